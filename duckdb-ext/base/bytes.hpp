@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace duckseal {
+
+using Bytes = std::string_view;
+
+/// Unlike `substr`, refuses a range that does not fit.
+inline Bytes Slice(Bytes bytes, uint64_t offset, uint64_t size) {
+  if (offset > bytes.size() || size > bytes.size() - offset) {
+    throw Damaged("a length points outside its structure");
+  }
+  return bytes.substr(offset, size);
+}
+
+/// Parquet is little-endian, and so is every CPU with SGX.
+template <class Integer>
+Integer Load(Bytes bytes, uint64_t offset = 0) {
+  Integer value{};
+  std::memcpy(&value, Slice(bytes, offset, sizeof value).data(), sizeof value);
+  return value;
+}
+
+template <class Integer>
+void Append(std::string& out, Integer value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+inline const unsigned char* Unsigned(const char* bytes) { return reinterpret_cast<const unsigned char*>(bytes); }
+inline unsigned char* Unsigned(char* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
+
+}  // namespace duckseal

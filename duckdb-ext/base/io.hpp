@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/bytes.hpp"
+
+namespace duckseal {
+
+/// Bytes that can be read at any offset. A read is whole, or it throws.
+class Source {
+ public:
+  virtual ~Source() = default;
+  virtual uint64_t Size() const = 0;
+  virtual void Read(char* out, uint64_t size, uint64_t offset) = 0;
+
+  /// Checks the range before allocating for it.
+  std::string ReadString(uint64_t size, uint64_t offset) {
+    if (offset > Size() || size > Size() - offset) throw Damaged("a length points past the end of the file");
+    std::string out(size, '\0');
+    Read(out.data(), size, offset);
+    return out;
+  }
+};
+
+class Sink {
+ public:
+  virtual ~Sink() = default;
+  virtual void Write(Bytes bytes) = 0;
+};
+
+}  // namespace duckseal

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "crypto/secret.hpp"
+
+namespace duckseal {
+
+/// Throws unless an OpenSSL call reported success.
+void Check(long result, const char* action);  // NOLINT(google-runtime-int): OpenSSL's own result type
+
+template <auto Free>
+struct FreeWith {
+  template <class T>
+  void operator()(T* object) const {
+    Free(object);
+  }
+};
+
+template <class T, auto Free>
+using Owned = std::unique_ptr<T, FreeWith<Free>>;
+
+void FillRandom(char* out, size_t size);
+std::string RandomBytes(size_t size);
+Secret RandomKey(size_t size = 32);
+std::string Sha256(Bytes bytes);
+
+std::string OpenSslVersion();
+
+/// Asks OpenSSL, not the CPU: `OPENSSL_ia32cap` can turn the instructions off.
+bool UsesAesInstructions();
+
+}  // namespace duckseal

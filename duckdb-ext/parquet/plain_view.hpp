@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "parquet/chunk_reader.hpp"
+#include "parquet/footer.hpp"
+
+namespace duckseal::parquet {
+
+/// A standard encrypted file, shown as a plain Parquet file:
+///
+///     PAR1 | pages, indexes and Bloom filters at their stored offsets | locked columns | zeros | plain footer
+///
+/// Whatever the footer does not describe reads as zeros. A locked column's chunks point into a distant range, in which
+/// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless.
+///
+/// The view holds keys and the footer, but no pages. Any number of threads may read it.
+class PlainView {
+ public:
+  PlainView(Footer& footer, bool require_authenticated);
+
+  uint64_t Size() const { return footer_offset_ + footer_.size(); }
+  /// Serves any range from `file`, which holds the stored bytes. Returns the number of bytes decrypted.
+  uint64_t Read(Source& file, char* out, uint64_t size, uint64_t offset) const;
+
+  /// Throws if a column is locked.
+  void RequireAllColumns() const;
+  bool SawPlainLevels() const { return cipher_.saw_plain_levels; }
+  uint64_t MemoryUsed() const;
+
+ private:
+  enum class Content : uint8_t { kStored, kPages, kColumnIndex, kOffsetIndex, kBloomFilter };
+
+  struct Region {
+    /// A Bloom filter of unknown length is empty at first, and then reaches to the next region.
+    Span span;
+    Content content;
+    uint32_t chunk;
+  };
+
+  void AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf);
+  void Lock(Chunk& chunk, uint64_t rows, const Leaf& leaf, const std::string& reason);
+  void SettleRegions();
+  uint64_t ReadRegion(Source& file, Window& window, const Region& region, const Request& request) const;
+  ChunkReader::Position FindPage(Source& file, uint32_t chunk, uint64_t offset) const;
+
+  FileCipher cipher_;
+  uint64_t data_end_;
+  uint64_t locked_offset_;
+  uint64_t footer_offset_ = 0;
+  std::string footer_;
+  std::vector<std::string> column_names_;
+  std::vector<EncryptedChunk> chunks_;
+  std::vector<Region> regions_;
+  /// The error for each locked column, by ordinal.
+  std::map<size_t, std::string> locked_;
+
+  mutable std::mutex mutex_;
+  mutable std::map<uint32_t, std::vector<uint64_t>> page_offsets_;
+};
+
+}  // namespace duckseal::parquet
