@@ -1,0 +1,69 @@
+# `make` leaves the command line at .venv/bin/duckseal. README.md has the other targets.
+
+PYTHON ?= python3
+BIN := .venv/bin
+SGX ?= 0
+DATA ?=
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= reader encryptor keys
+
+CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp')
+BUILD_INPUTS := $(CXX_FILES) pyproject.toml duckdb-ext/CMakeLists.txt $(shell find allocators manifests tpch -type f)
+
+.PHONY: all demo test lint format manifest fuzz test-spark check-sgx clean
+
+all: build/installed
+
+.venv/ready: scripts/system_packages.sh
+	@scripts/system_packages.sh
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "DuckDB needs Python 3.11 or later. Run: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'scikit-build-core>=0.10'
+	@touch $@
+
+build/installed: .venv/ready $(BUILD_INPUTS)
+	@echo "Building duckseal. The first time takes about three minutes."
+	@$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release --editable '.[dev]'
+	@touch $@
+
+demo: all
+	@$(BIN)/duckseal demo
+
+test: all
+	$(BIN)/pytest -n 2
+
+lint: all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+	@scripts/system_packages.sh clang-tidy
+	$(BIN)/python scripts/tidy.py build/release
+
+format: all
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	@$(BIN)/clang-format -i $(CXX_FILES)
+
+manifest: all
+	@$(BIN)/duckseal build build/shell --defaults $(foreach folder,$(DATA),--data '$(folder)') $(if $(filter 1,$(SGX)),,--unsigned)
+
+fuzz: all
+	@scripts/system_packages.sh clang libclang-rt-dev
+	cmake -S duckdb-ext -B build/fuzz -G Ninja -DDUCKSEAL_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Release
+	cmake --build build/fuzz
+	$(BIN)/python scripts/fuzz_seeds.py build/fuzz/corpus
+	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
+	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=32768 corpus/$$target || exit 1; done
+
+test-spark: all
+	$(BIN)/pip install --quiet pyspark
+	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/test_spark.py
+
+check-sgx: all
+	$(BIN)/duckseal doctor
+	DUCKSEAL_TEST_RUNTIME=sgx $(BIN)/pytest -m gramine
+	$(BIN)/duckseal bench run tpch/check-sgx.toml
+
+clean:
+	rm -rf build .venv

@@ -1,0 +1,23 @@
+#pragma once
+
+// The process's `malloc` as a home for DuckDB's buffer memory. LD_PRELOAD decides which allocator that is.
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace duckseal::routed_heap {
+
+void* Allocate(size_t size);
+/// Returns false, and does nothing, for memory that DuckDB got from its bundled allocator before the switch.
+bool TryFree(void* pointer);
+
+/// The total size of all allocations so far.
+uint64_t BytesServed();
+
+/// "glibc", "jemalloc" or "mimalloc": the library that `malloc` really resolves to. Otherwise that library's path.
+std::string MallocName();
+/// The memory in use now, from that allocator's own statistics.
+uint64_t BytesHeld();
+
+}  // namespace duckseal::routed_heap

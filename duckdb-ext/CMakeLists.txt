@@ -1,0 +1,89 @@
+# Builds the extension, the owner's library, the shell's entry point and the benchmark probe.
+cmake_minimum_required(VERSION 3.22)
+project(duckseal VERSION 0.1.0 LANGUAGES CXX)
+
+option(DUCKSEAL_FUZZ "Build the libFuzzer targets instead (needs Clang)" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+get_filename_component(ROOT "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
+
+find_package(Threads REQUIRED)
+find_package(OpenSSL 3.0 QUIET)
+find_package(nlohmann_json 3.10 QUIET)
+if(NOT OpenSSL_FOUND OR NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR "Headers are missing. Run: sudo apt-get install libssl-dev nlohmann-json3-dev")
+endif()
+
+add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fstack-protector-strong)
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${ROOT}")
+if(DUCKSEAL_FUZZ)
+  add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=fuzzer,address,undefined)
+endif()
+
+file(GLOB CORE CONFIGURE_DEPENDS base/*.cpp crypto/*.cpp dataset/*.cpp keys/*.cpp parquet/*.cpp scratch/*.cpp)
+add_library(core STATIC ${CORE})
+target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
+
+if(DUCKSEAL_FUZZ)
+  foreach(target reader encryptor keys)
+    add_executable(fuzz_${target} fuzz/${target}.cpp)
+    target_link_libraries(fuzz_${target} core)
+  endforeach()
+  target_link_options(fuzz_reader PRIVATE
+    LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
+  return()
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/fetch_duckdb.py"
+  OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+# Neither build folder reaches the binaries, so that two people who build the same commit get the same MRENCLAVE.
+add_compile_options("-ffile-prefix-map=${ROOT}=." "-ffile-prefix-map=${DUCKDB}=duckdb")
+add_link_options(LINKER:--gc-sections,--no-undefined,--as-needed,-z,relro,-z,now)
+set(DUCKDB_HEADERS src/include tools/cpp third_party/fmt/include third_party/utf8proc/include third_party/mbedtls/include
+  third_party/concurrentqueue third_party/re2 third_party/fast_float)
+list(TRANSFORM DUCKDB_HEADERS PREPEND "${DUCKDB}/")
+
+add_library(duckdb_parts STATIC "${DUCKDB}/tools/cpp/duckdb_cpp.cpp" "${DUCKDB}/src/common/encryption_state.cpp"
+  "${DUCKDB}/src/common/encryption_types.cpp")
+target_include_directories(duckdb_parts SYSTEM PUBLIC ${DUCKDB_HEADERS})
+target_compile_definitions(duckdb_parts PUBLIC DUCKDB_CPP_API_LOADABLE DUCKDB_EXTENSION_API_VERSION_UNSTABLE=v2.0.1)
+target_compile_options(duckdb_parts PRIVATE -w -O1)
+# A guessed call target would refer to engine functions that the official binary does not export.
+target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
+
+file(GLOB EXTENSION CONFIGURE_DEPENDS engine/*.cpp sql/*.cpp "${ROOT}/allocators/*.cpp")
+add_library(extension MODULE ${EXTENSION})
+target_link_libraries(extension PRIVATE core duckdb_parts ${CMAKE_DL_LIBS})
+target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
+target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
+add_custom_command(TARGET extension POST_BUILD VERBATIM
+  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> v2.0.1 ${PROJECT_VERSION})
+
+file(GLOB OWNER CONFIGURE_DEPENDS owner/*.cpp)
+add_library(duckseal_owner MODULE ${OWNER})
+target_link_libraries(duckseal_owner PRIVATE core)
+target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+
+add_executable(start start/start.cpp)
+add_executable(probe probe/probe.cpp)
+target_link_libraries(probe Threads::Threads)
+
+# Installed as plain files: stripping would cut off the extension's stamp.
+set(SHARE duckseal/share)
+install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
+  DESTINATION ${SHARE})
+install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} PATTERN "*pp" EXCLUDE)
+install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
+install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)
+install(FILES "${DUCKDB}/LICENSE" DESTINATION ${SHARE} RENAME LICENSE.duckdb)

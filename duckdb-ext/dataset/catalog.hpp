@@ -1,0 +1,47 @@
+#pragma once
+
+// A dataset's catalog. docs/formats.md describes the stored form.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "parquet/footer.hpp"
+
+namespace duckseal {
+
+constexpr const char* kCatalogName = "_duckseal_catalog";
+constexpr uint64_t kLargestCatalog = uint64_t{1} << 30U;
+
+struct Catalog {
+  struct File {
+    std::string identity;
+    std::string aad_prefix;
+    parquet::FileKeys keys;
+  };
+
+  struct Table {
+    std::vector<std::string> columns;
+    /// The SQL type of each column that is stored in the paths.
+    std::map<std::string, std::string> partition_types;
+    bool union_by_name = false;
+    /// By path below the table's folder.
+    std::map<std::string, File> files;
+  };
+
+  std::string id;
+  uint64_t revision = 0;
+  /// The SHA-256 of the stored catalog.
+  std::string digest;
+  std::map<std::string, Table> tables;
+
+  /// An empty `pinned_digest` accepts any catalog that the keys authenticate.
+  static Catalog Open(Bytes stored, const KeySet& keys, Bytes pinned_digest);
+};
+
+KeyMaterial CatalogKeyMaterial(Bytes stored);
+/// Returns the catalog's JSON.
+std::string UnsealCatalog(Bytes stored, const KeySet& keys);
+std::string SealCatalog(Bytes json, const std::string& master_id, const KeySet& keys, KeyWrapper& wrapper);
+
+}  // namespace duckseal

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "base/counters.hpp"
+#include "duckdb/common/encryption_state.hpp"
+
+namespace duckseal {
+
+/// The cipher, hashes and random bytes behind DuckDB's own encrypted formats.
+duckdb::shared_ptr<duckdb::EncryptionUtil> MakeOpenSslProvider(std::shared_ptr<Counters> counters);
+
+}  // namespace duckseal

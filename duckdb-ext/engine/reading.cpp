@@ -1,0 +1,165 @@
+#include "crypto/encoding.hpp"
+#include "engine/errors.hpp"
+#include "engine/own_handle.hpp"
+#include "engine/sealed_file_system.hpp"
+
+namespace duckseal {
+namespace {
+
+using duckdb::FileOpenFlags;
+using parquet::Protection;
+
+/// A file of any of DuckDB's file systems.
+class StoredFile final : public Source {
+ public:
+  StoredFile(duckdb::FileHandle& file, uint64_t size, Counters& counters) : file_(file), size_(size), counters_(counters) {}
+
+  uint64_t Size() const override { return size_; }
+  void Read(char* out, uint64_t size, uint64_t offset) override {
+    if (size == 0) return;
+    file_.file_system.Read(file_, out, static_cast<int64_t>(size), offset);
+    counters_.file_reads++;
+    counters_.bytes_read += size;
+  }
+
+ private:
+  duckdb::FileHandle& file_;
+  uint64_t size_;
+  Counters& counters_;
+};
+
+/// One attempt to open a Parquet file.
+struct Opening {
+  SealedFileSystem& files;
+  Opener opener;
+  std::string host_path;
+  /// Set for a file of a dataset.
+  Datasets::Located listed;
+  std::string aad_prefix;
+  bool require_authenticated = true;
+  KeyRing::Snapshot ring;
+
+  /// Covers all that the view depends on.
+  std::string Version(const Source& file, Bytes tail) const {
+    std::string version(tail);
+    Append(version, file.Size());
+    Append(version, ring.generation);
+    Append(version, require_authenticated);
+    Append(version, aad_prefix.size());
+    return version + aad_prefix + (listed.file != nullptr ? listed.catalog->digest : "");
+  }
+
+  std::optional<std::string> ReadExternalMaterial() const {
+    const FileOpenFlags flags(FileOpenFlags::FILE_FLAGS_READ);
+    const std::string path = ExternalMaterialPath(host_path);
+    if (!files.Inner().FileExists(path, opener)) return std::nullopt;
+    const Handle file = files.OpenInner(path, flags, opener);
+    StoredFile source(*file, file->file_system.GetFileSize(*file), files.State().counters);
+    if (source.Size() > kLargestExternalMaterial) throw Damaged("its external key material is larger than 64 MiB");
+    return source.ReadString(source.Size(), 0);
+  }
+
+  [[noreturn]] void Refuse(const std::string& reason) const {
+    if (listed.file != nullptr) throw Damaged("it is not the file that the dataset's catalog lists: " + reason);
+    throw Error(reason + ", and duckseal_require_authenticated is on. Rewrite it with `duckseal encrypt`");
+  }
+
+  parquet::ViewCache::View BuildView(Source& file, Bytes tail) const {
+    const parquet::Trailer trailer = parquet::ReadTrailer(file, tail);
+    if (!trailer.IsStandardEncrypted()) {
+      if (!require_authenticated) return nullptr;
+      if (trailer.protection == Protection::kNotParquet) throw Damaged("it does not end as a Parquet file does");
+      Refuse(trailer.protection == Protection::kPlain ? "it is not encrypted"
+                                                      : "it is in DuckDB's own format, whose pages can be exchanged unnoticed");
+    }
+    if (require_authenticated && trailer.algorithm.ctr_pages) Refuse("its AES-CTR pages have no tags");
+    const parquet::FooterOptions options{aad_prefix, [this] { return ReadExternalMaterial(); },
+                                         listed.file != nullptr ? &listed.file->keys : nullptr};
+    try {
+      parquet::Footer footer(trailer, *ring.keys, options);
+      if (listed.file != nullptr && footer.Identity() != listed.file->identity) Refuse("its identity differs");
+      return std::make_shared<const parquet::PlainView>(footer, require_authenticated);
+    } catch (const WrongKey&) {
+      if (listed.file == nullptr) throw;
+      Refuse("the key listed for it does not open it");
+    }
+  }
+};
+
+class DecryptingHandle final : public OwnHandle {
+ public:
+  DecryptingHandle(const std::string& name, const Opening& opening, Handle stored, uint64_t stored_size,
+                   parquet::ViewCache::View view, std::string version)
+      : OwnHandle(name, stored->flags, opening.host_path),
+        seal_(opening.files.State()),
+        revocations_(opening.ring.revocations),
+        stored_(std::move(stored)),
+        source_(*stored_, stored_size, seal_.counters),
+        view_(std::move(view)),
+        version_(std::move(version)) {}
+
+  uint64_t Size() override { return view_->Size(); }
+
+  duckdb::FileMetadata Describe() override {
+    duckdb::FileMetadata metadata = OwnHandle::Describe();
+    metadata.version_tag = Hex(version_);  // DuckDB's metadata cache is keyed by it.
+    return metadata;
+  }
+
+  void ReadAt(char* out, uint64_t size, uint64_t offset) override {
+    if (seal_.ring.Revocations() != revocations_) {
+      throw Error("a key was removed or replaced while the file was open. Run the query again");
+    }
+    seal_.counters.bytes_decrypted += view_->Read(source_, out, size, offset);
+  }
+
+  bool IsOnDisk() override { return stored_->file_system.OnDiskFile(*stored_); }
+  bool Throughput(duckdb::NetworkThroughputEstimate& out) override {
+    return stored_->file_system.TryGetNetworkThroughput(*stored_, out);
+  }
+
+ private:
+  Seal& seal_;
+  uint64_t revocations_;
+  Handle stored_;
+  StoredFile source_;
+  parquet::ViewCache::View view_;
+  std::string version_;
+};
+
+Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
+  const bool is_listed = opening.listed.file != nullptr;
+  Handle stored = is_listed ? opening.files.OpenInner(opening.host_path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS, opening.opener)
+                            : opening.files.OpenInner(file, flags, opening.opener);
+  if (!stored && is_listed) throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
+  if (!stored) return stored;
+  if (!stored->CanSeek()) {
+    if (opening.require_authenticated) opening.Refuse("it is not a regular file");
+    return stored;
+  }
+  Seal& seal = opening.files.State();
+  StoredFile source(*stored, stored->file_system.GetFileSize(*stored), seal.counters);
+  const std::string tail = parquet::ReadTail(source);
+  std::string version = opening.Version(source, tail);
+  auto view = seal.views.Get(opening.host_path + '\0' + version, [&] { return opening.BuildView(source, tail); });
+  if (!view) return stored;
+  return duckdb::make_uniq<DecryptingHandle>(file.path, opening, std::move(stored), source.Size(), std::move(view),
+                                             std::move(version));
+}
+
+}  // namespace
+
+Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags, Opener opener) {
+  Opening opening{files, opener, file.path, {}, {}, true, files.State().ring.Current()};
+  if (Datasets::IsUrl(file.path)) {
+    opening.listed = NamingFile("read", file.path, [&] { return files.State().datasets.Locate(file.path); });
+    opening.host_path = opening.listed.host_path;
+    opening.aad_prefix = opening.listed.file->aad_prefix;
+  } else {
+    opening.aad_prefix = files.Setting(opener, kAadPrefixSetting);
+    opening.require_authenticated = files.Setting(opener, kRequireAuthenticatedSetting) == "true";
+  }
+  return NamingFile("read", opening.host_path, [&] { return Open(opening, file, flags); });
+}
+
+}  // namespace duckseal

@@ -1,0 +1,110 @@
+#include "engine/sealed_file_system.hpp"
+
+#include "duckdb/common/file_opener.hpp"
+#include "engine/errors.hpp"
+#include "engine/own_handle.hpp"
+
+namespace duckseal {
+namespace {
+
+class SpillHandle final : public OwnHandle {
+ public:
+  SpillHandle(const std::string& name, const duckdb::FileOpenFlags& mode, std::shared_ptr<ScratchFile> file, Counters& counters)
+      : OwnHandle(name, mode, name), file_(std::move(file)), counters_(counters) {}
+
+  uint64_t Size() override { return file_->Size(); }
+  void ReadAt(char* out, uint64_t size, uint64_t offset) override { file_->Read(out, size, offset); }
+  void Resize(uint64_t size) override { file_->Truncate(size); }
+  void WriteAt(Bytes bytes, uint64_t offset) override {
+    file_->WriteAt(bytes, offset);
+    counters_.bytes_spilled += bytes.size();
+  }
+
+ private:
+  std::shared_ptr<ScratchFile> file_;
+  Counters& counters_;
+};
+
+/// SQL reaches files through its connection. The buffer manager reaches them through the instance.
+bool IsFromSql(Opener opener) { return opener && opener->TryGetClientContext(); }
+
+}  // namespace
+
+void SealedFileSystem::Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal) {
+  // Other threads may be using the slot, so it never stands empty.
+  auto sealed = duckdb::make_uniq<SealedFileSystem>();
+  sealed->seal_ = std::move(seal);
+  sealed->inner_.reset(slot.get());
+  Unique<FileSystem> wrapper = std::move(sealed);
+  slot.swap(wrapper);
+  static_cast<void>(wrapper.release());
+}
+
+std::string SealedFileSystem::Setting(Opener opener, const char* name) {
+  if (!opener) return {};
+  return seal_->value_slot->Read([&](void* value) {
+    return static_cast<bool>(opener->TryGetCurrentSetting(duckdb::Identifier(name), *static_cast<duckdb::Value*>(value)));
+  });
+}
+
+const std::string& SealedFileSystem::Guard(const string& path, Opener opener) {
+  if (seal_->confined && IsFromSql(opener) && !Datasets::IsUrl(path)) {
+    ThrowToEngine("Permission", "This server reads only its dataset's tables, not " + Quoted(path));
+  }
+  return path;
+}
+
+Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener opener) {
+  // Only the Parquet reader sizes its own requests. So every file that it opens is checked, whatever its name, while
+  // read_blob still sees the stored bytes.
+  const bool by_parquet_reader = flags.GetRequestSizing() == duckdb::RequestSizing::BY_READER;
+  Guard(file.path, opener);
+  if (by_parquet_reader) return OpenForReading(*this, file, flags, opener);
+  if (SpillFiles::IsSpillPath(file.path) && !IsFromSql(opener)) {
+    auto spilled = flags.OpenForWriting() ? seal_->spill.FindOrCreate(file.path) : seal_->spill.Find(file.path);
+    if (!spilled) ThrowToEngine("IO", "The spill file " + Quoted(file.path) + " does not exist");
+    return duckdb::make_uniq<SpillHandle>(file.path, flags, std::move(spilled), seal_->counters);
+  }
+  if (seal_->confined) ThrowToEngine("Permission", "This server reads only its dataset's tables, and writes nothing");
+  if (flags.OpenForWriting() && !flags.OpenForReading() && !flags.OpenForAppending() && IsFromSql(opener)) {
+    const std::string write_keys = Setting(opener, kWriteKeysSetting);
+    if (!write_keys.empty()) return OpenForWriting(*this, file, flags, opener, write_keys);
+  }
+  return OpenInner(file, flags, opener);
+}
+
+bool SealedFileSystem::FileExists(const string& path, Opener opener) {
+  return seal_->spill.Find(Guard(path, opener)) || ForwardingFileSystem::FileExists(path, opener);
+}
+
+duckdb::optional<duckdb::FileMetadata> SealedFileSystem::GetStatsIfExists(const Info& file, Opener opener) {
+  if (!SpillFiles::IsSpillPath(file.path) || IsFromSql(opener)) return ForwardingFileSystem::GetStatsIfExists(file, opener);
+  auto spilled = seal_->spill.Find(file.path);
+  if (!spilled) return duckdb::nullopt;
+  return SpillHandle(file.path, {}, std::move(spilled), seal_->counters).Describe();
+}
+
+bool SealedFileSystem::ListFilesExtended(const string& path, const std::function<void(Info&)>& visit, Opener opener) {
+  if (!IsFromSql(opener)) {
+    for (Info spilled : seal_->spill.NamesIn(path)) visit(spilled);
+  }
+  return ForwardingFileSystem::ListFilesExtended(path, visit, opener);
+}
+
+void SealedFileSystem::RemoveFile(const string& path, Opener opener) {
+  if (!seal_->spill.Remove(Guard(path, opener))) ForwardingFileSystem::RemoveFile(path, opener);
+}
+
+bool SealedFileSystem::TryRemoveFile(const string& path, Opener opener) {
+  return seal_->spill.Remove(Guard(path, opener)) || ForwardingFileSystem::TryRemoveFile(path, opener);
+}
+
+void SealedFileSystem::RemoveFiles(const List<string>& paths, Opener opener) {
+  List<string> on_host;
+  for (const string& path : paths) {
+    if (!seal_->spill.Remove(Guard(path, opener))) on_host.push_back(path);
+  }
+  Inner().RemoveFiles(on_host, opener);
+}
+
+}  // namespace duckseal

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "engine/forwarding_file_system.hpp"
+#include "engine/seal.hpp"
+
+namespace duckseal {
+
+/// Stands in front of all of an instance's file systems, those registered later included. It decrypts what the Parquet
+/// reader opens, encrypts what the Parquet writer writes, and keeps spill files in encrypted scratch space.
+class SealedFileSystem final : public ForwardingFileSystem {
+ public:
+  static void Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal);
+
+  Seal& State() { return *seal_; }
+  /// The value of a setting for the connection behind `opener`, as text.
+  std::string Setting(Opener opener, const char* name);
+
+  bool FileExists(const string& path, Opener opener) override;
+  duckdb::optional<duckdb::FileMetadata> GetStatsIfExists(const Info& file, Opener opener) override;
+  void RemoveFile(const string& path, Opener opener) override;
+  bool TryRemoveFile(const string& path, Opener opener) override;
+  void RemoveFiles(const List<string>& paths, Opener opener) override;
+
+ protected:
+  const string& Guard(const string& path, Opener opener) override;
+  bool ListFilesExtended(const string& path, const std::function<void(Info&)>& visit, Opener opener) override;
+  Handle OpenFileExtended(const Info& file, Flags flags, Opener opener) override;
+
+ private:
+  std::shared_ptr<Seal> seal_;
+};
+
+/// Opens a file for DuckDB's Parquet reader.
+Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags, Opener opener);
+
+/// Opens a new file that is encrypted as `write_keys` says if it turns out to be plain Parquet.
+Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags, Opener opener,
+                      const std::string& write_keys);
+
+}  // namespace duckseal

@@ -1,0 +1,124 @@
+#include "crypto/encoding.hpp"
+#include "engine/errors.hpp"
+#include "engine/own_handle.hpp"
+#include "engine/sealed_file_system.hpp"
+#include "parquet/encryptor.hpp"
+#include "parquet/format.hpp"
+
+namespace duckseal {
+namespace {
+
+using duckdb::FileOpenFlags;
+
+class HandleSink final : public Sink {
+ public:
+  explicit HandleSink(duckdb::FileHandle& file) : file_(file) {}
+
+  void Write(Bytes bytes) override {
+    while (!bytes.empty()) {
+      const int64_t written = file_.file_system.Write(file_, const_cast<char*>(bytes.data()), static_cast<int64_t>(bytes.size()));
+      if (written <= 0) throw Error("the file system took no more bytes; check that the disk has room");
+      bytes.remove_prefix(written);
+    }
+  }
+
+ private:
+  duckdb::FileHandle& file_;
+};
+
+void RefusePartitionOnKeyedColumn(const std::string& path, const parquet::WriteKeys& keys) {
+  for (const auto& column : keys.columns) {
+    if (("/" + Lower(path)).find("/" + Lower(column.name) + "=") == std::string::npos) continue;
+    ThrowToEngine("Invalid Input", "Column " + Quoted(column.name) + " has its own key, so it cannot be a partition " +
+                                       "column: the paths would reveal its values. Partition on another column");
+  }
+}
+
+/// The first bytes tell what is being written. Plain Parquet goes to encrypted scratch space, since encrypting needs the
+/// footer first, and from there to its place on Close. Anything else goes straight through.
+class EncryptingHandle final : public OwnHandle {
+ public:
+  EncryptingHandle(SealedFileSystem& files, duckdb::OpenFileInfo file, const FileOpenFlags& mode, Opener opener,
+                   parquet::WriteKeys keys)
+      : OwnHandle(file.path, mode, file.path), files_(files), file_(std::move(file)), opener_(opener), keys_(std::move(keys)) {}
+
+  uint64_t Size() override { return size_; }
+
+  void WriteAt(Bytes bytes, uint64_t offset) override {
+    if (offset != size_ || closed_) throw Error("with duckseal_write_keys set, files are written from start to end");
+    if (bytes.empty()) return;
+    if (size_ == 0) Begin(StartsWith(bytes, parquet::kPlainMagic));
+    size_ += bytes.size();
+    staged_ ? staged_->WriteAt(bytes, offset) : HandleSink(*out_).Write(bytes);
+  }
+
+  void Abort() override {
+    closed_ = true;
+    staged_.reset();
+    if (out_) out_->file_system.AbortFileWrite(*out_);
+    out_.reset();
+  }
+
+  void Close() override {
+    if (std::exchange(closed_, true)) return;
+    if (size_ == 0) Begin(false);
+    staged_ ? NamingFile("write", path, [&] { Publish(); }) : out_->Close();
+  }
+
+ private:
+  void Begin(bool is_plain_parquet) {
+    if (!is_plain_parquet) {
+      out_ = files_.OpenInner(file_, flags, opener_);
+      return;
+    }
+    RefusePartitionOnKeyedColumn(path, keys_);
+    const std::string folder = files_.Setting(opener_, "temp_directory");
+    if (folder.empty()) throw Error("encrypting needs scratch space. SET temp_directory to a folder");
+    staged_.emplace(folder);
+  }
+
+  void Publish() {
+    FileSystem& host = files_.Inner();
+    if (flags.ExclusiveCreate() && host.FileExists(path, opener_)) throw Error("it already exists");
+    // An object store shows nothing until Close. Elsewhere, readers skip names that start with a dot.
+    const size_t name = path.rfind('/') + 1;
+    const bool is_local = path.find("://") == std::string::npos;
+    duckdb::OpenFileInfo target = file_;
+    if (is_local) target.path = path.substr(0, name) + ".duckseal-" + Hex(RandomBytes(8)) + ".tmp";
+    try {
+      out_ = files_.OpenInner(target, FileOpenFlags::FILE_FLAGS_WRITE | FileOpenFlags::FILE_FLAGS_FILE_CREATE_NEW, opener_);
+      HandleSink sink(*out_);
+      KeyWrapper wrapper;
+      // One thread, because an enclave has no more than DuckDB was given.
+      parquet::Encrypt(*staged_, sink, keys_, *files_.State().ring.Current().keys, wrapper, 1);
+      out_->Close();
+      out_.reset();
+      staged_.reset();
+      if (is_local) host.MoveFile(target.path, path, opener_);
+    } catch (...) {
+      Abort();
+      host.TryRemoveFile(target.path, opener_);
+      throw;
+    }
+  }
+
+  using FileSystem = duckdb::FileSystem;
+
+  SealedFileSystem& files_;
+  duckdb::OpenFileInfo file_;
+  Opener opener_;
+  parquet::WriteKeys keys_;
+  std::optional<ScratchFile> staged_;
+  Handle out_;
+  uint64_t size_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags, Opener opener,
+                      const std::string& write_keys) {
+  return duckdb::make_uniq<EncryptingHandle>(files, file, flags, opener, parquet::WriteKeys::Parse(write_keys));
+}
+
+}  // namespace duckseal

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "scratch/scratch_space.hpp"
+
+namespace duckseal {
+
+/// A file whose name and layout are in memory and whose bytes are in a ScratchSpace. Safe for several threads.
+class ScratchFile final : public Source {
+ public:
+  explicit ScratchFile(std::string folder) : folder_(std::move(folder)) {}
+  ~ScratchFile() override;
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+
+  uint64_t Size() const override;
+  /// Reading what was never written is an error.
+  void Read(char* out, uint64_t size, uint64_t offset) override;
+  /// Discards the whole of each earlier block that it overlaps. DuckDB overwrites slots, and never patches one.
+  void WriteAt(Bytes bytes, uint64_t offset);
+  void Truncate(uint64_t size);
+
+ private:
+  void Discard(uint64_t start, uint64_t end);
+
+  std::string folder_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<ScratchSpace> space_;
+  std::map<uint64_t, ScratchSpace::Block> blocks_;
+  uint64_t size_ = 0;
+};
+
+/// DuckDB's spill files, by path. The host sees neither their names nor their sizes.
+class SpillFiles {
+ public:
+  static bool IsSpillPath(std::string_view path);
+
+  std::shared_ptr<ScratchFile> Find(const std::string& path) const;
+  std::shared_ptr<ScratchFile> FindOrCreate(const std::string& path);
+  bool Remove(const std::string& path);
+  std::vector<std::string> NamesIn(std::string folder) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<ScratchFile>> files_;
+};
+
+}  // namespace duckseal

@@ -1,0 +1,111 @@
+#include "scratch/scratch_space.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/buffer.hpp"
+#include "base/text.hpp"
+#include "crypto/encoding.hpp"
+
+namespace duckseal {
+namespace {
+
+constexpr std::string_view kPrefix = "duckseal-";
+constexpr std::string_view kSuffix = ".scratch";
+
+std::string PrepareFolder(const std::string& folder) {
+  std::error_code ignored;  // Opening the file reports what matters.
+  std::filesystem::create_directories(folder, ignored);
+  for (std::filesystem::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
+    const std::string name = entry->path().filename();
+    if (StartsWith(name, kPrefix) && EndsWith(name, kSuffix)) unlink(entry->path().c_str());
+  }
+  return folder + "/" + std::string(kPrefix) + Hex(RandomBytes(12)) + std::string(kSuffix);
+}
+
+uint64_t WholePages(uint64_t size) { return (size + 4095) / 4096 * 4096; }
+
+std::string Nonce(uint64_t counter) {
+  std::string nonce(kNonceSize - sizeof counter, '\0');
+  Append(nonce, counter);
+  return nonce;
+}
+
+}  // namespace
+
+ScratchSpace::ScratchSpace(const std::string& folder) : file_(PrepareFolder(folder), O_RDWR | O_CREAT | O_EXCL, 0600) {}
+
+ScratchSpace::~ScratchSpace() { unlink(file_.Path().c_str()); }
+
+ScratchSpace::Block ScratchSpace::Write(Bytes plain) {
+  Block block{0, plain.size(), next_nonce_++, {}};
+  const Buffer sealed(plain.size());
+  Aes aes(Aes::Mode::kGcm, key_.Reveal());
+  aes.Begin(Aes::Direction::kEncrypt, Nonce(block.nonce));
+  aes.Update(plain, sealed.Data());
+  aes.WriteTag(block.tag.data());
+  block.host_offset = Allocate(WholePages(block.size));
+  try {
+    file_.WriteAt({sealed.Data(), plain.size()}, block.host_offset);
+  } catch (const Error&) {
+    Free(block);
+    throw;
+  }
+  return block;
+}
+
+void ScratchSpace::Read(const Block& block, char* out) {
+  file_.Read(out, block.size, block.host_offset);
+  Aes aes(Aes::Mode::kGcm, key_.Reveal());
+  aes.Begin(Aes::Direction::kDecrypt, Nonce(block.nonce));
+  aes.Update({out, block.size}, out);
+  if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
+  OPENSSL_cleanse(out, block.size);
+  throw Error("a block of " + Quoted(file_.Path()) + " was altered, exchanged or replayed on the host. " +
+              "Check the host, then run the query again");
+}
+
+void ScratchSpace::ForgetHole(uint64_t offset, uint64_t size) {
+  holes_by_offset_.erase(offset);
+  holes_by_size_.erase({size, offset});
+}
+
+uint64_t ScratchSpace::Allocate(uint64_t size) {
+  const std::lock_guard lock(mutex_);
+  const auto fit = holes_by_size_.lower_bound({size, 0});
+  if (fit == holes_by_size_.end()) return std::exchange(end_, end_ + size);
+  const auto [hole_size, offset] = *fit;
+  ForgetHole(offset, hole_size);
+  if (hole_size > size) {
+    holes_by_offset_[offset + size] = hole_size - size;
+    holes_by_size_.emplace(hole_size - size, offset + size);
+  }
+  return offset;
+}
+
+void ScratchSpace::Free(const Block& block) {
+  uint64_t start = block.host_offset;
+  uint64_t end = start + WholePages(block.size);
+  const std::lock_guard lock(mutex_);
+  if (const auto after = holes_by_offset_.find(end); after != holes_by_offset_.end()) {
+    end += after->second;
+    ForgetHole(after->first, after->second);
+  }
+  if (auto before = holes_by_offset_.lower_bound(start); before != holes_by_offset_.begin()) {
+    --before;
+    if (before->first + before->second == start) {
+      start = before->first;
+      ForgetHole(before->first, before->second);
+    }
+  }
+  if (end == end_) {
+    end_ = start;
+  } else {
+    holes_by_offset_[start] = end - start;
+    holes_by_size_.emplace(end - start, start);
+  }
+}
+
+}  // namespace duckseal

@@ -1,0 +1,34 @@
+#pragma once
+
+// DuckDB's C++ wrapper over its v2 C API.
+
+#include <memory>
+#include <string>
+
+#include "duckdb_cpp.hpp"
+#include "engine/seal.hpp"
+
+namespace duckseal {
+
+namespace cxx = duckdb::cxx;
+
+/// Gives an instance its Seal: the cipher, the file system and encrypted spilling.
+std::shared_ptr<Seal> SealInstance(cxx::Factory& factory);
+
+/// The `duckdb_v2_factory_handle` behind a factory, for the functions of engine/seal.hpp.
+void* RawHandle(cxx::Factory& factory);
+
+inline cxx::Value TextValue(cxx::Factory& factory, std::string_view text) {
+  return cxx::Value::Create(factory, cxx::varchar_t(text));
+}
+
+/// Reads a whole file through the connection's file system, so that its access settings apply.
+Secret ReadWholeFile(cxx::Context& context, const std::string& path, uint64_t largest);
+
+void RegisterKeyFunctions(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
+void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
+void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
+void RegisterDatasets(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
+void RegisterFileNames(cxx::Extension& extension, cxx::Factory& factory);
+
+}  // namespace duckseal

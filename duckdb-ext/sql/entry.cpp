@@ -1,0 +1,15 @@
+#include "duckdb_cpp_extension.hpp"
+#include "sql/api.hpp"
+#include "sql/numa_warning.hpp"
+
+DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::Context& context) {
+  using namespace duckseal;  // NOLINT(google-build-using-namespace)
+  cxx::Factory& factory = context.GetFactory();
+  const std::shared_ptr<Seal> seal = SealInstance(factory);
+  RegisterSettings(extension, factory, seal);
+  RegisterInfo(extension, factory, seal);
+  RegisterKeyFunctions(extension, factory, seal);
+  RegisterDatasets(extension, factory, seal);
+  RegisterFileNames(extension, factory);
+  WarnIfCpusSpanNodes();
+}

@@ -1,0 +1,97 @@
+#include "allocators/routed_heap.hpp"
+#include "base/text.hpp"
+#include "crypto/openssl.hpp"
+#include "parquet/write_keys.hpp"
+#include "sql/row_function.hpp"
+
+namespace duckseal {
+namespace {
+
+using Update = cxx::CustomOption::UpdateInput;
+
+constexpr const char* kAllocatorSetting = "duckseal_allocator";
+
+std::string NewText(const Update& update) {
+  const cxx::Value value = update.GetValue();
+  return value.IsNull() ? "" : value.ToText();
+}
+
+void CheckWriteKeys(Update& update) {
+  const std::string text = NewText(update);
+  if (text.empty()) return;
+  AsSqlError([&] {
+    const auto keys = parquet::WriteKeys::Parse(text);
+    const auto ring = update.GetUserData<std::shared_ptr<Seal>>()->ring.Current();
+    KeyWrapper trial;
+    trial.Wrap(*ring.keys, keys.footer, RandomKey());
+    for (const auto& column : keys.columns) trial.Wrap(*ring.keys, column.key_id, RandomKey());
+  });
+}
+
+void ChooseAllocator(Update& update) {
+  const std::string wanted = NewText(update);
+  const std::string loaded = routed_heap::MallocName();
+  if (wanted != loaded) {
+    throw cxx::InvalidInputException("This process runs on " + loaded + ", not " + Quoted(wanted) +
+                                     ". Start it with `duckseal sql --allocator glibc|jemalloc|mimalloc`");
+  }
+  AsSqlError([&] { RouteMemoryToMalloc(RawHandle(update.GetContext().GetFactory())); });
+}
+
+std::vector<RowFunction::Row> Info(const Counters& counters, cxx::Context& context) {
+  cxx::Factory& factory = context.GetFactory();
+  const std::string allocator = context.GetConfig().GetOption(kAllocatorSetting).value.ToText();
+  const bool is_routed = allocator == routed_heap::MallocName();
+  const auto if_routed = [&](uint64_t bytes) {
+    return is_routed ? cxx::Value::Create(factory, bytes) : cxx::Value::CreateNull(factory, factory.ParseType("UBIGINT"));
+  };
+  std::vector<RowFunction::Row> rows;
+  auto& row = rows.emplace_back(MakeRow(factory, DUCKSEAL_VERSION, "OpenSSL", OpenSslVersion(), UsesAesInstructions(), allocator));
+  row.push_back(if_routed(routed_heap::BytesServed()));
+  row.push_back(if_routed(routed_heap::BytesHeld()));
+  for (const auto* counter : {&counters.bytes_decrypted, &counters.file_reads, &counters.bytes_read, &counters.bytes_spilled}) {
+    row.push_back(cxx::Value::Create(factory, counter->load()));
+  }
+  return rows;
+}
+
+}  // namespace
+
+void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal) {
+  const auto add = [&](const char* name, const cxx::Value& initial, const char* description,
+                       cxx::CustomOption::UpdateCallback on_update, cxx::SettingScope scope) {
+    auto option = cxx::CustomOption::Create(factory);
+    option.SetName(name).SetDefaultValue(initial).SetDescription(description).SetDefaultScope(scope);
+    if (on_update != nullptr) option.SetUserData<std::shared_ptr<Seal>>(seal).SetUpdateCallback(on_update);
+    extension.Register(option);
+  };
+  add(kAadPrefixSetting, TextValue(factory, ""), "The AAD prefix that encrypted Parquet files must have", nullptr,
+      cxx::SettingScope::SESSION);
+  add(kWriteKeysSetting, TextValue(factory, ""), "Key ids that encrypt new Parquet files: 'footer_key; key: column, column'",
+      CheckWriteKeys, cxx::SettingScope::SESSION);
+  // Global, so that a cursor or a second connection does not silently go without it.
+  add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers", nullptr,
+      cxx::SettingScope::GLOBAL);
+  add(kAllocatorSetting, TextValue(factory, "bundled"), "The preloaded allocator that also serves DuckDB's buffers",
+      ChooseAllocator, cxx::SettingScope::GLOBAL);
+}
+
+void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal) {
+  const RowFunction info{"duckseal_info",
+                         {},
+                         {{"version", "VARCHAR"},
+                          {"cipher_provider", "VARCHAR"},
+                          {"cipher_version", "VARCHAR"},
+                          {"aes_instructions", "BOOLEAN"},
+                          {"allocator", "VARCHAR"},
+                          {"allocator_bytes_served", "UBIGINT"},
+                          {"allocator_bytes_held", "UBIGINT"},
+                          {"bytes_decrypted", "UBIGINT"},
+                          {"file_reads", "UBIGINT"},
+                          {"bytes_read", "UBIGINT"},
+                          {"bytes_spilled", "UBIGINT"}},
+                         [seal](auto& context, const auto&) { return Info(seal->counters, context); }};
+  info.Register(extension, factory);
+}
+
+}  // namespace duckseal
