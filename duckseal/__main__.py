@@ -1,0 +1,5 @@
+import sys
+
+from duckseal.cli import main
+
+sys.exit(main())

@@ -1,0 +1,69 @@
+"""DuckDB connections with the extension loaded."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from duckseal import installed
+from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+from duckseal.quoting import sql_name, sql_string
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+StrPath = str | os.PathLike[str]
+
+
+def connect(
+    keys: StrPath | None = None,
+    *,
+    dataset: StrPath | None = None,
+    digest: str | None = None,
+    data: Iterable[StrPath] = (),
+    database: StrPath = ":memory:",
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+) -> "DuckDBPyConnection":
+    """Returns an ordinary DuckDB connection that reads encrypted Parquet with the keys in the file `keys`.
+
+    `dataset` is a folder whose tables appear by name, and `digest` pins its catalog. `data` names folders of other
+    files whose master keys are in Vault. `database`, `read_only` and `config` are those of `duckdb.connect`.
+    """
+    if digest is not None and dataset is None:
+        raise DucksealError("A digest pins a dataset's catalog. Give the dataset too.")
+    ring = KeyRing(None if keys is None else Path(keys))
+    folders = [data] if isinstance(data, str | os.PathLike) else data
+    ring.fetch_for_folders(Path(folder) for folder in folders)
+    if dataset is not None:
+        ring.fetch_for_catalog(Path(dataset), digest)
+    connection = open_with(ring, str(database), read_only=read_only, config=config)
+    if dataset is not None:
+        connection.execute(open_dataset_sql(Path(dataset), digest))
+        if str(database) == ":memory:":  # Temporary views are hidden from cursors.
+            for name, sql in connection.sql("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal").fetchall():
+                connection.execute(f"DROP VIEW {sql_name(name)}")
+                connection.execute(sql.replace("CREATE TEMPORARY VIEW", "CREATE VIEW", 1))
+    return connection
+
+
+def open_with(
+    ring: KeyRing, database: str = ":memory:", *, read_only: bool = False, config: dict[str, Any] | None = None
+) -> "DuckDBPyConnection":
+    import duckdb  # It takes a while, and most commands do without.
+
+    settings = {"allow_unsigned_extensions": True, "autoinstall_known_extensions": False, **(config or {})}
+    connection = duckdb.connect(database, read_only=read_only, config=settings)
+    connection.execute(f"LOAD {sql_string(installed.extension())}")
+    load_keys(connection, ring)
+    return connection
+
+
+def load_keys(connection: "DuckDBPyConnection", ring: KeyRing) -> None:
+    with ring.as_file() as path:
+        connection.execute("CALL duckseal_load_keys(?)", [str(path)]).fetchall()
+
+
+def open_dataset_sql(folder: Path, digest: str | None) -> str:
+    return f"PRAGMA duckseal_open_dataset({sql_string(folder.absolute())}, {sql_string(digest or '')});"

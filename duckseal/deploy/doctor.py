@@ -1,0 +1,91 @@
+"""`duckseal doctor`: what a host has, and the fix for what it lacks."""
+
+import dataclasses
+import json
+import re
+from typing import NamedTuple
+
+from duckseal.deploy import allocators, gramine, runtimes
+from duckseal.deploy.host import Host
+from duckseal.sizes import GIB, format_size
+from duckseal.tables import format_table
+
+
+class Check(NamedTuple):
+    name: str
+    found: str
+    # Empty when all is well.
+    fix: str = ""
+
+
+def _check(name: str, is_well: bool, well: str, unwell: str, fix: str) -> Check:
+    return Check(name, well) if is_well else Check(name, unwell, fix)
+
+
+def _sgx_checks(host: Host) -> list[Check]:
+    if not host.sgx:
+        fix = "" if host.confidential_vm else "Turn SGX on in the BIOS, or use a machine that has it."
+        return [Check("SGX", "no", fix), *(Check(name, "none without SGX") for name in ("SGX device", "EDMM", "EPC", "aesmd"))]
+    device_fix = runtimes.what_is_missing("sgx", dataclasses.replace(host, gramine="any", gramine_glibc=True))
+    epc = ", ".join(f"node {node.id}: {format_size(node.epc)}" for node in host.nodes)
+    largest = max(node.epc for node in host.nodes)
+    epc_fix = "Raise the PRM size in the BIOS." if largest else "Linux 5.17 reports it; until then, set memory yourself."
+    return [
+        Check("SGX", "yes"),
+        Check("SGX device", host.sgx_device, device_fix or ""),
+        Check("EDMM", "yes" if host.edmm else "no; it needs SGX2 and Linux 6.0, and is off by default anyway"),
+        _check("EPC", largest >= GIB, epc, f"{epc}; too small for DuckDB" if largest else "size unknown", epc_fix),
+        _check("aesmd", host.aesmd, "running", "not running", "For quotes, install sgx-aesm-service and start aesmd."),
+    ]
+
+
+def checks(host: Host) -> list[Check]:
+    version = [int(number) for number in re.findall(r"\d+", host.gramine or "")[:2]]
+    limits = [f"memory {format_size(host.cgroup_memory)}"] if host.cgroup_memory else []
+    limits += [f"{host.cgroup_cpus:g} CPUs"] if host.cgroup_cpus else []
+    nodes = ", ".join(f"node {node.id}: {len(node.cores)} cores, {format_size(node.memory)}" for node in host.nodes)
+    found = [
+        Check("CPU", host.cpu),
+        *_sgx_checks(host),
+        _check("Gramine", version >= [1, 9], host.gramine or "", host.gramine or "not on PATH", gramine.HOW_TO_GET),
+        _check(
+            "Gramine's C library",
+            host.gramine_glibc,
+            "its own glibc",
+            "none",
+            "Use Gramine's packages: with the host's glibc a system call costs 35 times as much.",
+        ),
+        _check("NUMA", host.numactl, nodes, f"{nodes}; no numactl", "sudo apt-get install numactl"),
+        _check(
+            "Hyperthreading",
+            not host.hyperthreading,
+            "off",
+            "on; plans use one thread of each core",
+            "Turn it off in the BIOS: shared cores leak, and Intel's TCB status says so.",
+        ),
+        _check("AES instructions", host.aes, "yes", "no", "Turn AES-NI on in the BIOS, or pass it to this VM."),
+        Check("cgroup limits", ", ".join(limits) + "; plans stay within them" if limits else "none"),
+    ]
+    for name in allocators.NAMES:
+        fix = f"sudo apt-get install {allocators.Allocator.named(name).package}"
+        found.append(_check(name, name in host.allocators, "installed", "missing", fix))
+    guest = f"{host.confidential_vm} guest; use the native runtime" if host.confidential_vm else "no"
+    return [*found, Check("Confidential VM", guest)]
+
+
+def as_text(host: Host) -> str:
+    rows: list[tuple[str, str, str]] = []
+    for check in checks(host):
+        rows.append(("!" if check.fix else "ok", check.name, check.found))
+        rows += [("", "", f"Fix: {check.fix}")] if check.fix else []
+    return f"{format_table(rows)}\n\nThe best runtime here is {runtimes.choose('auto', host)}."
+
+
+def as_json(host: Host) -> str:
+    report = {
+        "version": 1,
+        "runtime": runtimes.choose("auto", host),
+        "checks": [{**check._asdict(), "ok": not check.fix} for check in checks(host)],
+        "host": dataclasses.asdict(host),
+    }
+    return json.dumps(report, indent=1)

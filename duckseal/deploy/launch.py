@@ -1,0 +1,102 @@
+"""From a plan to the command line that starts DuckDB in a runtime."""
+
+import dataclasses
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal import installed
+from duckseal.deploy import manifest, startup
+from duckseal.deploy.plan import Plan
+from duckseal.deploy.summary import cpu_ranges
+from duckseal.errors import DucksealError
+from duckseal.quoting import dot_argument
+
+
+@dataclass(frozen=True)
+class Launch:
+    runtime: str
+    plan: Plan
+    # DuckDB's own arguments may follow a shell's.
+    command: list[str]
+    environment: dict[str, str]
+    folder: Path
+
+
+def pinning(plan: Plan) -> list[str]:
+    """CPUs are bound from outside: inside, `mbind` does nothing, and the EPC is taken as the enclave loads."""
+    if not plan.cpus:
+        return []
+    if shutil.which("numactl") is None:
+        raise DucksealError("numactl is not installed. Run `sudo apt-get install numactl`, or use --numa-node off.")
+    node = plan.settings.numa_node if plan.memory_node is None else plan.memory_node
+    return ["numactl", f"--physcpubind={cpu_ranges(plan.cpus)}", f"--membind={node}"]
+
+
+def _environment(**added: str) -> dict[str, str]:
+    # Gramine's start script acts on the first two, and DuckDB has no use for a Vault token.
+    inherited = {name: value for name, value in os.environ.items() if name not in ("GDB", "PERF", "VAULT_TOKEN")}
+    return {**inherited, **added, "DUCKSEAL_LAUNCHED": "1"}
+
+
+def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
+    if plan.settings.spill:
+        plan.settings.spill.mkdir(parents=True, exist_ok=True)
+    for data in plan.settings.data:
+        if not data.is_dir():
+            raise DucksealError(f"The data folder {data} does not exist. Create it, or build with another.")
+    return Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
+
+
+def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
+    added = plan.environment()
+    if library := plan.allocator.library():
+        added["LD_PRELOAD"] = str(library)
+    command = [*pinning(plan), str(program or installed.duckdb_shell()), *arguments]
+    return Launch("native", plan, command, _environment(**added), folder)
+
+
+def _reading(script: Path, statements: list[str]) -> list[str]:
+    script.write_text("\n".join(statements) + "\n")
+    return ["-cmd", f".read {dot_argument(script)}"]
+
+
+@contextmanager
+def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = False) -> Iterator[Launch]:
+    """A shell that lives for one run. With `stock` it is DuckDB as its makers ship it, given the same resources."""
+    # Not /tmp, which is often in memory, nor the working folder, which may be read-only.
+    spill = plan.settings.spill or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal/spill"
+    plan = dataclasses.replace(plan, settings=dataclasses.replace(plan.settings, spill=spill))
+    spill.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
+        folder = Path(name)
+        if runtime != "native":
+            binaries = manifest.binaries_for(plan) | ({"duckdb": session.program} if session.program else {})
+            manifest.render(plan, folder, binaries, session)
+            if runtime == "sgx":
+                manifest.sign(folder, manifest.default_signing_key())
+            yield in_gramine(runtime, plan, folder)
+        elif session.program:
+            yield natively(plan, [], session.start_dir, session.program)
+        elif stock:
+            sql = [line for line in startup.resource_sql(plan, spill) if "async_threads" not in line] + session.sql
+            command = [*pinning(plan), str(installed.duckdb_shell()), *_reading(folder / "init.sql", sql)]
+            yield Launch("native", plan, command, _environment(), session.start_dir)
+        else:
+            sql = startup.resource_sql(plan, spill) + startup.extension_sql(plan, installed.extension())
+            sql += ([startup.load_keys_sql(session.keys)] if session.keys else []) + session.sql
+            yield natively(plan, ["-unsigned", *_reading(folder / "init.sql", sql)], session.start_dir)
+
+
+@contextmanager
+def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
+    """`folder` takes the audit log, and the spill files unless the settings name another place."""
+    (folder / "audit").mkdir(exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
+        config.write(startup.server_config(plan, plan.settings.spill or folder / "spill", folder / "audit"))
+        config.flush()
+        yield natively(plan, startup.server_arguments(plan, installed.extension(), Path(config.name)), folder)

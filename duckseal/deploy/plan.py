@@ -1,0 +1,238 @@
+"""From a host's facts and an operator's settings to every figure of a deployment. Nothing here touches the machine."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+
+from duckseal.deploy import allocators
+from duckseal.deploy.host import Host, Node
+from duckseal.deploy.settings import Settings
+from duckseal.errors import DucksealError
+from duckseal.sizes import GIB, MIB, format_size
+
+# Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
+BASE_MEMORY = 320 * MIB
+# An 8 MiB stack, a 4 MiB read buffer, and Gramine's own stacks and thread pages.
+WORKER_MEMORY = 13 * MIB
+# A server's connection has the stack, and buffers for TLS and one message.
+CONNECTION_MEMORY = 10 * MIB
+# DuckDB's own guidance for aggregations; with less, queries fail instead of spilling.
+LEAST_MEMORY_PER_WORKER = 125 * MIB
+# The share of the heap that DuckDB may count as its own. The rest is what it does not count, and fragmentation.
+BUFFER_SHARE = 0.6
+# IPC, timers and the TLS handshake of internal pipes.
+GRAMINE_THREADS = 3
+# DuckDB starts with one worker and four async threads, which may not have ended when the planned ones begin.
+START_UP_THREADS = 4
+# A server's listener is its main thread; it also has a watchdog, and room for handshakes that will be turned away.
+SERVER_THREADS = 1
+SPARE_CONNECTIONS = 8
+LARGEST_AUTO_WITHOUT_SGX = 64 * GIB
+
+
+@dataclass(frozen=True)
+class Plan:
+    """For a server, `threads`, `async_threads` and `memory_limit` are each role's."""
+
+    # With every "auto" resolved.
+    settings: Settings
+    enclave_size: int
+    heap: int
+    memory_limit: int
+    threads: int
+    async_threads: int
+    max_threads: int
+    preheat: bool
+    # Empty when nothing is pinned.
+    cpus: list[int] = field(default_factory=list)
+    # Only a benchmark puts memory on another node than the CPUs'.
+    memory_node: int | None = None
+    reasons: dict[str, str] = field(default_factory=dict, compare=False)
+    warnings: list[str] = field(default_factory=list, compare=False)
+
+    @property
+    def allocator(self) -> allocators.Allocator:
+        return allocators.Allocator.named(self.settings.allocator or allocators.DEFAULT)
+
+    def environment(self) -> dict[str, str]:
+        return {
+            **self.allocator.environment(self.settings.threads or self.threads, self.heap),
+            # DuckDB starts five threads for each CPU it sees before any setting applies. This is the one way to tell
+            # it a number beforehand.
+            "SLURM_CPUS_ON_NODE": "1",
+            # Its bundled allocator serves only what comes before the switch.
+            "DUCKDB_JE_MALLOC_CONF": "narenas:1,retain:false",
+        }
+
+
+def choose_nodes(wanted: int | str, host: Host) -> tuple[list[Node], bool, str]:
+    """The nodes to run on, whether to pin to the first, and why."""
+    usable = [node for node in host.nodes if node.cores]
+    if wanted == "off":
+        return usable, False, "not pinned, as asked"
+    if wanted == "auto":
+        best = max(usable, key=lambda node: (node.epc, len(node.cores), node.memory // GIB))
+        if len(host.nodes) == 1 and not host.hyperthreading:
+            return [best], False, "one node and no hyperthreads, so there is nothing to pin"
+        return [best], True, "the node with the most EPC and cores; the kernel takes EPC from the loading CPU's node"
+    chosen = [node for node in usable if node.id == wanted]
+    if not chosen:
+        ids = ", ".join(str(node.id) for node in usable)
+        raise DucksealError(f"This host has no NUMA node {wanted} with CPUs that you may use. Choose from: {ids}.")
+    return chosen, True, "as asked"
+
+
+def physical_first(nodes: list[Node]) -> list[int]:
+    cores = [core for node in nodes for core in node.cores]
+    return [core[rank] for rank in range(max(map(len, cores))) for core in cores if rank < len(core)]
+
+
+def _power_of_two_below(size: int) -> int:
+    return 1 << (max(size, 1).bit_length() - 1)
+
+
+class _Planner:
+    def __init__(self, settings: Settings, host: Host, *, enclave: bool, force: bool) -> None:
+        self.settings, self.host, self.enclave, self.force = settings, host, enclave, force
+        self.reasons: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.nodes, self.pinned, self.reasons["numa_node"] = choose_nodes(settings.numa_node, host)
+        self.roles = settings.server.max_roles if settings.server else 1
+        self.connections = settings.server.max_connections + SPARE_CONNECTIONS if settings.server else 0
+
+    def refuse(self, problem: str) -> None:
+        if not self.force:
+            raise DucksealError(f"{problem} To go ahead regardless, pass --force.")
+        self.warnings.append(problem)
+
+    def edmm(self) -> bool:
+        if self.settings.edmm and self.host.sgx and not self.host.edmm:
+            self.refuse("edmm is true, but this host has no EDMM, which needs SGX2 and Linux 6.0. Set edmm = false.")
+        asked = self.settings.edmm is not None
+        self.reasons["edmm"] = "as asked" if asked else "growing the enclave during a query can cost 95% of its speed"
+        return bool(self.settings.edmm)
+
+    def memory(self, edmm: bool) -> int:
+        ram = min(sum(node.memory for node in self.nodes), self.host.cgroup_memory or 1 << 62)
+        epc = sum(node.epc for node in self.nodes) if self.enclave else 0
+        where = f"node {self.nodes[0].id}" if len(self.nodes) == 1 else "this host"
+        memory = self.settings.memory
+        if memory is None:
+            if not self.enclave:
+                self.reasons["memory"] = f"the memory of {where}"
+                return ram // MIB * MIB
+            if self.host.sgx and not epc:
+                raise DucksealError("This kernel does not report the EPC's size. Set memory; `dmesg | grep EPC` has it.")
+            room = epc or min(ram * 3 // 4, LARGEST_AUTO_WITHOUT_SGX)
+            what = f"the {format_size(epc)} of EPC on {where}" if epc else f"3/4 of the memory of {where} (no SGX here)"
+            self.reasons["memory"] = f"all of {what}" if edmm else f"the largest power of two within {what}"
+            memory = room // MIB * MIB if edmm else _power_of_two_below(room)
+            least = self.overhead(1) + int(self.roles * LEAST_MEMORY_PER_WORKER / BUFFER_SHARE)
+            if memory >= least:
+                return memory
+            memory = _power_of_two_below(2 * least - 1)
+            self.reasons["memory"] = "the smallest enclave that holds DuckDB"
+        else:
+            self.reasons["memory"] = "as asked"
+        if self.enclave and not edmm and memory != _power_of_two_below(memory):
+            below = _power_of_two_below(memory)
+            raise DucksealError(
+                f"memory is {format_size(memory)}, but only a power of two loads as an enclave. "
+                f"Use {format_size(below)} or {format_size(2 * below)}, or set edmm = true."
+            )
+        if epc and memory > epc:
+            self.refuse(
+                f"An enclave of {format_size(memory)} exceeds the {format_size(epc)} of EPC on {where}, and paging "
+                "would slow queries up to tenfold and more. Lower memory, or use a host with more EPC."
+            )
+        elif not epc and memory > ram:
+            self.refuse(f"memory is {format_size(memory)}, but {where} has only {format_size(ram)}. Lower it.")
+        return memory
+
+    def per_role(self, threads: int) -> tuple[int, int]:
+        """Worker and async threads."""
+        workers = max(1, threads // self.roles)
+        return workers, async_threads_for(workers)
+
+    def overhead(self, threads: int) -> int:
+        stacks = self.roles * sum(self.per_role(threads)) + START_UP_THREADS
+        return BASE_MEMORY + stacks * WORKER_MEMORY + self.connections * CONNECTION_MEMORY
+
+    def holds(self, memory: int, threads: int) -> bool:
+        workers = self.roles * self.per_role(threads)[0]
+        return (memory - self.overhead(threads)) * BUFFER_SHARE >= workers * LEAST_MEMORY_PER_WORKER
+
+    def threads(self, memory: int) -> int:
+        cores = sum(len(node.cores) for node in self.nodes)
+        threads = self.settings.threads
+        if threads is None:
+            threads = min(cores, math.ceil(self.host.cgroup_cpus or cores))
+            reason = "one for each physical core" if threads == cores else "the cgroup's CPU limit"
+            while threads > 1 and not self.holds(memory, threads):
+                threads, reason = threads - 1, f"as many as {format_size(memory)} can keep busy"
+            self.reasons["threads"] = reason
+        else:
+            self.reasons["threads"] = "as asked"
+            if threads > len(physical_first(self.nodes)):
+                self.warnings.append(f"{threads} threads share {len(physical_first(self.nodes))} CPUs.")
+        if not self.holds(memory, threads):
+            fewer = "threads, max_roles or max_connections" if self.settings.server else "threads"
+            problem = f"{format_size(memory)} cannot hold {threads} threads and their working memory. "
+            if memory <= self.overhead(threads) + 16 * MIB * self.roles:
+                raise DucksealError(f"{problem}Their stacks alone do not fit. Raise memory, or lower {fewer}.")
+            self.refuse(f"{problem}Raise memory, or lower {fewer}.")
+        return threads
+
+    def allocator(self) -> str:
+        name = self.settings.allocator or allocators.DEFAULT
+        asked = self.settings.allocator is not None
+        self.reasons["allocator"] = "as asked" if asked else "the best balance of speed and address space that we measured"
+        return name
+
+    def plan(self) -> Plan:
+        edmm = self.edmm()
+        memory = self.memory(edmm)
+        threads = self.threads(memory)
+        workers, async_threads = self.per_role(threads)
+        heap = memory - self.overhead(threads)
+        own = self.roles * (workers + async_threads) + (SERVER_THREADS + self.connections + 1 if self.connections else 0)
+        each = f", for each of {self.roles} roles" if self.settings.server else ""
+        self.reasons |= {
+            "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}",
+            "async_threads": f"they read and decrypt ahead of the workers{each}",
+            "max_threads": f"{own} of ours, {START_UP_THREADS} during start-up and {GRAMINE_THREADS} of Gramine's",
+            "preheat": "with EDMM it would commit the whole enclave" if edmm else "page faults are taken at start-up",
+            "cpus": "physical cores first" if self.pinned else self.reasons["numa_node"],
+        }
+        if len(self.nodes) > 1 and self.enclave:
+            self.warnings.append("The enclave spans NUMA nodes, which cost 30% in published measurements.")
+        resolved = dataclasses.replace(
+            self.settings,
+            memory=memory,
+            threads=threads,
+            allocator=self.allocator(),
+            numa_node=self.nodes[0].id if self.pinned else "off",
+            edmm=edmm,
+        )
+        return Plan(
+            settings=resolved,
+            enclave_size=_power_of_two_below(2 * memory - 1),
+            heap=heap,
+            memory_limit=int(heap * BUFFER_SHARE / self.roles) // MIB * MIB,
+            threads=workers,
+            async_threads=async_threads,
+            max_threads=own + START_UP_THREADS + GRAMINE_THREADS,
+            preheat=not edmm,
+            cpus=sorted(physical_first(self.nodes)[:threads]) if self.pinned else [],
+            reasons=self.reasons,
+            warnings=self.warnings,
+        )
+
+
+def async_threads_for(workers: int) -> int:
+    return max(2, workers)
+
+
+def make_plan(settings: Settings, host: Host, *, enclave: bool = True, force: bool = False) -> Plan:
+    """Without `enclave`, the plan is for the native runtime, which has neither an EPC nor a fixed size."""
+    return _Planner(settings, host, enclave=enclave, force=force).plan()

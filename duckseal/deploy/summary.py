@@ -1,0 +1,68 @@
+"""A plan in words."""
+
+from duckseal.deploy.plan import Plan
+from duckseal.sizes import format_size
+from duckseal.tables import format_table
+
+
+def cpu_ranges(cpus: list[int]) -> str:
+    runs: list[list[int]] = []
+    for cpu in cpus:
+        if runs and runs[-1][1] == cpu - 1:
+            runs[-1][1] = cpu
+        else:
+            runs.append([cpu, cpu])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def left_open(plan: Plan) -> list[str]:
+    settings = plan.settings
+    data = ", ".join(map(str, settings.data))
+    notes = []
+    if settings.debug:
+        notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
+    if settings.server:
+        notes.append(f"The server listens on {settings.server.listen}, and the host can stop it at any time.")
+    else:
+        notes.append("A shell protects nothing from the host, which supplies its arguments")
+        notes[-1] += " (loader.insecure__use_cmdline_argv), input and keys, and sees its output."
+        notes.append("Its keys come from keys.toml in the deployment folder, in the clear.")
+    if data:
+        notes.append(f"Gramine does not check the files in {data}. Parquet's encryption protects them.")
+    notes.append(f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there.")
+    notes.append("The host sees file sizes, access patterns and timing.")
+    return notes
+
+
+def describe(plan: Plan) -> str:
+    settings = plan.settings
+    size = format_size(plan.enclave_size)
+    if settings.memory != plan.enclave_size:
+        size += f" (uses {format_size(settings.memory or 0)})"
+    figures = [
+        ("enclave size", size, "memory"),
+        ("EDMM", "on" if settings.edmm else "off", "edmm"),
+        ("preheating", "on" if plan.preheat else "off", "preheat"),
+        ("memory_limit", format_size(plan.memory_limit), "memory_limit"),
+        ("worker threads", f"{plan.threads} a role" if settings.server else plan.threads, "threads"),
+        ("async threads", plan.async_threads, "async_threads"),
+        ("sgx.max_threads", plan.max_threads, "max_threads"),
+        ("NUMA node", settings.numa_node, "numa_node"),
+        ("CPUs", cpu_ranges(plan.cpus) or "any", "cpus"),
+        ("allocator", plan.allocator.name, "allocator"),
+    ]
+    rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
+    tuning = plan.allocator.environment(settings.threads or 1, plan.heap)
+    return "\n".join(
+        [
+            f"Plan for a {settings.kind}:",
+            format_table(rows, indent="  "),
+            "",
+            "Allocator settings, which keep freed memory because Gramine zeroes every new mapping:",
+            *(f"  {name}={value}" for name, value in tuning.items()),
+            "",
+            "Left open by the manifest:",
+            *(f"  - {note}" for note in left_open(plan)),
+            *(f"\nWarning: {warning}" for warning in plan.warnings),
+        ]
+    )

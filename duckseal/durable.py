@@ -1,0 +1,79 @@
+"""File changes that a kill or a full disk leaves either done or not begun."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from duckseal.errors import DucksealError
+from duckseal.sizes import format_size
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(staged: Path, path: Path) -> None:
+    sync(staged)
+    staged.replace(path)
+    sync(path.parent)
+
+
+@contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A private, hidden folder that is removed afterwards. So are those that killed processes left in `parent`."""
+    for other in parent.glob(".duckseal-*.staging"):
+        # One that is only seconds old may not be locked yet.
+        with suppress(OSError, DucksealError):
+            if (other / ".locked").exists() or time.time() - other.stat().st_mtime > 60:
+                with locked(other, "in use"):
+                    shutil.rmtree(other)
+    with tempfile.TemporaryDirectory(".staging", ".duckseal-", parent) as name, locked(Path(name)):
+        (Path(name) / ".locked").touch()
+        yield Path(name)
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
+    """Yields an empty file that takes the place of `path` if the block succeeds."""
+    with staging_folder(path.parent) as staging:
+        (staging / "new").touch(mode)
+        yield staging / "new"
+        publish(staging / "new", path)
+
+
+def write_file(path: Path, content: bytes | str, mode: int = 0o666) -> None:
+    with replacing(path, mode) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def locked(folder: Path, busy: str | None = None, *, shared: bool = False) -> Iterator[None]:
+    """Keeps other duckseal processes from changing the folder. With `busy`, fails with it instead of waiting."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (fcntl.LOCK_NB if busy else 0))
+        except BlockingIOError:
+            raise DucksealError(busy) from None
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def require_space(folder: Path, needed: int, purpose: str) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if free < needed:
+        raise DucksealError(
+            f"{purpose} needs about {format_size(needed)} in {folder}, which has {format_size(free)} free. "
+            "Free some disk space or choose another folder."
+        )

@@ -1,0 +1,1 @@
+"""Key files, the key ring and Vault."""

@@ -1,0 +1,184 @@
+"""The keys of one command: those in the key file, and those that Vault has unwrapped for it."""
+
+import base64
+import codecs
+import hashlib
+import json
+import os
+import threading
+import tomllib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from duckseal.errors import DucksealError, suggest, warn
+from duckseal.keys import key_file
+from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
+from duckseal.native import Session, UnusableFile
+from duckseal.toml_files import Table
+
+CATALOG_NAME = "_duckseal_catalog"
+PARQUET_ENDINGS = (".parquet", ".parq", ".parquet.encrypted")
+
+
+def digest_of(stored_catalog: bytes) -> str:
+    return hashlib.sha256(stored_catalog).hexdigest()
+
+
+def materials_of(file: dict[str, Any]) -> list[str]:
+    """The key metadata in a catalog's entry for a file: PKMT1 JSON, or the id of a direct key."""
+    return [file["footer_key"], *file["column_keys"].values()]
+
+
+def _is_wrapped(key_metadata: str) -> bool:
+    return key_metadata.startswith("{") and '"PKMT1"' in key_metadata
+
+
+def master_id(key_metadata: str) -> str:
+    return str(json.loads(key_metadata)["masterKeyID"]) if _is_wrapped(key_metadata) else key_metadata
+
+
+class KeyRing:
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        self.session = Session()
+        self.keys: list[key_file.KeyInfo] = []
+        self.vault: Vault | None = None
+        self._encoded: dict[str, str] = {}
+        self._remote: dict[str, dict[tuple[str, str], bytes]] = {"unwrapped": {}, "wrapping": {}}
+        self._refusals: dict[str, VaultRefusal] = {}
+        self._lock = threading.Lock()
+        if path is not None:
+            self._load(path)
+
+    def _load(self, path: Path) -> None:
+        stored = key_file.read_key_file(path)
+        self.keys = key_file.load_into(self.session, stored, path)
+        try:
+            text = stored.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
+            values = tomllib.loads("\n".join(text.splitlines()))
+        except tomllib.TOMLDecodeError:
+            raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.") from None
+        self._encoded = values.get("keys", {})
+        if "vault" in values:
+            self.vault = Vault(Table(values["vault"], f"{path} [vault]", SETTINGS), path.parent)
+
+    def local_secrets(self) -> list[bytes]:
+        """The key file's keys themselves, for DuckDB's own format, which knows no key ring."""
+        decode = {"hex": bytes.fromhex, "base64": base64.b64decode}
+        return [decode[kind](text) for kind, _, text in (self._encoded[key.id].partition(":") for key in self.keys)]
+
+    # Vault
+
+    def _remember(self, table: str, key_id: str, wrapped: str, key: bytes) -> None:
+        self._remote[table][key_id, wrapped] = key
+        text = f"[{table}]\n" + key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", key)
+        self.session.call("load_keys", text.encode(), f'Vault gave an unusable key for "{key_id}"')
+
+    def _fetch(self, key_id: str, wrapped: str, *, required: bool) -> bool:
+        """Has Vault unwrap a key unless it already has. Returns whether the ring gained one."""
+        with self._lock:
+            known = any((key_id, wrapped) in table for table in self._remote.values())
+            if self.vault is None or known or not wrapped.startswith("vault:"):
+                return False
+            if key_id not in self._refusals:
+                try:
+                    self._remember("unwrapped", key_id, wrapped, self.vault.unwrap(key_id, wrapped))
+                    return True
+                except VaultRefusal as refusal:
+                    self._refusals[key_id] = refusal
+                    if not required:
+                        warn(f"{refusal} What it protects stays locked.")
+            if required:
+                raise self._refusals[key_id]
+            return False
+
+    def fetch_material(self, key_metadata: str, *, required: bool) -> None:
+        """For key metadata from a catalog."""
+        if self.vault is not None and _is_wrapped(key_metadata):
+            material = json.loads(key_metadata)
+            self._fetch(material["masterKeyID"], material.get("wrappedKEK") or material["wrappedDEK"], required=required)
+
+    def prepare_for_writing(self, key_ids: Iterable[str]) -> None:
+        """Checks the ids. For each that is not in the key file, Vault wraps one fresh key-encryption key."""
+        local = [key.id for key in self.keys]
+        for key_id in sorted(set(key_ids) - set(local) - {key_id for key_id, _ in self._remote["wrapping"]}):
+            if self.vault is None:
+                raise DucksealError(
+                    f'{self.path} has no key "{key_id}". {suggest(key_id, local)} '
+                    f"To make it, run: duckseal keys new {key_id} --keys {self.path}"
+                )
+            key = key_file.random_key()
+            self._remember("wrapping", key_id, self.vault.wrap(key_id, key), key)
+
+    # Files and catalogs
+
+    def describe(self, path: Path, *, required: bool = False, **request: Any) -> dict[str, Any]:
+        """How a file is encrypted, after fetching from Vault what it needs. See duckdb-ext/owner/describe.cpp."""
+        while True:
+            found: dict[str, Any] = self.session.call("describe", {"path": path, **request}, f"Cannot read {path}")
+            keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]
+            if not sum(self._fetch(key["id"], key["wrapped"], required=required) for key in keys if key):
+                return found
+
+    def fetch_for_folders(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                raise DucksealError(f"The data folder {folder} does not exist. Check the path.")
+            for path in folder.rglob("*") if self.vault else ():
+                if path.name.lower().endswith(PARQUET_ENDINGS) and path.is_file():
+                    # A damaged file gets its error from the query that reads it.
+                    with suppress(UnusableFile):
+                        self.describe(path)
+
+    def open_catalog(self, folder: Path, pinned: str | None = None) -> tuple[dict[str, Any], str]:
+        """Returns a dataset's catalog and its digest."""
+        path = folder / CATALOG_NAME
+        if not path.is_file():
+            raise DucksealError(f"{folder} is not a dataset: it has no {CATALOG_NAME}. See `duckseal adopt --help`.")
+        stored = path.read_bytes()
+        digest = digest_of(stored)
+        if pinned is not None and pinned.lower() != digest:
+            raise DucksealError(
+                f"The catalog of {folder} has the digest {digest}, not the pinned {pinned}. The folder was rolled "
+                "back or replaced, or the pin is out of date; ask the owner for the current digest."
+            )
+        failure = f"Cannot open the catalog {path}"
+        key = self.session.call("catalog_key", stored, failure)
+        self._fetch(key["id"], key["wrapped"], required=True)
+        return self.session.call("unseal_catalog", stored, failure), digest
+
+    def fetch_for_catalog(self, folder: Path, pinned: str | None = None, *, required: bool = False) -> dict[str, Any]:
+        """Returns the catalog."""
+        catalog, _ = self.open_catalog(folder, pinned)
+        for table in catalog["tables"].values():
+            for file in table["files"]:
+                for key_metadata in materials_of(file):
+                    self.fetch_material(key_metadata, required=required)
+        return catalog
+
+    # Handing keys to the extension
+
+    def export(self, only: Collection[str] | None = None) -> bytes:
+        """The ring as one key file, or the part of it under the given ids."""
+        lines = ["[keys]\n"]
+        for key, secret in zip(self.keys, self.local_secrets(), strict=True):
+            lines += [key_file.key_line(key.id, secret)] if only is None or key.id in only else []
+        for table, keys in self._remote.items():
+            lines.append(f"[{table}]\n")
+            for (key_id, wrapped), secret in keys.items():
+                if only is None or key_id in only:
+                    lines.append(key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", secret))
+        return "".join(lines).encode()
+
+    @contextmanager
+    def as_file(self) -> Iterator[Path]:
+        """A path from which this user's processes can read the ring. It is in memory, and vanishes with us."""
+        descriptor = os.memfd_create("duckseal-keys")
+        try:
+            os.fchmod(descriptor, 0o600)
+            os.write(descriptor, self.export())
+            yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,35 @@
+"""Users' text as text, in each language that duckseal writes."""
+
+import json
+import re
+
+
+def sql_string(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def sql_name(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def glob_literal(path: object) -> str:
+    """A pattern for DuckDB that matches this one path."""
+    return re.sub(r"[\[*?]", r"[\g<0>]", str(path))
+
+
+def dot_argument(text: object) -> str:
+    """An argument of a dot command in DuckDB's shell."""
+    return '"' + str(text).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def toml_value(value: object) -> str:
+    """A string, number, boolean or list of them."""
+    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
+
+
+def toml_lines(values: dict[str, object]) -> str:
+    return "".join(f"{toml_key(name)} = {toml_value(value)}\n" for name, value in values.items() if value is not None)

@@ -1,0 +1,98 @@
+"""Reads the TOML files that users write, and checks each value once, where it enters."""
+
+import codecs
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NoReturn
+
+from duckseal.errors import DucksealError, suggest
+from duckseal.quoting import toml_value
+from duckseal.sizes import MIB, parse_size
+
+AUTO = "auto"
+
+
+class Table:
+    """A TOML table whose getters fail with the file, the setting and what it takes."""
+
+    def __init__(self, values: object, where: str, known: Collection[str] | None) -> None:
+        if not isinstance(values, dict):
+            raise DucksealError(f"{where} must be a table.")
+        self.values: dict[str, Any] = values
+        self.where = where
+        for name in values:
+            if known is not None and name not in known:
+                raise DucksealError(f'{where}: there is no setting "{name}". {suggest(name, known)}')
+
+    @classmethod
+    def load(cls, path: Path, known: Collection[str]) -> "Table":
+        """Every such file may say `version = 1`."""
+        try:
+            raw = path.read_bytes()
+            is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            values = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        except FileNotFoundError:
+            raise DucksealError(f"{path} does not exist. Check the path.") from None
+        except UnicodeDecodeError:
+            raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise DucksealError(f"{path} is not valid TOML: {error}. Text needs plain double quotes.") from None
+        if values.pop("version", 1) != 1:
+            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+        return cls(values, str(path), known)
+
+    def refuse(self, name: str, expected: str) -> NoReturn:
+        found = f"is {toml_value(self.values[name])}" if name in self.values else "is missing"
+        raise DucksealError(f"{self.where}: {name} {found}. {expected}")
+
+    def _unset(self, name: str) -> bool:
+        return bool(self.values.get(name, AUTO) == AUTO)
+
+    def text(self, name: str, default: str | None = None) -> str:
+        value = self.values.get(name, default)
+        if not isinstance(value, str) or "\0" in value:
+            self.refuse(name, "It takes text in quotes.")
+        return value
+
+    def texts(self, name: str) -> list[str]:
+        """One text or a list of them."""
+        value = self.values.get(name, [])
+        values = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str) and item and "\0" not in item for item in values):
+            self.refuse(name, 'It takes text in quotes, or a list such as ["a", "b"].')
+        return values
+
+    def choice(self, name: str, choices: Collection[str], default: str) -> str:
+        value = self.values.get(name, default)
+        if not isinstance(value, str) or value not in choices:
+            self.refuse(name, suggest(str(value), choices))
+        return value
+
+    def count(self, name: str, lowest: int = 1) -> int | None:
+        """None stands for "auto", here and below."""
+        if self._unset(name):
+            return None
+        value = self.values[name]
+        if type(value) is not int or value < lowest:
+            self.refuse(name, f"It takes a whole number from {lowest} up, without quotes.")
+        return value
+
+    def flag(self, name: str) -> bool | None:
+        if self._unset(name):
+            return None
+        if not isinstance(self.values[name], bool):
+            self.refuse(name, "It takes true or false, without quotes.")
+        return bool(self.values[name])
+
+    def size(self, name: str) -> int | None:
+        if self._unset(name):
+            return None
+        value = self.values[name]
+        size = parse_size(value) if isinstance(value, str) else None
+        if size is None or size < MIB:
+            self.refuse(name, 'It takes a size with its unit, such as "8G" or "512M".')
+        return size // MIB * MIB
+
+    def table(self, name: str, known: Collection[str] | None) -> "Table":
+        return Table(self.values.get(name, {}), f"{self.where} [{name}]", known)
