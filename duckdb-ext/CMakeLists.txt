@@ -1,6 +1,6 @@
 # Builds the extension, the owner's library, the shell's entry point and the benchmark probe.
 cmake_minimum_required(VERSION 3.22)
-project(duckseal VERSION 0.1.0 LANGUAGES CXX)
+project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DUCKSEAL_FUZZ "Build the libFuzzer targets instead (needs Clang)" OFF)
 
@@ -75,6 +75,7 @@ add_library(duckseal_owner MODULE ${OWNER})
 target_link_libraries(duckseal_owner PRIVATE core)
 target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
+add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
 add_executable(start start/start.cpp)
 add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
@@ -82,8 +83,8 @@ target_link_libraries(probe Threads::Threads)
 # Installed as plain files: stripping would cut off the extension's stamp.
 set(SHARE duckseal/share)
 install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
-  DESTINATION ${SHARE})
-install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} PATTERN "*pp" EXCLUDE)
+  $<TARGET_FILE:keep_heap> DESTINATION ${SHARE})
+install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
 install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)
 install(FILES "${DUCKDB}/LICENSE" DESTINATION ${SHARE} RENAME LICENSE.duckdb)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from duckseal import installed
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
-from duckseal.quoting import sql_name, sql_string
+from duckseal.quoting import sql_string
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -40,11 +40,8 @@ def connect(
         ring.fetch_for_catalog(Path(dataset), digest)
     connection = open_with(ring, str(database), read_only=read_only, config=config)
     if dataset is not None:
-        connection.execute(open_dataset_sql(Path(dataset), digest))
-        if str(database) == ":memory:":  # Temporary views are hidden from cursors.
-            for name, sql in connection.sql("SELECT view_name, sql FROM duckdb_views() WHERE NOT internal").fetchall():
-                connection.execute(f"DROP VIEW {sql_name(name)}")
-                connection.execute(sql.replace("CREATE TEMPORARY VIEW", "CREATE VIEW", 1))
+        # Temporary views are hidden from cursors, and others would be stored in a database file.
+        connection.execute(open_dataset_sql(Path(dataset), digest, temporary=str(database) != ":memory:"))
     return connection
 
 
@@ -65,5 +62,5 @@ def load_keys(connection: "DuckDBPyConnection", ring: KeyRing) -> None:
         connection.execute("CALL duckseal_load_keys(?)", [str(path)]).fetchall()
 
 
-def open_dataset_sql(folder: Path, digest: str | None) -> str:
-    return f"PRAGMA duckseal_open_dataset({sql_string(folder.absolute())}, {sql_string(digest or '')});"
+def open_dataset_sql(folder: Path, digest: str | None, *, temporary: bool = True) -> str:
+    return f"PRAGMA duckseal_open_dataset({sql_string(folder.absolute())}, {sql_string(digest or '')}, {temporary});"

@@ -12,7 +12,9 @@ class Progress:
 
         self._label, self._total, self._done = label, total, 0
         self._last_line = time.monotonic()
-        self._bar = tqdm(desc=label, total=total, unit=unit if unit == "B" else f" {unit}", unit_scale=unit == "B", disable=None)
+        self._bar = tqdm(
+            desc=label, total=total, unit=unit if unit == "B" else f" {unit}", unit_scale=unit == "B", disable=None
+        )
         if self._bar.disable and unit != "B":
             print(f"{label}: {total} {unit}", file=sys.stderr)
 
@@ -33,7 +35,9 @@ class Progress:
     def __enter__(self) -> "Progress":
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         if kind is None:
             self._bar.update(self._total - self._done)
         self._bar.close()

@@ -10,7 +10,8 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory
 
 _QUOTED_OR_COMMENT = re.compile(
-    r"""\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[^\W\d]\w*)?\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)""", re.DOTALL
+    r"""\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|(\$(?:[^\W\d]\w*)?\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)""",
+    re.DOTALL,
 )
 # Statements that take a key, and text that looks like one.
 _MAY_HOLD_A_KEY = re.compile(

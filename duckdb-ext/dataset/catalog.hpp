@@ -21,6 +21,8 @@ struct Catalog {
   };
 
   struct Table {
+    /// Below the dataset's folder.
+    std::string folder;
     std::vector<std::string> columns;
     /// The SQL type of each column that is stored in the paths.
     std::map<std::string, std::string> partition_types;

@@ -41,7 +41,7 @@ Datasets::Address Datasets::Parse(const std::string& url) const {
   const auto& tables = dataset->second.catalog->tables;
   const auto table = tables.find(std::string(parts[1]));
   if (table == tables.end()) throw Error("the dataset has no table " + Quoted(parts[1]));
-  return {dataset->second, table->first, &table->second, url.substr(parts[2].data() - url.data())};
+  return {dataset->second, &table->second, url.substr(parts[2].data() - url.data())};
 }
 
 std::vector<std::string> Datasets::List(const std::string& url) const {
@@ -57,7 +57,7 @@ Datasets::Located Datasets::Locate(const std::string& url) const {
   const Address address = Parse(url);
   const auto file = address.table->files.find(address.file);
   if (file == address.table->files.end()) throw Error(Quoted(url) + " is not in the dataset's catalog");
-  return {address.dataset.catalog, &file->second, address.dataset.folder + "/" + address.table_name + "/" + address.file};
+  return {address.dataset.catalog, &file->second, address.dataset.folder + "/" + address.table->folder + "/" + address.file};
 }
 
 }  // namespace duckseal

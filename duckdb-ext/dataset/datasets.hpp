@@ -41,7 +41,6 @@ class Datasets {
 
   struct Address {
     Open dataset;
-    std::string table_name;
     const Catalog::Table* table;
     std::string file;
   };

@@ -143,6 +143,11 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
   std::string version = opening.Version(source, tail);
   auto view = seal.views.Get(opening.host_path + '\0' + version, [&] { return opening.BuildView(source, tail); });
   if (!view) return stored;
+  if (opening.files.Setting(opening.opener, "parquet_metadata_cache") == "true" &&
+      opening.files.Setting(opening.opener, "validate_external_file_cache") != "VALIDATE_ALL") {
+    throw Error("an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
+                "RESET validate_external_file_cache");
+  }
   return duckdb::make_uniq<DecryptingHandle>(file.path, opening, std::move(stored), source.Size(), std::move(view),
                                              std::move(version));
 }

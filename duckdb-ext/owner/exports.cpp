@@ -54,16 +54,6 @@ Json DecryptFile(Session& session, const Json& request) {
   return {};
 }
 
-Json ColumnPaths(Session& session, const Json& request) {
-  RequestedFile file(session, request);
-  const parquet::Trailer& trailer = file.Trailer();
-  Json paths = Json::array();
-  for (const auto& leaf : trailer.IsStandardEncrypted() ? file.Footer().Leaves() : parquet::LeavesOf(thrift::Struct::Parse(trailer.footer))) {
-    paths.push_back(leaf.path);
-  }
-  return paths;
-}
-
 Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "load_keys") return LoadKeys(session, input);
   if (operation == "catalog_key") return DescribeKey(CatalogKeyMaterial(input));
@@ -71,7 +61,6 @@ Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "cancel") return session.cancelled = true;
   const Json request = Json::parse(input);
   if (operation == "describe") return Describe(session, request);
-  if (operation == "column_paths") return ColumnPaths(session, request);
   if (operation == "encrypt") return EncryptFile(session, request);
   if (operation == "decrypt") return DecryptFile(session, request);
   if (operation == "rewrap") return Rewrap(session, request);

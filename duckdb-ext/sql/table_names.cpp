@@ -25,9 +25,10 @@ std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
   }
   seal.datasets.Add(folder, catalog);
   // Deferred, so that opening reads no file, and one damaged table leaves the others usable.
+  const bool is_temporary = input.GetConstantArgument(2).ToText() == "true";
   std::string sql;
   for (const auto& table : catalog->tables) {
-    sql += "CREATE OR REPLACE TEMP VIEW " + SqlName(table.first) + " WITH (DEFER_BINDING) AS " +
+    sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(table.first) + " WITH (DEFER_BINDING) AS " +
            Datasets::TableQuery(*catalog, table.first) + ";";
   }
   return sql;
@@ -52,7 +53,8 @@ void RegisterDatasets(cxx::Extension& extension, cxx::Factory& factory, const st
   pragma.SetName("duckseal_open_dataset").SetUserData<std::shared_ptr<Seal>>(seal).SetQueryCallback(OpenDataset);
   pragma.GetSignature()
       .AddParameter("folder", factory.ParseType("VARCHAR"))
-      .AddParameter("digest", factory.ParseType("VARCHAR"), TextValue(factory, ""));
+      .AddParameter("digest", factory.ParseType("VARCHAR"), TextValue(factory, ""))
+      .AddParameter("temporary", factory.ParseType("BOOLEAN"), cxx::Value::Create(factory, true));
   extension.Register(pragma);
 }
 

@@ -11,7 +11,6 @@ from pathlib import Path
 
 from duckseal import installed
 from duckseal.errors import DucksealError
-from duckseal.sizes import MIB
 
 NAMES = ("glibc", "jemalloc", "mimalloc")
 DEFAULT = "jemalloc"
@@ -37,24 +36,24 @@ class Allocator:
         return cls(name, profile["libraries"], profile["package"], profile["environment"])
 
     def find_library(self) -> Path | None:
-        """Looks where the dynamic loader would."""
-        folders = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+        """Looks among our own files, and then where the dynamic loader would."""
+        folders = [installed.share("")]
+        folders += [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
         candidates = [folder / name for folder in folders for name in self.libraries]
         candidates += [_system_libraries()[name] for name in self.libraries if name in _system_libraries()]
         return next((path for path in candidates if path.is_file()), None)
 
     def is_available(self) -> bool:
-        return not self.libraries or self.find_library() is not None
+        return self.find_library() is not None
 
-    def library(self) -> Path | None:
-        """What to preload; None for glibc."""
-        if not self.is_available():
+    def library(self) -> Path:
+        """What to preload."""
+        if (library := self.find_library()) is None:
             raise DucksealError(
                 f"The allocator {self.name} is not installed. Run `sudo apt-get install {self.package}`, "
                 "or choose another with --allocator."
             )
-        return self.find_library()
+        return library
 
-    def environment(self, threads: int, heap: int) -> dict[str, str]:
-        values = {"arenas": (threads + 3) // 4, "heap_mib": heap // MIB}
-        return {name: template.format(**values) for name, template in self.settings.items()}
+    def environment(self, threads: int) -> dict[str, str]:
+        return {name: template.format(arenas=(threads + 3) // 4) for name, template in self.settings.items()}

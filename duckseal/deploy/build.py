@@ -1,6 +1,7 @@
 """`duckseal build`: a self-contained deployment folder."""
 
 import shutil
+import tomllib
 from pathlib import Path
 
 from duckseal import durable
@@ -72,6 +73,9 @@ def build(
     return built
 
 
-def changed_files(folder: Path, locked: Lock) -> list[str]:
-    paths = {name: folder / manifest.RUNTIME / name for name in locked.binaries if name != SGX_PAL}
-    return [name for name, path in paths.items() if not path.exists() or lock.file_hash(path) != locked.binaries[name]]
+def changed_files(folder: Path) -> list[str]:
+    """The trusted files that no longer have the hashes in the manifest. Gramine would only say "permission denied"."""
+    rendered = tomllib.loads((folder / "duckdb.manifest").read_text())
+    trusted = [rendered["loader"]["entrypoint"], *rendered["sgx"]["trusted_files"]]
+    hashes = {folder / file["uri"].removeprefix("file:"): file["sha256"] for file in trusted}
+    return [path.name for path, sha256 in hashes.items() if not path.exists() or lock.file_hash(path) != sha256]

@@ -25,11 +25,16 @@ def _check(name: str, is_well: bool, well: str, unwell: str, fix: str) -> Check:
 def _sgx_checks(host: Host) -> list[Check]:
     if not host.sgx:
         fix = "" if host.confidential_vm else "Turn SGX on in the BIOS, or use a machine that has it."
-        return [Check("SGX", "no", fix), *(Check(name, "none without SGX") for name in ("SGX device", "EDMM", "EPC", "aesmd"))]
+        return [
+            Check("SGX", "no", fix),
+            *(Check(name, "none without SGX") for name in ("SGX device", "EDMM", "EPC", "aesmd")),
+        ]
     device_fix = runtimes.what_is_missing("sgx", dataclasses.replace(host, gramine="any", gramine_glibc=True))
     epc = ", ".join(f"node {node.id}: {format_size(node.epc)}" for node in host.nodes)
     largest = max(node.epc for node in host.nodes)
-    epc_fix = "Raise the PRM size in the BIOS." if largest else "Linux 5.17 reports it; until then, set memory yourself."
+    epc_fix = (
+        "Raise the PRM size in the BIOS." if largest else "Linux 5.17 reports it; until then, set memory yourself."
+    )
     return [
         Check("SGX", "yes"),
         Check("SGX device", host.sgx_device, device_fix or ""),

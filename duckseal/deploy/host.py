@@ -76,7 +76,9 @@ def _read(path: Path) -> str:
 
 
 def _cpu_list(text: str) -> list[int]:
-    return [cpu for first, last in re.findall(r"(\d+)-?(\d*)", text) for cpu in range(int(first), int(last or first) + 1)]
+    return [
+        cpu for first, last in re.findall(r"(\d+)-?(\d*)", text) for cpu in range(int(first), int(last or first) + 1)
+    ]
 
 
 def _total_memory(meminfo: Path) -> int:

@@ -47,7 +47,9 @@ def run(launch: Launch, arguments: Sequence[str]) -> int:
 
     try:
         execute("")
-        print(f"DuckDB with duckseal under gramine-{launch.runtime}. A shell hides nothing from this host. Ctrl-D ends it.")
+        print(
+            f"DuckDB with duckseal under gramine-{launch.runtime}. A shell hides nothing from this host. Ctrl-D ends it."
+        )
         prompt.interact(launch.runtime, execute)
     except ShellEnded:
         status = shell.close()

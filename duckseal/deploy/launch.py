@@ -53,9 +53,7 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
-    added = plan.environment()
-    if library := plan.allocator.library():
-        added["LD_PRELOAD"] = str(library)
+    added = plan.environment() | {"LD_PRELOAD": str(plan.allocator.library())}
     command = [*pinning(plan), str(program or installed.duckdb_shell()), *arguments]
     return Launch("native", plan, command, _environment(**added), folder)
 

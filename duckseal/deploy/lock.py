@@ -14,7 +14,7 @@ from duckseal.sizes import MIB
 from duckseal.toml_files import Table
 
 NAME = "duckseal.lock"
-FIGURES = ("enclave_size", "heap", "memory_limit", "threads", "async_threads", "max_threads")
+FIGURES = ("enclave_size", "memory_limit", "threads", "async_threads", "max_threads")
 
 
 def file_hash(path: Path) -> str:
@@ -38,7 +38,9 @@ class Lock:
         figures = {name: getattr(self.plan, name) for name in (*FIGURES, "preheat", "cpus")}
         return (
             "# Written by `duckseal build`. To check it, run: duckseal build FOLDER --lock duckseal.lock\n"
-            + toml_lines({"version": 1, "duckseal": self.duckseal, "gramine": self.gramine, "mrenclave": self.mrenclave})
+            + toml_lines(
+                {"version": 1, "duckseal": self.duckseal, "gramine": self.gramine, "mrenclave": self.mrenclave}
+            )
             + f"\n[settings]\n{toml_lines(values)}\n[plan]\n{toml_lines(figures)}"
             + f"\n[binaries]\n{toml_lines(dict(self.binaries))}"
         )

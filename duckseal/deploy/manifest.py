@@ -18,6 +18,7 @@ from duckseal.sizes import MIB
 RUNTIME = "runtime"
 INSIDE = Path("/.duckseal")
 EXTENSION = "duckseal.duckdb_extension"
+ALLOCATOR = "liballocator.so"
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,9 @@ def _needed_libraries(binaries: list[Path]) -> dict[str, Path]:
 def binaries_for(plan: Plan) -> dict[str, Path]:
     """Each file that runs in the enclave, by its name in the runtime folder."""
     found = gramine.find()
-    files = {"duckdb": installed.duckdb_shell(), EXTENSION: installed.extension()}
+    files = {"duckdb": installed.duckdb_shell(), EXTENSION: installed.extension(), ALLOCATOR: plan.allocator.library()}
     if not plan.settings.server:
         files["start"] = installed.share("start")
-    if library := plan.allocator.library():
-        files["liballocator.so"] = library
     for name, path in _needed_libraries(list(files.values())).items():
         files[name] = found.glibc / name if (found.glibc / name).exists() else path
     if files["libc.so.6"].parent != found.glibc:
@@ -103,9 +102,7 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     if plan.settings.server:
         (folder / "audit").mkdir(exist_ok=True)
 
-    environment = plan.environment()
-    if "liballocator.so" in binaries:
-        environment["LD_PRELOAD"] = str(INSIDE / "liballocator.so")
+    environment = plan.environment() | {"LD_PRELOAD": str(INSIDE / ALLOCATOR)}
     mounts = _mounts(plan, session)
     values = {
         "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
@@ -123,7 +120,8 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
         "kind": plan.settings.kind,
         "environment": "\n".join(f"loader.env.{key} = {toml_value(value)}" for key, value in environment.items()),
         "mounts": "\n".join(
-            f"  {{ path = {toml_value(inside)}, uri = {toml_value('file:' + path)} }}," for inside, path in mounts.items()
+            f"  {{ path = {toml_value(inside)}, uri = {toml_value('file:' + path)} }},"
+            for inside, path in mounts.items()
         ),
     }
     template = installed.share("manifests/duckdb.manifest.template")

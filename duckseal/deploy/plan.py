@@ -37,7 +37,6 @@ class Plan:
     # With every "auto" resolved.
     settings: Settings
     enclave_size: int
-    heap: int
     memory_limit: int
     threads: int
     async_threads: int
@@ -56,7 +55,7 @@ class Plan:
 
     def environment(self) -> dict[str, str]:
         return {
-            **self.allocator.environment(self.settings.threads or self.threads, self.heap),
+            **self.allocator.environment(self.settings.threads or self.threads),
             # DuckDB starts five threads for each CPU it sees before any setting applies. This is the one way to tell
             # it a number beforehand.
             "SLURM_CPUS_ON_NODE": "1",
@@ -122,7 +121,9 @@ class _Planner:
                 self.reasons["memory"] = f"the memory of {where}"
                 return ram // MIB * MIB
             if self.host.sgx and not epc:
-                raise DucksealError("This kernel does not report the EPC's size. Set memory; `dmesg | grep EPC` has it.")
+                raise DucksealError(
+                    "This kernel does not report the EPC's size. Set memory; `dmesg | grep EPC` has it."
+                )
             room = epc or min(ram * 3 // 4, LARGEST_AUTO_WITHOUT_SGX)
             what = f"the {format_size(epc)} of EPC on {where}" if epc else f"3/4 of the memory of {where} (no SGX here)"
             self.reasons["memory"] = f"all of {what}" if edmm else f"the largest power of two within {what}"
@@ -186,7 +187,9 @@ class _Planner:
     def allocator(self) -> str:
         name = self.settings.allocator or allocators.DEFAULT
         asked = self.settings.allocator is not None
-        self.reasons["allocator"] = "as asked" if asked else "the best balance of speed and address space that we measured"
+        self.reasons["allocator"] = (
+            "as asked" if asked else "the best balance of speed and address space that we measured"
+        )
         return name
 
     def plan(self) -> Plan:
@@ -195,7 +198,9 @@ class _Planner:
         threads = self.threads(memory)
         workers, async_threads = self.per_role(threads)
         heap = memory - self.overhead(threads)
-        own = self.roles * (workers + async_threads) + (SERVER_THREADS + self.connections + 1 if self.connections else 0)
+        own = self.roles * (workers + async_threads) + (
+            SERVER_THREADS + self.connections + 1 if self.connections else 0
+        )
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
             "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}",
@@ -217,7 +222,6 @@ class _Planner:
         return Plan(
             settings=resolved,
             enclave_size=_power_of_two_below(2 * memory - 1),
-            heap=heap,
             memory_limit=int(heap * BUFFER_SHARE / self.roles) // MIB * MIB,
             threads=workers,
             async_threads=async_threads,

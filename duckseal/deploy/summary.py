@@ -29,7 +29,9 @@ def left_open(plan: Plan) -> list[str]:
         notes.append("Its keys come from keys.toml in the deployment folder, in the clear.")
     if data:
         notes.append(f"Gramine does not check the files in {data}. Parquet's encryption protects them.")
-    notes.append(f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there.")
+    notes.append(
+        f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there."
+    )
     notes.append("The host sees file sizes, access patterns and timing.")
     return notes
 
@@ -52,7 +54,7 @@ def describe(plan: Plan) -> str:
         ("allocator", plan.allocator.name, "allocator"),
     ]
     rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
-    tuning = plan.allocator.environment(settings.threads or 1, plan.heap)
+    tuning = plan.allocator.environment(settings.threads or 1)
     return "\n".join(
         [
             f"Plan for a {settings.kind}:",

@@ -98,7 +98,9 @@ class KeyRing:
         """For key metadata from a catalog."""
         if self.vault is not None and _is_wrapped(key_metadata):
             material = json.loads(key_metadata)
-            self._fetch(material["masterKeyID"], material.get("wrappedKEK") or material["wrappedDEK"], required=required)
+            self._fetch(
+                material["masterKeyID"], material.get("wrappedKEK") or material["wrappedDEK"], required=required
+            )
 
     def prepare_for_writing(self, key_ids: Iterable[str]) -> None:
         """Checks the ids. For each that is not in the key file, Vault wraps one fresh key-encryption key."""

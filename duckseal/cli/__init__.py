@@ -1,0 +1,55 @@
+"""The `duckseal` command."""
+
+import argparse
+import errno
+import os
+import sys
+
+from duckseal import installed
+from duckseal.cli import bench, data, deploy, keys, server, sql
+from duckseal.errors import DucksealError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="duckseal", description="SQL over encrypted Parquet on a host you do not trust.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (sql, keys, data, deploy, server, bench):
+        module.add_commands(commands)
+    return parser
+
+
+def _run(argv: list[str]) -> int:
+    parser = _parser()
+    if not argv:
+        parser.print_help()
+        return 2
+    own, for_duckdb = sql.split_arguments(argv)
+    arguments = parser.parse_args(own)
+    arguments.for_duckdb = for_duckdb
+    status: int | None = arguments.run(arguments)
+    sys.stdout.flush()
+    return status or 0
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        return _run(sys.argv[1:] if argv is None else argv)
+    except DucksealError as error:
+        message = str(error)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        advice = "Free some disk space and run the command again." if is_full else "Check the path and its permissions."
+        message = (
+            f"{error.filename + ': ' if isinstance(error.filename, str) else ''}{error.strerror or error}. {advice}"
+        )
+    except KeyboardInterrupt:
+        print("duckseal: interrupted", file=sys.stderr)
+        return 130
+    print(f"duckseal: {message}", file=sys.stderr)
+    return 1

@@ -1,0 +1,52 @@
+"""Arguments that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+from duckseal.deploy import runtimes
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
+else:
+    Commands = object
+
+
+def command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], int | None], summary: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:], allow_abbrev=False)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def group(commands: Commands, name: str, summary: str) -> Commands:
+    return commands.add_parser(name, help=summary).add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+
+def add_keys(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    parser.add_argument("--keys", type=Path, required=required, metavar="FILE", help="the key file")
+
+
+def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--runtime",
+        choices=[*runtimes.NAMES, "auto"],
+        default=default,
+        help=f"auto takes the best one present (default: {default})",
+    )
+
+
+def add_digest(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--digest", metavar="HEX", help="refuse the dataset unless its catalog has this digest")
+
+
+def numa_node(text: str) -> int | str:
+    if text not in ("auto", "off") and not text.isdecimal():
+        raise argparse.ArgumentTypeError("it takes a node's number, auto or off")
+    return int(text) if text.isdecimal() else text
+
+
+def revision_line(revision: int, digest: str) -> str:
+    return f"Revision {revision}. To refuse a rollback, pin it with --digest {digest}"

@@ -1,0 +1,154 @@
+"""The operator's commands: doctor, init, plan, build and run."""
+
+import argparse
+import dataclasses
+import os
+import sys
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.cli import arguments as shared
+from duckseal.deploy import build, doctor, host, interactive, launch, lock, manifest, runtimes, settings, summary
+from duckseal.deploy.plan import Plan, make_plan
+from duckseal.errors import DucksealError, warn
+
+SETTINGS = Path("duckseal.toml")
+FOLDER = Path("deployment")
+
+
+def _doctor(arguments: argparse.Namespace) -> None:
+    print((doctor.as_json if arguments.json else doctor.as_text)(host.probe()))
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    if arguments.settings.exists():
+        raise DucksealError(f"{arguments.settings} already exists. Edit it, or remove it first.")
+    beside = arguments.settings.absolute().parent
+    data = [folder if Path(folder).is_absolute() else os.path.relpath(folder, beside) for folder in arguments.data]
+    owner = os.path.relpath(arguments.owner, beside)
+    durable.write_file(arguments.settings.absolute(), settings.template(arguments.kind, data or ["data"], owner))
+    print(f"Wrote {arguments.settings}. Next: duckseal plan")
+
+
+def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings) -> Plan:
+    facts = host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
+    plan = make_plan(chosen, facts, force=arguments.force)
+    if plan.allocator.name not in facts.allocators:
+        plan.warnings.append(f"That host lacks {plan.allocator.name}: sudo apt-get install {plan.allocator.package}")
+    if facts.confidential_vm:
+        plan.warnings.append(f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here.")
+    if not arguments.host:
+        plan.warnings.extend(f"The data folder {path} does not exist." for path in chosen.data if not path.is_dir())
+    return plan
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    print(summary.describe(_make_plan(arguments, settings.load(arguments.settings))))
+
+
+def _build(arguments: argparse.Namespace) -> None:
+    expected = lock.Lock.load(arguments.lock) if arguments.lock else None
+    if expected is not None:
+        if arguments.data or arguments.host or arguments.defaults:
+            raise DucksealError("--lock repeats a build exactly, so it takes no --data, --host or --defaults.")
+        plan = expected.plan
+    else:
+        if arguments.defaults:
+            arguments.folder.mkdir(parents=True, exist_ok=True)
+        chosen = (
+            settings.Settings([arguments.folder.resolve()]) if arguments.defaults else settings.load(arguments.settings)
+        )
+        if arguments.data and chosen.server:
+            raise DucksealError(f"A server has one dataset. Set data in {arguments.settings} instead of --data.")
+        more = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100
+        plan = _make_plan(arguments, dataclasses.replace(chosen, data=[*chosen.data, *more]))
+    key = None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
+    built = build.build(plan, arguments.folder, key, expected, arguments.binaries)
+    print(f"{summary.describe(plan)}\n")
+    print(f"MRENCLAVE {built.mrenclave}" if built.mrenclave else "Not signed, so it runs under gramine-direct only.")
+    if expected is not None and expected.mrenclave and built.mrenclave:
+        print("It matches the lock file.")
+    runtime = "sgx" if built.mrenclave else "direct"
+    print(f"Start it with `duckseal run {arguments.folder}`, or with `gramine-{runtime} duckdb` in that folder.")
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    target = arguments.deployment.absolute()
+    facts = host.probe(with_gramine=arguments.runtime != "native")
+    if target.is_file():  # Without Gramine there is nothing to build.
+        if arguments.runtime not in ("native", "auto"):
+            raise DucksealError("Only the native runtime starts from settings. Run `duckseal build` first.")
+        runtime, folder = "native", target.parent
+        plan = make_plan(settings.load(target), facts, enclave=False)
+    else:
+        runtime, folder = runtimes.choose(arguments.runtime, facts), target
+        locked = lock.Lock.load(folder / lock.NAME)
+        plan = locked.plan
+        if runtime == "sgx" and locked.mrenclave is None:
+            raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
+        if runtime != "native" and (changed := build.changed_files(folder)):
+            raise DucksealError(
+                f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
+            )
+        usable = {cpu for node in facts.nodes for core in node.cores for cpu in core}
+        if not usable.issuperset(plan.cpus):
+            raise DucksealError(
+                f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
+            )
+    if plan.settings.server and arguments.for_duckdb:
+        raise DucksealError("A server's arguments are measured, so it takes none from the host.")
+    if runtime != "sgx" and arguments.runtime == "auto":
+        warn(f"running without SGX, in the {runtime} runtime.")
+    sys.stdout.flush()
+
+    if not plan.settings.server and runtime == "native":
+        keys = folder / "keys.toml"
+        session = manifest.Session(folder, keys if keys.exists() else None)
+        with launch.shell(runtime, plan, session) as started:
+            return interactive.run(started, arguments.for_duckdb)
+    if runtime == "native":
+        with launch.native_server(plan, folder) as started:
+            return interactive.run(started, [])
+    # Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment.
+    with durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True):
+        return interactive.run(launch.in_gramine(runtime, plan, folder), arguments.for_duckdb)
+
+
+def add_commands(commands: shared.Commands) -> None:
+    def add_settings(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--settings", type=Path, default=SETTINGS, metavar="FILE", help=f"default: {SETTINGS}")
+
+    def add_data(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--data", action="append", default=[], metavar="DIR", help="a folder of encrypted files")
+
+    def add_planning(parser: argparse.ArgumentParser) -> None:
+        add_settings(parser)
+        parser.add_argument("--host", type=Path, metavar="FILE", help="another machine's `duckseal doctor --json`")
+        parser.add_argument("--force", action="store_true", help="accept an enclave that does not fit")
+
+    parser = shared.command(commands, "doctor", _doctor, "report what this host has, and how to fix what it lacks")
+    parser.add_argument("--json", action="store_true")
+
+    parser = shared.command(commands, "init", _init, "write a duckseal.toml")
+    add_settings(parser)
+    add_data(parser)
+    parser.add_argument("--kind", choices=settings.KINDS, default="shell")
+    parser.add_argument("--owner", default="owner.crt", metavar="FILE", help="for a server: the owner's certificate")
+
+    add_planning(shared.command(commands, "plan", _plan, "show every figure of a deployment, with its reason"))
+
+    parser = shared.command(commands, "build", _build, "render, check and sign a deployment folder")
+    parser.add_argument("folder", nargs="?", type=Path, default=FOLDER, help=f"default: {FOLDER}")
+    add_planning(parser)
+    add_data(parser)
+    parser.add_argument("--defaults", action="store_true", help="without settings: a shell that reads its own folder")
+    parser.add_argument("--lock", type=Path, metavar="FILE", help="repeat the build that this duckseal.lock records")
+    parser.add_argument("--binaries", type=Path, metavar="DIR", help="use the files here instead of the installed ones")
+    parser.add_argument("--signing-key", type=Path, metavar="FILE", help="default: Gramine's, made on first use")
+    parser.add_argument("--unsigned", action="store_true", help="for gramine-direct only")
+
+    parser = shared.command(commands, "run", _run, "start a deployment, pinned; a shell's arguments follow --")
+    parser.add_argument(
+        "deployment", nargs="?", type=Path, default=FOLDER, help="its folder, or a duckseal.toml to run natively"
+    )
+    shared.add_runtime(parser, "auto")

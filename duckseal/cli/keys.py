@@ -1,0 +1,49 @@
+"""`duckseal keys`."""
+
+import argparse
+from pathlib import Path
+
+from duckseal.cli import arguments as shared
+from duckseal.keys.key_file import KeyInfo, add_keys
+from duckseal.keys.ring import KeyRing
+from duckseal.tables import format_table
+
+
+def _show(keys: list[KeyInfo]) -> None:
+    print(format_table([KeyInfo._fields, *keys]))
+
+
+def _new(arguments: argparse.Namespace) -> None:
+    _show(add_keys(arguments.keys, arguments.ids))
+    print(f"Added to {arguments.keys}. Back it up: without these keys, what they encrypt is lost.")
+
+
+def _list(arguments: argparse.Namespace) -> None:
+    ring = KeyRing(arguments.keys)
+    _show(ring.keys)
+    if ring.vault is not None:
+        print(f"Any other id names a key in Vault at {ring.vault.address}.")
+
+
+def _rotate(arguments: argparse.Namespace) -> None:
+    from duckseal.data.rotate import rotate
+
+    ring = KeyRing(arguments.keys)
+    old, new, files, revision, digest = rotate(arguments.dataset, ring, arguments.old, arguments.new, arguments.digest)
+    target, retired = (f'"{new}"', f'"{old}"') if new != old else ("its latest version", "the earlier versions")
+    print(f'Moved {files} files from "{old}" to {target}. This dataset no longer needs {retired}.')
+    print(shared.revision_line(revision, digest))
+
+
+def add_commands(commands: shared.Commands) -> None:
+    keys = shared.group(commands, "keys", "make, list and rotate master keys")
+    parser = shared.command(keys, "new", _new, "add random 256-bit keys to a key file")
+    parser.add_argument("ids", nargs="+", metavar="ID")
+    shared.add_keys(parser)
+    shared.add_keys(shared.command(keys, "list", _list, "show the ids and fingerprints in a key file"))
+    parser = shared.command(keys, "rotate", _rotate, "move a dataset to a new master key or Vault key version")
+    parser.add_argument("dataset", type=Path, metavar="DATASET")
+    shared.add_keys(parser)
+    parser.add_argument("--from", dest="old", metavar="ID", help="the key to replace, if the dataset has several")
+    parser.add_argument("--to", dest="new", metavar="ID", help="the new key (default: the latest version in Vault)")
+    shared.add_digest(parser)

@@ -1,0 +1,89 @@
+"""`duckseal sql`."""
+
+import argparse
+import itertools
+import os
+from pathlib import Path
+
+from duckseal.cli import arguments as shared
+from duckseal.cli import server
+from duckseal.connection import open_dataset_sql
+from duckseal.deploy import allocators, host, interactive, launch, runtimes
+from duckseal.deploy.manifest import Session
+from duckseal.deploy.plan import make_plan
+from duckseal.deploy.settings import Settings
+from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+from duckseal.quoting import dot_argument
+
+# DuckDB's options whose next argument is a value, even if it starts with two dashes, as a SQL comment does.
+_DUCKDB_TAKES_VALUE = {"-c", "-s", "-cmd", "-f", "-init", "-newline", "-nullvalue", "-separator", "-storage-version"}
+_OWN_OPTIONS = {"--keys", "--runtime", "--allocator", "--numa-node", "--data", "--dataset", "--digest", "--server"}
+
+
+def split_arguments(argv: list[str]) -> tuple[list[str], list[str]]:
+    """Separates our arguments from DuckDB's, which argparse would take apart."""
+    if argv[0] == "run" and "--" in argv:
+        return argv[: argv.index("--")], argv[argv.index("--") + 1 :]
+    if argv[0] != "sql":
+        return argv, []
+    own, others = argv[:1], []
+    rest = iter(argv[1:])
+    for argument in rest:
+        if argument == "--":
+            others += rest
+        elif argument in _DUCKDB_TAKES_VALUE:
+            others += [argument, *itertools.islice(rest, 1)]
+        elif argument in _OWN_OPTIONS or argument in server.CLIENT_OPTIONS:
+            own += [argument, *itertools.islice(rest, 1)]
+        elif argument.startswith("--") or argument == "-h":
+            own.append(argument)
+        else:
+            others.append(argument)
+    return own, others
+
+
+def _after_ours(arguments: list[str]) -> list[str]:
+    """DuckDB runs an init file before the extension is loaded, so the user's becomes a command."""
+    if "-init" not in arguments[:-1]:
+        return arguments
+    at = arguments.index("-init")
+    return ["-no-init", "-cmd", f".read {dot_argument(arguments[at + 1])}", *arguments[:at], *arguments[at + 2 :]]
+
+
+def _sql(arguments: argparse.Namespace) -> int:
+    if arguments.server:
+        return server.remote_sql(arguments)
+    if arguments.digest is not None and not arguments.dataset:
+        raise DucksealError("--digest pins a dataset's catalog. Give --dataset too.")
+    facts = host.probe(with_gramine=arguments.runtime != "native")
+    runtime = runtimes.choose(arguments.runtime, facts)
+    folders = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100 - links keep their names
+    ring = KeyRing(arguments.keys)
+    ring.fetch_for_folders(folders)
+    statements = []
+    if arguments.dataset:
+        dataset = Path(os.path.abspath(arguments.dataset))  # noqa: PTH100
+        ring.fetch_for_catalog(dataset, arguments.digest)
+        folders.append(dataset)
+        statements.append(open_dataset_sql(dataset, arguments.digest))
+    settings = Settings(data=folders, allocator=arguments.allocator, numa_node=arguments.numa_node)
+    plan = make_plan(settings, facts, enclave=runtime != "native")
+    with ring.as_file() as keys, launch.shell(runtime, plan, Session(Path.cwd(), keys, statements)) as started:
+        return interactive.run(started, _after_ours(arguments.for_duckdb))
+
+
+def add_commands(commands: shared.Commands) -> None:
+    parser = shared.command(commands, "sql", _sql, "run DuckDB's shell with the extension and keys loaded")
+    parser.epilog = "All other arguments go to DuckDB: -c SQL, -json, -csv, a database file, and so on."
+    shared.add_keys(parser, required=False)
+    shared.add_runtime(parser, "native")
+    parser.add_argument("--allocator", choices=allocators.NAMES, help=f"default: {allocators.DEFAULT}")
+    parser.add_argument("--numa-node", type=shared.numa_node, default="auto", metavar="N|auto|off")
+    parser.add_argument(
+        "--data", type=Path, action="append", default=[], metavar="DIR", help="a folder to show under Gramine"
+    )
+    parser.add_argument("--dataset", type=Path, metavar="DIR", help="show this dataset's tables by name")
+    shared.add_digest(parser)
+    parser.add_argument("--server", metavar="HOST:PORT", help="attest a server and send the SQL there instead")
+    server.add_client_options(parser)

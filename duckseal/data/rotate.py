@@ -1,0 +1,90 @@
+"""`duckseal keys rotate`: wraps a dataset's data keys under another master key. No page is encrypted again.
+
+A dataset is read with the wrapped keys in its catalog, and a file's identity leaves its key metadata out. So the files
+can be replaced one by one while the old catalog stays right, and the new catalog goes last.
+"""
+
+import base64
+import json
+import os
+import stat
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.data import dataset
+from duckseal.errors import DucksealError, suggest
+from duckseal.keys.ring import KeyRing, materials_of, master_id
+from duckseal.progress import Progress
+
+
+def _copy_start(source: Path, target: Path, size: int) -> None:
+    """The kernel shares the blocks where the file system can, and copies them otherwise."""
+    with source.open("rb") as reader, target.open("wb") as writer:
+        while size > 0:
+            copied = os.copy_file_range(reader.fileno(), writer.fileno(), size)
+            if copied == 0:
+                raise DucksealError(f"{source} shrank during the rotation. Run `duckseal inspect --verify`.")
+            size -= copied
+
+
+def _replace(path: Path, staging: Path, kept: int, added: bytes) -> None:
+    """The new file is the first `kept` bytes of the old one, followed by `added`."""
+    staged = staging / "next"
+    staged.write_bytes(b"")
+    if kept:
+        _copy_start(path, staged, kept)
+    with staged.open("ab") as file:
+        file.write(added)
+    if path.exists():
+        staged.chmod(stat.S_IMODE(path.stat().st_mode))
+    dataset.hadoop_checksum(path).unlink(missing_ok=True)
+    durable.publish(staged, path)
+
+
+def rotate(
+    folder: Path, ring: KeyRing, old: str | None, new: str | None, digest: str | None
+) -> tuple[str, str, int, int, str]:
+    """Returns the old and new ids, the number of files changed, and the catalog's new revision and digest."""
+    with dataset.changing(folder, ring, None, digest) as change:
+        catalog = change.catalog
+        tables = list(catalog["tables"].values())
+        used = sorted(
+            {catalog["key"]} | {master_id(m) for t in tables for file in t["files"] for m in materials_of(file)}
+        )
+        if old is None and len(used) > 1:
+            raise DucksealError(f"{folder} uses the keys {', '.join(used)}. Say which to replace with --from.")
+        old = old or used[0]
+        new = new or old
+        # An old key that the ring knows but the dataset does not is a rotation that was killed just before its end.
+        if old not in used and not (new in used and any(key.id == old for key in ring.keys)):
+            raise DucksealError(f'{folder} does not use the key "{old}". {suggest(old, used)}')
+        if new == old and any(key.id == old for key in ring.keys):
+            raise DucksealError("Name the new key with --to. Only a key in Vault has versions under one id.")
+        ring.prepare_for_writing([new])
+
+        affected = [
+            (folder / path, entry)
+            for table in tables
+            for path, entry in zip(dataset.paths_of(table), table["files"], strict=True)
+            if old in map(master_id, materials_of(entry))
+        ]
+        with Progress("Rotating", len(affected), "files") as progress:
+            for path, entry in affected:
+                for material in materials_of(entry):
+                    if material == entry["footer_key"] or master_id(material) == old:
+                        ring.fetch_material(material, required=True)
+                request = {"path": path, "listed": entry, "from": old, "to": new}
+                result = ring.session.call("rewrap", request, f"Cannot rotate {path}")
+                if result["external"]:
+                    _replace(
+                        dataset.external_material(path), change.staging, 0, json.dumps(result["external"]).encode()
+                    )
+                if result["trailer"]:
+                    _replace(path, change.staging, result["data_end"], base64.b64decode(result["trailer"]))
+                entry.update(result["entry"])
+                progress.advance(1)
+        for table in tables:
+            table["column_keys"] = {column: new if key == old else key for column, key in table["column_keys"].items()}
+        catalog["key"] = new if catalog["key"] == old else catalog["key"]
+        new_digest = change.commit()
+    return old, new, len(affected), catalog["revision"], new_digest
