@@ -1,0 +1,140 @@
+"""From a run's rows to the figures that reports show."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from duckseal.bench import ratios
+from duckseal.bench.ratios import Ratio
+from duckseal.bench.results import FAILED, Results, Row
+from duckseal.bench.session import ALL_STREAMS
+
+# The dimensions that must agree for a difference to be put down to one cause.
+_CONTEXT = ("sf", "codec", "row_group_size", "threads", "memory_limit", "numa", "resident", "kind", "streams")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One configuration. A configuration that failed or lacks a query gets no time, score or ratio."""
+
+    setup: dict[str, Any]
+    status: str
+    total: float | None
+    geomean: float | None
+    score: float | None
+    ratio: Ratio | None
+    by_query: dict[str, Ratio]
+    seconds: dict[str, float]
+    resources: dict[str, float | None]
+
+    @property
+    def name(self) -> str:
+        return str(self.setup["name"])
+
+
+class Analysis:
+    def __init__(self, results: Results) -> None:
+        self.run = results.run
+        self._rows: dict[str, list[Row]] = defaultdict(list)
+        for row in results.rows:
+            self._rows[row["configuration"]].append(row)
+        self.is_throughput = any(row["query"] == ALL_STREAMS for row in results.rows)
+        self.summaries = [self._summarize(setup) for setup in self.run["configurations"]]
+
+    def _ok(self, name: str, phase: str) -> list[Row]:
+        return [row for row in self._rows[name] if row["phase"] == phase and row["status"] == "ok"]
+
+    def hot_times(self, name: str) -> dict[str, list[float]]:
+        times = defaultdict(list)
+        for row in self._ok(name, "hot"):
+            times[row["query"]].append(row["seconds"])
+        return times
+
+    def pairs(self, name: str, versus: str) -> dict[str, list[tuple[float, float]]]:
+        """The times of two configurations in the same turns."""
+        theirs = {(row["group"], row["query"], row["turn"]): row["seconds"] for row in self._ok(versus, "hot")}
+        pairs = defaultdict(list)
+        for row in self._ok(name, "hot"):
+            if other := theirs.get((row["group"], row["query"], row["turn"])):
+                pairs[row["query"]].append((row["seconds"], other))
+        return pairs
+
+    def _resources(self, name: str) -> dict[str, float | None]:
+        def by_query(phase: str, field: str) -> list[float]:
+            values = defaultdict(list)
+            for row in self._ok(name, phase):
+                values[row["query"]] += [row[field]] if field in row else []
+            return [statistics.fmean(repeats) for repeats in values.values() if repeats]
+
+        def total(phase: str, field: str) -> float | None:
+            return sum(values) if (values := by_query(phase, field)) else None
+
+        def peak(field: str) -> float | None:
+            return max((row[field] for row in self._rows[name] if field in row), default=None)
+
+        return {
+            "start_seconds": total("start", "seconds"),
+            "cold_seconds": total("cold", "seconds"),
+            **{field: total("hot", field) for field in ("cpu_seconds", "bytes_decrypted", "bytes_spilled")},
+            **{field: peak(field) for field in ("peak_memory", "peak_address_space", "sgx_eexit", "sgx_aex")},
+            "most_system_calls": max(by_query("count", "system_calls"), default=None),
+            "bytes_mapped": total("count", "bytes_mapped"),
+        }
+
+    def _summarize(self, setup: dict[str, Any]) -> Summary:
+        name, queries = setup["name"], self.run["queries"][f"{setup['sf']:g}"]
+        seconds = {query: statistics.geometric_mean(times) for query, times in self.hot_times(name).items()}
+        steps = 1 if self.is_throughput else len(queries)
+        failed = {
+            f"{row['query'] or 'start'}: {row['status']}": None for row in self._rows[name] if row["status"] in FAILED
+        }
+        status = (
+            f"skipped: {setup['skipped']}"
+            if setup["skipped"]
+            else ", ".join(failed) or ("ok" if len(seconds) == steps else "unfinished")
+        )
+        pairs = self.pairs(name, setup["versus"]) if setup["versus"] != name else {}
+        by_query = {query: ratios.paired([times]) for query, times in pairs.items()}
+        if status != "ok":
+            return Summary(setup, status, None, None, None, None, by_query, seconds, self._resources(name))
+        geomean = statistics.geometric_mean(seconds.values())
+        score = 3600 * setup["sf"] / geomean if self.run["workload"] == "tpch" and steps == 22 else None
+        if self.is_throughput:
+            score = 3600 * setup["streams"] * len(queries) / geomean
+        ratio = ratios.paired(list(pairs.values())) if len(pairs) == steps else None
+        return Summary(
+            setup, status, sum(seconds.values()), geomean, score, ratio, by_query, seconds, self._resources(name)
+        )
+
+    def breakdown(self) -> list[tuple[str, str, str, Ratio]]:
+        """The steps from stock plaintext towards an enclave, as (cause, from, to, ratio). Their product is the total."""
+        measured = [summary.setup for summary in self.summaries if summary.status == "ok"]
+        current = next((s for s in measured if s["encryption"] == "none" and s["runtime"] == "native"), None)
+        steps: list[tuple[str, str, str, Ratio]] = []
+        wanted: dict[str, Any] = {"encryption": "none", "runtime": "native", "store_bypass_disabled": False}
+        for cause, change in (
+            ("allocator and settings", {}),
+            ("encryption", {"encryption": "gcm"}),
+            ("library OS", {"runtime": "direct"}),
+            ("store bypass", {"store_bypass_disabled": True}),
+            ("enclave", {"runtime": "sgx", "store_bypass_disabled": False}),
+        ):
+            wanted |= change
+            if current is None:
+                break
+            is_stock = current["allocator"] == "stock"
+            same = _CONTEXT if is_stock else (*_CONTEXT, "allocator", "key_bits")
+            match = wanted | {dimension: current[dimension] for dimension in same}
+            candidates = (s for s in measured if s is not current and s["allocator"] != "stock")
+            following = next((s for s in candidates if all(s[key] == value for key, value in match.items())), None)
+            if following is not None:
+                cause += ", allocator and settings" if is_stock and change else ""
+                old, new = current["name"], following["name"]
+                if pairs := self.pairs(new, old):
+                    ratio = ratios.paired(list(pairs.values()))
+                else:  # They ran in different groups.
+                    ratio = ratios.independent(list(self.hot_times(new).values()), list(self.hot_times(old).values()))
+                steps.append((cause, old, new, ratio))
+                current = following
+        return steps

@@ -1,0 +1,40 @@
+"""Whether a later run is really slower than an earlier one."""
+
+from duckseal.bench import ratios
+from duckseal.bench.analysis import Analysis
+from duckseal.errors import DucksealError, warn
+from duckseal.tables import format_table
+
+
+def compare(before: Analysis, after: Analysis, tolerance: float) -> tuple[str, bool]:
+    """Returns a table, and whether anything regressed: a new failure, or a whole interval above 1 + tolerance."""
+    if any(before.run["machine"][fact] != after.run["machine"][fact] for fact in ("cpu", "kernel")):
+        warn("the two runs are from different machines.")
+    later = {summary.name: summary for summary in after.summaries}
+    rows, regressed = [("configuration", "ratio", "95% interval", "verdict")], False
+    for old in before.summaries:
+        new = later.get(old.name)
+        if new is None or old.status != "ok" or new.setup["skipped"]:
+            continue
+        if any(old.setup[key] != new.setup[key] for key in ("sf", "runtime", "streams")):
+            rows.append((old.name, "-", "", "not comparable: another scale, runtime or number of streams"))
+        elif new.status != "ok":
+            rows.append((old.name, "-", "", f"REGRESSION: {new.status}"))
+            regressed = True
+        elif shared := [query for query in old.seconds if query in new.seconds]:
+            times = [analysis.hot_times(old.name) for analysis in (after, before)]
+            ratio = ratios.independent(*([side[query] for query in shared] for side in times))
+            is_slower = ratio.low is not None and ratio.low > 1 + tolerance
+            is_faster = ratio.high is not None and ratio.high < 1 / (1 + tolerance)
+            rows.append(
+                (
+                    old.name,
+                    f"{ratio.value:.3f}x",
+                    ratio.interval,
+                    "REGRESSION" if is_slower else "faster" if is_faster else "no real change",
+                )
+            )
+            regressed |= is_slower
+    if not any(not row[3].startswith("not comparable") for row in rows[1:]):
+        raise DucksealError("The two runs have no configuration in common. Compare two runs of one sweep at one scale.")
+    return format_table(rows), regressed

@@ -1,0 +1,163 @@
+"""The running process behind a configuration."""
+
+import csv
+import io
+import json
+import os
+import re
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal import installed
+from duckseal.bench.data import Copy, Store
+from duckseal.bench.placement import disable_store_bypass
+from duckseal.bench.sweep import Setup
+from duckseal.bench.workloads import Rows
+from duckseal.connection import open_dataset_sql
+from duckseal.deploy import launch
+from duckseal.deploy.manifest import Session
+from duckseal.deploy.plan import Plan
+from duckseal.processes import PipedShell, ShellEnded, die_with_parent, prctl
+from duckseal.quoting import glob_literal, sql_name, sql_string
+
+PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
+
+
+class Failure(Exception):
+    """`status` is "error", "crash" or "timeout". After the last two the engine is gone."""
+
+    def __init__(self, status: str, message: str) -> None:
+        super().__init__(message.strip()[-500:])
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Tables:
+    """The files that a configuration reads."""
+
+    folder: Path
+    names: list[str]
+    keys: Path | None
+    is_dataset: bool = False
+
+
+class Engine(ABC):
+    """It has one session for each stream."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.pids: list[int] = []
+        self.cleanup = ExitStack()
+
+    @abstractmethod
+    def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
+        """Returns the seconds from sending the query to having its last row, and the rows."""
+
+    def counters(self) -> dict[str, int]:
+        """The extension's running totals."""
+        return {}
+
+    def close(self) -> None:
+        self.cleanup.close()
+
+    def prepare_process(self) -> None:
+        die_with_parent()
+        prctl(PR_SET_PTRACER, ANY_PROCESS)  # For the counting pass. The data are generated, or the user's own.
+        if self.setup.store_bypass_disabled:
+            disable_store_bypass()
+
+
+class ShellEngine(Engine):
+    """DuckDB's shell has one connection, so each stream is a process with its share of the memory."""
+
+    def __init__(self, setup: Setup, plan: Plan, tables: Tables, store: Store, timeout: float) -> None:
+        super().__init__(setup)
+        self._is_probe = store.workload.name == "probe"
+        self.shells: list[PipedShell] = []
+        self.last_output = ""
+        try:
+            for stream in range(setup.streams):
+                self.shells.append(self._start(plan, tables, store))
+                self.pids.append(self.shells[-1].process.pid)
+                self.execute("\n".join(self._statements(tables, store)), timeout, stream)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, plan: Plan, tables: Tables, store: Store) -> PipedShell:
+        setup = self.setup
+        if setup.encryption == "pyarrow":
+            request = {"folder": str(tables.folder), "keys": str(tables.keys), "bits": setup.key_bits}
+            module = [
+                sys.executable,
+                "-m",
+                "duckseal.bench.pyarrow_shell",
+                json.dumps(request | {"threads": plan.threads}),
+            ]
+            command, folder, environment = [*launch.pinning(plan), *module], store.root, dict(os.environ)
+        else:
+            program = installed.share("probe") if self._is_probe else None
+            session = Session(store.root, None if setup.is_stock else tables.keys, [], program, setup.sgx_counters)
+            started = self.cleanup.enter_context(launch.shell(setup.runtime, plan, session, stock=setup.is_stock))
+            command = [*started.command, "-no-init", "-no-agent", "-batch", "-csv", "-noheader"]
+            folder, environment = started.folder, started.environment
+        shell = PipedShell(command, folder, environment, self.prepare_process)
+        self.cleanup.callback(shell.close)
+        return shell
+
+    def _statements(self, tables: Tables, store: Store) -> list[str]:
+        setup = self.setup
+        if self._is_probe or setup.encryption == "pyarrow":
+            return []
+        statements = ["SET enable_progress_bar = false;"]
+        options = ""
+        if setup.encryption.startswith("duckdb"):
+            statements.append(store.add_key_sql(Copy.for_setup(setup).key_bits))
+            options = ", encryption_config = {footer_key: 'k'}"
+        if setup.encryption == "duckdb-mbedtls":  # Even if httpfs, which brings OpenSSL, is installed.
+            statements.append("SET force_mbedtls_unsafe = true;")
+        if tables.is_dataset:
+            statements.append(open_dataset_sql(tables.folder, None))
+        for name in tables.names:
+            files = f"read_parquet({sql_string(glob_literal(tables.folder / name) + '/**/*.parquet')}{options})"
+            if not tables.is_dataset:
+                statements.append(f"CREATE TEMP VIEW {sql_name(name)} AS FROM {files};")
+            if setup.resident:
+                statements.append(f"CREATE TABLE memory.main.{sql_name(name)} AS FROM {sql_name(name)};")
+                statements.append(f"DROP VIEW temp.main.{sql_name(name)};")
+        return statements
+
+    def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
+        shell, output = self.shells[stream], bytearray()
+        start = time.perf_counter()
+        shell.send(sql)
+        try:
+            for chunk in shell.receive(timeout):
+                output += chunk
+        except TimeoutError:
+            shell.process.kill()
+            raise Failure("timeout", f"no answer in {timeout:g} s") from None
+        except ShellEnded:
+            self.last_output = output.decode(errors="replace")
+            raise Failure("crash", f"{self.last_output} (exit status {shell.process.wait()})") from None
+        seconds = time.perf_counter() - start
+        text = output.decode(errors="replace")
+        if error := re.search(r"(?m)^[A-Z][A-Za-z ]* Error: .*", text):
+            raise Failure("error", error[0])
+        return seconds, list(csv.reader(io.StringIO(text, newline="")))
+
+    def counters(self) -> dict[str, int]:
+        if self.setup.is_stock or self._is_probe:
+            return {}
+        return sum_counters(lambda sql, stream: self.execute(sql, 60, stream)[1], len(self.shells))
+
+
+def sum_counters(query: Callable[[str, int], Rows], sessions: int) -> dict[str, int]:
+    names = ("bytes_decrypted", "bytes_spilled")
+    rows = [query(f"SELECT {', '.join(names)} FROM duckseal_info();", stream)[-1] for stream in range(sessions)]
+    return {name: sum(int(row[column]) for row in rows) for column, name in enumerate(names)}

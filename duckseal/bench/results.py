@@ -1,0 +1,43 @@
+"""A run's folder: run.json says what was run and where, and measurements.jsonl has a line for each execution."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from duckseal.errors import DucksealError
+
+VERSION = 1
+RUN, MEASUREMENTS = "run.json", "measurements.jsonl"
+FAILED = ("wrong", "error", "crash", "timeout")
+
+Row = dict[str, Any]
+
+
+@dataclass
+class Results:
+    run: dict[str, Any]
+    rows: list[Row]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Results":
+        if not (folder / RUN).is_file():
+            raise DucksealError(f"{folder} has no {RUN}. Name a folder that `duckseal bench run` wrote.")
+        try:
+            run = json.loads((folder / RUN).read_text())
+            if run["version"] != VERSION:
+                raise DucksealError(
+                    f"{folder} has a format version that this duckseal does not know. Upgrade duckseal."
+                )
+            # A kill may have cut the last line short.
+            lines = (folder / MEASUREMENTS).read_text().split("\n")[:-1]
+            return cls(run, [json.loads(line) for line in lines])
+        except (ValueError, KeyError, TypeError):
+            raise DucksealError(f"The results in {folder} are damaged. Run the sweep again with --restart.") from None
+
+    def failures(self) -> list[Row]:
+        return [row for row in self.rows if row["status"] in FAILED]
+
+
+def as_lines(rows: list[Row]) -> str:
+    return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows)

@@ -1,0 +1,309 @@
+"""Runs a sweep. All configurations of a group are alive at once, and take turns at each query."""
+
+import dataclasses
+import datetime
+import functools
+import json
+import platform
+import ssl
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from duckseal import durable, installed
+from duckseal.bench import observe, placement, results, workloads
+from duckseal.bench.data import Copy, Store
+from duckseal.bench.engines import Engine, Failure, ShellEngine, Tables
+from duckseal.bench.results import Results, Row
+from duckseal.bench.session import ALL_STREAMS, Participant
+from duckseal.bench.sweep import Configuration, Setup, Sweep
+from duckseal.bench.workloads import Rows
+from duckseal.deploy import host, runtimes
+from duckseal.deploy.lock import file_hash
+from duckseal.deploy.plan import Plan
+from duckseal.errors import DucksealError, warn
+from duckseal.keys.ring import KeyRing
+from duckseal.progress import Progress
+from duckseal.sizes import GIB, MIB, format_size
+from duckseal.tables import format_table
+
+# Generating and writing one copy, for each core.
+GENERATED_PER_SECOND = 25 * MIB
+
+
+class Runner:
+    def __init__(self, sweep: Sweep, folder: Path) -> None:
+        self.sweep, self.host = sweep, host.probe()
+        self.workload = workloads.of(sweep)
+        self.store = Store(folder / "data", self.workload)
+        self.skipped: dict[str, str] = {}
+        self.plans: dict[str, Plan] = {}
+        self.configurations = [self._place(configuration) for configuration in sweep.configurations]
+        self.runnable = [configuration for configuration in self.configurations if configuration.name in self.plans]
+        self._decrypted: Path | None = None
+        self._answers: dict[float, dict[str, Rows]] = {}
+
+    def _plan(self, setup: Setup) -> Plan:
+        folders = [self.store.root, *([self.sweep.paths["dataset"]] if self.sweep.paths else [])]
+        return placement.plan_for(setup, self.host, folders, self.store.root.parent / "spill")
+
+    def _place(self, configuration: Configuration) -> Configuration:
+        """Every result names the runtime that really ran, so "auto" is resolved first."""
+        setup = configuration.setup
+        if setup.runtime == "auto":
+            setup = dataclasses.replace(setup, runtime=runtimes.choose("auto", self.host))
+        try:
+            self.plans[configuration.name] = self._plan(setup)
+        except DucksealError as reason:
+            self.skipped[configuration.name] = str(reason)
+        return dataclasses.replace(configuration, setup=setup)
+
+    # What is needed
+
+    def _queries(self, sf: float) -> dict[str, str]:
+        return workloads.chosen_queries(self.sweep, self.workload, sf)
+
+    def _plaintext_setup(self, setup: Setup) -> Setup:
+        allocator = "glibc" if self.workload.name == "probe" else "stock"
+        return Setup(setup.sf, setup.codec, setup.row_group_size, "none", allocator=allocator)
+
+    def _first_at(self, sf: float) -> Setup:
+        return next(configuration.setup for configuration in self.runnable if configuration.setup.sf == sf)
+
+    def _copies(self) -> set[Copy]:
+        setups = [configuration.setup for configuration in self.runnable]
+        for sf in {setup.sf for setup in setups}:
+            if any(self.workload.reference(query, sf) is None for query in self._queries(sf)):
+                setups.append(self._plaintext_setup(self._first_at(sf)))
+        return {Copy.for_setup(setup) for setup in setups}
+
+    def _steps(self, setup: Setup) -> dict[str, dict[str, str]]:
+        """What is timed as one: a query, or with several streams a whole pass."""
+        queries = self._queries(setup.sf)
+        is_throughput = any(configuration.setup.streams > 1 for configuration in self.configurations)
+        return {ALL_STREAMS: queries} if is_throughput else {name: {name: sql} for name, sql in queries.items()}
+
+    def _counts(self) -> bool:
+        return any(configuration.setup.count for configuration in self.runnable)
+
+    def _phases(self) -> list[str]:
+        counting = ["count"] * (self._counts() and observe.can_trace())
+        return ["warm-up", *["hot"] * self.sweep.repeats, *counting, *["cold"] * self.sweep.cold]
+
+    def groups(self) -> list[list[Configuration]]:
+        """As few as fit the memory, each with the configurations that its ratios are against."""
+        by_name = {configuration.name: configuration for configuration in self.runnable}
+        room = min(sum(node.memory for node in self.host.nodes), self.host.cgroup_memory or 1 << 62) * 0.7
+
+        def fits(group: list[Configuration]) -> bool:
+            setups = [configuration.setup for configuration in group]
+            working_set = [(0.3 + s.sf * (1.5 if s.resident else 0.3)) * GIB * s.streams for s in setups]
+            used = sum(
+                min(size, self.plans[c.name].memory_limit * 1.2) for size, c in zip(working_set, group, strict=True)
+            )
+            one_enclave = sum(setup.runtime == "sgx" for setup in setups) <= 1  # Two would share the EPC.
+            return len({(setup.sf, setup.streams) for setup in setups}) == 1 and one_enclave and used <= room
+
+        groups: list[list[Configuration]] = []
+        for configuration in self.runnable:
+            pair = list(
+                {name: by_name[name] for name in (configuration.versus, configuration.name) if name in by_name}.values()
+            )
+            for group in groups:
+                added = [member for member in pair if member not in group]
+                if not added or fits(group + added) or (len(group) == 1 and len(added) < len(pair)):
+                    group += added
+                    break
+            else:
+                groups.append(pair)
+        return groups
+
+    def dry_run(self) -> str:
+        cores = sum(len(node.cores) for node in self.host.nodes)
+        rows: list[tuple[str, ...]] = [("configuration", "runtime", "threads", "memory_limit", "")]
+        for each in self.configurations:
+            plan = self.plans.get(each.name)
+            figures = (
+                (str(plan.threads), format_size(plan.memory_limit), "")
+                if plan
+                else ("-", "-", f"skipped: {self.skipped[each.name]}")
+            )
+            rows.append((each.name, each.setup.runtime, *figures))
+        disk = self.store.bytes_to_generate(self._copies())
+        seconds = disk / GENERATED_PER_SECOND / cores
+        for member in (member for group in self.groups() for member in group):
+            setup = member.setup
+            share = len(self._queries(setup.sf)) / len(self.workload.queries(setup.sf))
+            one_pass = self.workload.seconds_per_scale * setup.sf * share / self.plans[member.name].threads
+            slowdown = {"duckdb-mbedtls": 3, "pyarrow": 2}.get(setup.encryption, 1)
+            seconds += 2 + one_pass * slowdown * setup.streams * len(self._phases())
+        return f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in {self.store.root}\nTime: roughly {seconds / 60:.0f} min"
+
+    # Engines and answers
+
+    def _tables(self, setup: Setup) -> Tables:
+        if not self.sweep.paths:
+            names = list(self.workload.parts(setup.sf))
+            return Tables(self.store.folder(Copy.for_setup(setup)), names, self.store.key_file)
+        dataset, keys = self.sweep.paths["dataset"], self.sweep.paths["keys"]
+        names = list(KeyRing(keys).open_catalog(dataset)[0]["tables"])
+        if setup.encryption != "none":
+            return Tables(dataset, names, keys, is_dataset=True)
+        assert self._decrypted is not None
+        return Tables(self._decrypted, names, None)
+
+    def _start(self, setup: Setup, plan: Plan) -> Engine:
+        if setup.kind == "server":
+            from duckseal.bench.served import ServerEngine
+
+            return ServerEngine(setup, self.host, self._tables(setup), self.store, self.sweep.timeout)
+        return ShellEngine(setup, plan, self._tables(setup), self.store, self.sweep.timeout)
+
+    def _expected(self, sf: float) -> dict[str, Rows]:
+        """The reference answers, or else those of plaintext DuckDB, which are kept beside generated data."""
+        queries = self._queries(sf)
+        setup = self._plaintext_setup(self._first_at(sf))
+        if self.sweep.paths and self._decrypted is None:  # The user's data are decrypted only if the sweep asks.
+            setup = Setup()
+        cache = self._tables(setup).folder / "_answers.json" if self.workload.parts(sf) else None
+        known: dict[str, Rows] = json.loads(cache.read_text()) if cache and cache.exists() else {}
+        expected = {name: self.workload.reference(name, sf) or known.get(sql) for name, sql in queries.items()}
+        if missing := [name for name, rows in expected.items() if rows is None]:
+            name = "starting DuckDB"
+            try:
+                engine = self._start(setup, self._plan(setup))
+                with engine.cleanup, Progress("Computing the right answers", len(missing), "queries") as progress:
+                    for name in missing:
+                        expected[name] = known[queries[name]] = engine.execute(queries[name], self.sweep.timeout)[1]
+                        progress.advance(1)
+            except Failure as failure:
+                raise DucksealError(f"There is no answer to check against, because {name} failed: {failure}") from None
+            if cache:
+                durable.write_file(cache, json.dumps(known))
+        return {name: rows or [] for name, rows in expected.items()}
+
+    # Running
+
+    def _description(self) -> dict[str, Any]:
+        def figures(plan: Plan | None) -> dict[str, Any] | None:
+            names = ("threads", "async_threads", "memory_limit", "enclave_size", "cpus")
+            return plan and {name: getattr(plan, name) for name in names}
+
+        return {
+            "version": results.VERSION,
+            "title": self.sweep.title,
+            "workload": self.workload.name,
+            "phases": self._phases(),
+            "queries": {f"{c.setup.sf:g}": list(self._queries(c.setup.sf)) for c in self.configurations},
+            "operations": {n: int(q.split()[-1]) for n, q in self._queries(self.configurations[0].setup.sf).items()}
+            if self.workload.name == "probe"
+            else {},
+            "machine": {**dataclasses.asdict(self.host), "kernel": platform.release()},
+            "versions": {name: installed.version(name) for name in ("duckseal", "duckdb-cli", "pyarrow", "tpchgen-cli")}
+            | {
+                "gramine": self.host.gramine,
+                "openssl": ssl.OPENSSL_VERSION.split()[1],
+                "extension": file_hash(installed.extension()),
+            },
+            "configurations": [
+                {"name": c.name, "versus": c.versus, **dataclasses.asdict(c.setup)}
+                | {"plan": figures(self.plans.get(c.name)), "skipped": self.skipped.get(c.name)}
+                for c in self.configurations
+            ],
+        }
+
+    def _resume(self, out: Path, description: dict[str, Any], restart: bool) -> list[Row]:
+        """The rows of an interrupted run of the same sweep. A finished one is measured again."""
+        if restart or not (out / results.RUN).exists():
+            return []
+        earlier = Results.load(out)
+        if earlier.run.get("finished"):
+            return []
+        if any(earlier.run.get(name) != value for name, value in description.items()):
+            raise DucksealError(
+                f"{out} holds an unfinished run of another sweep, build or host. Use --restart or --out."
+            )
+        # A step's last row says that it is complete.
+        complete = max((number for number, row in enumerate(earlier.rows, 1) if row.get("ends_step")), default=0)
+        print(f"Resuming the run in {out}.", file=sys.stderr)
+        return earlier.rows[:complete]
+
+    def _run_group(
+        self, number: int, group: list[Configuration], done: set[tuple[int, str]], out: Path, progress: Progress
+    ) -> None:
+        steps = {name: queries for name, queries in self._steps(group[0].setup).items() if (number, name) not in done}
+        if not steps:
+            return
+        expected = self._answers[group[0].setup.sf]
+        members = [
+            Participant(
+                c,
+                self._tables(c.setup),
+                functools.partial(self._start, c.setup, self.plans[c.name]),
+                self.sweep.timeout,
+            )
+            for c in group
+        ]
+        with ExitStack() as cleanup, (out / results.MEASUREMENTS).open("a") as file:
+            for member in members:
+                cleanup.callback(member.stop)
+            for position, (step, queries) in enumerate(steps.items(), 1):
+                rows: list[Row] = []
+                failed: set[Participant] = set()
+                for turn, phase in enumerate(self._phases()):
+                    first = (position + turn) % len(members)  # No configuration always goes first.
+                    for member in members[first:] + members[:first]:
+                        if member not in failed and (phase != "count" or member.configuration.setup.count):
+                            rows += member.start()
+                            if row := member.measure(step, phase, queries, expected):
+                                rows.append(row | {"turn": turn})
+                                failed |= {member} if row["status"] != "ok" else set()
+                        progress.advance(1)
+                if position == len(steps):
+                    rows += [row for member in members for row in member.stop()]
+                for row in rows:
+                    row["group"] = number
+                    if row["status"] != "ok":
+                        progress.say(
+                            f"{row['configuration']}, {row['query'] or 'start'}: {row['status']}: {row['message']}"
+                        )
+                if rows:
+                    rows[-1]["ends_step"] = step
+                file.write(results.as_lines(rows))
+                file.flush()
+
+    def run(self, out: Path, command: str, *, restart: bool = False) -> Results:
+        if not self.runnable:
+            raise DucksealError(f"This host can run none of the configurations. {next(iter(self.skipped.values()))}")
+        if self._counts() and not observe.can_trace():
+            warn("strace is not installed, so system calls are not counted. Run: sudo apt-get install strace")
+        self.store.generate(self._copies())
+        out.mkdir(parents=True, exist_ok=True)
+        with (
+            durable.locked(out, f"Another sweep is writing to {out}. Wait for it, or use --out."),
+            ExitStack() as cleanup,
+        ):
+            if self.sweep.paths and any(each.setup.encryption == "none" for each in self.runnable):
+                from duckseal.data.decrypt import decrypt
+
+                scratch = cleanup.enter_context(durable.staging_folder(self.store.root))
+                self._decrypted = scratch / "plain"
+                decrypt(str(self.sweep.paths["dataset"]), self._decrypted, KeyRing(self.sweep.paths["keys"]))
+            description = json.loads(json.dumps(self._description()))
+            rows = self._resume(out, description, restart)
+            description |= {"command": command, "date": datetime.date.today().isoformat(), "finished": False}
+            durable.write_file(out / results.MEASUREMENTS, results.as_lines(rows))
+            durable.write_file(out / results.RUN, json.dumps(description, indent=1) + "\n")
+
+            self._answers = {sf: self._expected(sf) for sf in {each.setup.sf for each in self.runnable}}
+            done = {(row["group"], row["ends_step"]) for row in rows if row.get("ends_step")}
+            groups = self.groups()
+            turns = sum(
+                len(g) for n, g in enumerate(groups) for step in self._steps(g[0].setup) if (n, step) not in done
+            )
+            with Progress("Running queries", turns * len(self._phases()), "runs") as progress:
+                for number, group in enumerate(groups):
+                    self._run_group(number, group, done, out, progress)
+            durable.write_file(out / results.RUN, json.dumps(description | {"finished": True}, indent=1) + "\n")
+        return Results.load(out)

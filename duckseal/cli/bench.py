@@ -1,0 +1,93 @@
+"""`duckseal demo` and `duckseal bench`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from duckseal import installed
+from duckseal.cli import arguments as shared
+from duckseal.deploy import gramine
+from duckseal.errors import DucksealError
+
+FOLDER = Path("duckseal-bench")
+
+
+def _show(folder: Path) -> int:
+    from duckseal.bench import page, report
+    from duckseal.bench.analysis import Analysis
+    from duckseal.bench.results import Results
+
+    results = Results.load(folder)
+    analysis = Analysis(results)
+    page.write_all(analysis, folder)
+    print(f"\n{report.as_text(analysis)}\n\nThe full report is {folder / 'report.html'}, beside its Markdown and CSV.")
+    return len(results.failures())
+
+
+def _run_sweep(arguments: argparse.Namespace, path: Path, command: list[str]) -> None:
+    from duckseal.bench import sweep
+    from duckseal.bench.runner import Runner
+
+    loaded = sweep.load(path, arguments.sf)
+    runner = Runner(loaded, arguments.folder.absolute())
+    if arguments.dry_run:
+        print(runner.dry_run())
+        return
+    out = arguments.out or arguments.folder / "results" / loaded.name
+    scale = [] if arguments.sf is None else ["--sf", f"{arguments.sf:g}"]
+    runner.run(out, shlex.join(["duckseal", *command, *scale]), restart=arguments.restart)
+    if failures := _show(out):
+        raise DucksealError(f"{failures} runs failed or gave a wrong answer. The table above says which.")
+
+
+def _demo(arguments: argparse.Namespace) -> None:
+    _run_sweep(arguments, installed.share("tpch/demo.toml"), ["demo"])
+    if not gramine.is_installed():
+        print(f"\nLeft out: Gramine. The three allocators ran natively instead. {gramine.HOW_TO_GET}")
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    _run_sweep(arguments, arguments.sweep, ["bench", "run", str(arguments.sweep)])
+
+
+def _report(arguments: argparse.Namespace) -> None:
+    runs = sorted((FOLDER / "results").glob("*/run.json"), key=lambda path: path.stat().st_mtime)
+    if arguments.results is None and not runs:
+        raise DucksealError(f"There are no results in {FOLDER}. Name a run's folder, or run `duckseal demo`.")
+    _show(arguments.results or runs[-1].parent)
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    from duckseal.bench.analysis import Analysis
+    from duckseal.bench.compare import compare
+    from duckseal.bench.results import Results
+
+    before, after = (Analysis(Results.load(folder)) for folder in (arguments.before, arguments.after))
+    table, regressed = compare(before, after, arguments.tolerance / 100)
+    print(table)
+    return int(regressed)
+
+
+def add_commands(commands: shared.Commands) -> None:
+    def add_run_options(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--sf", type=float, metavar="N", help="the scale factor, instead of the sweep's")
+        parser.add_argument(
+            "--folder", type=Path, default=FOLDER, metavar="DIR", help=f"for data and results (default: {FOLDER})"
+        )
+        parser.add_argument("--out", type=Path, metavar="DIR", help="another folder for this run's results")
+        parser.add_argument("--dry-run", action="store_true", help="show the disk and time needed, and what is skipped")
+        parser.add_argument("--restart", action="store_true", help="do not resume an interrupted run")
+
+    add_run_options(shared.command(commands, "demo", _demo, "run TPC-H SF1 in plaintext and encrypted, and compare"))
+    bench = shared.group(commands, "bench", "run sweeps, and report on them")
+    parser = shared.command(bench, "run", _run, "run a sweep")
+    parser.add_argument("sweep", type=Path, metavar="SWEEP.toml")
+    add_run_options(parser)
+    parser = shared.command(bench, "report", _report, "write a run's table, Markdown, CSV and HTML page")
+    parser.add_argument("results", nargs="?", type=Path, help="the run's folder (default: the latest)")
+    parser = shared.command(bench, "compare", _compare, "exit with 1 if the second run is really slower, or fails")
+    parser.add_argument("before", type=Path)
+    parser.add_argument("after", type=Path)
+    parser.add_argument(
+        "--tolerance", type=float, default=10, metavar="PERCENT", help="for drift between runs (default: 10)"
+    )
