@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from support import KEYS, RUNTIME, write_keys
+
+import duckseal
+from duckseal.deploy import gramine
+
+
+def pytest_collection_modifyitems(items):
+    if not gramine.is_installed():
+        for item in items:
+            if item.get_closest_marker("gramine"):
+                item.add_marker(pytest.mark.skip(reason="Gramine is not on PATH"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Signing keys, spill files and history stay out of the user's own folders."""
+    home = tmp_path_factory.mktemp("home")
+    os.environ.update({f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")})
+    os.environ["DUCKDB_AGENT_MODE"] = "0"
+    os.environ.pop("VAULT_TOKEN", None)
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def keys(tmp_path):
+    return write_keys(tmp_path / "keys.toml", KEYS)
+
+
+@pytest.fixture
+def con(keys):
+    with duckseal.connect(keys=keys) as connection:
+        yield connection
+
+
+@pytest.fixture(params=["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)])
+def runtime(request):
+    return request.param

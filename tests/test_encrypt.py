@@ -1,0 +1,188 @@
+"""`duckseal keys`, `encrypt`, `decrypt` and `inspect` on Parquet."""
+
+import json
+import random
+import stat
+import subprocess
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import (
+    DUCKSEAL,
+    FIXTURES,
+    KEYS,
+    arrow_open,
+    arrow_read,
+    arrow_write,
+    needs_fixtures,
+    ok,
+    people,
+    random_layout,
+    random_table,
+    refused,
+    rows_of,
+    run,
+)
+
+from duckseal.data.encrypt import Request, encrypt
+from duckseal.data.inspect import inspect
+from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+
+WITH_KEY = ["--keys", "keys.toml", "--key", "footer"]
+pytestmark = pytest.mark.usefixtures("keys")
+
+
+def test_new_keys_are_private_and_never_overwritten():
+    assert ok("keys", "new", "a", "b.c", "--keys", "new.toml").count(" 256 ") == 2
+    path = Path("new.toml")
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    path.write_text(path.read_text() + "# mine")
+    before = path.read_text()
+    assert "never overwritten" in refused("keys", "new", "z", "a", "--keys", path)
+    assert path.read_text() == before
+    ok("keys", "new", "z", "--keys", path)
+    assert set(before.splitlines()) < set(path.read_text().splitlines())
+    listing = ok("keys", "list", "--keys", path)
+    assert [line.split()[0] for line in listing.splitlines()] == ["id", "a", "b.c", "z"]
+    assert not any(secret.hex()[:8] in listing for secret in KeyRing(path).local_secrets())
+    path.chmod(0o644)
+    assert "other users can read" in run("keys", "list", "--keys", path).stderr
+
+
+def test_keys_made_at_the_same_time_are_all_kept():
+    makers = [
+        subprocess.Popen([DUCKSEAL, "keys", "new", f"k{n}", "--keys", "new.toml"], stdout=subprocess.DEVNULL)
+        for n in range(6)
+    ]
+    assert [maker.wait() for maker in makers] == [0] * 6
+    assert len(KeyRing(Path("new.toml")).keys) == 6
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_plain_file_encrypts_to_one_that_pyarrow_reads(con, keys, seed):
+    rng = random.Random(seed)
+    table, layout = random_table(rng), random_layout(rng)
+    pq.write_table(table, "plain.parquet", **layout)
+    encrypt("plain.parquet", Path("t.parquet"), Request("footer", {"blob": "pii", "pair.x": "finance"}), KeyRing(keys))
+    assert rows_of(arrow_read("t.parquet")) == rows_of(table)
+    assert con.execute("FROM 't.parquet' WHERE id >= 610").fetchall() == rows_of(table)[610:]
+    if layout["data_page_version"] == "1.0" or layout["compression"] in ("none", "snappy", "zstd"):
+        assert arrow_open("t.parquet").metadata.created_by.startswith("parquet-cpp")  # No value was decoded.
+
+
+@pytest.mark.parametrize("source", ["standard", "ctr", "duckdb"])
+def test_encrypted_sources_and_the_way_back(con, source):
+    table = people()
+    if source == "duckdb":
+        con.register("people", table)
+        con.execute(f"PRAGMA add_parquet_key('k', '{KEYS['finance'].decode().replace(chr(39), chr(39) * 2)}')")
+        con.execute("COPY people TO 'in.parquet' (ENCRYPTION_CONFIG {footer_key: 'k'})")
+    else:
+        algorithm = {"standard": "AES_GCM_V1", "ctr": "AES_GCM_CTR_V1"}[source]
+        arrow_write(
+            table,
+            "in.parquet",
+            {"pii": ["email"]},
+            encryption={"encryption_algorithm": algorithm},
+            write_page_index=True,
+        )
+    before = Path("in.parquet").read_bytes()
+    assert "Stored 500 rows" in ok("encrypt", "in.parquet", "out.parquet", *WITH_KEY)
+    assert Path("in.parquet").read_bytes() == before
+    assert (
+        json.loads(ok("inspect", "out.parquet", "--keys", "keys.toml", "--verify", "--json"))["files"][0]["unprotected"]
+        == []
+    )
+    for name in ("in", "out"):
+        ok("decrypt", f"{name}.parquet", f"{name}-plain.parquet", "--keys", "keys.toml")
+        assert rows_of(pq.read_table(f"{name}-plain.parquet")) == rows_of(table)
+    ok("decrypt", "out.parquet", "back.csv", "--keys", "keys.toml")
+    assert Path("back.csv").read_text().splitlines()[2] == "1,south,user000001@example.test,1001.5"
+
+
+@needs_fixtures
+@pytest.mark.parametrize(
+    "name", ["page_v2", "bloom_small_pages", "nested", "empty", "partitioned", "external_key_material"]
+)
+def test_sparks_files_encrypt_again(con, keys, name):
+    encrypt(str(FIXTURES / "spark" / name), Path("set"), Request("footer"), KeyRing(keys))
+    original = con.execute(f"FROM '{FIXTURES}/spark/{name}/**/*.parquet' ORDER BY id").fetchall()
+    con.execute("SET duckseal_require_authenticated = true")
+    assert con.execute(f"FROM 'set/{name}/**/*.parquet' ORDER BY id").fetchall() == original
+    assert sum(arrow_read(path).num_rows for path in Path("set").rglob("*.parquet")) == len(original)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["plain.parquet", "out.parquet", "--column-key", "pii=emial"], 'Did you mean "email"?'),
+        (["plain.parquet", "out.parquet", "--column-key", "pi=email"], 'Did you mean "pii"?'),
+        (["plain.parquet", "out.parquet", "--column-key", "email"], "--column-key pii=email,phone"),
+        (["plain.parquet", "set", "--column-key", "pii=region", "--partition-by", "region"], "would reveal its values"),
+        (["plain.parquet", "plain.parquet", "--overwrite"], "never changed"),
+        (["plain.parquet", "cut.parquet"], "--overwrite"),
+        (["plain.parquet", "set", "--table", "../up"], "cannot name a table"),
+        (["cut.parquet", "out.parquet"], "not a whole Parquet file"),
+        (["nowhere", "set"], "Check the path"),
+    ],
+)
+def test_refusals_leave_nothing_behind(arguments, message):
+    pq.write_table(people(), "plain.parquet")
+    Path("cut.parquet").write_bytes(Path("plain.parquet").read_bytes()[:-20])
+    assert message in refused("encrypt", *arguments, *WITH_KEY)
+    assert sorted(path.name for path in Path().iterdir()) == ["cut.parquet", "keys.toml", "plain.parquet"]
+
+
+def test_more_columns_than_the_format_allows(keys):
+    pq.write_table(
+        pa.table({f"c{n}": [1] for n in range(32768)}), "wide.parquet", store_schema=False, write_statistics=False
+    )
+    request = {"path": "wide.parquet", "target": "out.parquet", "write_keys": "footer", "threads": 1}
+    with pytest.raises(DucksealError, match="32768 columns.*32,767"):
+        KeyRing(keys).session.call("encrypt", request, "Cannot encrypt")
+
+
+def test_inspect_with_and_without_keys():
+    arrow_write(people(), "hidden.parquet", {"pii": ["email"]}, encryption={"encryption_algorithm": "AES_GCM_CTR_V1"})
+    arrow_write(people(), "signed.parquet", {"pii": ["email"]}, encryption={"plaintext_footer": True})
+
+    def report(*arguments):
+        return json.loads(ok("inspect", *arguments, "--json"))["files"][0]
+
+    blind = report("hidden.parquet")
+    assert (blind["algorithm"], blind["key_ids"], blind["columns"]) == ("AES_GCM_CTR_V1", ["footer"], None)
+    assert (
+        report("signed.parquet")["key_ids"]
+        == report("hidden.parquet", "--keys", "keys.toml")["key_ids"]
+        == ["footer", "pii"]
+    )
+    text = ok("inspect", "hidden.parquet", "--keys", "keys.toml")
+    assert "in plaintext: id, region, salary" in text
+    assert "AES-CTR pages have no tags" in text
+    assert '"footer" is not in the key ring' in refused("inspect", "signed.parquet", "--verify")
+
+
+@needs_fixtures
+def test_inspect_sees_parquet_javas_v2_levels():
+    assert "levels of its v2 pages" in ok("inspect", FIXTURES / "spark/page_v2", "--keys", "keys.toml")
+    assert "levels of its v2 pages" not in ok("inspect", FIXTURES / "pyarrow/page_v2", "--keys", "keys.toml")
+
+
+def test_verify_notices_a_change_of_any_byte(con, keys):
+    con.execute(
+        "SET duckseal_write_keys = 'footer; pii: b'; COPY (SELECT range % 3 AS a, 'x' AS b FROM range(50)) TO 't.parquet'"
+    )
+    data, ring = Path("t.parquet").read_bytes(), KeyRing(keys)
+    # The footer key's material is outside every tag. Its unused fields may change, and the key stays the same.
+    material = range(data.rindex(b'{"doubleWrapping') - 20, data.index(b'"}', data.rindex(b'{"doubleWrapping')) + 3)
+    for position in set(range(len(data))) - set(material):
+        Path("bad.parquet").write_bytes(data[:position] + bytes([data[position] ^ 4]) + data[position + 1 :])
+        report = inspect("bad.parquet", ring, verify=True, aad_prefix="", digest=None)
+        assert not report["files"][0]["verified"], position
+    assert "every tag is right" in ok("inspect", "t.parquet", "--keys", keys, "--verify")
+    assert "could not be verified" in refused("inspect", "bad.parquet", "--keys", keys, "--verify")
+    refused("decrypt", "bad.parquet", "plain.parquet", "--keys", keys)
+    assert not Path("plain.parquet").exists()

@@ -1,0 +1,174 @@
+"""Plans and the doctor's report for described hosts."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import pytest
+from support import ok, refused
+
+from duckseal.deploy import doctor, host, runtimes, supervise
+from duckseal.deploy.host import Host, Node
+from duckseal.deploy.plan import make_plan
+from duckseal.deploy.settings import ServerSettings, Settings
+from duckseal.errors import DucksealError
+from duckseal.sizes import GIB, MIB
+
+
+def machine(nodes, cores, memory, epc, *, hyperthreads=True, edmm=True):
+    """Numbered as Linux does: first one thread of every core, then their siblings."""
+    total = nodes * cores
+    described = [
+        Node(n, [[c, c + total] if hyperthreads else [c] for c in range(n * cores, (n + 1) * cores)], memory, epc)
+        for n in range(nodes)
+    ]
+    return Host(described, sgx=True, sgx_device="ok", edmm=edmm, aesmd=True, gramine="1.9", gramine_glibc=True)
+
+
+FOUR_NODES = machine(4, 28, 128 * GIB, 64 * GIB)
+TWO_SOCKETS = machine(2, 16, 256 * GIB, 64 * GIB, hyperthreads=False)
+CLOUD_VM = machine(1, 2, 16 * GIB, 8 * GIB - 90 * MIB)
+CLIENT = machine(1, 4, 16 * GIB, 128 * MIB, edmm=False)
+
+
+@pytest.mark.parametrize(
+    ("described", "size", "cpus"), [(FOUR_NODES, 64, range(28)), (TWO_SOCKETS, 64, range(16)), (CLOUD_VM, 4, range(2))]
+)
+def test_an_automatic_plan_fills_one_node(described, size, cpus):
+    plan = make_plan(Settings(), described)
+    assert (plan.enclave_size, plan.cpus, plan.threads) == (size * GIB, list(cpus), len(cpus))
+    assert 0.45 * plan.enclave_size < plan.memory_limit < 0.65 * plan.enclave_size
+    assert plan.max_threads >= plan.threads + plan.async_threads + 3
+    assert (plan.settings.edmm, plan.preheat, plan.warnings) == (False, True, [])
+
+
+def test_hyperthreads_come_after_all_cores():
+    assert make_plan(Settings(threads=30, numa_node=1), FOUR_NODES).cpus == [*range(28, 56), 140, 141]
+    unpinned = make_plan(Settings(numa_node="off"), FOUR_NODES)
+    assert (unpinned.cpus, unpinned.threads, unpinned.enclave_size) == ([], 112, 256 * GIB)
+    assert "spans NUMA nodes" in unpinned.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("described", "settings", "message"),
+    [
+        (CLIENT, Settings(), "exceeds the 128 MiB of EPC"),
+        (FOUR_NODES, Settings(memory=128 * GIB), "exceeds the 64 GiB of EPC on node 0"),
+        (TWO_SOCKETS, Settings(memory=2 * GIB, threads=16), "cannot hold 16 threads"),
+        (dataclasses.replace(CLOUD_VM, edmm=False), Settings(edmm=True), "has no EDMM"),
+    ],
+)
+def test_what_does_not_fit_needs_force(described, settings, message):
+    with pytest.raises(DucksealError, match=f"{message}.*--force"):
+        make_plan(settings, described)
+    assert message in make_plan(settings, described, force=True).warnings[0]
+
+
+def test_only_powers_of_two_load():
+    with pytest.raises(DucksealError, match="Use 4 GiB or 8 GiB"):
+        make_plan(Settings(memory=6 * GIB), TWO_SOCKETS, force=True)
+    plan = make_plan(Settings(memory=6 * GIB, edmm=True), TWO_SOCKETS)
+    assert (plan.enclave_size, plan.preheat) == (8 * GIB, False)
+    assert plan.memory_limit < 0.6 * 6 * GIB
+
+
+def test_cgroups_and_small_enclaves_lower_the_threads():
+    assert make_plan(Settings(), dataclasses.replace(TWO_SOCKETS, cgroup_cpus=2.5)).threads == 3
+    assert make_plan(Settings(memory=1 * GIB), TWO_SOCKETS).threads == 2
+
+
+def test_a_server_divides_among_roles_and_counts_its_connections():
+    plan = make_plan(Settings(server=ServerSettings("", max_roles=4, max_connections=100)), TWO_SOCKETS)
+    assert plan.threads == 4
+    assert 4 * plan.memory_limit < 0.6 * plan.enclave_size
+    assert plan.max_threads > 100 + 4 * (plan.threads + plan.async_threads)
+
+
+def test_probing_reads_linuxs_files():
+    files = {
+        "proc/cpuinfo": "model name\t: Xeon\nflags\t\t: aes sgx hypervisor tdx_guest",
+        "proc/self/cgroup": "0::/a/b",
+        "sys/fs/cgroup/a/memory.max": str(4 * GIB),
+        "sys/fs/cgroup/a/b/memory.max": "max",
+        "sys/fs/cgroup/a/b/cpu.max": "150000 100000",
+        "dev/sgx_enclave": "",
+    }
+    for node, cpus in enumerate(["0,2", "1,3"]):
+        folder = f"sys/devices/system/node/node{node}"
+        files |= {
+            f"{folder}/cpulist": cpus,
+            f"{folder}/meminfo": f"Node {node} MemTotal: 1024 kB",
+            f"{folder}/x86/sgx_total_bytes": "4096",
+        }
+        files |= {f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list": cpus for cpu in cpus.split(",")}
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    found = host.probe(Path.cwd(), {0, 1, 2})
+    assert found.nodes == [Node(0, [[0, 2]], MIB, 4096), Node(1, [[1]], MIB, 4096)]
+    assert (found.sgx_device, found.cgroup_memory, found.cgroup_cpus, found.aesmd) == ("ok", 4 * GIB, 1.5, False)
+    assert (found.confidential_vm, runtimes.choose("auto", found)) == ("TDX", "native")
+
+
+def test_the_doctor_gives_a_fix_for_each_fault():
+    assert not any(check.fix for check in doctor.checks(TWO_SOCKETS))
+    ill = dataclasses.replace(
+        CLIENT, sgx_device="denied", aesmd=False, gramine="1.7", gramine_glibc=False, aes=False, allocators=["glibc"]
+    )
+    fixes = {check.name: check.fix for check in doctor.checks(ill) if check.fix}
+    assert list(fixes) == [
+        "SGX device",
+        "EPC",
+        "aesmd",
+        "Gramine",
+        "Gramine's C library",
+        "Hyperthreading",
+        "AES instructions",
+        "jemalloc",
+        "mimalloc",
+    ]
+    assert "usermod" in fixes["SGX device"]
+
+
+def test_planning_for_another_machine():
+    assert "Wrote duckseal.toml" in ok("init", "--data", "lake")
+    assert "already exists" in refused("init")
+    Path("here.json").write_text(ok("doctor", "--json"))
+    assert ok("plan", "--host", "here.json").partition("\n\n")[0] == ok("plan").partition("\n\n")[0]
+    Path("big.json").write_text(doctor.as_json(FOUR_NODES))
+    output = ok("plan", "--host", "big.json")
+    assert all(text in output for text in ("64 GiB of EPC on node 0", "0-27", "insecure__use_cmdline_argv"))
+    Path("big.json").write_text(json.dumps({"version": 1, "host": {"nodes": []}}))
+    assert "does not describe a host" in refused("plan", "--host", "big.json")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("thread = 4", 'Did you mean "threads"?'),
+        ('allocator = "mimaloc"', 'Did you mean "mimalloc"?'),
+        ("memory = 8", 'such as "8G"'),
+        ("threads = true", "whole number"),
+        ('kind = "shell"\nlisten = "0.0.0.0:1"', "Only a server has this setting"),
+        ('kind = "server"', "duckseal owner init"),
+        ('spill = "lake/tmp"', "inside a data folder"),
+        ("version = 2", "Upgrade duckseal"),
+        ("memory = 8G", "not valid TOML"),
+    ],
+)
+def test_bad_settings(line, message):
+    Path("duckseal.toml").write_text(f'data = "lake"\n{line}\n')
+    assert message in refused("plan")
+
+
+@pytest.mark.parametrize(
+    ("log", "advice"),
+    [
+        ("error: Cannot open /dev/sgx_enclave (No such file or directory).", "duckseal doctor"),
+        ("error: There are no available TCS pages left for a new thread.", "out of threads"),
+        ("[P1:T1:duckdb] error: Out-of-memory in library OS", "out of memory"),
+        ("error: Cannot connect to AESM service", "aesmd"),
+    ],
+)
+def test_gramines_failures_get_a_cause_and_a_fix(log, advice):
+    assert advice in supervise.diagnose(log, 1)

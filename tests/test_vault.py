@@ -1,0 +1,133 @@
+"""Master keys in a real Vault server on loopback."""
+
+import base64
+import json
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import hvac
+import pyarrow.parquet as pq
+import pytest
+from pyarrow.parquet import encryption as pe
+from support import arrow_read, arrow_write, free_port, ok, one, people, refused, run, sql, wait_until
+
+import duckseal
+
+pytestmark = pytest.mark.skipif(not shutil.which("vault"), reason="vault is not on PATH")
+WITH_KEY = ["--keys", "vault.toml", "--key", "footer"]
+
+
+def use(address, token):
+    Path("token").write_text(token + "\n")
+    Path("vault.toml").write_text(f'[vault]\naddress = "{address}"\ntoken_file = "token"\n')
+    Path("vault.toml").chmod(0o600)
+
+
+@pytest.fixture
+def vault(tmp_path):
+    listen = f"127.0.0.1:{free_port()}"
+    command = [
+        "vault",
+        "server",
+        "-dev",
+        "-dev-no-store-token",
+        "-dev-root-token-id=root",
+        f"-dev-listen-address={listen}",
+    ]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | {"HOME": str(tmp_path)}
+    ) as server:
+        try:
+            client = hvac.Client(f"http://{listen}", "root")
+
+            def enabled():
+                with suppress(OSError, hvac.exceptions.VaultError):
+                    return client.sys.enable_secrets_engine("transit").ok
+
+            wait_until(enabled)
+            client.sys.enable_audit_device("file", options={"file_path": str(tmp_path / "audit.log")})
+            for name in ("footer", "pii"):
+                client.secrets.transit.create_key(name)
+            use(client.url, "root")
+            Path("people").mkdir()
+            for part in range(12):
+                pq.write_table(people(25, 25 * part), f"people/{part}.parquet")
+            yield client
+        finally:
+            server.kill()
+
+
+class TransitKms(pe.KmsClient):
+    """As pyarrow's and Spark's Vault clients wrap: the ciphertext unchanged, and no context."""
+
+    def __init__(self, client):
+        super().__init__()
+        self.transit = client.secrets.transit
+
+    def wrap_key(self, key, master_id):
+        return self.transit.encrypt_data(master_id, base64.b64encode(key).decode())["data"]["ciphertext"]
+
+    def unwrap_key(self, wrapped, master_id):
+        return base64.b64decode(self.transit.decrypt_data(master_id, wrapped)["data"]["plaintext"])
+
+
+def calls():
+    return sum(json.loads(line)["type"] == "request" for line in Path("audit.log").read_text().splitlines())
+
+
+def test_calls_grow_with_keys_not_files(vault, runtime):
+    before = calls()
+    ok("encrypt", "people", "set", *WITH_KEY, "--column-key", "pii=email")
+    written = calls()
+    assert sql(
+        "SELECT count(email) AS n FROM people", "--keys", "vault.toml", "--dataset", "set", "--runtime", runtime
+    ) == [{"n": 272}]
+    assert (written - before, calls() - written) == (4, 2)
+    assert sum(arrow_read(path, TransitKms(vault)).num_rows for path in Path("set/people").iterdir()) == 300
+
+
+@pytest.mark.parametrize("double_wrapping", [True, False])
+def test_files_that_pyarrow_wrote_with_vault(vault, double_wrapping):
+    arrow_write(people(), "set/t/a.parquet", kms=TransitKms(vault), encryption={"double_wrapping": double_wrapping})
+    assert one(duckseal.connect(keys="vault.toml", data=["set"]), "SELECT count(email) FROM 'set/t/a.parquet'") == 454
+    assert "--data or --dataset" in refused("sql", "--keys", "vault.toml", "-c", "FROM 'set/t/a.parquet'")
+    ok("adopt", "set", "--keys", "vault.toml")
+    assert one(duckseal.connect(keys="vault.toml", dataset="set"), "SELECT count(email) FROM t") == 454
+
+
+def test_rotation_to_a_new_version(vault):
+    Path("t.csv").write_text("a\nx\n")
+    ok("encrypt", "people", "set", *WITH_KEY)
+    ok("encrypt", "t.csv", "set", *WITH_KEY)
+    shutil.copytree("set", "old")
+    vault.secrets.transit.rotate_key("footer")
+    ok("keys", "rotate", "set", "--keys", "vault.toml")
+    vault.secrets.transit.update_key_configuration("footer", min_decryption_version=2)
+    assert one(duckseal.connect(keys="vault.toml", dataset="set"), "SELECT count(email) FROM people, t") == 272
+    assert all(arrow_read(path, TransitKms(vault)).num_rows for path in Path("set").rglob("*.parquet"))
+    assert "too old" in refused("sql", "--keys", "vault.toml", "--dataset", "old")
+
+
+def test_each_failure_has_its_own_message(vault):
+    ok("encrypt", "people", "set", *WITH_KEY, "--column-key", "pii=email")
+    query = ["sql", "--keys", "vault.toml", "--dataset", "set", "-csv", "-c", "SELECT sum(id) FROM people"]
+    assert "vault write -f transit/keys/foter" in refused(
+        "encrypt", "people", "typo", "--keys", "vault.toml", "--key", "foter"
+    )
+
+    vault.sys.create_or_update_policy("footer", 'path "transit/decrypt/footer" { capabilities = ["update"] }')
+    use(vault.url, vault.auth.token.create(policies=["footer"])["auth"]["client_token"])
+    partly = run(*query)
+    assert partly.stdout.endswith("44850\n")
+    assert 'denied the use of key "pii"' in partly.stderr
+
+    use(vault.url, "expired")
+    assert 'denied the use of key "footer"' in refused(*query)
+    use(vault.url, "root")
+    vault.sys.seal()
+    assert "is sealed" in refused(*query)
+    use(f"http://127.0.0.1:{free_port()}", "root")
+    assert "is unreachable" in refused(*query)
