@@ -5,12 +5,12 @@ BIN := .venv/bin
 SGX ?= 0
 DATA ?=
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= reader encryptor keys
+FUZZ_TARGETS ?= reader encryptor keys wire
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml duckdb-ext/CMakeLists.txt $(shell find allocators manifests tpch -type f)
 
-.PHONY: all demo test lint format manifest fuzz test-spark check-sgx clean
+.PHONY: all demo demo-server test lint format manifest fuzz test-spark check-sgx clean
 
 all: build/installed
 
@@ -28,6 +28,9 @@ build/installed: .venv/ready $(BUILD_INPUTS)
 
 demo: all
 	@$(BIN)/duckseal demo
+
+demo-server: all
+	@$(BIN)/python scripts/demo_server.py
 
 test: all
 	$(BIN)/pytest -n 2

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 
 namespace duckseal::routed_heap {
@@ -20,6 +21,7 @@ using Gib = std::array<std::atomic<uint64_t>, (size_t{1} << (kGibBits - kPageBit
 std::array<std::atomic<Gib*>, size_t{1} << (kAddressBits - kGibBits)> marks;
 
 std::atomic<uint64_t> bytes_served{0};
+std::atomic<bool> wipes{false};
 
 struct Mark {
   std::atomic<Gib*>& gib;
@@ -69,10 +71,13 @@ void* Allocate(size_t size) {
   return pointer;
 }
 
-bool TryFree(void* pointer) {
+void WipeOnFree(bool on) { wipes = on; }
+
+bool TryFree(void* pointer, size_t size) {
   const Mark mark = MarkOf(pointer);
   const Gib* gib = mark.gib.load(std::memory_order_acquire);
   if (gib == nullptr || ((*gib)[mark.word].load(std::memory_order_relaxed) & mark.bit) == 0) return false;
+  if (wipes.load(std::memory_order_relaxed)) explicit_bzero(pointer, size);
   std::free(pointer);
   return true;
 }

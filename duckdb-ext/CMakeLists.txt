@@ -33,10 +33,11 @@ add_library(core STATIC ${CORE})
 target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
 
 if(DUCKSEAL_FUZZ)
-  foreach(target reader encryptor keys)
+  foreach(target reader encryptor keys wire)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core)
   endforeach()
+  target_sources(fuzz_wire PRIVATE server/wire.cpp server/pg_types.cpp server/client_catalog.cpp)
   target_link_options(fuzz_reader PRIVATE
     LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
   return()
@@ -61,11 +62,12 @@ target_compile_options(duckdb_parts PRIVATE -w -O1)
 # A guessed call target would refer to engine functions that the official binary does not export.
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
-file(GLOB EXTENSION CONFIGURE_DEPENDS engine/*.cpp sql/*.cpp "${ROOT}/allocators/*.cpp")
+file(GLOB EXTENSION CONFIGURE_DEPENDS engine/*.cpp server/*.cpp sql/*.cpp "${ROOT}/allocators/*.cpp")
 add_library(extension MODULE ${EXTENSION})
-target_link_libraries(extension PRIVATE core duckdb_parts ${CMAKE_DL_LIBS})
+target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
 target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+set_source_files_properties(engine/confine.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> v2.0.1 ${PROJECT_VERSION})

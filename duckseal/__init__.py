@@ -1,6 +1,6 @@
 """SQL over encrypted Parquet on a host you do not trust."""
 
-from duckseal.connection import connect
+from duckseal.connection import connect, connect_server
 from duckseal.errors import DucksealError
 
-__all__ = ["DucksealError", "connect"]
+__all__ = ["DucksealError", "connect", "connect_server"]

@@ -11,6 +11,7 @@ from duckseal.keys.ring import KeyRing
 from duckseal.quoting import sql_string
 
 if TYPE_CHECKING:
+    import psycopg
     from duckdb import DuckDBPyConnection
 
 StrPath = str | os.PathLike[str]
@@ -43,6 +44,30 @@ def connect(
         # Temporary views are hidden from cursors, and others would be stored in a database file.
         connection.execute(open_dataset_sql(Path(dataset), digest, temporary=str(database) != ":memory:"))
     return connection
+
+
+def connect_server(
+    address: str,
+    identity: StrPath = ".",
+    *,
+    mrenclave: str | None = None,
+    allow_tcb: Iterable[str] = (),
+    collateral: StrPath | None = None,
+    pccs: str | None = None,
+    root_ca: StrPath | None = None,
+    allow_unattested: bool = False,
+    **options: Any,
+) -> "psycopg.Connection[Any]":
+    """Attests the server at HOST:PORT, and returns a psycopg connection that reaches that enclave only.
+
+    `identity` is the folder from the data owner. The keywords are the options of `duckseal attest`, and any others go
+    to `psycopg.connect`.
+    """
+    from duckseal.server import analyst, quotes
+
+    collateral_file, root_file = (None if path is None else Path(path) for path in (collateral, root_ca))
+    trust = quotes.Trust(mrenclave, tuple(allow_tcb), collateral_file, pccs, root_file, allow_unattested)
+    return analyst.attest(address, identity, trust).connect(**options)
 
 
 def open_with(

@@ -70,6 +70,7 @@ Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
         if (column.at("partition").get<bool>()) table.partition_types[column.at("name")] = column.at("type");
       }
       table.folder = entry.at("folder");
+      table.column_keys = entry.at("column_keys");
       table.union_by_name = entry.at("union_by_name");
       for (const Json& file : entry.at("files")) table.files[file.at("path")] = ParseCatalogFile(file);
     }

@@ -26,6 +26,8 @@ struct Catalog {
     std::vector<std::string> columns;
     /// The SQL type of each column that is stored in the paths.
     std::map<std::string, std::string> partition_types;
+    /// The key id of each column, or dotted path, that has its own.
+    std::map<std::string, std::string> column_keys;
     bool union_by_name = false;
     /// By path below the table's folder.
     std::map<std::string, File> files;

@@ -34,7 +34,7 @@ duckdb::free_function_ptr_t bundled_free = nullptr;
 data_ptr_t Allocate(PrivateAllocatorData* /*data*/, idx_t size) { return static_cast<data_ptr_t>(routed_heap::Allocate(size)); }
 
 void Free(PrivateAllocatorData* data, data_ptr_t pointer, idx_t size) {
-  if (!routed_heap::TryFree(pointer)) bundled_free(data, pointer, size);
+  if (!routed_heap::TryFree(pointer, size)) bundled_free(data, pointer, size);
 }
 
 data_ptr_t Reallocate(PrivateAllocatorData* data, data_ptr_t pointer, idx_t old_size, idx_t size) {

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/counters.hpp"
@@ -43,6 +44,11 @@ struct Seal {
 
 /// Installs the cipher and the file system. `factory` is a `duckdb_v2_factory_handle` of the instance.
 void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
+
+/// Makes the instance's databases read-only, and the named scalar functions and all but the named table functions
+/// refuse to run. No query may be running.
+void Confine(void* factory, const std::set<std::string>& allowed_table_functions,
+             const std::set<std::string>& refused_scalar_functions);
 
 /// Sends the instance's buffer memory to `malloc` from now on, instead of DuckDB's bundled jemalloc.
 void RouteMemoryToMalloc(void* factory);

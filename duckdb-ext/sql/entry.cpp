@@ -11,5 +11,6 @@ DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::
   RegisterKeyFunctions(extension, factory, seal);
   RegisterDatasets(extension, factory, seal);
   RegisterFileNames(extension, factory);
+  RegisterServe(extension, factory);
   WarnIfCpusSpanNodes();
 }

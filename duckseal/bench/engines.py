@@ -8,7 +8,6 @@ import re
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -154,10 +153,7 @@ class ShellEngine(Engine):
     def counters(self) -> dict[str, int]:
         if self.setup.is_stock or self._is_probe:
             return {}
-        return sum_counters(lambda sql, stream: self.execute(sql, 60, stream)[1], len(self.shells))
-
-
-def sum_counters(query: Callable[[str, int], Rows], sessions: int) -> dict[str, int]:
-    names = ("bytes_decrypted", "bytes_spilled")
-    rows = [query(f"SELECT {', '.join(names)} FROM duckseal_info();", stream)[-1] for stream in range(sessions)]
-    return {name: sum(int(row[column]) for row in rows) for column, name in enumerate(names)}
+        names = ("bytes_decrypted", "bytes_spilled")
+        sql = f"SELECT {', '.join(names)} FROM duckseal_info();"
+        rows = [self.execute(sql, 60, stream)[1][-1] for stream in range(len(self.shells))]
+        return {name: sum(int(row[column]) for row in rows) for column, name in enumerate(names)}

@@ -157,7 +157,7 @@ class Runner:
         if setup.kind == "server":
             from duckseal.bench.served import ServerEngine
 
-            return ServerEngine(setup, self.host, self._tables(setup), self.store, self.sweep.timeout)
+            return ServerEngine(setup, self.host, self._tables(setup), self.store.root.parent / "spill", self.sweep.timeout)
         return ShellEngine(setup, plan, self._tables(setup), self.store, self.sweep.timeout)
 
     def _expected(self, sf: float) -> dict[str, Rows]:

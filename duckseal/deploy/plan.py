@@ -24,8 +24,7 @@ BUFFER_SHARE = 0.6
 GRAMINE_THREADS = 3
 # DuckDB starts with one worker and four async threads, which may not have ended when the planned ones begin.
 START_UP_THREADS = 4
-# A server's listener is its main thread; it also has a watchdog, and room for handshakes that will be turned away.
-SERVER_THREADS = 1
+# Beyond max_connections: for handshakes, cancel requests and the owner.
 SPARE_CONNECTIONS = 8
 LARGEST_AUTO_WITHOUT_SGX = 64 * GIB
 
@@ -198,9 +197,7 @@ class _Planner:
         threads = self.threads(memory)
         workers, async_threads = self.per_role(threads)
         heap = memory - self.overhead(threads)
-        own = self.roles * (workers + async_threads) + (
-            SERVER_THREADS + self.connections + 1 if self.connections else 0
-        )
+        own = self.roles * (workers + async_threads) + self.connections + bool(self.connections)
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
             "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}",

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -40,6 +41,14 @@ def run(launch: Launch, arguments: Sequence[str] = ()) -> int:
     """Passes on signals and returns the exit status. Gramine's log is the one stream that is watched."""
     watched = launch.runtime != "native"
     is_server = launch.plan.settings.server is not None
+
+    def prepare() -> None:
+        die_with_parent()
+        # DuckDB's memory_limit does not cover everything. In an enclave the rest fails cleanly at the enclave's size;
+        # elsewhere this limit does the same, where the kernel would kill the server instead.
+        if is_server and launch.runtime != "sgx" and (size := launch.plan.settings.memory):
+            resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
     process = subprocess.Popen(
         [*launch.command, *arguments],
         cwd=launch.folder,
@@ -47,7 +56,7 @@ def run(launch: Launch, arguments: Sequence[str] = ()) -> int:
         stderr=subprocess.PIPE if watched else None,
         # Under Gramine a Ctrl-C from the terminal would kill a server instead of draining it.
         start_new_session=is_server,
-        preexec_fn=die_with_parent,
+        preexec_fn=prepare,
     )
 
     def forward(number: int, _frame: object) -> None:

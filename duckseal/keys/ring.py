@@ -69,6 +69,9 @@ class KeyRing:
         decode = {"hex": bytes.fromhex, "base64": base64.b64decode}
         return [decode[kind](text) for kind, _, text in (self._encoded[key.id].partition(":") for key in self.keys)]
 
+    def available_ids(self) -> set[str]:
+        return {key.id for key in self.keys} | {key_id for table in self._remote.values() for key_id, _ in table}
+
     # Vault
 
     def _remember(self, table: str, key_id: str, wrapped: str, key: bytes) -> None:

@@ -1,0 +1,275 @@
+#include "server/session.hpp"
+
+#include "base/text.hpp"
+#include "server/portal.hpp"
+
+namespace duckseal::server {
+namespace {
+
+using Kind = Statement::Kind;
+
+constexpr size_t kLargestMessage = size_t{1} << 20U;
+/// What one connection may keep in prepared statements and portals, and in the rows of portals that are set aside.
+constexpr size_t kMostStatementBytes = size_t{4} << 20U;
+constexpr size_t kMostSetAsideBytes = size_t{4} << 20U;
+constexpr size_t kMostPortals = 32;
+
+const char* SqlState(std::string_view message) {
+  struct Rule {
+    std::string_view start;
+    std::string_view part;
+    const char* state;
+  };
+  static const std::vector<Rule> kRules = {
+      {"Parser", "", "42601"},          {"Syntax", "", "42601"},
+      {"Catalog", "already exists", "42P07"}, {"Catalog", "Function with name", "42883"},
+      {"Catalog", "Table with name", "42P01"}, {"Catalog", "", "42704"},
+      {"Binder", "Referenced column", "42703"}, {"Binder", "No function matches", "42883"},
+      {"", "read-only mode", "25006"},  {"Binder", "", "42000"},
+      {"Permission", "", "42501"},      {"IO", "\" is locked: ", "42501"},
+      {"IO", "", "58030"},              {"Conversion", "", "22P02"},
+      {"Out of Range", "", "22003"},    {"Divide by Zero", "", "22012"},
+      {"", "ivision by zero", "22012"}, {"Constraint", "NOT NULL", "23502"},
+      {"Constraint", "uplicate key", "23505"}, {"Constraint", "", "23000"},
+      {"Out of Memory", "", "53200"},   {"", "bad_alloc", "53200"},
+      {"Not implemented", "", "0A000"}, {"Transaction", "", "25000"},
+      {"Invalid Input", "", "22023"},
+  };
+  for (const Rule& rule : kRules) {
+    if (StartsWith(message, rule.start) && message.find(rule.part) != std::string_view::npos) return rule.state;
+  }
+  return "XX000";
+}
+
+class Session {
+ public:
+  Session(const Config& config, Keeper& keeper, Link& link)
+      : config_(config), keeper_(keeper), link_(link), seat_(keeper, link, link.PeerFingerprint()), connection_(seat_.role->Connect()) {
+    link_.SetInterrupt([this] { connection_.Interrupt(); });
+  }
+  ~Session() { link_.SetInterrupt(nullptr); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  void Run(const Startup& startup) {
+    Greet(startup);
+    for (;;) {
+      const Link::Frame frame = link_.ReadFrame(kLargestMessage);
+      if (frame.type == 'X') return;
+      link_.BeginQuery(config_.query_time);
+      if (!is_skipping_ || frame.type == 'S') Handle(frame.type, frame.body.Reveal());
+      if (frame.type == 'Q' || frame.type == 'S') Ready();
+      if (frame.type == 'H' || link_.out.size() > kLargestMessage) link_.Flush();
+      if (frame.type == 'H') Wait();
+    }
+  }
+
+ private:
+  void Greet(const Startup& startup) {
+    std::string& out = link_.out;
+    if (startup.minor_version != 0) Message(out, 'v').Add<uint32_t>(3U << 16U).Add<uint32_t>(0);
+    Message(out, 'R').Add<uint32_t>(0);
+    for (const auto& [name, value] : std::map<std::string, std::string>{
+             {"server_version", "16.0 (duckseal " DUCKSEAL_VERSION ")"}, {"server_encoding", "UTF8"}, {"client_encoding", "UTF8"},
+             {"DateStyle", "ISO, MDY"}, {"IntervalStyle", "postgres"}, {"TimeZone", "UTC"}, {"integer_datetimes", "on"},
+             {"standard_conforming_strings", "on"}, {"is_superuser", "off"}, {"session_authorization", seat_.user.name}}) {
+      Message(out, 'S').AddString(name).AddString(value);
+    }
+    Message(out, 'K').AddBytes(seat_.cancel_key);
+    Ready();
+  }
+
+  void Wait() { link_.EndAfter(config_.idle_time, {"57P05", "terminating connection because it was idle for the server's idle_seconds"}); }
+
+  void Ready() {
+    is_skipping_ = false;
+    if (status_ == 'I') portals_.clear();
+    Message(link_.out, 'Z').Add(status_);
+    link_.Flush();
+    Wait();
+  }
+
+  /// An error ends the statement, and the extended protocol's messages up to the next Sync.
+  void Handle(char type, Bytes body) {
+    const auto fail = [&](const char* state, const char* message) {
+      AppendError(link_.out, "ERROR", state, message);
+      is_skipping_ = true;
+      portals_.clear();
+      if (status_ == 'T') status_ = 'E';
+    };
+    try {
+      try {
+        Dispatch(type, body);
+      } catch (const cxx::Exception&) {
+        link_.CheckCancelled();  // It has the better explanation.
+        throw;
+      }
+    } catch (const ProtocolViolation&) {
+      throw;
+    } catch (const SqlError& error) {
+      fail(error.state, error.what());
+    } catch (const std::exception& error) {
+      fail(SqlState(error.what()), error.what());
+    }
+  }
+
+  void Dispatch(char type, Bytes body) {
+    switch (type) {
+      case 'Q':
+        return Query(Reader(body).TakeString());
+      case 'P':
+        return Parse(ParseMessage::Parse(body));
+      case 'B':
+        return Bind(BindMessage::Parse(body));
+      case 'D':
+        return Describe(Target::Parse(body));
+      case 'E': {
+        Reader reader(body);
+        const std::shared_ptr<Portal> portal = Started(Find(portals_, reader.TakeString(), "34000"));
+        return portal->Send(connection_, link_, std::max(reader.Take<int32_t>(), 0));
+      }
+      case 'C': {
+        const Target target = Target::Parse(body);
+        target.is_portal ? portals_.erase(target.name) : prepared_.erase(target.name);
+        Message(link_.out, '3');
+        return;
+      }
+      case 'S':
+      case 'H':
+        return;
+      default:
+        throw ProtocolViolation("this server does not know that message");
+    }
+  }
+
+  template <class T>
+  static std::shared_ptr<T> Find(const std::map<std::string, std::shared_ptr<T>>& named, const std::string& name, const char* state) {
+    const auto found = named.find(name);
+    if (found == named.end()) throw SqlError(state, "there is no prepared statement or portal " + Quoted(name));
+    return found->second;
+  }
+
+  void Record(const char* event, const std::string& sql, const std::vector<Parameter>& parameters) {
+    std::map<std::string, std::string> fields = {{"event", event}, {"user", seat_.user.name}, {"role", seat_.user.role}, {"sql", sql}};
+    for (size_t i = 0; i < parameters.size(); i++) fields["$" + std::to_string(i + 1)] = parameters[i].text.value_or("NULL");
+    keeper_.Audit().Record(fields);
+  }
+
+  std::shared_ptr<Prepared> Prepare(const std::string& sql, std::vector<uint32_t> parameter_types) {
+    try {
+      return std::make_shared<Prepared>(Prepared{Admit(connection_, sql), std::move(parameter_types), {}});
+    } catch (const std::exception&) {
+      Record("refused", sql, {});
+      throw;
+    }
+  }
+
+  void MakeWay() {
+    size_t budget = kMostSetAsideBytes;
+    for (const auto& portal : portals_) portal.second->SetAside(connection_, budget);
+  }
+
+  void EndTransaction(bool commit) {
+    portals_.clear();
+    const char status = std::exchange(status_, 'I');
+    if (status != 'I') connection_.Execute(commit && status == 'T' ? "COMMIT" : "ROLLBACK").Drain();
+  }
+
+  std::shared_ptr<Portal> Started(std::shared_ptr<Portal> portal) {
+    if (portal->IsStarted()) return portal;
+    const Statement& statement = portal->Source();
+    const bool ends_transaction = statement.kind == Kind::kCommit || statement.kind == Kind::kRollback;
+    if (status_ == 'E' && !ends_transaction) {
+      throw SqlError("25P02", "current transaction is aborted, commands ignored until end of transaction block");
+    }
+    link_.CheckCancelled();
+    if (statement.parsed) Record("query", statement.text, portal->Parameters());
+    ends_transaction ? EndTransaction(statement.kind == Kind::kCommit) : MakeWay();
+    if (statement.kind == Kind::kBegin && status_ == 'I') {
+      connection_.Execute("BEGIN").Drain();
+      status_ = 'T';
+    } else if (statement.kind == Kind::kDeallocate) {
+      statement.name.empty() ? prepared_.clear() : void(prepared_.erase(statement.name));
+    }
+    portal->Start(connection_);
+    return portal;
+  }
+
+  void Query(const std::string& sql) {
+    portals_.erase("");
+    for (const std::string& text : SplitStatements(connection_, sql)) {
+      const auto portal = Started(std::make_shared<Portal>(Prepare(text, {}), std::vector<Parameter>(), Formats()));
+      portal->Describe(link_.out, false);
+      portal->Send(connection_, link_, 0);
+    }
+  }
+
+  void Parse(ParseMessage message) {
+    if (!message.name.empty() && prepared_.count(message.name) > 0) throw SqlError("42P05", "that prepared statement already exists");
+    prepared_.erase(message.name);
+    size_t bytes = message.sql.size();
+    for (const auto& other : prepared_) bytes += other.first.size() + other.second->statement.text.size() + 4096;
+    if (bytes > kMostStatementBytes) throw SqlError("54000", "this connection has too many prepared statements. Close some");
+    const std::vector<std::string> statements = SplitStatements(connection_, message.sql);
+    if (statements.size() > 1) throw SqlError("42601", "cannot insert multiple commands into a prepared statement");
+    auto prepared = Prepare(statements[0], std::move(message.parameter_types));
+    prepared->parameter_types.resize(std::max(prepared->parameter_types.size(), prepared->statement.parameter_count));
+    prepared_[message.name] = std::move(prepared);
+    Message(link_.out, '1');
+  }
+
+  void Bind(BindMessage message) {
+    const auto prepared = Find(prepared_, message.statement, "26000");
+    std::vector<Parameter> parameters;
+    for (size_t i = 0; i < message.parameters.size(); i++) {
+      const uint32_t oid = i < prepared->parameter_types.size() ? prepared->parameter_types[i] : 0;
+      parameters.push_back(DecodeParameter(oid, message.parameter_formats.IsBinary(i), message.parameters[i]));
+    }
+    portals_.erase(message.portal);
+    if (portals_.size() >= kMostPortals) throw SqlError("54000", "this connection has too many open portals. Close some");
+    portals_[message.portal] = std::make_shared<Portal>(prepared, std::move(parameters), std::move(message.result_formats));
+    Message(link_.out, '2');
+  }
+
+  /// A portal is described by starting it, since only then does DuckDB know every type.
+  void Describe(const Target& target) {
+    if (target.is_portal) return Started(Find(portals_, target.name, "34000"))->Describe(link_.out, true);
+    const auto prepared = Find(prepared_, target.name, "26000");
+    const Statement& statement = prepared->statement;
+    if (statement.parsed) {
+      Record("describe", statement.text, {});  // Binding reads statistics, and can evaluate constants.
+      MakeWay();
+      const cxx::Signature signature = connection_.Bind(*statement.parsed);
+      for (size_t i = 0; i < signature.parameters.GetFieldCount() && statement.parameter_count > 0; i++) {
+        uint32_t& oid = prepared->parameter_types.at(std::stoul(std::string(signature.parameters.GetFieldName(i))) - 1);
+        if (oid == 0) oid = static_cast<uint32_t>(PgTypeFor(signature.parameters.GetFieldType(i).ToText()).oid);
+      }
+      if (ReturnsRows(statement, signature.output)) prepared->described = DescribeColumns(signature.output);
+    }
+    {
+      Message types(link_.out, 't');
+      types.Add<uint16_t>(prepared->parameter_types.size());
+      for (const uint32_t oid : prepared->parameter_types) types.Add(oid);
+    }
+    prepared->described ? AppendRowDescription(link_.out, *prepared->described, {}) : void(Message(link_.out, 'n'));
+  }
+
+  const Config& config_;
+  Keeper& keeper_;
+  Link& link_;
+  Keeper::Seat seat_;
+  cxx::Connection connection_;
+  std::map<std::string, std::shared_ptr<Prepared>> prepared_;
+  std::map<std::string, std::shared_ptr<Portal>> portals_;
+  /// As in ReadyForQuery: idle, in a transaction, or in a failed one.
+  char status_ = 'I';
+  bool is_skipping_ = false;
+};
+
+}  // namespace
+
+void ServeAnalyst(const Config& config, Keeper& keeper, Link& link, const Startup& startup) {
+  Session(config, keeper, link).Run(startup);
+}
+
+}  // namespace duckseal::server

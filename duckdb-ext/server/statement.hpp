@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sql/api.hpp"
+
+namespace duckseal::server {
+
+/// One statement that an analyst may run.
+struct Statement {
+  enum class Kind { kEmpty, kOrdinary, kBegin, kCommit, kRollback, kDeallocate, kIgnored };
+
+  Kind kind = Kind::kEmpty;
+  /// As the client sent it, for the audit log.
+  std::string text;
+  /// What DuckDB runs. Missing for what the server answers by itself.
+  std::optional<cxx::SqlStatement> parsed;
+  /// For CommandComplete.
+  std::string tag;
+  /// For kDeallocate: the prepared statement, or nothing for all of them.
+  std::string name;
+  /// The highest `$n` in `text`.
+  size_t parameter_count = 0;
+};
+
+std::vector<std::string> SplitStatements(cxx::Connection& connection, const std::string& sql);
+
+/// Allows the kinds of statement that are known to be safe, and throws for the rest. What an allowed statement can
+/// reach is limited separately: by the read-only database, the disarmed functions and the file system.
+Statement Admit(cxx::Connection& connection, std::string text);
+
+}  // namespace duckseal::server

@@ -1,0 +1,107 @@
+"""A configuration that runs through the server, with an owner and an analyst made for the occasion."""
+
+import io
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import redirect_stderr
+from pathlib import Path
+
+import psycopg
+
+from duckseal import durable
+from duckseal.bench.engines import Engine, Failure, Tables
+from duckseal.bench.placement import plan_for
+from duckseal.bench.sweep import Setup
+from duckseal.bench.workloads import Rows
+from duckseal.data.adopt import adopt
+from duckseal.deploy import build, launch, manifest
+from duckseal.deploy.host import Host
+from duckseal.deploy.settings import ServerSettings
+from duckseal.keys.ring import CATALOG_NAME, KeyRing
+from duckseal.server import analyst, owner, policy
+from duckseal.server.quotes import TCB_STATUSES, Trust
+
+BOOLEAN_OID = 16
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class ServerEngine(Engine):
+    def __init__(self, setup: Setup, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
+        super().__init__(setup)
+        try:
+            self._start(host, tables, spill, timeout)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
+        setup, address = self.setup, f"127.0.0.1:{free_port()}"
+        assert tables.keys is not None
+        if not (tables.folder / CATALOG_NAME).exists():
+            adopt(tables.folder, KeyRing(tables.keys), key=None, table=None, overwrite=False, aad_prefix="", digest=None)
+        folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
+        owner.init(folder / "owner", tables.folder, tables.keys)
+        path = folder / "owner" / policy.NAME
+        text = path.read_text().replace("keys = []", 'keys = ["*"]')
+        durable.write_file(path, text.replace("resident = []", 'resident = ["*"]') if setup.resident else text)
+        data_owner = owner.Owner(folder / "owner")
+        identity = data_owner.add_user("benchmark", "analyst")
+
+        certificate = (folder / "owner/owner.crt").read_text()
+        server = ServerSettings(certificate, address, 1, setup.streams, idle_seconds=86_400, query_seconds=timeout)
+        plan = plan_for(setup, host, [tables.folder], spill, server)
+        trust = Trust(allow_unattested=setup.runtime != "sgx")
+        if setup.runtime == "native":
+            started = self.cleanup.enter_context(launch.native_server(plan, folder))
+        else:
+            key = manifest.default_signing_key() if setup.runtime == "sgx" else None
+            # The data are the benchmark's own, so any platform will do.
+            trust = Trust(build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None)
+            started = launch.in_gramine(setup.runtime, plan, folder / "deployment")
+        process = subprocess.Popen(
+            started.command,
+            cwd=started.folder,
+            env=started.environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            preexec_fn=self.prepare_process,
+        )
+        self.cleanup.enter_context(process)
+        self.cleanup.callback(process.kill)
+        self.pids.append(process.pid)
+        log = ""
+        while "listening on" not in log:
+            if not (line := process.stdout.readline() if process.stdout else ""):
+                raise Failure("crash", log)
+            log += line
+        with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
+            data_owner.unlock(address, trust)
+            self.access = analyst.attest(address, identity, trust)
+        self.connections = [self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)]
+
+    def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
+        connection = self.connections[stream]
+        start = time.perf_counter()
+        try:
+            result = connection.execute(sql.encode(), prepare=False).pgresult
+        except psycopg.Error as error:
+            status = "crash" if connection.closed else "timeout" if error.sqlstate == "57014" else "error"
+            raise Failure(status, str(error)) from None
+        seconds = time.perf_counter() - start
+        assert result is not None
+
+        def cell(row: int, column: int) -> str:
+            """As DuckDB's shell prints it."""
+            text = (result.get_value(row, column) or b"").decode()
+            return {"t": "true", "f": "false"}.get(text, text) if result.ftype(column) == BOOLEAN_OID else text
+
+        return seconds, [[cell(row, column) for column in range(result.nfields)] for row in range(result.ntuples)]

@@ -1,0 +1,92 @@
+"""A server's address, its attestation, and TLS connections that reach that one enclave."""
+
+import hashlib
+import re
+import socket
+import ssl
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal.errors import DucksealError, warn
+from duckseal.server import quotes
+from duckseal.server.quotes import Trust
+
+TLS_REQUEST = struct.pack("!II", 8, 80877103)
+PROTOCOL = 3 << 16
+
+
+def _split(address: str) -> tuple[str, int]:
+    match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", address)
+    if not match or int(match[2]) > 65535:
+        raise DucksealError(f'"{address}" is not an address. Write it as HOST:PORT, such as 127.0.0.1:5433.')
+    return match[1], int(match[2])
+
+
+@contextmanager
+def open_tls(host: str, port: int, context: ssl.SSLContext) -> Iterator[ssl.SSLSocket]:
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    try:
+        with socket.create_connection((host, port), timeout=30) as plain:
+            plain.sendall(TLS_REQUEST)
+            if plain.recv(1) != b"S":
+                raise DucksealError(f"{host}:{port} refused TLS. It is out of connections, or it is no duckseal server.")
+            with context.wrap_socket(plain) as tls:
+                yield tls
+    except ssl.SSLError as error:
+        raise DucksealError(
+            f"TLS with {host}:{port} failed ({error.reason}). The server has another owner, or has just restarted."
+        ) from None
+    except OSError as error:
+        raise DucksealError(f"Cannot reach {host}:{port}: {error.strerror or error}. Check that the server runs.") from None
+
+
+def _unverifying_context() -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname = False
+    context.verify_mode = ssl.CERT_NONE
+    return context
+
+
+@dataclass(frozen=True)
+class Attested:
+    host: str
+    port: int
+    certificate: bytes
+    # None if the server has no quote.
+    tcb_status: str | None
+
+    @property
+    def instance(self) -> str:
+        return hashlib.sha256(self.certificate).hexdigest()
+
+    @property
+    def pem(self) -> str:
+        return ssl.DER_cert_to_PEM_cert(self.certificate)
+
+    @contextmanager
+    def session(self, certificate: Path, key: Path, parameters: dict[str, str]) -> Iterator[ssl.SSLSocket]:
+        """Sends the startup message, after checking that the peer is the attested enclave."""
+        context = _unverifying_context()
+        context.load_cert_chain(certificate, key)
+        with open_tls(self.host, self.port, context) as tls:
+            if tls.getpeercert(binary_form=True) != self.certificate:
+                raise DucksealError("Another server answered than the one just attested. Nothing was sent; try again.")
+            body = struct.pack("!I", PROTOCOL) + "".join(f"{k}\0{v}\0" for k, v in parameters.items()).encode() + b"\0"
+            tls.sendall(struct.pack("!I", len(body) + 4) + body)
+            yield tls
+
+
+def attest(address: str, trust: Trust) -> Attested:
+    """Fetches the server's certificate without identifying ourselves, and verifies its quote."""
+    host, port = _split(address)
+    with open_tls(host, port, _unverifying_context()) as tls:
+        certificate = tls.getpeercert(binary_form=True) or b""
+    status = quotes.verify_certificate(certificate, trust)
+    if status is None:
+        warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
+    elif trust.root_ca is not None:
+        warn(f"the quote was verified under {trust.root_ca}, not Intel's root. It does not show a real enclave.")
+    return Attested(host, port, certificate, status)

@@ -1,0 +1,126 @@
+"""Mints quotes in the real DCAP format under a root of its own, for tests and the demo on machines without SGX.
+
+No client trusts that root unless it is given with --root-ca.
+"""
+
+import datetime
+import hashlib
+import json
+import os
+import struct
+import threading
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
+
+INTEL_QE_VENDOR = bytes.fromhex("939a7233f79c4ca9940a0db3957f0607")
+SGX_OID = "1.2.840.113741.1.13.1"
+FMSPC, SVN, QE_SIGNER = bytes.fromhex("00a067110000"), 5, b"Q" * 32
+Key = ec.EllipticCurvePrivateKey
+
+
+def _sign(key: Key, data: bytes) -> bytes:
+    return b"".join(n.to_bytes(32) for n in utils.decode_dss_signature(key.sign(data, ec.ECDSA(hashes.SHA256()))))
+
+
+def _der(tag: int, content: bytes) -> bytes:
+    size = len(content)
+    return bytes([tag]) + (bytes([size]) if size < 128 else b"\x81" + bytes([size]) if size < 256 else b"\x82" + size.to_bytes(2)) + content
+
+
+def _sgx_extension() -> bytes:
+    def field(arcs: list[int], tag: int, value: bytes) -> bytes:
+        return _der(0x30, _der(6, bytes.fromhex("2a864886f84d010d01") + bytes(arcs)) + _der(tag, value))
+
+    tcb = b"".join(field([2, n], 2, bytes([SVN])) for n in range(1, 18)) + field([2, 18], 4, bytes([SVN] * 16))
+    fields = [field([1], 4, bytes(16)), field([2], 0x30, tcb), field([3], 4, bytes(2)), field([4], 4, FMSPC)]
+    return _der(0x30, b"".join(fields) + field([5], 0x0A, b"\0"))
+
+
+def _report(mrenclave: bytes, mrsigner: bytes, flags: int, data: bytes) -> bytes:
+    return struct.pack("<16s32xQQ32s32x32s96xHH60x64s", bytes([SVN] * 16), flags, 0, mrenclave, mrsigner, 1, SVN, data)
+
+
+class StandIn:
+    def __init__(self, folder: Path, tcb_status: str = "UpToDate") -> None:
+        """Writes root.pem and collateral.json into `folder`."""
+        self._now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
+        self._valid = (self._now - datetime.timedelta(days=1), self._now + datetime.timedelta(days=30))
+        self._issued: dict[str, tuple[Key, x509.Certificate]] = {}
+        for name, issuer in (("root", "root"), ("Processor CA", "root"), ("PCK", "Processor CA"), ("TCB Signing", "root")):
+            self._issue(name, issuer)
+        self.root, self.collateral = folder / "root.pem", folder / "collateral.json"
+        self.root.write_text(self._chain("root"))
+        self.collateral.write_text(json.dumps(self._collateral(tcb_status)))
+
+    def _issue(self, name: str, issuer: str) -> None:
+        key, is_ca = ec.generate_private_key(ec.SECP256R1()), name in ("root", "Processor CA")
+        subject, by = (x509.Name.from_rfc4514_string(f"CN=duckseal test {each}") for each in (name, issuer))
+        builder = x509.CertificateBuilder(by, subject, key.public_key(), x509.random_serial_number(), *self._valid)
+        builder = builder.add_extension(x509.BasicConstraints(is_ca, None), critical=True)
+        builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        if name == "PCK":
+            builder = builder.add_extension(x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), _sgx_extension()), critical=False)
+        self._issued[name] = key, builder.sign(key if name == issuer else self._issued[issuer][0], hashes.SHA256())
+
+    def _chain(self, *names: str) -> str:
+        return "".join(self._issued[name][1].public_bytes(Encoding.PEM).decode() for name in names)
+
+    def _crl(self, name: str) -> str:
+        key, certificate = self._issued[name]
+        builder = x509.CertificateRevocationListBuilder(certificate.subject, *self._valid)
+        return builder.add_extension(x509.CRLNumber(1), critical=False).sign(key, hashes.SHA256()).public_bytes(Encoding.DER).hex()
+
+    def _collateral(self, status: str) -> dict[str, str]:
+        issued, expires = (moment.strftime("%Y-%m-%dT%H:%M:%SZ") for moment in self._valid)
+        common = {"issueDate": issued, "nextUpdate": expires, "tcbEvaluationDataNumber": 1}
+        level = {"tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN}, "tcbDate": issued, "tcbStatus": status}
+        documents = {
+            "tcb_info": {"id": "SGX", "version": 3, "fmspc": FMSPC.hex(), "pceId": "0000", "tcbType": 0, "tcbLevels": [level]},
+            "qe_identity": {
+                **{"id": "QE", "version": 2, "miscselect": "00000000", "miscselectMask": "FFFFFFFF", "isvprodid": 1},
+                **{"attributes": "11" + "00" * 15, "attributesMask": "FB" + "FF" * 7 + "00" * 8, "mrsigner": QE_SIGNER.hex()},
+                "tcbLevels": [{"tcb": {"isvsvn": SVN}, "tcbDate": issued, "tcbStatus": "UpToDate"}],
+            },
+        }
+        collateral = {"pck_crl_issuer_chain": self._chain("Processor CA", "root")}
+        collateral |= {"root_ca_crl": self._crl("root"), "pck_crl": self._crl("Processor CA")}
+        for name, document in documents.items():
+            collateral[name] = json.dumps({**document, **common})
+            collateral[f"{name}_signature"] = _sign(self._issued["TCB Signing"][0], collateral[name].encode()).hex()
+            collateral[f"{name}_issuer_chain"] = self._chain("TCB Signing", "root")
+        return collateral
+
+    def quote(self, mrenclave: str, report_data: bytes, *, debug: bool = False) -> bytes:
+        key = ec.generate_private_key(ec.SECP256R1())
+        public = key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)[1:]
+        signed = struct.pack("<HHIHH16s20x", 3, 2, 0, SVN, SVN, INTEL_QE_VENDOR)
+        signed += _report(bytes.fromhex(mrenclave), b"operator".ljust(32), 0x07 if debug else 0x05, report_data)
+        auth, chain = bytes(32), self._chain("PCK", "Processor CA", "root").encode()
+        qe_report = _report(bytes(32), QE_SIGNER, 0x15, hashlib.sha256(public + auth).digest())
+        proof = _sign(key, signed) + public + qe_report + _sign(self._issued["PCK"][0], qe_report)
+        proof += struct.pack("<H32sHI", len(auth), auth, 5, len(chain)) + chain
+        return signed + struct.pack("<I", len(proof)) + proof
+
+    def serve(self, folder: Path, mrenclave: str) -> dict[str, str]:
+        """Makes `folder` behave as Gramine's /dev/attestation does. Returns the environment for a native server."""
+        folder.mkdir()
+        (folder / "attestation_type").write_text("dcap")
+        (folder / "user_report_data").write_bytes(bytes(64))
+        os.mkfifo(folder / "quote")
+
+        def answer() -> None:
+            while True:
+                with (folder / "quote").open("wb") as pipe:
+                    os.mkfifo(folder / "next")  # A fresh pipe for each reader, so that no two quotes run together.
+                    (folder / "next").replace(folder / "quote")
+                    pipe.write(self.quote(mrenclave, (folder / "user_report_data").read_bytes()))
+
+        threading.Thread(target=answer, daemon=True).start()
+        return {"DUCKSEAL_ATTESTATION_DIR": str(folder.absolute())}
+
+    def client_options(self) -> list[str]:
+        return ["--root-ca", str(self.root.absolute()), "--collateral", str(self.collateral.absolute())]
