@@ -7,7 +7,7 @@ DATA ?=
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire
 
-CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp')
+CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml duckdb-ext/CMakeLists.txt $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server test lint format manifest fuzz test-spark check-sgx clean

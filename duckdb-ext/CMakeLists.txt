@@ -78,6 +78,7 @@ target_link_libraries(duckseal_owner PRIVATE core)
 target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
 add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
+add_library(thread_cpu MODULE start/thread_cpu.c)
 add_executable(start start/start.cpp)
 add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
@@ -85,7 +86,7 @@ target_link_libraries(probe Threads::Threads)
 # Installed as plain files: stripping would cut off the extension's stamp.
 set(SHARE duckseal/share)
 install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
-  $<TARGET_FILE:keep_heap> DESTINATION ${SHARE})
+  $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
 install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)

@@ -53,7 +53,9 @@ class Deployment:
 
     def stop(self):
         self.process.terminate()
-        self.log += self.process.communicate(timeout=60)[0]
+        self.process.wait(timeout=60)
+        with self.process:
+            self.log += self.process.stdout.read()
         return self.process.returncode
 
     @property

@@ -42,7 +42,7 @@ def test_the_demo_without_gramine(folder):
     assert output.count(" right\n") == 7
     assert "Left out: Gramine" in output
     assert {each["runtime"] for each in Results.load(Path("out")).run["configurations"]} == {"native"}
-    assert duckdb.sql("SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'").fetchone() == (22, 770)
+    assert duckdb.sql("SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'").fetchall()[0] == (22, 770)
     assert all(row["bytes_decrypted"] > 0 for row in rows(configuration="standard encryption, native", phase="hot"))
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 

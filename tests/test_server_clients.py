@@ -135,6 +135,8 @@ def test_values_survive_the_round_trip(pg, placeholder, binary):
         assert pg.execute(f"SELECT {placeholder}", [value], binary=binary).fetchall() == [(value,)]
     among = f"SELECT count(*) FROM nation WHERE n_nationkey = ANY({placeholder}) OR list_contains({placeholder}::VARCHAR[], n_name)"
     assert pg.execute(among, [[1, 2], ["PERU", "a'b\\\"", None]], binary=binary).fetchall() == [(3,)]
+    names = f"SELECT count(*) FROM nation WHERE n_name = ANY({placeholder}) AND n_comment != {placeholder}"
+    assert pg.execute(names, [["PERU", "CHINA"], "{text}"], binary=binary).fetchall() == [(2,)]
     odd = "SELECT 1::TINYINT, 2::HUGEINT ** 0, 170141183460469231731687303715884105727, [1, 2], '2020-01-01'::TIMESTAMP_NS"
     assert pg.execute(odd, binary=binary).fetchone() == (1, 1, 2**127 - 1, "[1, 2]", datetime.datetime(2020, 1, 1))
 

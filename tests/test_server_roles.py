@@ -84,7 +84,7 @@ FORBIDDEN = [
     "WITH d AS (DELETE FROM secrets RETURNING *) FROM d",
     "COMMENT ON TABLE secrets IS 'x'",
     "ATTACH ':memory:' AS m",
-    "EXPLAIN ANALYZE ATTACH ':memory:' AS m",
+    "EXPLAIN ANALYZE COPY region TO 'copy.csv'",
     "EXPLAIN (ANALYZE) /* x */ SET GLOBAL TimeZone = 'Asia/Tokyo'",
     "SET GLOBAL TimeZone = 'Asia/Tokyo'",
     "SET memory_limit = '1TB'",

@@ -222,8 +222,13 @@ class Session {
     const auto prepared = Find(prepared_, message.statement, "26000");
     std::vector<Parameter> parameters;
     for (size_t i = 0; i < message.parameters.size(); i++) {
-      const uint32_t oid = i < prepared->parameter_types.size() ? prepared->parameter_types[i] : 0;
-      parameters.push_back(DecodeParameter(oid, message.parameter_formats.IsBinary(i), message.parameters[i]));
+      uint32_t oid = i < prepared->parameter_types.size() ? prepared->parameter_types[i] : 0;
+      const auto& value = message.parameters[i];
+      // Clients send a list of strings without a type, so only its place tells it from a text that starts with a brace.
+      if (oid == 0 && value && StartsWith(*value, "{") && IsListParameter(connection_, prepared->statement, i + 1)) {
+        oid = PgTypes()[0].array_oid;
+      }
+      parameters.push_back(DecodeParameter(oid, message.parameter_formats.IsBinary(i), value));
     }
     portals_.erase(message.portal);
     if (portals_.size() >= kMostPortals) throw SqlError("54000", "this connection has too many open portals. Close some");

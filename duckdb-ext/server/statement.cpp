@@ -32,6 +32,13 @@ class Words {
     return found;
   }
 
+  /// The rest without spaces, and with each quoted text cut down to its quote.
+  std::string Compact() {
+    std::string compact;
+    for (; !AtEnd(); next_++) compact += Lower(StartsWith(Raw(), "'") ? "'" : Raw());
+    return compact;
+  }
+
   void SkipPast(std::string_view word) {
     while (!AtEnd() && !Take({word})) next_++;
   }
@@ -211,6 +218,16 @@ Statement Admit(cxx::Connection& connection, std::string text) {
     statement.parameter_count = type == Type::PREPARE ? 0 : HighestParameter(*statement.parsed);
   }
   return statement;
+}
+
+bool IsListParameter(cxx::Connection& connection, const Statement& statement, size_t number) {
+  const std::string text = Words(connection, statement.text).Compact();
+  const std::string name = "$" + std::to_string(number);
+  if (text.find("any(" + name + ")") != std::string::npos || text.find("all(" + name + ")") != std::string::npos) return true;
+  const size_t cast = text.find(name + "::");
+  if (cast == std::string::npos) return false;
+  const size_t after_type = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", cast + name.size() + 2);
+  return after_type != std::string::npos && text[after_type] == '[';
 }
 
 }  // namespace duckseal::server

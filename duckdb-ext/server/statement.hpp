@@ -31,4 +31,7 @@ std::vector<std::string> SplitStatements(cxx::Connection& connection, const std:
 /// reach is limited separately: by the read-only database, the disarmed functions and the file system.
 Statement Admit(cxx::Connection& connection, std::string text);
 
+/// Whether `$number` stands in ANY(...) or ALL(...), or is cast to a list.
+bool IsListParameter(cxx::Connection& connection, const Statement& statement, size_t number);
+
 }  // namespace duckseal::server

@@ -19,6 +19,7 @@ RUNTIME = "runtime"
 INSIDE = Path("/.duckseal")
 EXTENSION = "duckseal.duckdb_extension"
 ALLOCATOR = "liballocator.so"
+THREAD_CPU = "libthread_cpu.so"
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ def binaries_for(plan: Plan) -> dict[str, Path]:
     """Each file that runs in the enclave, by its name in the runtime folder."""
     found = gramine.find()
     files = {"duckdb": installed.duckdb_shell(), EXTENSION: installed.extension(), ALLOCATOR: plan.allocator.library()}
+    files[THREAD_CPU] = installed.share(THREAD_CPU)
     if not plan.settings.server:
         files["start"] = installed.share("start")
     for name, path in _needed_libraries(list(files.values())).items():
@@ -102,7 +104,7 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     if plan.settings.server:
         (folder / "audit").mkdir(exist_ok=True)
 
-    environment = plan.environment() | {"LD_PRELOAD": str(INSIDE / ALLOCATOR)}
+    environment = plan.environment() | {"LD_PRELOAD": f"{INSIDE / ALLOCATOR}:{INSIDE / THREAD_CPU}"}
     mounts = _mounts(plan, session)
     values = {
         "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
