@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 
 def sql_string(text: object) -> str:
@@ -31,5 +32,5 @@ def toml_key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
 
 
-def toml_lines(values: dict[str, object]) -> str:
+def toml_lines(values: Mapping[str, object]) -> str:
     return "".join(f"{toml_key(name)} = {toml_value(value)}\n" for name, value in values.items() if value is not None)

@@ -19,7 +19,9 @@ DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 
 def play(who: str, *arguments: str, must_fail: bool = False) -> str:
     print(f"\n{who}$ duckseal {shlex.join(arguments)}", flush=True)
-    done = subprocess.run([DUCKSEAL, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    done = subprocess.run(
+        [DUCKSEAL, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+    )
     print(done.stdout, end="", flush=True)
     if (done.returncode != 0) != must_fail:
         sys.exit("The demo went wrong at the command above.")
@@ -35,7 +37,9 @@ def prepare(address: str) -> str:
     play("owner", "owner", "init", "--dataset", "data", "--keys", "keys.toml")
     play("operator", "init", "--kind", "server", "--data", "data", "--owner", "owner/owner.crt")
     settings = Path("duckseal.toml")
-    settings.write_text(settings.read_text().replace("127.0.0.1:5433", address).replace('memory = "auto"', 'memory = "2G"'))
+    settings.write_text(
+        settings.read_text().replace("127.0.0.1:5433", address).replace('memory = "auto"', 'memory = "2G"')
+    )
     if not gramine.is_installed():
         print(f"\nLeft out: building and measuring the enclave. The MRENCLAVE below is made up. {gramine.HOW_TO_GET}")
         play("owner", "owner", "expect", "--mrenclave", "00" * 32)
@@ -54,7 +58,11 @@ def main() -> None:
         print("\nThis machine has no SGX. The server runs natively, and its quote is minted under a test root.")
         stand_in = StandIn(Path.cwd())
         environment |= stand_in.serve(Path("attestation"), mrenclave)
-        run, audit, trust = ["run", "duckseal.toml", "--runtime", "native"], "audit", ["--root-ca", "root.pem", "--collateral", "collateral.json"]
+        run, audit, trust = (
+            ["run", "duckseal.toml", "--runtime", "native"],
+            "audit",
+            ["--root-ca", "root.pem", "--collateral", "collateral.json"],
+        )
 
     print(f"\noperator$ duckseal {shlex.join(run)} &", flush=True)
     with subprocess.Popen([DUCKSEAL, *run], env=environment, stdout=subprocess.PIPE, text=True) as server:
@@ -68,7 +76,10 @@ def main() -> None:
             strings = play("analyst", "attest", address, *identity)
             if shutil.which("psql"):
                 print("\nanalyst$ psql '...' -c '\\d staff'", flush=True)
-                subprocess.run(["psql", "-X", strings.partition("psycopg:")[2].splitlines()[0].strip(), "-c", "\\d staff"], check=True)
+                subprocess.run(
+                    ["psql", "-X", strings.partition("psycopg:")[2].splitlines()[0].strip(), "-c", "\\d staff"],
+                    check=True,
+                )
             play("analyst", *query, "SELECT region, count(*), avg(salary) FROM staff GROUP BY ALL ORDER BY ALL")
             play("analyst", *query, "SELECT email FROM staff", must_fail=True)
             play("owner", "owner", "lock", address, *trust)

@@ -18,24 +18,37 @@ MATERIAL = (
 def main(corpus: Path) -> None:
     for target in ("reader", "encryptor", "keys", "wire"):
         (corpus / target).mkdir(parents=True, exist_ok=True)
-    table = duckdb.sql(TABLE).to_arrow_table()
+    table = duckdb.execute(TABLE).to_arrow_table()
     for target in ("reader", "encryptor"):
-        duckdb.sql(TABLE).to_parquet(str(corpus / target / "duckdb"))
+        duckdb.execute(f"COPY ({TABLE}) TO ? (FORMAT parquet)", [str(corpus / target / "duckdb")]).fetchall()
         for codec in ("none", "snappy", "zstd"):
             for version in ("1.0", "2.0"):
                 layout = {"data_page_size": 64, "write_batch_size": 10, "write_page_index": True, "store_schema": False}
-                pq.write_table(table, corpus / target / f"{codec}-{version}", compression=codec, data_page_version=version, **layout)
+                pq.write_table(
+                    table,
+                    corpus / target / f"{codec}-{version}",
+                    compression=codec,
+                    data_page_version=version,
+                    **layout,
+                )
     for algorithm in ("AES_GCM_V1", "AES_GCM_CTR_V1"):
-        properties = encryption.create_encryption_properties(b"0123456789abcdef", encryption_algorithm=algorithm, plaintext_footer=True)
+        properties = encryption.create_encryption_properties(
+            b"0123456789abcdef", encryption_algorithm=algorithm, plaintext_footer=True
+        )
         pq.write_table(table, corpus / "reader" / algorithm, encryption_properties=properties)
     texts = {
-        "keys/file": f'version = 1\n[keys]\n"k" = "hex:{"00" * 16}" # note\n[unwrapped]\n"6b/x" = \'base64:{"A" * 22}==\'\n',
+        "keys/file": (
+            f'version = 1\n[keys]\n"k" = "hex:{"00" * 16}" # note\n[unwrapped]\n"6b/x" = \'base64:{"A" * 22}==\'\n'
+        ),
         "keys/material": MATERIAL,
         "keys/external": '{"footerKey":"' + MATERIAL.replace('"', '\\"') + '"}',
         "keys/catalog": f"duckseal catalog 1\n{MATERIAL}\nsealed",
         "keys/write": 'k; pii: a, "b;c"',
         "wire/array": '{1,"a\\"b",NULL}',
-        "wire/psql": "SELECT c.oid,\n  n.nspname,\n  c.relname FROM pg_catalog.x WHERE c.relname OPERATOR(pg_catalog.~) E'^(t\\\\$)$'",
+        "wire/psql": (
+            "SELECT c.oid,\n  n.nspname,\n  c.relname FROM pg_catalog.x "
+            "WHERE c.relname OPERATOR(pg_catalog.~) E'^(t\\\\$)$'"
+        ),
         "wire/jdbc": "pg_catalog. a.attname,a.atttypid,a.attnotnull relname LIKE $1 AND attname LIKE 'a''b'",
     }
     messages = {

@@ -15,6 +15,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,19 +69,25 @@ class Measurements:
 
     def decryption(self) -> None:
         """The time that encryption adds to a one-thread scan of uncompressed pages, against `openssl speed`."""
-        values = duckdb.sql("SELECT hash(range)::DOUBLE AS v FROM range(64 * 1024 * 1024)").to_arrow_table()
+        values = duckdb.execute("SELECT hash(range)::DOUBLE AS v FROM range(64 * 1024 * 1024)").to_arrow_table()
         self._write_twins(values, "big", compression="none", use_dictionary=False, write_statistics=False)
         con = duckseal.connect(self.store.key_file, config={"threads": 1, "async_threads": 0})
         query = "SELECT sum(v) FROM read_parquet(?)"
-        seconds = interleaved({k: lambda k=k: con.execute(query, [f"{self.scratch}/{k}/big"]).fetchall() for k in ("plain", "sealed")}, 15)  # type: ignore[misc]
-        ours = values.nbytes / (seconds["sealed"] - seconds["plain"])
+
+        def scan(kind: str) -> object:
+            return con.execute(query, [f"{self.scratch}/{kind}/big"]).fetchall()
+
+        seconds = interleaved({kind: partial(scan, kind) for kind in ("plain", "sealed")}, 15)
+        ours = (self.scratch / "plain/big").stat().st_size / (seconds["sealed"] - seconds["plain"])
         command = ["openssl", "speed", "-mr", "-decrypt", "-evp", "aes-128-gcm", "-bytes", str(MIB)]
         theirs = float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.rpartition(":")[2])
         print(f"decryption: {ours / 1e9:.2f} GB/s, openssl speed {theirs / 1e9:.2f} GB/s, {ours / theirs:.0%}")
 
     def small_files(self) -> None:
         for number in range(10_000):
-            self._write_twins(pa.table({"id": range(number, number + 100), "text": ["x"] * 100}), f"small/{number}.parquet")
+            self._write_twins(
+                pa.table({"id": range(number, number + 100), "text": ["x"] * 100}), f"small/{number}.parquet"
+            )
         for label, keep in (("10,000 small files, first query", False), ("10,000 small files, again", True)):
             kept = {"plain": duckdb.connect(), "sealed": duckseal.connect(self.store.key_file)}
 
@@ -96,30 +103,45 @@ class Measurements:
         plain = self.store.folder(Copy.for_setup(Setup(encryption="none"))) / "lineitem"
         source = Path(os.environ.get("DUCKSEAL_MEASURE_TABLE") or plain)
         size = sum(path.stat().st_size for path in source.rglob("*.parquet"))
-        command = [sys.executable, "-m", "duckseal", "encrypt", source, self.scratch / "set", "--keys", self.store.key_file, "--key", "k128"]
+        command = [sys.executable, "-m", "duckseal", "encrypt", str(source), str(self.scratch / "set")]
+        command += ["--keys", str(self.store.key_file), "--key", "k128"]
         start = time.perf_counter()
         peak = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss * 1024
         ours = size / (time.perf_counter() - start)
         first = next(source.rglob("*.parquet"))
         start = time.perf_counter()
-        pq.write_table(pq.read_table(first), self.scratch / "arrow", encryption_properties=encryption.create_encryption_properties(self.store.secret(128)))
+        pq.write_table(
+            pq.read_table(first),
+            self.scratch / "arrow",
+            encryption_properties=encryption.create_encryption_properties(self.store.secret(128)),
+        )
         durable.sync(self.scratch / "arrow")
         theirs = first.stat().st_size / (time.perf_counter() - start)
-        print(f"encrypt {format_size(size)}: {ours / 1e6:.0f} MB/s in {format_size(peak)}; pyarrow, one file: {theirs / 1e6:.0f} MB/s; {ours / theirs:.1f}x")
+        print(
+            f"encrypt {format_size(size)}: {ours / 1e6:.0f} MB/s in {format_size(peak)}; "
+            f"pyarrow, one file: {theirs / 1e6:.0f} MB/s; {ours / theirs:.1f}x"
+        )
 
     def _shell(self, setup: Setup, limit: int | None = None) -> ShellEngine:
         plan = plan_for(setup, self.host, [self.store.root], self.scratch)
-        engine = ShellEngine(setup, plan, self.tables if not setup.is_stock else Tables(self.scratch, [], None), self.store, 600)
+        engine = ShellEngine(
+            setup, plan, self.tables if not setup.is_stock else Tables(self.scratch, [], None), self.store, 600
+        )
         if limit:
             resource.prlimit(engine.pids[0], resource.RLIMIT_AS, (limit, limit))
         return engine
 
     def spill(self) -> None:
-        sql = "SELECT count(*), max(n) FROM (SELECT hash(range), hash(range, 1), count(*) AS n FROM range(30000000) GROUP BY ALL);"
+        sql = (
+            "SELECT count(*), max(n) FROM (SELECT hash(range), hash(range, 1), "
+            "count(*) AS n FROM range(30000000) GROUP BY ALL);"
+        )
         stock = self._shell(Setup(encryption="none", allocator="stock", memory_limit=300 * MIB))
         for runtime in dict.fromkeys(["native", self.runtime]):
             ours = self._shell(Setup(runtime=runtime, allocator=allocators.DEFAULT, memory_limit=300 * MIB))
-            seconds = interleaved({"stock": lambda: stock.execute(sql, 600), runtime: lambda ours=ours: ours.execute(sql, 600)}, 3)  # type: ignore[misc]
+            seconds = interleaved(
+                {"stock": partial(stock.execute, sql, 600), runtime: partial(ours.execute, sql, 600)}, 3
+            )
             print_ratio(f"spilling {format_size(ours.counters()['bytes_spilled'] / 4)}", seconds)
             ours.close()
         stock.close()
@@ -131,32 +153,50 @@ class Measurements:
             engine, passes, threads = self._shell(setup, GIB), [], 0
             for _ in range(5):
                 results = {name: engine.execute(sql, 600) for name, sql in Tpch().queries(1).items()}
-                assert not any(answers.difference(Tpch().reference(name, 1) or [], rows) for name, (_, rows) in results.items())
+                assert not any(
+                    answers.difference(Tpch().reference(name, 1) or [], rows) for name, (_, rows) in results.items()
+                )
                 passes.append(sum(seconds for seconds, _ in results.values()))
                 threads = max(threads, observe.status_of(engine.pids[0])["threads"])
             peak = observe.status_of(engine.pids[0])["peak_address_space"]
             errors = []
-            for sql in ("SELECT len(list(md5(range::VARCHAR))) FROM range(100000000);", "SELECT len(range(1000000000));"):
+            for sql in (
+                "SELECT len(list(md5(range::VARCHAR))) FROM range(100000000);",
+                "SELECT len(range(1000000000));",
+            ):
                 try:
                     engine.execute(sql, 600)
                 except Failure as failure:
                     errors.append(str(failure).partition(":")[0])
             alive = engine.execute("SELECT count(*) FROM nation;", 60)[1] == [["25"]]
             planned = plan_for(setup, self.host, [], self.scratch).max_threads
-            print(f"budget, {allocator}: {format_size(peak)}, {threads} of {planned} threads, passes {[round(s, 2) for s in passes]}, {errors}, alive: {alive}")
+            print(
+                f"budget, {allocator}: {format_size(peak)}, {threads} of {planned} threads, "
+                f"passes {[round(s, 2) for s in passes]}, {errors}, alive: {alive}"
+            )
             engine.close()
 
     def _server(self, streams: int) -> ServerEngine:
-        setup = Setup(runtime=self.runtime, allocator=allocators.DEFAULT, kind="server", streams=streams, enclave_size=4 * GIB)
+        setup = Setup(
+            runtime=self.runtime, allocator=allocators.DEFAULT, kind="server", streams=streams, enclave_size=4 * GIB
+        )
         return ServerEngine(setup, self.host, self.tables, self.scratch, 20)
 
     def server(self) -> None:
         engine = self._server(1)
         times = [engine.execute("SELECT 1", 60)[0] for _ in range(3000)]
         before, start = observe.status_of(engine.pids[0])["peak_memory"], time.perf_counter()
-        rows = sum(1 for _ in engine.connections[0].cursor().stream("SELECT range, md5(range::VARCHAR) FROM range(10000000)", size=10_000))
+        rows = sum(
+            1
+            for _ in engine.connections[0]
+            .cursor()
+            .stream("SELECT range, md5(range::VARCHAR) FROM range(10000000)", size=10_000)
+        )
         grown = observe.status_of(engine.pids[0])["peak_memory"] - before
-        print(f"server, {self.runtime}: SELECT 1 in {statistics.median(times) * 1000:.2f} ms; {rows:,} rows in {time.perf_counter() - start:.1f} s, peak memory grew by {format_size(grown)}")
+        print(
+            f"server, {self.runtime}: SELECT 1 in {statistics.median(times) * 1000:.2f} ms; {rows:,} rows in "
+            f"{time.perf_counter() - start:.1f} s, peak memory grew by {format_size(grown)}"
+        )
         engine.close()
 
     def stress(self) -> None:
@@ -170,7 +210,9 @@ class Measurements:
             while time.monotonic() < deadline:
                 name = random.choice(list(queries))
                 try:
-                    wrong = answers.difference(Tpch().reference(name, 1) or [], engine.execute(queries[name], 600, stream)[1])
+                    wrong = answers.difference(
+                        Tpch().reference(name, 1) or [], engine.execute(queries[name], 600, stream)[1]
+                    )
                     counts["wrong" if wrong else "right"] += 1
                 except Failure as failure:
                     counts[str(failure)[:40]] += 1
@@ -181,14 +223,23 @@ class Measurements:
             access = engine.access
             while time.monotonic() < deadline:
                 kind = random.choice(["stall", "vanish", "garbage"])
-                with suppress(DucksealError), access.server.session(access.identity / "user.crt", access.identity / "user.key", {}) as tls:
-                    tls.sendall(random.randbytes(64) if kind == "garbage" else b"Q" + struct.pack("!I", len(endless) + 4) + endless)
+                with (
+                    suppress(DucksealError),
+                    access.server.session(access.identity / "user.crt", access.identity / "user.key", {}) as tls,
+                ):
+                    tls.sendall(
+                        random.randbytes(64)
+                        if kind == "garbage"
+                        else b"Q" + struct.pack("!I", len(endless) + 4) + endless
+                    )
                     tls.recv(1000)
                     time.sleep(25 if kind == "stall" else 0.5)
                     counts[kind] += 1
                 time.sleep(0.2)
 
-        clients = [threading.Thread(target=behave, args=[n]) for n in range(56)] + [threading.Thread(target=misbehave) for _ in range(8)]
+        clients = [threading.Thread(target=behave, args=[n]) for n in range(56)] + [
+            threading.Thread(target=misbehave) for _ in range(8)
+        ]
         for client in clients:
             client.start()
         peaks = []

@@ -28,7 +28,11 @@ def _sign(key: Key, data: bytes) -> bytes:
 
 def _der(tag: int, content: bytes) -> bytes:
     size = len(content)
-    return bytes([tag]) + (bytes([size]) if size < 128 else b"\x81" + bytes([size]) if size < 256 else b"\x82" + size.to_bytes(2)) + content
+    return (
+        bytes([tag])
+        + (bytes([size]) if size < 128 else b"\x81" + bytes([size]) if size < 256 else b"\x82" + size.to_bytes(2))
+        + content
+    )
 
 
 def _sgx_extension() -> bytes:
@@ -50,7 +54,12 @@ class StandIn:
         self._now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._valid = (self._now - datetime.timedelta(days=1), self._now + datetime.timedelta(days=30))
         self._issued: dict[str, tuple[Key, x509.Certificate]] = {}
-        for name, issuer in (("root", "root"), ("Processor CA", "root"), ("PCK", "Processor CA"), ("TCB Signing", "root")):
+        for name, issuer in (
+            ("root", "root"),
+            ("Processor CA", "root"),
+            ("PCK", "Processor CA"),
+            ("TCB Signing", "root"),
+        ):
             self._issue(name, issuer)
         self.root, self.collateral = folder / "root.pem", folder / "collateral.json"
         self.root.write_text(self._chain("root"))
@@ -63,7 +72,9 @@ class StandIn:
         builder = builder.add_extension(x509.BasicConstraints(is_ca, None), critical=True)
         builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         if name == "PCK":
-            builder = builder.add_extension(x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), _sgx_extension()), critical=False)
+            builder = builder.add_extension(
+                x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), _sgx_extension()), critical=False
+            )
         self._issued[name] = key, builder.sign(key if name == issuer else self._issued[issuer][0], hashes.SHA256())
 
     def _chain(self, *names: str) -> str:
@@ -72,17 +83,37 @@ class StandIn:
     def _crl(self, name: str) -> str:
         key, certificate = self._issued[name]
         builder = x509.CertificateRevocationListBuilder(certificate.subject, *self._valid)
-        return builder.add_extension(x509.CRLNumber(1), critical=False).sign(key, hashes.SHA256()).public_bytes(Encoding.DER).hex()
+        return (
+            builder.add_extension(x509.CRLNumber(1), critical=False)
+            .sign(key, hashes.SHA256())
+            .public_bytes(Encoding.DER)
+            .hex()
+        )
 
     def _collateral(self, status: str) -> dict[str, str]:
         issued, expires = (moment.strftime("%Y-%m-%dT%H:%M:%SZ") for moment in self._valid)
         common = {"issueDate": issued, "nextUpdate": expires, "tcbEvaluationDataNumber": 1}
-        level = {"tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN}, "tcbDate": issued, "tcbStatus": status}
+        level = {
+            "tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN},
+            "tcbDate": issued,
+            "tcbStatus": status,
+        }
         documents = {
-            "tcb_info": {"id": "SGX", "version": 3, "fmspc": FMSPC.hex(), "pceId": "0000", "tcbType": 0, "tcbLevels": [level]},
+            "tcb_info": {
+                "id": "SGX",
+                "version": 3,
+                "fmspc": FMSPC.hex(),
+                "pceId": "0000",
+                "tcbType": 0,
+                "tcbLevels": [level],
+            },
             "qe_identity": {
                 **{"id": "QE", "version": 2, "miscselect": "00000000", "miscselectMask": "FFFFFFFF", "isvprodid": 1},
-                **{"attributes": "11" + "00" * 15, "attributesMask": "FB" + "FF" * 7 + "00" * 8, "mrsigner": QE_SIGNER.hex()},
+                **{
+                    "attributes": "11" + "00" * 15,
+                    "attributesMask": "FB" + "FF" * 7 + "00" * 8,
+                    "mrsigner": QE_SIGNER.hex(),
+                },
                 "tcbLevels": [{"tcb": {"isvsvn": SVN}, "tcbDate": issued, "tcbStatus": "UpToDate"}],
             },
         }

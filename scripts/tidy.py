@@ -13,7 +13,9 @@ ROOT = Path(__file__).resolve().parent.parent
 
 
 def main(build: Path) -> int:
-    commands = {Path(entry["file"]): entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())}
+    commands = {
+        Path(entry["file"]): entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())
+    }
     sources = sorted(path for folder in ("duckdb-ext", "allocators") for path in (ROOT / folder).rglob("*.cpp"))
     shared = [ROOT / ".clang-tidy", *sorted(ROOT.glob("duckdb-ext/*/*.hpp")), *sorted(ROOT.glob("allocators/*.hpp"))]
     version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
@@ -28,7 +30,9 @@ def main(build: Path) -> int:
         # The fuzz targets are in another build, and take the flags of the code that they call.
         words = shlex.split(commands.get(source) or commands[ROOT / "duckdb-ext/parquet/thrift.cpp"])
         flags = [word for word in words[1 : words.index("-o")] if word != "-fno-devirtualize-speculatively"]
-        done = subprocess.run(["clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            ["clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True, check=False
+        )
         if done.returncode == 0:
             stamp.touch()
         else:

@@ -22,7 +22,10 @@ class Deployment:
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
         self.owner = self.folder / "owner"
         owner.init(self.owner, Path(dataset).absolute(), Path(keys).absolute())
-        text = f'kind = "server"\ndata = "{Path(dataset).absolute()}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
+        text = (
+            f'kind = "server"\ndata = "{Path(dataset).absolute()}"\nowner '
+            f'= "owner/owner.crt"\nlisten = "{self.address}"\n'
+        )
         (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\nthreads = 2\n{settings}\n')
         self.environment, self.home = dict(os.environ), self.folder
         if runtime == "native":
@@ -34,7 +37,15 @@ class Deployment:
         else:
             self.home = self.folder / "deployment"
             ok("build", cwd=self.folder)
-            ok("owner", "expect", "--lock", "deployment/duckseal.lock", "--allow-tcb", "SWHardeningNeeded", cwd=self.folder)
+            ok(
+                "owner",
+                "expect",
+                "--lock",
+                "deployment/duckseal.lock",
+                "--allow-tcb",
+                "SWHardeningNeeded",
+                cwd=self.folder,
+            )
             self.options = ["--allow-unattested"] if runtime == "direct" else []
             self.trust = Trust(allow_unattested=runtime == "direct")
 
@@ -96,7 +107,9 @@ class Deployment:
 class RawClient(ExitStack):
     def __init__(self, access, parameters=None):
         super().__init__()
-        session = access.server.session(access.identity / "user.crt", access.identity / "user.key", parameters or {"user": "x"})
+        session = access.server.session(
+            access.identity / "user.crt", access.identity / "user.key", parameters or {"user": "x"}
+        )
         self.socket = self.enter_context(session)
         self.stream = self.enter_context(self.socket.makefile("rb"))
         self.greeting = self.receive()

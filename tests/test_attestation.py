@@ -21,7 +21,11 @@ MRENCLAVE, DATA = "ab" * 32, b"key hash"
 def real():
     quote = (FIXTURES / "quotes/sgx_quote").read_bytes()
     report = dcap_qvl.parse_quote(quote).report
-    return quote, report.report_data, Trust(report.mr_enclave.hex(), (STATUS,), FIXTURES / "quotes/sgx_quote_collateral.json")
+    return (
+        quote,
+        report.report_data,
+        Trust(report.mr_enclave.hex(), (STATUS,), FIXTURES / "quotes/sgx_quote_collateral.json"),
+    )
 
 
 @needs_fixtures
@@ -36,11 +40,17 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
     nowhere = dataclasses.replace(trust, collateral=None, pccs=f"http://127.0.0.1:{free_port()}")
     for arguments, message in [
         ((quote, data, dataclasses.replace(trust, allow_tcb=()), WHEN_VALID), f"INTEL-SA-00615.*--allow-tcb {STATUS}"),
-        ((quote, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID), "MRENCLAVE is .*, not the expected"),
+        (
+            (quote, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID),
+            "MRENCLAVE is .*, not the expected",
+        ),
         ((quote, data, dataclasses.replace(trust, mrenclave=None), WHEN_VALID), "No MRENCLAVE is expected"),
         ((quote, DATA, trust, WHEN_VALID), "for another TLS key"),
         ((quote, data, trust), "collateral has expired"),
-        ((forged, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID), "does not verify under Intel's root"),
+        (
+            (forged, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID),
+            "does not verify under Intel's root",
+        ),
         ((quote[:500], data, trust, WHEN_VALID), "malformed"),
         (((FIXTURES / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "not from an SGX enclave"),
         ((quote, data, nowhere, WHEN_VALID), "could not be fetched"),
@@ -63,4 +73,8 @@ def test_a_test_root_is_trusted_only_when_it_is_named():
 def test_an_outdated_platform_is_refused(status):
     stand_in = StandIn(Path.cwd(), status)
     with pytest.raises(DucksealError, match=f"(?i){status}"):
-        verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, Trust(MRENCLAVE, (STATUS,), stand_in.collateral, root_ca=stand_in.root))
+        verify_quote(
+            stand_in.quote(MRENCLAVE, DATA),
+            DATA,
+            Trust(MRENCLAVE, (STATUS,), stand_in.collateral, root_ca=stand_in.root),
+        )

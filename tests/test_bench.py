@@ -38,18 +38,24 @@ def test_the_demo_without_gramine(folder):
     tools = Path("tools")
     tools.mkdir()
     (tools / "numactl").symlink_to(shutil.which("numactl"))
-    output = ok("demo", "--sf", "0.01", "--folder", folder, "--out", "out", env=os.environ | {"PATH": str(tools.absolute())})
+    output = ok(
+        "demo", "--sf", "0.01", "--folder", folder, "--out", "out", env=os.environ | {"PATH": str(tools.absolute())}
+    )
     assert output.count(" right\n") == 7
     assert "Left out: Gramine" in output
     assert {each["runtime"] for each in Results.load(Path("out")).run["configurations"]} == {"native"}
-    assert duckdb.sql("SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'").fetchall()[0] == (22, 770)
+    assert duckdb.sql(
+        "SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'"
+    ).fetchall()[0] == (22, 770)
     assert all(row["bytes_decrypted"] > 0 for row in rows(configuration="standard encryption, native", phase="hot"))
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 
 
 def test_every_dimension_runs_or_is_skipped_with_its_reason(folder):
     more = {
-        "ctr": 'encryption = "ctr"\nkey_bits = 256\ncodec = "zstd"\nthreads = 1\nnuma = "unpinned"\nmemory_limit = "512M"',
+        "ctr": (
+            'encryption = "ctr"\nkey_bits = 256\ncodec = "zstd"\nthreads = 1\nnuma = "unpinned"\nmemory_limit = "512M"'
+        ),
         "arrow": 'encryption = "pyarrow"',
         "resident": "resident = true",
         "served": 'kind = "server"\nresident = true',
@@ -75,7 +81,9 @@ def test_a_wrong_answer_and_an_error_stay_in_the_results():
     (data,) = Path("own/data").glob("tpch-*")
     lineitem = data / "none/lineitem/part-0001.parquet"
     pq.write_table(pq.read_table(lineitem).slice(1000), lineitem)
-    (data / "gcm128/orders/part-0001.parquet").write_bytes((data / "gcm128/orders/part-0001.parquet").read_bytes().replace(b"\0\1", b"\0\2", 99))
+    (data / "gcm128/orders/part-0001.parquet").write_bytes(
+        (data / "gcm128/orders/part-0001.parquet").read_bytes().replace(b"\0\1", b"\0\2", 99)
+    )
     assert "q06: wrong, q14: wrong" in refused(*arguments)
     assert [row["query"] for row in rows(status="error")] == ["q13"]
     assert len(rows(configuration="plain", query="q13", status="ok")) == 2
@@ -138,7 +146,9 @@ def test_intervals_cover_the_true_ratio_95_times_in_100():
     rng = random.Random(1)
 
     def trial():
-        return ratios.paired([[(1.1 * math.exp(rng.gauss(0, 0.1)), math.exp(rng.gauss(0, 0.1))) for _ in range(3)] for _ in range(22)])
+        return ratios.paired(
+            [[(1.1 * math.exp(rng.gauss(0, 0.1)), math.exp(rng.gauss(0, 0.1))) for _ in range(3)] for _ in range(22)]
+        )
 
     assert 930 <= sum(ratio.low <= 1.1 <= ratio.high for ratio in (trial() for _ in range(1000))) <= 985
     assert "cannot be told from 1" in str(ratios.paired([[(1.1, 1), (0.9, 1)]]))
@@ -151,7 +161,10 @@ def test_answers_are_exact_but_for_floating_point():
 
 
 def test_gramines_counters_are_read_from_its_log():
-    log = "----- Total SGX stats for process 7 -----\n  # of EENTERs:        12\n  # of EEXITs:         10\n  # of AEXs:           3\n"
+    log = (
+        "----- Total SGX stats for process 7 -----\n  # of EENTERs:        12\n "
+        " # of EEXITs:         10\n  # of AEXs:           3\n"
+    )
     assert observe.parse_sgx_counters(log) == {"sgx_eenter": 12, "sgx_eexit": 10, "sgx_aex": 3}
 
 

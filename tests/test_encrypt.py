@@ -141,7 +141,7 @@ def test_more_columns_than_the_format_allows(keys):
         pa.table({f"c{n}": [1] for n in range(32768)}), "wide.parquet", store_schema=False, write_statistics=False
     )
     request = {"path": "wide.parquet", "target": "out.parquet", "write_keys": "footer", "threads": 1}
-    with pytest.raises(DucksealError, match="32768 columns.*32,767"):
+    with pytest.raises(DucksealError, match=r"32768 columns.*32,767"):
         KeyRing(keys).session.call("encrypt", request, "Cannot encrypt")
 
 
@@ -173,7 +173,8 @@ def test_inspect_sees_parquet_javas_v2_levels():
 
 def test_verify_notices_a_change_of_any_byte(con, keys):
     con.execute(
-        "SET duckseal_write_keys = 'footer; pii: b'; COPY (SELECT range % 3 AS a, 'x' AS b FROM range(50)) TO 't.parquet'"
+        "SET duckseal_write_keys = 'footer; pii: b'; COPY (SELECT range % 3 AS a, "
+        "'x' AS b FROM range(50)) TO 't.parquet'"
     )
     data, ring = Path("t.parquet").read_bytes(), KeyRing(keys)
     # The footer key's material is outside every tag. Its unused fields may change, and the key stays the same.

@@ -65,7 +65,7 @@ def test_another_duckdb_version_refuses_the_extension():
     Path("duckseal.duckdb_extension").write_bytes(
         b"v2.0.0".join(installed.extension().read_bytes().rsplit(b"v2.0.1", 1))
     )
-    with pytest.raises(duckdb.InvalidInputException, match="built specifically for DuckDB version 'v2.0.0'"):
+    with pytest.raises(duckdb.InvalidInputException, match=r"built specifically for DuckDB version 'v2.0.0'"):
         duckdb.connect(config={"allow_unsigned_extensions": True}).execute("LOAD './duckseal.duckdb_extension'")
 
 
@@ -75,7 +75,8 @@ def test_a_large_hash_table_lands_in_the_chosen_allocator(allocator, runtime):
     query = """
         SET disabled_optimizers = 'join_order,build_side_probe_side,join_filter_pushdown';
         SELECT allocator, allocator_bytes_held AS held, allocator_bytes_served AS served
-        FROM duckseal_info() JOIN (SELECT range AS k, hash(range) AS v FROM range({})) ON k = file_reads AND v != bytes_read + 1"""
+        FROM duckseal_info() JOIN (SELECT range AS k, hash(range) AS v FROM range({}))
+        ON k = file_reads AND v != bytes_read + 1"""
     small, large = (
         sql(query.format(rows), "--allocator", allocator, "--runtime", runtime)[0] for rows in (10, 6_000_000)
     )
@@ -97,7 +98,8 @@ import duckseal
 con = duckseal.connect()
 con.execute("CREATE TABLE t AS SELECT md5(range::VARCHAR) AS x FROM range(500000); SET duckseal_allocator = 'glibc'")
 con.execute("CREATE TABLE u AS FROM t ORDER BY x; DROP TABLE t")
-print(duckseal.connect().execute("SET duckseal_allocator = 'glibc'; SELECT 1").fetchall(), con.sql("SELECT count(*) FROM u").fetchall())
+print(duckseal.connect().execute("SET duckseal_allocator = 'glibc'; SELECT 1").fetchall(),
+      con.sql("SELECT count(*) FROM u").fetchall())
 """
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

@@ -70,7 +70,10 @@ def test_globs_partitions_and_mixed_files(con):
     arrow_write(people(10), "t/year=2023/a.parquet", BY_COLUMN)
     arrow_write(people(5).append_column("extra", pa.array([1] * 5)), "t/year=2024/b.parquet")
     pq.write_table(people(3), "t/year=2024/plain.parquet")
-    query = "SELECT year, count(email), sum(extra) FROM read_parquet('t/*/*.parquet', union_by_name = true) GROUP BY 1 ORDER BY 1"
+    query = (
+        "SELECT year, count(email), sum(extra) FROM read_parquet('t/*/*.parquet', "
+        "union_by_name = true) GROUP BY 1 ORDER BY 1"
+    )
     assert con.execute(query).fetchall() == [(2023, 9, None), (2024, 6, 5)]
     assert (
         one(con, "SELECT content FROM read_blob('t/year=2023/a.parquet')") == Path("t/year=2023/a.parquet").read_bytes()
@@ -92,7 +95,7 @@ def test_a_locked_column_is_named_and_its_statistics_are_hidden(plaintext_footer
         "SELECT count(email) FROM {}",
         "SELECT id FROM {} WHERE email = 'x'",
     ):
-        with pytest.raises(duckdb.IOException, match='t.parquet": column "email" is locked: key "pii"'):
+        with pytest.raises(duckdb.IOException, match=r't.parquet": column "email" is locked: key "pii"'):
             con.execute(query.format("'t.parquet'")).fetchall()
     statistics = dict(
         con.execute("SELECT path_in_schema, stats_max_value FROM parquet_metadata('t.parquet')").fetchall()

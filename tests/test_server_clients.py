@@ -34,7 +34,9 @@ def tpch(tmp_path_factory):
     store.generate({copy})
     ok("adopt", store.folder(copy), "--keys", store.key_file)
     direct = duckseal.connect(store.key_file, dataset=store.folder(copy))
-    right = {name: Tpch().reference(name, SF) or as_text(direct.execute(sql).fetchall()) for name, sql in QUERIES.items()}
+    right = {
+        name: Tpch().reference(name, SF) or as_text(direct.execute(sql).fetchall()) for name, sql in QUERIES.items()
+    }
     return store.folder(copy), store.key_file, right
 
 
@@ -59,7 +61,9 @@ def as_text(rows):
 
 
 def psql(server, *arguments):
-    done = subprocess.run(["psql", "-X", server.access("ana").conninfo(), *arguments], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["psql", "-X", server.access("ana").conninfo(), *arguments], capture_output=True, text=True, check=False
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
@@ -72,7 +76,9 @@ def test_tpch_through_psycopg(pg, tpch, binary):
 
 @needs_psql
 def test_tpch_through_psql(server, tpch):
-    output = psql(server, "--csv", "-t", *(part for sql in QUERIES.values() for part in ("-c", "\\echo --next", "-c", sql)))
+    output = psql(
+        server, "--csv", "-t", *(part for sql in QUERIES.values() for part in ("-c", "\\echo --next", "-c", sql))
+    )
     for name, block in zip(QUERIES, output.split("--next\n")[1:], strict=True):
         assert answers.difference(tpch[2][name], list(csv.reader(block.splitlines()))) is None, name
 
@@ -90,13 +96,25 @@ def test_psqls_commands(server):
 def test_jdbc(server, tpch):
     for name, sql in QUERIES.items():
         Path(name).write_text(sql)
-    command = ["java", "-cp", JDBC_JAR, Path(__file__).with_name("Jdbc.java"), server.access("ana").jdbc_url(), *QUERIES]
+    command = [
+        "java",
+        "-cp",
+        JDBC_JAR,
+        Path(__file__).with_name("Jdbc.java"),
+        server.access("ana").jdbc_url(),
+        *QUERIES,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     blocks = [block.splitlines() for block in f"\n{done.stdout}".split("\n--")[1:]]
     found = {title: [line.split("|") for line in lines] for title, *lines in blocks}
     assert found["tables"] == [["lineitem", "TABLE"], ["nation", "TABLE"], ["region", "TABLE"]]
-    assert found["columns"] == [["p_name", "text", "0"], ["p_type", "text", "0"], ["p_size", "int4", "0"], ["p_retailprice", "numeric", "2"]]
+    assert found["columns"] == [
+        ["p_name", "text", "0"],
+        ["p_type", "text", "0"],
+        ["p_size", "int4", "0"],
+        ["p_retailprice", "numeric", "2"],
+    ]
     assert (found["schemas"], found["streamed"]) == ([["public"]], [[str(sum(range(5000)))]])
     assert [block for block in blocks if block[0] == "prepared"] == [["prepared", "GERMANY|-10.25|1999-12-31"]] * 8
     for name in QUERIES:
@@ -133,17 +151,29 @@ VALUES = [
 def test_values_survive_the_round_trip(pg, placeholder, binary):
     for value in VALUES:
         assert pg.execute(f"SELECT {placeholder}", [value], binary=binary).fetchall() == [(value,)]
-    among = f"SELECT count(*) FROM nation WHERE n_nationkey = ANY({placeholder}) OR list_contains({placeholder}::VARCHAR[], n_name)"
+    among = (
+        f"SELECT count(*) FROM nation WHERE n_nationkey = ANY({placeholder}) "
+        f"OR list_contains({placeholder}::VARCHAR[], n_name)"
+    )
     assert pg.execute(among, [[1, 2], ["PERU", "a'b\\\"", None]], binary=binary).fetchall() == [(3,)]
     names = f"SELECT count(*) FROM nation WHERE n_name = ANY({placeholder}) AND n_comment != {placeholder}"
     assert pg.execute(names, [["PERU", "CHINA"], "{text}"], binary=binary).fetchall() == [(2,)]
-    odd = "SELECT 1::TINYINT, 2::HUGEINT ** 0, 170141183460469231731687303715884105727, [1, 2], '2020-01-01'::TIMESTAMP_NS"
+    odd = (
+        "SELECT 1::TINYINT, 2::HUGEINT ** 0, 170141183460469231731687303715884105727, "
+        "[1, 2], '2020-01-01'::TIMESTAMP_NS"
+    )
     assert pg.execute(odd, binary=binary).fetchone() == (1, 1, 2**127 - 1, "[1, 2]", datetime.datetime(2020, 1, 1))
 
 
 @pytest.mark.parametrize(
     ("sql", "state"),
-    [("SELEC 1 2 3", "42601"), ("FROM nowhere", "42P01"), ("SELECT x FROM region", "42703"), ("SELECT 'x'::INT", "22P02"), ("SELECT nope()", "42883")],
+    [
+        ("SELEC 1 2 3", "42601"),
+        ("FROM nowhere", "42P01"),
+        ("SELECT x FROM region", "42703"),
+        ("SELECT 'x'::INT", "22P02"),
+        ("SELECT nope()", "42883"),
+    ],
 )
 def test_sqlstates(pg, sql, state):
     with pytest.raises(psycopg.Error) as error:
@@ -163,7 +193,9 @@ def test_transactions_and_temporary_objects(server):
         with pytest.raises(psycopg.errors.InFailedSqlTransaction):
             pg.execute("SELECT 1")
         pg.rollback()
-        assert [pg.execute("SELECT twice(sum(n)) FROM t WHERE n < %s", [99]).fetchone() for _ in range(8)] == [(90,)] * 8
+        assert [pg.execute("SELECT twice(sum(n)) FROM t WHERE n < %s", [99]).fetchone() for _ in range(8)] == [
+            (90,)
+        ] * 8
         assert pg.execute("PIVOT t ON n % 2 USING count(*)").fetchall() == [(5, 5)]
         assert "Total Time" in str(pg.execute("EXPLAIN ANALYZE FROM t").fetchall())
 

@@ -125,10 +125,14 @@ def test_all_that_is_not_known_to_be_safe_is_refused(shared):
 
 def test_one_connection_changes_nothing_for_another(shared):
     with shared.connect("ana") as ana, shared.connect("other") as other:
-        ana.execute("CREATE TEMP MACRO sum(x) AS 0; CREATE TEMP VIEW people AS SELECT 1 AS id; SET TIME ZONE 'Asia/Tokyo'")
+        ana.execute(
+            "CREATE TEMP MACRO sum(x) AS 0; CREATE TEMP VIEW people AS SELECT 1 AS id; SET TIME ZONE 'Asia/Tokyo'"
+        )
         query = "SELECT sum(id), current_setting('TimeZone') FROM people"
         assert (ana.execute(query).fetchone(), other.execute(query).fetchone()) == ((0, "Asia/Tokyo"), (124750, "UTC"))
-        assert other.execute("SELECT count(*) FROM duckdb_views() WHERE temporary AND NOT internal").fetchall() == [(0,)]
+        assert other.execute("SELECT count(*) FROM duckdb_views() WHERE temporary AND NOT internal").fetchall() == [
+            (0,)
+        ]
 
 
 def test_no_way_in_without_a_listed_certificate(shared, tmp_path):
@@ -260,7 +264,9 @@ def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
         busy, idle, rows = server.connect("ana"), server.connect("other"), []
         (log,) = (server.home / "audit").iterdir()
         before = log.stat().st_size
-        query = threading.Thread(target=lambda: rows.extend(busy.execute("SELECT sleep_ms(1500), count(*) FROM people")))
+        query = threading.Thread(
+            target=lambda: rows.extend(busy.execute("SELECT sleep_ms(1500), count(*) FROM people"))
+        )
         query.start()
         wait_until(lambda: log.stat().st_size > before)
         assert server.stop() == 0
@@ -293,7 +299,9 @@ def test_the_audit_log_is_the_owners_alone_and_shows_gaps(fresh):
                 ana.execute(sql)
     fresh.stop()
     (log,) = Path("audit").iterdir()
-    assert not any(word in log.read_bytes() or word.decode() in fresh.log for word in (b"needle", b"nowhere", b"analyst"))
+    assert not any(
+        word in log.read_bytes() or word.decode() in fresh.log for word in (b"needle", b"nowhere", b"analyst")
+    )
     records = [json.loads(line) for line in ok("owner", "log", "audit", "--json").splitlines()]
     assert [record["event"] for record in records] == ["unlock", "query", "query", "refused", "lock"]
     assert (records[1]["user"], records[1]["$1"], records[2]["sql"]) == ("ana", "thimble", "FROM nowhere")
@@ -302,7 +310,10 @@ def test_the_audit_log_is_the_owners_alone_and_shows_gaps(fresh):
     second = data.index(b"\n") + 1
     second += 4 + int.from_bytes(data[second : second + 4])
     third = second + 4 + int.from_bytes(data[second : second + 4])
-    for changed, message in ((data[:second] + data[third:], "record 2 follows"), (data[: third - 1] + bytes([data[third - 1] ^ 1]) + data[third:], "altered")):
+    for changed, message in (
+        (data[:second] + data[third:], "record 2 follows"),
+        (data[: third - 1] + bytes([data[third - 1] ^ 1]) + data[third:], "altered"),
+    ):
         log.write_bytes(changed)
         assert message in refused("owner", "log", log)
 

@@ -16,9 +16,18 @@ def test_spark_reads_copies_datasets_and_rotated_files(con, keys):
     from pyspark.sql import SparkSession
 
     con.register("people", people(5000))
-    con.execute("SET duckseal_write_keys = 'footer; pii: email'; COPY people TO 'copy' (FORMAT parquet, PARTITION_BY region)")
+    con.execute(
+        "SET duckseal_write_keys = 'footer; pii: email'; COPY people TO 'copy' (FORMAT parquet, PARTITION_BY region)"
+    )
     for codec in ("snappy", "zstd", "none"):
-        pq.write_table(people(5000), f"{codec}.parquet", compression=codec, data_page_version="2.0", data_page_size=2000, write_page_index=True)
+        pq.write_table(
+            people(5000),
+            f"{codec}.parquet",
+            compression=codec,
+            data_page_version="2.0",
+            data_page_size=2000,
+            write_page_index=True,
+        )
         ok("encrypt", f"{codec}.parquet", "set", "--keys", keys, "--key", "footer", "--column-key", "finance=salary")
     masters = KEYS | {"new": os.urandom(32)}
     ok("keys", "rotate", "set", "--keys", write_keys(keys, masters), "--from", "finance", "--to", "new")
@@ -40,4 +49,6 @@ def test_spark_reads_copies_datasets_and_rotated_files(con, keys):
         for folder in ("copy", "set/snappy", "set/zstd", "set/none"):
             frame = spark.read.parquet(str(Path(folder).absolute())).select("id", "region", "email", "salary")
             assert [tuple(row) for row in frame.orderBy("id").collect()] == rows_of(people(5000)), folder
-            assert [tuple(row) for row in frame.where("id = 4321 AND email = 'user004321@example.test'").collect()] == [rows_of(people(1, 4321))[0]]
+            assert [tuple(row) for row in frame.where("id = 4321 AND email = 'user004321@example.test'").collect()] == [
+                rows_of(people(1, 4321))[0]
+            ]

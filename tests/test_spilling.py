@@ -7,7 +7,6 @@ import duckdb
 import pytest
 from support import DUCKSEAL, info, on_small_disk, one, run, wait_until
 
-
 MARKER = "MARKER-0123456789-MARKER"
 TIGHT = "SET memory_limit = '64MB'; SET threads = 2;"
 FILL = f"CREATE TABLE t AS SELECT range AS id, '{MARKER}' || md5(range::VARCHAR) AS text FROM range(2500000);"
@@ -110,7 +109,8 @@ def test_joins_sorts_and_large_values_spill_correctly(con):
 def test_a_full_disk_fails_only_the_query(runtime):
     big = "SELECT count(DISTINCT md5(range::VARCHAR)) FROM range({});"
     Path("q.sql").write_text(
-        f"SET temp_directory = 'disk'; SET max_temp_directory_size = '9GB'; {TIGHT}\n{big.format(5000000)}\n{big.format(1000)}\n"
+        "SET temp_directory = 'disk'; SET max_temp_directory_size = '9GB'; "
+        f"{TIGHT}\n{big.format(5000000)}\n{big.format(1000)}\n"
     )
     output = on_small_disk("8M", f"duckseal sql --runtime {runtime} -csv -noheader < q.sql; ls disk")
     assert "cannot write" in output

@@ -117,7 +117,10 @@ def test_compressed_multiline_and_header_only(store):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_json_lines(store, encoding):
-    lines = '{"zip": "007", "d": "01-02-2024", "n": -1, "s": {"x": [1]}}\r\n\r\n{"n": 18446744073709551615, "late": true}\r\n'
+    lines = (
+        '{"zip": "007", "d": "01-02-2024", "n": -1, '
+        '"s": {"x": [1]}}\r\n\r\n{"n": 18446744073709551615, "late": true}\r\n'
+    )
     _, rows = store(lines.encode(encoding), "in.jsonl")
     assert rows == [("007", "01-02-2024", -1, {"x": [1]}, None), (None, None, Decimal(2**64 - 1), None, True)]
 

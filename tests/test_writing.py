@@ -40,7 +40,7 @@ def test_nested_quoted_and_empty(con):
     assert arrow_read("empty.parquet").num_rows == 0
     con.execute("CALL duckseal_remove_key('pii')").fetchall()
     assert con.execute("SELECT s.y, l FROM 'full.parquet'").fetchall() == [(3, [4, None])]
-    with pytest.raises(duckdb.IOException, match='column "s.x" is locked'):
+    with pytest.raises(duckdb.IOException, match=r'column "s.x" is locked'):
         con.execute("SELECT s.x FROM 'full.parquet'").fetchall()
 
 
@@ -94,7 +94,7 @@ def test_a_full_disk_keeps_the_old_file():
 
 def test_the_formats_limits_are_clear_errors(con):
     con.execute("SET duckseal_write_keys = 'footer'; SET threads = 1")
-    with pytest.raises(duckdb.IOException, match="32768 row groups.*32,767"):
+    with pytest.raises(duckdb.IOException, match=r"32768 row groups.*32,767"):
         con.execute("COPY (SELECT true FROM range(32768 * 2048)) TO 't.parquet' (ROW_GROUP_SIZE 2048)")
     with pytest.raises(duckdb.IOException, match="more than 32,767 pages"):
         con.execute("COPY (FROM range(100000)) TO 't.parquet' (DATA_PAGE_SIZE_LIMIT 1)")

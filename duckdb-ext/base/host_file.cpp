@@ -26,7 +26,7 @@ void HostFile::Fail(const char* action) const {
 }
 
 uint64_t HostFile::Size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) Fail("examine");
   return static_cast<uint64_t>(status.st_size);
 }

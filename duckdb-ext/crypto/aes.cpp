@@ -11,7 +11,8 @@ const EVP_CIPHER* Cipher(Aes::Mode mode, size_t key_size) {
   static const auto kCiphers = [] {
     std::array<const EVP_CIPHER*, 6> ciphers{};
     size_t count = 0;
-    for (const char* name : {"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "AES-128-CTR", "AES-192-CTR", "AES-256-CTR"}) {
+    for (const char* name :
+         {"AES-128-GCM", "AES-192-GCM", "AES-256-GCM", "AES-128-CTR", "AES-192-CTR", "AES-256-CTR"}) {
       ciphers[count] = EVP_CIPHER_fetch(nullptr, name, nullptr);
       Check(ciphers[count++] != nullptr, "find AES");
     }

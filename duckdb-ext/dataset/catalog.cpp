@@ -48,7 +48,8 @@ Catalog::File ParseCatalogFile(const Json& entry) {
   const auto prefix = FromHex(entry.at("aad_prefix").get<std::string>());
   if (!prefix) throw Damaged("an AAD prefix in the catalog is not hex");
   Catalog::File file{entry.at("identity"), std::string(prefix->Reveal()), {entry.at("footer_key"), {}}};
-  for (const auto& [ordinal, material] : entry.at("column_keys").items()) file.keys.columns[std::stoul(ordinal)] = material;
+  for (const auto& [ordinal, material] : entry.at("column_keys").items())
+    file.keys.columns[std::stoul(ordinal)] = material;
   return file;
 }
 
@@ -56,8 +57,9 @@ Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
   Catalog catalog;
   catalog.digest = Hex(Sha256(stored));
   if (!pinned_digest.empty() && Lower(pinned_digest) != catalog.digest) {
-    throw Error("its digest is " + catalog.digest + ", not the pinned " + Printable(pinned_digest) +
-                ". The folder was rolled back or replaced, or the pin is out of date; ask the owner for the current digest");
+    throw Error(
+        "its digest is " + catalog.digest + ", not the pinned " + Printable(pinned_digest) +
+        ". The folder was rolled back or replaced, or the pin is out of date; ask the owner for the current digest");
   }
   try {
     const Json json = Json::parse(UnsealCatalog(stored, keys));

@@ -21,7 +21,8 @@ std::string Datasets::TableQuery(const Catalog& catalog, const std::string& tabl
   for (const auto& [column, type] : entry.partition_types) types.push_back(SqlString(column) + ": " + SqlString(type));
   return "SELECT " + Join(columns, ", ") + " FROM system.main.read_parquet(" +
          SqlString(std::string(kScheme) + catalog.id + "/" + table + "/") +
-         (types.empty() ? ", hive_partitioning = false" : ", hive_partitioning = true, hive_types = {" + Join(types, ", ") + "}") +
+         (types.empty() ? ", hive_partitioning = false"
+                        : ", hive_partitioning = true, hive_types = {" + Join(types, ", ") + "}") +
          (entry.union_by_name ? ", union_by_name = true)" : ")");
 }
 
@@ -36,7 +37,8 @@ Datasets::Address Datasets::Parse(const std::string& url) const {
   const std::lock_guard lock(mutex_);
   const auto dataset = open_.find(parts[0]);
   if (dataset == open_.end() || parts.size() < 3) {
-    throw Error(Quoted(url) + " belongs to no open dataset. Open it with --dataset DIR or PRAGMA duckseal_open_dataset('DIR')");
+    throw Error(Quoted(url) +
+                " belongs to no open dataset. Open it with --dataset DIR or PRAGMA duckseal_open_dataset('DIR')");
   }
   const auto& tables = dataset->second.catalog->tables;
   const auto table = tables.find(std::string(parts[1]));
@@ -57,7 +59,8 @@ Datasets::Located Datasets::Locate(const std::string& url) const {
   const Address address = Parse(url);
   const auto file = address.table->files.find(address.file);
   if (file == address.table->files.end()) throw Error(Quoted(url) + " is not in the dataset's catalog");
-  return {address.dataset.catalog, &file->second, address.dataset.folder + "/" + address.table->folder + "/" + address.file};
+  return {address.dataset.catalog, &file->second,
+          address.dataset.folder + "/" + address.table->folder + "/" + address.file};
 }
 
 }  // namespace duckseal

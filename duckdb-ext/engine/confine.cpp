@@ -50,7 +50,8 @@ void Confine(void* factory, const std::set<std::string>& allowed_table_functions
       schema.Scan(CatalogType::SCALAR_FUNCTION_ENTRY, disarm);
     });
   });
-  for (const auto& database : databases.databases) database.second->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
+  for (const auto& database : databases.databases)
+    database.second->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
 }
 
 }  // namespace duckseal

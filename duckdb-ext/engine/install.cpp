@@ -19,19 +19,25 @@ auto FunctionsOf(Allocator& allocator)
 template <auto Allocate, auto Free, auto Reallocate>
 struct ExposeAllocator {
   friend auto FunctionsOf(Allocator& allocator)
-      -> std::tuple<duckdb::allocate_function_ptr_t&, duckdb::free_function_ptr_t&, duckdb::reallocate_function_ptr_t&> {
+      -> std::tuple<duckdb::allocate_function_ptr_t&, duckdb::free_function_ptr_t&,
+                    duckdb::reallocate_function_ptr_t&> {
     return {allocator.*Allocate, allocator.*Free, allocator.*Reallocate};
   }
 };
-template struct ExposeAllocator<&Allocator::allocate_function, &Allocator::free_function, &Allocator::reallocate_function>;
+template struct ExposeAllocator<&Allocator::allocate_function, &Allocator::free_function,
+                                &Allocator::reallocate_function>;
 
 namespace {
 
-duckdb::DBConfig& ConfigOf(void* factory) { return static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase().config; }
+duckdb::DBConfig& ConfigOf(void* factory) {
+  return static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase().config;
+}
 
 duckdb::free_function_ptr_t bundled_free = nullptr;
 
-data_ptr_t Allocate(PrivateAllocatorData* /*data*/, idx_t size) { return static_cast<data_ptr_t>(routed_heap::Allocate(size)); }
+data_ptr_t Allocate(PrivateAllocatorData* /*data*/, idx_t size) {
+  return static_cast<data_ptr_t>(routed_heap::Allocate(size));
+}
 
 void Free(PrivateAllocatorData* data, data_ptr_t pointer, idx_t size) {
   if (!routed_heap::TryFree(pointer, size)) bundled_free(data, pointer, size);

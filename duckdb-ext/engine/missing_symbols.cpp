@@ -3,11 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "duckdb/common/compressed_file_system.hpp"
 #include "duckdb/common/encryption_state.hpp"
 #include "duckdb/common/file_system.hpp"
 #include "duckdb/common/memory_mapped_file.hpp"
 #include "duckdb/common/multi_file/multi_file_list.hpp"
-#include "duckdb/common/compressed_file_system.hpp"
 #include "engine/errors.hpp"
 
 namespace {
@@ -38,8 +38,10 @@ Exception::Exception(ExceptionType type, const string& message)
                                                                               : "Invalid Input",
                                        message)) {}
 InternalException::InternalException(const string& message) : Exception(ExceptionType::INTERNAL, message) {}
-InvalidInputException::InvalidInputException(const string& message) : Exception(ExceptionType::INVALID_INPUT, message) {}
-NotImplementedException::NotImplementedException(const string& message) : Exception(ExceptionType::NOT_IMPLEMENTED, message) {}
+InvalidInputException::InvalidInputException(const string& message)
+    : Exception(ExceptionType::INVALID_INPUT, message) {}
+NotImplementedException::NotImplementedException(const string& message)
+    : Exception(ExceptionType::NOT_IMPLEMENTED, message) {}
 void ThrowNullUniquePtrDereference() { throw InternalException("duckseal used a null pointer"); }
 void ThrowNullSharedPtrDereference() { ThrowNullUniquePtrDereference(); }
 void ThrowOptionalPointerNotSet() { ThrowNullUniquePtrDereference(); }

@@ -118,7 +118,8 @@ class Provider final : public duckdb::EncryptionUtil {
 
   void Hmac(CryptoHashFunction function, const_data_ptr_t key, idx_t key_size, const_data_ptr_t input, idx_t size,
             data_ptr_t output) const override {
-    Check(HMAC(Digest(function), key, static_cast<int>(key_size), input, size, output, nullptr) != nullptr, "make an HMAC");
+    Check(HMAC(Digest(function), key, static_cast<int>(key_size), input, size, output, nullptr) != nullptr,
+          "make an HMAC");
   }
 
  private:

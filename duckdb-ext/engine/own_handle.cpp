@@ -28,7 +28,8 @@ class OwnHandle::Dispatcher final : public duckdb::FileSystem {
   }
 
   void Write(FileHandle& file, void* bytes, int64_t size, idx_t offset) override {
-    NamingFile("write", Own(file).shown_path_, [&] { Own(file).WriteAt(Bytes(static_cast<char*>(bytes), size), offset); });
+    NamingFile("write", Own(file).shown_path_,
+               [&] { Own(file).WriteAt(Bytes(static_cast<char*>(bytes), size), offset); });
   }
 
   int64_t Write(FileHandle& file, void* bytes, int64_t size) override {

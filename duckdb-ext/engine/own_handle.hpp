@@ -5,7 +5,8 @@
 
 namespace duckseal {
 
-/// A file that duckseal opened for DuckDB. DuckDB sends operations to a handle's file system; ours sends them back here.
+/// A file that duckseal opened for DuckDB. DuckDB sends operations to a handle's file system; ours sends them back
+/// here.
 class OwnHandle : public duckdb::FileHandle {
  public:
   /// `shown_path` is the name that errors give.

@@ -12,7 +12,8 @@ using parquet::Protection;
 /// A file of any of DuckDB's file systems.
 class StoredFile final : public Source {
  public:
-  StoredFile(duckdb::FileHandle& file, uint64_t size, Counters& counters) : file_(file), size_(size), counters_(counters) {}
+  StoredFile(duckdb::FileHandle& file, uint64_t size, Counters& counters)
+      : file_(file), size_(size), counters_(counters) {}
 
   uint64_t Size() const override { return size_; }
   void Read(char* out, uint64_t size, uint64_t offset) override {
@@ -69,8 +70,9 @@ struct Opening {
     if (!trailer.IsStandardEncrypted()) {
       if (!require_authenticated) return nullptr;
       if (trailer.protection == Protection::kNotParquet) throw Damaged("it does not end as a Parquet file does");
-      Refuse(trailer.protection == Protection::kPlain ? "it is not encrypted"
-                                                      : "it is in DuckDB's own format, whose pages can be exchanged unnoticed");
+      Refuse(trailer.protection == Protection::kPlain
+                 ? "it is not encrypted"
+                 : "it is in DuckDB's own format, whose pages can be exchanged unnoticed");
     }
     if (require_authenticated && trailer.algorithm.ctr_pages) Refuse("its AES-CTR pages have no tags");
     const parquet::FooterOptions options{aad_prefix, [this] { return ReadExternalMaterial(); },
@@ -129,9 +131,12 @@ class DecryptingHandle final : public OwnHandle {
 
 Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
   const bool is_listed = opening.listed.file != nullptr;
-  Handle stored = is_listed ? opening.files.OpenInner(opening.host_path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS, opening.opener)
-                            : opening.files.OpenInner(file, flags, opening.opener);
-  if (!stored && is_listed) throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
+  Handle stored = is_listed
+                      ? opening.files.OpenInner(opening.host_path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS,
+                                                opening.opener)
+                      : opening.files.OpenInner(file, flags, opening.opener);
+  if (!stored && is_listed)
+    throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
   if (!stored) return stored;
   if (!stored->CanSeek()) {
     if (opening.require_authenticated) opening.Refuse("it is not a regular file");
@@ -145,8 +150,9 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
   if (!view) return stored;
   if (opening.files.Setting(opening.opener, "parquet_metadata_cache") == "true" &&
       opening.files.Setting(opening.opener, "validate_external_file_cache") != "VALIDATE_ALL") {
-    throw Error("an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
-                "RESET validate_external_file_cache");
+    throw Error(
+        "an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
+        "RESET validate_external_file_cache");
   }
   return duckdb::make_uniq<DecryptingHandle>(file.path, opening, std::move(stored), source.Size(), std::move(view),
                                              std::move(version));
@@ -154,7 +160,8 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
 
 }  // namespace
 
-Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags, Opener opener) {
+Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
+                      Opener opener) {
   Opening opening{files, opener, file.path, {}, {}, true, files.State().ring.Current()};
   if (Datasets::IsUrl(file.path)) {
     opening.listed = NamingFile("read", file.path, [&] { return files.State().datasets.Locate(file.path); });

@@ -9,7 +9,8 @@ namespace {
 
 class SpillHandle final : public OwnHandle {
  public:
-  SpillHandle(const std::string& name, const duckdb::FileOpenFlags& mode, std::shared_ptr<ScratchFile> file, Counters& counters)
+  SpillHandle(const std::string& name, const duckdb::FileOpenFlags& mode, std::shared_ptr<ScratchFile> file,
+              Counters& counters)
       : OwnHandle(name, mode, name), file_(std::move(file)), counters_(counters) {}
 
   uint64_t Size() override { return file_->Size(); }
@@ -43,7 +44,8 @@ void SealedFileSystem::Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal
 std::string SealedFileSystem::Setting(Opener opener, const char* name) {
   if (!opener) return {};
   return seal_->value_slot->Read([&](void* value) {
-    return static_cast<bool>(opener->TryGetCurrentSetting(duckdb::Identifier(name), *static_cast<duckdb::Value*>(value)));
+    return static_cast<bool>(
+        opener->TryGetCurrentSetting(duckdb::Identifier(name), *static_cast<duckdb::Value*>(value)));
   });
 }
 
@@ -78,7 +80,8 @@ bool SealedFileSystem::FileExists(const string& path, Opener opener) {
 }
 
 duckdb::optional<duckdb::FileMetadata> SealedFileSystem::GetStatsIfExists(const Info& file, Opener opener) {
-  if (!SpillFiles::IsSpillPath(file.path) || IsFromSql(opener)) return ForwardingFileSystem::GetStatsIfExists(file, opener);
+  if (!SpillFiles::IsSpillPath(file.path) || IsFromSql(opener))
+    return ForwardingFileSystem::GetStatsIfExists(file, opener);
   auto spilled = seal_->spill.Find(file.path);
   if (!spilled) return duckdb::nullopt;
   return SpillHandle(file.path, {}, std::move(spilled), seal_->counters).Describe();

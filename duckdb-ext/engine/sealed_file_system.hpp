@@ -31,10 +31,11 @@ class SealedFileSystem final : public ForwardingFileSystem {
 };
 
 /// Opens a file for DuckDB's Parquet reader.
-Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags, Opener opener);
+Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags,
+                      Opener opener);
 
 /// Opens a new file that is encrypted as `write_keys` says if it turns out to be plain Parquet.
-Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags, Opener opener,
-                      const std::string& write_keys);
+Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags,
+                      Opener opener, const std::string& write_keys);
 
 }  // namespace duckseal

@@ -16,7 +16,8 @@ class HandleSink final : public Sink {
 
   void Write(Bytes bytes) override {
     while (!bytes.empty()) {
-      const int64_t written = file_.file_system.Write(file_, const_cast<char*>(bytes.data()), static_cast<int64_t>(bytes.size()));
+      const int64_t written =
+          file_.file_system.Write(file_, const_cast<char*>(bytes.data()), static_cast<int64_t>(bytes.size()));
       if (written <= 0) throw Error("the file system took no more bytes; check that the disk has room");
       bytes.remove_prefix(written);
     }
@@ -34,13 +35,17 @@ void RefusePartitionOnKeyedColumn(const std::string& path, const parquet::WriteK
   }
 }
 
-/// The first bytes tell what is being written. Plain Parquet goes to encrypted scratch space, since encrypting needs the
-/// footer first, and from there to its place on Close. Anything else goes straight through.
+/// The first bytes tell what is being written. Plain Parquet goes to encrypted scratch space, since encrypting needs
+/// the footer first, and from there to its place on Close. Anything else goes straight through.
 class EncryptingHandle final : public OwnHandle {
  public:
   EncryptingHandle(SealedFileSystem& files, duckdb::OpenFileInfo file, const FileOpenFlags& mode, Opener opener,
                    parquet::WriteKeys keys)
-      : OwnHandle(file.path, mode, file.path), files_(files), file_(std::move(file)), opener_(opener), keys_(std::move(keys)) {}
+      : OwnHandle(file.path, mode, file.path),
+        files_(files),
+        file_(std::move(file)),
+        opener_(opener),
+        keys_(std::move(keys)) {}
 
   uint64_t Size() override { return size_; }
 
@@ -86,7 +91,8 @@ class EncryptingHandle final : public OwnHandle {
     duckdb::OpenFileInfo target = file_;
     if (is_local) target.path = path.substr(0, name) + ".duckseal-" + Hex(RandomBytes(8)) + ".tmp";
     try {
-      out_ = files_.OpenInner(target, FileOpenFlags::FILE_FLAGS_WRITE | FileOpenFlags::FILE_FLAGS_FILE_CREATE_NEW, opener_);
+      out_ = files_.OpenInner(target, FileOpenFlags::FILE_FLAGS_WRITE | FileOpenFlags::FILE_FLAGS_FILE_CREATE_NEW,
+                              opener_);
       HandleSink sink(*out_);
       KeyWrapper wrapper;
       // One thread, because an enclave has no more than DuckDB was given.
@@ -116,8 +122,8 @@ class EncryptingHandle final : public OwnHandle {
 
 }  // namespace
 
-Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags, Opener opener,
-                      const std::string& write_keys) {
+Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
+                      Opener opener, const std::string& write_keys) {
   return duckdb::make_uniq<EncryptingHandle>(files, file, flags, opener, parquet::WriteKeys::Parse(write_keys));
 }
 

@@ -12,13 +12,16 @@ extern "C" int __wrap_EVP_CipherFinal_ex(void* /*context*/, unsigned char* /*out
 }
 
 // With the cipher turned into a copy as well, a mutation of the input is the same mutation of the metadata.
-extern "C" int __wrap_EVP_CipherUpdate(void* /*context*/, unsigned char* out, int* written, const unsigned char* in, int size) {  // NOLINT
+extern "C" int __wrap_EVP_CipherUpdate(void* /*context*/, unsigned char* out, int* written, const unsigned char* in,
+                                       int size) {  // NOLINT
   if (out != nullptr) std::memmove(out, in, size);
   *written = size;
   return 1;
 }
 
-extern "C" int __wrap_EVP_CIPHER_CTX_ctrl(void* /*context*/, int /*type*/, int /*size*/, void* /*tag*/) { return 1; }  // NOLINT
+extern "C" int __wrap_EVP_CIPHER_CTX_ctrl(void* /*context*/, int /*type*/, int /*size*/, void* /*tag*/) {
+  return 1;
+}  // NOLINT
 
 /// Seeds are plain files. This turns one into an encrypted file under the cipher above, and otherwise mutates as usual.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);
@@ -28,7 +31,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t roo
   fuzz::MemoryFile encrypted;
   try {
     KeyWrapper wrapper;
-    parquet::Encrypt(plain, encrypted, parquet::WriteKeys::Parse(seed % 2 == 0 ? "k" : "k; k: a"), fuzz::TestKeys(), wrapper, 1);
+    parquet::Encrypt(plain, encrypted, parquet::WriteKeys::Parse(seed % 2 == 0 ? "k" : "k; k: a"), fuzz::TestKeys(),
+                     wrapper, 1);
   } catch (const Error&) {
     return LLVMFuzzerMutate(data, size, room);
   }

@@ -12,12 +12,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace duckseal::server;  // NOLINT(google-build-using-namespace)
   const duckseal::Bytes body = duckseal::fuzz::Input(data, size);
   std::vector<std::function<void()>> parsers = {
-      [&] { Startup::Parse(body); },  [&] { ParseMessage::Parse(body); }, [&] { BindMessage::Parse(body); },
-      [&] { Target::Parse(body); }, [&] { TranslateCatalogQuery(body); },
+      [&] { Startup::Parse(body); }, [&] { ParseMessage::Parse(body); },   [&] { BindMessage::Parse(body); },
+      [&] { Target::Parse(body); },  [&] { TranslateCatalogQuery(body); },
   };
   for (const PgType& type : PgTypes()) {
     for (const uint32_t oid : {static_cast<uint32_t>(type.oid), type.array_oid}) {
-      for (const bool is_binary : {false, true}) parsers.emplace_back([=] { DecodeParameter(oid, is_binary, std::string(body)); });
+      for (const bool is_binary : {false, true})
+        parsers.emplace_back([=] { DecodeParameter(oid, is_binary, std::string(body)); });
     }
   }
   for (const auto& parse : parsers) {

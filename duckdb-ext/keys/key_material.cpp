@@ -110,7 +110,8 @@ KeyMaterial MaterialParser::Parse(Bytes key_metadata) {
 const std::string& MaterialParser::External(const std::string& reference) {
   if (!entries_) {
     const std::optional<std::string> text = external_ ? external_() : std::nullopt;
-    if (!text) throw Error("its keys are in _KEY_MATERIAL_FOR_<file name>.json, which is missing. Put it beside the file");
+    if (!text)
+      throw Error("its keys are in _KEY_MATERIAL_FOR_<file name>.json, which is missing. Put it beside the file");
     const auto flat = [](int depth, Json::parse_event_t, Json&) {
       if (depth > 1) throw Damaged("the external key material is malformed");
       return true;
@@ -132,7 +133,8 @@ SharedSecret FindDataKey(const KeySet& keys, KeyMaterial& material, const std::f
   if (!material.id.empty()) {
     SharedSecret key = Unwrap(keys, material);
     if (key && fits(*key)) return key;
-    const std::string message = "key " + Quoted(material.id) + " does not open it. Either the key ring holds the wrong " +
+    const std::string message = "key " + Quoted(material.id) +
+                                " does not open it. Either the key ring holds the wrong " +
                                 "key under that id, or the file was altered";
     if (key) throw WrongKey(message);
     throw KeyUnavailable(message);
@@ -143,8 +145,9 @@ SharedSecret FindDataKey(const KeySet& keys, KeyMaterial& material, const std::f
     return key;
   }
   throw KeyUnavailable(std::string("it names no key, and ") +
-                       (keys.keys.empty() ? "the key ring is empty. " : "no key in the ring opens it: the key is wrong or "
-                                                                        "missing, or the file was altered. ") +
+                       (keys.keys.empty() ? "the key ring is empty. "
+                                          : "no key in the ring opens it: the key is wrong or "
+                                            "missing, or the file was altered. ") +
                        kHowToLoad);
 }
 

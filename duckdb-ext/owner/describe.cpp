@@ -26,7 +26,9 @@ Json DescribeColumns(const Struct& metadata, MaterialParser& materials) {
     const auto key_metadata = parquet::ColumnKeyMetadata(chunk);
     const bool is_encrypted = chunk.Has(parquet::ColumnChunk::kCryptoMetadata);
     columns.push_back({{"name", Printable(leaves[columns.size()].Name())},
-                       {"protection", key_metadata ? "column_key" : is_encrypted ? "footer_key" : "plaintext"},
+                       {"protection", key_metadata   ? "column_key"
+                                      : is_encrypted ? "footer_key"
+                                                     : "plaintext"},
                        {"key", key_metadata ? DescribeKey(materials.Parse(*key_metadata)) : Json()}});
   }
   return columns;
@@ -100,7 +102,9 @@ bool HasPlainLevels(RequestedFile& file) {
 
 Json DescribeKey(const KeyMaterial& material) {
   return {{"id", Printable(material.id)},
-          {"wrapping", material.IsDirect() ? "none" : material.wrapped_kek.empty() ? "single" : "double"},
+          {"wrapping", material.IsDirect()            ? "none"
+                       : material.wrapped_kek.empty() ? "single"
+                                                      : "double"},
           {"external", !material.reference.empty()},
           {"wrapped", material.UnderMaster().ciphertext}};
 }

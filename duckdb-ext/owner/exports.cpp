@@ -94,7 +94,8 @@ void duckseal_session_free(void* session) { delete static_cast<duckseal::owner::
 /// Returns JSON, to be given back to `duckseal_answer_free`. Several threads may call it at once.
 char* duckseal_call(void* session, const char* operation, const char* input, size_t size) {
   using duckseal::owner::Json;
-  const Json answer = duckseal::owner::Answer(*static_cast<duckseal::owner::Session*>(session), operation, {input, size});
+  const Json answer =
+      duckseal::owner::Answer(*static_cast<duckseal::owner::Session*>(session), operation, {input, size});
   return strdup(answer.dump(-1, ' ', false, Json::error_handler_t::replace).c_str());
 }
 

@@ -7,7 +7,8 @@ namespace {
 /// Wraps the data keys of one file again, and keeps each where the file had it: in the footer, or beside it.
 class Rewrapper {
  public:
-  Rewrapper(Session& session, const Json& request) : session_(session), from_(request.at("from")), to_(request.at("to")) {}
+  Rewrapper(Session& session, const Json& request)
+      : session_(session), from_(request.at("from")), to_(request.at("to")) {}
 
   /// Returns the key metadata for the file, and sets `listed` to that for the catalog.
   std::string Move(const parquet::DataKey& key, const std::string& stored, bool is_footer_key, Json& listed) {

@@ -7,7 +7,9 @@
 namespace duckseal::owner {
 
 RequestedFile::RequestedFile(Session& session, const Json& request)
-    : keys_(session.ring.Current().keys), stored_(request.at("path"), O_RDONLY), trailer_(parquet::ReadTrailer(stored_)) {
+    : keys_(session.ring.Current().keys),
+      stored_(request.at("path"), O_RDONLY),
+      trailer_(parquet::ReadTrailer(stored_)) {
   options_.aad_prefix = request.value("aad_prefix", "");
   options_.external_material = [path = ExternalMaterialPath(stored_.Path())]() -> std::optional<std::string> {
     if (!std::filesystem::exists(path)) return std::nullopt;

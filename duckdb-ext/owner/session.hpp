@@ -47,7 +47,9 @@ class RequestedFile {
 /// The plain view of a file all of whose keys are there.
 class Decrypted final : public Source {
  public:
-  explicit Decrypted(RequestedFile& file) : stored_(file.Stored()), view_(file.Footer(), false) { view_.RequireAllColumns(); }
+  explicit Decrypted(RequestedFile& file) : stored_(file.Stored()), view_(file.Footer(), false) {
+    view_.RequireAllColumns();
+  }
 
   uint64_t Size() const override { return view_.Size(); }
   void Read(char* out, uint64_t size, uint64_t offset) override { view_.Read(stored_, out, size, offset); }

@@ -10,7 +10,8 @@ using thrift::Struct;
 uint64_t LevelsSize(const Struct& header) {
   if (header.Integer(PageHeader::kType) != PageType::kDataPageV2) return 0;
   const Struct v2 = header.Child(PageHeader::kDataPageHeaderV2);
-  return v2.Size(DataPageHeaderV2::kDefinitionLevelsByteLength) + v2.Size(DataPageHeaderV2::kRepetitionLevelsByteLength);
+  return v2.Size(DataPageHeaderV2::kDefinitionLevelsByteLength) +
+         v2.Size(DataPageHeaderV2::kRepetitionLevelsByteLength);
 }
 
 }  // namespace
@@ -29,7 +30,8 @@ void Request::Zero(Span part) const {
 
 Bytes ChunkReader::ModuleAt(uint64_t offset, uint64_t end, uint64_t largest) {
   const uint64_t room = std::min(end - offset, largest);
-  const uint64_t size = room < kLengthSize ? kLengthSize : kLengthSize + Load<uint32_t>(window_.Get(offset, kLengthSize));
+  const uint64_t size =
+      room < kLengthSize ? kLengthSize : kLengthSize + Load<uint32_t>(window_.Get(offset, kLengthSize));
   if (size > room) throw Damaged("an encrypted module has the wrong length");
   return window_.Get(offset, size);
 }
@@ -70,7 +72,8 @@ bool ChunkReader::DecryptModule(const Page& page, Bytes module, char* out) {
   const ModuleType type = page.is_dictionary ? ModuleType::kDictionaryPage : ModuleType::kDataPage;
   const std::string aad = chunk_.place.Aad(file_.aad, type, page.ordinal);
   if (!file_.ctr_pages) return gcm_.Open(sealed, aad, out);
-  // No tag covers the algorithm's name under an encrypted footer, and CTR turns a GCM page into garbage without an error.
+  // No tag covers the algorithm's name under an encrypted footer, and CTR turns a GCM page into garbage without an
+  // error.
   if (!file_.ctr_confirmed && gcm_.Open(sealed, aad)) {
     throw Damaged("the pages are AES-GCM, but the file was relabelled as AES_GCM_CTR_V1");
   }
@@ -85,7 +88,8 @@ void ChunkReader::DecryptBody(const Page& page, char* out) {
   const Bytes body = window_.Get(page.body.start, page.body.Size());
   // Where no tag covers the bytes, the CRC in the authenticated header is the only check there is.
   const auto check_crc = [&] {
-    if (page.header.Has(PageHeader::kCrc) && static_cast<uint32_t>(page.header.Integer(PageHeader::kCrc)) != Crc32(body)) {
+    if (page.header.Has(PageHeader::kCrc) &&
+        static_cast<uint32_t>(page.header.Integer(PageHeader::kCrc)) != Crc32(body)) {
       throw Damaged("a page fails its CRC");
     }
   };
@@ -98,8 +102,9 @@ void ChunkReader::DecryptBody(const Page& page, char* out) {
     throw Damaged("a page fails authentication");
   }
   if (file_.require_authenticated) {
-    throw Error("its v2 pages keep their levels outside the encryption, and duckseal_require_authenticated is on. "
-                "Rewrite the file with `duckseal encrypt`");
+    throw Error(
+        "its v2 pages keep their levels outside the encryption, and duckseal_require_authenticated is on. "
+        "Rewrite the file with `duckseal encrypt`");
   }
   if (!file_.ctr_pages) check_crc();
   file_.saw_plain_levels = true;
@@ -143,7 +148,8 @@ std::vector<uint64_t> ChunkReader::DataPageOffsets() {
     for (const Struct& location : index.Children(OffsetIndex::kPageLocations, kLargestOrdinal + 1)) {
       const uint64_t offset = location.Size(PageLocation::kOffset);
       const uint64_t lowest = offsets.empty() ? chunk_.pages.start : offsets.back() + 1;
-      if (offset < lowest || offset >= chunk_.pages.end) throw Damaged("the offset index does not match its column chunk");
+      if (offset < lowest || offset >= chunk_.pages.end)
+        throw Damaged("the offset index does not match its column chunk");
       offsets.push_back(offset);
     }
     return offsets;

@@ -15,7 +15,8 @@ constexpr size_t kFileIdSize = 16;
 
 void RequireWithinLimit(uint64_t count, const char* what, const char* advice) {
   if (count <= kLargestOrdinal) return;
-  throw NeedsRewrite("it has " + std::to_string(count) + " " + what + ", and Parquet's encryption allows 32,767. " + advice);
+  throw NeedsRewrite("it has " + std::to_string(count) + " " + what + ", and Parquet's encryption allows 32,767. " +
+                     advice);
 }
 
 class FileEncryptor {
@@ -26,7 +27,8 @@ class FileEncryptor {
     metadata_ = Struct::Parse(trailer.footer);
     leaves_ = LeavesOf(metadata_);
     RequireWithinLimit(leaves_.size(), "columns", "Split the table");
-    RequireWithinLimit(metadata_.Count(FileMetaData::kRowGroups), "row groups", "Raise ROW_GROUP_SIZE or write several files");
+    RequireWithinLimit(metadata_.Count(FileMetaData::kRowGroups), "row groups",
+                       "Raise ROW_GROUP_SIZE or write several files");
     groups_ = metadata_.Children(FileMetaData::kRowGroups, kLargestOrdinal);
   }
 
@@ -49,7 +51,8 @@ class FileEncryptor {
       for (size_t column = 0; column < columns.size(); column++) {
         Entry& entry = entries_.emplace_back();
         entry.stored = std::move(columns[column]);
-        if (entry.stored.Has(ColumnChunk::kFilePath)) throw Error("its columns are in other files; encrypt those instead");
+        if (entry.stored.Has(ColumnChunk::kFilePath))
+          throw Error("its columns are in other files; encrypt those instead");
         const Struct meta = entry.stored.Child(ColumnChunk::kMetaData);
         entry.chunk.place = {static_cast<uint16_t>(group), static_cast<uint16_t>(column)};
         entry.chunk.leaf = &leaves_[column];
@@ -87,8 +90,8 @@ class FileEncryptor {
     metadata_.SetChildren(FileMetaData::kRowGroups, groups_);
     Struct algorithm;
     algorithm.SetChild(EncryptionAlgorithm::kAesGcmV1, Struct().SetBinary(AesGcm::kAadFileUnique, file_id_));
-    pending_ += SealedTrailer(Protection::kEncryptedFooter, algorithm, file_id_, footer_key_.secret, footer_key_.metadata,
-                              std::move(metadata_));
+    pending_ += SealedTrailer(Protection::kEncryptedFooter, algorithm, file_id_, footer_key_.secret,
+                              footer_key_.metadata, std::move(metadata_));
     out_.Write(pending_);
   }
 
@@ -123,7 +126,8 @@ class FileEncryptor {
     const uint64_t size = header.Size(BloomFilterHeader::kNumBytes);
     if (size > kLargestIndex) throw Damaged("a Bloom filter is larger than the limit of 256 MiB");
     entry.bloom_filter = WriteModule(entry.chunk, ModuleType::kBloomFilterHeader, header.ErasePadding().Serialize());
-    entry.bloom_filter.end = WriteModule(entry.chunk, ModuleType::kBloomFilterBitset, plain_.ReadString(size, start + used)).end;
+    entry.bloom_filter.end =
+        WriteModule(entry.chunk, ModuleType::kBloomFilterBitset, plain_.ReadString(size, start + used)).end;
   }
 
   static void MovePageLocations(Struct& index, const OutgoingChunk& chunk) {
@@ -157,7 +161,8 @@ class FileEncryptor {
     Struct meta = entry.stored.Child(ColumnChunk::kMetaData);
     meta.SetI64(ColumnMetaData::kTotalUncompressedSize, chunk.uncompressed_size)
         .SetI64(ColumnMetaData::kTotalCompressedSize, chunk.pages.Size())
-        .SetI64(ColumnMetaData::kDataPageOffset, chunk.data_pages.empty() ? chunk.pages.end : chunk.data_pages[0].to.start)
+        .SetI64(ColumnMetaData::kDataPageOffset,
+                chunk.data_pages.empty() ? chunk.pages.end : chunk.data_pages[0].to.start)
         .Erase(ColumnMetaData::kIndexPageOffset)
         .Erase(ColumnMetaData::kDictionaryPageOffset)
         .Erase(ColumnMetaData::kBloomFilterOffset)

@@ -18,8 +18,9 @@ std::string ChoosePrefix(const Algorithm& algorithm, const std::string& supplied
                 " was supplied. Check that this is the right file, or RESET duckseal_aad_prefix");
   }
   if (algorithm.supply_prefix && supplied.empty()) {
-    throw Error("it needs an AAD prefix that it does not store. Supply it with SET duckseal_aad_prefix = '...' "
-                "or --aad-prefix");
+    throw Error(
+        "it needs an AAD prefix that it does not store. Supply it with SET duckseal_aad_prefix = '...' "
+        "or --aad-prefix");
   }
   if (!algorithm.supply_prefix && !supplied.empty()) {
     throw Error("it has no AAD prefix, but " + Quoted(supplied) +
@@ -42,7 +43,8 @@ std::optional<std::string> ColumnKeyMetadata(const Struct& column_chunk) {
   if (!column_chunk.Has(ColumnChunk::kCryptoMetadata)) return std::nullopt;
   const Struct crypto = column_chunk.Child(ColumnChunk::kCryptoMetadata);
   if (crypto.Has(ColumnCryptoMetaData::kWithFooterKey)) return std::nullopt;
-  return std::string(crypto.Child(ColumnCryptoMetaData::kWithColumnKey).Binary(EncryptionWithColumnKey::kKeyMetadata, ""));
+  return std::string(
+      crypto.Child(ColumnCryptoMetaData::kWithColumnKey).Binary(EncryptionWithColumnKey::kKeyMetadata, ""));
 }
 
 void SetColumnKeyMetadata(Struct& column_chunk, Bytes key_metadata) {
@@ -110,7 +112,8 @@ Chunk Footer::OpenChunk(Struct stored, ChunkPlace place) {
   }
   if (chunk.key && chunk.stored.Has(ColumnChunk::kEncryptedColumnMetadata)) {
     const auto plain = OpenColumnMetadata(chunk, *chunk.key->secret);
-    if (!plain) throw Damaged("the metadata of column " + Quoted(leaves_[place.column].Name()) + " fails authentication");
+    if (!plain)
+      throw Damaged("the metadata of column " + Quoted(leaves_[place.column].Name()) + " fails authentication");
     chunk.meta = Struct::Parse(*plain);
   } else {
     chunk.meta = chunk.stored.Child(ColumnChunk::kMetaData);

@@ -75,7 +75,8 @@ void PagePipeline::AddChunk(Source& plain, Span span, OutgoingChunk& chunk) {
     std::string body = scanner.Take(header.Size(PageHeader::kCompressedPageSize));
     const int64_t type = header.Integer(PageHeader::kType);
     const bool is_data = type == PageType::kDataPage || type == PageType::kDataPageV2;
-    if (!is_data && !(IsDictionary(header) && from == span.start)) throw NeedsRewrite("it has a page of an unusual kind");
+    if (!is_data && !(IsDictionary(header) && from == span.start))
+      throw NeedsRewrite("it has a page of an unusual kind");
     if (is_data && ordinal == kLargestOrdinal) {
       throw NeedsRewrite("column " + Quoted(chunk.leaf->Name()) + " has more than 32,767 pages in one row group, the " +
                          "limit of Parquet's encryption. Write smaller row groups or larger pages");
@@ -99,8 +100,11 @@ PagePipeline::Batch PagePipeline::Seal(std::vector<Page> pages) const {
     if (header.Has(PageHeader::kCrc) && static_cast<uint32_t>(header.Integer(PageHeader::kCrc)) != Crc32(page.body)) {
       throw Damaged("a page of column " + Quoted(chunk.leaf->Name()) + " fails its CRC");
     }
-    if (header.Integer(PageHeader::kType) == PageType::kDataPageV2) ConvertToV1(header, page.body, *chunk.leaf, chunk.codec);
-    header.SetI32(PageHeader::kCompressedPageSize, page.body.size() + kGcmModuleOverhead).Erase(PageHeader::kCrc).ErasePadding();
+    if (header.Integer(PageHeader::kType) == PageType::kDataPageV2)
+      ConvertToV1(header, page.body, *chunk.leaf, chunk.codec);
+    header.SetI32(PageHeader::kCompressedPageSize, page.body.size() + kGcmModuleOverhead)
+        .Erase(PageHeader::kCrc)
+        .ErasePadding();
 
     const bool is_dictionary = IsDictionary(header);
     const auto aad = [&](ModuleType type) { return chunk.place.Aad(file_aad_, type, page.ordinal); };
@@ -109,7 +113,8 @@ PagePipeline::Batch PagePipeline::Seal(std::vector<Page> pages) const {
     AppendModule(batch.sealed, gcm, header.Serialize(),
                  aad(is_dictionary ? ModuleType::kDictionaryPageHeader : ModuleType::kDataPageHeader));
     page.header_size = batch.sealed.size() - start;
-    AppendModule(batch.sealed, gcm, page.body, aad(is_dictionary ? ModuleType::kDictionaryPage : ModuleType::kDataPage));
+    AppendModule(batch.sealed, gcm, page.body,
+                 aad(is_dictionary ? ModuleType::kDictionaryPage : ModuleType::kDataPage));
     std::string().swap(page.body);
   }
   return batch;

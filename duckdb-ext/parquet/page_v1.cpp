@@ -76,7 +76,8 @@ void ConvertToV1(Struct& header, std::string& body, const Leaf& leaf, int64_t co
       .SetI32(DataPageHeader::kEncoding, v2.Size(DataPageHeaderV2::kEncoding))
       .SetI32(DataPageHeader::kDefinitionLevelEncoding, Encoding::kRle)
       .SetI32(DataPageHeader::kRepetitionLevelEncoding, Encoding::kRle);
-  if (v2.Has(DataPageHeaderV2::kStatistics)) v1.SetChild(DataPageHeader::kStatistics, v2.Child(DataPageHeaderV2::kStatistics));
+  if (v2.Has(DataPageHeaderV2::kStatistics))
+    v1.SetChild(DataPageHeader::kStatistics, v2.Child(DataPageHeaderV2::kStatistics));
   header.SetI32(PageHeader::kType, PageType::kDataPage)
       .SetI32(PageHeader::kUncompressedPageSize, total)
       .SetChild(PageHeader::kDataPageHeader, v1)

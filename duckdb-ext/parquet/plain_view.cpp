@@ -31,7 +31,8 @@ PlainView::PlainView(Footer& footer, bool require_authenticated)
     for (Chunk& chunk : chunks) AddChunk(chunk, group.Size(RowGroup::kNumRows), footer.Leaves()[chunk.place.column]);
   });
   SettleRegions();
-  footer_ = PlainTrailer(metadata.Erase(FileMetaData::kEncryptionAlgorithm).Erase(FileMetaData::kFooterSigningKeyMetadata));
+  footer_ =
+      PlainTrailer(metadata.Erase(FileMetaData::kEncryptionAlgorithm).Erase(FileMetaData::kFooterSigningKeyMetadata));
   const uint64_t end = locked_.empty() ? data_end_ : locked_offset_ + column_names_.size() * kLockedChunkSize;
   footer_offset_ = end + std::max(FooterProbe(end + footer_.size()), footer_.size()) - footer_.size();
 }
@@ -39,8 +40,9 @@ PlainView::PlainView(Footer& footer, bool require_authenticated)
 void PlainView::AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf) {
   if (!chunk.meta) return Lock(chunk, rows, leaf, "is locked: " + chunk.key->problem);
   if (!chunk.key && cipher_.require_authenticated) {
-    return Lock(chunk, rows, leaf,
-                "is stored in plaintext, and duckseal_require_authenticated is on. Rewrite the file with `duckseal encrypt`");
+    return Lock(
+        chunk, rows, leaf,
+        "is stored in plaintext, and duckseal_require_authenticated is on. Rewrite the file with `duckseal encrypt`");
   }
   const Struct& meta = *chunk.meta;
   const auto index = static_cast<uint32_t>(chunks_.size());
@@ -81,7 +83,8 @@ void PlainView::Lock(Chunk& chunk, uint64_t rows, const Leaf& leaf, const std::s
 }
 
 void PlainView::SettleRegions() {
-  std::sort(regions_.begin(), regions_.end(), [](const Region& a, const Region& b) { return a.span.start < b.span.start; });
+  std::sort(regions_.begin(), regions_.end(),
+            [](const Region& a, const Region& b) { return a.span.start < b.span.start; });
   std::vector<Region> settled;
   for (size_t i = 0; i < regions_.size(); i++) {
     Region region = regions_[i];
@@ -123,7 +126,8 @@ uint64_t PlainView::Read(Source& file, char* out, uint64_t size, uint64_t offset
   Window window(file, std::min(request.span.end, data_end_));
   uint64_t decrypted = 0;
   uint64_t filled = offset;
-  auto region = std::partition_point(regions_.begin(), regions_.end(), [&](const Region& r) { return r.span.end <= offset; });
+  auto region =
+      std::partition_point(regions_.begin(), regions_.end(), [&](const Region& r) { return r.span.end <= offset; });
   for (; region != regions_.end() && region->span.start < request.span.end; ++region) {
     request.Zero({filled, region->span.start});
     decrypted += ReadRegion(file, window, *region, request);
@@ -138,7 +142,8 @@ uint64_t PlainView::Read(Source& file, char* out, uint64_t size, uint64_t offset
 uint64_t PlainView::ReadRegion(Source& file, Window& window, const Region& region, const Request& request) const {
   const uint64_t start = std::max(region.span.start, request.span.start);
   if (region.content == Content::kStored) {
-    window.CopyTo(request.out + (start - request.span.start), std::min(region.span.end, request.span.end) - start, start);
+    window.CopyTo(request.out + (start - request.span.start), std::min(region.span.end, request.span.end) - start,
+                  start);
     return 0;
   }
   const EncryptedChunk& chunk = chunks_[region.chunk];
@@ -147,9 +152,10 @@ uint64_t PlainView::ReadRegion(Source& file, Window& window, const Region& regio
     if (region.content == Content::kPages) {
       reader.ReadPages(FindPage(file, region.chunk, start), request);
     } else {
-      const ModuleType index = region.content == Content::kColumnIndex ? ModuleType::kColumnIndex : ModuleType::kOffsetIndex;
-      const std::string plain =
-          region.content == Content::kBloomFilter ? reader.ReadBloomFilter(region.span) : reader.ReadIndex(region.span, index);
+      const ModuleType index =
+          region.content == Content::kColumnIndex ? ModuleType::kColumnIndex : ModuleType::kOffsetIndex;
+      const std::string plain = region.content == Content::kBloomFilter ? reader.ReadBloomFilter(region.span)
+                                                                        : reader.ReadIndex(region.span, index);
       request.Put(region.span.start, plain);
       request.Zero({region.span.start + plain.size(), region.span.end});
     }

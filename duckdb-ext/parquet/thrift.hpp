@@ -15,7 +15,22 @@ namespace duckseal::thrift {
 constexpr int kDeepestNesting = 64;
 constexpr size_t kMostFields = 256;
 
-enum class Type : uint8_t { kStop, kTrue, kFalse, kI8, kI16, kI32, kI64, kDouble, kBinary, kList, kSet, kMap, kStruct, kUuid };
+enum class Type : uint8_t {
+  kStop,
+  kTrue,
+  kFalse,
+  kI8,
+  kI16,
+  kI32,
+  kI64,
+  kDouble,
+  kBinary,
+  kList,
+  kSet,
+  kMap,
+  kStruct,
+  kUuid
+};
 
 /// The bytes end before the structure does.
 class Truncated : public Damaged {

@@ -16,7 +16,8 @@ void SetAlgorithm(Trailer& trailer, Struct stored) {
   if (algorithm.ctr_pages == stored.Has(EncryptionAlgorithm::kAesGcmV1)) {
     throw Damaged("the encryption algorithm is neither AES_GCM_V1 nor AES_GCM_CTR_V1");
   }
-  const Struct aes = stored.Child(algorithm.ctr_pages ? EncryptionAlgorithm::kAesGcmCtrV1 : EncryptionAlgorithm::kAesGcmV1);
+  const Struct aes =
+      stored.Child(algorithm.ctr_pages ? EncryptionAlgorithm::kAesGcmCtrV1 : EncryptionAlgorithm::kAesGcmV1);
   if (const Bytes prefix = aes.Binary(AesGcm::kAadPrefix, ""); !prefix.empty()) algorithm.stored_prefix = prefix;
   algorithm.supply_prefix = aes.Bool(AesGcm::kSupplyAadPrefix, false);
   algorithm.file_id = aes.Binary(AesGcm::kAadFileUnique, "");
@@ -50,7 +51,8 @@ void ParseReadable(Trailer& trailer) {
 }
 
 std::string Finish(std::string footer, Bytes magic) {
-  if (footer.size() > kLargestFooter) throw Error("the footer would exceed 256 MiB; write larger row groups or more files");
+  if (footer.size() > kLargestFooter)
+    throw Error("the footer would exceed 256 MiB; write larger row groups or more files");
   Append(footer, static_cast<uint32_t>(footer.size()));
   return footer.append(magic);
 }

@@ -8,7 +8,8 @@ namespace duckseal::parquet {
 namespace {
 
 [[noreturn]] void Malformed() {
-  throw Error("duckseal_write_keys takes key ids, as in 'footer_key' or 'footer_key; pii: email, phone; finance: salary'");
+  throw Error(
+      "duckseal_write_keys takes key ids, as in 'footer_key' or 'footer_key; pii: email, phone; finance: salary'");
 }
 
 /// Splits at each separator that is outside double quotes.
@@ -58,7 +59,8 @@ WriteKeys WriteKeys::Parse(std::string_view text) {
       keys.footer = Unquote(entry);
       continue;
     }
-    for (const auto column : SplitOutsideQuotes(parts[1], ',')) keys.columns.push_back({Unquote(column), Unquote(parts[0])});
+    for (const auto column : SplitOutsideQuotes(parts[1], ','))
+      keys.columns.push_back({Unquote(column), Unquote(parts[0])});
   }
   if (keys.footer.empty()) Malformed();
   return keys;

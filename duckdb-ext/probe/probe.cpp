@@ -1,7 +1,8 @@
 // Shows the floor of a host and runtime: what memory, joins, system calls and locks cost without DuckDB.
 //
 // It stands in for DuckDB's shell, so the benchmark driver times it from outside like any query. Each input line is
-// `<probe> <MiB> <operations>`, answered with a checksum; `.print TEXT` echoes. The first run of a probe makes its data.
+// `<probe> <MiB> <operations>`, answered with a checksum; `.print TEXT` echoes. The first run of a probe makes its
+// data.
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -37,7 +38,8 @@ const Words& Cycle(size_t mebibytes) {
 
 uint64_t Sequential(const Words& words, uint64_t operations) {
   uint64_t sum = 0;
-  for (uint64_t done = 0; done < operations; done += words.size()) sum = std::accumulate(words.begin(), words.end(), sum * 3);
+  for (uint64_t done = 0; done < operations; done += words.size())
+    sum = std::accumulate(words.begin(), words.end(), sum * 3);
   return sum;
 }
 
@@ -162,9 +164,15 @@ uint64_t Mutex(const Words& /*words*/, uint64_t operations) {
 
 int main() {
   const std::map<std::string, std::function<uint64_t(const Words&, uint64_t)>> probes = {
-      {"sequential", Sequential},        {"random", Random},           {"histogram", Histograms<1>},
-      {"histogram_unrolled", Histograms<8>}, {"join_no_partitioning", NoPartitioningJoin}, {"join_radix", RadixJoin},
-      {"system_call", SystemCall},       {"mmap", Map},                {"mutex", Mutex},
+      {"sequential", Sequential},
+      {"random", Random},
+      {"histogram", Histograms<1>},
+      {"histogram_unrolled", Histograms<8>},
+      {"join_no_partitioning", NoPartitioningJoin},
+      {"join_radix", RadixJoin},
+      {"system_call", SystemCall},
+      {"mmap", Map},
+      {"mutex", Mutex},
   };
   for (std::string line; std::getline(std::cin, line);) {
     std::istringstream words(line);

@@ -76,7 +76,9 @@ void ScratchFile::Truncate(uint64_t size) {
   size_ = size;
 }
 
-bool SpillFiles::IsSpillPath(std::string_view path) { return StartsWith(path.substr(path.rfind('/') + 1), "duckdb_temp_"); }
+bool SpillFiles::IsSpillPath(std::string_view path) {
+  return StartsWith(path.substr(path.rfind('/') + 1), "duckdb_temp_");
+}
 
 std::shared_ptr<ScratchFile> SpillFiles::Find(const std::string& path) const {
   if (!IsSpillPath(path)) return nullptr;

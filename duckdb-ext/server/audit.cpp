@@ -34,7 +34,8 @@ void AuditLog::Record(const std::map<std::string, std::string>& fields) try {
   previous_ = Sha256(sealed);
   count_++;
 } catch (const Error& error) {
-  throw SqlError("58030", std::string("nothing was run, because the audit record could not be written: ") + error.what());
+  throw SqlError("58030",
+                 std::string("nothing was run, because the audit record could not be written: ") + error.what());
 }
 
 }  // namespace duckseal::server

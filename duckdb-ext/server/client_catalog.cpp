@@ -24,12 +24,14 @@ std::string ByType(const Property& property) {
 
 std::string Columns() {
   const std::string decimal = "regexp_matches(data_type, '^DECIMAL\\(.*\\)$')";
-  return "(SELECT r.*, column_name AS attname, column_index AS attnum, NOT is_nullable AS attnotnull, column_default, " +
+  return "(SELECT r.*, column_name AS attname, column_index AS attnum, NOT is_nullable AS attnotnull, "
+         "column_default, " +
          ByType([](const PgType& type) { return std::to_string(static_cast<uint32_t>(type.oid)); }) + " AS atttypid, " +
          ByType([](const PgType& type) { return std::to_string(type.size); }) + " AS attlen, " +
-         ByType([](const PgType& type) { return SqlString(type.name); }) + " || if(" + decimal + ", data_type[8:], '') AS type_name, " +
-         "if(" + decimal + ", numeric_precision * 65536 + numeric_scale + 4, -1) AS atttypmod " +
-         "FROM duckdb_columns() JOIN " + std::string(kRelations) + " ON table_oid = r.oid) c";
+         ByType([](const PgType& type) { return SqlString(type.name); }) + " || if(" + decimal +
+         ", data_type[8:], '') AS type_name, " + "if(" + decimal +
+         ", numeric_precision * 65536 + numeric_scale + 4, -1) AS atttypmod " + "FROM duckdb_columns() JOIN " +
+         std::string(kRelations) + " ON table_oid = r.oid) c";
 }
 
 class ClientQuery {
@@ -49,7 +51,8 @@ class ClientQuery {
     if (!has_escapes && !StartsWith(rest, "'")) return std::nullopt;
     std::string text;
     for (size_t i = has_escapes ? 2 : 1; i < rest.size(); i++) {
-      const bool is_doubled = (rest[i] == '\'' || (has_escapes && rest[i] == '\\')) && i + 1 < rest.size() && rest[i + 1] == rest[i];
+      const bool is_doubled =
+          (rest[i] == '\'' || (has_escapes && rest[i] == '\\')) && i + 1 < rest.size() && rest[i + 1] == rest[i];
       if (rest[i] == '\'' && !is_doubled) break;
       text += rest[is_doubled ? i++ : i];
     }
@@ -60,8 +63,10 @@ class ClientQuery {
   std::string NameFilters() const {
     std::string sql = " WHERE true";
     for (const std::string column : {"nspname", "relname", "attname"}) {
-      if (const auto pattern = Operand(column + " operator(pg_catalog.~)")) sql += " AND regexp_matches(" + column + ", " + *pattern + ")";
-      if (const auto pattern = Operand(column + " like")) sql += " AND " + column + " LIKE " + *pattern + " ESCAPE '\\'";
+      if (const auto pattern = Operand(column + " operator(pg_catalog.~)"))
+        sql += " AND regexp_matches(" + column + ", " + *pattern + ")";
+      if (const auto pattern = Operand(column + " like"))
+        sql += " AND " + column + " LIKE " + *pattern + " ESCAPE '\\'";
     }
     return sql;
   }
@@ -79,7 +84,8 @@ std::optional<std::string> ForPsql(const ClientQuery& query) {
     return R"(SELECT nspname AS "Schema", relname AS "Name", if(is_view, 'view', 'table') AS "Type", 'owner' AS "Owner")" +
            relations + query.NameFilters() + kinds + " ORDER BY 1, 2";
   }
-  if (query.Starts("select n.nspname as \"name\"")) return "SELECT " + SqlString(kSchema) + R"( AS "Name", 'owner' AS "Owner")";
+  if (query.Starts("select n.nspname as \"name\""))
+    return "SELECT " + SqlString(kSchema) + R"( AS "Name", 'owner' AS "Owner")";
   if (query.Starts("select d.datname as \"name\"") || query.Starts("select\n  d.datname as \"name\"")) {
     return "SELECT " + SqlString(kDatabase) + R"( AS "Name")";
   }
@@ -88,16 +94,18 @@ std::optional<std::string> ForPsql(const ClientQuery& query) {
   }
   if (const auto oid = query.Operand("where c.oid ="); oid && query.Starts("select c.relchecks")) {
     return "SELECT 0, if(is_view, 'v', 'r'), false, false, false, false, false, false, false, '', 0, '', "
-           "if(temporary, 't', 'p'), 'd', NULL" + relations + " WHERE oid = " + *oid;
+           "if(temporary, 't', 'p'), 'd', NULL" +
+           relations + " WHERE oid = " + *oid;
   }
-  if (const auto oid = query.Operand("where a.attrelid ="); oid && query.Starts("select a.attname,\n  pg_catalog.format_type")) {
+  if (const auto oid = query.Operand("where a.attrelid =");
+      oid && query.Starts("select a.attname,\n  pg_catalog.format_type")) {
     std::string columns = "SELECT attname, type_name, column_default, attnotnull, NULL, '', ''";
     if (query.Has("a.attstorage")) columns += ", 'p', '', NULL, NULL";  // \d+
     return columns + " FROM " + Columns() + " WHERE oid = " + *oid + " ORDER BY attnum";
   }
   // The rest of \d asks for things that no table here has.
-  for (const char* start : {"select pol.polname", "select oid, stxrelid", "select pubname", "select c.oid::pg_catalog.regclass",
-                            "select c.conname, a.attname"}) {
+  for (const char* start : {"select pol.polname", "select oid, stxrelid", "select pubname",
+                            "select c.oid::pg_catalog.regclass", "select c.conname, a.attname"}) {
     if (query.Starts(start)) return "SELECT NULL WHERE false";
   }
   return std::nullopt;
@@ -106,22 +114,26 @@ std::optional<std::string> ForPsql(const ClientQuery& query) {
 std::optional<std::string> ForJdbc(const ClientQuery& query) {
   const std::string catalog = query.Has("current_database()") ? SqlString(kDatabase) : "NULL::VARCHAR";
   if (query.Has("table_type") && query.Has("self_referencing_col_name")) {
-    const auto wants = [&](const char* condition) { return !query.Has("(false") || query.Has(condition) ? "true" : "false"; };
+    const auto wants = [&](const char* condition) {
+      return !query.Has("(false") || query.Has(condition) ? "true" : "false";
+    };
     return "SELECT " + catalog + R"( AS "TABLE_CAT", nspname AS "TABLE_SCHEM", relname AS "TABLE_NAME",
       if(temporary, 'TEMPORARY ', '') || if(is_view, 'VIEW', 'TABLE') AS "TABLE_TYPE", NULL::VARCHAR AS "REMARKS", '' AS "TYPE_CAT",
       '' AS "TYPE_SCHEM", '' AS "TYPE_NAME", '' AS "SELF_REFERENCING_COL_NAME", '' AS "REF_GENERATION" FROM )" +
-           std::string(kRelations) + query.NameFilters() + " AND if(is_view, " + wants("'v' and n.nspname ~ '^pg_temp_'") +
-           ", if(temporary, " + wants("'p') and n.nspname ~ '^pg_temp_'") + ", " + wants("'r' and n.nspname !~ '^pg_'") +
-           ")) ORDER BY 4, 2, 3";
+           std::string(kRelations) + query.NameFilters() + " AND if(is_view, " +
+           wants("'v' and n.nspname ~ '^pg_temp_'") + ", if(temporary, " + wants("'p') and n.nspname ~ '^pg_temp_'") +
+           ", " + wants("'r' and n.nspname !~ '^pg_'") + ")) ORDER BY 4, 2, 3";
   }
   if (query.Has("a.attname,a.atttypid,a.attnotnull")) {
-    return "SELECT " + catalog + R"( AS current_database, nspname, relname, attname, atttypid, attnotnull, atttypmod, attlen,
+    return "SELECT " + catalog +
+           R"( AS current_database, nspname, relname, attname, atttypid, attnotnull, atttypmod, attlen,
       -1 AS typtypmod, attnum, NULL::VARCHAR AS attidentity, NULL::VARCHAR AS attgenerated, column_default AS adsrc,
-      NULL::VARCHAR AS description, 0 AS typbasetype, 'b' AS typtype FROM )" + Columns() + query.NameFilters() + " ORDER BY nspname, relname, attnum";
+      NULL::VARCHAR AS description, 0 AS typbasetype, 'b' AS typtype FROM )" +
+           Columns() + query.NameFilters() + " ORDER BY nspname, relname, attnum";
   }
   if (query.Has("table_schem") && query.Has("table_catalog") && query.Has("pg_catalog.pg_namespace")) {
-    return R"(SELECT nspname AS "TABLE_SCHEM", )" + catalog + R"( AS "TABLE_CATALOG" FROM (SELECT )" + SqlString(kSchema) +
-           " AS nspname)" + query.NameFilters();
+    return R"(SELECT nspname AS "TABLE_SCHEM", )" + catalog + R"( AS "TABLE_CATALOG" FROM (SELECT )" +
+           SqlString(kSchema) + " AS nspname)" + query.NameFilters();
   }
   if (query.Has("key_seq") && query.Has("pk_name") && query.Has("_pg_expandarray")) {
     return R"(SELECT '' AS "TABLE_CAT", '' AS "TABLE_SCHEM", '' AS "TABLE_NAME", '' AS "COLUMN_NAME", 0 AS "KEY_SEQ", '' AS "PK_NAME" WHERE false)";

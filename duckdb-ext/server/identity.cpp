@@ -42,7 +42,8 @@ class Attestation {
     request << report_data;
     request.close();
     std::string quote = request ? ReadAll(folder_ + "/quote") : "";
-    if (quote.empty() || quote.size() > UINT16_MAX) throw Error("no quote could be made. `duckseal doctor` checks aesmd");
+    if (quote.empty() || quote.size() > UINT16_MAX)
+      throw Error("no quote could be made. `duckseal doctor` checks aesmd");
     return quote;
   }
 
@@ -53,8 +54,10 @@ class Attestation {
 void AddExtension(X509* certificate, const char* oid, Bytes value) {
   const Owned<ASN1_OBJECT, ASN1_OBJECT_free> name(OBJ_txt2obj(oid, 1));
   const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> data(ASN1_OCTET_STRING_new());
-  Check(name && data && ASN1_OCTET_STRING_set(data.get(), Unsigned(value.data()), static_cast<int>(value.size())) == 1, "encode a quote");
-  const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(X509_EXTENSION_create_by_OBJ(nullptr, name.get(), 0, data.get()));
+  Check(name && data && ASN1_OCTET_STRING_set(data.get(), Unsigned(value.data()), static_cast<int>(value.size())) == 1,
+        "encode a quote");
+  const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509_EXTENSION_create_by_OBJ(nullptr, name.get(), 0, data.get()));
   Check(extension && X509_add_ext(certificate, extension.get(), -1) == 1, "add a quote to the certificate");
 }
 
@@ -112,7 +115,8 @@ Identity::Identity(const std::string& owner_pem) : context_(SSL_CTX_new(TLS_serv
   owner_fingerprint_ = FingerprintOf(owner.get());
 
   SSL_CTX* context = context_.get();
-  Check(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 && SSL_CTX_use_certificate(context, certificate.get()) == 1 &&
+  Check(SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
+            SSL_CTX_use_certificate(context, certificate.get()) == 1 &&
             SSL_CTX_use_PrivateKey(context, key.get()) == 1 && SSL_CTX_set_num_tickets(context, 0) == 1 &&
             X509_STORE_add_cert(SSL_CTX_get_cert_store(context), owner.get()) == 1 &&
             SSL_CTX_add_client_CA(context, owner.get()) == 1 &&

@@ -23,13 +23,17 @@ Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::s
 Keeper::Seat::Seat(Keeper& keeper, Link& client, const std::string& certificate)
     : link(client), fingerprint(certificate), cancel_key(std::string(1, '\1') + RandomBytes(7)), keeper_(keeper) {
   const std::lock_guard lock(keeper.mutex_);
-  if (!keeper.is_unlocked_) throw SqlError("57P03", "the server is locked. Ask the data owner to run `duckseal owner unlock`");
+  if (!keeper.is_unlocked_)
+    throw SqlError("57P03", "the server is locked. Ask the data owner to run `duckseal owner unlock`");
   const auto known = keeper.users_.find(certificate);
-  if (known == keeper.users_.end()) throw SqlError("28000", "your certificate is not in the policy. Ask the data owner to add you and unlock again");
+  if (known == keeper.users_.end())
+    throw SqlError("28000", "your certificate is not in the policy. Ask the data owner to add you and unlock again");
   user = known->second;
   const auto loaded = keeper.roles_.find(user.role);
-  if (loaded == keeper.roles_.end()) throw SqlError("57P03", "your role's data are not loaded. Try again in a moment, or ask the data owner");
-  if (keeper.seats_.size() >= keeper.config_.max_connections) throw SqlError("53300", "the server has all the connections that it allows. Try again later");
+  if (loaded == keeper.roles_.end())
+    throw SqlError("57P03", "your role's data are not loaded. Try again in a moment, or ask the data owner");
+  if (keeper.seats_.size() >= keeper.config_.max_connections)
+    throw SqlError("53300", "the server has all the connections that it allows. Try again later");
   role = loaded->second.get();
   keeper.seats_.insert(this);
 }
@@ -42,8 +46,10 @@ Keeper::Seat::~Seat() {
 
 void Keeper::Mark::Check(const char* what, uint64_t new_revision, const std::string& new_digest) const {
   if (new_revision > revision || (new_revision == revision && new_digest == digest)) return;
-  throw Error(std::string("the server has seen revision ") + std::to_string(revision) + " of the " + what + ", and this is " +
-              (new_revision < revision ? "the older revision " + std::to_string(new_revision) : "another with the same number") +
+  throw Error(std::string("the server has seen revision ") + std::to_string(revision) + " of the " + what +
+              ", and this is " +
+              (new_revision < revision ? "the older revision " + std::to_string(new_revision)
+                                       : "another with the same number") +
               ". It never goes back; use your latest copy");
 }
 
@@ -58,11 +64,13 @@ void Keeper::Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const 
 void Keeper::Unlock(Policy policy, const KeySet& keys, SharedSecret audit_key) {
   const std::lock_guard one_at_a_time(owner_mutex_);
   if (policy.roles.size() > config_.max_roles) {
-    throw Error("the policy has " + std::to_string(policy.roles.size()) + " roles, and this deployment was planned for " +
-                std::to_string(config_.max_roles) + ". Merge roles, or have the operator raise max_roles");
+    throw Error("the policy has " + std::to_string(policy.roles.size()) +
+                " roles, and this deployment was planned for " + std::to_string(config_.max_roles) +
+                ". Merge roles, or have the operator raise max_roles");
   }
   const Catalog catalog = ReadCatalog(config_.dataset, keys, policy.catalog_digest);
-  if (!dataset_id_.empty() && catalog.id != dataset_id_) throw Error("this is another dataset than before. Have the server restarted");
+  if (!dataset_id_.empty() && catalog.id != dataset_id_)
+    throw Error("this is another dataset than before. Have the server restarted");
   catalog_mark_.Check("dataset", catalog.revision, catalog.digest);
   policy_mark_.Check("policy", policy.revision, policy.digest);
   std::map<std::string, Grant> grants;
@@ -90,10 +98,11 @@ void Keeper::Unlock(Policy policy, const KeySet& keys, SharedSecret audit_key) {
   }
   users_ = std::move(policy.users);
   is_unlocked_ = true;
-  Dismiss(lock, "terminating connection because the data owner changed your role, your data or your access", [&](const Seat* seat) {
-    const auto user = users_.find(seat->fingerprint);
-    return retired.count(seat->role) > 0 || user == users_.end() || !(user->second == seat->user);
-  });
+  Dismiss(lock, "terminating connection because the data owner changed your role, your data or your access",
+          [&](const Seat* seat) {
+            const auto user = users_.find(seat->fingerprint);
+            return retired.count(seat->role) > 0 || user == users_.end() || !(user->second == seat->user);
+          });
   lock.unlock();
   retired.clear();
 

@@ -69,7 +69,8 @@ Link::Frame Link::ReadFrame(size_t largest) {
   ReadExactly(header.data(), header.size());
   const auto length = Reader({header.data() + 1, 4}).Take<uint32_t>();
   if (length < 4) throw ProtocolViolation("a message is malformed");
-  if (length - 4 > largest) throw ProtocolViolation("a message is larger than the limit of " + std::to_string(largest) + " bytes");
+  if (length - 4 > largest)
+    throw ProtocolViolation("a message is larger than the limit of " + std::to_string(largest) + " bytes");
   Frame frame{header[0], Secret(length - 4)};
   ReadExactly(frame.body.Data(), frame.body.Size());
   if (Ending()) throw Disconnected{};
@@ -82,7 +83,8 @@ void Link::Flush() {
     ERR_clear_error();
     errno = 0;
     const int size = static_cast<int>(std::min(kLargestWrite, out.size() - done));
-    const ssize_t count = tls_ ? SSL_write(tls_.get(), out.data() + done, size) : send(socket_, out.data() + done, size, MSG_NOSIGNAL);
+    const ssize_t count =
+        tls_ ? SSL_write(tls_.get(), out.data() + done, size) : send(socket_, out.data() + done, size, MSG_NOSIGNAL);
     if (count <= 0 && errno != EINTR) {
       out.clear();
       throw Disconnected{};

@@ -48,7 +48,8 @@ int Listen(const Config& config) {
 
 class Server {
  public:
-  explicit Server(Config config) : config_(std::move(config)), identity_(config_.owner), keeper_(config_, identity_.Instance()) {}
+  explicit Server(Config config)
+      : config_(std::move(config)), identity_(config_.owner), keeper_(config_, identity_.Instance()) {}
 
   /// Never returns to DuckDB's shell, which would go on to whatever the host supplies next.
   [[noreturn]] void Run() {
@@ -57,7 +58,9 @@ class Server {
     for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, [](int) { must_stop = 1; }));
     std::cout << "duckseal: listening on " << config_.host << ":" << config_.port << ", locked, as instance "
               << identity_.Instance().substr(0, 16) << "\n"
-              << (identity_.IsAttested() ? "" : "duckseal: NOT ATTESTED: there is no SGX here, so the host can read everything\n")
+              << (identity_.IsAttested()
+                      ? ""
+                      : "duckseal: NOT ATTESTED: there is no SGX here, so the host can read everything\n")
               << std::flush;
     while (must_stop == 0) {
       pollfd waiting{listener, POLLIN, 0};
@@ -110,7 +113,8 @@ class Server {
   void Drain() {
     const auto deadline = Clock::now() + kDrainTime;
     while (!clients_.empty() && Clock::now() < deadline + kHandshakeTime) {
-      for (Client& client : clients_) Clock::now() < deadline ? client.link.EndIfIdle(kShutdown) : client.link.End(kShutdown);
+      for (Client& client : clients_)
+        Clock::now() < deadline ? client.link.EndIfIdle(kShutdown) : client.link.End(kShutdown);
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
       Watch();
     }
@@ -131,7 +135,8 @@ class Server {
     if (startup.kind == Startup::Kind::kCancel) return keeper_.Cancel(startup.cancel_key);
     const std::string peer = link.PeerFingerprint();
     if (startup.kind != Startup::Kind::kSession || peer.empty()) {
-      throw SqlError("28000", "this server needs TLS with a client certificate. `duckseal attest` prints the connection string");
+      throw SqlError("28000",
+                     "this server needs TLS with a client certificate. `duckseal attest` prints the connection string");
     }
     if (startup.parameters.count("duckseal_owner") == 0) return ServeAnalyst(config_, keeper_, link, startup);
     if (peer != identity_.OwnerFingerprint()) throw SqlError("42501", "only the data owner may do that");
@@ -149,7 +154,8 @@ class Server {
         if (const auto reason = link.Ending()) AppendError(link.out, "FATAL", reason->state, reason->message);
       } catch (const std::exception&) {  // A message may be half built.
         link.out.clear();
-        AppendError(link.out, "FATAL", "53200", "the server could not go on with this connection; it may be short of memory");
+        AppendError(link.out, "FATAL", "53200",
+                    "the server could not go on with this connection; it may be short of memory");
       }
       link.Flush();
     } catch (...) {  // NOLINT(bugprone-empty-catch): nobody is left to tell
@@ -170,7 +176,8 @@ class Server {
 
 void duckseal::RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
   constexpr uint64_t kLargestConfig = uint64_t{1} << 20U;
-  const auto serve = [](cxx::Context& context, const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
+  const auto serve = [](cxx::Context& context,
+                        const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     server::Server(server::Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal())).Run();
   };
   RowFunction{"duckseal_serve", {"config"}, {{"never", "BOOLEAN"}}, serve}.Register(extension, factory);

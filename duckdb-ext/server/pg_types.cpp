@@ -15,7 +15,9 @@ namespace {
 constexpr uint16_t kNegative = 0x4000;
 constexpr int64_t kMicrosPerDay = 86'400'000'000;
 
-[[noreturn]] void BadValue(const char* type) { throw SqlError("22P03", std::string("a parameter is not a valid ") + type); }
+[[noreturn]] void BadValue(const char* type) {
+  throw SqlError("22P03", std::string("a parameter is not a valid ") + type);
+}
 
 std::string Padded(int64_t value, size_t width) {
   const std::string digits = std::to_string(value);
@@ -46,7 +48,8 @@ std::string NumericType(Bytes text) {
   const size_t digits = std::count_if(text.begin(), text.end(), [](char c) { return c >= '0' && c <= '9'; });
   if (digits == 0 || digits > kWidest || text.find_first_not_of("+-.0123456789") != Bytes::npos) return "DOUBLE";
   const size_t point = text.find('.');
-  return "DECIMAL(" + std::to_string(digits) + "," + std::to_string(point == Bytes::npos ? 0 : text.size() - point - 1) + ")";
+  return "DECIMAL(" + std::to_string(digits) + "," +
+         std::to_string(point == Bytes::npos ? 0 : text.size() - point - 1) + ")";
 }
 
 std::string DateText(int64_t days_since_2000) {
@@ -59,13 +62,15 @@ std::string DateText(int64_t days_since_2000) {
 std::string TimeText(int64_t micros) {
   if (micros < 0 || micros > kMicrosPerDay) BadValue("time");
   const int64_t seconds = micros / 1'000'000;
-  return Padded(seconds / 3600, 2) + ":" + Padded(seconds / 60 % 60, 2) + ":" + Padded(seconds % 60, 2) + "." + Padded(micros % 1'000'000, 6);
+  return Padded(seconds / 3600, 2) + ":" + Padded(seconds / 60 % 60, 2) + ":" + Padded(seconds % 60, 2) + "." +
+         Padded(micros % 1'000'000, 6);
 }
 
 std::string TimestampText(int64_t micros, const char* zone) {
   if (micros == INT64_MAX || micros == INT64_MIN) return micros > 0 ? "infinity" : "-infinity";
   const int64_t rest = micros % kMicrosPerDay;
-  return DateText(micros / kMicrosPerDay - (rest < 0 ? 1 : 0)) + " " + TimeText(rest < 0 ? rest + kMicrosPerDay : rest) + zone;
+  return DateText(micros / kMicrosPerDay - (rest < 0 ? 1 : 0)) + " " +
+         TimeText(rest < 0 ? rest + kMicrosPerDay : rest) + zone;
 }
 
 template <class Float, class Bits>
@@ -168,7 +173,8 @@ Parameter DecodeArray(const PgType& element_type, bool is_binary, Bytes value) {
     }
     item += '\'';
   }
-  return {(element_type.oid == Oid::kNumeric ? "DECIMAL(38,12)" : element_type.Canonical()) + "[]", "[" + Join(items, ", ") + "]"};
+  return {(element_type.oid == Oid::kNumeric ? "DECIMAL(38,12)" : element_type.Canonical()) + "[]",
+          "[" + Join(items, ", ") + "]"};
 }
 
 }  // namespace
@@ -225,7 +231,8 @@ void AppendBinaryNumeric(std::string& out, Bytes text) {
 Parameter DecodeParameter(uint32_t oid, bool is_binary, const std::optional<std::string>& value) try {
   constexpr uint32_t kVarchar = 1043;
   constexpr uint32_t kVarcharArray = 1015;
-  if (oid == kVarchar || oid == kVarcharArray) oid = oid == kVarchar ? static_cast<uint32_t>(Oid::kText) : PgTypes()[0].array_oid;
+  if (oid == kVarchar || oid == kVarcharArray)
+    oid = oid == kVarchar ? static_cast<uint32_t>(Oid::kText) : PgTypes()[0].array_oid;
   for (const PgType& type : PgTypes()) {
     if (oid == type.array_oid && value) return DecodeArray(type, is_binary, *value);
     if (oid != static_cast<uint32_t>(type.oid)) continue;
@@ -234,7 +241,8 @@ Parameter DecodeParameter(uint32_t oid, bool is_binary, const std::optional<std:
     const std::string text = (is_binary ? FromBinary : FromText)(type.oid, *value);
     return {type.oid == Oid::kNumeric ? NumericType(text) : type.Canonical(), text};
   }
-  if (is_binary && value) throw SqlError("0A000", "binary parameters of type " + std::to_string(oid) + " are not supported; send text");
+  if (is_binary && value)
+    throw SqlError("0A000", "binary parameters of type " + std::to_string(oid) + " are not supported; send text");
   return {"", value};
 } catch (const ProtocolViolation&) {
   BadValue("binary value");

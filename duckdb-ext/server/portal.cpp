@@ -11,19 +11,23 @@ std::vector<cxx::NamedParam> BindParameters(cxx::Connection& connection, const c
   std::vector<cxx::NamedParam> values;
   for (const std::string_view name : statement.GetParameterNames()) {
     const size_t number = std::stoul(std::string(name));
-    if (number == 0 || number > parameters.size()) throw SqlError("42P02", "there is no parameter $" + std::string(name));
+    if (number == 0 || number > parameters.size())
+      throw SqlError("42P02", "there is no parameter $" + std::string(name));
     const Parameter& parameter = parameters[number - 1];
     // DuckDB treats an untyped text parameter as it does a string literal: it takes the type that its place needs.
-    cxx::Value value = parameter.text ? TextValue(factory, *parameter.text)
-                                      : cxx::Value::CreateNull(factory, factory.CreateType(cxx::LogicalTypeId::VARCHAR));
-    if (!parameter.type.empty() && parameter.type != "VARCHAR") value = value.Cast(factory, factory.ParseType(parameter.type));
+    cxx::Value value = parameter.text
+                           ? TextValue(factory, *parameter.text)
+                           : cxx::Value::CreateNull(factory, factory.CreateType(cxx::LogicalTypeId::VARCHAR));
+    if (!parameter.type.empty() && parameter.type != "VARCHAR")
+      value = value.Cast(factory, factory.ParseType(parameter.type));
     values.push_back({std::string(name), std::move(value)});
   }
   return values;
 }
 
 bool CountsRows(const Statement& statement) {
-  return statement.tag == "INSERT 0" || statement.tag == "UPDATE" || statement.tag == "DELETE" || statement.tag == "MERGE";
+  return statement.tag == "INSERT 0" || statement.tag == "UPDATE" || statement.tag == "DELETE" ||
+         statement.tag == "MERGE";
 }
 
 }  // namespace
@@ -38,8 +42,9 @@ void Portal::Start(cxx::Connection& connection) {
   const Statement& statement = Source();
   if (!statement.parsed) return;
   const bool has_parameters = statement.parameter_count > 0;
-  result_ = has_parameters ? connection.Execute(*statement.parsed, BindParameters(connection, *statement.parsed, parameters_))
-                           : connection.Execute(*statement.parsed);
+  result_ = has_parameters
+                ? connection.Execute(*statement.parsed, BindParameters(connection, *statement.parsed, parameters_))
+                : connection.Execute(*statement.parsed);
   // A statement that expands into several has no columns until it has run.
   if (statement.parsed->GetStatementType() == cxx::StatementType::MULTI) chunk_ = result_->FetchChunk();
   const cxx::Schema schema = result_->GetSchema();
@@ -77,7 +82,10 @@ bool Portal::AppendNextRow(cxx::Connection& connection, std::string& out) {
 
 void Portal::Send(cxx::Connection& connection, Link& link, size_t limit) {
   constexpr size_t kFlushAt = size_t{128} << 10U;
-  if (was_lost_) throw SqlError("54000", "the rest of this result was too large to keep while another query ran. Fetch it first, or use two connections");
+  if (was_lost_)
+    throw SqlError("54000",
+                   "the rest of this result was too large to keep while another query ran. Fetch it first, or use two "
+                   "connections");
   uint64_t rows = 0;
   for (; limit == 0 || rows < limit; rows++) {
     if (!set_aside_.empty()) {
@@ -99,7 +107,8 @@ void Portal::Send(cxx::Connection& connection, Link& link, size_t limit) {
     Message(link.out, 'I');
   } else {
     const bool has_count = statement.tag == "SELECT" || CountsRows(statement);
-    Message(link.out, 'C').AddString(statement.tag + (has_count ? " " + std::to_string(changed_rows_.value_or(rows)) : ""));
+    Message(link.out, 'C')
+        .AddString(statement.tag + (has_count ? " " + std::to_string(changed_rows_.value_or(rows)) : ""));
   }
 }
 

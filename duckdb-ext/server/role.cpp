@@ -10,12 +10,41 @@ namespace {
 
 /// None of these has a side effect or shows another connection. The Parquet readers reach only the role's own files.
 const std::set<std::string>& AllowedTableFunctions() {
-  static const std::set<std::string> kNames = {
-      "duckdb_columns", "duckdb_constraints", "duckdb_databases", "duckdb_dependencies", "duckdb_functions", "duckdb_indexes",
-      "duckdb_keywords", "duckdb_prepared_statements", "duckdb_schemas", "duckdb_sequences", "duckdb_settings", "duckdb_tables",
-      "duckdb_triggers", "duckdb_types", "duckdb_variables", "duckdb_views", "generate_series", "icu_calendar_names", "json_each",
-      "json_tree", "pg_timezone_names", "pragma_collations", "pragma_show", "pragma_table_info", "pragma_version", "query",
-      "query_table", "range", "read_parquet", "read_single_parquet_file", "repeat", "repeat_row", "seq_scan", "summary", "unnest"};
+  static const std::set<std::string> kNames = {"duckdb_columns",
+                                               "duckdb_constraints",
+                                               "duckdb_databases",
+                                               "duckdb_dependencies",
+                                               "duckdb_functions",
+                                               "duckdb_indexes",
+                                               "duckdb_keywords",
+                                               "duckdb_prepared_statements",
+                                               "duckdb_schemas",
+                                               "duckdb_sequences",
+                                               "duckdb_settings",
+                                               "duckdb_tables",
+                                               "duckdb_triggers",
+                                               "duckdb_types",
+                                               "duckdb_variables",
+                                               "duckdb_views",
+                                               "generate_series",
+                                               "icu_calendar_names",
+                                               "json_each",
+                                               "json_tree",
+                                               "pg_timezone_names",
+                                               "pragma_collations",
+                                               "pragma_show",
+                                               "pragma_table_info",
+                                               "pragma_version",
+                                               "query",
+                                               "query_table",
+                                               "range",
+                                               "read_parquet",
+                                               "read_single_parquet_file",
+                                               "repeat",
+                                               "repeat_row",
+                                               "seq_scan",
+                                               "summary",
+                                               "unnest"};
   return kNames;
 }
 
@@ -25,7 +54,8 @@ bool Covers(const std::string& column, const std::string& path) {
 
 void CopyKey(const KeySet& from, KeySet& to, const KeyMaterial& material) {
   if (const auto key = from.keys.find(material.id); key != from.keys.end()) to.keys.insert(*key);
-  if (const auto key = from.unwrapped.find(material.UnderMaster()); key != from.unwrapped.end()) to.unwrapped.insert(*key);
+  if (const auto key = from.unwrapped.find(material.UnderMaster()); key != from.unwrapped.end())
+    to.unwrapped.insert(*key);
 }
 
 void Run(cxx::Connection& connection, const std::string& sql) { connection.Execute(sql).Drain(); }
@@ -37,7 +67,8 @@ Grant::Grant(const Catalog& whole, const KeySet& all_keys, const Policy& policy,
   catalog.id = whole.id;
   catalog.digest = whole.digest;
   for (const std::string& name : granted.tables) {
-    if (whole.tables.count(name) == 0) throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
+    if (whole.tables.count(name) == 0)
+      throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
     Catalog::Table& table = catalog.tables[name] = whole.tables.at(name);
     if (policy.resident.count(name) > 0) resident.insert(name);
     for (const auto& keyed : table.column_keys) {
@@ -51,7 +82,8 @@ Grant::Grant(const Catalog& whole, const KeySet& all_keys, const Policy& policy,
       for (auto& [ordinal, key_metadata] : file.keys.columns) {
         const KeyMaterial material = MaterialParser().Parse(key_metadata);
         // The role may hold this master key for some footer. Without the wrapped key, that opens no column.
-        granted.keys.count(material.id) > 0 ? CopyKey(all_keys, keys, material) : void(key_metadata = "(not granted)\n");
+        granted.keys.count(material.id) > 0 ? CopyKey(all_keys, keys, material)
+                                            : void(key_metadata = "(not granted)\n");
       }
     }
   }
@@ -86,7 +118,9 @@ Role::Role(const Config& config, Grant grant)
   const auto catalog = std::make_shared<const Catalog>(std::move(grant.catalog));
   seal->datasets.Add(config.dataset, catalog);
 
-  const auto set = [&](const std::string& name, const std::string& value) { Run(connection, "SET GLOBAL " + name + " = " + value); };
+  const auto set = [&](const std::string& name, const std::string& value) {
+    Run(connection, "SET GLOBAL " + name + " = " + value);
+  };
   set("autoinstall_known_extensions", "false");
   set("autoload_known_extensions", "false");
   set("pin_threads", "'off'");
@@ -102,11 +136,14 @@ Role::Role(const Config& config, Grant grant)
     const std::string name = kSchema + ("." + SqlName(table.first));
     const std::string query = Datasets::TableQuery(*catalog, table.first);
     try {
-      Run(connection, (grant.resident.count(table.first) > 0 ? "CREATE TABLE " : "CREATE VIEW ") + name + " AS " + query);
+      Run(connection,
+          (grant.resident.count(table.first) > 0 ? "CREATE TABLE " : "CREATE VIEW ") + name + " AS " + query);
     } catch (const cxx::Exception& error) {
       const bool is_memory = StartsWith(error.what(), "Out of Memory");
-      throw Error("table " + Quoted(table.first) + ": " +
-                  (is_memory ? "it does not fit a role's memory. Take it out of `resident`, or ask the operator for more memory" : error.what()));
+      throw Error(
+          "table " + Quoted(table.first) + ": " +
+          (is_memory ? "it does not fit a role's memory. Take it out of `resident`, or ask the operator for more memory"
+                     : error.what()));
     }
   }
 

@@ -17,10 +17,18 @@ bool GoesThroughText(Oid oid, bool is_binary) {
 
 cxx::LogicalTypeId IdOf(Oid oid) {
   using Id = cxx::LogicalTypeId;
-  static const std::map<Oid, Id> kIds = {
-      {Oid::kBool, Id::BOOLEAN}, {Oid::kBytea, Id::BLOB}, {Oid::kInt2, Id::SMALLINT}, {Oid::kInt4, Id::INTEGER},
-      {Oid::kInt8, Id::BIGINT}, {Oid::kFloat4, Id::FLOAT}, {Oid::kFloat8, Id::DOUBLE}, {Oid::kDate, Id::DATE},
-      {Oid::kTime, Id::TIME}, {Oid::kTimestamp, Id::TIMESTAMP}, {Oid::kTimestampTz, Id::TIMESTAMP_TZ}, {Oid::kInterval, Id::INTERVAL}};
+  static const std::map<Oid, Id> kIds = {{Oid::kBool, Id::BOOLEAN},
+                                         {Oid::kBytea, Id::BLOB},
+                                         {Oid::kInt2, Id::SMALLINT},
+                                         {Oid::kInt4, Id::INTEGER},
+                                         {Oid::kInt8, Id::BIGINT},
+                                         {Oid::kFloat4, Id::FLOAT},
+                                         {Oid::kFloat8, Id::DOUBLE},
+                                         {Oid::kDate, Id::DATE},
+                                         {Oid::kTime, Id::TIME},
+                                         {Oid::kTimestamp, Id::TIMESTAMP},
+                                         {Oid::kTimestampTz, Id::TIMESTAMP_TZ},
+                                         {Oid::kInterval, Id::INTERVAL}};
   return kIds.at(oid);
 }
 
@@ -94,21 +102,27 @@ void AppendRowDescription(std::string& out, const ResultColumns& columns, const 
   Message message(out, 'T');
   message.Add<uint16_t>(columns.size());
   for (size_t i = 0; i < columns.size(); i++) {
-    message.AddString(columns[i].name).Add<uint32_t>(0).Add<uint16_t>(0).Add(static_cast<uint32_t>(columns[i].type->oid));
+    message.AddString(columns[i].name)
+        .Add<uint32_t>(0)
+        .Add<uint16_t>(0)
+        .Add(static_cast<uint32_t>(columns[i].type->oid));
     message.Add(columns[i].type->size).Add(columns[i].modifier).Add<uint16_t>(formats.IsBinary(i) ? 1 : 0);
   }
 }
 
-std::vector<cxx::LogicalType> RowEncoder::CastTypes(cxx::Factory& factory, const ResultColumns& columns, const Formats& formats) {
+std::vector<cxx::LogicalType> RowEncoder::CastTypes(cxx::Factory& factory, const ResultColumns& columns,
+                                                    const Formats& formats) {
   std::vector<cxx::LogicalType> types;
   for (size_t i = 0; i < columns.size(); i++) {
     const PgType& type = *columns[i].type;
-    types.push_back(factory.CreateType(GoesThroughText(type.oid, formats.IsBinary(i)) ? cxx::LogicalTypeId::VARCHAR : IdOf(type.oid)));
+    types.push_back(factory.CreateType(GoesThroughText(type.oid, formats.IsBinary(i)) ? cxx::LogicalTypeId::VARCHAR
+                                                                                      : IdOf(type.oid)));
   }
   return types;
 }
 
-RowEncoder::RowEncoder(cxx::Factory& factory, const cxx::DataChunk& chunk, const ResultColumns& columns, const Formats& formats)
+RowEncoder::RowEncoder(cxx::Factory& factory, const cxx::DataChunk& chunk, const ResultColumns& columns,
+                       const Formats& formats)
     : rows_(chunk.GetRowCount()), cast_(factory, CastTypes(factory, columns, formats)) {
   for (size_t i = 0; i < columns.size(); i++) {
     cxx::Vector target = cast_.GetVector(i);

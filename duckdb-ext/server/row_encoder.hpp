@@ -36,7 +36,8 @@ class RowEncoder {
     cxx::VectorView view;
   };
 
-  static std::vector<cxx::LogicalType> CastTypes(cxx::Factory& factory, const ResultColumns& columns, const Formats& formats);
+  static std::vector<cxx::LogicalType> CastTypes(cxx::Factory& factory, const ResultColumns& columns,
+                                                 const Formats& formats);
 
   size_t rows_;
   cxx::DataChunk cast_;

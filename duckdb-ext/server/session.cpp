@@ -21,18 +21,30 @@ const char* SqlState(std::string_view message) {
     const char* state;
   };
   static const std::vector<Rule> kRules = {
-      {"Parser", "", "42601"},          {"Syntax", "", "42601"},
-      {"Catalog", "already exists", "42P07"}, {"Catalog", "Function with name", "42883"},
-      {"Catalog", "Table with name", "42P01"}, {"Catalog", "", "42704"},
-      {"Binder", "Referenced column", "42703"}, {"Binder", "No function matches", "42883"},
-      {"", "read-only mode", "25006"},  {"Binder", "", "42000"},
-      {"Permission", "", "42501"},      {"IO", "\" is locked: ", "42501"},
-      {"IO", "", "58030"},              {"Conversion", "", "22P02"},
-      {"Out of Range", "", "22003"},    {"Divide by Zero", "", "22012"},
-      {"", "ivision by zero", "22012"}, {"Constraint", "NOT NULL", "23502"},
-      {"Constraint", "uplicate key", "23505"}, {"Constraint", "", "23000"},
-      {"Out of Memory", "", "53200"},   {"", "bad_alloc", "53200"},
-      {"Not implemented", "", "0A000"}, {"Transaction", "", "25000"},
+      {"Parser", "", "42601"},
+      {"Syntax", "", "42601"},
+      {"Catalog", "already exists", "42P07"},
+      {"Catalog", "Function with name", "42883"},
+      {"Catalog", "Table with name", "42P01"},
+      {"Catalog", "", "42704"},
+      {"Binder", "Referenced column", "42703"},
+      {"Binder", "No function matches", "42883"},
+      {"", "read-only mode", "25006"},
+      {"Binder", "", "42000"},
+      {"Permission", "", "42501"},
+      {"IO", "\" is locked: ", "42501"},
+      {"IO", "", "58030"},
+      {"Conversion", "", "22P02"},
+      {"Out of Range", "", "22003"},
+      {"Divide by Zero", "", "22012"},
+      {"", "ivision by zero", "22012"},
+      {"Constraint", "NOT NULL", "23502"},
+      {"Constraint", "uplicate key", "23505"},
+      {"Constraint", "", "23000"},
+      {"Out of Memory", "", "53200"},
+      {"", "bad_alloc", "53200"},
+      {"Not implemented", "", "0A000"},
+      {"Transaction", "", "25000"},
       {"Invalid Input", "", "22023"},
   };
   for (const Rule& rule : kRules) {
@@ -44,7 +56,11 @@ const char* SqlState(std::string_view message) {
 class Session {
  public:
   Session(const Config& config, Keeper& keeper, Link& link)
-      : config_(config), keeper_(keeper), link_(link), seat_(keeper, link, link.PeerFingerprint()), connection_(seat_.role->Connect()) {
+      : config_(config),
+        keeper_(keeper),
+        link_(link),
+        seat_(keeper, link, link.PeerFingerprint()),
+        connection_(seat_.role->Connect()) {
     link_.SetInterrupt([this] { connection_.Interrupt(); });
   }
   ~Session() { link_.SetInterrupt(nullptr); }
@@ -69,17 +85,27 @@ class Session {
     std::string& out = link_.out;
     if (startup.minor_version != 0) Message(out, 'v').Add<uint32_t>(3U << 16U).Add<uint32_t>(0);
     Message(out, 'R').Add<uint32_t>(0);
-    for (const auto& [name, value] : std::map<std::string, std::string>{
-             {"server_version", "16.0 (duckseal " DUCKSEAL_VERSION ")"}, {"server_encoding", "UTF8"}, {"client_encoding", "UTF8"},
-             {"DateStyle", "ISO, MDY"}, {"IntervalStyle", "postgres"}, {"TimeZone", "UTC"}, {"integer_datetimes", "on"},
-             {"standard_conforming_strings", "on"}, {"is_superuser", "off"}, {"session_authorization", seat_.user.name}}) {
+    for (const auto& [name, value] :
+         std::map<std::string, std::string>{{"server_version", "16.0 (duckseal " DUCKSEAL_VERSION ")"},
+                                            {"server_encoding", "UTF8"},
+                                            {"client_encoding", "UTF8"},
+                                            {"DateStyle", "ISO, MDY"},
+                                            {"IntervalStyle", "postgres"},
+                                            {"TimeZone", "UTC"},
+                                            {"integer_datetimes", "on"},
+                                            {"standard_conforming_strings", "on"},
+                                            {"is_superuser", "off"},
+                                            {"session_authorization", seat_.user.name}}) {
       Message(out, 'S').AddString(name).AddString(value);
     }
     Message(out, 'K').AddBytes(seat_.cancel_key);
     Ready();
   }
 
-  void Wait() { link_.EndAfter(config_.idle_time, {"57P05", "terminating connection because it was idle for the server's idle_seconds"}); }
+  void Wait() {
+    link_.EndAfter(config_.idle_time,
+                   {"57P05", "terminating connection because it was idle for the server's idle_seconds"});
+  }
 
   void Ready() {
     is_skipping_ = false;
@@ -143,15 +169,18 @@ class Session {
   }
 
   template <class T>
-  static std::shared_ptr<T> Find(const std::map<std::string, std::shared_ptr<T>>& named, const std::string& name, const char* state) {
+  static std::shared_ptr<T> Find(const std::map<std::string, std::shared_ptr<T>>& named, const std::string& name,
+                                 const char* state) {
     const auto found = named.find(name);
     if (found == named.end()) throw SqlError(state, "there is no prepared statement or portal " + Quoted(name));
     return found->second;
   }
 
   void Record(const char* event, const std::string& sql, const std::vector<Parameter>& parameters) {
-    std::map<std::string, std::string> fields = {{"event", event}, {"user", seat_.user.name}, {"role", seat_.user.role}, {"sql", sql}};
-    for (size_t i = 0; i < parameters.size(); i++) fields["$" + std::to_string(i + 1)] = parameters[i].text.value_or("NULL");
+    std::map<std::string, std::string> fields = {
+        {"event", event}, {"user", seat_.user.name}, {"role", seat_.user.role}, {"sql", sql}};
+    for (size_t i = 0; i < parameters.size(); i++)
+      fields["$" + std::to_string(i + 1)] = parameters[i].text.value_or("NULL");
     keeper_.Audit().Record(fields);
   }
 
@@ -205,11 +234,13 @@ class Session {
   }
 
   void Parse(ParseMessage message) {
-    if (!message.name.empty() && prepared_.count(message.name) > 0) throw SqlError("42P05", "that prepared statement already exists");
+    if (!message.name.empty() && prepared_.count(message.name) > 0)
+      throw SqlError("42P05", "that prepared statement already exists");
     prepared_.erase(message.name);
     size_t bytes = message.sql.size();
     for (const auto& other : prepared_) bytes += other.first.size() + other.second->statement.text.size() + 4096;
-    if (bytes > kMostStatementBytes) throw SqlError("54000", "this connection has too many prepared statements. Close some");
+    if (bytes > kMostStatementBytes)
+      throw SqlError("54000", "this connection has too many prepared statements. Close some");
     const std::vector<std::string> statements = SplitStatements(connection_, message.sql);
     if (statements.size() > 1) throw SqlError("42601", "cannot insert multiple commands into a prepared statement");
     auto prepared = Prepare(statements[0], std::move(message.parameter_types));
@@ -231,8 +262,10 @@ class Session {
       parameters.push_back(DecodeParameter(oid, message.parameter_formats.IsBinary(i), value));
     }
     portals_.erase(message.portal);
-    if (portals_.size() >= kMostPortals) throw SqlError("54000", "this connection has too many open portals. Close some");
-    portals_[message.portal] = std::make_shared<Portal>(prepared, std::move(parameters), std::move(message.result_formats));
+    if (portals_.size() >= kMostPortals)
+      throw SqlError("54000", "this connection has too many open portals. Close some");
+    portals_[message.portal] =
+        std::make_shared<Portal>(prepared, std::move(parameters), std::move(message.result_formats));
     Message(link_.out, '2');
   }
 

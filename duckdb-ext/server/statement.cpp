@@ -51,7 +51,8 @@ class Words {
 
 [[noreturn]] void Refuse() {
   throw SqlError("42501",
-                 "analysts may run queries and transactions, and make temporary tables, views and macros; this statement is not allowed");
+                 "analysts may run queries and transactions, and make temporary tables, views and macros; this "
+                 "statement is not allowed");
 }
 
 cxx::SqlStatement ParseOne(cxx::Connection& connection, const std::string& sql) {
@@ -67,7 +68,8 @@ std::string Upper(std::string text) {
 }
 
 /// Returns the command tag. Both DuckDB's verdict on the statement and its first words have to be acceptable.
-std::string Check(cxx::Connection& connection, const std::string& sql, Type type, int depth = 0) {  // NOLINT(misc-no-recursion)
+std::string Check(cxx::Connection& connection, const std::string& sql, Type type,
+                  int depth = 0) {  // NOLINT(misc-no-recursion)
   Words words(connection, sql);
   const auto object = [&](std::initializer_list<std::string_view> kinds) {
     const std::string kind = Upper(std::string(words.Raw()));
@@ -92,7 +94,8 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
     return "CREATE " + object({"table", "view", "macro", "function", "sequence", "type"});
   }
   if (is(Type::ALTER) && words.Take({"alter"})) return "ALTER " + object({"table", "view", "sequence"});
-  if (type == Type::DROP && words.Take({"drop"})) return "DROP " + object({"table", "view", "macro", "function", "sequence", "type", "index"});
+  if (type == Type::DROP && words.Take({"drop"}))
+    return "DROP " + object({"table", "view", "macro", "function", "sequence", "type", "index"});
   if (type == Type::EXPLAIN && words.Take({"explain"})) {  // EXPLAIN ANALYZE runs its statement.
     words.Take({"analyze", "analyse"});
     if (StartsWith(words.Raw(), "(")) words.SkipPast(")");
@@ -133,7 +136,8 @@ bool IsDriverSetting(Words& words) {
     words.Take({"=", "to"});
     return words.Take({"'utf8'", "'utf-8'", "utf8", "'unicode'"});
   }
-  if (words.Take({"search_path"})) return words.Take({"=", "to"}) && words.Take({"public", "'public'", "\"public\""}) && words.AtEnd();
+  if (words.Take({"search_path"}))
+    return words.Take({"=", "to"}) && words.Take({"public", "'public'", "\"public\""}) && words.AtEnd();
   return words.Take({"application_name", "extra_float_digits", "datestyle", "intervalstyle", "client_min_messages",
                      "standard_conforming_strings", "characteristics", "transaction"});
 }
@@ -160,7 +164,9 @@ std::optional<std::string> Translate(cxx::Connection& connection, Statement& sta
   }
   if (words.Take({"deallocate"})) {
     words.Take({"prepare"});
-    const std::string name = words.Take({"all"}) ? "" : StartsWith(words.Raw(), "\"") ? std::string(words.Raw()) : Lower(words.Raw());
+    const std::string name = words.Take({"all"})             ? ""
+                             : StartsWith(words.Raw(), "\"") ? std::string(words.Raw())
+                                                             : Lower(words.Raw());
     std::remove_copy(name.begin(), name.end(), std::back_inserter(statement.name), '"');
     return become(Kind::kDeallocate, "DEALLOCATE"), std::nullopt;
   }
@@ -172,7 +178,8 @@ std::optional<std::string> Translate(cxx::Connection& connection, Statement& sta
     }
     if (IsDriverSetting(words)) return become(Kind::kIgnored, "SET"), std::nullopt;
   } else if (words.Take({"show"})) {
-    if (words.Take({"transaction", "transaction_isolation"})) return "SELECT 'repeatable read' AS transaction_isolation";
+    if (words.Take({"transaction", "transaction_isolation"}))
+      return "SELECT 'repeatable read' AS transaction_isolation";
     if (words.Take({"standard_conforming_strings"})) return "SELECT 'on' AS standard_conforming_strings";
   }
   return TranslateCatalogQuery(statement.text).value_or(statement.text);
@@ -223,7 +230,8 @@ Statement Admit(cxx::Connection& connection, std::string text) {
 bool IsListParameter(cxx::Connection& connection, const Statement& statement, size_t number) {
   const std::string text = Words(connection, statement.text).Compact();
   const std::string name = "$" + std::to_string(number);
-  if (text.find("any(" + name + ")") != std::string::npos || text.find("all(" + name + ")") != std::string::npos) return true;
+  if (text.find("any(" + name + ")") != std::string::npos || text.find("all(" + name + ")") != std::string::npos)
+    return true;
   const size_t cast = text.find(name + "::");
   if (cast == std::string::npos) return false;
   const size_t after_type = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", cast + name.size() + 2);

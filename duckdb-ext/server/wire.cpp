@@ -62,7 +62,8 @@ Startup Startup::Parse(Bytes body) {
 ParseMessage ParseMessage::Parse(Bytes body) {
   Reader reader(body);
   ParseMessage message{reader.TakeString(), reader.TakeString(), {}};
-  for (auto count = reader.Take<uint16_t>(); count > 0; count--) message.parameter_types.push_back(reader.Take<uint32_t>());
+  for (auto count = reader.Take<uint16_t>(); count > 0; count--)
+    message.parameter_types.push_back(reader.Take<uint32_t>());
   if (!reader.AtEnd()) Malformed();
   return message;
 }

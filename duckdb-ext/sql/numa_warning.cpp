@@ -39,8 +39,10 @@ void WarnIfCpusSpanNodes() {
   }
   int nodes = 0;
   std::error_code ignored;
-  for (std::filesystem::directory_iterator node("/sys/devices/system/node", ignored), end; node != end; node.increment(ignored)) {
-    if (StartsWith(node->path().filename().string(), "node") && HasAllowedCpu(node->path() / "cpumap", allowed)) nodes++;
+  for (std::filesystem::directory_iterator node("/sys/devices/system/node", ignored), end; node != end;
+       node.increment(ignored)) {
+    if (StartsWith(node->path().filename().string(), "node") && HasAllowedCpu(node->path() / "cpumap", allowed))
+      nodes++;
   }
   if (nodes < 2) return;
   static_cast<void>(std::fprintf(stderr,

@@ -18,7 +18,8 @@ void Bind(cxx::TableFunction::BindInput& input) {
   RowFunction::Arguments arguments;
   for (size_t i = 0; i < function.parameters.size(); i++) {
     const cxx::Value value = input.GetConstantArgument(i);
-    if (value.IsNull()) throw cxx::InvalidInputException(function.name + " needs a " + function.parameters[i] + ", not NULL");
+    if (value.IsNull())
+      throw cxx::InvalidInputException(function.name + " needs a " + function.parameters[i] + ", not NULL");
     arguments.push_back(value.ToText());
   }
   input.SetBindData<RowFunction::Arguments>(std::move(arguments));
@@ -27,8 +28,9 @@ void Bind(cxx::TableFunction::BindInput& input) {
 void Execute(cxx::TableFunction::ExecInput& input) {
   auto& scan = input.GetGlobalState<Scan>();
   if (!scan.rows) {
-    scan.rows = AsSqlError(
-        [&] { return input.GetUserData<RowFunction>().run(input.GetContext(), input.GetBindData<RowFunction::Arguments>()); });
+    scan.rows = AsSqlError([&] {
+      return input.GetUserData<RowFunction>().run(input.GetContext(), input.GetBindData<RowFunction::Arguments>());
+    });
   }
   const cxx::DataChunk chunk = input.GetOutputChunk();
   const size_t count = std::min<size_t>(scan.rows->size() - scan.next, chunk.GetCapacity());
@@ -49,7 +51,8 @@ void RowFunction::Register(cxx::Extension& extension, cxx::Factory& factory) con
       .SetBindCallback(Bind)
       .SetInitGlobalCallback([](cxx::TableFunction::InitGlobalInput& input) { input.SetGlobalState<Scan>(); })
       .SetExecCallback(Execute);
-  for (const std::string& parameter : parameters) function.GetSignature().AddParameter(parameter, factory.ParseType("VARCHAR"));
+  for (const std::string& parameter : parameters)
+    function.GetSignature().AddParameter(parameter, factory.ParseType("VARCHAR"));
   extension.Register(function);
 }
 

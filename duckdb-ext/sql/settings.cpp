@@ -43,13 +43,16 @@ std::vector<RowFunction::Row> Info(const Counters& counters, cxx::Context& conte
   const std::string allocator = context.GetConfig().GetOption(kAllocatorSetting).value.ToText();
   const bool is_routed = allocator == routed_heap::MallocName();
   const auto if_routed = [&](uint64_t bytes) {
-    return is_routed ? cxx::Value::Create(factory, bytes) : cxx::Value::CreateNull(factory, factory.ParseType("UBIGINT"));
+    return is_routed ? cxx::Value::Create(factory, bytes)
+                     : cxx::Value::CreateNull(factory, factory.ParseType("UBIGINT"));
   };
   std::vector<RowFunction::Row> rows;
-  auto& row = rows.emplace_back(MakeRow(factory, DUCKSEAL_VERSION, "OpenSSL", OpenSslVersion(), UsesAesInstructions(), allocator));
+  auto& row = rows.emplace_back(
+      MakeRow(factory, DUCKSEAL_VERSION, "OpenSSL", OpenSslVersion(), UsesAesInstructions(), allocator));
   row.push_back(if_routed(routed_heap::BytesServed()));
   row.push_back(if_routed(routed_heap::BytesHeld()));
-  for (const auto* counter : {&counters.bytes_decrypted, &counters.file_reads, &counters.bytes_read, &counters.bytes_spilled}) {
+  for (const auto* counter :
+       {&counters.bytes_decrypted, &counters.file_reads, &counters.bytes_read, &counters.bytes_spilled}) {
     row.push_back(cxx::Value::Create(factory, counter->load()));
   }
   return rows;
@@ -67,11 +70,12 @@ void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const st
   };
   add(kAadPrefixSetting, TextValue(factory, ""), "The AAD prefix that encrypted Parquet files must have", nullptr,
       cxx::SettingScope::SESSION);
-  add(kWriteKeysSetting, TextValue(factory, ""), "Key ids that encrypt new Parquet files: 'footer_key; key: column, column'",
-      CheckWriteKeys, cxx::SettingScope::SESSION);
+  add(kWriteKeysSetting, TextValue(factory, ""),
+      "Key ids that encrypt new Parquet files: 'footer_key; key: column, column'", CheckWriteKeys,
+      cxx::SettingScope::SESSION);
   // Global, so that a cursor or a second connection does not silently go without it.
-  add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers", nullptr,
-      cxx::SettingScope::GLOBAL);
+  add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers",
+      nullptr, cxx::SettingScope::GLOBAL);
   add(kAllocatorSetting, TextValue(factory, "bundled"), "The preloaded allocator that also serves DuckDB's buffers",
       ChooseAllocator, cxx::SettingScope::GLOBAL);
 }

@@ -28,8 +28,8 @@ std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
   const bool is_temporary = input.GetConstantArgument(2).ToText() == "true";
   std::string sql;
   for (const auto& table : catalog->tables) {
-    sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(table.first) + " WITH (DEFER_BINDING) AS " +
-           Datasets::TableQuery(*catalog, table.first) + ";";
+    sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(table.first) +
+           " WITH (DEFER_BINDING) AS " + Datasets::TableQuery(*catalog, table.first) + ";";
   }
   return sql;
 }

@@ -1,6 +1,6 @@
-/* DuckDB asks for the current CPU several times per vector, only to spread its counters. Gramine cannot know the CPU, so
-   it draws a random one on each call, which under gramine-direct is a host system call. The manifest preloads this in
-   its place: each thread keeps one number. */
+/* DuckDB asks for the current CPU several times per vector, only to spread its counters. Gramine cannot know the CPU,
+   so it draws a random one on each call, which under gramine-direct is a host system call. The manifest preloads this
+   in its place: each thread keeps one number. */
 
 #include <stdatomic.h>
 

@@ -62,7 +62,7 @@ class Analysis:
 
     def _resources(self, name: str) -> dict[str, float | None]:
         def by_query(phase: str, field: str) -> list[float]:
-            values = defaultdict(list)
+            values: dict[str, list[float]] = defaultdict(list)
             for row in self._ok(name, phase):
                 values[row["query"]] += [row[field]] if field in row else []
             return [statistics.fmean(repeats) for repeats in values.values() if repeats]
@@ -108,7 +108,7 @@ class Analysis:
         )
 
     def breakdown(self) -> list[tuple[str, str, str, Ratio]]:
-        """The steps from stock plaintext towards an enclave, as (cause, from, to, ratio). Their product is the total."""
+        """The steps from plaintext towards an enclave, as (cause, from, to, ratio). They multiply to the total."""
         measured = [summary.setup for summary in self.summaries if summary.status == "ok"]
         current = next((s for s in measured if s["encryption"] == "none" and s["runtime"] == "native"), None)
         steps: list[tuple[str, str, str, Ratio]] = []

@@ -1,4 +1,4 @@
-"""A benchmark's files. parquet-cpp writes and encrypts them, so that duckseal is measured on another writer's output."""
+"""A benchmark's files. parquet-cpp writes and encrypts them, so duckseal is measured on another writer's output."""
 
 import multiprocessing
 import os
@@ -143,7 +143,8 @@ class Store:
             connection.execute(self.add_key_sql(copy.key_bits))
             try:
                 connection.execute(
-                    f"COPY (FROM read_parquet($1)) TO {sql_string(target)} ({options}, ENCRYPTION_CONFIG {{footer_key: 'k'}})",
+                    f"COPY (FROM read_parquet($1)) TO {sql_string(target)} ({options}, "
+                    f"ENCRYPTION_CONFIG {{footer_key: 'k'}})",
                     [glob_literal(source)],
                 )
             except duckdb.Error as error:

@@ -48,7 +48,8 @@ def facts(analysis: Analysis) -> list[str]:
     return [
         *lines,
         f"Machine: {machine['cpu']}, {cores} cores, {memory}{guest}. {versions}. Run on {run['date']}.",
-        f"Each query ran once to warm up, then {run['phases'].count('hot')} times, taking turns with the other configurations.",
+        f"Each query ran once to warm up, then {run['phases'].count('hot')} times, "
+        "taking turns with the other configurations.",
         f"Repeat it with: {run['command']}",
     ]
 

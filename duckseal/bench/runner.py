@@ -138,7 +138,10 @@ class Runner:
             one_pass = self.workload.seconds_per_scale * setup.sf * share / self.plans[member.name].threads
             slowdown = {"duckdb-mbedtls": 3, "pyarrow": 2}.get(setup.encryption, 1)
             seconds += 2 + one_pass * slowdown * setup.streams * len(self._phases())
-        return f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in {self.store.root}\nTime: roughly {seconds / 60:.0f} min"
+        return (
+            f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in "
+            f"{self.store.root}\nTime: roughly {seconds / 60:.0f} min"
+        )
 
     # Engines and answers
 
@@ -157,7 +160,9 @@ class Runner:
         if setup.kind == "server":
             from duckseal.bench.served import ServerEngine
 
-            return ServerEngine(setup, self.host, self._tables(setup), self.store.root.parent / "spill", self.sweep.timeout)
+            return ServerEngine(
+                setup, self.host, self._tables(setup), self.store.root.parent / "spill", self.sweep.timeout
+            )
         return ShellEngine(setup, plan, self._tables(setup), self.store, self.sweep.timeout)
 
     def _expected(self, sf: float) -> dict[str, Rows]:
@@ -188,7 +193,7 @@ class Runner:
     def _description(self) -> dict[str, Any]:
         def figures(plan: Plan | None) -> dict[str, Any] | None:
             names = ("threads", "async_threads", "memory_limit", "enclave_size", "cpus")
-            return plan and {name: getattr(plan, name) for name in names}
+            return {name: getattr(plan, name) for name in names} if plan else None
 
         return {
             "version": results.VERSION,

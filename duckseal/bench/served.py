@@ -45,7 +45,9 @@ class ServerEngine(Engine):
         setup, address = self.setup, f"127.0.0.1:{free_port()}"
         assert tables.keys is not None
         if not (tables.folder / CATALOG_NAME).exists():
-            adopt(tables.folder, KeyRing(tables.keys), key=None, table=None, overwrite=False, aad_prefix="", digest=None)
+            adopt(
+                tables.folder, KeyRing(tables.keys), key=None, table=None, overwrite=False, aad_prefix="", digest=None
+            )
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
         owner.init(folder / "owner", tables.folder, tables.keys)
         path = folder / "owner" / policy.NAME
@@ -63,7 +65,9 @@ class ServerEngine(Engine):
         else:
             key = manifest.default_signing_key() if setup.runtime == "sgx" else None
             # The data are the benchmark's own, so any platform will do.
-            trust = Trust(build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None)
+            trust = Trust(
+                build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None
+            )
             started = launch.in_gramine(setup.runtime, plan, folder / "deployment")
         process = subprocess.Popen(
             started.command,
@@ -86,7 +90,9 @@ class ServerEngine(Engine):
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
             data_owner.unlock(address, trust)
             self.access = analyst.attest(address, identity, trust)
-        self.connections = [self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)]
+        self.connections = [
+            self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)
+        ]
 
     def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
         connection = self.connections[stream]

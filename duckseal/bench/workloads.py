@@ -129,7 +129,9 @@ class Operators(Workload):
             "join_sorted": join("r", "r.sorted_key = s.sorted_key"),
             "group_few": group("small_key % 64"),
             "group_many": group("key"),
-            "sort": "SELECT sum(key::HUGEINT * n) FROM (SELECT key, row_number() OVER (ORDER BY payload, key) n FROM r);",
+            "sort": (
+                "SELECT sum(key::HUGEINT * n) FROM (SELECT key, row_number() OVER (ORDER BY payload, key) n FROM r);"
+            ),
         }
 
 

@@ -66,7 +66,9 @@ def _init(arguments: argparse.Namespace) -> None:
 
     owner.init(arguments.folder, arguments.dataset, arguments.keys)
     print(f"Wrote {arguments.folder}. Keep it private, but for owner.crt, which the operator needs.")
-    print(f"Next: edit {arguments.folder / 'policy.toml'}, and run `duckseal owner expect` on the operator's lock file.")
+    print(
+        f"Next: edit {arguments.folder / 'policy.toml'}, and run `duckseal owner expect` on the operator's lock file."
+    )
 
 
 def _expect(arguments: argparse.Namespace) -> None:
@@ -101,7 +103,9 @@ def _unlock(arguments: argparse.Namespace) -> None:
 def _lock(arguments: argparse.Namespace) -> int:
     owner = _owner(arguments)
     with _then_warn(owner, after_lock=True) as unconfirmed:
-        print(f"Locked {_verdict(owner.lock(arguments.address, _trust(arguments)))}. It has wiped its keys.", flush=True)
+        print(
+            f"Locked {_verdict(owner.lock(arguments.address, _trust(arguments)))}. It has wiped its keys.", flush=True
+        )
     return int(bool(unconfirmed))
 
 
@@ -111,7 +115,14 @@ def _status(arguments: argparse.Namespace) -> None:
     for name, instance in owner.state()["instances"].items():
         confirmed = instance["confirmed"]
         state = f"has dataset {confirmed['dataset']}, policy {confirmed['policy']}" if confirmed else "may have keys"
-        rows.append((name[:16], instance["address"], instance["since"], state if instance["has_keys"] else "locked or forgotten"))
+        rows.append(
+            (
+                name[:16],
+                instance["address"],
+                instance["since"],
+                state if instance["has_keys"] else "locked or forgotten",
+            )
+        )
     with _then_warn(owner, after_lock=False):
         print(format_table(rows), flush=True)
 
@@ -165,13 +176,17 @@ def remote_sql(arguments: argparse.Namespace) -> int:
 
 
 def _add_tcb(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--allow-tcb", action="append", default=[], metavar="STATUS", help="accept this besides UpToDate")
+    parser.add_argument(
+        "--allow-tcb", action="append", default=[], metavar="STATUS", help="accept this besides UpToDate"
+    )
 
 
 def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = False) -> None:
     group = parser.add_argument_group("attesting a server")
     if not for_owner:
-        group.add_argument("--identity", type=Path, default=Path(), metavar="DIR", help="the folder from the data owner (default: .)")
+        group.add_argument(
+            "--identity", type=Path, default=Path(), metavar="DIR", help="the folder from the data owner (default: .)"
+        )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
     _add_tcb(group)
     group.add_argument("--collateral", type=Path, metavar="FILE", help="instead of fetching it from Intel")
@@ -196,8 +211,12 @@ def add_commands(commands: shared.Commands) -> None:
         )
     }
     for parser in parsers.values():
-        parser.add_argument("--folder", type=Path, default=Path("owner"), metavar="DIR", help="the owner's folder (default: owner)")
-    parsers["init"].add_argument("--dataset", type=Path, default=Path("data"), metavar="DIR", help="your copy of the dataset")
+        parser.add_argument(
+            "--folder", type=Path, default=Path("owner"), metavar="DIR", help="the owner's folder (default: owner)"
+        )
+    parsers["init"].add_argument(
+        "--dataset", type=Path, default=Path("data"), metavar="DIR", help="your copy of the dataset"
+    )
     parsers["init"].add_argument("--keys", type=Path, default=Path("keys.toml"), metavar="FILE")
     source = parsers["expect"].add_mutually_exclusive_group(required=True)
     source.add_argument("--lock", type=Path, metavar="FILE", help="the operator's duckseal.lock, to build again here")

@@ -27,7 +27,7 @@ def split_arguments(argv: list[str]) -> tuple[list[str], list[str]]:
         return argv[: argv.index("--")], argv[argv.index("--") + 1 :]
     if argv[0] != "sql":
         return argv, []
-    own, others = argv[:1], []
+    own, others = argv[:1], list[str]()
     rest = iter(argv[1:])
     for argument in rest:
         if argument == "--":

@@ -139,7 +139,8 @@ class TypeChooser:
         elif best == "short year":
             raise DucksealError(f"{self._example(number, 'true')} is a date without its century. {advice}")
         elif best.endswith("day") and (other := best.replace("day", "month")) in names:
-            if example := self._example(number, f"{self._readings[best].value} != {self._readings[other].value}"):
+            differ = f"{self._readings[best].value} != {self._readings[other].value}"
+            if example := self._example(number, differ):
                 raise DucksealError(f"{example} could have the day or the month first. {advice}")
         return self._readings[best]
 
@@ -159,7 +160,7 @@ class TypeChooser:
                 chosen.append(_over(self._choose(number, names, mark).value, f"c{number}"))
                 continue
             chosen.append(f"nullif(c{number}, '')")
-            nearest = max(counts, key=lambda name: counts[name] or 0, default=None)  # noqa: B023
+            nearest = max(counts, key=lambda name: counts[name] or 0, default=None)
             if nearest and total and 2 * counts[nearest] >= total:
                 reading = self._readings[nearest]
                 example = self._example(number, f"NOT {reading.fits()}")

@@ -138,17 +138,22 @@ class _Encryption:
         wanted = Schema.of_table(table)
         if differing := sorted(set(wanted.types) ^ set(self.schema.types)):
             raise DucksealError(
-                f'The source and table "{name}" differ in these columns: {", ".join(differing)}. Use --overwrite, or another table.'
+                f'The source and table "{name}" differ in these columns: {", ".join(differing)}. '
+                "Use --overwrite, or another table."
             )
         if self.request.partition_by and set(self.schema.partitions) != set(wanted.partitions):
             raise DucksealError(f'Table "{name}" is partitioned differently. Leave out --partition-by to append.')
         changed = [column for column, kind in self.schema.types.items() if kind != wanted.types[column]]
         for column in changed:
             old, new = sql_name(column), wanted.types[column]
-            lossy = f"SELECT count(*) FROM ({self._select}) WHERE TRY_CAST(TRY_CAST({old} AS {new}) AS {self.schema.types[column]}) IS DISTINCT FROM {old}"
+            lossy = (
+                f"SELECT count(*) FROM ({self._select}) WHERE TRY_CAST(TRY_CAST({old} AS "
+                f"{new}) AS {self.schema.types[column]}) IS DISTINCT FROM {old}"
+            )
             if self._run(lossy)[0][0]:
                 raise DucksealError(
-                    f'Column "{column}" is {new} in table "{name}", which cannot hold the new {self.schema.types[column]} values.'
+                    f'Column "{column}" is {new} in table "{name}", '
+                    f"which cannot hold the new {self.schema.types[column]} values."
                 )
         casts = ", ".join(f"{sql_name(column)}::{kind} AS {sql_name(column)}" for column, kind in wanted.types.items())
         self._select = f"SELECT {casts} FROM ({self._select})"

@@ -13,7 +13,7 @@ from pathlib import Path
 from duckseal import durable
 from duckseal.data import dataset
 from duckseal.errors import DucksealError, suggest
-from duckseal.keys.ring import KeyRing, materials_of, master_id
+from duckseal.keys.ring import KeyRing, master_id, materials_of
 from duckseal.progress import Progress
 
 

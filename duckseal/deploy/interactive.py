@@ -4,7 +4,6 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-
 from duckseal.deploy import supervise
 from duckseal.deploy.launch import Launch
 from duckseal.processes import PipedShell, ShellEnded
@@ -48,7 +47,8 @@ def run(launch: Launch, arguments: Sequence[str]) -> int:
     try:
         execute("")
         print(
-            f"DuckDB with duckseal under gramine-{launch.runtime}. A shell hides nothing from this host. Ctrl-D ends it."
+            f"DuckDB with duckseal under gramine-{launch.runtime}. "
+            "A shell hides nothing from this host. Ctrl-D ends it."
         )
         prompt.interact(launch.runtime, execute)
     except ShellEnded:

@@ -200,7 +200,9 @@ class _Planner:
         own = self.roles * (workers + async_threads) + self.connections + bool(self.connections)
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
-            "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}",
+            "memory_limit": (
+                f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}"
+            ),
             "async_threads": f"they read and decrypt ahead of the workers{each}",
             "max_threads": f"{own} of ours, {START_UP_THREADS} during start-up and {GRAMINE_THREADS} of Gramine's",
             "preheat": "with EDMM it would commit the whole enclave" if edmm else "page faults are taken at start-up",

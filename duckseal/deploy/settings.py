@@ -111,7 +111,7 @@ def load(path: Path) -> Settings:
 
 
 def template(kind: str, data: list[str], owner: str) -> str:
-    rows = [
+    rows: list[tuple[str, object, str]] = [
         ("kind", kind, '"shell" trusts whoever runs it; "server" serves analysts over attested TLS'),
         ("data", data[0] if len(data) == 1 else data, "a shell's folders of Parquet files, or a server's dataset"),
         ("memory", AUTO, 'the whole enclave, such as "16G"; a power of two unless edmm is true'),

@@ -30,7 +30,7 @@ class Access:
 
     def conninfo(self) -> str:
         """For psql and psycopg. libpq would prefer GSS encryption to TLS, and so skip the check of the certificate."""
-        place = {"host": self.server.host, "port": self.server.port, "dbname": "duckseal"}
+        place: dict[str, Any] = {"host": self.server.host, "port": self.server.port, "dbname": "duckseal"}
         return make_conninfo("", **place, **self._settings("user.key"), gssencmode="disable")
 
     def jdbc_url(self) -> str:

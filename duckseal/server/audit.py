@@ -33,7 +33,11 @@ def read(path: Path, key_for: Callable[[str], bytes]) -> Iterator[dict[str, Any]
 
         while length := file.read(4):
             sealed = file.read(min(int.from_bytes(length), _LARGEST_RECORD))
-            link, nonce, rest = sealed[: _LINK.size], sealed[_LINK.size :][:_NONCE_SIZE], sealed[_LINK.size + _NONCE_SIZE :]
+            link, nonce, rest = (
+                sealed[: _LINK.size],
+                sealed[_LINK.size :][:_NONCE_SIZE],
+                sealed[_LINK.size + _NONCE_SIZE :],
+            )
             try:
                 record = json.loads(cipher.decrypt(nonce, rest, header + link))
             except (InvalidTag, ValueError):

@@ -32,7 +32,9 @@ def open_tls(host: str, port: int, context: ssl.SSLContext) -> Iterator[ssl.SSLS
         with socket.create_connection((host, port), timeout=30) as plain:
             plain.sendall(TLS_REQUEST)
             if plain.recv(1) != b"S":
-                raise DucksealError(f"{host}:{port} refused TLS. It is out of connections, or it is no duckseal server.")
+                raise DucksealError(
+                    f"{host}:{port} refused TLS. It is out of connections, or it is no duckseal server."
+                )
             with context.wrap_socket(plain) as tls:
                 yield tls
     except ssl.SSLError as error:
@@ -40,7 +42,9 @@ def open_tls(host: str, port: int, context: ssl.SSLContext) -> Iterator[ssl.SSLS
             f"TLS with {host}:{port} failed ({error.reason}). The server has another owner, or has just restarted."
         ) from None
     except OSError as error:
-        raise DucksealError(f"Cannot reach {host}:{port}: {error.strerror or error}. Check that the server runs.") from None
+        raise DucksealError(
+            f"Cannot reach {host}:{port}: {error.strerror or error}. Check that the server runs."
+        ) from None
 
 
 def _unverifying_context() -> ssl.SSLContext:

@@ -31,7 +31,9 @@ def _certify(name: str, key: _SigningKey, issuer: x509.Name | None, signer: _Sig
         datetime.datetime(2001, 1, 1),
         datetime.datetime(9999, 12, 31),
     )
-    return builder.add_extension(x509.BasicConstraints(issuer is None, None), critical=True).sign(signer, hashes.SHA256())
+    return builder.add_extension(x509.BasicConstraints(issuer is None, None), critical=True).sign(
+        signer, hashes.SHA256()
+    )
 
 
 def _save(stem: Path, key: _SigningKey, certificate: x509.Certificate, *key_files: str) -> None:

@@ -29,11 +29,15 @@ STATE = "state.json"
 
 def init(folder: Path, dataset: Path, keys: Path) -> None:
     if folder.exists() and any(folder.iterdir()):
-        raise DucksealError(f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder.")
+        raise DucksealError(
+            f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
+        )
     folder.mkdir(0o700, parents=True, exist_ok=True)
     identities.make_owner(folder)
     durable.write_file(folder / "audit.key", random_key(), 0o600)
-    durable.write_file(folder / policy.NAME, policy.template(*(os.path.relpath(path, folder) for path in (dataset, keys))))
+    durable.write_file(
+        folder / policy.NAME, policy.template(*(os.path.relpath(path, folder) for path in (dataset, keys)))
+    )
 
 
 class Owner:
@@ -88,7 +92,9 @@ class Owner:
             if role not in current.roles:
                 raise DucksealError(f'{self.folder / policy.NAME} has no role "{role}". {suggest(role, current.roles)}')
             if name in current.users:
-                raise DucksealError(f'"{name}" is already a user. To issue a new certificate, remove them from the policy first.')
+                raise DucksealError(
+                    f'"{name}" is already a user. To issue a new certificate, remove them from the policy first.'
+                )
             folder = self.folder / "users" / name
             folder.mkdir(0o700, parents=True, exist_ok=True)
             fingerprint = identities.make_user(self.folder, name, folder)
@@ -105,7 +111,9 @@ class Owner:
                 answer = stream.read(1 << 16)
         if not answer.startswith(b"C"):
             reason = re.search(rb"\0M([^\0]*)", answer)
-            raise DucksealError(f"The server refused: {reason[1].decode(errors='replace') if reason else 'it hung up'}.")
+            raise DucksealError(
+                f"The server refused: {reason[1].decode(errors='replace') if reason else 'it hung up'}."
+            )
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
@@ -147,9 +155,16 @@ class Owner:
 
             text = json.dumps(resolved | {"revision": state["policy_revision"], "catalog_digest": digest})
             keys = ring.export(key_ids)
-            self._ask(server, b"U", text.encode() + b"\0" + self.audit_key(server.instance) + struct.pack("!I", len(keys)) + keys)
+            self._ask(
+                server,
+                b"U",
+                text.encode() + b"\0" + self.audit_key(server.instance) + struct.pack("!I", len(keys)) + keys,
+            )
             state["datasets"][catalog["id"]] = catalog["revision"]
-            instance["confirmed"] = state["latest"] = {"policy": state["policy_revision"], "dataset": catalog["revision"]}
+            instance["confirmed"] = state["latest"] = {
+                "policy": state["policy_revision"],
+                "dataset": catalog["revision"],
+            }
         return server, catalog["revision"], state["policy_revision"]
 
     def lock(self, address: str, trust: Trust) -> Attested:

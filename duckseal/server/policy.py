@@ -65,11 +65,16 @@ class Policy:
         def names(table: Table, setting: str, known: Collection[str]) -> list[str]:
             listed = table.texts(setting)
             for name in set(listed) - {"*", *known}:
-                raise DucksealError(f'{table.where}: {setting} names "{name}", which the dataset lacks. {suggest(name, known)}')
+                raise DucksealError(
+                    f'{table.where}: {setting} names "{name}", which the dataset lacks. {suggest(name, known)}'
+                )
             return sorted(known if "*" in listed else set(listed))
 
         return {
             "resident": names(self._top, "resident", tables),
-            "roles": {n: {"tables": names(r, "tables", tables), "keys": names(r, "keys", key_ids)} for n, r in self.roles.items()},
+            "roles": {
+                n: {"tables": names(r, "tables", tables), "keys": names(r, "keys", key_ids)}
+                for n, r in self.roles.items()
+            },
             "users": {u.text("certificate"): {"name": n, "role": u.text("role")} for n, u in self.users.items()},
         }

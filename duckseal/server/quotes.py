@@ -90,26 +90,36 @@ def verify_quote(quote: bytes, report_data: bytes, trust: Trust, now: int | None
     report: Any = parsed.report
     # Refusing on what is not yet verified is safe, and spares a fetch.
     if report.attributes[0] & _DEBUG_FLAG:
-        raise DucksealError("The server is a debug enclave, whose memory the host can read. Have it built without debug.")
+        raise DucksealError(
+            "The server is a debug enclave, whose memory the host can read. Have it built without debug."
+        )
     if trust.mrenclave is None:
-        raise DucksealError("No MRENCLAVE is expected yet. The owner sets it with `duckseal owner expect`, from their own build.")
+        raise DucksealError(
+            "No MRENCLAVE is expected yet. The owner sets it with `duckseal owner expect`, from their own build."
+        )
     if report.mr_enclave.hex() != trust.mrenclave.lower():
         raise DucksealError(
             f"The server's MRENCLAVE is {report.mr_enclave.hex()}, not the expected {trust.mrenclave}. It runs other "
             "code or settings than the owner built. Do not trust it until the owner has repeated its build."
         )
     if report.report_data != report_data.ljust(64, b"\0"):
-        raise DucksealError("The server's quote is for another TLS key. Someone may be relaying it; do not trust this server.")
+        raise DucksealError(
+            "The server's quote is for another TLS key. Someone may be relaying it; do not trust this server."
+        )
 
     now = int(time.time()) if now is None else now
     collateral, verifier = _collateral(quote, trust), dcap_qvl.QuoteVerifier(_root(trust))
     try:
-        claims = json.loads(verifier.verify_with_policy(quote, collateral, now, dcap_qvl.QuotePolicy.claims_only(now)).to_json())
+        claims = json.loads(
+            verifier.verify_with_policy(quote, collateral, now, dcap_qvl.QuotePolicy.claims_only(now)).to_json()
+        )
     except ValueError as error:
         if "expired" in str(error).lower():
             raise DucksealError("The quote's collateral has expired. Fetch it again, and check this clock.") from None
         root = trust.root_ca or "Intel's root"
-        raise DucksealError(f"The server's quote does not verify under {root}: {error}. Do not trust this server.") from None
+        raise DucksealError(
+            f"The server's quote does not verify under {root}: {error}. Do not trust this server."
+        ) from None
     status = str(claims["tcb"]["status"])
     if status not in ("UpToDate", *trust.allow_tcb):
         advisories = ", ".join(claims["tcb"]["advisory_ids"]) or "none listed"
