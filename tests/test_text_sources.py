@@ -91,6 +91,7 @@ def test_what_is_ambiguous_needs_an_option(store, content, message, options, fir
     ("content", "message"),
     [
         ("", "is empty"),
+        ("名前,住所\n山田太郎,東京都\n".encode("utf-16-le"), "not UTF-8.*--encoding"),
         ("a,b\n1,2\n3,4\n5\n6,7\n", "line 4: it has 1 values where the header has 2"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "line 4: it has 3 values"),
         ('a,b\n1,2\n3,"open\n4,5\n', "a quote is not closed"),
@@ -102,6 +103,16 @@ def test_broken_files(store, content, message):
     with pytest.raises(DucksealError, match=message):
         store(content)
     assert not Path("out.parquet").exists()
+
+
+@pytest.mark.parametrize("name", ["Zoë\0", "Al" + "\0" * 30])
+def test_nul_bytes_do_not_make_a_file_utf16(store, name):
+    assert store(f"id,name\n1,{name}\n2,Bo\n")[1] == [(1, name), (2, "Bo")]
+
+
+def test_empty_json_lines(store):
+    with pytest.raises(DucksealError, match="is empty"):
+        store("", "in.jsonl")
 
 
 def test_a_late_value_decides_the_type(store):

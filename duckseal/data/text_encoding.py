@@ -41,13 +41,20 @@ def _first_bad_line(path: Path, encoding: str) -> int | None:
                 return None
 
 
+def _unmarked_utf16(sample: bytes) -> str | None:
+    """UTF-16 has many zero bytes, all on one side. Stray NULs and NUL padding in other text do not."""
+    even, odd = sample[::2].count(0), sample[1::2].count(0)
+    if max(even, odd) * 4 <= len(sample) or min(even, odd) * 10 > max(even, odd):
+        return None
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
 def detect(path: Path, given: str | None) -> str:
     """Reads the whole file, since the first odd byte may come late."""
     with open_bytes(path) as file:
         start = file.read(1 << 20)
     known = given or next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
-    if known is None and b"\0" in start[:64]:
-        known = "utf-16-le" if start[1:64:2].count(0) > start[:64:2].count(0) else "utf-16-be"
+    known = known or _unmarked_utf16(start[:4096])
     try:
         bad_line = _first_bad_line(path, known or "utf-8")
     except LookupError:
@@ -55,7 +62,7 @@ def detect(path: Path, given: str | None) -> str:
     if bad_line is None:
         return known or "utf-8"
     has_utf8_too = re.search(r"[^\x00-\x7f]", start.decode(errors="ignore"))
-    if known is None and not has_utf8_too and _first_bad_line(path, "cp1252") is None:
+    if known is None and not has_utf8_too and b"\0" not in start and _first_bad_line(path, "cp1252") is None:
         return "cp1252"
     raise DucksealError(
         f"{path}, line {bad_line}: this is not {known or 'UTF-8'} text. Save it as UTF-8, or give --encoding."

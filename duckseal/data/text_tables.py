@@ -67,6 +67,8 @@ class JsonTable:
         self.run = lambda sql: connection.execute(sql).fetchall()
         self.notes: list[str] = []
         self._real_names: dict[str, Path] = {}
+        if not any(path.stat().st_size for path in paths):
+            raise DucksealError(f"{paths[0]} is empty. There is nothing to encrypt.")
         files = ", ".join(sql_string(self._as_utf8(path, options, cleanup)) for path in paths)
         # With the formats fixed, DuckDB guesses no date.
         reader = (
