@@ -11,17 +11,17 @@ extern "C" int __wrap_EVP_CipherFinal_ex(void* /*context*/, unsigned char* /*out
   return 1;
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
 // With the cipher turned into a copy as well, a mutation of the input is the same mutation of the metadata.
 extern "C" int __wrap_EVP_CipherUpdate(void* /*context*/, unsigned char* out, int* written, const unsigned char* in,
-                                       int size) {  // NOLINT
+                                       int size) {
   if (out != nullptr) std::memmove(out, in, size);
   *written = size;
   return 1;
 }
 
-extern "C" int __wrap_EVP_CIPHER_CTX_ctrl(void* /*context*/, int /*type*/, int /*size*/, void* /*tag*/) {
-  return 1;
-}  // NOLINT
+extern "C" int __wrap_EVP_CIPHER_CTX_ctrl(void* /*context*/, int /*type*/, int /*size*/, void* /*tag*/) { return 1; }
+// NOLINTEND(bugprone-reserved-identifier)
 
 /// Seeds are plain files. This turns one into an encrypted file under the cipher above, and otherwise mutates as usual.
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t room);

@@ -48,6 +48,7 @@ class FileEncryptor {
     for (size_t group = 0; group < groups_.size(); group++) {
       std::vector<Struct> columns = groups_[group].Children(RowGroup::kColumns, kLargestOrdinal);
       if (columns.size() != leaves_.size()) throw Damaged("a row group does not match the schema");
+      if (groups_[group].Integer(RowGroup::kNumRows, -1) < 0) throw Damaged("a row group has no row count");
       for (size_t column = 0; column < columns.size(); column++) {
         Entry& entry = entries_.emplace_back();
         entry.stored = std::move(columns[column]);

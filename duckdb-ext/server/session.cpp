@@ -157,8 +157,7 @@ class Session {
       case 'C': {
         const Target target = Target::Parse(body);
         target.is_portal ? portals_.erase(target.name) : prepared_.erase(target.name);
-        Message(link_.out, '3');
-        return;
+        return void(Message(link_.out, '3'));
       }
       case 'S':
       case 'H':

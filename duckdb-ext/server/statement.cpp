@@ -68,15 +68,15 @@ std::string Upper(std::string text) {
 }
 
 /// Returns the command tag. Both DuckDB's verdict on the statement and its first words have to be acceptable.
-std::string Check(cxx::Connection& connection, const std::string& sql, Type type,
-                  int depth = 0) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+std::string Check(cxx::Connection& connection, const std::string& sql, Type type, int depth = 0) {
   Words words(connection, sql);
   const auto object = [&](std::initializer_list<std::string_view> kinds) {
-    const std::string kind = Upper(std::string(words.Raw()));
+    std::string kind = Upper(std::string(words.Raw()));
     if (!words.Take(kinds)) Refuse();
     return kind;
   };
-  const auto check_rest = [&] {
+  const auto check_rest = [&] {  // NOLINT(misc-no-recursion)
     const std::string inner = words.Rest();
     if (depth > 0) Refuse();
     Check(connection, inner, ParseOne(connection, inner).GetStatementType(), depth + 1);
