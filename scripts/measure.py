@@ -69,7 +69,7 @@ class Measurements:
 
     def decryption(self) -> None:
         """The time that encryption adds to a one-thread scan of uncompressed pages, against `openssl speed`."""
-        values = duckdb.execute("SELECT hash(range)::DOUBLE AS v FROM range(64 * 1024 * 1024)").to_arrow_table()
+        values = duckdb.table_function("range", [64 * MIB]).select("hash(range)::DOUBLE AS v").to_arrow_table()
         self._write_twins(values, "big", compression="none", use_dictionary=False, write_statistics=False)
         con = duckseal.connect(self.store.key_file, config={"threads": 1, "async_threads": 0})
         query = "SELECT sum(v) FROM read_parquet(?)"
