@@ -136,6 +136,17 @@ def test_refusals_leave_nothing_behind(arguments, message):
     assert sorted(path.name for path in Path().iterdir()) == ["cut.parquet", "keys.toml", "plain.parquet"]
 
 
+def test_a_row_group_without_a_valid_row_count_is_refused(keys):
+    pq.write_table(pa.table({"a": ["x"] * 77}), "plain.parquet", store_schema=False)
+    # In Thrift, the row group's count is the last field that holds 77. This makes it -77.
+    before, found, after = Path("plain.parquet").read_bytes().rpartition(b"\x16\x9a\x01")
+    assert found
+    Path("plain.parquet").write_bytes(before + b"\x16\x99\x01" + after)
+    request = {"path": "plain.parquet", "target": "out.parquet", "write_keys": "footer", "threads": 1}
+    with pytest.raises(DucksealError, match="no row count"):
+        KeyRing(keys).session.call("encrypt", request, "Cannot encrypt")
+
+
 def test_more_columns_than_the_format_allows(keys):
     pq.write_table(
         pa.table({f"c{n}": [1] for n in range(32768)}), "wide.parquet", store_schema=False, write_statistics=False
