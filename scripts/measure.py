@@ -77,11 +77,19 @@ class Measurements:
         def scan(kind: str) -> object:
             return con.execute(query, [f"{self.scratch}/{kind}/big"]).fetchall()
 
-        seconds = interleaved({kind: partial(scan, kind) for kind in ("plain", "sealed")}, 15)
-        ours = (self.scratch / "plain/big").stat().st_size / (seconds["sealed"] - seconds["plain"])
-        command = ["openssl", "speed", "-mr", "-decrypt", "-evp", "aes-128-gcm", "-bytes", str(MIB)]
-        theirs = float(subprocess.run(command, capture_output=True, text=True, check=True).stdout.rpartition(":")[2])
-        print(f"decryption: {ours / 1e9:.2f} GB/s, openssl speed {theirs / 1e9:.2f} GB/s, {ours / theirs:.0%}")
+        size = (self.scratch / "plain/big").stat().st_size
+        command = ["openssl", "speed", "-mr", "-seconds", "1", "-decrypt", "-evp", "aes-128-gcm", "-bytes", str(MIB)]
+        ours, theirs = [], []
+        for _ in range(21):  # In turns, because the speed of a shared host drifts.
+            seconds = interleaved({kind: partial(scan, kind) for kind in ("plain", "sealed")}, 3)
+            ours.append(size / (seconds["sealed"] - seconds["plain"]))
+            speed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+            theirs.append(float(speed.rpartition(":")[2]))
+        low, middle, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
+        print(
+            f"decryption: {statistics.median(ours) / 1e9:.2f} GB/s, "
+            f"openssl speed {statistics.median(theirs) / 1e9:.2f} GB/s, {middle:.0%} (quartiles {low:.0%}-{high:.0%})"
+        )
 
     def small_files(self) -> None:
         for number in range(10_000):
