@@ -61,6 +61,20 @@ def test_flipped_bits_and_truncation(con, writer):
     assert survives(con, variants, data) > 0.7 * len(variants)
 
 
+@pytest.mark.parametrize("swallowed", [1, 14, 27])
+def test_a_signed_footer_that_runs_into_its_signature_does_not_pass_as_plain(con, swallowed):
+    arrow_write(people(128), "t.parquet", EVERY_COLUMN, encryption={"plaintext_footer": True})
+    data = Path("t.parquet").read_bytes()
+    footer = len(data) - 8 - struct.unpack("<I", data[-8:-4])[0]
+    # An unknown binary field swallows the algorithm and the signature's start. Then the footer seems to stop.
+    algorithm = data.index(b"\x1c\x1c\x28\x08", footer)
+    stop = len(data) - 8 - 28 + swallowed - 1
+    length = stop - algorithm - 3
+    field = bytes([0xF8, length & 127 | 128, length >> 7])
+    variant = data[:algorithm] + field + data[algorithm + 3 : stop] + b"\0" + data[stop + 1 : -9] + b"\1" + data[-8:]
+    assert survives(con, [variant], data) == 1
+
+
 def pages_of(path, group, column):
     """The spans of each header with its page."""
     chunk, data = arrow_open(path).metadata.row_group(group).column(column), Path(path).read_bytes()

@@ -40,9 +40,11 @@ void ParseReadable(Trailer& trailer) {
   const Struct metadata = Struct::Parse(trailer.footer, &used);
   const size_t left = trailer.footer.size() - used;
   trailer.protection = Protection::kPlain;
-  // A flipped bit can hide the algorithm field or end the footer early, but the signature still follows it.
-  if (!metadata.Has(FileMetaData::kEncryptionAlgorithm) && left < Gcm::kOverhead) return;
-  if (left != Gcm::kOverhead) throw Damaged("the footer's signature has the wrong length");
+  // A flipped bit can hide the algorithm field, and end the footer early or inside the signature. A footer without a
+  // signature ends with Thrift's stop byte, which is zero.
+  const bool ends_cleanly = trailer.footer.find_first_not_of('\0', used - 1) == std::string::npos;
+  if (!metadata.Has(FileMetaData::kEncryptionAlgorithm) && ends_cleanly) return;
+  if (left != Gcm::kOverhead) throw Damaged("the footer is followed by bytes that are not a signature");
   trailer.protection = Protection::kSignedFooter;
   SetAlgorithm(trailer, metadata.Child(FileMetaData::kEncryptionAlgorithm));
   trailer.key_metadata = metadata.Binary(FileMetaData::kFooterSigningKeyMetadata, "");
