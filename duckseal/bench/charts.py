@@ -111,19 +111,19 @@ def breakdown_chart(analysis: Analysis) -> str | None:
     if len(steps) < 2:
         return None
     totals = [math.prod(ratio.value for *_, ratio in steps[:count]) for count in range(len(steps) + 1)]
-    scale = 340 / max(totals)
-    parts = [_text(232, 78, "plaintext", "end"), _bar(240, 64, scale, FAINT)]
+    scale = 310 / max(totals)
+    parts = [_text(262, 78, "plaintext", "end"), _bar(270, 64, scale, FAINT)]
     for row, (cause, _, _, ratio) in enumerate(steps, 1):
         y, (low, high) = 64 + 26 * row, sorted(totals[row - 1 : row + 1])
-        parts += [_text(232, y + 14, f"+ {cause}", "end"), _bar(240, y, low * scale, FAINT)]
+        parts += [_text(262, y + 14, f"+ {cause}", "end"), _bar(270, y, low * scale, FAINT)]
         parts += [
-            _bar(240 + low * scale, y, (high - low) * scale, COLOURS[4 if ratio.value > 1 else 2]),
+            _bar(270 + low * scale, y, (high - low) * scale, COLOURS[4 if ratio.value > 1 else 2]),
             _text(600, y + 14, str(ratio)),
         ]
     y = 64 + 26 * (len(steps) + 1)
     parts += [
-        _text(232, y + 14, "total", "end"),
-        _bar(240, y, totals[-1] * scale, COLOURS[0]),
+        _text(262, y + 14, "total", "end"),
+        _bar(270, y, totals[-1] * scale, COLOURS[0]),
         _text(600, y + 14, f"{totals[-1]:.3f}x, their product"),
     ]
     return _svg(analysis, "Where the time goes (geometric mean)", y + 36, parts)
