@@ -37,6 +37,10 @@ def survives(con, variants, original):
     return refusals
 
 
+def footer_start(data):
+    return len(data) - 8 - struct.unpack("<I", data[-8:-4])[0]
+
+
 def flipped(data, position, bit):
     return data[:position] + bytes([data[position] ^ 1 << bit]) + data[position + 1 :]
 
@@ -53,7 +57,7 @@ def test_flipped_bits_and_truncation(con, writer):
             table, "t.parquet", column_keys, encryption={"plaintext_footer": writer == "signed footer"}, **SMALL_PAGES
         )
     data, rng = Path("t.parquet").read_bytes(), random.Random(writer)
-    footer = len(data) - 8 - struct.unpack("<I", data[-8:-4])[0]
+    footer = footer_start(data)
     positions = [*rng.sample(range(len(data)), 400), *range(footer, footer + 40), *range(len(data) - 60, len(data))]
     variants = [flipped(data, position, rng.randrange(8)) for position in positions]
     variants += [data[:size] for size in (0, 3, 12, *rng.sample(range(len(data)), 30))]
@@ -65,7 +69,7 @@ def test_flipped_bits_and_truncation(con, writer):
 def test_a_signed_footer_that_runs_into_its_signature_does_not_pass_as_plain(con, swallowed):
     arrow_write(people(128), "t.parquet", EVERY_COLUMN, encryption={"plaintext_footer": True})
     data = Path("t.parquet").read_bytes()
-    footer = len(data) - 8 - struct.unpack("<I", data[-8:-4])[0]
+    footer = footer_start(data)
     # An unknown binary field swallows the algorithm and the signature's start. Then the footer seems to stop.
     algorithm = data.index(b"\x1c\x1c\x28\x08", footer)
     stop = len(data) - 8 - 28 + swallowed - 1
@@ -118,7 +122,7 @@ def test_exchanged_pages(con):
 def test_gcm_relabelled_as_ctr_is_refused(con, compression):
     arrow_write(people(), "t.parquet", compression=compression)
     data = bytearray(Path("t.parquet").read_bytes())
-    union = len(data) - 8 - struct.unpack("<I", data[-8:-4])[0] + 1
+    union = footer_start(data) + 1
     assert data[union] == 0x1C  # Field 1 of EncryptionAlgorithm, AES_GCM_V1.
     data[union] = 0x2C
     Path("t.parquet").write_bytes(data)
