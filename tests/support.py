@@ -16,8 +16,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from pyarrow.parquet import encryption as pe
 
 ROOT = Path(__file__).parent.parent
-FIXTURES = Path(os.environ.get("DUCKSEAL_FIXTURES") or ROOT.parent / "shared" / "fixtures").resolve()
-needs_fixtures = pytest.mark.skipif(not FIXTURES.is_dir(), reason="no ../shared/fixtures and no $DUCKSEAL_FIXTURES")
+FIXTURES = ROOT / "tests" / "fixtures"
+# Other projects' test files, which are not ours to copy: Apache's Parquet files, and real SGX quotes.
+PUBLIC = Path(os.environ.get("DUCKSEAL_FIXTURES") or ROOT.parent / "shared" / "fixtures").resolve()
+needs_public_files = pytest.mark.skipif(not PUBLIC.is_dir(), reason="no ../shared/fixtures and no $DUCKSEAL_FIXTURES")
 RUNTIME = os.environ.get("DUCKSEAL_TEST_RUNTIME", "direct")
 DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 KEYS = {"footer": bytes(range(16)), "pii": bytes(range(16, 32)), "finance": bytes(range(32, 48))}

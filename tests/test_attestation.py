@@ -7,7 +7,7 @@ from pathlib import Path
 import dcap_qvl
 import pytest
 from quoting_stand_in import StandIn
-from support import FIXTURES, free_port, needs_fixtures
+from support import PUBLIC, free_port, needs_public_files
 
 from duckseal.errors import DucksealError
 from duckseal.server.quotes import Trust, verify_quote
@@ -19,21 +19,21 @@ MRENCLAVE, DATA = "ab" * 32, b"key hash"
 
 @pytest.fixture
 def real():
-    quote = (FIXTURES / "quotes/sgx_quote").read_bytes()
+    quote = (PUBLIC / "quotes/sgx_quote").read_bytes()
     report = dcap_qvl.parse_quote(quote).report
     return (
         quote,
         report.report_data,
-        Trust(report.mr_enclave.hex(), (STATUS,), FIXTURES / "quotes/sgx_quote_collateral.json"),
+        Trust(report.mr_enclave.hex(), (STATUS,), PUBLIC / "quotes/sgx_quote_collateral.json"),
     )
 
 
-@needs_fixtures
+@needs_public_files
 def test_a_real_quote_verifies(real):
     assert verify_quote(*real, WHEN_VALID) == STATUS
 
 
-@needs_fixtures
+@needs_public_files
 def test_each_failure_of_a_real_quote_has_its_own_message(real):
     quote, data, trust = real
     forged = quote[:112] + bytes.fromhex(MRENCLAVE) + quote[144:]
@@ -52,7 +52,7 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
             "does not verify under Intel's root",
         ),
         ((quote[:500], data, trust, WHEN_VALID), "malformed"),
-        (((FIXTURES / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "not from an SGX enclave"),
+        (((PUBLIC / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "not from an SGX enclave"),
         ((quote, data, nowhere, WHEN_VALID), "could not be fetched"),
     ]:
         with pytest.raises(DucksealError, match=message):

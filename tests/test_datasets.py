@@ -16,7 +16,6 @@ from support import (
     arrow_read,
     arrow_write,
     info,
-    needs_fixtures,
     ok,
     on_small_disk,
     one,
@@ -240,7 +239,6 @@ def test_adopt_rewrites_nothing(keys):
     assert "--overwrite" in refused("adopt", "set", "--keys", keys)
 
 
-@needs_fixtures
 def test_adopting_sparks_folders(keys):
     for name in ("uniform", "page_v2", "gcm_ctr"):
         shutil.copytree(FIXTURES / "spark" / name, name, copy_function=shutil.copyfile)

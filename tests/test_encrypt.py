@@ -16,7 +16,6 @@ from support import (
     arrow_open,
     arrow_read,
     arrow_write,
-    needs_fixtures,
     ok,
     people,
     random_layout,
@@ -103,7 +102,6 @@ def test_encrypted_sources_and_the_way_back(con, source):
     assert Path("back.csv").read_text().splitlines()[2] == "1,south,user000001@example.test,1001.5"
 
 
-@needs_fixtures
 @pytest.mark.parametrize(
     "name", ["page_v2", "bloom_small_pages", "nested", "empty", "partitioned", "external_key_material"]
 )
@@ -176,7 +174,6 @@ def test_inspect_with_and_without_keys():
     assert '"footer" is not in the key ring' in refused("inspect", "signed.parquet", "--verify")
 
 
-@needs_fixtures
 def test_inspect_sees_parquet_javas_v2_levels():
     assert "levels of its v2 pages" in ok("inspect", FIXTURES / "spark/page_v2", "--keys", "keys.toml")
     assert "levels of its v2 pages" not in ok("inspect", FIXTURES / "pyarrow/page_v2", "--keys", "keys.toml")

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import FIXTURES, arrow_open, arrow_write, needs_fixtures, one, people, refused, rows_of
+from support import FIXTURES, arrow_open, arrow_write, one, people, refused, rows_of
 
 SMALL_PAGES = {"data_page_size": 256, "write_batch_size": 16, "row_group_size": 64, "write_page_index": True}
 EVERY_COLUMN = {"pii": ["id", "email"], "finance": ["region", "salary"]}
@@ -163,7 +163,6 @@ def test_require_authenticated_refuses_all_that_has_no_tag(con):
     assert one(con, "SELECT count(email) FROM read_parquet(['whole.parquet', 'partly.parquet'])") == 908
 
 
-@needs_fixtures
 def test_require_authenticated_refuses_parquet_javas_v2_levels(con):
     con.execute("SET duckseal_require_authenticated = true")
     with pytest.raises(duckdb.IOException, match="levels outside the encryption"):
