@@ -63,10 +63,11 @@ def connect_server(
     `identity` is the folder from the data owner. The keywords are the options of `duckseal attest`, and any others go
     to `psycopg.connect`.
     """
-    from duckseal.server import analyst, quotes
+    from duckseal.client import analyst
+    from duckseal.client.trust import Trust
 
     collateral_file, root_file = (None if path is None else Path(path) for path in (collateral, root_ca))
-    trust = quotes.Trust(mrenclave, tuple(allow_tcb), collateral_file, pccs, root_file, allow_unattested)
+    trust = Trust(mrenclave, tuple(allow_tcb), collateral_file, pccs, root_file, allow_unattested)
     return analyst.attest(address, identity, trust).connect(**options)
 
 

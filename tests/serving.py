@@ -9,8 +9,9 @@ from pathlib import Path
 from quoting_stand_in import StandIn
 from support import DUCKSEAL, free_port, ok
 
-from duckseal.server import analyst, owner
-from duckseal.server.quotes import Trust
+from duckseal.client import analyst
+from duckseal.client.trust import Trust
+from duckseal.owner.folder import Owner
 
 MRENCLAVE = "ab" * 32
 
@@ -21,7 +22,7 @@ class Deployment:
     def __init__(self, folder, runtime, dataset, keys, settings=""):
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
         self.owner = self.folder / "owner"
-        owner.init(self.owner, Path(dataset).absolute(), Path(keys).absolute())
+        Owner.create(self.owner, Path(dataset).absolute(), Path(keys).absolute())
         text = (
             f'kind = "server"\ndata = "{Path(dataset).absolute()}"\nowner '
             f'= "owner/owner.crt"\nlisten = "{self.address}"\n'
@@ -33,7 +34,7 @@ class Deployment:
             self.environment |= stand_in.serve(self.folder / "attestation", MRENCLAVE)
             self.options = stand_in.client_options()
             self.trust = Trust(root_ca=stand_in.root, collateral=stand_in.collateral)
-            owner.Owner(self.owner).expect(Trust(MRENCLAVE))
+            Owner(self.owner).expect(Trust(MRENCLAVE))
         else:
             self.home = self.folder / "deployment"
             ok("build", cwd=self.folder)
@@ -88,14 +89,14 @@ class Deployment:
         path.write_text(path.read_text().replace(old, new, 1))
 
     def add_user(self, name, role):
-        owner.Owner(self.owner).add_user(name, role)
+        Owner(self.owner).add_user(name, role)
 
     def as_owner(self, action):
         """The arguments of `owner unlock` or `owner lock`."""
         return ["owner", action, self.address, "--folder", self.owner, *self.options]
 
     def unlock(self):
-        owner.Owner(self.owner).unlock(self.address, self.trust)
+        Owner(self.owner).unlock(self.address, self.trust)
 
     def access(self, user):
         return analyst.attest(self.address, self.owner / "users" / user, self.trust)

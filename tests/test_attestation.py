@@ -9,8 +9,9 @@ import pytest
 from quoting_stand_in import StandIn
 from support import PUBLIC, free_port, needs_public_files
 
+from duckseal.client.dcap import verify_quote
+from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
-from duckseal.server.quotes import Trust, verify_quote
 
 WHEN_VALID = int(datetime.datetime(2025, 7, 1, tzinfo=datetime.UTC).timestamp())
 STATUS = "ConfigurationAndSWHardeningNeeded"

@@ -15,13 +15,15 @@ from duckseal.bench.engines import Engine, Failure, Tables
 from duckseal.bench.placement import plan_for
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
+from duckseal.client import analyst
+from duckseal.client.trust import TCB_STATUSES, Trust
 from duckseal.data.adopt import adopt
 from duckseal.deploy import build, launch, manifest
 from duckseal.deploy.host import Host
 from duckseal.deploy.settings import ServerSettings
 from duckseal.keys.ring import CATALOG_NAME, KeyRing
-from duckseal.server import analyst, owner, policy
-from duckseal.server.quotes import TCB_STATUSES, Trust
+from duckseal.owner import policy
+from duckseal.owner.folder import Owner
 
 BOOLEAN_OID = 16
 
@@ -49,11 +51,11 @@ class ServerEngine(Engine):
                 tables.folder, KeyRing(tables.keys), key=None, table=None, overwrite=False, aad_prefix="", digest=None
             )
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
-        owner.init(folder / "owner", tables.folder, tables.keys)
+        Owner.create(folder / "owner", tables.folder, tables.keys)
         path = folder / "owner" / policy.NAME
         text = path.read_text().replace("keys = []", 'keys = ["*"]')
         durable.write_file(path, text.replace("resident = []", 'resident = ["*"]') if setup.resident else text)
-        data_owner = owner.Owner(folder / "owner")
+        data_owner = Owner(folder / "owner")
         identity = data_owner.add_user("benchmark", "analyst")
 
         certificate = (folder / "owner/owner.crt").read_text()

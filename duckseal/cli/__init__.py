@@ -6,7 +6,7 @@ import os
 import sys
 
 from duckseal import installed
-from duckseal.cli import bench, data, deploy, keys, server, sql
+from duckseal.cli import bench, client, data, deploy, keys, owner, sql
 from duckseal.errors import DucksealError
 
 
@@ -16,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sql, keys, data, deploy, server, bench):
+    for module in (sql, keys, data, deploy, owner, client, bench):
         module.add_commands(commands)
     return parser
 

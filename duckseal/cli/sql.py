@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
-from duckseal.cli import server
+from duckseal.cli import client
 from duckseal.connection import open_dataset_sql
 from duckseal.deploy import allocators, host, interactive, launch, runtimes
 from duckseal.deploy.manifest import Session
@@ -34,7 +34,7 @@ def split_arguments(argv: list[str]) -> tuple[list[str], list[str]]:
             others += rest
         elif argument in _DUCKDB_TAKES_VALUE:
             others += [argument, *itertools.islice(rest, 1)]
-        elif argument in _OWN_OPTIONS or argument in server.CLIENT_OPTIONS:
+        elif argument in _OWN_OPTIONS or argument in client.CLIENT_OPTIONS:
             own += [argument, *itertools.islice(rest, 1)]
         elif argument.startswith("--") or argument == "-h":
             own.append(argument)
@@ -53,7 +53,7 @@ def _after_ours(arguments: list[str]) -> list[str]:
 
 def _sql(arguments: argparse.Namespace) -> int:
     if arguments.server:
-        return server.remote_sql(arguments)
+        return client.remote_sql(arguments)
     if arguments.digest is not None and not arguments.dataset:
         raise DucksealError("--digest pins a dataset's catalog. Give --dataset too.")
     facts = host.probe(with_gramine=arguments.runtime != "native")
@@ -86,4 +86,4 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--dataset", type=Path, metavar="DIR", help="show this dataset's tables by name")
     shared.add_digest(parser)
     parser.add_argument("--server", metavar="HOST:PORT", help="attest a server and send the SQL there instead")
-    server.add_client_options(parser)
+    client.add_client_options(parser)

@@ -1,9 +1,8 @@
-"""`duckseal owner`, `duckseal attest` and `duckseal sql --server`."""
+"""`duckseal owner`."""
 
 import argparse
 import datetime
 import json
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,35 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from duckseal.cli import arguments as shared
+from duckseal.cli import client
 from duckseal.errors import DucksealError, warn
 from duckseal.tables import counted, format_table
 
 if TYPE_CHECKING:
-    from duckseal.server.endpoint import Attested
-    from duckseal.server.owner import Owner
-    from duckseal.server.quotes import Trust
-
-# Those that take a value.
-CLIENT_OPTIONS = {"--identity", "--mrenclave", "--allow-tcb", "--collateral", "--pccs", "--root-ca"}
-
-
-def _trust(arguments: argparse.Namespace) -> "Trust":
-    from duckseal.server.identities import check_mrenclave
-    from duckseal.server.quotes import Trust
-
-    others = {name: getattr(arguments, name) for name in ("collateral", "pccs", "root_ca", "allow_unattested")}
-    return Trust(arguments.mrenclave and check_mrenclave(arguments.mrenclave), tuple(arguments.allow_tcb), **others)
+    from duckseal.owner.folder import Owner
 
 
 def _owner(arguments: argparse.Namespace) -> "Owner":
-    from duckseal.server.owner import Owner
+    from duckseal.owner.folder import Owner
 
     return Owner(arguments.folder)
-
-
-def _verdict(server: "Attested") -> str:
-    state = f"attested, TCB status {server.tcb_status}" if server.tcb_status else "NOT ATTESTED"
-    return f"instance {server.instance[:16]} ({state})"
 
 
 @contextmanager
@@ -62,9 +44,9 @@ def _then_warn(owner: "Owner", *, after_lock: bool) -> Iterator[list[str]]:
 
 
 def _init(arguments: argparse.Namespace) -> None:
-    from duckseal.server import owner
+    from duckseal.owner.folder import Owner
 
-    owner.init(arguments.folder, arguments.dataset, arguments.keys)
+    Owner.create(arguments.folder, arguments.dataset, arguments.keys)
     print(f"Wrote {arguments.folder}. Keep it private, but for owner.crt, which the operator needs.")
     print(
         f"Next: edit {arguments.folder / 'policy.toml'}, and run `duckseal owner expect` on the operator's lock file."
@@ -73,15 +55,13 @@ def _init(arguments: argparse.Namespace) -> None:
 
 def _expect(arguments: argparse.Namespace) -> None:
     from duckseal.deploy import summary
-    from duckseal.server.identities import check_mrenclave
-    from duckseal.server.quotes import Trust
 
     owner, mrenclave = _owner(arguments), arguments.mrenclave
     if arguments.lock:
         built = owner.measure(arguments.lock, arguments.binaries)
         print(f"{summary.describe(built.plan)}\n")
         mrenclave = built.mrenclave
-    owner.expect(Trust(check_mrenclave(mrenclave), tuple(arguments.allow_tcb)))
+    owner.expect(client.trust_to_save(arguments, mrenclave))
     print(f"Expecting MRENCLAVE {mrenclave}. Send users who already have their folder its new trust.toml.")
 
 
@@ -96,15 +76,19 @@ def _add_user(arguments: argparse.Namespace) -> None:
 def _unlock(arguments: argparse.Namespace) -> None:
     owner = _owner(arguments)
     with _then_warn(owner, after_lock=False):
-        server, dataset, policy = owner.unlock(arguments.address, _trust(arguments))
-        print(f"Unlocked {_verdict(server)} with dataset revision {dataset} and policy revision {policy}.", flush=True)
+        server, dataset, policy = owner.unlock(arguments.address, client.trust_of(arguments))
+        print(
+            f"Unlocked {client.verdict(server)} with dataset revision {dataset} and policy revision {policy}.",
+            flush=True,
+        )
 
 
 def _lock(arguments: argparse.Namespace) -> int:
     owner = _owner(arguments)
     with _then_warn(owner, after_lock=True) as unconfirmed:
         print(
-            f"Locked {_verdict(owner.lock(arguments.address, _trust(arguments)))}. It has wiped its keys.", flush=True
+            f"Locked {client.verdict(owner.lock(arguments.address, client.trust_of(arguments)))}. It has wiped its keys.",
+            flush=True,
         )
     return int(bool(unconfirmed))
 
@@ -132,7 +116,7 @@ def _forget(arguments: argparse.Namespace) -> None:
 
 
 def _log(arguments: argparse.Namespace) -> None:
-    from duckseal.server import audit
+    from duckseal.owner import audit
 
     owner, path = _owner(arguments), arguments.path
     files = sorted(path.glob("*.log"), key=lambda file: file.stat().st_mtime) if path.is_dir() else [path]
@@ -151,48 +135,6 @@ def _log(arguments: argparse.Namespace) -> None:
         warn(f"there is no log here of these instances that you unlocked: {', '.join(name[:16] for name in missing)}")
     if gaps:
         raise DucksealError(f"The log has {counted(gaps, 'gap')}: the host removed, changed or reordered records.")
-
-
-def _attest(arguments: argparse.Namespace) -> None:
-    from duckseal.server import analyst
-
-    access = analyst.attest(arguments.address, arguments.identity, _trust(arguments))
-    print(f"Reached {_verdict(access.server)}. Its certificate is saved as {access.pinned}.")
-    print("These strings reach that instance only. After the server restarts, attest again.\n")
-    print(f"psql:     psql {shlex.quote(access.conninfo())}")
-    print(f"psycopg:  {access.conninfo()}")
-    print(f"JDBC:     {access.jdbc_url()}")
-
-
-def remote_sql(arguments: argparse.Namespace) -> int:
-    from duckseal.server import analyst, shell
-
-    if arguments.keys or arguments.dataset or arguments.data or arguments.allocator or arguments.digest:
-        raise DucksealError("With --server, the server has the keys and the data. Give only --identity.")
-    options = shell.parse_arguments(arguments.for_duckdb)
-    with analyst.attest(arguments.server, arguments.identity, _trust(arguments)).connect(autocommit=True) as connection:
-        shell.run(connection, options)
-    return 0
-
-
-def _add_tcb(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--allow-tcb", action="append", default=[], metavar="STATUS", help="accept this besides UpToDate"
-    )
-
-
-def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = False) -> None:
-    group = parser.add_argument_group("attesting a server")
-    if not for_owner:
-        group.add_argument(
-            "--identity", type=Path, default=Path(), metavar="DIR", help="the folder from the data owner (default: .)"
-        )
-    group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
-    _add_tcb(group)
-    group.add_argument("--collateral", type=Path, metavar="FILE", help="instead of fetching it from Intel")
-    group.add_argument("--pccs", metavar="URL", help="fetch the collateral from this cache")
-    group.add_argument("--root-ca", type=Path, metavar="FILE", help="for tests: trust this root instead of Intel's")
-    group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -222,16 +164,12 @@ def add_commands(commands: shared.Commands) -> None:
     source.add_argument("--lock", type=Path, metavar="FILE", help="the operator's duckseal.lock, to build again here")
     source.add_argument("--mrenclave", metavar="HEX", help="the result of a build that you made yourself")
     parsers["expect"].add_argument("--binaries", type=Path, metavar="DIR", help="as for `duckseal build`")
-    _add_tcb(parsers["expect"])
+    client.add_tcb_options(parsers["expect"])
     parsers["add-user"].add_argument("name", metavar="NAME")
     parsers["add-user"].add_argument("--role", required=True)
     for name in ("unlock", "lock"):
         parsers[name].add_argument("address", metavar="HOST:PORT")
-        add_client_options(parsers[name], for_owner=True)
+        client.add_client_options(parsers[name], for_owner=True)
     parsers["forget"].add_argument("instance", metavar="INSTANCE")
     parsers["log"].add_argument("path", type=Path, metavar="PATH", help="a log file, or the deployment's audit folder")
     parsers["log"].add_argument("--json", action="store_true", help="one object a line")
-
-    parser = shared.command(commands, "attest", _attest, "verify a server, and print connection strings for it")
-    parser.add_argument("address", metavar="HOST:PORT")
-    add_client_options(parser)

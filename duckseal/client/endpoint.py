@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from duckseal.client import dcap
+from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError, warn
-from duckseal.server import quotes
-from duckseal.server.quotes import Trust
 
 TLS_REQUEST = struct.pack("!II", 8, 80877103)
 PROTOCOL = 3 << 16
@@ -88,7 +88,7 @@ def attest(address: str, trust: Trust) -> Attested:
     host, port = _split(address)
     with open_tls(host, port, _unverifying_context()) as tls:
         certificate = tls.getpeercert(binary_form=True) or b""
-    status = quotes.verify_certificate(certificate, trust)
+    status = dcap.verify_certificate(certificate, trust)
     if status is None:
         warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
     elif trust.root_ca is not None:

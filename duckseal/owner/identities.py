@@ -1,8 +1,6 @@
-"""The certificates of the owner and of users, and the trust.toml that travels with each."""
+"""The certificates of the owner and of users."""
 
-import dataclasses
 import datetime
-import re
 from pathlib import Path
 
 from cryptography import x509
@@ -11,12 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 
 from duckseal import durable
-from duckseal.errors import DucksealError
-from duckseal.quoting import toml_lines
-from duckseal.server.quotes import Trust
-from duckseal.toml_files import Table
 
-TRUST = "trust.toml"
 _SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
 
@@ -58,34 +51,3 @@ def make_user(owner_folder: Path, name: str, folder: Path) -> str:
     certificate = _certify(name, key, issuer, signer)
     _save(folder / "user", key, certificate, ".key", ".pk8")
     return certificate.fingerprint(hashes.SHA256()).hex()
-
-
-def user_name(folder: Path) -> str:
-    if not (folder / "user.crt").is_file():
-        raise DucksealError(f"{folder} has no user.crt. Give --identity the folder that the data owner made for you.")
-    certificate = x509.load_pem_x509_certificate((folder / "user.crt").read_bytes())
-    return str(certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
-
-
-def check_mrenclave(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise DucksealError("An MRENCLAVE is 64 hex digits, as `duckseal build` prints it.")
-    return text.lower()
-
-
-def save_trust(folder: Path, trust: Trust) -> None:
-    values = {"version": 1, "mrenclave": trust.mrenclave, "allow_tcb": trust.allow_tcb}
-    durable.write_file(folder / TRUST, "# The enclave that the data owner built and expects.\n" + toml_lines(values))
-
-
-def load_trust(folder: Path, given: Trust) -> Trust:
-    """What is given for this one run adds to what the owner saved."""
-    if not (folder / TRUST).exists():
-        return given
-    saved = Table.load(folder / TRUST, ("mrenclave", "allow_tcb"))
-    mrenclave = given.mrenclave or saved.text("mrenclave", "")
-    return dataclasses.replace(
-        given,
-        mrenclave=check_mrenclave(mrenclave) if mrenclave else None,
-        allow_tcb=(*saved.texts("allow_tcb"), *given.allow_tcb),
-    )

@@ -7,13 +7,15 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import psycopg
+from cryptography import x509
+from cryptography.x509.oid import NameOID
 from psycopg.conninfo import make_conninfo
 
 from duckseal import durable
+from duckseal.client import endpoint
+from duckseal.client.endpoint import Attested
+from duckseal.client.trust import Trust, load_trust
 from duckseal.errors import DucksealError
-from duckseal.server import endpoint, identities
-from duckseal.server.endpoint import Attested
-from duckseal.server.quotes import Trust
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,17 @@ class Access:
             raise DucksealError(f"Cannot connect: {str(error).rpartition('FATAL:')[2].strip()}.") from None
 
 
+def _user_name(folder: Path) -> str:
+    if not (folder / "user.crt").is_file():
+        raise DucksealError(f"{folder} has no user.crt. Give --identity the folder that the data owner made for you.")
+    certificate = x509.load_pem_x509_certificate((folder / "user.crt").read_bytes())
+    return str(certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
+
+
 def attest(address: str, identity: str | os.PathLike[str], trust: Trust) -> Access:
     folder = Path(identity).absolute()
-    user = identities.user_name(folder)
-    server = endpoint.attest(address, identities.load_trust(folder, trust))
+    user = _user_name(folder)
+    server = endpoint.attest(address, load_trust(folder, trust))
     pinned = folder / f"server-{server.host}-{server.port}.crt"
     durable.write_file(pinned, server.pem)
     return Access(server, folder, user, pinned)

@@ -14,30 +14,18 @@ from pathlib import Path
 from typing import Any
 
 from duckseal import durable
+from duckseal.client import endpoint
+from duckseal.client.endpoint import Attested
+from duckseal.client.trust import Trust, load_trust, save_trust
 from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing, master_id, materials_of
-from duckseal.server import endpoint, identities, policy
-from duckseal.server.endpoint import Attested
-from duckseal.server.policy import Policy
-from duckseal.server.quotes import Trust
+from duckseal.owner import identities, policy
+from duckseal.owner.policy import Policy
 
 Json = dict[str, Any]
 STATE = "state.json"
-
-
-def init(folder: Path, dataset: Path, keys: Path) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise DucksealError(
-            f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
-        )
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    identities.make_owner(folder)
-    durable.write_file(folder / "audit.key", random_key(), 0o600)
-    durable.write_file(
-        folder / policy.NAME, policy.template(*(os.path.relpath(path, folder) for path in (dataset, keys)))
-    )
 
 
 class Owner:
@@ -45,6 +33,19 @@ class Owner:
         if not (folder / "owner.key").is_file():
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
+
+    @staticmethod
+    def create(folder: Path, dataset: Path, keys: Path) -> None:
+        if folder.exists() and any(folder.iterdir()):
+            raise DucksealError(
+                f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
+            )
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        identities.make_owner(folder)
+        durable.write_file(folder / "audit.key", random_key(), 0o600)
+        durable.write_file(
+            folder / policy.NAME, policy.template(*(os.path.relpath(path, folder) for path in (dataset, keys)))
+        )
 
     def state(self) -> Json:
         """How far the policy and the dataset have gone, and each instance that was ever sent keys."""
@@ -82,7 +83,7 @@ class Owner:
 
     def expect(self, trust: Trust) -> None:
         for folder in (self.folder, *(self.folder / "users").glob("*/")):
-            identities.save_trust(folder, trust)
+            save_trust(folder, trust)
 
     def add_user(self, name: str, role: str) -> Path:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}", name):
@@ -98,7 +99,7 @@ class Owner:
             folder = self.folder / "users" / name
             folder.mkdir(0o700, parents=True, exist_ok=True)
             fingerprint = identities.make_user(self.folder, name, folder)
-            identities.save_trust(folder, identities.load_trust(self.folder, Trust()))
+            save_trust(folder, load_trust(self.folder, Trust()))
             path = self.folder / policy.NAME
             durable.write_file(path, path.read_bytes() + policy.user_entry(name, role, fingerprint).encode())
         return folder
@@ -137,7 +138,7 @@ class Owner:
         if missing := key_ids - ring.available_ids():
             raise DucksealError(f"{current.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}.")
 
-        server = endpoint.attest(address, identities.load_trust(self.folder, trust))
+        server = endpoint.attest(address, load_trust(self.folder, trust))
         with self._changing() as state:
             if catalog["revision"] < (latest := state["datasets"].get(catalog["id"], 0)):
                 raise DucksealError(
@@ -168,7 +169,7 @@ class Owner:
         return server, catalog["revision"], state["policy_revision"]
 
     def lock(self, address: str, trust: Trust) -> Attested:
-        server = endpoint.attest(address, identities.load_trust(self.folder, trust))
+        server = endpoint.attest(address, load_trust(self.folder, trust))
         self._ask(server, b"L", b"")
         with self._changing() as state:
             state["instances"].get(server.instance, {})["has_keys"] = False

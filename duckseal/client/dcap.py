@@ -5,15 +5,14 @@ import hashlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import dcap_qvl
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from duckseal.errors import DucksealError, suggest
+from duckseal.client.trust import Trust
+from duckseal.errors import DucksealError
 
 EVIDENCE_OID = x509.ObjectIdentifier("2.23.133.5.4.9")
 # CBOR: tag 60000, an array of two, and a byte string with a 16-bit length.
@@ -21,33 +20,6 @@ _EVIDENCE_START = b"\xd9\xea\x60\x82\x59"
 # CBOR: {"pubkey-hash": <<[1 (SHA-256), 32 bytes that follow]>>}
 _CLAIMS_START = b"\xa1\x6bpubkey-hash\x58\x24\x82\x01\x58\x20"
 _DEBUG_FLAG = 0x02
-TCB_STATUSES = (
-    "UpToDate",
-    "SWHardeningNeeded",
-    "ConfigurationNeeded",
-    "ConfigurationAndSWHardeningNeeded",
-    "OutOfDate",
-    "OutOfDateConfigurationNeeded",
-)
-
-
-@dataclass(frozen=True)
-class Trust:
-    """What a client accepts. The signer is the operator, so MRSIGNER plays no part."""
-
-    mrenclave: str | None = None
-    # Besides UpToDate.
-    allow_tcb: tuple[str, ...] = ()
-    collateral: Path | None = None
-    pccs: str | None = None
-    # Instead of Intel's root.
-    root_ca: Path | None = None
-    allow_unattested: bool = False
-
-    def __post_init__(self) -> None:
-        for status in self.allow_tcb:
-            if status not in TCB_STATUSES:
-                raise DucksealError(f'There is no TCB status "{status}". {suggest(status, TCB_STATUSES)}')
 
 
 def _collateral(quote: bytes, trust: Trust) -> Any:

@@ -1,0 +1,1 @@
+"""The analyst's side of a server: attestation, and connections to the enclave that passed it."""

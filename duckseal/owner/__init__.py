@@ -1,0 +1,1 @@
+"""The data owner's side of a server: identities, the policy, unlocking and the audit log."""
