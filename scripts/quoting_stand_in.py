@@ -9,6 +9,7 @@ import json
 import os
 import struct
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography import x509
@@ -49,7 +50,7 @@ def _report(mrenclave: bytes, mrsigner: bytes, flags: int, data: bytes) -> bytes
 
 
 class StandIn:
-    def __init__(self, folder: Path, tcb_status: str = "UpToDate") -> None:
+    def __init__(self, folder: Path, tcb_status: str = "UpToDate", advisories: Sequence[str] = ()) -> None:
         """Writes root.pem and collateral.json into `folder`."""
         self._now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._valid = (self._now - datetime.timedelta(days=1), self._now + datetime.timedelta(days=30))
@@ -63,7 +64,11 @@ class StandIn:
             self._issue(name, issuer)
         self.root, self.collateral = folder / "root.pem", folder / "collateral.json"
         self.root.write_text(self._chain("root"))
-        self.collateral.write_text(json.dumps(self._collateral(tcb_status)))
+        self.publish(tcb_status, advisories)
+
+    def publish(self, tcb_status: str, advisories: Sequence[str] = (), *, revoked: bool = False) -> None:
+        """Replaces collateral.json, as Intel does when it learns something new of the platform."""
+        self.collateral.write_text(json.dumps(self._collateral(tcb_status, advisories, revoked)))
 
     def _issue(self, name: str, issuer: str) -> None:
         key, is_ca = ec.generate_private_key(ec.SECP256R1()), name in ("root", "Processor CA")
@@ -80,9 +85,12 @@ class StandIn:
     def _chain(self, *names: str) -> str:
         return "".join(self._issued[name][1].public_bytes(Encoding.PEM).decode() for name in names)
 
-    def _crl(self, name: str) -> str:
+    def _crl(self, name: str, revoked: Sequence[str] = ()) -> str:
         key, certificate = self._issued[name]
         builder = x509.CertificateRevocationListBuilder(certificate.subject, *self._valid)
+        for each in revoked:
+            entry = x509.RevokedCertificateBuilder(self._issued[each][1].serial_number, self._valid[0])
+            builder = builder.add_revoked_certificate(entry.build())
         return (
             builder.add_extension(x509.CRLNumber(1), critical=False)
             .sign(key, hashes.SHA256())
@@ -90,13 +98,14 @@ class StandIn:
             .hex()
         )
 
-    def _collateral(self, status: str) -> dict[str, str]:
+    def _collateral(self, status: str, advisories: Sequence[str], revoked: bool) -> dict[str, str]:
         issued, expires = (moment.strftime("%Y-%m-%dT%H:%M:%SZ") for moment in self._valid)
         common = {"issueDate": issued, "nextUpdate": expires, "tcbEvaluationDataNumber": 1}
         level = {
             "tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN},
             "tcbDate": issued,
             "tcbStatus": status,
+            "advisoryIDs": list(advisories),
         }
         documents = {
             "tcb_info": {
@@ -118,9 +127,12 @@ class StandIn:
             },
         }
         collateral = {"pck_crl_issuer_chain": self._chain("Processor CA", "root")}
-        collateral |= {"root_ca_crl": self._crl("root"), "pck_crl": self._crl("Processor CA")}
+        collateral |= {
+            "root_ca_crl": self._crl("root"),
+            "pck_crl": self._crl("Processor CA", ["PCK"] if revoked else []),
+        }
         for name, document in documents.items():
-            collateral[name] = json.dumps({**document, **common})
+            collateral[name] = json.dumps({**document, **common}, separators=(",", ":"))  # As Intel signs it.
             collateral[f"{name}_signature"] = _sign(self._issued["TCB Signing"][0], collateral[name].encode()).hex()
             collateral[f"{name}_issuer_chain"] = self._chain("TCB Signing", "root")
         return collateral
