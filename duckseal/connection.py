@@ -52,8 +52,10 @@ def connect_server(
     *,
     mrenclave: str | None = None,
     allow_tcb: Iterable[str] = (),
+    allow_advisories: Iterable[str] = (),
     collateral: StrPath | None = None,
     pccs: str | None = None,
+    pccs_ca: StrPath | None = None,
     root_ca: StrPath | None = None,
     allow_unattested: bool = False,
     **options: Any,
@@ -64,10 +66,18 @@ def connect_server(
     to `psycopg.connect`.
     """
     from duckseal.client import analyst
-    from duckseal.client.trust import Trust
+    from duckseal.client.trust import Trust, check_advisories
 
-    collateral_file, root_file = (None if path is None else Path(path) for path in (collateral, root_ca))
-    trust = Trust(mrenclave, tuple(allow_tcb), collateral_file, pccs, root_file, allow_unattested)
+    trust = Trust(
+        mrenclave,
+        tuple(allow_tcb),
+        allow_advisories=check_advisories(allow_advisories),
+        collateral=None if collateral is None else Path(collateral),
+        pccs=pccs,
+        pccs_ca=None if pccs_ca is None else Path(pccs_ca),
+        root_ca=None if root_ca is None else Path(root_ca),
+        allow_unattested=allow_unattested,
+    )
     return analyst.attest(address, identity, trust).connect(**options)
 
 

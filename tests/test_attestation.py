@@ -10,6 +10,7 @@ from quoting_stand_in import StandIn
 from support import PUBLIC, free_port, needs_public_files
 
 from duckseal.client.dcap import verify_quote
+from duckseal.client.tcb import Tcb
 from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
 
@@ -31,7 +32,7 @@ def real():
 
 @needs_public_files
 def test_a_real_quote_verifies(real):
-    assert verify_quote(*real, WHEN_VALID) == STATUS
+    assert verify_quote(*real, WHEN_VALID) == Tcb(STATUS, ("INTEL-SA-00289", "INTEL-SA-00615"))
 
 
 @needs_public_files
@@ -46,6 +47,10 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
             "MRENCLAVE is .*, not the expected",
         ),
         ((quote, data, dataclasses.replace(trust, mrenclave=None), WHEN_VALID), "No MRENCLAVE is expected"),
+        (
+            (quote, data, dataclasses.replace(trust, allow_advisories=("INTEL-SA-00615",)), WHEN_VALID),
+            r"not pinned: INTEL-SA-00289\.",
+        ),
         ((quote, DATA, trust, WHEN_VALID), "for another TLS key"),
         ((quote, data, trust), "collateral has expired"),
         (
@@ -63,7 +68,7 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
 def test_a_test_root_is_trusted_only_when_it_is_named():
     stand_in = StandIn(Path.cwd())
     trust = Trust(MRENCLAVE, collateral=stand_in.collateral, root_ca=stand_in.root)
-    assert verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, trust) == "UpToDate"
+    assert verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, trust) == Tcb("UpToDate")
     with pytest.raises(DucksealError, match="does not verify under Intel's root"):
         verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, dataclasses.replace(trust, root_ca=None))
     with pytest.raises(DucksealError, match="debug enclave"):

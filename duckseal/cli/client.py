@@ -1,33 +1,60 @@
-"""`duckseal attest`, `duckseal sql --server`, and the options of every command that attests a server."""
+"""`duckseal attest`, `collateral` and `sql --server`, and the options of every command that attests a server."""
 
 import argparse
+import datetime
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from duckseal import durable
 from duckseal.cli import arguments as shared
-from duckseal.client.trust import Trust, check_mrenclave
-from duckseal.errors import DucksealError
+from duckseal.client.trust import Trust, check_advisories, check_mrenclave
+from duckseal.errors import DucksealError, warn
 
 if TYPE_CHECKING:
     from duckseal.client.endpoint import Attested
 
 # Those that take a value.
-CLIENT_OPTIONS = {"--identity", "--mrenclave", "--allow-tcb", "--collateral", "--pccs", "--root-ca"}
+CLIENT_OPTIONS = {
+    "--identity",
+    "--mrenclave",
+    "--allow-tcb",
+    "--allow-advisory",
+    "--collateral",
+    "--pccs",
+    "--pccs-ca",
+    "--root-ca",
+}
 
 
 def trust_of(arguments: argparse.Namespace) -> Trust:
-    others = {name: getattr(arguments, name) for name in ("collateral", "pccs", "root_ca", "allow_unattested")}
-    return Trust(arguments.mrenclave and check_mrenclave(arguments.mrenclave), tuple(arguments.allow_tcb), **others)
+    return Trust(
+        arguments.mrenclave and check_mrenclave(arguments.mrenclave),
+        tuple(arguments.allow_tcb),
+        allow_advisories=check_advisories(arguments.allow_advisory),
+        collateral=arguments.collateral,
+        pccs=arguments.pccs,
+        pccs_ca=arguments.pccs_ca,
+        root_ca=arguments.root_ca,
+        allow_unattested=arguments.allow_unattested,
+        only_locks=arguments.only_locks,
+    )
 
 
 def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
     """What `owner expect` writes to trust.toml."""
-    return Trust(check_mrenclave(mrenclave), tuple(arguments.allow_tcb))
+    pins = check_advisories(arguments.allow_advisory)
+    trust = Trust(check_mrenclave(mrenclave), tuple(arguments.allow_tcb), allow_advisories=pins)
+    if set(trust.allow_tcb) - {"UpToDate"} and not pins:
+        warn(
+            "--allow-tcb without --allow-advisory accepts every future advisory. "
+            "Attesting the server shows the options that pin today's."
+        )
+    return trust
 
 
 def verdict(server: "Attested") -> str:
-    state = f"attested, TCB status {server.tcb_status}" if server.tcb_status else "NOT ATTESTED"
+    state = f"attested, TCB status {server.tcb}" if server.tcb else "NOT ATTESTED"
     return f"instance {server.instance[:16]} ({state})"
 
 
@@ -40,6 +67,21 @@ def _attest(arguments: argparse.Namespace) -> None:
     print(f"psql:     psql {shlex.quote(access.conninfo())}")
     print(f"psycopg:  {access.conninfo()}")
     print(f"JDBC:     {access.jdbc_url()}")
+
+
+def _collateral(arguments: argparse.Namespace) -> None:
+    from duckseal.client import endpoint
+
+    file = arguments.file
+    if file.is_dir() or not file.parent.is_dir():
+        raise DucksealError(f"Cannot write {file}. Name a file in a folder that exists.")
+    trust = Trust(pccs=arguments.pccs, pccs_ca=arguments.pccs_ca, root_ca=arguments.root_ca)
+    verified = endpoint.fetch_collateral(arguments.address, trust)
+    durable.write_file(file, verified.text + "\n")
+    expires = datetime.datetime.fromtimestamp(verified.expires, datetime.UTC)
+    print(f"Saved {file}. It expires on {expires:%Y-%m-%d at %H:%M} UTC, and shows nothing published after today.")
+    print(f"It gives the platform TCB status {verified.tcb}.")
+    print(f"The server is not attested yet. Attest it with --collateral {shlex.quote(str(file))}")
 
 
 def remote_sql(arguments: argparse.Namespace) -> int:
@@ -59,6 +101,19 @@ def add_tcb_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--allow-tcb", action="append", default=[], metavar="STATUS", help="accept this besides UpToDate"
     )
+    parser.add_argument(
+        "--allow-advisory",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="accept this advisory and refuse all others; repeat it, or use commas",
+    )
+
+
+def _add_source_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--pccs", metavar="URL", help="fetch the collateral from this PCCS instead of Intel")
+    parser.add_argument("--pccs-ca", type=Path, metavar="FILE", help="the PCCS's own CA, or its own certificate")
+    parser.add_argument("--root-ca", type=Path, metavar="FILE", help="for tests: trust this root instead of Intel's")
 
 
 def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = False) -> None:
@@ -69,13 +124,17 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
         )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
     add_tcb_options(group)
-    group.add_argument("--collateral", type=Path, metavar="FILE", help="instead of fetching it from Intel")
-    group.add_argument("--pccs", metavar="URL", help="fetch the collateral from this cache")
-    group.add_argument("--root-ca", type=Path, metavar="FILE", help="for tests: trust this root instead of Intel's")
+    group.add_argument("--collateral", type=Path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch")
+    _add_source_options(group)
     group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
+    parser.set_defaults(only_locks=parser.prog.endswith(" owner lock"))
 
 
 def add_commands(commands: shared.Commands) -> None:
     parser = shared.command(commands, "attest", _attest, "verify a server, and print connection strings for it")
     parser.add_argument("address", metavar="HOST:PORT")
     add_client_options(parser)
+    parser = shared.command(commands, "collateral", _collateral, "save the collateral for a server's platform")
+    parser.add_argument("address", metavar="HOST:PORT")
+    parser.add_argument("file", type=Path, metavar="FILE", help="where to save it, for --collateral")
+    _add_source_options(parser)

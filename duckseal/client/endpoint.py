@@ -10,7 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.client import dcap
+from duckseal.client import dcap, tcb
+from duckseal.client.collateral import Verified
+from duckseal.client.tcb import Tcb
 from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError, warn
 
@@ -60,7 +62,11 @@ class Attested:
     port: int
     certificate: bytes
     # None if the server has no quote.
-    tcb_status: str | None
+    tcb: Tcb | None
+
+    @property
+    def tcb_status(self) -> str | None:
+        return self.tcb.status if self.tcb else None
 
     @property
     def instance(self) -> str:
@@ -83,14 +89,33 @@ class Attested:
             yield tls
 
 
-def attest(address: str, trust: Trust) -> Attested:
-    """Fetches the server's certificate without identifying ourselves, and verifies its quote."""
-    host, port = _split(address)
+def _certificate(host: str, port: int) -> bytes:
+    """Fetched without identifying ourselves."""
     with open_tls(host, port, _unverifying_context()) as tls:
-        certificate = tls.getpeercert(binary_form=True) or b""
-    status = dcap.verify_certificate(certificate, trust)
-    if status is None:
-        warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
-    elif trust.root_ca is not None:
+        return tls.getpeercert(binary_form=True) or b""
+
+
+def _warn_of_test_root(trust: Trust) -> None:
+    if trust.root_ca is not None:
         warn(f"the quote was verified under {trust.root_ca}, not Intel's root. It does not show a real enclave.")
-    return Attested(host, port, certificate, status)
+
+
+def attest(address: str, trust: Trust) -> Attested:
+    """Fetches the server's certificate, and verifies its quote."""
+    host, port = _split(address)
+    certificate = _certificate(host, port)
+    found = dcap.verify_certificate(certificate, trust)
+    if found is None:
+        warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
+    else:
+        _warn_of_test_root(trust)
+        if warning := tcb.unpinned_warning(found, trust):
+            warn(warning)
+    return Attested(host, port, certificate, found)
+
+
+def fetch_collateral(address: str, trust: Trust) -> Verified:
+    """Fetches the collateral for the server's platform, without attesting the server."""
+    verified = dcap.fetch_collateral(_certificate(*_split(address)), trust)
+    _warn_of_test_root(trust)
+    return verified

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ TCB_STATUSES = (
     "OutOfDate",
     "OutOfDateConfigurationNeeded",
 )
+# A pin that matches no advisory, for a platform that has none yet.
+NO_ADVISORY = "none"
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Trust:
     # Instead of Intel's root.
     root_ca: Path | None = None
     allow_unattested: bool = False
+    # The pins, from `check_advisories`. Without any, an allowed status may have any advisory.
+    allow_advisories: tuple[str, ...] = ()
+    # For TLS with the PCCS, instead of the system's CAs.
+    pccs_ca: Path | None = None
+    # A lock sends no secret and must work in an outage, so any cached collateral that has not expired will do.
+    only_locks: bool = False
 
     def __post_init__(self) -> None:
         for status in self.allow_tcb:
@@ -46,8 +55,25 @@ def check_mrenclave(text: str) -> str:
     return text.lower()
 
 
+def check_advisories(texts: Iterable[str]) -> tuple[str, ...]:
+    """Each text is an id, or several with commas. An empty one is refused, as it would silently pin nothing."""
+    pins = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        for word in map(str.strip, text.split(",")):
+            if word.lower() == NO_ADVISORY:
+                pins.append(NO_ADVISORY)
+            elif re.fullmatch(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)+", word):
+                pins.append(word.upper())
+            else:
+                raise DucksealError(f"{word!r} is not an advisory's id. Write it as Intel does: INTEL-SA-00615.")
+    return tuple(dict.fromkeys(pins))
+
+
 def save_trust(folder: Path, trust: Trust) -> None:
     values = {"version": 1, "mrenclave": trust.mrenclave, "allow_tcb": trust.allow_tcb}
+    # A release that knows no pins refuses this key. It should do so only where it would otherwise ignore a pin.
+    if trust.allow_advisories:
+        values["allow_advisories"] = trust.allow_advisories
     durable.write_file(folder / TRUST, "# The enclave that the data owner built and expects.\n" + toml_lines(values))
 
 
@@ -55,10 +81,18 @@ def load_trust(folder: Path, given: Trust) -> Trust:
     """What is given for this one run adds to what the owner saved."""
     if not (folder / TRUST).exists():
         return given
-    saved = Table.load(folder / TRUST, ("mrenclave", "allow_tcb"))
+    saved = Table.load(folder / TRUST, ("mrenclave", "allow_tcb", "allow_advisories"))
     mrenclave = given.mrenclave or saved.text("mrenclave", "")
+    try:
+        pins = check_advisories(saved.texts("allow_advisories"))
+    except DucksealError:
+        pins = ()
+    # An empty list reads as "no advisory", so it must not come to mean "any".
+    if "allow_advisories" in saved.values and not pins:
+        saved.refuse("allow_advisories", f'It takes ids such as ["INTEL-SA-00615"], or ["{NO_ADVISORY}"].')
     return dataclasses.replace(
         given,
         mrenclave=check_mrenclave(mrenclave) if mrenclave else None,
         allow_tcb=(*saved.texts("allow_tcb"), *given.allow_tcb),
+        allow_advisories=(*pins, *given.allow_advisories),
     )
