@@ -6,8 +6,9 @@
 #include <array>
 #include <atomic>
 #include <cstdlib>
-#include <cstring>
 #include <new>
+
+#include "allocators/allocation_guard.hpp"
 
 namespace duckseal::routed_heap {
 namespace {
@@ -21,7 +22,6 @@ using Gib = std::array<std::atomic<uint64_t>, (size_t{1} << (kGibBits - kPageBit
 std::array<std::atomic<Gib*>, size_t{1} << (kAddressBits - kGibBits)> marks;
 
 std::atomic<uint64_t> bytes_served{0};
-std::atomic<bool> wipes{false};
 
 struct Mark {
   std::atomic<Gib*>& gib;
@@ -50,7 +50,10 @@ Function* Find(const char* symbol) {
 
 void* Allocate(size_t size) {
   void* pointer = std::malloc(size);
-  if (pointer == nullptr) return nullptr;
+  if (pointer == nullptr || !allocation_guard::LeavesHeadroom(size)) {
+    std::free(pointer);
+    return nullptr;
+  }
   const Mark mark = MarkOf(pointer);
   Gib* gib = mark.gib.load(std::memory_order_acquire);
   if (gib == nullptr) {
@@ -71,13 +74,10 @@ void* Allocate(size_t size) {
   return pointer;
 }
 
-void WipeOnFree(bool on) { wipes = on; }
-
-bool TryFree(void* pointer, size_t size) {
+bool TryFree(void* pointer) {
   const Mark mark = MarkOf(pointer);
   const Gib* gib = mark.gib.load(std::memory_order_acquire);
   if (gib == nullptr || ((*gib)[mark.word].load(std::memory_order_relaxed) & mark.bit) == 0) return false;
-  if (wipes.load(std::memory_order_relaxed)) explicit_bzero(pointer, size);
   std::free(pointer);
   return true;
 }

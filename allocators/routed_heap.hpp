@@ -10,9 +10,7 @@ namespace duckseal::routed_heap {
 
 void* Allocate(size_t size);
 /// Returns false, and does nothing, for memory that DuckDB got from its bundled allocator before the switch.
-bool TryFree(void* pointer, size_t size);
-/// While on, buffers are zeroed as they are freed.
-void WipeOnFree(bool on);
+bool TryFree(void* pointer);
 
 /// The total size of all allocations so far.
 uint64_t BytesServed();

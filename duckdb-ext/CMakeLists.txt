@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DUCKSEAL_FUZZ "Build the libFuzzer targets instead (needs Clang)" OFF)
+set(DUCKSEAL_SANITIZE "" CACHE STRING "Build with this sanitizer: address or thread")
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,6 +27,9 @@ include_directories("${CMAKE_CURRENT_SOURCE_DIR}" "${ROOT}")
 if(DUCKSEAL_FUZZ)
   add_compile_options(-g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=fuzzer,address,undefined)
+elseif(DUCKSEAL_SANITIZE)
+  add_compile_options(-g1 -fno-omit-frame-pointer -fsanitize=${DUCKSEAL_SANITIZE})
+  add_link_options(-fsanitize=${DUCKSEAL_SANITIZE})
 endif()
 
 file(GLOB CORE CONFIGURE_DEPENDS base/*.cpp crypto/*.cpp dataset/*.cpp keys/*.cpp parquet/*.cpp scratch/*.cpp)
@@ -37,12 +41,15 @@ if(DUCKSEAL_FUZZ)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core)
   endforeach()
-  target_sources(fuzz_wire PRIVATE server/wire.cpp server/pg_types.cpp server/client_catalog.cpp)
+  target_sources(fuzz_wire PRIVATE postgres/wire.cpp postgres/pg_types.cpp postgres/client_catalog.cpp)
   target_link_options(fuzz_reader PRIVATE
     LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
   return()
 endif()
 
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS engine/assumptions.hpp)
+file(STRINGS engine/assumptions.hpp DUCKDB_VERSION REGEX "kDuckDbVersion = ")
+string(REGEX MATCH "v[0-9.]+" DUCKDB_VERSION "${DUCKDB_VERSION}")
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/fetch_duckdb.py"
   OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
@@ -57,12 +64,13 @@ list(TRANSFORM DUCKDB_HEADERS PREPEND "${DUCKDB}/")
 add_library(duckdb_parts STATIC "${DUCKDB}/tools/cpp/duckdb_cpp.cpp" "${DUCKDB}/src/common/encryption_state.cpp"
   "${DUCKDB}/src/common/encryption_types.cpp")
 target_include_directories(duckdb_parts SYSTEM PUBLIC ${DUCKDB_HEADERS})
-target_compile_definitions(duckdb_parts PUBLIC DUCKDB_CPP_API_LOADABLE DUCKDB_EXTENSION_API_VERSION_UNSTABLE=v2.0.1)
+target_compile_definitions(duckdb_parts PUBLIC DUCKDB_CPP_API_LOADABLE DUCKDB_EXTENSION_API_VERSION_UNSTABLE=${DUCKDB_VERSION})
 target_compile_options(duckdb_parts PRIVATE -w -O1)
 # A guessed call target would refer to engine functions that the official binary does not export.
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
-file(GLOB EXTENSION CONFIGURE_DEPENDS engine/*.cpp server/*.cpp sql/*.cpp "${ROOT}/allocators/*.cpp")
+file(GLOB EXTENSION CONFIGURE_DEPENDS entry.cpp server/*.cpp postgres/*.cpp custody/*.cpp roles/*.cpp attestation/*.cpp
+  audit/*.cpp sql/*.cpp engine/*.cpp "${ROOT}/allocators/routed_heap.cpp")
 add_library(extension MODULE ${EXTENSION})
 target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
@@ -70,13 +78,14 @@ target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_S
 set_source_files_properties(engine/confine.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
-  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> v2.0.1 ${PROJECT_VERSION})
+  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
 
 file(GLOB OWNER CONFIGURE_DEPENDS owner/*.cpp)
 add_library(duckseal_owner MODULE ${OWNER})
 target_link_libraries(duckseal_owner PRIVATE core)
 target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
+add_library(allocation_guard MODULE "${ROOT}/allocators/allocation_guard.cpp")
 add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
 add_library(thread_cpu MODULE start/thread_cpu.c)
 add_executable(start start/start.cpp)
@@ -86,7 +95,7 @@ target_link_libraries(probe Threads::Threads)
 # Installed as plain files: stripping would cut off the extension's stamp.
 set(SHARE duckseal/share)
 install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
-  $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
+  $<TARGET_FILE:allocation_guard> $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
 install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)

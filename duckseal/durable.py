@@ -12,6 +12,8 @@ from pathlib import Path
 from duckseal.errors import DucksealError
 from duckseal.sizes import format_size
 
+STAGING_PATTERN = ".duckseal-*.staging"
+
 
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
@@ -30,7 +32,7 @@ def publish(staged: Path, path: Path) -> None:
 @contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
     """A private, hidden folder that is removed afterwards. So are those that killed processes left in `parent`."""
-    for other in parent.glob(".duckseal-*.staging"):
+    for other in parent.glob(STAGING_PATTERN):
         # One that is only seconds old may not be locked yet.
         with suppress(OSError, DucksealError):
             if (other / ".locked").exists() or time.time() - other.stat().st_mtime > 60:

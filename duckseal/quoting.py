@@ -24,8 +24,9 @@ def dot_argument(text: object) -> str:
 
 
 def toml_value(value: object) -> str:
-    """A string, number, boolean or list of them."""
-    return json.dumps(value, ensure_ascii=False, default=str).replace("\x7f", "\\u007f")
+    """A string, number, boolean or list of them. It is safe to print, whoever wrote the value."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 
 def toml_key(name: str) -> str:

@@ -7,7 +7,7 @@ GIB = 1 << 30
 
 
 def parse_size(text: str) -> int | None:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT])(?:i?B)?", text.strip(), re.IGNORECASE)
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([KMGT])(?:i?B)?", text.strip(), re.IGNORECASE)
     return int(float(match[1]) * 1024 ** ("KMGT".index(match[2].upper()) + 1)) if match else None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from duckseal.errors import DucksealError, suggest
-from duckseal.quoting import toml_value
+from duckseal.quoting import toml_key, toml_value
 from duckseal.sizes import MIB, parse_size
 
 AUTO = "auto"
@@ -21,13 +21,14 @@ class Table:
             raise DucksealError(f"{where} must be a table.")
         self.values: dict[str, Any] = values
         self.where = where
+        self.version = 1
         for name in values:
             if known is not None and name not in known:
-                raise DucksealError(f'{where}: there is no setting "{name}". {suggest(name, known)}')
+                raise DucksealError(f"{where}: there is no setting {toml_value(name)}. {suggest(name, known)}")
 
     @classmethod
-    def load(cls, path: Path, known: Collection[str]) -> "Table":
-        """Every such file may say `version = 1`."""
+    def load(cls, path: Path, known: Collection[str], newest: int = 1) -> "Table":
+        """Every such file may say its `version`, which is 1 otherwise."""
         try:
             raw = path.read_bytes()
             is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -38,13 +39,18 @@ class Table:
             raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
             raise DucksealError(f"{path} is not valid TOML: {error}. Text needs plain double quotes.") from None
-        if values.pop("version", 1) != 1:
+        except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
+            raise DucksealError(f"{path} is not valid TOML: a value is too large or too deeply nested.") from None
+        version = values.pop("version", 1)
+        if version not in range(1, newest + 1):
             raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-        return cls(values, str(path), known)
+        table = cls(values, str(path), known)
+        table.version = int(version)
+        return table
 
     def refuse(self, name: str, expected: str) -> NoReturn:
         found = f"is {toml_value(self.values[name])}" if name in self.values else "is missing"
-        raise DucksealError(f"{self.where}: {name} {found}. {expected}")
+        raise DucksealError(f"{self.where}: {toml_key(name)} {found}. {expected}")
 
     def _unset(self, name: str) -> bool:
         return bool(self.values.get(name, AUTO) == AUTO)
@@ -69,13 +75,15 @@ class Table:
             self.refuse(name, suggest(str(value), choices))
         return value
 
-    def count(self, name: str, lowest: int = 1) -> int | None:
+    def count(self, name: str, lowest: int = 1, highest: int | None = None) -> int | None:
         """None stands for "auto", here and below."""
         if self._unset(name):
             return None
         value = self.values[name]
         if type(value) is not int or value < lowest:
             self.refuse(name, f"It takes a whole number from {lowest} up, without quotes.")
+        if highest is not None and value > highest:
+            self.refuse(name, f"It can be at most {highest:,}.")
         return value
 
     def flag(self, name: str) -> bool | None:

@@ -1,7 +1,8 @@
 import os
 
 import pytest
-from support import KEYS, RUNTIME, write_keys
+from serving import RUNTIMES, deploy
+from support import KEYS, write_keys
 
 import duckseal
 from duckseal.deploy import gramine
@@ -39,6 +40,13 @@ def con(keys):
         yield connection
 
 
-@pytest.fixture(params=["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)])
+@pytest.fixture(params=RUNTIMES)
 def runtime(request):
     return request.param
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    """A server of the test's own, still locked."""
+    with deploy(tmp_path, "native").running() as deployment:
+        yield deployment

@@ -1,27 +1,43 @@
 """A server with its owner, as the commands make them, and a client that speaks the protocol by hand."""
 
+import json
 import os
+import re
+import shlex
 import struct
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import pyarrow.parquet as pq
+import pytest
 from quoting_stand_in import StandIn
-from support import DUCKSEAL, free_port, ok
+from support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
 
 from duckseal.client import analyst
-from duckseal.client.trust import Trust
+from duckseal.client.trust import TCB_STATUSES, Trust
+from duckseal.data.encrypt import Request, encrypt
+from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 
 MRENCLAVE = "ab" * 32
+RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
+# The command that takes the operator's `build` and `run`: another release's, or one with a sanitizer.
+OPERATOR = shlex.split(os.environ.get("DUCKSEAL_TEST_OPERATOR", "")) or [DUCKSEAL]
+unsanitized = pytest.mark.skipif(
+    "DUCKSEAL_SANITIZED" in os.environ, reason="a sanitizer brings its own allocator, and terabytes of address space"
+)
+# It takes hours, and DuckDB does not look for an interrupt meanwhile.
+STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people"
+ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
 
 
 class Deployment:
     """Natively its quotes are minted under a test root. Under gramine-direct it has none."""
 
-    def __init__(self, folder, runtime, dataset, keys, settings=""):
+    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR):
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
-        self.owner = self.folder / "owner"
+        self.owner, self.operator = self.folder / "owner", operator
         Owner.create(self.owner, Path(dataset).absolute(), Path(keys).absolute())
         text = (
             f'kind = "server"\ndata = "{Path(dataset).absolute()}"\nowner '
@@ -37,31 +53,34 @@ class Deployment:
             Owner(self.owner).expect(Trust(MRENCLAVE))
         else:
             self.home = self.folder / "deployment"
-            ok("build", cwd=self.folder)
-            ok(
-                "owner",
-                "expect",
-                "--lock",
-                "deployment/duckseal.lock",
-                "--allow-tcb",
-                "SWHardeningNeeded",
-                cwd=self.folder,
-            )
+            subprocess.run([*operator, "build"], cwd=self.folder, capture_output=True, check=True)
+            self.accept_this_platform()
             self.options = ["--allow-unattested"] if runtime == "direct" else []
             self.trust = Trust(allow_unattested=runtime == "direct")
 
-    def start(self, stdin=""):
+    def accept_this_platform(self):
+        """The tests are of duckseal, so they take a real machine with whatever status and advisories it has."""
+        statuses = [word for status in TCB_STATUSES for word in ("--allow-tcb", status)]
+        build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
+        ok("owner", "expect", *build, *statuses, cwd=self.folder)
+
+    def start(self, stdin="", prefix=()):
         target = "duckseal.toml" if self.runtime == "native" else "deployment"
-        command = [DUCKSEAL, "run", target, "--runtime", self.runtime]
+        command = [*prefix, *self.operator, "run", target, "--runtime", self.runtime]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **streams)
         self.process.stdin.write(stdin)
         self.process.stdin.flush()
         self.log = ""
-        while "listening on" not in self.log:
+        self.await_line("listening on")
+
+    def await_line(self, text):
+        while True:
             line = self.process.stdout.readline()
             assert line, self.log
             self.log += line
+            if text in line:
+                return
 
     def stop(self):
         self.process.terminate()
@@ -75,8 +94,8 @@ class Deployment:
         return int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
 
     @contextmanager
-    def running(self, stdin=""):
-        self.start(stdin)
+    def running(self, stdin="", prefix=()):
+        self.start(stdin, prefix)
         try:
             yield self
         finally:
@@ -91,6 +110,12 @@ class Deployment:
     def add_user(self, name, role):
         Owner(self.owner).add_user(name, role)
 
+    def remove_user(self, name):
+        path = self.owner / "policy.toml"
+        text, count = re.subn(rf"\[users\.{name}\][^[]*", "", path.read_text())
+        assert count == 1
+        path.write_text(text)
+
     def as_owner(self, action):
         """The arguments of `owner unlock` or `owner lock`."""
         return ["owner", action, self.address, "--folder", self.owner, *self.options]
@@ -98,11 +123,36 @@ class Deployment:
     def unlock(self):
         Owner(self.owner).unlock(self.address, self.trust)
 
+    def lock(self):
+        Owner(self.owner).lock(self.address, self.trust)
+
+    def audit_log(self):
+        (log,) = (self.home / "audit").glob("*.log")
+        return log
+
+    def records(self):
+        output = ok("owner", "log", self.home / "audit", "--json", "--folder", self.owner)
+        return [json.loads(line) for line in output.splitlines()]
+
     def access(self, user):
         return analyst.attest(self.address, self.owner / "users" / user, self.trust)
 
     def connect(self, user, **options):
         return self.access(user).connect(**{"autocommit": True, **options})
+
+
+def deploy(folder, runtime, settings="", **options):
+    """`secrets` has the footer key "finance", which is also the key of a column that no role is granted."""
+    ring = KeyRing(write_keys(folder / "keys.toml", KEYS))
+    pq.write_table(people(), folder / "people.parquet")
+    source, dataset = str(folder / "people.parquet"), folder / "set"
+    encrypt(source, dataset, Request("footer", {"email": "pii", "salary": "finance"}), ring)
+    encrypt(source, dataset, Request("finance", table="secrets"), ring)
+    deployment = Deployment(folder, runtime, dataset, folder / "keys.toml", settings, **options)
+    deployment.edit_policy('[roles.analyst]\ntables = ["*"]', ROLES)
+    for user, role in (("ana", "analyst"), ("other", "analyst"), ("hr", "hr")):
+        deployment.add_user(user, role)
+    return deployment
 
 
 class RawClient(ExitStack):
@@ -124,3 +174,18 @@ class RawClient(ExitStack):
         while (not messages or messages[-1][0] != b"Z") and (header := self.stream.read(5)):
             messages.append((header[:1], self.stream.read(int.from_bytes(header[1:]) - 4)))
         return messages
+
+
+def start_query(server, user, sql):
+    """Returns a client whose statement has begun, and which has read none of the answer."""
+    client, before = RawClient(server.access(user)), server.audit_log().stat().st_size
+    client.send(b"Q", sql.encode() + b"\0")
+    wait_until(lambda: server.audit_log().stat().st_size > before)
+    return client
+
+
+def last_message(client):
+    """Reads until the connection ends."""
+    with client, suppress(OSError):
+        return client.receive()[-1]
+    return None

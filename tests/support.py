@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,6 +21,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 # Other projects' test files, which are not ours to copy: Apache's Parquet files, and real SGX quotes.
 PUBLIC = Path(os.environ.get("DUCKSEAL_FIXTURES") or ROOT.parent / "shared" / "fixtures").resolve()
 needs_public_files = pytest.mark.skipif(not PUBLIC.is_dir(), reason="no ../shared/fixtures and no $DUCKSEAL_FIXTURES")
+needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
 RUNTIME = os.environ.get("DUCKSEAL_TEST_RUNTIME", "direct")
 DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 KEYS = {"footer": bytes(range(16)), "pii": bytes(range(16, 32)), "finance": bytes(range(32, 48))}
@@ -34,8 +36,8 @@ def write_keys(path, keys):
 
 def run(*arguments, **options):
     command = [DUCKSEAL, *map(str, arguments)]
-    options.setdefault("input", "")
-    return subprocess.run(command, capture_output=True, text=True, timeout=600, check=False, **options)
+    options = {"input": "", "timeout": 600, **options}
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
 def ok(*arguments, **options):
@@ -53,10 +55,14 @@ def refused(*arguments, **options):
     return output
 
 
-def in_private_mounts(script):
-    """Runs a shell script that may mount things, and returns all that it printed."""
+def require_private_mounts():
     if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
         pytest.skip("needs user namespaces")
+
+
+def in_private_mounts(script):
+    """Runs a shell script that may mount things, and returns all that it printed."""
+    require_private_mounts()
     environment = os.environ | {"PATH": f"{Path(DUCKSEAL).parent}:{os.environ['PATH']}"}
     command = ["unshare", "-rm", "sh", "-c", f"exec 2>&1; {script}"]
     output = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False).stdout

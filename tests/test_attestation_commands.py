@@ -130,4 +130,9 @@ def test_in_a_long_outage_the_owner_can_lock_but_not_unlock(server, tmp_path):
     assert "HTTP status 503" in refused("owner", "unlock", server.address, *server.from_pccs)
     done = run("owner", "lock", server.address, *server.from_pccs)
     assert "It has wiped its keys" in done.stdout
-    assert "cached 168 hours ago" in done.stderr
+
+
+def test_a_new_advisory_does_not_hold_up_a_lock(server):
+    server.stand_in.publish("OutOfDate", [A, B, C])
+    assert f"not pinned: {C}" in refused("owner", "unlock", server.address, *server.from_file)
+    assert "It has wiped its keys" in ok("owner", "lock", server.address, *server.from_file)

@@ -47,7 +47,7 @@ def test_the_demo_without_gramine(folder):
     assert duckdb.sql(
         "SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'"
     ).fetchall()[0] == (22, 770)
-    assert all(row["bytes_decrypted"] > 0 for row in rows(configuration="standard encryption, native", phase="hot"))
+    assert min(row["bytes_decrypted"] for row in rows(configuration="standard encryption, native", phase="hot")) > 0
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 
 
@@ -68,7 +68,7 @@ def test_every_dimension_runs_or_is_skipped_with_its_reason(folder):
     assert "100000 threads" in output
     assert len(rows(configuration="ctr", phase="cold")) == 2
     if gramine.is_installed() and observe.can_trace():
-        assert all(row["system_calls"] > 0 for row in rows(phase="count"))
+        assert min(row["system_calls"] for row in rows(phase="count")) > 0
     page, table = Path("out/report.html").read_text(), Path("out/report.csv").read_text()
     assert ("<b>" in page, "&lt;b&gt;" in page, " src=" in page, page.count("<svg") > 0) == (False, True, False, True)
     assert "\n'=sealed" in table
@@ -169,7 +169,7 @@ def test_gramines_counters_are_read_from_its_log():
 
 
 def test_the_shipped_sweeps_load():
-    assert all(sweep.load(path).configurations for path in (ROOT / "tpch").glob("*.toml"))
+    assert min(len(sweep.load(path).configurations) for path in (ROOT / "tpch").glob("*.toml")) > 0
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from support import DUCKSEAL, KEYS, RUNTIME, arrow_write, ok, people, refused, run, wait_until, write_keys
 
 from duckseal import installed
-from duckseal.deploy import supervise
+from duckseal.deploy import diagnosis
 
 pytestmark = pytest.mark.gramine
 QUERY = ["-csv", "-noheader", "-c", "SELECT count(email) FROM 't.parquet'"]
@@ -121,7 +121,7 @@ def test_a_changed_trusted_file(built):
 def test_without_a_device(built):
     assert "The sgx runtime is not available" in refused("run", "--runtime", "sgx")
     done = gramine("deployment", runtime="sgx")
-    assert "duckseal doctor" in supervise.diagnose(done.stderr, done.returncode)
+    assert "duckseal doctor" in diagnosis.diagnose(done.stderr, done.returncode)
 
 
 def test_exit_status_and_signals_are_forwarded(built):

@@ -46,7 +46,7 @@ def test_new_keys_are_private_and_never_overwritten():
     assert set(before.splitlines()) < set(path.read_text().splitlines())
     listing = ok("keys", "list", "--keys", path)
     assert [line.split()[0] for line in listing.splitlines()] == ["id", "a", "b.c", "z"]
-    assert not any(secret.hex()[:8] in listing for secret in KeyRing(path).local_secrets())
+    assert {secret.hex()[:8] in listing for secret in KeyRing(path).local_secrets()} == {False}
     path.chmod(0o644)
     assert "other users can read" in run("keys", "list", "--keys", path).stderr
 

@@ -42,6 +42,7 @@ def test_encrypted_databases_agree_with_mbedtls(con, cipher):
         reader.execute(attach.format(", READ_ONLY"))
         assert one(reader, "SELECT count(DISTINCT x) FROM db.t") == 50000
         reader.execute("DETACH db")
+    assert info(con, "bytes_decrypted") > 50000 * 16
 
 
 def test_hash_functions(con):

@@ -131,6 +131,28 @@ def test_gcm_relabelled_as_ctr_is_refused(con, compression):
             con.execute("FROM 't.parquet'").fetchall()
 
 
+def test_a_relabelled_uncompressed_page_is_refused_even_with_its_tag_spoilt(con):
+    arrow_write(people().select(["id"]), "t.parquet", compression="none", use_dictionary=False)
+    (page,) = pages_of("t.parquet", 0, 0)
+    data = bytearray(flipped(Path("t.parquet").read_bytes(), page.stop - 1, 0))
+    data[footer_start(data) + 1] = 0x2C
+    Path("t.parquet").write_bytes(data)
+    with pytest.raises(duckdb.IOException, match="relabelled"):
+        con.execute("FROM 't.parquet'").fetchall()
+
+
+@pytest.mark.parametrize("compression", ["snappy", "zstd", "gzip", "lz4", "brotli"])
+def test_require_authenticated_refuses_every_relabelled_file(con, compression):
+    arrow_write(people().select(["id"]), "t.parquet", compression=compression, use_dictionary=False)
+    (page,) = pages_of("t.parquet", 0, 0)
+    data = bytearray(flipped(Path("t.parquet").read_bytes(), page.stop - 1, 0))
+    data[footer_start(data) + 1] = 0x2C
+    Path("t.parquet").write_bytes(data)
+    con.execute("SET duckseal_require_authenticated = true")
+    with pytest.raises(duckdb.IOException, match="AES-CTR"):
+        con.execute("FROM 't.parquet'").fetchall()
+
+
 def test_a_crc_catches_damage_to_a_ctr_page(con):
     options = {"compression": "none", "use_dictionary": False, "write_page_checksum": True}
     arrow_write(people().select(["id"]), "t.parquet", encryption={"encryption_algorithm": "AES_GCM_CTR_V1"}, **options)

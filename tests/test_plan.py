@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import ok, refused
 
-from duckseal.deploy import doctor, host, runtimes, supervise
+from duckseal.deploy import diagnosis, doctor, host, runtimes
 from duckseal.deploy.host import Host, Node
 from duckseal.deploy.plan import make_plan
 from duckseal.deploy.settings import ServerSettings, Settings
@@ -171,4 +171,4 @@ def test_bad_settings(line, message):
     ],
 )
 def test_gramines_failures_get_a_cause_and_a_fix(log, advice):
-    assert advice in supervise.diagnose(log, 1)
+    assert advice in diagnosis.diagnose(log, 1)

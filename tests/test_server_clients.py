@@ -13,8 +13,8 @@ from pathlib import Path
 import pandas as pd
 import psycopg
 import pytest
-from serving import Deployment, RawClient
-from support import RUNTIME, ok, refused
+from serving import RUNTIMES, Deployment, RawClient, unsanitized
+from support import ok, refused
 
 import duckseal
 from duckseal.bench import answers
@@ -40,7 +40,7 @@ def tpch(tmp_path_factory):
     return store.folder(copy), store.key_file, right
 
 
-@pytest.fixture(scope="module", params=["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)])
+@pytest.fixture(scope="module", params=RUNTIMES)
 def server(request, tpch, tmp_path_factory):
     deployment = Deployment(tmp_path_factory.mktemp("server"), request.param, *tpch[:2], "max_roles = 1")
     deployment.edit_policy("resident = []", 'resident = ["orders", "nation"]')
@@ -240,6 +240,7 @@ def test_a_malformed_message_ends_only_its_connection(server, pg, garbage):
     assert pg.execute("SELECT 1").fetchall() == [(1,)]
 
 
+@unsanitized
 def test_a_query_that_outgrows_the_memory_fails_alone(pg):
     with pytest.raises(psycopg.errors.OutOfMemory):
         pg.execute("SELECT len(range(2000000000))")

@@ -1,41 +1,17 @@
-"""What an analyst cannot do, what the owner controls, and what the host learns."""
+"""What an analyst cannot see or do."""
 
-import json
-import os
+import re
 import shutil
-import signal
-import socket
-import threading
-from pathlib import Path
 
 import psycopg
-import pyarrow.parquet as pq
 import pytest
-from serving import Deployment, RawClient
-from support import KEYS, RUNTIME, ok, people, refused, run, wait_until, write_keys
+from serving import RUNTIMES, Deployment, RawClient, deploy
+from support import FIXTURES, ROOT, ok, refused
 
-from duckseal.data.encrypt import Request, encrypt
 from duckseal.errors import DucksealError
-from duckseal.keys.ring import KeyRing
-
-ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
 
 
-def deploy(folder, runtime, settings=""):
-    """`secrets` has the footer key "finance", which is also the key of a column that no role is granted."""
-    ring = KeyRing(write_keys(folder / "keys.toml", KEYS))
-    pq.write_table(people(), folder / "people.parquet")
-    source, dataset = str(folder / "people.parquet"), folder / "set"
-    encrypt(source, dataset, Request("footer", {"email": "pii", "salary": "finance"}), ring)
-    encrypt(source, dataset, Request("finance", table="secrets"), ring)
-    deployment = Deployment(folder, runtime, dataset, folder / "keys.toml", settings)
-    deployment.edit_policy('[roles.analyst]\ntables = ["*"]', ROLES)
-    for user, role in (("ana", "analyst"), ("other", "analyst"), ("hr", "hr")):
-        deployment.add_user(user, role)
-    return deployment
-
-
-@pytest.fixture(scope="module", params=["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)])
+@pytest.fixture(scope="module", params=RUNTIMES)
 def shared(request, tmp_path_factory):
     deployment = deploy(tmp_path_factory.mktemp("roles"), request.param)
     deployment.edit_policy("resident = []", 'resident = ["secrets"]')
@@ -44,32 +20,87 @@ def shared(request, tmp_path_factory):
         yield deployment
 
 
-@pytest.fixture
-def fresh(tmp_path):
-    with deploy(tmp_path, "native").running() as deployment:
-        yield deployment
-
-
 def columns(connection, table):
     return [column.name for column in connection.execute(f"FROM {table} LIMIT 1").description]
+
+
+def url_of(connection, table):
+    definition = connection.execute("SELECT sql FROM duckdb_views() WHERE view_name = %s", [table]).fetchone()[0]
+    return definition.split("'")[1]
+
+
+def answer_or_error(connection, sql):
+    try:
+        return str(connection.execute(sql).fetchall())
+    except psycopg.Error as error:
+        return str(error)
 
 
 def test_a_role_sees_only_its_tables_and_columns(shared):
     with shared.connect("ana") as ana, shared.connect("hr") as hr:
         assert (columns(ana, "people"), columns(hr, "people")) == (["id", "region"], ["id", "region", "email"])
         assert (ana.execute("SHOW TABLES").fetchall(), hr.execute("SHOW TABLES").rowcount) == ([("people",)], 2)
-        definition = ana.execute("SELECT sql FROM duckdb_views() WHERE view_name = 'people'").fetchone()[0]
-        url = definition.split("'")[1]
-        assert ana.execute(f"SELECT count(id) FROM read_parquet('{url}')").fetchall() == [(500,)]
-        for connection, sql in [
-            (ana, f"SELECT max(email) FROM read_parquet('{url}')"),
-            (hr, f"SELECT max(salary) FROM read_parquet('{url}')"),
-            (ana, f"SELECT stats(email) FROM read_parquet('{url}')"),
-        ]:
-            with pytest.raises(psycopg.errors.InsufficientPrivilege, match="is locked"):
-                connection.execute(sql)
+        files = f"read_parquet('{url_of(ana, 'people')}')"
+        assert (columns(ana, files), columns(hr, files)) == (["id", "region"], ["id", "region", "email"])
+        assert ana.execute(f"SELECT count(id) FROM {files}").fetchall() == [(500,)]
+        for connection, expression in [(ana, "max(email)"), (hr, "max(salary)"), (ana, "stats(email)")]:
+            with pytest.raises(psycopg.errors.UndefinedColumn):
+                connection.execute(f"SELECT {expression} FROM {files}")
         with pytest.raises(psycopg.Error, match='has no table "secrets"'):
-            ana.execute(f"FROM read_parquet('{url.replace('people', 'secrets')}')")
+            ana.execute(f"FROM {files.replace('people', 'secrets')}")
+
+
+def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
+    (file,) = (shared.folder / "set/people").iterdir()
+    with shared.connect("ana") as ana:
+        url = url_of(ana, "people")
+        probes = [
+            f"DESCRIBE FROM read_parquet('{url}')",
+            f"SELECT emal, salry FROM read_parquet('{url}')",
+            f"SUMMARIZE FROM read_parquet('{url}', union_by_name = true, filename = true)",
+            f"EXPLAIN ANALYZE FROM read_parquet('{url}')",
+            f"FROM read_parquet('{url}', schema = MAP {{2: {{name: 'x', type: 'VARCHAR', default_value: NULL}}}})",
+            f"FROM read_parquet('{url}', encryption_config = {{footer_key: 'k'}})",
+            f"FROM read_parquet('{url.rpartition('/')[0]}/nowhere.parquet')",
+            "FROM read_parquet('nowhere.parquet')",
+            "FROM duckdb_settings()",
+            "FROM duckdb_views() WHERE NOT internal",
+            "FROM duckdb_databases()",
+        ]
+        seen = {sql: answer_or_error(ana, sql) for sql in probes}
+        assert "region" in seen[probes[0]]
+        original = file.read_bytes()
+        try:
+            file.write_bytes(bytes(len(original)))
+            seen["damaged"] = answer_or_error(ana, "SELECT max(region || id) FROM people")
+            file.unlink()
+            seen["missing"] = answer_or_error(ana, "SELECT min(region || id) FROM people")
+        finally:
+            file.write_bytes(original)
+    assert file.name in seen["damaged"]
+    assert file.name in seen["missing"]
+    for probe, text in seen.items():
+        leaked = [word for word in ("email", "salary", str(shared.folder), "/.data", "/.spill") if word in text]
+        assert not leaked, (probe, text)
+
+
+def test_a_column_that_old_files_keep_under_the_footer_key_stays_hidden(tmp_path):
+    """`mixed` got its key for `salary` in an append, which left the earlier rows as they were."""
+    stored = shutil.copytree(FIXTURES / "release-1", tmp_path / "stored")
+    (stored / "keys.toml").chmod(0o600)
+    server = Deployment(tmp_path, "native", stored / "dataset", stored / "keys.toml")
+    server.edit_policy("[roles.analyst]", '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]')
+    for name, role in (("ana", "analyst"), ("hr", "hr")):
+        server.add_user(name, role)
+    with server.running():
+        server.unlock()
+        with server.connect("ana") as ana, server.connect("hr") as hr:
+            assert hr.execute("SELECT count(salary) FROM mixed").fetchall() == [(90,)]
+            files = ana.execute(f"SELECT DISTINCT filename FROM read_parquet('{url_of(ana, 'mixed')}')").fetchall()
+            assert len(files) == 2
+            for (file,) in files:
+                with pytest.raises(psycopg.errors.UndefinedColumn):
+                    ana.execute(f"SELECT max(salary) FROM read_parquet('{file}')")
 
 
 FORBIDDEN = [
@@ -108,8 +139,7 @@ FORBIDDEN = [
     "FROM duckdb_live_query_metrics()",
     "FROM duckdb_temporary_files()",
     "SELECT write_log('x')",
-    "FROM duckseal_keys()",
-    "CALL duckseal_serve('x')",
+    "SELECT json_serialize_plan('FROM people')",
 ]
 
 
@@ -119,8 +149,39 @@ def test_all_that_is_not_known_to_be_safe_is_refused(shared):
         for sql in FORBIDDEN:
             with pytest.raises(psycopg.Error) as error:
                 hr.execute(sql.format(spill=spill, set=shared.folder / "set"))
-            assert error.value.sqlstate in ("42501", "25006", "42883"), (sql, str(error.value))
+            assert error.value.sqlstate in ("42501", "25006"), (sql, str(error.value))
         assert hr.execute("SELECT count(*) FROM people, secrets").fetchall() == [(250_000,)]
+
+
+def test_the_extensions_own_functions_are_not_in_a_roles_instance(shared, con):
+    query = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_name LIKE 'duckseal%'"
+    in_a_shell = {name for (name,) in con.execute(query).fetchall()}
+    assert {"duckseal_keys", "duckseal_serve"} < in_a_shell
+    with shared.connect("hr") as hr:
+        assert not in_a_shell & {name for (name,) in hr.execute(query)}
+
+
+def test_every_function_is_either_listed_or_refused(shared):
+    """A function that a new DuckDB adds is refused, and fails this test until someone has reviewed it."""
+    source = (ROOT / "duckdb-ext/roles/functions.cpp").read_text()
+    listed = {word for block in re.findall(r'R"\((.*?)\)"', source, re.DOTALL) for word in block.split()}
+    left_out = {
+        "duckseal_check_json_structure": "'1', '1'",
+        "index_key": "{'table': 'secrets'}, 'i', 1",
+        "json_serialize_plan": "'SELECT 1'",
+        "to_aggregate_state": "1, 'sum', ['INT']",
+        "write_log": "'x'",
+    }
+    with shared.connect("hr") as hr:
+        names = hr.execute(
+            "SELECT DISTINCT lower(function_name) FROM duckdb_functions() "
+            "WHERE function_type IN ('scalar', 'aggregate', 'window') AND function_name NOT ILIKE 'is %distinct from'"
+        ).fetchall()
+        assert {name for (name,) in names if re.sub("^(icu_)?collate_", "", name) not in listed} == set(left_out)
+        del left_out["duckseal_check_json_structure"]  # It has no overload that takes arguments.
+        for name, arguments in left_out.items():
+            with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not available to analysts"):
+                hr.execute(f"SELECT {name}({arguments})")
 
 
 def test_one_connection_changes_nothing_for_another(shared):
@@ -149,177 +210,3 @@ def test_no_way_in_without_a_listed_certificate(shared, tmp_path):
     ok("owner", "init", "--folder", "stranger")
     shutil.copy(shared.owner / "trust.toml", "stranger")
     assert "another owner" in refused("owner", "lock", shared.address, "--folder", "stranger", *shared.options)
-
-
-def test_no_key_is_sent_to_a_server_that_fails_attestation(fresh):
-    assert "not the expected" in refused(*fresh.as_owner("unlock"), "--mrenclave", "cd" * 32)
-    assert "Intel's root" in refused("owner", "unlock", fresh.address, "--collateral", "collateral.json")
-    with pytest.raises(DucksealError, match="the server is locked"):
-        fresh.connect("ana")
-    assert len(ok("owner", "status").splitlines()) == 1
-
-
-@pytest.mark.gramine
-@pytest.mark.skipif(RUNTIME == "sgx", reason="this server is attested")
-def test_a_measured_server_without_sgx_says_so_and_runs_nothing_from_the_host(tmp_path):
-    deployment = deploy(tmp_path, "direct")
-    assert "insecure__" not in Path("deployment/duckdb.manifest.sgx").read_text()
-    assert '"run"' in Path("deployment/duckseal.service").read_text()
-    assert "takes none from the host" in refused("run", "--", "-c", "SELECT 1")
-    Path("deployment/runtime/.duckdbrc").write_text("SELECT 'ran' || 'init';\n")
-    with deployment.running(stdin="SELECT 'ran' || 'stdin';\n"):
-        assert "not attested" in refused("owner", "unlock", deployment.address)
-        deployment.unlock()
-        assert deployment.stop() == 0
-    assert "NOT ATTESTED" in deployment.log
-    assert "ranstdin" not in deployment.log
-    assert "raninit" not in deployment.log
-    ok("owner", "init", "--folder", "stranger")
-    assert "another owner" in refused("owner", "expect", "--folder", "stranger", "--lock", "deployment/duckseal.lock")
-
-
-def test_unlocking_again_moves_forward_only(fresh):
-    fresh.unlock()
-    shutil.copytree("set", "old_set")
-    shutil.copytree("owner", "old_owner")
-    ana, other, hr = (fresh.connect(user) for user in ("ana", "other", "hr"))
-    policy = Path("owner/policy.toml")
-    head, _, tail = policy.read_text().partition("[users.other]")
-    policy.write_text(head + tail[tail.index("[users.hr]") :])
-    ok("encrypt", "people.parquet", "set", "--table", "secrets", "--append", "--keys", "keys.toml", "--key", "finance")
-    assert "dataset revision 3 and policy revision 2" in ok(*fresh.as_owner("unlock"))
-
-    assert ana.execute("SELECT count(*) FROM people").fetchall() == [(500,)]
-    for connection in (other, hr):
-        with pytest.raises(psycopg.OperationalError):
-            connection.execute("SELECT 1")
-    assert fresh.connect("hr").execute("SELECT count(*) FROM secrets").fetchall() == [(1000,)]
-    with pytest.raises(DucksealError, match="not in the policy"):
-        fresh.connect("other")
-
-    ok(*fresh.as_owner("lock"))
-    with_old_owner = ["owner", "unlock", fresh.address, "--folder", "old_owner", *fresh.options]
-    assert "revision 2 of the policy" in refused(*with_old_owner)
-    shutil.copytree("set", "new_set")
-    shutil.copy("old_set/_duckseal_catalog", "set")
-    assert "revision 3 of the dataset" in refused(*with_old_owner)
-    assert "already released revision 3" in refused(*fresh.as_owner("unlock"))
-    fresh.edit_policy('"../set"', '"../new_set"')
-    assert "rolled back" in refused(*fresh.as_owner("unlock"))
-
-
-def test_policies_that_do_not_fit_or_make_no_sense(fresh):
-    fresh.edit_policy('["pii"]', '["pi"]')
-    assert 'Did you mean "pii"?' in refused(*fresh.as_owner("unlock"))
-    fresh.edit_policy('["pi"]', '["pii"]\n[roles.third]')
-    assert "planned for 2" in refused(*fresh.as_owner("unlock"))
-
-
-def memory_of(pid):
-    with Path(f"/proc/{pid}/mem").open("rb", 0) as memory:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            start, end = (int(address, 16) for address in line.split()[0].split("-"))
-            if line.split()[1].startswith("rw"):
-                memory.seek(start)
-                yield memory.read(end - start)
-
-
-def test_lock_wipes_the_keys_and_ends_connections(tmp_path, monkeypatch):
-    for name in KEYS:
-        monkeypatch.setitem(KEYS, name, os.urandom(32))
-    with deploy(tmp_path, "native").running() as server:
-        server.unlock()
-        ana = server.connect("ana")
-        ana.execute("FROM people")
-
-        def holds_a_key():
-            forms = [form for key in KEYS.values() for form in (key, key.hex().encode())]
-            return any(form in region for region in memory_of(server.pid) for form in forms)
-
-        assert holds_a_key()
-        assert "wiped its keys" in ok(*server.as_owner("lock"))
-        assert not holds_a_key()
-        with pytest.raises(psycopg.OperationalError):
-            ana.execute("SELECT 1")
-
-
-def test_after_a_kill_it_comes_back_locked_and_the_owner_is_warned(fresh):
-    fresh.unlock()
-    os.kill(fresh.pid, signal.SIGKILL)
-    fresh.process.communicate()
-    assert "HAS NOT CONFIRMED a lock" in refused(*fresh.as_owner("lock"))
-    fresh.start()
-    with pytest.raises(DucksealError, match="the server is locked"):
-        fresh.connect("ana")
-    fresh.add_user("new", "hr")
-    warning = run(*fresh.as_owner("unlock")).stderr
-    assert "HAS NOT CONFIRMED the current policy" in warning
-    ok("owner", "forget", warning.split()[-1])
-    assert "HAS NOT" not in run(*fresh.as_owner("lock")).stderr
-
-
-def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
-    with deploy(tmp_path, runtime).running() as server:
-        server.unlock()
-        busy, idle, rows = server.connect("ana"), server.connect("other"), []
-        (log,) = (server.home / "audit").iterdir()
-        before = log.stat().st_size
-        query = threading.Thread(
-            target=lambda: rows.extend(busy.execute("SELECT sleep_ms(1500), count(*) FROM people"))
-        )
-        query.start()
-        wait_until(lambda: log.stat().st_size > before)
-        assert server.stop() == 0
-        query.join()
-    assert (rows[0][1], "the keys are wiped" in server.log) == (500, True)
-    with pytest.raises(psycopg.OperationalError):
-        idle.execute("SELECT 1")
-
-
-def test_limits_give_quick_errors(tmp_path, runtime):
-    with deploy(tmp_path, runtime, "max_connections = 2\nidle_seconds = 3\nquery_seconds = 1").running() as server:
-        server.unlock()
-        access = server.access("ana")
-        stalled = socket.create_connection((access.server.host, access.server.port))
-        with RawClient(access) as idle, access.connect(autocommit=True) as slow:
-            with pytest.raises(DucksealError, match="all the connections"):
-                access.connect()
-            with pytest.raises(psycopg.errors.QueryCanceled, match="query_seconds"):
-                slow.execute("SELECT max(hash(range)) FROM range(1000000000000)")
-            assert b"C57P05" in idle.receive()[0][1]
-        assert b"handshake took too long" in stalled.recv(200)
-
-
-def test_the_audit_log_is_the_owners_alone_and_shows_gaps(fresh):
-    fresh.unlock()
-    with fresh.connect("ana") as ana:
-        ana.execute("SELECT 'needle', %s FROM people", ["thimble"])
-        for sql in ("FROM nowhere", "ATTACH 'x'"):
-            with pytest.raises(psycopg.Error):
-                ana.execute(sql)
-    fresh.stop()
-    (log,) = Path("audit").iterdir()
-    assert not any(
-        word in log.read_bytes() or word.decode() in fresh.log for word in (b"needle", b"nowhere", b"analyst")
-    )
-    records = [json.loads(line) for line in ok("owner", "log", "audit", "--json").splitlines()]
-    assert [record["event"] for record in records] == ["unlock", "query", "query", "refused", "lock"]
-    assert (records[1]["user"], records[1]["$1"], records[2]["sql"]) == ("ana", "thimble", "FROM nowhere")
-
-    data = log.read_bytes()
-    second = data.index(b"\n") + 1
-    second += 4 + int.from_bytes(data[second : second + 4])
-    third = second + 4 + int.from_bytes(data[second : second + 4])
-    for changed, message in (
-        (data[:second] + data[third:], "record 2 follows"),
-        (data[: third - 1] + bytes([data[third - 1] ^ 1]) + data[third:], "altered"),
-    ):
-        log.write_bytes(changed)
-        assert message in refused("owner", "log", log)
-
-
-def test_nothing_runs_without_its_audit_record(fresh):
-    Path("audit").rmdir()
-    assert "audit record could not be written" in refused(*fresh.as_owner("unlock"))
-    with pytest.raises(DucksealError, match="the server is locked"):
-        fresh.connect("ana")

@@ -107,7 +107,7 @@ def test_rotation_to_a_new_version(vault):
     ok("keys", "rotate", "set", "--keys", "vault.toml")
     vault.secrets.transit.update_key_configuration("footer", min_decryption_version=2)
     assert one(duckseal.connect(keys="vault.toml", dataset="set"), "SELECT count(email) FROM people, t") == 272
-    assert all(arrow_read(path, TransitKms(vault)).num_rows for path in Path("set").rglob("*.parquet"))
+    assert sum(arrow_read(path, TransitKms(vault)).num_rows for path in Path("set").rglob("*.parquet")) == 301
     assert "too old" in refused("sql", "--keys", "vault.toml", "--dataset", "old")
 
 

@@ -1,12 +1,25 @@
 """COPY ... TO with duckseal_write_keys, read back by pyarrow."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import duckdb
 import pytest
-from support import DUCKSEAL, KEYS, LocalKms, arrow_open, arrow_read, on_small_disk, one, people, rows_of, sql
+from support import (
+    DUCKSEAL,
+    KEYS,
+    LocalKms,
+    arrow_open,
+    arrow_read,
+    needs_strace,
+    on_small_disk,
+    one,
+    people,
+    rows_of,
+    sql,
+)
 
 MARKER = "MARKER-marker-MARKER"
 
@@ -126,3 +139,13 @@ def test_no_plaintext_is_written_on_the_way(keys, runtime):
     assert "PARE" in written
     assert MARKER.upper() not in written
     assert sql("SELECT count(*) AS n FROM 't.parquet'", "--keys", keys) == [{"n": 20000}]
+
+
+@needs_strace
+def test_a_copy_is_on_the_disk_before_it_returns(keys):
+    statements = "SET duckseal_write_keys = 'footer'; COPY (SELECT 1) TO 'out/t.parquet'"
+    Path("out").mkdir()
+    trace = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync,rename", "-o", "trace"]
+    subprocess.run([*trace, DUCKSEAL, "sql", "--keys", keys, "-c", statements], capture_output=True, check=True)
+    calls = re.findall(r"(sync|rename)\(.*out(/?)", Path("trace").read_text())
+    assert calls == [("sync", "/"), ("rename", "/"), ("sync", "")]

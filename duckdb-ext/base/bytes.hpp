@@ -32,6 +32,18 @@ void Append(std::string& out, Integer value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
+template <class Integer>
+void AppendBigEndian(std::string& out, Integer value) {
+  for (size_t byte = sizeof value; byte-- > 0;) out += static_cast<char>(static_cast<uint64_t>(value) >> (8 * byte));
+}
+
+template <class Integer>
+Integer LoadBigEndian(Bytes bytes) {
+  uint64_t value = 0;
+  for (const unsigned char byte : Slice(bytes, 0, sizeof(Integer))) value = value << 8U | byte;
+  return static_cast<Integer>(value);
+}
+
 inline const unsigned char* Unsigned(const char* bytes) { return reinterpret_cast<const unsigned char*>(bytes); }
 inline unsigned char* Unsigned(char* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
 

@@ -11,18 +11,25 @@
 
 namespace duckseal {
 
-HostFile::HostFile(std::string path, int flags, unsigned mode)
-    : path_(std::move(path)), descriptor_(open(path_.c_str(), flags | O_CLOEXEC, mode)) {
+HostFile::HostFile(std::string path, int flags, unsigned mode, Shown shown)
+    : path_(std::move(path)),
+      shown_name_(shown == Shown::kPath ? path_ : path_.substr(path_.rfind('/') + 1)),
+      descriptor_(open(path_.c_str(), flags | O_CLOEXEC, mode)) {
   if (descriptor_ < 0) Fail("open");
 }
 
 HostFile::~HostFile() { close(descriptor_); }
 
-void HostFile::Fail(const char* action) const {
+void HostFile::Fail(std::string_view action) const {
   const int code = errno;
-  const char* advice = code == ENOSPC || code == EDQUOT ? ". Free some disk space and try again" : "";
-  throw Error(std::string("cannot ") + action + " " + Quoted(path_) + ": " + std::generic_category().message(code) +
-              advice);
+  std::string message =
+      "cannot " + std::string(action) + " " + Quoted(shown_name_) + ": " + std::generic_category().message(code);
+  if (code == ENOSPC || code == EDQUOT) {
+    message += ". Free some disk space and try again";
+  } else if (code == EACCES && action == "write") {  // This is how Gramine reports ENOSPC.
+    message += ". The disk may be full; free some space and try again";
+  }
+  throw Error(message);
 }
 
 uint64_t HostFile::Size() const {
@@ -34,7 +41,7 @@ uint64_t HostFile::Size() const {
 void HostFile::Read(char* out, uint64_t size, uint64_t offset) {
   for (uint64_t done = 0; done < size;) {
     const ssize_t count = pread(descriptor_, out + done, size - done, static_cast<off_t>(offset + done));
-    if (count == 0) throw Damaged(Quoted(path_) + " ends too early");
+    if (count == 0) throw Damaged(Quoted(shown_name_) + " ends too early");
     if (count < 0 && errno != EINTR) Fail("read");
     if (count > 0) done += static_cast<uint64_t>(count);
   }
@@ -54,8 +61,20 @@ void HostFile::Write(Bytes bytes) {
   written_ += bytes.size();
 }
 
+void HostFile::Truncate(uint64_t size) {
+  if (ftruncate(descriptor_, static_cast<off_t>(size)) != 0) Fail("write");
+}
+
 void HostFile::Sync() {
   if (fsync(descriptor_) != 0) Fail("write");
+}
+
+void SyncFolder(const std::string& folder) {
+  // Not every file system can sync a folder, and the caller could do nothing about that.
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 }  // namespace duckseal

@@ -9,8 +9,11 @@ namespace duckseal {
 /// A file descriptor on the host. As a Sink it appends to what it has written.
 class HostFile final : public Source, public Sink {
  public:
+  /// How errors name the file. Those that may reach a server's analysts say nothing of the host's folders.
+  enum class Shown { kPath, kNameOnly };
+
   /// `flags` and `mode` are those of open(2).
-  HostFile(std::string path, int flags, unsigned mode = 0666);
+  HostFile(std::string path, int flags, unsigned mode = 0666, Shown shown = Shown::kPath);
   ~HostFile() override;
   HostFile(const HostFile&) = delete;
   HostFile& operator=(const HostFile&) = delete;
@@ -19,15 +22,21 @@ class HostFile final : public Source, public Sink {
   void Read(char* out, uint64_t size, uint64_t offset) override;
   void Write(Bytes bytes) override;
   void WriteAt(Bytes bytes, uint64_t offset);
+  void Truncate(uint64_t size);
   void Sync();
   const std::string& Path() const { return path_; }
+  const std::string& ShownName() const { return shown_name_; }
 
  private:
-  [[noreturn]] void Fail(const char* action) const;
+  [[noreturn]] void Fail(std::string_view action) const;
 
   std::string path_;
+  std::string shown_name_;
   int descriptor_;
   uint64_t written_ = 0;
 };
+
+/// Makes a new or renamed entry of the folder outlast a power cut.
+void SyncFolder(const std::string& folder);
 
 }  // namespace duckseal

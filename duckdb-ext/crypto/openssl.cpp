@@ -15,6 +15,8 @@ void Check(long result, const char* action) {
   throw Error(std::string("OpenSSL could not ") + action + (reason != nullptr ? std::string(": ") + reason : ""));
 }
 
+void StartOpenSslWithoutConfiguration() { Check(OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr), "start"); }
+
 void FillRandom(char* out, size_t size) { Check(RAND_bytes_ex(nullptr, Unsigned(out), size, 0), "make random bytes"); }
 
 std::string RandomBytes(size_t size) {

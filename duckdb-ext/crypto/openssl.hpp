@@ -21,6 +21,9 @@ struct FreeWith {
 template <class T, auto Free>
 using Owned = std::unique_ptr<T, FreeWith<Free>>;
 
+/// Comes before any other use of OpenSSL. Its configuration file belongs to the host, and can make it load a library.
+void StartOpenSslWithoutConfiguration();
+
 void FillRandom(char* out, size_t size);
 std::string RandomBytes(size_t size);
 Secret RandomKey(size_t size = 32);

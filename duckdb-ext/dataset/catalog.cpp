@@ -48,8 +48,9 @@ Catalog::File ParseCatalogFile(const Json& entry) {
   const auto prefix = FromHex(entry.at("aad_prefix").get<std::string>());
   if (!prefix) throw Damaged("an AAD prefix in the catalog is not hex");
   Catalog::File file{entry.at("identity"), std::string(prefix->Reveal()), {entry.at("footer_key"), {}}};
-  for (const auto& [ordinal, material] : entry.at("column_keys").items())
-    file.keys.columns[std::stoul(ordinal)] = material;
+  for (const auto& [ordinal, material] : entry.at("column_keys").items()) {
+    file.keys.columns[std::stoul(ordinal)] = material.get<std::string>();
+  }
   return file;
 }
 

@@ -28,6 +28,9 @@ struct Catalog {
     std::map<std::string, std::string> partition_types;
     /// The key id of each column, or dotted path, that has its own.
     std::map<std::string, std::string> column_keys;
+    /// Not stored: what a server's role may not read. These columns are left out of every file, whichever key that
+    /// file has them under.
+    parquet::HiddenColumns hidden;
     bool union_by_name = false;
     /// By path below the table's folder.
     std::map<std::string, File> files;

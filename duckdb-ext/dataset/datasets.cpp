@@ -59,7 +59,7 @@ Datasets::Located Datasets::Locate(const std::string& url) const {
   const Address address = Parse(url);
   const auto file = address.table->files.find(address.file);
   if (file == address.table->files.end()) throw Error(Quoted(url) + " is not in the dataset's catalog");
-  return {address.dataset.catalog, &file->second,
+  return {address.dataset.catalog, address.table, &file->second,
           address.dataset.folder + "/" + address.table->folder + "/" + address.file};
 }
 

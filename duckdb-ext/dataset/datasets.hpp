@@ -18,6 +18,7 @@ class Datasets {
  public:
   struct Located {
     std::shared_ptr<const Catalog> catalog;
+    const Catalog::Table* table = nullptr;
     const Catalog::File* file = nullptr;
     std::string host_path;
   };

@@ -1,57 +1,133 @@
 // Compiled without access control: DuckDB exports no function that reaches the system catalog or a database's mode.
 
 #include "duckdb/catalog/catalog.hpp"
+#include "duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
+#include "duckdb/catalog/catalog_entry/window_function_catalog_entry.hpp"
 #include "duckdb/main/attached_database.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/database_manager.hpp"
 #include "engine/errors.hpp"
-#include "engine/seal.hpp"
+#include "engine/seams.hpp"
 
 namespace duckseal {
 namespace {
 
 using duckdb::CatalogEntry;
 using duckdb::CatalogType;
+using duckdb::ScalarFunction;
+using duckdb::ScalarFunctionCatalogEntry;
+
+duckdb::capiv2::CV2Factory& Unwrap(void* factory) { return *static_cast<duckdb::capiv2::CV2Factory*>(factory); }
+
+/// Calls `visit` with the name and each overload of every function whose catalog entry is an `Entry`.
+template <class Entry, class Visit>
+void ForEachOverload(void* factory, const Visit& visit) {
+  const auto visit_entry = [&](CatalogEntry& entry) {
+    if (entry.type != Entry::Type) return;
+    const std::string name = Lower(entry.name.GetIdentifierName());
+    for (const auto& overload : static_cast<Entry&>(entry).functions.functions) {
+      visit(name, const_cast<std::remove_const_t<std::remove_reference_t<decltype(*overload)>>&>(*overload));
+    }
+  };
+  duckdb::Catalog& system = *Unwrap(factory).GetDatabase().db_manager->system->catalog;
+  Unwrap(factory).WithTransaction([&](duckdb::ClientContext& context) {
+    system.ScanSchemas(context, [&](duckdb::SchemaCatalogEntry& schema) { schema.Scan(Entry::Type, visit_entry); });
+  });
+}
+
+/// Throws if there is no such function, since a check that is not in place would go unnoticed.
+template <class Visit>
+void ForEachScalarOverload(void* factory, const std::string& wanted, const Visit& visit) {
+  bool is_found = false;
+  ForEachOverload<ScalarFunctionCatalogEntry>(factory, [&](const std::string& name, ScalarFunction& function) {
+    if (name != wanted) return;
+    is_found = true;
+    visit(function);
+  });
+  if (!is_found) throw Error("DuckDB has no scalar function " + Quoted(wanted));
+}
 
 template <class Result, class... Arguments>
 Result Refuse(Arguments... /*arguments*/) {
   ThrowToEngine("Permission", "This function is not available to analysts. docs/server.md lists what is allowed");
 }
 
+// A bind step is a plain function pointer. These are the same in every instance.
+std::atomic<duckdb::bind_scalar_function_t> checker_bind{nullptr};
+std::atomic<duckdb::bind_scalar_function_t> checked_bind{nullptr};
+
+duckdb::unique_ptr<duckdb::FunctionData> BindWithCheck(duckdb::BindScalarFunctionInput& input) {
+  checker_bind.load()(input);
+  return checked_bind.load()(input);
+}
+
 }  // namespace
 
-void Confine(void* factory, const std::set<std::string>& allowed_table_functions,
-             const std::set<std::string>& refused_scalar_functions) {
-  auto& owner = *static_cast<duckdb::capiv2::CV2Factory*>(factory);
-  duckdb::DatabaseManager& databases = *owner.GetDatabase().db_manager;
-
+void Confine(void* factory, const FunctionNames& allowed) {
   // The function itself refuses, so it does not matter how SQL spells it, or which macro or string leads there.
-  const auto disarm = [&](CatalogEntry& entry) {
-    const std::string name = Lower(entry.name.GetIdentifierName());
-    if (entry.type == CatalogType::TABLE_FUNCTION_ENTRY && allowed_table_functions.count(name) == 0) {
-      for (const auto& overload : static_cast<duckdb::TableFunctionCatalogEntry&>(entry).functions.functions) {
-        auto& function = const_cast<duckdb::TableFunction&>(*overload);
-        function.bind = Refuse;
-        function.bind_replace = nullptr;
-        function.bind_operator = nullptr;
-      }
-    } else if (entry.type == CatalogType::SCALAR_FUNCTION_ENTRY && refused_scalar_functions.count(name) > 0) {
-      for (const auto& overload : static_cast<duckdb::ScalarFunctionCatalogEntry&>(entry).functions.functions) {
-        const_cast<duckdb::ScalarFunction&>(*overload).SetBindCallback(Refuse);
-      }
-    }
+  ForEachOverload<duckdb::TableFunctionCatalogEntry>(factory, [&](const std::string& name, auto& function) {
+    if (allowed.table.count(name) > 0) return;
+    function.bind = Refuse;
+    function.bind_replace = nullptr;
+    function.bind_operator = nullptr;
+  });
+  ForEachOverload<ScalarFunctionCatalogEntry>(factory, [&](const std::string& name, ScalarFunction& function) {
+    if (allowed.other.count(name) > 0) return;
+    function.SetResolveTypesCallback(Refuse);
+    function.SetBindCallback(Refuse);
+    function.SetBindExpressionCallback(nullptr);
+  });
+  const auto refuse_unlisted = [&](const std::string& name, auto& function) {
+    if (allowed.other.count(name) == 0) function.SetBindCallback(Refuse);
   };
-  owner.WithTransaction([&](duckdb::ClientContext& context) {
-    databases.system->catalog->ScanSchemas(context, [&](duckdb::SchemaCatalogEntry& schema) {
-      schema.Scan(CatalogType::TABLE_FUNCTION_ENTRY, disarm);
-      schema.Scan(CatalogType::SCALAR_FUNCTION_ENTRY, disarm);
+  ForEachOverload<duckdb::AggregateFunctionCatalogEntry>(factory, refuse_unlisted);
+  ForEachOverload<duckdb::WindowFunctionCatalogEntry>(factory, refuse_unlisted);
+
+  for (const auto& database : Unwrap(factory).GetDatabase().db_manager->databases) {
+    database.second->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
+  }
+}
+
+void CheckArgumentsOf(void* factory, const std::string& function, const ArgumentCheck& check) {
+  ForEachScalarOverload(factory, function, [&](ScalarFunction& overload) {
+    overload.SetFallible();
+    overload.SetFunctionCallback([check, run = overload.GetFunctionCallback()](duckdb::DataChunk& arguments,
+                                                                               duckdb::ExpressionState& state,
+                                                                               duckdb::Vector& result) {
+      std::vector<void*> vectors;
+      vectors.reserve(arguments.data.size());
+      for (duckdb::Vector& argument : arguments.data) vectors.push_back(&argument);
+      try {
+        check(vectors);
+      } catch (const Error& error) {
+        ThrowToEngine("Invalid Input", error.what());
+      }
+      run(arguments, state, result);
     });
   });
-  for (const auto& database : databases.databases)
-    database.second->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
+}
+
+void CheckBindingOf(void* factory, const std::set<std::string>& functions, const std::string& checker) {
+  duckdb::shared_ptr<duckdb::ScalarFunctionInfo> info;
+  ForEachScalarOverload(factory, checker, [&](ScalarFunction& overload) {
+    checker_bind = overload.GetBindCallback();
+    info = overload.GetFunctionInfo();
+  });
+  for (const std::string& function : functions) {
+    ForEachScalarOverload(factory, function, [&](ScalarFunction& overload) {
+      const duckdb::bind_scalar_function_t bind = overload.GetBindCallback();
+      if (bind == BindWithCheck) return;  // Aliases share their overloads.
+      if (bind == nullptr || (checked_bind != nullptr && checked_bind != bind) || overload.HasExtraFunctionInfo()) {
+        throw Error("the bind step of " + Quoted(function) + " is not as duckseal expects");
+      }
+      checked_bind = bind;
+      overload.SetExtraFunctionInfo(info);
+      overload.SetBindCallback(BindWithCheck);
+    });
+  }
 }
 
 }  // namespace duckseal

@@ -2,7 +2,7 @@
 
 #include "duckdb/common/file_system.hpp"
 #include "engine/errors.hpp"
-#include "engine/seal.hpp"
+#include "engine/seams.hpp"
 
 namespace duckseal {
 

@@ -1,5 +1,6 @@
 #include "allocators/routed_heap.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
+#include "engine/confined_temp_directory.hpp"
 #include "engine/dataset_listing.hpp"
 #include "engine/openssl_provider.hpp"
 #include "engine/sealed_file_system.hpp"
@@ -40,7 +41,7 @@ data_ptr_t Allocate(PrivateAllocatorData* /*data*/, idx_t size) {
 }
 
 void Free(PrivateAllocatorData* data, data_ptr_t pointer, idx_t size) {
-  if (!routed_heap::TryFree(pointer, size)) bundled_free(data, pointer, size);
+  if (!routed_heap::TryFree(pointer)) bundled_free(data, pointer, size);
 }
 
 data_ptr_t Reallocate(PrivateAllocatorData* data, data_ptr_t pointer, idx_t old_size, idx_t size) {
@@ -68,6 +69,7 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal) {
   duckdb::DBConfig& config = ConfigOf(factory);
   config.encryption_util = MakeOpenSslProvider({seal, &seal->counters});
   config.file_system->RegisterSubSystem(duckdb::make_uniq<DatasetListing>(seal));
+  config.file_system->RegisterSubSystem(duckdb::make_uniq<ConfinedTempDirectory>());
   SealedFileSystem::Wrap(config.file_system, seal);
 }
 

@@ -9,6 +9,19 @@ namespace {
 using duckdb::FileOpenFlags;
 using parquet::Protection;
 
+/// DuckDB's own errors name the file's path on the host, which a confined instance's users must not learn.
+template <class Work>
+auto WithoutHostPaths(const Seal& seal, const Work& work) {
+  try {
+    return work();
+  } catch (const Error&) {
+    throw;
+  } catch (const std::runtime_error&) {
+    if (!seal.confined) throw;
+    throw Error("the host could not read it. Ask the operator to check the dataset's folder");
+  }
+}
+
 /// A file of any of DuckDB's file systems.
 class StoredFile final : public Source {
  public:
@@ -34,6 +47,8 @@ struct Opening {
   SealedFileSystem& files;
   Opener opener;
   std::string host_path;
+  /// How errors name the file.
+  std::string shown_path;
   /// Set for a file of a dataset.
   Datasets::Located listed;
   std::string aad_prefix;
@@ -80,7 +95,8 @@ struct Opening {
     try {
       parquet::Footer footer(trailer, *ring.keys, options);
       if (listed.file != nullptr && footer.Identity() != listed.file->identity) Refuse("its identity differs");
-      return std::make_shared<const parquet::PlainView>(footer, require_authenticated);
+      return std::make_shared<const parquet::PlainView>(
+          footer, require_authenticated, listed.table != nullptr ? listed.table->hidden : parquet::HiddenColumns());
     } catch (const WrongKey&) {
       if (listed.file == nullptr) throw;
       Refuse("the key listed for it does not open it");
@@ -92,7 +108,7 @@ class DecryptingHandle final : public OwnHandle {
  public:
   DecryptingHandle(const std::string& name, const Opening& opening, Handle stored, uint64_t stored_size,
                    parquet::ViewCache::View view, std::string version)
-      : OwnHandle(name, stored->flags, opening.host_path),
+      : OwnHandle(name, stored->flags, opening.shown_path),
         seal_(opening.files.State()),
         revocations_(opening.ring.revocations),
         stored_(std::move(stored)),
@@ -112,7 +128,7 @@ class DecryptingHandle final : public OwnHandle {
     if (seal_.ring.Revocations() != revocations_) {
       throw Error("a key was removed or replaced while the file was open. Run the query again");
     }
-    seal_.counters.bytes_decrypted += view_->Read(source_, out, size, offset);
+    seal_.counters.bytes_decrypted += WithoutHostPaths(seal_, [&] { return view_->Read(source_, out, size, offset); });
   }
 
   bool IsOnDisk() override { return stored_->file_system.OnDiskFile(*stored_); }
@@ -162,16 +178,18 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
 
 Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
                       Opener opener) {
-  Opening opening{files, opener, file.path, {}, {}, true, files.State().ring.Current()};
+  Opening opening{files, opener, file.path, file.path, {}, {}, true, files.State().ring.Current()};
   if (Datasets::IsUrl(file.path)) {
     opening.listed = NamingFile("read", file.path, [&] { return files.State().datasets.Locate(file.path); });
     opening.host_path = opening.listed.host_path;
+    if (!files.State().confined) opening.shown_path = opening.host_path;
     opening.aad_prefix = opening.listed.file->aad_prefix;
   } else {
     opening.aad_prefix = files.Setting(opener, kAadPrefixSetting);
     opening.require_authenticated = files.Setting(opener, kRequireAuthenticatedSetting) == "true";
   }
-  return NamingFile("read", opening.host_path, [&] { return Open(opening, file, flags); });
+  return NamingFile("read", opening.shown_path,
+                    [&] { return WithoutHostPaths(files.State(), [&] { return Open(opening, file, flags); }); });
 }
 
 }  // namespace duckseal

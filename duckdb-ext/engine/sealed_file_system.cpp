@@ -1,11 +1,15 @@
 #include "engine/sealed_file_system.hpp"
 
 #include "duckdb/common/file_opener.hpp"
+#include "engine/assumptions.hpp"
 #include "engine/errors.hpp"
 #include "engine/own_handle.hpp"
 
 namespace duckseal {
 namespace {
+
+using assumptions::IsFromSql;
+using assumptions::IsSpillPath;
 
 class SpillHandle final : public OwnHandle {
  public:
@@ -25,9 +29,6 @@ class SpillHandle final : public OwnHandle {
   std::shared_ptr<ScratchFile> file_;
   Counters& counters_;
 };
-
-/// SQL reaches files through its connection. The buffer manager reaches them through the instance.
-bool IsFromSql(Opener opener) { return opener && opener->TryGetClientContext(); }
 
 }  // namespace
 
@@ -56,14 +57,20 @@ const std::string& SealedFileSystem::Guard(const string& path, Opener opener) {
   return path;
 }
 
+std::string SealedFileSystem::HostFolderOf(const string& spill_path) const {
+  if (seal_->confined) return seal_->confined_spill_folder;
+  const size_t slash = spill_path.rfind('/');
+  return slash == std::string::npos ? "." : spill_path.substr(0, slash);
+}
+
 Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener opener) {
-  // Only the Parquet reader sizes its own requests. So every file that it opens is checked, whatever its name, while
-  // read_blob still sees the stored bytes.
-  const bool by_parquet_reader = flags.GetRequestSizing() == duckdb::RequestSizing::BY_READER;
   Guard(file.path, opener);
-  if (by_parquet_reader) return OpenForReading(*this, file, flags, opener);
-  if (SpillFiles::IsSpillPath(file.path) && !IsFromSql(opener)) {
-    auto spilled = flags.OpenForWriting() ? seal_->spill.FindOrCreate(file.path) : seal_->spill.Find(file.path);
+  // Every file that the Parquet reader opens is checked, whatever its name, while read_blob still sees the stored
+  // bytes.
+  if (assumptions::IsByParquetReader(flags)) return OpenForReading(*this, file, flags, opener);
+  if (IsSpillPath(file.path) && !IsFromSql(opener)) {
+    auto spilled = flags.OpenForWriting() ? seal_->spill.FindOrCreate(file.path, HostFolderOf(file.path))
+                                          : seal_->spill.Find(file.path);
     if (!spilled) ThrowToEngine("IO", "The spill file " + Quoted(file.path) + " does not exist");
     return duckdb::make_uniq<SpillHandle>(file.path, flags, std::move(spilled), seal_->counters);
   }
@@ -80,8 +87,7 @@ bool SealedFileSystem::FileExists(const string& path, Opener opener) {
 }
 
 duckdb::optional<duckdb::FileMetadata> SealedFileSystem::GetStatsIfExists(const Info& file, Opener opener) {
-  if (!SpillFiles::IsSpillPath(file.path) || IsFromSql(opener))
-    return ForwardingFileSystem::GetStatsIfExists(file, opener);
+  if (!IsSpillPath(file.path) || IsFromSql(opener)) return ForwardingFileSystem::GetStatsIfExists(file, opener);
   auto spilled = seal_->spill.Find(file.path);
   if (!spilled) return duckdb::nullopt;
   return SpillHandle(file.path, {}, std::move(spilled), seal_->counters).Describe();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/forwarding_file_system.hpp"
-#include "engine/seal.hpp"
+#include "engine/seams.hpp"
 
 namespace duckseal {
 
@@ -27,6 +27,8 @@ class SealedFileSystem final : public ForwardingFileSystem {
   Handle OpenFileExtended(const Info& file, Flags flags, Opener opener) override;
 
  private:
+  std::string HostFolderOf(const string& spill_path) const;
+
   std::shared_ptr<Seal> seal_;
 };
 

@@ -1,3 +1,4 @@
+#include "base/host_file.hpp"
 #include "crypto/encoding.hpp"
 #include "engine/errors.hpp"
 #include "engine/own_handle.hpp"
@@ -54,7 +55,11 @@ class EncryptingHandle final : public OwnHandle {
     if (bytes.empty()) return;
     if (size_ == 0) Begin(StartsWith(bytes, parquet::kPlainMagic));
     size_ += bytes.size();
-    staged_ ? staged_->WriteAt(bytes, offset) : HandleSink(*out_).Write(bytes);
+    if (staged_) {
+      staged_->WriteAt(bytes, offset);
+    } else {
+      HandleSink(*out_).Write(bytes);
+    }
   }
 
   void Abort() override {
@@ -67,7 +72,11 @@ class EncryptingHandle final : public OwnHandle {
   void Close() override {
     if (std::exchange(closed_, true)) return;
     if (size_ == 0) Begin(false);
-    staged_ ? NamingFile("write", path, [&] { Publish(); }) : out_->Close();
+    if (staged_) {
+      NamingFile("write", path, [&] { Publish(); });
+    } else {
+      out_->Close();
+    }
   }
 
  private:
@@ -97,10 +106,15 @@ class EncryptingHandle final : public OwnHandle {
       KeyWrapper wrapper;
       // One thread, because an enclave has no more than DuckDB was given.
       parquet::Encrypt(*staged_, sink, keys_, *files_.State().ring.Current().keys, wrapper, 1);
+      // People delete the plaintext once COPY returns, so the file has to outlast a power cut.
+      if (is_local) out_->file_system.FileSync(*out_);
       out_->Close();
       out_.reset();
       staged_.reset();
-      if (is_local) host.MoveFile(target.path, path, opener_);
+      if (is_local) {
+        host.MoveFile(target.path, path, opener_);
+        SyncFolder(name == 0 ? "." : path.substr(0, name));
+      }
     } catch (...) {
       Abort();
       host.TryRemoveFile(target.path, opener_);

@@ -1,15 +1,15 @@
 // Messages as a client could send them, the parameters in them, and the catalog queries that are recognised by text.
 
-#include "server/wire.hpp"
+#include "postgres/wire.hpp"
 
 #include <functional>
 
 #include "fuzz/memory_file.hpp"
-#include "server/client_catalog.hpp"
-#include "server/pg_types.hpp"
+#include "postgres/client_catalog.hpp"
+#include "postgres/pg_types.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace duckseal::server;  // NOLINT(google-build-using-namespace)
+  using namespace duckseal::postgres;  // NOLINT(google-build-using-namespace)
   const duckseal::Bytes body = duckseal::fuzz::Input(data, size);
   std::vector<std::function<void()>> parsers = {
       [&] { Startup::Parse(body); }, [&] { ParseMessage::Parse(body); },   [&] { BindMessage::Parse(body); },

@@ -90,7 +90,8 @@ bool HasPlainLevels(RequestedFile& file) {
     if (!std::exchange(is_first_group, false)) return;
     for (const Chunk& chunk : chunks) {
       if (!chunk.key || !chunk.meta || cipher.saw_plain_levels) continue;
-      const parquet::EncryptedChunk encrypted{chunk.place, false, chunk.key->secret, parquet::PagesOf(*chunk.meta), {}};
+      const parquet::EncryptedChunk encrypted{
+          chunk.place, false, true, chunk.key->secret, parquet::PagesOf(*chunk.meta), {}};
       parquet::Window window(file.Stored(), 0);
       parquet::ChunkReader(cipher, encrypted, window).ReadFirstDataPage();
     }

@@ -73,8 +73,12 @@ bool ChunkReader::DecryptModule(const Page& page, Bytes module, char* out) {
   const std::string aad = chunk_.place.Aad(file_.aad, type, page.ordinal);
   if (!file_.ctr_pages) return gcm_.Open(sealed, aad, out);
   // No tag covers the algorithm's name under an encrypted footer, and CTR turns a GCM page into garbage without an
-  // error.
-  if (!file_.ctr_confirmed && gcm_.Open(sealed, aad)) {
+  // error. An uncompressed page gives that away for certain, since its authenticated header leaves no room for a tag.
+  // A compressed one does so only while its tag is intact; docs/threat-model.md states that limit.
+  const bool has_room_for_tag =
+      !chunk_.is_compressed &&
+      page.body.Size() == page.header.Size(PageHeader::kUncompressedPageSize) + kGcmModuleOverhead;
+  if (has_room_for_tag || (!file_.ctr_confirmed && gcm_.Open(sealed, aad))) {
     throw Damaged("the pages are AES-GCM, but the file was relabelled as AES_GCM_CTR_V1");
   }
   file_.ctr_confirmed = true;

@@ -34,6 +34,7 @@ struct FileCipher {
 struct EncryptedChunk {
   ChunkPlace place;
   bool has_dictionary = false;
+  bool is_compressed = true;
   SharedSecret key;
   Span pages;
   Span offset_index;

@@ -86,7 +86,10 @@ std::shared_ptr<const DataKey> Footer::ColumnKey(const Chunk& chunk, Bytes key_m
   if (file_keys_ != nullptr) {
     const auto listed = file_keys_->columns.find(chunk.place.column);
     if (listed == file_keys_->columns.end()) throw Damaged("a column has a key that the catalog does not list");
-    key_metadata = listed->second;
+    if (std::holds_alternative<Withheld>(listed->second)) {
+      return std::make_shared<const DataKey>(DataKey{{}, nullptr, "your role lacks its key. Ask the data owner"});
+    }
+    key_metadata = std::get<std::string>(listed->second);
   }
   auto& known = column_keys_[{chunk.place.column, std::string(key_metadata)}];
   if (known) return known;
@@ -134,7 +137,8 @@ Struct Footer::Rewrite(const std::function<void(Struct&, std::vector<Chunk>&)>& 
       chunks.push_back(OpenChunk(std::move(column), {ordinal, static_cast<uint16_t>(chunks.size())}));
     }
     visit(group, chunks);
-    for (size_t i = 0; i < chunks.size(); i++) columns[i] = std::move(chunks[i].stored);
+    columns.clear();
+    for (Chunk& chunk : chunks) columns.push_back(std::move(chunk.stored));
     group.SetChildren(RowGroup::kColumns, columns);
   }
   Struct metadata = metadata_;

@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "keys/key_material.hpp"
@@ -12,12 +13,15 @@
 
 namespace duckseal::parquet {
 
+/// In place of the key metadata of a column that a server's role is not granted.
+struct Withheld {};
+
 /// Key metadata that stands in for a file's own. A catalog keeps it, so that a dataset reads the same at every point of
 /// a rotation.
 struct FileKeys {
   std::string footer;
   /// By column ordinal.
-  std::map<size_t, std::string> columns;
+  std::map<size_t, std::variant<std::string, Withheld>> columns;
 };
 
 struct FooterOptions {
@@ -55,7 +59,7 @@ class Footer {
   Footer(const Trailer& trailer, const KeySet& keys, const FooterOptions& options);
 
   /// Calls `visit` with each RowGroup and its chunks, and returns FileMetaData with the row groups as it left them.
-  /// Only one row group is held in parsed form at a time.
+  /// It may remove chunks. Only one row group is held in parsed form at a time.
   thrift::Struct Rewrite(const std::function<void(thrift::Struct&, std::vector<Chunk>&)>& visit);
 
   /// A digest of the algorithm, the AAD and the footer without key metadata: what rotation leaves alone.

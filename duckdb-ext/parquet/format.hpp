@@ -20,13 +20,15 @@ constexpr size_t kLargestOrdinal = 32767;
 
 // clang-format off
 struct FileMetaData { enum : thrift::FieldId {
-  kSchema = 2, kNumRows = 3, kRowGroups = 4, kCreatedBy = 6, kEncryptionAlgorithm = 8, kFooterSigningKeyMetadata = 9 }; };
+  kSchema = 2, kNumRows = 3, kRowGroups = 4, kCreatedBy = 6, kColumnOrders = 7, kEncryptionAlgorithm = 8,
+  kFooterSigningKeyMetadata = 9 }; };
 struct FileCryptoMetaData { enum : thrift::FieldId { kEncryptionAlgorithm = 1, kKeyMetadata = 2 }; };
 struct EncryptionAlgorithm { enum : thrift::FieldId { kAesGcmV1 = 1, kAesGcmCtrV1 = 2 }; };
 struct AesGcm { enum : thrift::FieldId { kAadPrefix = 1, kAadFileUnique = 2, kSupplyAadPrefix = 3 }; };
 struct SchemaElement { enum : thrift::FieldId { kType = 1, kRepetitionType = 3, kName = 4, kNumChildren = 5 }; };
 struct RowGroup { enum : thrift::FieldId {
-  kColumns = 1, kTotalByteSize = 2, kNumRows = 3, kFileOffset = 5, kTotalCompressedSize = 6, kOrdinal = 7 }; };
+  kColumns = 1, kTotalByteSize = 2, kNumRows = 3, kSortingColumns = 4, kFileOffset = 5, kTotalCompressedSize = 6,
+  kOrdinal = 7 }; };
 struct ColumnChunk { enum : thrift::FieldId {
   kFilePath = 1, kFileOffset = 2, kMetaData = 3, kOffsetIndexOffset = 4, kOffsetIndexLength = 5, kColumnIndexOffset = 6,
   kColumnIndexLength = 7, kCryptoMetadata = 8, kEncryptedColumnMetadata = 9 }; };
@@ -49,6 +51,7 @@ struct PageLocation { enum : thrift::FieldId { kOffset = 1, kCompressedPageSize 
 struct BloomFilterHeader { enum : thrift::FieldId { kNumBytes = 1 }; };
 
 struct PageType { enum : int64_t { kDataPage = 0, kDictionaryPage = 2, kDataPageV2 = 3 }; };
+struct PhysicalType { enum : int64_t { kInt32 = 1 }; };
 struct Repetition { enum : int64_t { kRequired = 0, kRepeated = 2 }; };
 struct Codec { enum : int64_t { kUncompressed = 0, kSnappy = 1, kZstd = 6 }; };
 struct Encoding { enum : int64_t { kRle = 3 }; };

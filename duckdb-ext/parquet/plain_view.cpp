@@ -18,7 +18,7 @@ uint64_t FooterProbe(uint64_t size) { return std::clamp<uint64_t>(size / 256, 16
 
 }  // namespace
 
-PlainView::PlainView(Footer& footer, bool require_authenticated)
+PlainView::PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden)
     : data_end_(footer.Stored().offset),
       // Also further away than a row group is long, or DuckDB might fetch the row group's whole span in one read.
       locked_offset_(2 * data_end_ + kBeyondMergedReads) {
@@ -27,14 +27,30 @@ PlainView::PlainView(Footer& footer, bool require_authenticated)
   cipher_.require_authenticated = require_authenticated;
   for (const Leaf& leaf : footer.Leaves()) column_names_.push_back(leaf.Name());
 
-  Struct metadata = footer.Rewrite([&](Struct& group, std::vector<Chunk>& chunks) {
-    for (Chunk& chunk : chunks) AddChunk(chunk, group.Size(RowGroup::kNumRows), footer.Leaves()[chunk.place.column]);
-  });
+  const std::vector<Leaf>& leaves = footer.Leaves();
+  Struct metadata =
+      footer.Rewrite([&](Struct& group, std::vector<Chunk>& chunks) { AddRowGroup(group, chunks, leaves, hidden); });
+  if (std::any_of(leaves.begin(), leaves.end(), [&](const Leaf& leaf) { return hidden.Has(leaf.path[0]); })) {
+    RemoveFromSchema(metadata, hidden);
+  }
   SettleRegions();
   footer_ =
       PlainTrailer(metadata.Erase(FileMetaData::kEncryptionAlgorithm).Erase(FileMetaData::kFooterSigningKeyMetadata));
   const uint64_t end = locked_.empty() ? data_end_ : locked_offset_ + column_names_.size() * kLockedChunkSize;
   footer_offset_ = end + std::max(FooterProbe(end + footer_.size()), footer_.size()) - footer_.size();
+}
+
+void PlainView::AddRowGroup(Struct& group, std::vector<Chunk>& chunks, const std::vector<Leaf>& leaves,
+                            const HiddenColumns& hidden) {
+  const auto is_hidden = [&](const Chunk& chunk) { return hidden.Has(leaves[chunk.place.column].path[0]); };
+  chunks.erase(std::remove_if(chunks.begin(), chunks.end(), is_hidden), chunks.end());
+  for (Chunk& chunk : chunks) AddChunk(chunk, group.Size(RowGroup::kNumRows), leaves[chunk.place.column]);
+  if (chunks.size() == leaves.size()) return;
+  group.Erase(RowGroup::kSortingColumns);  // It counts columns from the left.
+  if (chunks.empty()) {
+    Lock(chunks.emplace_back(), group.Size(RowGroup::kNumRows), PlaceholderLeaf(),
+         "is locked: your role may read no column of this file");
+  }
 }
 
 void PlainView::AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf) {
@@ -61,7 +77,8 @@ void PlainView::AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf) {
   }
   if (chunk.key) {
     const bool has_dictionary = pages.start != meta.Size(ColumnMetaData::kDataPageOffset);
-    chunks_.push_back({chunk.place, has_dictionary, chunk.key->secret, pages, offset_index});
+    const bool is_compressed = meta.Integer(ColumnMetaData::kCodec, Codec::kUncompressed) != Codec::kUncompressed;
+    chunks_.push_back({chunk.place, has_dictionary, is_compressed, chunk.key->secret, pages, offset_index});
   }
   chunk.stored.SetChild(ColumnChunk::kMetaData, meta)
       .Erase(ColumnChunk::kCryptoMetadata)

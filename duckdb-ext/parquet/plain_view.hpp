@@ -15,12 +15,13 @@ namespace duckseal::parquet {
 ///     PAR1 | pages, indexes and Bloom filters at their stored offsets | locked columns | zeros | plain footer
 ///
 /// Whatever the footer does not describe reads as zeros. A locked column's chunks point into a distant range, in which
-/// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless.
+/// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless. A hidden column is not in
+/// the footer at all.
 ///
 /// The view holds keys and the footer, but no pages. Any number of threads may read it.
 class PlainView {
  public:
-  PlainView(Footer& footer, bool require_authenticated);
+  PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden = {});
 
   uint64_t Size() const { return footer_offset_ + footer_.size(); }
   /// Serves any range from `file`, which holds the stored bytes. Returns the number of bytes decrypted.
@@ -41,6 +42,8 @@ class PlainView {
     uint32_t chunk;
   };
 
+  void AddRowGroup(thrift::Struct& group, std::vector<Chunk>& chunks, const std::vector<Leaf>& leaves,
+                   const HiddenColumns& hidden);
   void AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf);
   void Lock(Chunk& chunk, uint64_t rows, const Leaf& leaf, const std::string& reason);
   void SettleRegions();

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "parquet/hidden_columns.hpp"
 #include "parquet/thrift.hpp"
 
 namespace duckseal::parquet {
@@ -19,5 +20,10 @@ struct Leaf {
 };
 
 std::vector<Leaf> LeavesOf(const thrift::Struct& file_metadata);
+
+/// A schema needs a column, so this one stands in when all are hidden.
+Leaf PlaceholderLeaf();
+/// Takes the hidden columns out of the schema and the column orders. The row groups are the caller's business.
+void RemoveFromSchema(thrift::Struct& file_metadata, const HiddenColumns& hidden);
 
 }  // namespace duckseal::parquet

@@ -76,22 +76,16 @@ void ScratchFile::Truncate(uint64_t size) {
   size_ = size;
 }
 
-bool SpillFiles::IsSpillPath(std::string_view path) {
-  return StartsWith(path.substr(path.rfind('/') + 1), "duckdb_temp_");
-}
-
 std::shared_ptr<ScratchFile> SpillFiles::Find(const std::string& path) const {
-  if (!IsSpillPath(path)) return nullptr;
   const std::lock_guard lock(mutex_);
   const auto found = files_.find(path);
   return found == files_.end() ? nullptr : found->second;
 }
 
-std::shared_ptr<ScratchFile> SpillFiles::FindOrCreate(const std::string& path) {
-  const size_t slash = path.rfind('/');
+std::shared_ptr<ScratchFile> SpillFiles::FindOrCreate(const std::string& path, const std::string& host_folder) {
   const std::lock_guard lock(mutex_);
   std::shared_ptr<ScratchFile>& file = files_[path];
-  if (!file) file = std::make_shared<ScratchFile>(slash == std::string::npos ? "." : path.substr(0, slash));
+  if (!file) file = std::make_shared<ScratchFile>(host_folder);
   return file;
 }
 

@@ -38,10 +38,8 @@ class ScratchFile final : public Source {
 /// DuckDB's spill files, by path. The host sees neither their names nor their sizes.
 class SpillFiles {
  public:
-  static bool IsSpillPath(std::string_view path);
-
   std::shared_ptr<ScratchFile> Find(const std::string& path) const;
-  std::shared_ptr<ScratchFile> FindOrCreate(const std::string& path);
+  std::shared_ptr<ScratchFile> FindOrCreate(const std::string& path, const std::string& host_folder);
   bool Remove(const std::string& path);
   std::vector<std::string> NamesIn(std::string folder) const;
 

@@ -15,13 +15,8 @@ namespace {
 constexpr std::string_view kPrefix = "duckseal-";
 constexpr std::string_view kSuffix = ".scratch";
 
-std::string PrepareFolder(const std::string& folder) {
-  std::error_code ignored;  // Opening the file reports what matters.
-  std::filesystem::create_directories(folder, ignored);
-  for (std::filesystem::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
-    const std::string name = entry->path().filename();
-    if (StartsWith(name, kPrefix) && EndsWith(name, kSuffix)) unlink(entry->path().c_str());
-  }
+std::string NewFileIn(const std::string& folder) {
+  ScratchSpace::PrepareFolder(folder);
   return folder + "/" + std::string(kPrefix) + Hex(RandomBytes(12)) + std::string(kSuffix);
 }
 
@@ -35,7 +30,17 @@ std::string Nonce(uint64_t counter) {
 
 }  // namespace
 
-ScratchSpace::ScratchSpace(const std::string& folder) : file_(PrepareFolder(folder), O_RDWR | O_CREAT | O_EXCL, 0600) {}
+void ScratchSpace::PrepareFolder(const std::string& folder) {
+  std::error_code ignored;  // Opening a file there reports what matters.
+  std::filesystem::create_directories(folder, ignored);
+  for (std::filesystem::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
+    const std::string name = entry->path().filename();
+    if (StartsWith(name, kPrefix) && EndsWith(name, kSuffix)) unlink(entry->path().c_str());
+  }
+}
+
+ScratchSpace::ScratchSpace(const std::string& folder)
+    : file_(NewFileIn(folder), O_RDWR | O_CREAT | O_EXCL, 0600, HostFile::Shown::kNameOnly) {}
 
 ScratchSpace::~ScratchSpace() { unlink(file_.Path().c_str()); }
 
@@ -63,7 +68,7 @@ void ScratchSpace::Read(const Block& block, char* out) {
   aes.Update({out, block.size}, out);
   if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
   OPENSSL_cleanse(out, block.size);
-  throw Error("a block of " + Quoted(file_.Path()) + " was altered, exchanged or replayed on the host. " +
+  throw Error("a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host. " +
               "Check the host, then run the query again");
 }
 

@@ -27,6 +27,9 @@ class ScratchSpace {
 
   /// Makes the folder if need be, and unlinks the scratch files in it. That is safe even while their owners run, since
   /// those work through their descriptors; and it needs no lock or process id, neither of which works under Gramine.
+  static void PrepareFolder(const std::string& folder);
+
+  /// Prepares the folder first.
   explicit ScratchSpace(const std::string& folder);
   ~ScratchSpace();
   ScratchSpace(const ScratchSpace&) = delete;

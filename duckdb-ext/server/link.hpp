@@ -1,85 +1,65 @@
 #pragma once
 
-#include <openssl/ssl.h>
-
-#include <chrono>
-#include <functional>
+#include <memory>
 #include <mutex>
 #include <optional>
-#include <string>
 
-#include "crypto/openssl.hpp"
-#include "server/wire.hpp"
+#include "custody/custodian.hpp"
+#include "postgres/channel.hpp"
+#include "server/socket.hpp"
 
 namespace duckseal::server {
 
-using Clock = std::chrono::steady_clock;
-
-/// The peer is gone, or has been told to go.
-struct Disconnected {};
-
-/// One client's socket. Its own thread reads and writes; any thread may cancel its query or end it.
-class Link {
+/// A connection that has a thread. That thread reads and writes; any other may cancel its query or end it.
+///
+/// Ending does not depend on that thread, which may be deep in a function that never looks for an interrupt. Nothing
+/// more is sent from the moment of `End`, and the watchdog says why and closes the connection if the thread does not.
+class Link final : public postgres::Channel, public custody::Visitor {
  public:
-  struct Frame {
-    char type;
-    /// It may hold keys.
-    Secret body;
-  };
+  using Clock = postgres::Clock;
 
-  /// Why a query was cancelled, or a connection ended.
-  struct Reason {
-    const char* state;
-    const char* message;
-  };
+  explicit Link(std::unique_ptr<Socket> socket) : socket_(std::move(socket)) {}
 
-  explicit Link(int socket) : socket_(socket) {}
-  ~Link();
-  Link(const Link&) = delete;
-  Link& operator=(const Link&) = delete;
+  /// Runs `conversation`, tells the client of the error that ended it, if any, and hangs up.
+  void Serve(const std::function<void()>& conversation) noexcept;
+  /// Hangs up at once, without waiting for the client.
+  void Refuse(const SqlError& error);
 
-  Startup ReadStartup();
-  void StartTls(SSL_CTX* context);
-  /// Of a certificate that the owner issued, or empty.
-  std::string PeerFingerprint() const;
-  Frame ReadFrame(size_t largest);
+  Frame ReadFrame(size_t largest) override;
+  void Flush() override;
+  void EndAfter(Clock::duration time, StopReason reason) override;
+  void BeginQuery(Clock::duration time) override;
+  void CheckCancelled() override;
+  void SetInterrupt(std::function<void()> interrupt) override;
 
-  /// Messages gather here until `Flush`.
-  std::string out;
-  void Flush();
-  /// Tells the peer that nothing more will come.
-  void Finish();
-
-  /// Ends the connection unless another deadline is set first.
-  void EndAfter(Clock::duration time, Reason reason);
-  /// Marks a query as running. It is cancelled when its time is up.
-  void BeginQuery(Clock::duration time);
-  /// Throws if the running query was cancelled, or the connection is to end.
-  void CheckCancelled();
-  void SetInterrupt(std::function<void()> interrupt);
-
-  // For other threads.
-  void Cancel();
-  void End(Reason reason);
-  void EndIfIdle(Reason reason);
+  void CancelQuery() override;
+  void End(StopReason reason) override;
+  void EndIfIdle(StopReason reason);
   /// Acts on deadlines. The watchdog calls it several times a second.
   void Tick();
-  std::optional<Reason> Ending() const;
+  /// Whether the watchdog has closed the connection under its thread.
+  bool IsCutOff() const;
 
  private:
   void ReadExactly(char* bytes, size_t size);
-  void EndLocked(Reason reason);
+  void RequireOpen() const;
+  void EndLocked(StopReason reason);
+  void HangUp(const std::optional<StopReason>& reason);
 
-  int socket_;
-  Owned<SSL, SSL_free> tls_;
+  /// Guards the socket's reading and writing. It comes before `mutex_`.
+  std::mutex io_mutex_;
+  const std::unique_ptr<Socket> socket_;
+  /// False while a message is half sent, and once the last one has gone.
+  bool may_send_ = true;
 
   mutable std::mutex mutex_;
   std::function<void()> interrupt_;
   Clock::time_point deadline_ = Clock::time_point::max();
-  Reason at_deadline_{};
+  StopReason at_deadline_{};
   bool is_busy_ = false;
-  std::optional<Reason> cancelled_;
-  std::optional<Reason> ending_;
+  bool is_cut_off_ = false;
+  std::optional<StopReason> cancelled_;
+  std::optional<StopReason> ending_;
 };
 
 }  // namespace duckseal::server

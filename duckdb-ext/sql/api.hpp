@@ -6,7 +6,7 @@
 #include <string>
 
 #include "duckdb_cpp.hpp"
-#include "engine/seal.hpp"
+#include "engine/seams.hpp"
 
 namespace duckseal {
 
@@ -15,7 +15,7 @@ namespace cxx = duckdb::cxx;
 /// Gives an instance its Seal: the cipher, the file system and encrypted spilling.
 std::shared_ptr<Seal> SealInstance(cxx::Factory& factory);
 
-/// The `duckdb_v2_factory_handle` behind a factory, for the functions of engine/seal.hpp.
+/// The `duckdb_v2_factory_handle` behind a factory, for the functions of engine/seams.hpp.
 void* RawHandle(cxx::Factory& factory);
 
 inline cxx::Value TextValue(cxx::Factory& factory, std::string_view text) {
@@ -29,7 +29,6 @@ void RegisterKeyFunctions(cxx::Extension& extension, cxx::Factory& factory, cons
 void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
 void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
 void RegisterDatasets(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
-void RegisterServe(cxx::Extension& extension, cxx::Factory& factory);
 void RegisterFileNames(cxx::Extension& extension, cxx::Factory& factory);
 
 }  // namespace duckseal

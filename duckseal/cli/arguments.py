@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from duckseal.deploy import runtimes
+from duckseal.sizes import MIB, parse_size
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -40,6 +41,13 @@ def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:
 
 def add_digest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--digest", metavar="HEX", help="refuse the dataset unless its catalog has this digest")
+
+
+def size(text: str) -> int:
+    parsed = parse_size(text)
+    if parsed is None or parsed < MIB:
+        raise argparse.ArgumentTypeError("it takes a size with its unit, such as 8G or 512M")
+    return parsed // MIB * MIB
 
 
 def numa_node(text: str) -> int | str:

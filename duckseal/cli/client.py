@@ -37,7 +37,6 @@ def trust_of(arguments: argparse.Namespace) -> Trust:
         pccs_ca=arguments.pccs_ca,
         root_ca=arguments.root_ca,
         allow_unattested=arguments.allow_unattested,
-        only_locks=arguments.only_locks,
     )
 
 
@@ -87,7 +86,14 @@ def _collateral(arguments: argparse.Namespace) -> None:
 def remote_sql(arguments: argparse.Namespace) -> int:
     from duckseal.client import analyst, remote_shell
 
-    if arguments.keys or arguments.dataset or arguments.data or arguments.allocator or arguments.digest:
+    if (
+        arguments.keys
+        or arguments.dataset
+        or arguments.data
+        or arguments.allocator
+        or arguments.digest
+        or arguments.memory
+    ):
         raise DucksealError("With --server, the server has the keys and the data. Give only --identity.")
     options = remote_shell.parse_arguments(arguments.for_duckdb)
     with analyst.attest(arguments.server, arguments.identity, trust_of(arguments)).connect(
@@ -127,7 +133,6 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
     group.add_argument("--collateral", type=Path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch")
     _add_source_options(group)
     group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
-    parser.set_defaults(only_locks=parser.prog.endswith(" owner lock"))
 
 
 def add_commands(commands: shared.Commands) -> None:

@@ -8,7 +8,20 @@ from pathlib import Path
 
 from duckseal import durable
 from duckseal.cli import arguments as shared
-from duckseal.deploy import build, doctor, host, interactive, launch, lock, manifest, runtimes, settings, summary
+from duckseal.deploy import (
+    build,
+    doctor,
+    gramine,
+    host,
+    interactive,
+    launch,
+    lock,
+    manifest,
+    runtimes,
+    settings,
+    summary,
+)
+from duckseal.deploy.binaries import SGX_PAL
 from duckseal.deploy.plan import Plan, make_plan
 from duckseal.errors import DucksealError, warn
 
@@ -30,13 +43,16 @@ def _init(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.settings}. Next: duckseal plan")
 
 
-def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings) -> Plan:
+def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings, runtime: str = "sgx") -> Plan:
     facts = host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
-    plan = make_plan(chosen, facts, force=arguments.force)
+    plan = make_plan(chosen, facts, runtime=runtime, force=arguments.force)
     if plan.allocator.name not in facts.allocators:
         plan.warnings.append(f"That host lacks {plan.allocator.name}: sudo apt-get install {plan.allocator.package}")
     if facts.confidential_vm:
-        plan.warnings.append(f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here.")
+        plan.warnings.append(
+            f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here, which no client "
+            "can attest."
+        )
     if not arguments.host:
         plan.warnings.extend(f"The data folder {path} does not exist." for path in chosen.data if not path.is_dir())
     return plan
@@ -47,6 +63,7 @@ def _plan(arguments: argparse.Namespace) -> None:
 
 
 def _build(arguments: argparse.Namespace) -> None:
+    runtime = "direct" if arguments.unsigned else "sgx"
     expected = lock.Lock.load(arguments.lock) if arguments.lock else None
     if expected is not None:
         if arguments.data or arguments.host or arguments.defaults:
@@ -61,14 +78,18 @@ def _build(arguments: argparse.Namespace) -> None:
         if arguments.data and chosen.server:
             raise DucksealError(f"A server has one dataset. Set data in {arguments.settings} instead of --data.")
         more = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100
-        plan = _make_plan(arguments, dataclasses.replace(chosen, data=[*chosen.data, *more]))
+        plan = _make_plan(arguments, dataclasses.replace(chosen, data=[*chosen.data, *more]), runtime)
+        # systemd refuses to start the unit without it. A lock file may be someone else's, so its folder is not made.
+        if plan.settings.spill and not arguments.host:
+            plan.settings.spill.mkdir(parents=True, exist_ok=True)
     key = None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
     built = build.build(plan, arguments.folder, key, expected, arguments.binaries)
     print(f"{summary.describe(plan)}\n")
     print(f"MRENCLAVE {built.mrenclave}" if built.mrenclave else "Not signed, so it runs under gramine-direct only.")
     if expected is not None and expected.mrenclave and built.mrenclave:
         print("It matches the lock file.")
-    runtime = "sgx" if built.mrenclave else "direct"
+    if plan.settings.server and plan.settings.spill and not plan.settings.spill.is_dir():
+        print(f"Create the spill folder {plan.settings.spill} on the host before you start the systemd unit.")
     print(f"Start it with `duckseal run {arguments.folder}`, or with `gramine-{runtime} duckdb` in that folder.")
 
 
@@ -79,7 +100,7 @@ def _run(arguments: argparse.Namespace) -> int:
         if arguments.runtime not in ("native", "auto"):
             raise DucksealError("Only the native runtime starts from settings. Run `duckseal build` first.")
         runtime, folder = "native", target.parent
-        plan = make_plan(settings.load(target), facts, enclave=False)
+        plan = make_plan(settings.load(target), facts, runtime="native")
     else:
         runtime, folder = runtimes.choose(arguments.runtime, facts), target
         locked = lock.Lock.load(folder / lock.NAME)
@@ -90,6 +111,8 @@ def _run(arguments: argparse.Namespace) -> int:
             raise DucksealError(
                 f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
             )
+        if runtime == "sgx" and locked.binaries.get(SGX_PAL) != lock.file_hash(gramine.find().sgx_pal):
+            raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
         usable = {cpu for node in facts.nodes for core in node.cores for cpu in core}
         if not usable.issuperset(plan.cpus):
             raise DucksealError(
@@ -143,7 +166,9 @@ def add_commands(commands: shared.Commands) -> None:
     add_data(parser)
     parser.add_argument("--defaults", action="store_true", help="without settings: a shell that reads its own folder")
     parser.add_argument("--lock", type=Path, metavar="FILE", help="repeat the build that this duckseal.lock records")
-    parser.add_argument("--binaries", type=Path, metavar="DIR", help="use the files here instead of the installed ones")
+    parser.add_argument(
+        "--binaries", type=Path, metavar="DIR", help="use the files here, libpal.so too, instead of the installed ones"
+    )
     parser.add_argument("--signing-key", type=Path, metavar="FILE", help="default: Gramine's, made on first use")
     parser.add_argument("--unsigned", action="store_true", help="for gramine-direct only")
 

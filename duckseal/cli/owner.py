@@ -86,10 +86,8 @@ def _unlock(arguments: argparse.Namespace) -> None:
 def _lock(arguments: argparse.Namespace) -> int:
     owner = _owner(arguments)
     with _then_warn(owner, after_lock=True) as unconfirmed:
-        print(
-            f"Locked {client.verdict(owner.lock(arguments.address, client.trust_of(arguments)))}. It has wiped its keys.",
-            flush=True,
-        )
+        server = owner.lock(arguments.address, client.trust_of(arguments))
+        print(f"Locked {client.verdict(server)}. It has wiped its keys.", flush=True)
     return int(bool(unconfirmed))
 
 
@@ -124,6 +122,11 @@ def _log(arguments: argparse.Namespace) -> None:
     for record in (record for file in files for record in audit.read(file, owner.audit_key)):
         gaps += record["event"] == "gap"
         seen.add(record["instance"])
+        if record["event"] == "unfinished":
+            warn(
+                f"the log of {record['instance'][:16]} ends in half a record. A crash or a full disk does that, and "
+                "the statement then never ran; but so would a host that cut the log short."
+            )
         if arguments.json:
             print(json.dumps(record))
             continue

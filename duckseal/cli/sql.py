@@ -18,7 +18,17 @@ from duckseal.quoting import dot_argument
 
 # DuckDB's options whose next argument is a value, even if it starts with two dashes, as a SQL comment does.
 _DUCKDB_TAKES_VALUE = {"-c", "-s", "-cmd", "-f", "-init", "-newline", "-nullvalue", "-separator", "-storage-version"}
-_OWN_OPTIONS = {"--keys", "--runtime", "--allocator", "--numa-node", "--data", "--dataset", "--digest", "--server"}
+_OWN_OPTIONS = {
+    "--keys",
+    "--runtime",
+    "--allocator",
+    "--numa-node",
+    "--data",
+    "--dataset",
+    "--digest",
+    "--server",
+    "--memory",
+}
 
 
 def split_arguments(argv: list[str]) -> tuple[list[str], list[str]]:
@@ -67,8 +77,10 @@ def _sql(arguments: argparse.Namespace) -> int:
         ring.fetch_for_catalog(dataset, arguments.digest)
         folders.append(dataset)
         statements.append(open_dataset_sql(dataset, arguments.digest))
-    settings = Settings(data=folders, allocator=arguments.allocator, numa_node=arguments.numa_node)
-    plan = make_plan(settings, facts, enclave=runtime != "native")
+    settings = Settings(
+        data=folders, memory=arguments.memory, allocator=arguments.allocator, numa_node=arguments.numa_node
+    )
+    plan = make_plan(settings, facts, runtime=runtime, force=arguments.force, one_run=True)
     with ring.as_file() as keys, launch.shell(runtime, plan, Session(Path.cwd(), keys, statements)) as started:
         return interactive.run(started, _after_ours(arguments.for_duckdb))
 
@@ -79,6 +91,10 @@ def add_commands(commands: shared.Commands) -> None:
     shared.add_keys(parser, required=False)
     shared.add_runtime(parser, "native")
     parser.add_argument("--allocator", choices=allocators.NAMES, help=f"default: {allocators.DEFAULT}")
+    parser.add_argument(
+        "--memory", type=shared.size, metavar="SIZE", help="for all of DuckDB, such as 8G (default on SGX: at most 4G)"
+    )
+    parser.add_argument("--force", action="store_true", help="accept a size that does not fit")
     parser.add_argument("--numa-node", type=shared.numa_node, default="auto", metavar="N|auto|off")
     parser.add_argument(
         "--data", type=Path, action="append", default=[], metavar="DIR", help="a folder to show under Gramine"

@@ -132,7 +132,7 @@ def verify(quote: bytes, trust: Trust, now: int) -> Verified:
                 f"{error} Or give another --pccs URL, or --collateral with a file from `duckseal collateral`."
             ) from None
     verified, age = cached
-    if age < FRESH_FOR:
+    if age < FRESH_FOR or trust.only_locks:
         return verified
     try:
         return fetch(quote, trust, now, FETCH_SECONDS_WITH_FALLBACK)

@@ -34,9 +34,7 @@ def open_tls(host: str, port: int, context: ssl.SSLContext) -> Iterator[ssl.SSLS
         with socket.create_connection((host, port), timeout=30) as plain:
             plain.sendall(TLS_REQUEST)
             if plain.recv(1) != b"S":
-                raise DucksealError(
-                    f"{host}:{port} refused TLS. It is out of connections, or it is no duckseal server."
-                )
+                raise DucksealError(f"{host}:{port} refused TLS. It is overloaded, or it is no duckseal server.")
             with context.wrap_socket(plain) as tls:
                 yield tls
     except ssl.SSLError as error:

@@ -37,6 +37,8 @@ def _how_to_pin(tcb: Tcb, trust: Trust) -> str:
 
 def check(tcb: Tcb, trust: Trust) -> None:
     """A status needs --allow-tcb, and once any advisory is pinned, every advisory needs a pin."""
+    if trust.only_locks:
+        return
     problems = []
     if tcb.status not in (UP_TO_DATE, *trust.allow_tcb):
         problems.append(f"The platform's TCB status is {tcb}.")
@@ -52,7 +54,7 @@ def check(tcb: Tcb, trust: Trust) -> None:
 
 def unpinned_warning(tcb: Tcb, trust: Trust) -> str | None:
     """For a platform that passed `check`."""
-    if tcb.status == UP_TO_DATE or trust.allow_advisories:
+    if tcb.status == UP_TO_DATE or trust.allow_advisories or trust.only_locks:
         return None
     return (
         f"accepted TCB status {tcb}. Without a pin, every future advisory is accepted too. "

@@ -40,7 +40,8 @@ class Trust:
     allow_advisories: tuple[str, ...] = ()
     # For TLS with the PCCS, instead of the system's CAs.
     pccs_ca: Path | None = None
-    # A lock sends no secret and must work in an outage, so any cached collateral that has not expired will do.
+    # A lock sends no secret, and is needed most when something is wrong. So it takes any cached collateral that has not
+    # expired, and any TCB status and advisory.
     only_locks: bool = False
 
     def __post_init__(self) -> None:

@@ -5,24 +5,25 @@ import tomllib
 from pathlib import Path
 
 from duckseal import durable
-from duckseal.deploy import gramine, lock, manifest, systemd
+from duckseal.deploy import binaries, gramine, lock, manifest, systemd
+from duckseal.deploy.binaries import SGX_PAL
 from duckseal.deploy.lock import Lock
 from duckseal.deploy.plan import Plan
 from duckseal.errors import DucksealError
 
-# Measured too, but loaded from Gramine's installation.
-SGX_PAL = "libpal.so"
 BUILT = (manifest.RUNTIME, "duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig", systemd.UNIT_NAME, lock.NAME)
 
 
-def _check_against(expected: Lock, built: Lock) -> None:
-    names = sorted({*expected.binaries, *built.binaries})
-    if differing := [name for name in names if expected.binaries.get(name) != built.binaries.get(name)]:
+def _check_binaries(expected: Lock, hashes: dict[str, str]) -> None:
+    if differing := [name for name in sorted(hashes) if expected.binaries[name] != hashes[name]]:
         raise DucksealError(
             f"Your copies of these files differ from the lock file's: {', '.join(differing)}. It was built with "
             f"duckseal {expected.duckseal} and Gramine {expected.gramine}. Get the same versions from sources that "
             "you trust, and install them or put them in a folder given with --binaries."
         )
+
+
+def _check_mrenclave(expected: Lock, built: Lock) -> None:
     if expected.mrenclave and built.mrenclave and expected.mrenclave != built.mrenclave:
         raise DucksealError(
             f"These settings and binaries give MRENCLAVE {built.mrenclave}, but the lock file claims "
@@ -30,46 +31,55 @@ def _check_against(expected: Lock, built: Lock) -> None:
         )
 
 
+def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
+    if signing_key is not None:
+        if not signing_key.is_file():
+            raise DucksealError(f"The signing key {signing_key} does not exist. Run gramine-sgx-gen-private-key.")
+        # A server shows its data folder to nobody.
+        shown = [folder] if plan.settings.server else [folder, *plan.settings.data]
+        if any(signing_key.resolve().is_relative_to(each) for each in shown):
+            raise DucksealError(f"The signing key {signing_key} would be part of the deployment. Keep it elsewhere.")
+    if (folder / manifest.RUNTIME).exists() and not (folder / lock.NAME).exists():
+        raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
+
+
+def _move_into_place(staged: Path, folder: Path) -> None:
+    shutil.rmtree(folder / manifest.RUNTIME, ignore_errors=True)
+    for stale in set(BUILT) - {manifest.RUNTIME, lock.NAME}:
+        (folder / stale).unlink(missing_ok=True)
+    for link in staged.glob(f"{manifest.LINKS}/*"):
+        (folder / manifest.LINKS).mkdir(exist_ok=True)
+        link.replace(folder / manifest.LINKS / link.name)
+    for path in sorted(staged.iterdir()):
+        if not (folder / path.name).is_dir():
+            path.replace(folder / path.name)
+
+
 def build(
     plan: Plan, folder: Path, signing_key: Path | None, expected: Lock | None = None, own_binaries: Path | None = None
 ) -> Lock:
     """Replaces an earlier build in `folder`, and leaves the folder's other files alone."""
     folder = folder.resolve()
-    if signing_key is not None:
-        if not signing_key.is_file():
-            raise DucksealError(f"The signing key {signing_key} does not exist. Run gramine-sgx-gen-private-key.")
-        if any(signing_key.resolve().is_relative_to(shown) for shown in (folder, *plan.settings.data)):
-            raise DucksealError(f"The signing key {signing_key} would be part of the deployment. Keep it elsewhere.")
-    if (folder / manifest.RUNTIME).exists() and not (folder / lock.NAME).exists():
-        raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
-
-    binaries = manifest.binaries_for(plan)
-    if own_binaries is not None:
-        if not own_binaries.is_dir():
-            raise DucksealError(f"The folder {own_binaries} does not exist. Check the path.")
-        binaries |= {name: own_binaries / name for name in binaries if (own_binaries / name).is_file()}
+    _check_places(plan, folder, signing_key)
+    files = binaries.find(plan, own_binaries, expected.binaries if expected else None)
     folder.mkdir(parents=True, exist_ok=True)
     busy = f"The deployment in {folder} is running or being built. Stop it first."
     with durable.locked(folder, busy), durable.staging_folder(folder) as staging:
         staged = staging / "deployment"
         staged.mkdir()
-        manifest.render(plan, staged, binaries)
-        hashes = {name: lock.file_hash(staged / manifest.RUNTIME / name) for name in binaries}
-        if gramine.find().sgx_pal.exists():
-            hashes[SGX_PAL] = lock.file_hash(gramine.find().sgx_pal)
-        built = Lock(plan, hashes, gramine.find().version, manifest.sign(staged, signing_key) if signing_key else None)
+        manifest.render(plan, staged, files)
+        measured = {name: path if name == SGX_PAL else staged / manifest.RUNTIME / name for name, path in files.items()}
+        hashes = {name: lock.file_hash(path) for name, path in measured.items()}
         if expected is not None:
-            _check_against(expected, built)
+            _check_binaries(expected, hashes)
+        mrenclave = manifest.sign(staged, signing_key, files.get(SGX_PAL)) if signing_key else None
+        built = Lock(plan, hashes, gramine.find().version, mrenclave)
+        if expected is not None:
+            _check_mrenclave(expected, built)
         (staged / lock.NAME).write_text(built.text())
         if plan.settings.server:
             (staged / systemd.UNIT_NAME).write_text(systemd.unit(folder, plan))
-
-        shutil.rmtree(folder / manifest.RUNTIME, ignore_errors=True)
-        for stale in set(BUILT) - {manifest.RUNTIME, lock.NAME}:
-            (folder / stale).unlink(missing_ok=True)
-        for path in sorted(staged.iterdir()):
-            if not (folder / path.name).is_dir():
-                path.replace(folder / path.name)
+        _move_into_place(staged, folder)
     return built
 
 

@@ -29,7 +29,6 @@ def _sgx_checks(host: Host) -> list[Check]:
             Check("SGX", "no", fix),
             *(Check(name, "none without SGX") for name in ("SGX device", "EDMM", "EPC", "aesmd")),
         ]
-    device_fix = runtimes.what_is_missing("sgx", dataclasses.replace(host, gramine="any", gramine_glibc=True))
     epc = ", ".join(f"node {node.id}: {format_size(node.epc)}" for node in host.nodes)
     largest = max(node.epc for node in host.nodes)
     epc_fix = (
@@ -37,8 +36,12 @@ def _sgx_checks(host: Host) -> list[Check]:
     )
     return [
         Check("SGX", "yes"),
-        Check("SGX device", host.sgx_device, device_fix or ""),
-        Check("EDMM", "yes" if host.edmm else "no; it needs SGX2 and Linux 6.0, and is off by default anyway"),
+        Check("SGX device", host.sgx_device, runtimes.device_fix(host)),
+        Check("/dev", "noexec" if host.sgx_device_noexec else "allows execution", runtimes.noexec_fix(host)),
+        Check("vm.mmap_min_addr", str(host.mmap_min_addr), runtimes.mmap_min_addr_fix(host)),
+        Check(
+            "EDMM", "yes" if host.edmm else "no; it needs SGX2 and Linux 6.0. Without it, stacks have no guard pages"
+        ),
         _check("EPC", largest >= GIB, epc, f"{epc}; too small for DuckDB" if largest else "size unknown", epc_fix),
         _check("aesmd", host.aesmd, "running", "not running", "For quotes, install sgx-aesm-service and start aesmd."),
     ]
@@ -74,7 +77,7 @@ def checks(host: Host) -> list[Check]:
     for name in allocators.NAMES:
         fix = f"sudo apt-get install {allocators.Allocator.named(name).package}"
         found.append(_check(name, name in host.allocators, "installed", "missing", fix))
-    guest = f"{host.confidential_vm} guest; use the native runtime" if host.confidential_vm else "no"
+    guest = f"{host.confidential_vm} guest, which no client of duckseal can attest" if host.confidential_vm else "no"
     return [*found, Check("Confidential VM", guest)]
 
 

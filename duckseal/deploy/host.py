@@ -37,6 +37,8 @@ class Host:
     sgx: bool = False
     # "ok", "missing" or "denied".
     sgx_device: str = "missing"
+    sgx_device_noexec: bool = False
+    mmap_min_addr: int = 0
     edmm: bool = False
     aesmd: bool = False
     gramine: str | None = None
@@ -144,7 +146,9 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         return match[1] if match else ""
 
     flags = set(cpu_field("flags").split())
-    device = next((path for path in (root / "dev/sgx_enclave", root / "dev/sgx/enclave") if path.exists()), None)
+    # Older drivers have other names, which show that there is SGX. Gramine opens only this one.
+    device = root / "dev/sgx_enclave" if (root / "dev/sgx_enclave").exists() else None
+    has_older_device = any((root / name).exists() for name in ("dev/sgx/enclave", "dev/isgx"))
     kernel = [int(number) for number in re.findall(r"\d+", _read(root / "proc/sys/kernel/osrelease"))[:2]]
     memory_limit, cpu_limit = _cgroup_limits(root)
     gramine_version = gramine.version() if with_gramine else None
@@ -152,8 +156,10 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         nodes=_nodes(root, allowed_cpus or os.sched_getaffinity(0)),
         cpu=cpu_field("model name") or "unknown",
         aes="aes" in flags,
-        sgx="sgx" in flags or device is not None,
+        sgx="sgx" in flags or device is not None or has_older_device,
         sgx_device="missing" if device is None else "ok" if os.access(device, os.R_OK | os.W_OK) else "denied",
+        sgx_device_noexec=device is not None and bool(os.statvfs(device).f_flag & os.ST_NOEXEC),
+        mmap_min_addr=int(_read(root / "proc/sys/vm/mmap_min_addr") or 0),
         edmm=device is not None and kernel >= [6, 0] and _cpu_has_sgx2(),
         aesmd=(root / "var/run/aesmd/aesm.socket").exists(),
         gramine=gramine_version,

@@ -4,7 +4,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 
-from duckseal.deploy import supervise
+from duckseal.deploy import diagnosis, supervise
 from duckseal.deploy.launch import Launch
 from duckseal.processes import PipedShell, ShellEnded
 
@@ -53,7 +53,7 @@ def run(launch: Launch, arguments: Sequence[str]) -> int:
         prompt.interact(launch.runtime, execute)
     except ShellEnded:
         status = shell.close()
-        if status != 0 and (advice := supervise.diagnose(log.decode(errors="replace"), status)):
+        if status != 0 and (advice := diagnosis.diagnose(log.decode(errors="replace"), status)):
             print(f"duckseal: {advice}", file=sys.stderr)
         return status
     except KeyboardInterrupt:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import installed
-from duckseal.deploy import manifest, startup
+from duckseal.deploy import binaries, manifest, startup
 from duckseal.deploy.plan import Plan
 from duckseal.deploy.summary import cpu_ranges
 from duckseal.errors import DucksealError
@@ -38,8 +38,10 @@ def pinning(plan: Plan) -> list[str]:
 
 
 def _environment(**added: str) -> dict[str, str]:
-    # Gramine's start script acts on the first two, and DuckDB has no use for a Vault token.
-    inherited = {name: value for name, value in os.environ.items() if name not in ("GDB", "PERF", "VAULT_TOKEN")}
+    # Gramine's start script acts on the first two, DuckDB has no use for a Vault token, and the last is a server's note
+    # to itself.
+    withheld = ("GDB", "PERF", "VAULT_TOKEN", "DUCKSEAL_INHERITANCE")
+    inherited = {name: value for name, value in os.environ.items() if name not in withheld}
     return {**inherited, **added, "DUCKSEAL_LAUNCHED": "1"}
 
 
@@ -49,11 +51,18 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
     for data in plan.settings.data:
         if not data.is_dir():
             raise DucksealError(f"The data folder {data} does not exist. Create it, or build with another.")
+    if plan.is_hardened_server:
+        for name in ("data", "spill"):
+            if not (folder / manifest.LINKS / name).is_dir():
+                raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
     return Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
     added = plan.environment() | {"LD_PRELOAD": str(plan.allocator.library())}
+    if plan.settings.server:
+        added |= startup.server_environment()
+        added["LD_PRELOAD"] = f"{installed.share(startup.ALLOCATION_GUARD)}:{added['LD_PRELOAD']}"
     command = [*pinning(plan), str(program or installed.duckdb_shell()), *arguments]
     return Launch("native", plan, command, _environment(**added), folder)
 
@@ -73,8 +82,8 @@ def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = 
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         if runtime != "native":
-            binaries = manifest.binaries_for(plan) | ({"duckdb": session.program} if session.program else {})
-            manifest.render(plan, folder, binaries, session)
+            files = binaries.find(plan) | ({"duckdb": session.program} if session.program else {})
+            manifest.render(plan, folder, files, session)
             if runtime == "sgx":
                 manifest.sign(folder, manifest.default_signing_key())
             yield in_gramine(runtime, plan, folder)
@@ -95,6 +104,9 @@ def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
     """`folder` takes the audit log, and the spill files unless the settings name another place."""
     (folder / "audit").mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
-        config.write(startup.server_config(plan, plan.settings.spill or folder / "spill", folder / "audit"))
+        folders = startup.ServerFolders(
+            plan.settings.data[0], plan.settings.spill or folder / "spill", folder / "audit"
+        )
+        config.write(startup.server_config(plan, folders, in_gramine=False))
         config.flush()
         yield natively(plan, startup.server_arguments(plan, installed.extension(), Path(config.name)), folder)

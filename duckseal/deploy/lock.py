@@ -2,19 +2,26 @@
 
 import dataclasses
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import installed
-from duckseal.deploy import settings
-from duckseal.deploy.plan import Plan
+from duckseal.deploy import binaries, settings
+from duckseal.deploy.plan import VERSION, Plan, enclave_size_for
 from duckseal.errors import DucksealError
 from duckseal.quoting import toml_lines
-from duckseal.sizes import MIB
-from duckseal.toml_files import Table
+from duckseal.sizes import GIB, MIB
+from duckseal.toml_files import AUTO, Table
 
 NAME = "duckseal.lock"
 FIGURES = ("enclave_size", "memory_limit", "threads", "async_threads", "max_threads")
+SHA256 = "[0-9a-f]{64}"
+BUILD_AGAIN = "`duckseal build` does not write that; ask the operator to build again."
+# Far beyond any real deployment. Signing takes time in proportion to the last two.
+LARGEST_FILE = MIB
+LARGEST_ENCLAVE = 2048 * GIB
+MOST_THREADS = 20_000
 
 
 def file_hash(path: Path) -> str:
@@ -35,11 +42,18 @@ class Lock:
         chosen = self.plan.settings
         values = {"kind": chosen.kind, **dataclasses.asdict(chosen), "memory": f"{(chosen.memory or 0) // MIB}M"}
         values |= values.pop("server") or {}
+        if values.get("spill_limit"):
+            values["spill_limit"] = f"{values['spill_limit'] // MIB}M"
         figures = {name: getattr(self.plan, name) for name in (*FIGURES, "preheat", "cpus")}
         return (
             "# Written by `duckseal build`. To check it, run: duckseal build FOLDER --lock duckseal.lock\n"
             + toml_lines(
-                {"version": 1, "duckseal": self.duckseal, "gramine": self.gramine, "mrenclave": self.mrenclave}
+                {
+                    "version": self.plan.version,
+                    "duckseal": self.duckseal,
+                    "gramine": self.gramine,
+                    "mrenclave": self.mrenclave,
+                }
             )
             + f"\n[settings]\n{toml_lines(values)}\n[plan]\n{toml_lines(figures)}"
             + f"\n[binaries]\n{toml_lines(dict(self.binaries))}"
@@ -47,24 +61,75 @@ class Lock:
 
     @classmethod
     def load(cls, path: Path) -> "Lock":
-        """The file comes from the operator, so it is checked as closely as settings are."""
+        """The file comes from the operator, who is the owner's adversary. Every field is checked for its form and its
+        range before anything is printed, opened or built from it."""
         if not path.exists():
             raise DucksealError(f"{path} does not exist. Build a deployment with `duckseal build`.")
-        top = Table.load(path, ("duckseal", "gramine", "mrenclave", "settings", "plan", "binaries"))
-        figures = top.table("plan", (*FIGURES, "preheat", "cpus"))
-        counts = {name: figures.count(name, 0) for name in FIGURES}
-        cpus = figures.values.get("cpus", [])
-        if not isinstance(cpus, list) or any(type(cpu) is not int for cpu in cpus):
-            figures.refuse("cpus", "It takes a list of numbers.")
-        plan = Plan(
-            settings.parse(top.table("settings", settings.NAMES), path.parent),
-            preheat=bool(figures.flag("preheat")),
-            cpus=cpus,
-            memory_node=None,
-            reasons={},
-            warnings=[],
-            **{name: figures.refuse(name, "Build again.") if n is None else n for name, n in counts.items()},
-        )
-        hashes = top.table("binaries", None)
-        binaries = {name: hashes.text(name) for name in hashes.values}
-        return cls(plan, binaries, top.text("gramine"), top.text("mrenclave", "") or None, top.text("duckseal"))
+        if not path.is_file() or path.stat().st_size > LARGEST_FILE:
+            raise DucksealError(f"{path} is not a lock file, which is a file of at most 1 MiB. Name a {NAME}.")
+        top = Table.load(path, ("duckseal", "gramine", "mrenclave", "settings", "plan", "binaries"), VERSION)
+        plan = _plan(top, _settings(top.table("settings", settings.NAMES)))
+        duckseal, gramine = (_matching(top, name, r"[\w.+~-]{1,64}", "a version") for name in ("duckseal", "gramine"))
+        mrenclave = _matching(top, "mrenclave", SHA256, "64 hex digits") if "mrenclave" in top.values else None
+        return cls(plan, _binaries(top.table("binaries", None), plan), gramine, mrenclave, duckseal)
+
+
+def _matching(table: Table, name: str, pattern: str, what: str) -> str:
+    if not re.fullmatch(pattern, table.text(name), re.ASCII):
+        table.refuse(name, f"It takes {what}. {BUILD_AGAIN}")
+    return table.text(name)
+
+
+def _settings(table: Table) -> settings.Settings:
+    """Unlike duckseal.toml, a lock file leaves nothing to be worked out, and refers to no file of its reader's."""
+    for name in ("kind", "memory", "threads", "allocator", "numa_node", "edmm"):
+        if table.values.get(name, AUTO) == AUTO:
+            table.refuse(name, BUILD_AGAIN)
+    for name in ("data", "spill"):
+        if not all(path.startswith("/") and path.isprintable() and len(path) < 4096 for path in table.texts(name)):
+            table.refuse(name, f"It takes absolute paths without control characters. {BUILD_AGAIN}")
+    if "owner" in table.values and not table.text("owner").startswith("-----BEGIN"):
+        table.refuse("owner", f"It takes the certificate itself. {BUILD_AGAIN}")
+    table.count("threads", highest=MOST_THREADS)
+    if (table.size("memory") or 0) > LARGEST_ENCLAVE:
+        table.refuse("memory", "It can be at most 2T.")
+    return settings.parse(table, Path("/"))
+
+
+def _plan(top: Table, chosen: settings.Settings) -> Plan:
+    table = top.table("plan", (*FIGURES, "preheat", "cpus"))
+
+    def figure(name: str, lowest: int, highest: int) -> int:
+        count = table.count(name, lowest, highest)
+        return table.refuse(name, BUILD_AGAIN) if count is None else count
+
+    memory, server = chosen.memory or 0, chosen.server
+    roles, connections = (server.max_roles, server.max_connections) if server else (1, 0)
+    threads, async_threads = figure("threads", 1, MOST_THREADS), figure("async_threads", 0, MOST_THREADS)
+    cpus = table.values.get("cpus", [])
+    if not isinstance(cpus, list) or not all(type(cpu) is int and 0 <= cpu < MOST_THREADS for cpu in cpus):
+        table.refuse("cpus", "It takes a list of CPUs' numbers.")
+    if table.flag("preheat") and chosen.edmm:
+        table.refuse("preheat", f"Gramine refuses that with EDMM. {BUILD_AGAIN}")
+    return Plan(
+        chosen,
+        enclave_size=figure("enclave_size", enclave_size_for(memory), enclave_size_for(memory)),
+        memory_limit=figure("memory_limit", MIB, memory // roles),
+        threads=threads,
+        async_threads=async_threads,
+        max_threads=figure("max_threads", roles * (threads + async_threads) + connections, MOST_THREADS),
+        preheat=bool(table.flag("preheat")),
+        cpus=cpus,
+        version=top.version,
+    )
+
+
+def _binaries(table: Table, plan: Plan) -> dict[str, str]:
+    """The loader only warns of a preloaded library that is missing, so a lock must not get to leave one out."""
+    required = {*binaries.programs(plan), binaries.LIBOS}
+    for name in required - set(table.values):
+        table.refuse(name, BUILD_AGAIN)
+    for name in set(table.values) - required:
+        if not re.fullmatch(r"(lib|ld-linux)[\w+.-]{0,100}\.so(\.[0-9]+)*", name, re.ASCII):
+            table.refuse(name, f"That is not the name of a library. {BUILD_AGAIN}")
+    return {name: _matching(table, name, SHA256, "a SHA-256 in hex") for name in table.values}

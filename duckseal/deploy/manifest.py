@@ -1,15 +1,15 @@
 """Lays out a deployment folder, and has Gramine's tools render and sign its manifest."""
 
+import dataclasses
 import json
 import os
-import re
 import shutil
-import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from duckseal import installed
 from duckseal.deploy import gramine, startup
+from duckseal.deploy.binaries import EXTENSION, LIBOS, SGX_PAL, preloaded
 from duckseal.deploy.plan import Plan
 from duckseal.errors import DucksealError
 from duckseal.quoting import sql_string, toml_value
@@ -17,9 +17,9 @@ from duckseal.sizes import MIB
 
 RUNTIME = "runtime"
 INSIDE = Path("/.duckseal")
-EXTENSION = "duckseal.duckdb_extension"
-ALLOCATOR = "liballocator.so"
-THREAD_CPU = "libthread_cpu.so"
+# A server's manifest reaches the operator's folders through the links in here, so none of their paths is in it.
+LINKS = "mounts"
+SERVER_FOLDERS = startup.ServerFolders(Path("/.data"), Path("/.spill"), Path("/.audit"))
 
 
 @dataclass(frozen=True)
@@ -34,30 +34,12 @@ class Session:
     sgx_counters: bool = False
 
 
-def _needed_libraries(binaries: list[Path]) -> dict[str, Path]:
-    listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True, check=False).stdout
-    if missing := re.search(r"(\S+) => not found", listing):
-        raise DucksealError(f"The library {missing[1]} is missing. Install it, or run `make` again.")
-    return {Path(path).name: Path(path) for path in re.findall(r"(?m)^\t(?:\S+ => )?(/.*) \(0x", listing)}
-
-
-def binaries_for(plan: Plan) -> dict[str, Path]:
-    """Each file that runs in the enclave, by its name in the runtime folder."""
-    found = gramine.find()
-    files = {"duckdb": installed.duckdb_shell(), EXTENSION: installed.extension(), ALLOCATOR: plan.allocator.library()}
-    files[THREAD_CPU] = installed.share(THREAD_CPU)
-    if not plan.settings.server:
-        files["start"] = installed.share("start")
-    for name, path in _needed_libraries(list(files.values())).items():
-        files[name] = found.glibc / name if (found.glibc / name).exists() else path
-    if files["libc.so.6"].parent != found.glibc:
-        raise DucksealError(f"This Gramine was built without its glibc. {gramine.HOW_TO_GET}")
-    return dict(sorted({**files, "libsysdb.so": found.libos}.items()))
-
-
 def _startup_file(plan: Plan, session: Session | None) -> tuple[str, str]:
     if plan.settings.server:
-        return "server.json", startup.server_config(plan, Path("/.spill"), Path("/.audit"))
+        folders = SERVER_FOLDERS
+        if not plan.is_hardened_server:
+            folders = dataclasses.replace(folders, dataset=plan.settings.data[0])
+        return "server.json", startup.server_config(plan, folders, in_gramine=True, version=plan.version)
     sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
     if session is None:
         keys = sql_string("/.deployment/keys.toml")
@@ -73,6 +55,14 @@ def _startup_file(plan: Plan, session: Session | None) -> tuple[str, str]:
 
 def _mounts(plan: Plan, session: Session | None) -> dict[str, str]:
     """From the path inside to the path on the host."""
+    if plan.is_hardened_server:
+        # Gramine does not check these files. At a path of the operator's choice, they could be libraries.
+        inside = SERVER_FOLDERS
+        return {
+            str(inside.dataset): f"{LINKS}/data/",
+            str(inside.spill): f"{LINKS}/spill/",
+            str(inside.audit): "audit/",
+        }
     folders = [*plan.settings.data, *([session.start_dir] if session and session.start_dir != Path("/") else [])]
     for folder in folders:
         if folder == Path("/") or folder.is_relative_to("/proc") or folder.is_relative_to(INSIDE):
@@ -94,8 +84,12 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     """Fills `folder`, which has no runtime folder yet. For a session the binaries are links, not copies."""
     runtime = folder / RUNTIME
     runtime.mkdir()
+    binaries = {name: source for name, source in binaries.items() if name != SGX_PAL}
     for name, source in binaries.items():
-        (runtime / name).symlink_to(source.resolve()) if session else shutil.copy(source, runtime / name)
+        if session:
+            (runtime / name).symlink_to(source.resolve())
+        else:
+            shutil.copy(source, runtime / name)
     name, text = _startup_file(plan, session)
     (runtime / name).write_text(text)
     if session and session.keys:
@@ -104,15 +98,23 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     if plan.settings.server:
         (folder / "audit").mkdir(exist_ok=True)
 
-    environment = plan.environment() | {"LD_PRELOAD": f"{INSIDE / ALLOCATOR}:{INSIDE / THREAD_CPU}"}
+    environment = plan.environment() | {"LD_PRELOAD": ":".join(str(INSIDE / name) for name in preloaded(plan))}
+    start_dir = session.start_dir if session else next(iter(plan.settings.data), Path("/"))
+    if plan.is_hardened_server:
+        (folder / LINKS).mkdir()
+        (folder / LINKS / "data").symlink_to(plan.settings.data[0])
+        (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
+        environment |= startup.server_environment()
+        start_dir = Path("/")
     mounts = _mounts(plan, session)
     values = {
         "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
-        "start_dir": session.start_dir if session else next(iter(plan.settings.data), "/"),
-        "trusted_files": [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {"libsysdb.so"})],
+        "start_dir": start_dir,
+        "trusted_files": [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})],
         "allowed_files": [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()],
         "debug": plan.settings.debug,
         "edmm": bool(plan.settings.edmm),
+        "exinfo": bool(plan.settings.edmm) and plan.version > 1,
         "enclave_size": f"{plan.enclave_size // MIB}M",
         "max_threads": plan.max_threads,
         "preheat": plan.preheat,
@@ -140,9 +142,10 @@ def default_signing_key() -> Path:
     return key
 
 
-def sign(folder: Path, key: Path) -> str:
+def sign(folder: Path, key: Path, pal: Path | None = None) -> str:
     """Returns MRENCLAVE."""
     files = ["--manifest", "duckdb.manifest", "--output", "duckdb.manifest.sgx"]
+    files += ["--libpal", str(pal.absolute())] if pal else []
     gramine.run_tool("gramine-sgx-sign", "--quiet", *files, "--key", key.absolute(), folder=folder)
     signature = gramine.run_tool("gramine-sgx-sigstruct-view", "--output-format", "json", folder / "duckdb.sig")
     return str(json.loads(signature)["mr_enclave"])

@@ -10,6 +10,7 @@ from duckseal.deploy.settings import Settings
 from duckseal.errors import DucksealError
 from duckseal.sizes import GIB, MIB, format_size
 
+VERSION = 2
 # Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
 BASE_MEMORY = 320 * MIB
 # An 8 MiB stack, a 4 MiB read buffer, and Gramine's own stacks and thread pages.
@@ -24,8 +25,12 @@ BUFFER_SHARE = 0.6
 GRAMINE_THREADS = 3
 # DuckDB starts with one worker and four async threads, which may not have ended when the planned ones begin.
 START_UP_THREADS = 4
-# Beyond max_connections: for handshakes, cancel requests and the owner.
-SPARE_CONNECTIONS = 8
+# Enough that a lock or a removal does not wait for an unlock that is still loading tables.
+OWNER_THREADS = 4
+# A server's handshakes, the heap that is kept from queries, and the stack of the program that follows a lock.
+SERVER_MEMORY = 40 * MIB
+# Without EDMM every page is added before the program starts, which takes seconds for each GiB.
+LARGEST_AUTO_FOR_ONE_RUN = 4 * GIB
 LARGEST_AUTO_WITHOUT_SGX = 64 * GIB
 
 
@@ -45,12 +50,19 @@ class Plan:
     cpus: list[int] = field(default_factory=list)
     # Only a benchmark puts memory on another node than the CPUs'.
     memory_node: int | None = None
+    # Of the lock file and of the manifest that goes with it. An earlier one comes only from an earlier release's lock.
+    version: int = VERSION
     reasons: dict[str, str] = field(default_factory=dict, compare=False)
     warnings: list[str] = field(default_factory=list, compare=False)
 
     @property
     def allocator(self) -> allocators.Allocator:
         return allocators.Allocator.named(self.settings.allocator or allocators.DEFAULT)
+
+    @property
+    def is_hardened_server(self) -> bool:
+        """In version 1, a server has its data at the operator's path, and no allocation guard."""
+        return self.settings.server is not None and self.version > 1
 
     def environment(self) -> dict[str, str]:
         return {
@@ -89,14 +101,19 @@ def _power_of_two_below(size: int) -> int:
     return 1 << (max(size, 1).bit_length() - 1)
 
 
+def enclave_size_for(memory: int) -> int:
+    return _power_of_two_below(2 * memory - 1)
+
+
 class _Planner:
-    def __init__(self, settings: Settings, host: Host, *, enclave: bool, force: bool) -> None:
+    def __init__(self, settings: Settings, host: Host, *, enclave: bool, force: bool, one_run: bool) -> None:
         self.settings, self.host, self.enclave, self.force = settings, host, enclave, force
+        self.one_run = one_run
         self.reasons: dict[str, str] = {}
         self.warnings: list[str] = []
         self.nodes, self.pinned, self.reasons["numa_node"] = choose_nodes(settings.numa_node, host)
         self.roles = settings.server.max_roles if settings.server else 1
-        self.connections = settings.server.max_connections + SPARE_CONNECTIONS if settings.server else 0
+        self.connections = settings.server.max_connections + OWNER_THREADS if settings.server else 0
 
     def refuse(self, problem: str) -> None:
         if not self.force:
@@ -106,9 +123,15 @@ class _Planner:
     def edmm(self) -> bool:
         if self.settings.edmm and self.host.sgx and not self.host.edmm:
             self.refuse("edmm is true, but this host has no EDMM, which needs SGX2 and Linux 6.0. Set edmm = false.")
-        asked = self.settings.edmm is not None
-        self.reasons["edmm"] = "as asked" if asked else "growing the enclave during a query can cost 95% of its speed"
-        return bool(self.settings.edmm)
+        if self.settings.edmm is not None:
+            self.reasons["edmm"] = "as asked"
+            return self.settings.edmm
+        if not self.settings.server:
+            self.reasons["edmm"] = "growing the enclave during a query can cost 95% of its speed"
+            return False
+        has_edmm = self.enclave and self.host.edmm
+        self.reasons["edmm"] = "it gives the threads' stacks guard pages" if has_edmm else "this host has none"
+        return has_edmm
 
     def memory(self, edmm: bool) -> int:
         ram = min(sum(node.memory for node in self.nodes), self.host.cgroup_memory or 1 << 62)
@@ -125,8 +148,12 @@ class _Planner:
                 )
             room = epc or min(ram * 3 // 4, LARGEST_AUTO_WITHOUT_SGX)
             what = f"the {format_size(epc)} of EPC on {where}" if epc else f"3/4 of the memory of {where} (no SGX here)"
-            self.reasons["memory"] = f"all of {what}" if edmm else f"the largest power of two within {what}"
-            memory = room // MIB * MIB if edmm else _power_of_two_below(room)
+            # An enclave can grow to a power of two, so only such a size is a firm limit.
+            takes_all = self.settings.edmm is True
+            self.reasons["memory"] = f"all of {what}" if takes_all else f"the largest power of two within {what}"
+            memory = room // MIB * MIB if takes_all else _power_of_two_below(room)
+            if self.one_run and epc and memory > LARGEST_AUTO_FOR_ONE_RUN:
+                memory, self.reasons["memory"] = LARGEST_AUTO_FOR_ONE_RUN, "small enough to start quickly"
             least = self.overhead(1) + int(self.roles * LEAST_MEMORY_PER_WORKER / BUFFER_SHARE)
             if memory >= least:
                 return memory
@@ -138,7 +165,7 @@ class _Planner:
             below = _power_of_two_below(memory)
             raise DucksealError(
                 f"memory is {format_size(memory)}, but only a power of two loads as an enclave. "
-                f"Use {format_size(below)} or {format_size(2 * below)}, or set edmm = true."
+                f"Use {format_size(below)} or {format_size(2 * below)}{'' if self.one_run else ', or set edmm = true'}."
             )
         if epc and memory > epc:
             self.refuse(
@@ -156,7 +183,8 @@ class _Planner:
 
     def overhead(self, threads: int) -> int:
         stacks = self.roles * sum(self.per_role(threads)) + START_UP_THREADS
-        return BASE_MEMORY + stacks * WORKER_MEMORY + self.connections * CONNECTION_MEMORY
+        serving = self.connections * CONNECTION_MEMORY + SERVER_MEMORY if self.settings.server else 0
+        return BASE_MEMORY + stacks * WORKER_MEMORY + serving
 
     def holds(self, memory: int, threads: int) -> bool:
         workers = self.roles * self.per_role(threads)[0]
@@ -191,13 +219,21 @@ class _Planner:
         )
         return name
 
+    def preheat_reason(self, edmm: bool) -> str:
+        if edmm and self.settings.server:
+            return "Gramine refuses it with EDMM; the server commits its roles' memory as it starts instead"
+        return "Gramine refuses it with EDMM" if edmm else "page faults are taken at start-up"
+
     def plan(self) -> Plan:
         edmm = self.edmm()
         memory = self.memory(edmm)
         threads = self.threads(memory)
         workers, async_threads = self.per_role(threads)
         heap = memory - self.overhead(threads)
-        own = self.roles * (workers + async_threads) + self.connections + bool(self.connections)
+        own = workers + async_threads
+        if self.settings.server:
+            # A role that the owner has replaced lives on beside its successor while a query in it does.
+            own = (self.roles + 1) * own + self.connections + 1
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
             "memory_limit": (
@@ -205,7 +241,7 @@ class _Planner:
             ),
             "async_threads": f"they read and decrypt ahead of the workers{each}",
             "max_threads": f"{own} of ours, {START_UP_THREADS} during start-up and {GRAMINE_THREADS} of Gramine's",
-            "preheat": "with EDMM it would commit the whole enclave" if edmm else "page faults are taken at start-up",
+            "preheat": self.preheat_reason(edmm),
             "cpus": "physical cores first" if self.pinned else self.reasons["numa_node"],
         }
         if len(self.nodes) > 1 and self.enclave:
@@ -220,12 +256,12 @@ class _Planner:
         )
         return Plan(
             settings=resolved,
-            enclave_size=_power_of_two_below(2 * memory - 1),
+            enclave_size=enclave_size_for(memory),
             memory_limit=int(heap * BUFFER_SHARE / self.roles) // MIB * MIB,
             threads=workers,
             async_threads=async_threads,
             max_threads=own + START_UP_THREADS + GRAMINE_THREADS,
-            preheat=not edmm,
+            preheat=not edmm and not self.one_run,
             cpus=sorted(physical_first(self.nodes)[:threads]) if self.pinned else [],
             reasons=self.reasons,
             warnings=self.warnings,
@@ -236,6 +272,11 @@ def async_threads_for(workers: int) -> int:
     return max(2, workers)
 
 
-def make_plan(settings: Settings, host: Host, *, enclave: bool = True, force: bool = False) -> Plan:
-    """Without `enclave`, the plan is for the native runtime, which has neither an EPC nor a fixed size."""
-    return _Planner(settings, host, enclave=enclave, force=force).plan()
+def make_plan(
+    settings: Settings, host: Host, *, runtime: str = "sgx", force: bool = False, one_run: bool = False
+) -> Plan:
+    """The native runtime has no fixed size, and only sgx uses the EPC. With `one_run`, a quick start matters most."""
+    if runtime != "sgx":
+        nodes = [dataclasses.replace(node, epc=0) for node in host.nodes]
+        host = dataclasses.replace(host, nodes=nodes, sgx=False, edmm=False)
+    return _Planner(settings, host, enclave=runtime != "native", force=force, one_run=one_run).plan()

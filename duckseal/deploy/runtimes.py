@@ -5,6 +5,31 @@ from duckseal.deploy.host import Host
 from duckseal.errors import DucksealError
 
 NAMES = ("native", "direct", "sgx")
+# Gramine maps an enclave from this address up.
+ENCLAVE_START = 65536
+
+
+def device_fix(host: Host) -> str:
+    if host.sgx_device == "missing":
+        return (
+            "/dev/sgx_enclave is missing, and Gramine opens no other device. Use the driver of Linux 5.11 or later; "
+            "in a container, pass the device in under that name."
+        )
+    if host.sgx_device == "denied":
+        return "You may not open /dev/sgx_enclave. Run `sudo usermod -aG sgx $USER` and log in again."
+    return ""
+
+
+def noexec_fix(host: Host) -> str:
+    if not host.sgx_device_noexec:
+        return ""
+    return "/dev is mounted noexec, so no enclave can be mapped. Run `sudo mount -o remount,exec /dev`."
+
+
+def mmap_min_addr_fix(host: Host) -> str:
+    if host.mmap_min_addr <= ENCLAVE_START:
+        return ""
+    return f"vm.mmap_min_addr is above an enclave's first page. Run `sudo sysctl vm.mmap_min_addr={ENCLAVE_START}`."
 
 
 def what_is_missing(runtime: str, host: Host) -> str | None:
@@ -14,10 +39,8 @@ def what_is_missing(runtime: str, host: Host) -> str | None:
     missing = []
     if runtime == "sgx" and not host.sgx:
         missing.append("This CPU has no SGX, or the BIOS has it turned off. Use a machine with Intel SGX.")
-    elif runtime == "sgx" and host.sgx_device == "missing":
-        missing.append("/dev/sgx_enclave is missing. Use Linux 5.11 or later; in a container, pass the device in.")
-    elif runtime == "sgx" and host.sgx_device == "denied":
-        missing.append("You may not open /dev/sgx_enclave. Run `sudo usermod -aG sgx $USER` and log in again.")
+    elif runtime == "sgx":
+        missing += filter(None, (device_fix(host), noexec_fix(host), mmap_min_addr_fix(host)))
     if host.gramine is None:
         missing.append(f"Gramine is not on PATH. {gramine.HOW_TO_GET}")
     elif not host.gramine_glibc:
@@ -28,7 +51,7 @@ def what_is_missing(runtime: str, host: Host) -> str | None:
 def choose(runtime: str, host: Host) -> str:
     """Resolves "auto" to the best runtime present, and refuses one that is not."""
     if runtime == "auto":
-        if host.confidential_vm:  # The whole guest is already the protected domain.
+        if host.confidential_vm:  # Such a guest has no SGX, and Gramine would add nothing to it.
             return "native"
         return next(name for name in reversed(NAMES) if what_is_missing(name, host) is None)
     if missing := what_is_missing(runtime, host):

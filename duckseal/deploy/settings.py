@@ -1,6 +1,7 @@
 """duckseal.toml: what an operator asks for. None stands for "auto"."""
 
 import dataclasses
+import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -12,6 +13,8 @@ from duckseal.quoting import toml_value
 from duckseal.toml_files import AUTO, Table
 
 KINDS = ("shell", "server")
+# The server reads its counts as 32-bit numbers.
+LARGEST_COUNT = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class ServerSettings:
     max_connections: int = 64
     idle_seconds: int = 3600
     query_seconds: int = 3600
+    # For each role. None leaves it to the disk.
+    spill_limit: int | None = None
 
 
 SERVER_NAMES = tuple(field.name for field in dataclasses.fields(ServerSettings))
@@ -50,6 +55,14 @@ class Settings:
 NAMES = ("kind", "data", "memory", "threads", "allocator", "numa_node", "edmm", "spill", "debug", *SERVER_NAMES)
 
 
+def _is_address(text: str) -> bool:
+    match = re.fullmatch(r"(?:([0-9.]+)|\[([0-9a-fA-F:]+)\]):([0-9]{1,5})", text)
+    try:
+        return bool(match and ipaddress.ip_address(match[1] or match[2]) is not None and 0 < int(match[3]) < 65536)
+    except ValueError:
+        return False
+
+
 def _server(table: Table, folder: Path) -> ServerSettings:
     if "owner" not in table.values:
         table.refuse("owner", "A server needs the data owner's certificate: the owner.crt from `duckseal owner init`.")
@@ -58,21 +71,26 @@ def _server(table: Table, folder: Path) -> ServerSettings:
         if not (folder / owner).is_file():
             table.refuse("owner", "There is no such file. Ask the data owner for their owner.crt.")
         owner = (folder / owner).read_text(errors="replace")
-    if not re.fullmatch(r"-----BEGIN CERTIFICATE-----[\w+/=\s]+-----END CERTIFICATE-----\s*", owner):
+    if not re.fullmatch(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/= \t\r\n]+-----END CERTIFICATE-----\s*", owner):
         raise DucksealError(f"{table.where}: owner must name one PEM certificate, and no private key. Use owner.crt.")
     listen = table.text("listen", ServerSettings.listen)
-    address = re.fullmatch(r"(\d{1,3}(\.\d{1,3}){3}|\[[\da-fA-F:]+\]):(?P<port>\d+)", listen)
-    if not address or not 0 < int(address["port"]) < 65536:
+    if not _is_address(listen):
         table.refuse("listen", 'It takes an IP address and a port, such as "0.0.0.0:5433".')
-    counts = {name: count for name in SERVER_NAMES[2:] if (count := table.count(name)) is not None}
-    return ServerSettings("\n".join(owner.strip().splitlines()) + "\n", listen, **counts)
+    counts = {
+        name: count
+        for name in ("max_roles", "max_connections", "idle_seconds", "query_seconds")
+        if (count := table.count(name, highest=LARGEST_COUNT)) is not None
+    }
+    pem = "\n".join(owner.strip().splitlines()) + "\n"
+    return ServerSettings(pem, listen, **counts, spill_limit=table.size("spill_limit"))
 
 
 def parse(table: Table, folder: Path) -> Settings:
     """Relative paths start at `folder`."""
 
     def path(text: str) -> Path:
-        return Path(os.path.normpath(folder.absolute() / Path(text).expanduser()))
+        # POSIX lets two leading slashes stand, and Gramine reads them as one.
+        return Path("/" + os.path.normpath(folder.absolute() / os.path.expanduser(text)).lstrip("/"))  # noqa: PTH111
 
     kind = table.choice("kind", (*KINDS, AUTO), AUTO)
     kind = kind if kind != AUTO else "server" if "owner" in table.values else "shell"
@@ -118,7 +136,7 @@ def template(kind: str, data: list[str], owner: str) -> str:
         ("threads", AUTO, "one for each physical core"),
         ("allocator", AUTO, ", ".join(allocators.NAMES)),
         ("numa_node", AUTO, 'a number, or "off"'),
-        ("edmm", AUTO, "true grows the enclave on demand: a faster start, slower queries"),
+        ("edmm", AUTO, "true gives stacks guard pages, and grows the enclave on demand"),
         ("spill", AUTO, "the folder for encrypted spill files"),
     ]
     if kind == "server":

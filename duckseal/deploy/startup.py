@@ -1,11 +1,25 @@
 """What DuckDB is told as it starts: the same in every runtime, but for the paths."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.deploy.plan import SPARE_CONNECTIONS, Plan
+from duckseal.deploy.plan import OWNER_THREADS, Plan
 from duckseal.quoting import sql_string
 from duckseal.sizes import MIB
+
+SERVER_CONFIG_VERSION = 2
+# Our `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
+ALLOCATION_GUARD = "liballocation_guard.so"
+
+
+@dataclass(frozen=True)
+class ServerFolders:
+    """As the server sees them."""
+
+    dataset: Path
+    spill: Path
+    audit: Path
 
 
 def _quietly(table_function: str) -> str:
@@ -36,8 +50,13 @@ def server_arguments(plan: Plan, extension: Path, config: Path) -> list[str]:
     return ["-unsigned", "-no-init", "-batch", "-bail", "-c", " ".join(sql)]
 
 
-def server_config(plan: Plan, spill: Path, audit: Path) -> str:
-    """Read by duckdb-ext/server/config.cpp."""
+def server_environment() -> dict[str, str]:
+    # The stacks of ended threads are kept for new ones, since the heap may have taken all other address space by then.
+    return {"GLIBC_TUNABLES": f"glibc.pthread.stack_cache_size={1 << 40}"}
+
+
+def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, version: int = SERVER_CONFIG_VERSION) -> str:
+    """Read by duckdb-ext/server/config.cpp. An earlier version is written only to repeat an earlier release's build."""
     server = plan.settings.server
     assert server is not None
     host, _, port = server.listen.rpartition(":")
@@ -45,16 +64,24 @@ def server_config(plan: Plan, spill: Path, audit: Path) -> str:
         "host": host.strip("[]"),
         "port": int(port),
         "owner": server.owner,
-        "dataset": str(plan.settings.data[0]),
-        "spill": str(spill),
-        "audit": str(audit),
+        "dataset": str(folders.dataset),
+        "spill": str(folders.spill),
+        "audit": str(folders.audit),
         "max_roles": server.max_roles,
         "max_connections": server.max_connections,
-        "spare_connections": SPARE_CONNECTIONS,
+        **({"spare_connections": 8} if version == 1 else {"owner_threads": OWNER_THREADS}),
         "idle_seconds": server.idle_seconds,
         "query_seconds": server.query_seconds,
         "role_threads": plan.threads,
         "role_async_threads": plan.async_threads,
         "role_memory": plan.memory_limit,
     }
+    if version > 1:
+        config = {
+            "version": version,
+            **config,
+            "role_spill": server.spill_limit,
+            "heap_to_commit": server.max_roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
+            "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
+        }
     return json.dumps(config, indent=1) + "\n"

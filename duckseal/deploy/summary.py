@@ -1,5 +1,6 @@
 """A plan in words."""
 
+from duckseal.deploy.diagnosis import BANNER_NOTE
 from duckseal.deploy.plan import Plan
 from duckseal.sizes import format_size
 from duckseal.tables import format_table
@@ -23,6 +24,15 @@ def left_open(plan: Plan) -> list[str]:
         notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
     if settings.server:
         notes.append(f"The server listens on {settings.server.listen}, and the host can stop it at any time.")
+        if not settings.edmm:
+            notes.append(
+                "Without EDMM, stacks have no guard pages. Nesting is limited, but an overflow that the limits miss "
+                "would overwrite another role's memory unnoticed."
+            )
+        if not plan.is_hardened_server:
+            notes.append(
+                "AN EARLIER RELEASE built this server. A lock leaves data in its memory, and analysts can crash it."
+            )
     else:
         notes.append("A shell protects nothing from the host, which supplies its arguments")
         notes[-1] += " (loader.insecure__use_cmdline_argv), input and keys, and sees its output."
@@ -32,6 +42,7 @@ def left_open(plan: Plan) -> list[str]:
     notes.append(
         f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there."
     )
+    notes.append(BANNER_NOTE)
     notes.append("The host sees file sizes, access patterns and timing.")
     return notes
 

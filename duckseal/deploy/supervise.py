@@ -1,81 +1,128 @@
-"""Runs a launch in the foreground, and explains Gramine's failures."""
+"""Runs a launch in the foreground, and starts a server again after a crash."""
 
 import os
-import re
 import resource
+import selectors
 import signal
 import subprocess
 import sys
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from duckseal.deploy.diagnosis import diagnose, explain
 from duckseal.deploy.launch import Launch
 from duckseal.processes import die_with_parent, exit_status
 
-FAILURES = {
-    r"Cannot open /dev/sgx": "The SGX device is missing or closed to you. `duckseal doctor` says which, and the fix.",
-    r"AESM service": "The quoting service does not answer. Run `sudo systemctl start aesmd`, and check its PCCS.",
-    r"EDMM feature was requested": "This host has no EDMM. Set edmm = false and build again.",
-    r"no available TCS": "The enclave ran out of threads. Set threads in duckseal.toml, not in SQL, and build again.",
-    r"(?i)out.of.memory|failed to allocate memory|Allocation of EPC|bad_alloc|Cannot allocate memory": (
-        "The enclave ran out of memory. Raise memory or lower threads in duckseal.toml, and build again."
-    ),
-    r"(?i)hash of|trusted file|Accessing file.*denied": (
-        "A trusted file is not the one that was measured. Run `duckseal build` again."
-    ),
-    r"Initializing enclave failed": "The signature does not fit this Gramine or manifest. Run `duckseal build` again.",
-}
-
-
-def diagnose(log: str, status: int) -> str | None:
-    """The cause and fix for what Gramine logged before it ended with `status`."""
-    for pattern, advice in FAILURES.items():
-        if re.search(pattern, log):
-            return advice
-    if status == 128 + signal.SIGKILL:
-        return "It was killed. If you did not do that, the host ran out of memory: lower memory and build again."
-    return None
+RESTART_SECONDS = 1
+_LISTENING = b"duckseal: listening on "
 
 
 def run(launch: Launch, arguments: Sequence[str] = ()) -> int:
-    """Passes on signals and returns the exit status. Gramine's log is the one stream that is watched."""
-    watched = launch.runtime != "native"
-    is_server = launch.plan.settings.server is not None
+    """Passes on signals and returns the exit status."""
+    return _run_server(launch) if launch.plan.settings.server else _run_shell(launch, arguments)
 
-    def prepare() -> None:
-        die_with_parent()
-        # DuckDB's memory_limit does not cover everything. In an enclave the rest fails cleanly at the enclave's size;
-        # elsewhere this limit does the same, where the kernel would kill the server instead.
-        if is_server and launch.runtime != "sgx" and (size := launch.plan.settings.memory):
-            resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
-    process = subprocess.Popen(
+def _on_signals(handle: Callable[[int], None]) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
+        signal.signal(number, lambda received, _frame: handle(received))
+
+
+def _relay(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
+    """Copies the process's pipes to our own streams, and yields each line."""
+    with selectors.DefaultSelector() as selector:
+        for pipe, ours in ((process.stdout, sys.stdout), (process.stderr, sys.stderr)):
+            if pipe is not None:
+                selector.register(pipe, selectors.EVENT_READ, (ours, bytearray()))
+        while selector.get_map():
+            for key, _ in selector.select():
+                ours, unfinished = key.data
+                if not (more := os.read(key.fd, 1 << 16)):
+                    selector.unregister(key.fileobj)
+                ours.buffer.write(more)
+                ours.flush()
+                *lines, unfinished[:] = (unfinished + (more or b"\n")).split(b"\n")
+                yield from map(bytes, lines)
+
+
+def _watch(launch: Launch, process: subprocess.Popen[bytes]) -> tuple[int, bool]:
+    """Returns the exit status, and whether the process got as far as listening."""
+    log: deque[str] = deque(maxlen=200)
+    has_listened = False
+    for line in _relay(process):
+        has_listened = has_listened or line.startswith(_LISTENING)
+        log.append(line.decode(errors="replace"))
+        if note := explain(log[-1]):
+            print(f"duckseal: {note}", file=sys.stderr, flush=True)
+    status = exit_status(process.wait())
+    if launch.runtime != "native" and status != 0 and (advice := diagnose("\n".join(log), status)):
+        print(f"duckseal: {advice}", file=sys.stderr, flush=True)
+    return status, has_listened
+
+
+def _run_shell(launch: Launch, arguments: Sequence[str]) -> int:
+    with subprocess.Popen(
         [*launch.command, *arguments],
         cwd=launch.folder,
         env=launch.environment,
-        stderr=subprocess.PIPE if watched else None,
-        # Under Gramine a Ctrl-C from the terminal would kill a server instead of draining it.
-        start_new_session=is_server,
-        preexec_fn=prepare,
-    )
+        stderr=None if launch.runtime == "native" else subprocess.PIPE,  # Gramine's log.
+        preexec_fn=die_with_parent,
+    ) as process:
 
-    def forward(number: int, _frame: object) -> None:
-        if is_server:
+        def forward(number: int) -> None:
+            if number != signal.SIGINT or not _is_in_foreground():  # The terminal has sent it to both of us.
+                process.send_signal(number)
+
+        _on_signals(forward)
+        return _watch(launch, process)[0]
+
+
+def _limit_server(launch: Launch) -> None:
+    die_with_parent()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold keys and data.
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    # DuckDB's memory_limit does not cover everything. In an enclave the rest fails cleanly at the enclave's size;
+    # elsewhere this limit does the same, where the kernel would kill the server instead.
+    if launch.runtime != "sgx" and (size := launch.plan.settings.memory):
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))
+
+
+def _run_server(launch: Launch) -> int:
+    """A server that never came to listen would fail the same way again, so that ends the launcher."""
+    is_stopping = False
+    process: subprocess.Popen[bytes] | None = None
+
+    def stop(_number: int = 0) -> None:
+        nonlocal is_stopping
+        is_stopping = True
+        if process is not None:
             process.send_signal(signal.SIGTERM)
-        elif number != signal.SIGINT or not _is_in_foreground():  # The terminal has sent it to both of us.
-            process.send_signal(number)
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, forward)
-    log: deque[bytes] = deque(maxlen=200)
-    for line in process.stderr or ():
-        log.append(line)
-        sys.stderr.buffer.write(line)
-        sys.stderr.flush()
-    status = exit_status(process.wait())
-    if watched and status != 0 and (advice := diagnose(b"".join(log).decode(errors="replace"), status)):
-        print(f"duckseal: {advice}", file=sys.stderr)
-    return status
+    _on_signals(stop)
+    while True:
+        process = subprocess.Popen(
+            launch.command,
+            cwd=launch.folder,
+            env=launch.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            # Under Gramine a Ctrl-C from the terminal would kill a server instead of draining it.
+            start_new_session=True,
+            preexec_fn=lambda: _limit_server(launch),
+        )
+        with process:
+            if is_stopping:
+                stop()
+            status, has_listened = _watch(launch, process)
+        if is_stopping:
+            return 0 if status == 128 + signal.SIGTERM else status  # It had no handler yet, and so no keys.
+        if status == 0 or not has_listened:
+            return status
+        print(f"duckseal: the server ended with status {status}. Starting it again, locked.", flush=True)
+        time.sleep(RESTART_SECONDS)
+        if is_stopping:
+            return 0
 
 
 def _is_in_foreground() -> bool:

@@ -24,10 +24,12 @@ def unit(folder: Path, plan: Plan) -> str:
 Description=duckseal server
 Wants=aesmd.service
 After=network.target aesmd.service
+StartLimitIntervalSec=0
 
 [Service]
 User={getpass.getuser()}
 ExecStart={" ".join(_word(part).replace("$", "$$") for part in command)}
+# The launcher itself starts a crashed server again. This is for a start that fails, and for the launcher.
 Restart=on-failure
 RestartSec=5
 # Only the launcher gets SIGTERM. It passes it on, and the server lets running queries end.

@@ -18,33 +18,48 @@ _NONCE_SIZE = 12
 _LARGEST_RECORD = 64 << 20
 
 
+def _open(cipher: AESGCM, header: bytes, sealed: bytes) -> dict[str, Any] | None:
+    link, rest = sealed[: _LINK.size], sealed[_LINK.size :]
+    try:
+        record: dict[str, Any] = json.loads(cipher.decrypt(rest[:_NONCE_SIZE], rest[_NONCE_SIZE:], header + link))
+    except (InvalidTag, ValueError):
+        return None
+    return record
+
+
+def _is_unfinished(sealed: bytes, number: int, previous: bytes) -> bool:
+    """Whether the last bytes of a file are the start of the next record and no more. Otherwise a length was changed."""
+    return _LINK.pack(number, previous).startswith(sealed[: _LINK.size]) and (number + 1).to_bytes(8) not in sealed[8:]
+
+
 def read(path: Path, key_for: Callable[[str], bytes]) -> Iterator[dict[str, Any]]:
-    """Yields each record. Where the chain is broken, it yields one whose event is "gap", and goes on."""
+    """Yields each record. Where the chain is broken, it yields one whose event is "gap", and goes on. Half a record at
+    the end, as a crash or a full disk leaves it, gives one whose event is "unfinished"."""
     with path.open("rb") as file:
         header = file.readline(200)
+        if not header:  # The disk had no room for the first record.
+            return
         match = re.fullmatch(rb"duckseal audit (\d+) ([0-9a-f]{64})\n", header)
         if not match or match[1] != b"1":
             raise DucksealError(f"{path} is not an audit log that this duckseal knows. Check the path, or upgrade.")
         instance = match[2].decode()
         cipher, expected = AESGCM(key_for(instance)), (0, hashlib.sha256(header).digest())
 
-        def gap(problem: str) -> dict[str, Any]:
-            return {"instance": instance, "number": expected[0], "event": "gap", "problem": problem}
+        def problem(event: str, text: str) -> dict[str, Any]:
+            return {"instance": instance, "number": expected[0], "event": event, "problem": text}
 
         while length := file.read(4):
-            sealed = file.read(min(int.from_bytes(length), _LARGEST_RECORD))
-            link, nonce, rest = (
-                sealed[: _LINK.size],
-                sealed[_LINK.size :][:_NONCE_SIZE],
-                sealed[_LINK.size + _NONCE_SIZE :],
-            )
-            try:
-                record = json.loads(cipher.decrypt(nonce, rest, header + link))
-            except (InvalidTag, ValueError):
-                yield gap("a record was altered or cut short, or the log is another owner's")
-                continue
-            number, previous = _LINK.unpack(link)
-            if (number, previous) != expected:
-                yield gap(f"record {number} follows where record {expected[0]} should")
-            expected = (number + 1, hashlib.sha256(sealed).digest())
-            yield {"instance": instance, "number": number, **record}
+            size = int.from_bytes(length)
+            sealed = file.read(min(size, _LARGEST_RECORD))
+            is_short = len(length) < 4 or len(sealed) < size
+            record = _open(cipher, header, sealed)
+            if record is None and is_short and size <= _LARGEST_RECORD and _is_unfinished(sealed, *expected):
+                yield problem("unfinished", "the log ends in the middle of a record")
+            elif record is None or is_short:
+                yield problem("gap", "a record was altered or cut short, or the log is another owner's")
+            else:
+                number, previous = _LINK.unpack(sealed[: _LINK.size])
+                if (number, previous) != expected:
+                    yield problem("gap", f"record {number} follows where record {expected[0]} should")
+                expected = (number + 1, hashlib.sha256(sealed).digest())
+                yield {"instance": instance, "number": number, **record}

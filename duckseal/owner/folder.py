@@ -1,12 +1,12 @@
 """The owner's folder, and what the owner does to a server."""
 
+import dataclasses
 import datetime
 import hashlib
 import hmac
 import json
 import os
 import re
-import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,14 +18,29 @@ from duckseal.client import endpoint
 from duckseal.client.endpoint import Attested
 from duckseal.client.trust import Trust, load_trust, save_trust
 from duckseal.deploy import build, lock, manifest
-from duckseal.errors import DucksealError, suggest
+from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing, master_id, materials_of
-from duckseal.owner import identities, policy
+from duckseal.owner import identities, policy, protocol
 from duckseal.owner.policy import Policy
 
 Json = dict[str, Any]
 STATE = "state.json"
+
+
+def _warn_of(answer: protocol.Answer) -> None:
+    for warning in answer.warnings:
+        warn(f"the server has done it, but {warning}.")
+    if answer.version == 1:
+        warn(
+            "the server is of an earlier release, whose lock leaves decrypted data in its memory. Have the operator "
+            "stop it after a lock, and upgrade it."
+        )
+
+
+def _could_hold_code(folder: Path) -> bool:
+    """Whether the loader, a library or DuckDB looks for files there, or below."""
+    return re.fullmatch(r"|\..*|etc|usr|lib.*|s?bin|dev|proc|sys", "".join(folder.parts[1:2])) is not None
 
 
 class Owner:
@@ -36,16 +51,20 @@ class Owner:
 
     @staticmethod
     def create(folder: Path, dataset: Path, keys: Path) -> None:
-        if folder.exists() and any(folder.iterdir()):
-            raise DucksealError(
-                f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
-            )
+        """The policy comes last. Without it the folder is unfinished, and only what it lacks is written."""
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        identities.make_owner(folder)
-        durable.write_file(folder / "audit.key", random_key(), 0o600)
-        durable.write_file(
-            folder / policy.NAME, policy.template(*(os.path.relpath(path, folder) for path in (dataset, keys)))
-        )
+        with durable.locked(folder):
+            names = {path.name for path in folder.iterdir() if not path.match(durable.STAGING_PATTERN)}
+            has_certificate_alone = "owner.crt" in names and "owner.key" not in names
+            if has_certificate_alone or not names <= {"owner.key", "owner.crt", "audit.key"}:
+                raise DucksealError(
+                    f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
+                )
+            identities.complete_owner(folder)
+            if "audit.key" not in names:
+                durable.write_file(folder / "audit.key", random_key(), 0o600)
+            paths = (os.path.relpath(path, folder) for path in (dataset, keys))
+            durable.write_file(folder / policy.NAME, policy.template(*paths))
 
     def state(self) -> Json:
         """How far the policy and the dataset have gone, and each instance that was ever sent keys."""
@@ -78,6 +97,11 @@ class Owner:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
         if settings.server.owner.split() != (self.folder / "owner.crt").read_text().split():
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
+        if not expected.plan.is_hardened_server and _could_hold_code(settings.data[0]):
+            raise DucksealError(
+                f"That deployment mounts the host's files at {settings.data[0]}, from where they could be loaded as "
+                "code. Do not trust it; ask the operator to build it again with this release."
+            )
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             return build.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
 
@@ -103,18 +127,6 @@ class Owner:
             path = self.folder / policy.NAME
             durable.write_file(path, path.read_bytes() + policy.user_entry(name, role, fingerprint).encode())
         return folder
-
-    def _ask(self, server: Attested, kind: bytes, body: bytes) -> None:
-        with server.session(self.folder / "owner.crt", self.folder / "owner.key", {"duckseal_owner": "1"}) as tls:
-            tls.sendall(kind + struct.pack("!I", len(body) + 4) + body)
-            tls.settimeout(None)
-            with tls.makefile("rb") as stream:
-                answer = stream.read(1 << 16)
-        if not answer.startswith(b"C"):
-            reason = re.search(rb"\0M([^\0]*)", answer)
-            raise DucksealError(
-                f"The server refused: {reason[1].decode(errors='replace') if reason else 'it hung up'}."
-            )
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
@@ -152,25 +164,23 @@ class Owner:
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
             instance = state["instances"].setdefault(server.instance, {"confirmed": None, "since": now})
             instance |= {"address": address, "has_keys": True}
-            self._save(state)
+            revisions = {"policy": state["policy_revision"], "dataset": catalog["revision"]}
 
-            text = json.dumps(resolved | {"revision": state["policy_revision"], "catalog_digest": digest})
-            keys = ring.export(key_ids)
-            self._ask(
-                server,
-                b"U",
-                text.encode() + b"\0" + self.audit_key(server.instance) + struct.pack("!I", len(keys)) + keys,
-            )
-            state["datasets"][catalog["id"]] = catalog["revision"]
-            instance["confirmed"] = state["latest"] = {
-                "policy": state["policy_revision"],
-                "dataset": catalog["revision"],
-            }
-        return server, catalog["revision"], state["policy_revision"]
+        # The folder is free meanwhile, so that a removal need not wait for this unlock's tables to load.
+        text = json.dumps(resolved | {"revision": revisions["policy"], "catalog_digest": digest})
+        answer = protocol.unlock(server, self.folder, text, self.audit_key(server.instance), ring.export(key_ids))
+        with self._changing() as state:
+            state["datasets"][catalog["id"]] = max(catalog["revision"], state["datasets"].get(catalog["id"], 0))
+            instance = state["instances"][server.instance]
+            instance["has_keys"] = True
+            if all(number >= (instance["confirmed"] or revisions)[name] for name, number in revisions.items()):
+                instance["confirmed"] = state["latest"] = revisions
+        _warn_of(answer)
+        return server, revisions["dataset"], revisions["policy"]
 
     def lock(self, address: str, trust: Trust) -> Attested:
-        server = endpoint.attest(address, load_trust(self.folder, trust))
-        self._ask(server, b"L", b"")
+        server = endpoint.attest(address, dataclasses.replace(load_trust(self.folder, trust), only_locks=True))
+        _warn_of(protocol.lock(server, self.folder))
         with self._changing() as state:
             state["instances"].get(server.instance, {})["has_keys"] = False
         return server

@@ -9,6 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 
 from duckseal import durable
+from duckseal.errors import DucksealError
 
 _SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 
@@ -29,25 +30,43 @@ def _certify(name: str, key: _SigningKey, issuer: x509.Name | None, signer: _Sig
     )
 
 
-def _save(stem: Path, key: _SigningKey, certificate: x509.Certificate, *key_files: str) -> None:
-    for suffix in key_files:
-        encoding = serialization.Encoding.DER if suffix == ".pk8" else serialization.Encoding.PEM
-        private = key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        durable.write_file(stem.with_suffix(suffix), private, 0o600)
-    durable.write_file(stem.with_suffix(".crt"), certificate.public_bytes(serialization.Encoding.PEM))
+def _save_key(path: Path, key: _SigningKey, encoding: serialization.Encoding = serialization.Encoding.PEM) -> None:
+    private = key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    durable.write_file(path, private, 0o600)
 
 
-def make_owner(folder: Path) -> None:
-    key = ec.generate_private_key(ec.SECP256R1())
-    _save(folder / "owner", key, _certify("duckseal data owner", key, None, key), ".key")
+def _save_certificate(path: Path, certificate: x509.Certificate) -> None:
+    durable.write_file(path, certificate.public_bytes(serialization.Encoding.PEM))
+
+
+def _owner_key(folder: Path) -> ec.EllipticCurvePrivateKey:
+    try:
+        key = serialization.load_pem_private_key((folder / "owner.key").read_bytes(), None)
+    except (ValueError, TypeError):
+        key = None
+    if not isinstance(key, ec.EllipticCurvePrivateKey):
+        raise DucksealError(
+            f"{folder / 'owner.key'} is not a key from `duckseal owner init`. Restore it from a backup."
+        )
+    return key
+
+
+def complete_owner(folder: Path) -> None:
+    """Writes the key and then the certificate, unless they are there."""
+    if not (folder / "owner.key").exists():
+        _save_key(folder / "owner.key", ec.generate_private_key(ec.SECP256R1()))
+    key = _owner_key(folder)
+    if not (folder / "owner.crt").exists():
+        _save_certificate(folder / "owner.crt", _certify("duckseal data owner", key, None, key))
 
 
 def make_user(owner_folder: Path, name: str, folder: Path) -> str:
     """Returns the certificate's fingerprint. The key is RSA, since the JDBC driver loads no other from a .pk8 file."""
-    signer = serialization.load_pem_private_key((owner_folder / "owner.key").read_bytes(), None)
-    assert isinstance(signer, ec.EllipticCurvePrivateKey)
+    signer = _owner_key(owner_folder)
     issuer = x509.load_pem_x509_certificate((owner_folder / "owner.crt").read_bytes()).subject
     key = rsa.generate_private_key(65537, 3072)
     certificate = _certify(name, key, issuer, signer)
-    _save(folder / "user", key, certificate, ".key", ".pk8")
+    _save_key(folder / "user.key", key)
+    _save_key(folder / "user.pk8", key, serialization.Encoding.DER)
+    _save_certificate(folder / "user.crt", certificate)
     return certificate.fingerprint(hashes.SHA256()).hex()

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "audit/audit_log.hpp"
+#include "base/sql_error.hpp"
+#include "custody/policy.hpp"
+#include "custody/revisions.hpp"
+#include "roles/role_instance.hpp"
+
+namespace duckseal::custody {
+
+/// All that an owner hands over at once.
+struct Release {
+  Policy policy;
+  KeySet keys;
+  SharedSecret audit_key;
+};
+
+struct Capacity {
+  size_t max_roles = 0;
+  size_t max_connections = 0;
+  roles::Resources each_role;
+};
+
+/// An analyst's connection, as other threads may act on it. Neither function waits.
+class Visitor {
+ public:
+  virtual ~Visitor() = default;
+  virtual void CancelQuery() = 0;
+  /// From now on no row is sent, whether or not the query stops.
+  virtual void End(StopReason reason) = 0;
+};
+
+/// An analyst's place in a role.
+struct Seat {
+  Visitor& visitor;
+  std::string certificate;
+  User user;
+  /// The digest of the role's grant.
+  std::string grant;
+  /// It lives as long as any seat has it, even after the owner has replaced it.
+  std::shared_ptr<roles::RoleInstance> instance;
+  /// A made-up process id and a secret, which a cancel request has to repeat.
+  std::string cancel_key;
+};
+
+/// Holds what the owner has released, and lets analysts in under the owner's policy.
+///
+/// Nothing here waits long for an analyst's thread, since DuckDB has functions that never look for an interrupt.
+class Custodian {
+ public:
+  Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
+      : capacity_(capacity), audit_(audit), seen_(std::move(seen)) {}
+
+  /// Analysts whose role or data change are disconnected. Returns warnings for the owner.
+  std::vector<std::string> Unlock(Release release);
+  /// Ends every analyst's connection, and admits nobody and nothing ever again. Keys and data are all over DuckDB's
+  /// heap, so the caller wipes them by ending the program. Returns warnings for the owner.
+  std::vector<std::string> Lock();
+  Revisions Seen() const;
+
+  /// The seat is given up when the last copy goes. `visitor` has to outlive it.
+  std::shared_ptr<const Seat> Admit(Visitor& visitor, const std::string& certificate);
+  void Cancel(Bytes cancel_key);
+
+ private:
+  enum class State { kAwaitingOwner, kUnlocked, kLockedForGood };
+
+  struct Role {
+    std::string grant;
+    /// Null while it loads.
+    std::shared_ptr<roles::RoleInstance> instance;
+  };
+
+  using Grants = std::map<std::string, roles::Grant>;
+
+  void RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings);
+  size_t Apply(const Revisions& next, Users users, Grants& grants);
+  void Load(const std::string& name, roles::Grant grant);
+  template <class Condition>
+  size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go);
+  void Vacate(Seat* seat);
+
+  const Capacity& capacity_;
+  audit::AuditLog& audit_;
+
+  /// One unlock at a time is checked and applied, and one role at a time is loaded. A lock waits for neither.
+  std::mutex unlock_mutex_;
+  std::mutex load_mutex_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable seat_vacated_;
+  State state_ = State::kAwaitingOwner;
+  Revisions seen_;
+  Users users_;
+  std::map<std::string, Role> roles_;
+  /// Replaced instances, which live on while a query in them does.
+  std::vector<std::weak_ptr<roles::RoleInstance>> retired_;
+  std::set<const Seat*> seats_;
+};
+
+}  // namespace duckseal::custody

@@ -1,0 +1,57 @@
+#pragma once
+
+// What duckseal takes for granted of DuckDB beyond its public API. Were one of these to stop being true, a protection
+// would stop without an error, so they are checked three times:
+//
+// - The build refuses a DuckDB source in which a file named after "RESTS ON" has another hash.
+// - The extension refuses to load into another version than the one it was built against.
+// - The test named with each fails if the behaviour changes.
+//
+// docs/development.md has the checklist for an upgrade. This header includes none of DuckDB's.
+
+#include <string_view>
+
+#include "base/text.hpp"
+
+namespace duckseal::assumptions {
+
+// The build reads these two. The second is the SHA-256 of the Python package's source distribution.
+constexpr const char* kDuckDbVersion = "v2.0.1";
+constexpr const char* kDuckDbSourceHash = "5b3f493140e35b75298ee0fc606d98e3065e8601e64fe81b09326de7a6fd68e0";
+
+// Every file into which DuckDB spills has such a name, and goes through the instance's file system. In a shell, any
+// other would reach the disk in plaintext. Test: test_markers_never_reach_the_host_and_instances_share_a_folder.
+// RESTS ON src/storage/temporary_file_manager.cpp 705bbe0298a14626
+// RESTS ON src/storage/standard_buffer_manager.cpp a7d5af37946c425b
+inline bool IsSpillPath(std::string_view path) { return StartsWith(path.substr(path.rfind('/') + 1), "duckdb_temp_"); }
+
+// The Parquet reader opens every file with this flag, and nothing else sets it. In a shell, a file that it opened
+// without would escape duckseal_require_authenticated. Test: test_require_authenticated_refuses_all_that_has_no_tag.
+// RESTS ON extension/parquet/parquet_reader.cpp 3844749e91db98e2
+// RESTS ON src/storage/external_file_cache/caching_file_system.cpp 090d76172eb10c87
+template <class FileOpenFlags>
+bool IsByParquetReader(const FileOpenFlags& flags) {
+  return flags.GetRequestSizing() == decltype(flags.GetRequestSizing())::BY_READER;
+}
+
+// SQL reaches files through its connection, and the buffer manager reaches them through the instance. Otherwise an
+// analyst could open spill files. Test: test_all_that_is_not_known_to_be_safe_is_refused.
+// RESTS ON src/main/client_context_file_opener.cpp c0bd3d70341ab339
+// RESTS ON src/include/duckdb/main/database_file_opener.hpp f4195f270e2f9217
+template <class Opener>
+bool IsFromSql(Opener opener) {
+  return opener && opener->TryGetClientContext();
+}
+
+// A function cannot run without its bind step, and all functions are in the system catalog once an instance has
+// started. engine/confine.cpp refuses a function by replacing that step.
+// Test: test_every_function_is_either_listed_or_refused.
+// RESTS ON src/function/function_binder.cpp 28460aa77092ffe6
+// RESTS ON src/planner/binder/tableref/bind_table_function.cpp 7bb3470ffdebe17e
+
+// The C API's handles of vectors and values are DuckDB's own objects, and its bind step finds all that it needs in the
+// function's extra info. Test: test_deep_values_are_refused.
+// RESTS ON src/include/duckdb/main/capi_v2/capi_v2_internal.hpp a2b8ab49007c438a
+// RESTS ON src/main/capi/v2/capi_v2_func_scalar.cpp 7b0330d178b71fd5
+
+}  // namespace duckseal::assumptions

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/text.hpp"
+#include "duckdb/common/file_system.hpp"
+#include "engine/seams.hpp"
+
+namespace duckseal {
+
+/// Stands behind kConfinedTempDirectory: a folder that exists and is empty. SealedFileSystem adds the spill files.
+class ConfinedTempDirectory final : public duckdb::FileSystem {
+ public:
+  using Opener = duckdb::optional_ptr<duckdb::FileOpener>;
+
+  std::string GetName() const override { return "DucksealTempDirectory"; }
+  bool CanHandleFile(const std::string& path) override { return StartsWith(path, kConfinedTempDirectory); }
+  bool DirectoryExists(const std::string& /*path*/, Opener /*opener*/) override { return true; }
+  bool TryRemoveFile(const std::string& /*path*/, Opener /*opener*/) override { return false; }
+  void RemoveFiles(const duckdb::vector<std::string>& /*paths*/, Opener /*opener*/) override {}
+  bool ListFiles(const std::string& /*path*/, const std::function<void(const std::string&, bool)>& /*visit*/,
+                 duckdb::FileOpener* /*opener*/) override {
+    return true;
+  }
+};
+
+}  // namespace duckseal

@@ -1,0 +1,77 @@
+#pragma once
+
+// The engine seams as the rest of the extension sees them. This header includes none of DuckDB's, whose internal
+// headers clash with those of its C API.
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/counters.hpp"
+#include "dataset/datasets.hpp"
+#include "keys/key_ring.hpp"
+#include "parquet/view_cache.hpp"
+#include "scratch/scratch_file.hpp"
+
+namespace duckseal {
+
+constexpr const char* kAadPrefixSetting = "duckseal_aad_prefix";
+constexpr const char* kRequireAuthenticatedSetting = "duckseal_require_authenticated";
+constexpr const char* kWriteKeysSetting = "duckseal_write_keys";
+
+/// The `temp_directory` of a confined instance, whose users must not learn the host's paths.
+constexpr const char* kConfinedTempDirectory = "scratch://spill";
+
+/// Lends out a `duckdb::Value` for the engine to assign a setting to, and gives back its text. The official binary
+/// exports no constructor or accessor for values, so both go through the C API.
+class ValueSlot {
+ public:
+  virtual ~ValueSlot() = default;
+  /// The text is empty for NULL, or if `assign` returns false.
+  virtual std::string Read(const std::function<bool(void* value)>& assign) = 0;
+};
+
+/// duckseal's state in one DuckDB instance.
+struct Seal {
+  KeyRing ring;
+  Counters counters;
+  parquet::ViewCache views;
+  Datasets datasets;
+  SpillFiles spill;
+  std::unique_ptr<ValueSlot> value_slot;
+  /// Once set, the instance reaches no file but its datasets' and its own encrypted spill.
+  std::atomic<bool> confined{false};
+  /// Where the spill of a confined instance really goes. Set before `confined`.
+  std::string confined_spill_folder;
+};
+
+/// Installs the cipher and the file system. `factory` is a `duckdb_v2_factory_handle` of the instance.
+void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
+
+struct FunctionNames {
+  std::set<std::string> table;
+  /// Scalar, aggregate and window functions.
+  std::set<std::string> other;
+};
+
+// No query may be running during these three.
+
+/// Makes the instance's databases read-only, and every function that is not named refuse to run.
+void Confine(void* factory, const FunctionNames& allowed);
+
+/// Gets the `duckdb_v2_vector_handle` of each argument, and throws to refuse the call.
+using ArgumentCheck = std::function<void(const std::vector<void*>& vectors)>;
+/// Runs `check` before every call of a scalar function.
+void CheckArgumentsOf(void* factory, const std::string& function, const ArgumentCheck& check);
+
+/// Runs the bind step of `checker`, a function made with the C API, before that of each of `functions`, which all have
+/// the same one. That is the only way to see a constant argument before DuckDB's own bind step does.
+void CheckBindingOf(void* factory, const std::set<std::string>& functions, const std::string& checker);
+
+/// Sends the instance's buffer memory to `malloc` from now on, instead of DuckDB's bundled jemalloc.
+void RouteMemoryToMalloc(void* factory);
+
+}  // namespace duckseal

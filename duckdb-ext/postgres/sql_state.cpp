@@ -1,0 +1,50 @@
+#include "postgres/sql_state.hpp"
+
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace duckseal::postgres {
+
+const char* SqlState(std::string_view message) {
+  struct Rule {
+    std::string_view start;
+    std::string_view part;
+    const char* state;
+  };
+  static const std::vector<Rule> kRules = {
+      {"", "nested too deeply", "54001"},
+      {"", "over this server's limit", "54000"},
+      {"Parser", "", "42601"},
+      {"Syntax", "", "42601"},
+      {"Catalog", "already exists", "42P07"},
+      {"Catalog", "Function with name", "42883"},
+      {"Catalog", "Table with name", "42P01"},
+      {"Catalog", "", "42704"},
+      {"Binder", "Referenced column", "42703"},
+      {"Binder", "No function matches", "42883"},
+      {"", "read-only mode", "25006"},
+      {"Binder", "", "42000"},
+      {"Permission", "", "42501"},
+      {"IO", "\" is locked: ", "42501"},
+      {"IO", "", "58030"},
+      {"Conversion", "", "22P02"},
+      {"Out of Range", "", "22003"},
+      {"Divide by Zero", "", "22012"},
+      {"", "ivision by zero", "22012"},
+      {"Constraint", "NOT NULL", "23502"},
+      {"Constraint", "uplicate key", "23505"},
+      {"Constraint", "", "23000"},
+      {"Out of Memory", "", "53200"},
+      {"", "bad_alloc", "53200"},
+      {"Not implemented", "", "0A000"},
+      {"Transaction", "", "25000"},
+      {"Invalid Input", "", "22023"},
+  };
+  for (const Rule& rule : kRules) {
+    if (StartsWith(message, rule.start) && message.find(rule.part) != std::string_view::npos) return rule.state;
+  }
+  return "XX000";
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,119 @@
+#pragma once
+
+// The messages of PostgreSQL's wire protocol, version 3. Nothing here touches a socket or DuckDB.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/sql_error.hpp"
+
+namespace duckseal::postgres {
+
+/// After this the two sides no longer agree where messages begin, so the connection ends.
+class ProtocolViolation : public SqlError {
+ public:
+  explicit ProtocolViolation(const std::string& message) : SqlError("08P01", message) {}
+};
+
+class Reader {
+ public:
+  explicit Reader(Bytes body) : rest_(body) {}
+
+  template <class Integer>
+  Integer Take() {
+    return LoadBigEndian<Integer>(TakeBytes(sizeof(Integer)));
+  }
+  Bytes TakeBytes(size_t size);
+  /// Up to a zero byte.
+  std::string TakeString();
+  /// A length, or -1 for NULL, and that many bytes.
+  std::optional<std::string> TakeValue();
+  bool AtEnd() const { return rest_.empty(); }
+
+ private:
+  Bytes rest_;
+};
+
+/// Fills in four bytes that were left for a length.
+inline void SetLength(std::string& out, size_t at, size_t length) {
+  for (size_t byte = 0; byte < 4; byte++) out[at + byte] = static_cast<char>(length >> (24 - 8 * byte));
+}
+
+/// Appends one message to `out`. Its length is filled in on destruction.
+class Message {
+ public:
+  Message(std::string& out, char type) : out_(out), start_(out.size() + 1) { out += {type, 0, 0, 0, 0}; }
+  ~Message() { SetLength(out_, start_, out_.size() - start_); }
+  Message(const Message&) = delete;
+  Message& operator=(const Message&) = delete;
+
+  template <class Integer>
+  Message& Add(Integer value) {
+    AppendBigEndian(out_, value);
+    return *this;
+  }
+  Message& AddBytes(Bytes bytes);
+  Message& AddString(Bytes text) { return AddBytes(text.substr(0, text.find('\0'))).Add<char>(0); }
+
+ private:
+  std::string& out_;
+  size_t start_;
+};
+
+void AppendError(std::string& out, const char* severity, const char* sqlstate, Bytes message);
+
+struct Startup {
+  enum class Kind { kSession, kTls, kGssEncryption, kCancel };
+
+  Kind kind = Kind::kSession;
+  uint16_t minor_version = 0;
+  std::map<std::string, std::string> parameters;
+  /// For kCancel: the process id and the secret.
+  std::string cancel_key;
+
+  static Startup Parse(Bytes body);
+};
+
+struct ParseMessage {
+  std::string name;
+  std::string sql;
+  std::vector<uint32_t> parameter_types;
+
+  static ParseMessage Parse(Bytes body);
+};
+
+/// No code means text, and one code applies to every column.
+class Formats {
+ public:
+  Formats() = default;
+  explicit Formats(Reader& reader);
+
+  bool IsBinary(size_t column) const { return !binary_.empty() && binary_[binary_.size() == 1 ? 0 : column]; }
+  void Check(size_t columns) const;
+
+ private:
+  std::vector<bool> binary_;
+};
+
+struct BindMessage {
+  std::string portal;
+  std::string statement;
+  Formats parameter_formats;
+  std::vector<std::optional<std::string>> parameters;
+  Formats result_formats;
+
+  static BindMessage Parse(Bytes body);
+};
+
+/// What Describe and Close name.
+struct Target {
+  bool is_portal = false;
+  std::string name;
+
+  static Target Parse(Bytes body);
+};
+
+}  // namespace duckseal::postgres

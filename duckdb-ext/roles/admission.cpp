@@ -1,0 +1,100 @@
+#include "roles/admission.hpp"
+
+#include "base/sql_error.hpp"
+#include "roles/words.hpp"
+
+namespace duckseal::roles {
+namespace {
+
+using Type = cxx::StatementType;
+
+[[noreturn]] void Refuse() {
+  throw SqlError("42501",
+                 "analysts may run queries and transactions, and make temporary tables, views and macros; this "
+                 "statement is not allowed");
+}
+
+cxx::SqlStatement ParseOne(cxx::Connection& connection, const std::string& sql) {
+  cxx::StatementIterator statements = connection.ParseSQL(sql, false);
+  cxx::SqlStatement first = statements.Next();
+  if (!first || statements.Next()) throw SqlError("42601", "a prepared statement holds exactly one command");
+  return first;
+}
+
+std::string Upper(std::string text) {
+  std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::toupper(c); });
+  return text;
+}
+
+/// Returns the command. Both DuckDB's verdict on the statement and its first words have to be acceptable.
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+std::string Check(cxx::Connection& connection, const std::string& sql, Type type, int depth = 0) {
+  Words words(connection, sql);
+  const auto object = [&](std::initializer_list<std::string_view> kinds) {
+    std::string kind = Upper(std::string(words.Raw()));
+    if (!words.Take(kinds)) Refuse();
+    return kind;
+  };
+  const auto check_rest = [&] {  // NOLINT(misc-no-recursion)
+    const std::string inner = words.Rest();
+    if (depth > 0) Refuse();
+    Check(connection, inner, ParseOne(connection, inner).GetStatementType(), depth + 1);
+  };
+  // MULTI is what PIVOT and some ALTERs expand to, alone or inside another statement.
+  const auto is = [&](Type wanted) { return type == wanted || type == Type::MULTI; };
+  if (is(Type::CREATE) && words.Take({"create"})) {
+    if (words.Take({"or"})) words.Take({"replace"});
+    words.Take({"local"});
+    if (!words.Take({"temp", "temporary"})) {  // An index lives where its table does.
+      words.Take({"unique"});
+      return "CREATE " + object({"index"});
+    }
+    words.Take({"recursive"});
+    return "CREATE " + object({"table", "view", "macro", "function", "sequence", "type"});
+  }
+  if (is(Type::ALTER) && words.Take({"alter"})) return "ALTER " + object({"table", "view", "sequence"});
+  if (type == Type::DROP && words.Take({"drop"}))
+    return "DROP " + object({"table", "view", "macro", "function", "sequence", "type", "index"});
+  if (type == Type::EXPLAIN && words.Take({"explain"})) {  // EXPLAIN ANALYZE runs its statement.
+    words.Take({"analyze", "analyse"});
+    if (StartsWith(words.Raw(), "(")) words.SkipPast(")");
+    check_rest();
+    return "EXPLAIN";
+  }
+  if (type == Type::PREPARE && words.Take({"prepare"})) {
+    words.SkipPast("as");
+    check_rest();
+    return "PREPARE";
+  }
+  if (type == Type::SET && words.Take({"set", "reset"})) {
+    if (words.Take({"variable"}) || (words.Take({"session"}) && words.Take({"timezone"}))) return "SET";
+    Refuse();
+  }
+  if (type == Type::MULTI && words.Take({"pivot", "pivot_wider", "select", "from", "with", "("})) return "SELECT";
+  switch (type) {
+    case Type::SELECT:
+    case Type::CALL:
+    case Type::EXECUTE:
+      return "SELECT";
+    case Type::INSERT:
+      return "INSERT";
+    case Type::UPDATE:
+      return "UPDATE";
+    case Type::DELETE:
+      return "DELETE";
+    case Type::MERGE_INTO:
+      return "MERGE";
+    default:
+      Refuse();
+  }
+}
+
+}  // namespace
+
+Admitted Admit(cxx::Connection& connection, const std::string& sql) {
+  cxx::SqlStatement statement = ParseOne(connection, sql);
+  const Type type = statement.GetStatementType();
+  return {std::move(statement), type == Type::SELECT ? "SELECT" : Check(connection, sql, type)};
+}
+
+}  // namespace duckseal::roles

@@ -1,0 +1,82 @@
+#include "roles/grant.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "crypto/openssl.hpp"
+#include "dataset/datasets.hpp"
+
+namespace duckseal::roles {
+namespace {
+
+void CopyKey(const KeySet& from, KeySet& to, const KeyMaterial& material) {
+  if (const auto key = from.keys.find(material.id); key != from.keys.end()) to.keys.insert(*key);
+  if (const auto key = from.unwrapped.find(material.UnderMaster()); key != from.unwrapped.end()) {
+    to.unwrapped.insert(*key);
+  }
+}
+
+/// The columns and fields that the table keeps under a key which the role lacks.
+parquet::HiddenColumns HiddenFrom(const Rights& rights, const Catalog::Table& table) {
+  parquet::HiddenColumns hidden;
+  for (const auto& [path, key_id] : table.column_keys) {
+    if (rights.keys.count(key_id) == 0) hidden.Add(path);
+  }
+  return hidden;
+}
+
+void WithholdKeys(const Rights& rights, const KeySet& all_keys, parquet::FileKeys& file, KeySet& granted) {
+  CopyKey(all_keys, granted, MaterialParser().Parse(file.footer));
+  for (auto& [ordinal, key_metadata] : file.columns) {
+    const KeyMaterial material = MaterialParser().Parse(std::get<std::string>(key_metadata));
+    if (rights.keys.count(material.id) > 0) {
+      CopyKey(all_keys, granted, material);
+    } else {
+      // The role may hold this master key for some footer. Without the wrapped key, that opens no column.
+      key_metadata = parquet::Withheld{};
+    }
+  }
+}
+
+}  // namespace
+
+Grant::Grant(const Catalog& whole, const KeySet& all_keys, const std::string& role, const Rights& rights,
+             const std::set<std::string>& all_resident) {
+  catalog.id = whole.id;
+  catalog.digest = whole.digest;
+  for (const std::string& name : rights.tables) {
+    if (whole.tables.count(name) == 0) {
+      throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
+    }
+    Catalog::Table& table = catalog.tables[name] = whole.tables.at(name);
+    if (all_resident.count(name) > 0) resident.insert(name);
+    table.hidden = HiddenFrom(rights, table);
+    const auto is_hidden = [&](const std::string& column) { return table.hidden.Has(column); };
+    table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_hidden), table.columns.end());
+    if (table.columns.empty()) throw Error("role " + Quoted(role) + " has the key of no column of " + Quoted(name));
+    for (auto& [path, file] : table.files) WithholdKeys(rights, all_keys, file.keys, keys);
+  }
+}
+
+std::string Grant::Digest() const {
+  std::string text;
+  const auto add = [&](Bytes part) {
+    Append(text, part.size());
+    text += part;
+  };
+  for (const auto& [name, table] : catalog.tables) {
+    add(Datasets::TableQuery(catalog, name) + (resident.count(name) > 0 ? " resident" : ""));
+    for (const auto& [path, file] : table.files) {
+      for (const std::string& part : {path, file.identity, file.keys.footer}) add(part);
+      for (const auto& [ordinal, key_metadata] : file.keys.columns) {
+        Append(text, key_metadata.index());
+        if (const auto* granted = std::get_if<std::string>(&key_metadata)) add(*granted);
+      }
+    }
+  }
+  for (const auto& key : keys.keys) add(key.first + Fingerprint(*key.second));
+  for (const auto& key : keys.unwrapped) add(key.first.ciphertext);
+  return Sha256(text);
+}
+
+}  // namespace duckseal::roles

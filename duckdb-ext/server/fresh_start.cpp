@@ -1,0 +1,100 @@
+#include "server/fresh_start.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "crypto/encoding.hpp"
+
+namespace duckseal::server {
+namespace {
+
+using Json = nlohmann::json;
+
+/// Holds the number of the pipe's descriptor. An enclave's first environment is measured, so the host cannot set it.
+constexpr const char* kPipeVariable = "DUCKSEAL_INHERITANCE";
+constexpr size_t kRoomForStack = size_t{16} << 20U;
+constexpr size_t kLargestInheritance = size_t{1} << 20U;
+
+void Require(bool worked, const char* action) {
+  if (!worked) throw Error(std::string("cannot ") + action + ": " + std::generic_category().message(errno));
+}
+
+std::string Unhex(const Json& text) { return std::string(FromHex(text.get<std::string>()).value().Reveal()); }
+
+Json Encode(const custody::Revision& revision) { return {revision.number, Hex(revision.digest)}; }
+custody::Revision DecodeRevision(const Json& json) { return {json.at(0), Unhex(json.at(1))}; }
+
+void WriteAll(int descriptor, Bytes bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    Require(count > 0, "pass on the server's state");
+    bytes.remove_prefix(count);
+  }
+}
+
+}  // namespace
+
+std::optional<Inheritance> Inheritance::Receive() {
+  const char* number = std::getenv(kPipeVariable);
+  if (number == nullptr) return std::nullopt;
+  const int descriptor = std::stoi(number);
+  Secret buffer(kLargestInheritance);
+  size_t size = 0;
+  for (ssize_t count = 0; (count = read(descriptor, buffer.Data() + size, buffer.Size() - size)) > 0;) size += count;
+  close(descriptor);
+
+  // A line of JSON, and then the key.
+  const Bytes bytes = buffer.Reveal().substr(0, size);
+  const Bytes line = bytes.substr(0, bytes.find('\n'));
+  const Json state = Json::parse(line, nullptr, false);
+  if (!state.is_object()) throw Error("the server's state did not outlast the lock. Start the server again");
+  return Inheritance{
+      state.at("listener"),
+      attestation::InstanceKey::Import(bytes.substr(line.size())),
+      {state.at("dataset_id"), DecodeRevision(state.at("dataset")), DecodeRevision(state.at("policy"))},
+      {state.at("records"), Unhex(state.at("last_hash")), state.at("file_size"), Unhex(state.at("unwritten"))}};
+}
+
+FreshStart::FreshStart() : program_(std::filesystem::read_symlink("/proc/self/exe")) {
+  std::ifstream command_line("/proc/self/cmdline");
+  for (std::string argument; std::getline(command_line, argument, '\0');) arguments_.push_back(argument);
+  Require(!arguments_.empty(), "read the server's own arguments");
+  // Nobody reads before the exec, so a write that does not fit has to fail and not wait.
+  Require(pipe2(pipe_.data(), O_CLOEXEC) == 0 && fcntl(pipe_[1], F_SETFL, O_NONBLOCK) == 0, "make a pipe");
+  Require(setenv(kPipeVariable, std::to_string(pipe_[0]).c_str(), 1) == 0, "set a variable");
+  room_for_stack_ = mmap(nullptr, kRoomForStack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  Require(room_for_stack_ != MAP_FAILED, "set memory aside");
+}
+
+void FreshStart::Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
+                       const audit::Position& audit) noexcept {
+  try {
+    const Json state = {
+        {"listener", listener},          {"dataset_id", seen.dataset_id},    {"dataset", Encode(seen.dataset)},
+        {"policy", Encode(seen.policy)}, {"records", audit.records},         {"last_hash", Hex(audit.last_hash)},
+        {"file_size", audit.file_size},  {"unwritten", Hex(audit.unwritten)}};
+    WriteAll(pipe_[1], state.dump() + "\n");
+    WriteAll(pipe_[1], instance.Export().Reveal());
+    Require(fcntl(pipe_[0], F_SETFD, 0) == 0 && fcntl(listener, F_SETFD, 0) == 0, "keep a descriptor");
+    std::vector<char*> arguments;
+    arguments.reserve(arguments_.size() + 1);
+    for (std::string& argument : arguments_) arguments.push_back(argument.data());
+    arguments.push_back(nullptr);
+    munmap(room_for_stack_, kRoomForStack);
+    execv(program_.c_str(), arguments.data());
+    Require(false, "start DuckDB again");
+  } catch (const std::exception& error) {
+    std::cout << "duckseal: exiting to wipe the keys: " << error.what() << std::endl;
+  }
+  _exit(1);
+}
+
+}  // namespace duckseal::server

@@ -1,0 +1,48 @@
+#pragma once
+
+// A lock ends with the program starting again in the same process, through `exec`. That discards every copy of a key
+// or a value in DuckDB's heap, and every query that ignores its interrupt. Gramine stays in the same enclave.
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "attestation/instance_key.hpp"
+#include "audit/audit_log.hpp"
+#include "custody/revisions.hpp"
+
+namespace duckseal::server {
+
+/// All that outlasts a lock. It has no data, no key to data, and nothing that opens an earlier TLS session.
+struct Inheritance {
+  int listener = -1;
+  attestation::InstanceKey instance;
+  custody::Revisions seen;
+  audit::Position audit;
+
+  /// What the previous program in this process left, if there was one.
+  static std::optional<Inheritance> Receive();
+};
+
+class FreshStart {
+ public:
+  /// Sets aside all that `Begin` needs, so that it works however little analysts have left.
+  FreshStart();
+  FreshStart(const FreshStart&) = delete;
+  FreshStart& operator=(const FreshStart&) = delete;
+
+  /// If that fails, the process exits, which wipes it just as well.
+  [[noreturn]] void Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
+                          const audit::Position& audit) noexcept;
+
+ private:
+  std::string program_;
+  std::vector<std::string> arguments_;
+  /// Gramine encrypts what goes through a pipe, under a key that stays in the enclave.
+  std::array<int, 2> pipe_{};
+  /// Gramine maps the new program's stack before it unmaps the old program.
+  void* room_for_stack_ = nullptr;
+};
+
+}  // namespace duckseal::server

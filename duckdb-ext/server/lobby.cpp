@@ -1,0 +1,143 @@
+#include "server/lobby.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+namespace duckseal::server {
+namespace {
+
+using postgres::Clock;
+using postgres::Startup;
+
+constexpr size_t kMostCallers = 256;
+/// Few, so that those who are already here make progress between two rounds of newcomers.
+constexpr size_t kMostAcceptedAtOnce = 8;
+constexpr size_t kLargestStartup = 10'000;
+constexpr std::chrono::seconds kHandshakeTime{10};
+
+std::string OriginOf(const sockaddr_storage& address) {
+  if (address.ss_family == AF_INET6) {
+    const in6_addr& ip = reinterpret_cast<const sockaddr_in6&>(address).sin6_addr;
+    return {reinterpret_cast<const char*>(&ip), sizeof ip};
+  }
+  const in_addr& ip = reinterpret_cast<const sockaddr_in&>(address).sin_addr;
+  return {reinterpret_cast<const char*>(&ip), sizeof ip};
+}
+
+void TurnAway(Socket& socket, const char* state, const char* message) {
+  socket.SendFatal(state, message);
+  socket.Finish();
+}
+
+}  // namespace
+
+void Lobby::Work(std::chrono::milliseconds time) {
+  std::vector<pollfd> awaited;
+  awaited.reserve(callers_.size() + 1);
+  for (const Caller& caller : callers_) awaited.push_back(caller.socket->Awaited());
+  awaited.push_back({listener_, POLLIN, 0});
+  if (poll(awaited.data(), awaited.size(), static_cast<int>(time.count())) < 0) return;
+
+  const auto now = Clock::now();
+  auto caller = callers_.begin();
+  for (size_t i = 0; caller != callers_.end(); i++) {
+    bool is_done = awaited[i].revents != 0 && Attend(*caller);
+    if (!is_done && now > caller->deadline) {
+      TurnAway(*caller->socket, "08006", "the handshake took too long");
+      is_done = true;
+    }
+    caller = is_done ? callers_.erase(caller) : std::next(caller);
+  }
+  if (awaited.back().revents == 0) return;
+  for (size_t count = 0; count < kMostAcceptedAtOnce; count++) {
+    if (!Accept()) break;
+  }
+}
+
+bool Lobby::Accept() {
+  sockaddr_storage address{};
+  socklen_t size = sizeof address;
+  const int descriptor = accept4(listener_, reinterpret_cast<sockaddr*>(&address), &size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+  if (descriptor < 0) return false;
+  const int on = 1;
+  setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  Caller caller;
+  caller.socket = std::make_unique<Socket>(descriptor);
+  caller.origin = OriginOf(address);
+  caller.deadline = Clock::now() + kHandshakeTime;
+  if (callers_.size() >= kMostCallers) MakeRoom();
+  callers_.push_back(std::move(caller));
+  return true;
+}
+
+/// Drops the oldest caller from the address that has the most.
+void Lobby::MakeRoom() {
+  std::map<std::string, size_t> counts;
+  for (const Caller& caller : callers_) counts[caller.origin]++;
+  const auto oldest = std::max_element(callers_.begin(), callers_.end(), [&](const Caller& a, const Caller& b) {
+    return counts[a.origin] < counts[b.origin];
+  });
+  TurnAway(*oldest->socket, "53300", "too many connections from your address have not finished their handshake");
+  callers_.erase(oldest);
+}
+
+/// Returns whether the lobby is done with the caller.
+bool Lobby::Attend(Caller& caller) {
+  try {
+    const std::optional<Startup> startup = Advance(caller);
+    if (!startup) return false;
+    arrival_(caller.socket, *startup);
+    if (caller.socket) caller.socket->Finish();
+  } catch (const SqlError& error) {
+    if (caller.socket) TurnAway(*caller.socket, error.state, error.what());
+  } catch (...) {  // NOLINT(bugprone-empty-catch): it has gone, or there is no memory to tell it anything
+  }
+  return true;
+}
+
+std::optional<Startup> Lobby::Advance(Caller& caller) {
+  Socket& socket = *caller.socket;
+  for (;;) {
+    if (caller.is_in_tls_handshake && !socket.AcceptTls(context_)) return std::nullopt;
+    caller.is_in_tls_handshake = false;
+    std::optional<Startup> startup = ReadStartup(caller);
+    if (!startup || socket.HasTls()) return startup;
+    // The socket is new, so it has room for the one byte of either answer.
+    if (startup->kind == Startup::Kind::kTls) {
+      socket.Send("S");
+      caller.is_in_tls_handshake = true;
+    } else if (startup->kind == Startup::Kind::kGssEncryption && !caller.has_asked_for_gss) {
+      socket.Send("N");
+      caller.has_asked_for_gss = true;
+    } else {
+      return startup;
+    }
+  }
+}
+
+/// Reads nothing beyond the message, so no plaintext can be slipped into the encrypted session.
+std::optional<Startup> Lobby::ReadStartup(Caller& caller) {
+  constexpr size_t kLengthSize = sizeof(uint32_t);
+  std::string& received = caller.received;
+  for (;;) {
+    size_t wanted = kLengthSize;
+    if (received.size() >= kLengthSize) {
+      wanted = LoadBigEndian<uint32_t>(received);
+      if (wanted < 2 * kLengthSize || wanted > kLargestStartup) {
+        throw postgres::ProtocolViolation("this server speaks PostgreSQL's protocol");
+      }
+      if (received.size() == wanted) return Startup::Parse(std::exchange(received, {}).substr(kLengthSize));
+    }
+    std::string more(wanted - received.size(), '\0');
+    const size_t count = caller.socket->Receive(more.data(), more.size());
+    if (count == 0) return std::nullopt;
+    received.append(more, 0, count);
+  }
+}
+
+}  // namespace duckseal::server

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "postgres/channel.hpp"
+#include "postgres/wire.hpp"
+#include "server/socket.hpp"
+
+namespace duckseal::server {
+
+/// Takes connections from `accept` through TLS to their startup message.
+///
+/// It does so on one thread and never waits for a client, so one that has not said who it is holds no thread, and a
+/// crowd of those cannot keep the owner out.
+class Lobby {
+ public:
+  /// Takes the socket, or leaves it and throws SqlError to turn the client away.
+  using Arrival = std::function<void(std::unique_ptr<Socket>&, const postgres::Startup&)>;
+
+  Lobby(int listener, SSL_CTX* context, Arrival arrival)
+      : listener_(listener), context_(context), arrival_(std::move(arrival)) {}
+
+  /// Waits for something to do, for at most `time`, and does it.
+  void Work(std::chrono::milliseconds time);
+
+ private:
+  struct Caller {
+    std::unique_ptr<Socket> socket;
+    /// The IP address, as the host reports it.
+    std::string origin;
+    postgres::Clock::time_point deadline;
+    bool is_in_tls_handshake = false;
+    bool has_asked_for_gss = false;
+    /// What has come of the next startup message.
+    std::string received;
+  };
+
+  bool Accept();
+  void MakeRoom();
+  bool Attend(Caller& caller);
+  std::optional<postgres::Startup> Advance(Caller& caller);
+  static std::optional<postgres::Startup> ReadStartup(Caller& caller);
+
+  const int listener_;
+  SSL_CTX* const context_;
+  const Arrival arrival_;
+  /// The oldest first.
+  std::list<Caller> callers_;
+};
+
+}  // namespace duckseal::server

@@ -1,0 +1,219 @@
+// The server's main loop. What it prints goes to the host, so it prints no SQL, data, key or user name.
+
+#include "server/server.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <list>
+
+#include "allocators/allocation_guard.hpp"
+#include "custody/owner_protocol.hpp"
+#include "keys/key_file.hpp"
+#include "server/config.hpp"
+#include "server/fresh_start.hpp"
+#include "server/link.hpp"
+#include "server/lobby.hpp"
+#include "server/memory.hpp"
+#include "server/thread_pool.hpp"
+#include "server/tls_context.hpp"
+#include "sql/row_function.hpp"
+
+namespace duckseal::server {
+namespace {
+
+using postgres::Clock;
+using postgres::Startup;
+
+constexpr std::chrono::milliseconds kTick{50};
+constexpr std::chrono::seconds kDrainTime{30};
+constexpr StopReason kShutdown{"57P01", "terminating connection because the server is shutting down"};
+
+std::atomic<bool> must_stop{false};
+
+void Log(const std::string& line) { std::cout << "duckseal: " + line + "\n" << std::flush; }
+
+class Server {
+ public:
+  Server(const Config& config, Inheritance start)
+      : config_(config),
+        listener_(start.listener),
+        instance_(std::move(start.instance)),
+        owner_(attestation::ParseCertificate(config.owner)),
+        tls_(MakeTlsContext(instance_, owner_.get())),
+        audit_(config.audit_folder, instance_.Name(), std::move(start.audit)),
+        custodian_(config.capacity, audit_, std::move(start.seen)),
+        analyst_threads_(config.capacity.max_connections, [] {}),
+        owner_threads_(config.owner_threads, allocation_guard::ExemptThisThread) {}
+
+  [[noreturn]] void Run() {
+    const roles::Resources& role = config_.capacity.each_role;
+    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads), config_.heap_to_commit);
+    audit_.CatchUp();
+    Log("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
+        instance_.Name().substr(0, 16));
+    if (!instance_.IsAttested()) Log("NOT ATTESTED: there is no SGX here, so the host can read everything");
+
+    Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
+    while (!must_stop && !is_locked_) {
+      try {
+        lobby.Work(kTick);
+      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
+      }
+      Watch();
+    }
+    if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close());
+    close(listener_);
+    Drain();
+    custodian_.Lock();
+    audit_.CatchUp();
+    Log("stopped; the keys are wiped");
+    _exit(0);
+  }
+
+ private:
+  void Receive(std::unique_ptr<Socket>& socket, const Startup& startup) {
+    if (startup.kind == Startup::Kind::kCancel) return custodian_.Cancel(startup.cancel_key);
+    const std::string peer = socket->PeerFingerprint();
+    if (startup.kind != Startup::Kind::kSession || peer.empty()) {
+      throw SqlError("28000",
+                     "this server needs TLS with a client certificate. `duckseal attest` prints the connection string");
+    }
+    const auto owner_version = startup.parameters.find(custody::kOwnerParameter);
+    const bool is_for_owner = owner_version != startup.parameters.end();
+    if (is_for_owner && peer != attestation::FingerprintOf(owner_.get())) {
+      throw SqlError("42501", "only the data owner may do that");
+    }
+    const auto link = std::make_shared<Link>(std::move(socket));
+    links_.push_back(link);
+    if (is_for_owner) {
+      owner_threads_.Run([this, link, version = owner_version->second] { ServeOwner(*link, version); });
+    } else {
+      SeatAnalyst(link, peer, startup);
+    }
+  }
+
+  /// There is a thread for each seat, so an analyst who gets one does not wait.
+  void SeatAnalyst(const std::shared_ptr<Link>& link, const std::string& certificate, const Startup& startup) {
+    std::shared_ptr<const custody::Seat> seat;
+    try {
+      seat = custodian_.Admit(*link, certificate);
+    } catch (const SqlError& error) {
+      return link->Refuse(error);
+    }
+    analyst_threads_.Run([this, link, seat = std::move(seat), startup]() mutable {
+      link->Serve([&] {
+        const auto taken = std::move(seat);
+        postgres::ServeAnalyst(*link, startup, *taken, audit_, config_.time_limits);
+      });
+      seat.reset();
+    });
+  }
+
+  void ServeOwner(Link& link, const std::string& version) {
+    link.Serve([&] {
+      link.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
+      const Link::Frame frame = link.ReadFrame(kLargestKeyFile);
+      link.BeginQuery(std::chrono::hours(24));  // Loading resident tables takes what it takes.
+      try {
+        custody::OwnerRequest request = custody::ParseOwnerRequest(version, frame.type, frame.body.Reveal());
+        if (std::holds_alternative<custody::LockRequest>(request)) Lock(link);
+        Answer(link, "unlocked", custodian_.Unlock(std::get<custody::Release>(std::move(request))));
+      } catch (const Error& error) {
+        throw SqlError("55000", error.what());
+      }
+    });
+    audit_.CatchUp();
+  }
+
+  static void Answer(Link& link, const std::string& outcome, const std::vector<std::string>& warnings) {
+    Log("the owner " + outcome + " the server");
+    postgres::Message(link.out, 'C').AddBytes(custody::OwnerAnswer(outcome, warnings));
+    link.Flush();
+  }
+
+  /// The owner's connection stays open until the program ends, which is how the owner learns that it has.
+  [[noreturn]] void Lock(Link& link) {
+    try {
+      Answer(link, "locked", custodian_.Lock());
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the keys go whether or not the owner hears of it
+    }
+    is_locked_ = true;
+    for (;;) pause();
+  }
+
+  void Watch() {
+    links_.remove_if([](const std::weak_ptr<Link>& watched) {
+      const std::shared_ptr<Link> link = watched.lock();
+      if (link) link->Tick();
+      return !link;
+    });
+  }
+
+  /// Lets running queries end, but does not wait for one that has been cut off.
+  void Drain() {
+    const auto deadline = Clock::now() + kDrainTime;
+    for (bool is_busy = true; is_busy && !is_locked_;) {
+      is_busy = false;
+      for (const std::weak_ptr<Link>& watched : links_) {
+        const std::shared_ptr<Link> link = watched.lock();
+        if (!link || link->IsCutOff()) continue;
+        is_busy = true;
+        if (Clock::now() < deadline) {
+          link->EndIfIdle(kShutdown);
+        } else {
+          link->End(kShutdown);
+        }
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      Watch();
+    }
+  }
+
+  const Config& config_;
+  const int listener_;
+  const attestation::InstanceKey instance_;
+  const attestation::Certificate owner_;
+  const TlsContext tls_;
+  FreshStart fresh_start_;
+  audit::AuditLog audit_;
+  custody::Custodian custodian_;
+  std::atomic<bool> is_locked_{false};
+  /// Only the main thread touches the list.
+  std::list<std::weak_ptr<Link>> links_;
+  ThreadPool analyst_threads_;
+  ThreadPool owner_threads_;
+};
+
+[[noreturn]] void Serve(const Config& config) {
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, [](int) { must_stop = true; }));
+  allocation_guard::ExemptThisThread();
+  SetThreadStacks();
+  // Before the log takes its reserve: a kill or a lock may have left a scratch file that fills the disk.
+  ScratchSpace::PrepareFolder(config.capacity.each_role.spill_folder);
+  std::optional<Inheritance> start = Inheritance::Receive();
+  if (start) {
+    ScrubFreeMemory(config.memory_to_scrub);
+  } else {
+    start.emplace();
+    start->instance = attestation::InstanceKey::Generate(attestation::FindAttester().get());
+    start->listener = Listen(config.host, config.port);
+  }
+  Server(config, std::move(*start)).Run();
+}
+
+}  // namespace
+
+void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
+  constexpr uint64_t kLargestConfig = uint64_t{1} << 20U;
+  const auto serve = [](cxx::Context& context,
+                        const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
+    Serve(Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal()));
+  };
+  RowFunction{"duckseal_serve", {"config"}, {{"never", "BOOLEAN"}}, serve}.Register(extension, factory);
+}
+
+}  // namespace duckseal::server

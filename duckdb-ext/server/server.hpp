@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sql/api.hpp"
+
+namespace duckseal::server {
+
+/// `CALL duckseal_serve(config)`, which never returns to DuckDB's shell: that would go on to whatever the host
+/// supplies.
+void RegisterServe(cxx::Extension& extension, cxx::Factory& factory);
+
+}  // namespace duckseal::server

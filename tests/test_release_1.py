@@ -1,0 +1,129 @@
+"""All that the first release stored still opens whole. fixtures/release-1 was written by commit 3682012."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from serving import MRENCLAVE, OPERATOR, Deployment, deploy
+from support import FIXTURES, RUNTIME, ok, people, refused, rows_of, run
+
+import duckseal
+from duckseal.errors import DucksealError
+
+RELEASED = os.environ.get("DUCKSEAL_TEST_RELEASE_1")
+needs_the_release = pytest.mark.skipif(not RELEASED, reason="`make test-upgrade` builds the release and runs this")
+EVERYTHING = "SELECT id, region, email, salary FROM {} ORDER BY id"
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    shutil.copytree(FIXTURES / "release-1", tmp_path / "stored")
+    os.chdir("stored")
+    for secret in (*Path().rglob("*.key"), Path("keys.toml")):
+        secret.chmod(0o600)  # Git keeps no such mode.
+
+
+def test_the_key_file_the_file_and_the_dataset():
+    with duckseal.connect(keys="keys.toml", dataset="dataset") as con:
+        for table, count in (("'single.parquet'", 60), ("people", 60), ("mixed", 90)):
+            assert con.execute(EVERYTHING.format(table)).fetchall() == rows_of(people(count))
+    ok("keys", "rotate", "dataset", "--keys", "keys.toml", "--from", "main")
+    with duckseal.connect(keys="keys.toml", dataset="dataset") as con:
+        assert con.execute(EVERYTHING.format("people")).fetchall() == rows_of(people(60))
+
+
+def test_the_audit_log():
+    records = [json.loads(line) for line in ok("owner", "log", "audit", "--json").splitlines()]
+    assert [(record["event"], record.get("user")) for record in records] == [
+        ("unlock", None),
+        ("query", "ana"),
+        ("refused", "ana"),
+        ("lock", None),
+    ]
+
+
+def test_the_owners_folder_unlocks_todays_server_for_its_user(tmp_path):
+    assert "locked or forgotten" in ok("owner", "status")
+    server = Deployment(tmp_path, "native", "dataset", "keys.toml")
+    shutil.rmtree(server.owner)
+    server.owner.symlink_to(Path("owner").absolute())
+    assert tomllib.loads(Path("owner/trust.toml").read_text())["mrenclave"] == MRENCLAVE
+    with server.running():
+        assert "dataset revision 3 and policy revision 1" in ok(*server.as_owner("unlock"))
+        assert server.connect("ana").execute("SELECT sum(id) FROM people").fetchall() == [(sum(range(60)),)]
+
+
+def test_the_results():
+    before = Path("results/report.csv").read_text()
+    Path("results/report.csv").unlink()
+    ok("bench", "report", "results")
+    assert Path("results/report.csv").read_text() == before
+
+
+def test_the_settings():
+    assert "Plan for a server" in ok("plan")
+
+
+def with_todays_binaries(folder):
+    """The released binaries are too large to keep, so the lock gets the hashes of this build's."""
+    ok("build", "today", "--defaults", "--unsigned")
+    hashes = tomllib.loads(Path("today/duckseal.lock").read_text())["binaries"]
+    head, _, tail = Path(folder, "duckseal.lock").read_text().partition("[binaries]")
+    names = tomllib.loads(tail)
+    head = re.sub("(?m)^mrenclave = .*", "", head)
+    Path("old.lock").write_text(head + "[binaries]\n" + "".join(f'"{name}" = "{hashes[name]}"\n' for name in names))
+
+
+@pytest.mark.gramine
+@pytest.mark.parametrize(("folder", "startup"), [("deployment", "server.json"), ("shell", "init.sql")])
+def test_a_lock_file_gives_the_manifest_that_it_gave(folder, startup):
+    def without_hashes(path):
+        return re.sub("[0-9a-f]{64}", "", path.read_text())
+
+    with_todays_binaries(folder)
+    ok("build", "again", "--lock", "old.lock", "--unsigned")
+    for name in ("duckdb.manifest", f"runtime/{startup}"):
+        assert without_hashes(Path("again", name)) == without_hashes(Path(folder, name))
+
+
+@pytest.mark.parametrize("folder", ["/etc", "/usr/lib/ssl", "//.duckseal/glibc-hwcaps", "/srv/../lib64"])
+def test_an_old_lock_file_whose_data_could_be_loaded_as_code_is_refused(folder):
+    lock = Path("deployment/duckseal.lock")
+    lock.write_text(lock.read_text().replace("/srv/release1/dataset", folder))
+    assert "could be loaded as code" in refused("owner", "expect", "--lock", lock)
+
+
+@needs_the_release
+def test_todays_command_line_unlocks_and_locks_a_released_server(tmp_path, runtime):
+    with deploy(tmp_path, runtime, operator=[RELEASED]).running() as server:
+        server.unlock()
+        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
+        done = run(*server.as_owner("lock"))
+        assert (done.returncode, "of an earlier release" in done.stderr) == (0, True)
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("ana")
+
+
+@needs_the_release
+@pytest.mark.gramine
+def test_todays_launcher_runs_a_released_deployment(tmp_path):
+    server = deploy(tmp_path, RUNTIME, operator=[RELEASED])
+    server.operator = OPERATOR
+    with server.running():
+        server.unlock()
+        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
+
+
+@needs_the_release
+def test_the_released_command_line_unlocks_and_locks_todays_server(tmp_path):
+    with deploy(tmp_path, "native").running() as server:
+        subprocess.run([RELEASED, *server.as_owner("unlock")], check=True)
+        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
+        subprocess.run([RELEASED, *server.as_owner("lock")], check=True)
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("ana")
