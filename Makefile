@@ -6,11 +6,13 @@ SGX ?= 0
 DATA ?=
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire
+RELEASE_1 := 3682012
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml duckdb-ext/CMakeLists.txt $(shell find allocators manifests tpch -type f)
 
-.PHONY: all demo demo-server test lint format manifest fuzz test-spark check-sgx clean
+.PHONY: all demo demo-server test lint format manifest fuzzers fuzz test-asan test-tsan test-values test-upgrade \
+  test-spark check-sgx clean
 
 all: build/installed
 
@@ -51,13 +53,34 @@ format: all
 manifest: all
 	@$(BIN)/duckseal build build/shell --defaults $(foreach folder,$(DATA),--data '$(folder)') $(if $(filter 1,$(SGX)),,--unsigned)
 
-fuzz: all
+fuzzers:
 	@scripts/system_packages.sh clang libclang-rt-dev
 	cmake -S duckdb-ext -B build/fuzz -G Ninja -DDUCKSEAL_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Release
 	cmake --build build/fuzz
+
+fuzz: all fuzzers
 	$(BIN)/python scripts/fuzz_seeds.py build/fuzz/corpus
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
 	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=32768 corpus/$$target || exit 1; done
+
+test-asan: SANITIZER := address
+test-tsan: SANITIZER := thread
+test-asan test-tsan: all
+	cmake -S duckdb-ext -B build/$(SANITIZER) -G Ninja -DDUCKSEAL_SANITIZE=$(SANITIZER) -DCMAKE_BUILD_TYPE=Release \
+	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
+	cmake --build build/$(SANITIZER) --target extension
+	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
+	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/run_sanitized.py' $(SANITIZER)" \
+	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py; passed=$$?; \
+	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed
+
+test-values: all
+	DUCKSEAL_TEST_VALUES=1 $(BIN)/pytest -n 2 tests/test_server_values.py
+
+test-upgrade: all
+	mkdir -p build/release-1 && git archive $(RELEASE_1) | tar -x -C build/release-1
+	$(MAKE) -C build/release-1
+	DUCKSEAL_TEST_RELEASE_1="$(CURDIR)/build/release-1/$(BIN)/duckseal" $(BIN)/pytest tests/test_release_1.py
 
 test-spark: all
 	$(BIN)/pip install --quiet pyspark

@@ -53,13 +53,17 @@ def main() -> None:
     address = f"127.0.0.1:{free_port()}"
     mrenclave = prepare(address)
     play("owner", "owner", "add-user", "analyst1", "--role", "analyst")
-    run, audit, trust, environment = ["run"], "deployment/audit", [], dict(os.environ)
-    if runtimes.choose("auto", host.probe()) != "sgx":
-        print("\nThis machine has no SGX. The server runs natively, and its quote is minted under a test root.")
+    runtime = runtimes.choose("auto", host.probe())
+    run, audit, trust, environment = ["run", "--runtime", runtime], "deployment/audit", [], dict(os.environ)
+    if runtime == "direct":
+        print("\nThis machine has no SGX. The server runs under gramine-direct, which has no quote to check.")
+        trust = ["--allow-unattested"]
+    elif runtime == "native":
+        print("\nThe server runs natively, and its quote is minted under a test root.")
         stand_in = StandIn(Path.cwd())
         environment |= stand_in.serve(Path("attestation"), mrenclave)
         run, audit, trust = (
-            ["run", "duckseal.toml", "--runtime", "native"],
+            [*run, "duckseal.toml"],
             "audit",
             ["--root-ca", "root.pem", "--collateral", "collateral.json"],
         )
@@ -68,9 +72,14 @@ def main() -> None:
     with subprocess.Popen([DUCKSEAL, *run], env=environment, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout is not None
         try:
-            print(server.stdout.readline(), end="")
+            for line in server.stdout:
+                print(line, end="")
+                if "listening on" in line:
+                    break
             identity = ["--identity", "owner/users/analyst1", *trust]
             query = ["sql", "--server", address, *identity, "-c"]
+            if runtime == "direct":
+                play("owner", "owner", "unlock", address, must_fail=True)
             play("analyst", *query, "SHOW TABLES", must_fail=True)
             play("owner", "owner", "unlock", address, *trust)
             strings = play("analyst", "attest", address, *identity)

@@ -61,6 +61,17 @@ CAST_TARGETS = [
     *("DOUBLE", "DECIMAL(38, 10)", "VARCHAR[]", "JSON[]", "VARIANT[]", "INT[][]", "INT[1]", "STRUCT(a JSON)"),
     *("STRUCT(a VARIANT)", "MAP(VARCHAR, VARCHAR)", "MAP(VARCHAR, VARIANT)", "UNION(a JSON, b INT)"),
 ]
+NESTED_EXPRESSIONS = [
+    *(("(", "1", ")"), ("[", "1", "]"), ("{a:", "1", "}"), ("abs(", "1", ")"), ("NOT ", "true", ""), ("- ", "1", "")),
+    *(("", "1", "+1"), ("", "1", "::INT"), ("", "[1]", "[1:1]"), ("", "1", ".abs()"), ("", "true", " AND true")),
+    *(("(SELECT ", "1", ")"), ("CASE 1 WHEN 1 THEN ", "1", " END"), ("", "'a'", " COLLATE de"), ("/*", "*", "*/")),
+]
+NESTED_QUERIES = [
+    *(("FROM (", "SELECT 1", ")"), ("(", "SELECT 1", ")"), ("", "SELECT 1", " UNION SELECT 1")),
+    *(("", "SELECT 1", " EXCEPT SELECT 1"), ("WITH t AS (", "SELECT 1", ") FROM t"), ("DESCRIBE ", "SELECT 1", "")),
+    *(("", "SELECT 1 FROM (SELECT 1)", ",(SELECT 1)"), ("", "FROM people", " NATURAL JOIN (SELECT 1)")),
+]
+NESTED_TYPES = [("", "[]"), ("", "[1]"), ("STRUCT(a ", ")"), ("MAP(INT, ", ")"), ("UNION(a ", ")")]
 
 
 def variables(names, suffix=""):
@@ -115,6 +126,27 @@ def casts():
     return [f"TRY_CAST({source} AS {target})" for source in sources for target in CAST_TARGETS]
 
 
+def deep_syntax():
+    """A message holds 1 MiB, which is room for this many levels."""
+    for depth in (900, 5000, 40_000):
+        for opening, middle, closing in NESTED_EXPRESSIONS:
+            yield f"SELECT ({opening * depth}{middle}{closing * depth}) IS NULL"
+        for opening, middle, closing in NESTED_QUERIES:
+            yield f"{opening * depth}{middle}{closing * depth}"
+        for opening, closing in NESTED_TYPES:
+            yield f"SELECT typeof(NULL::{opening * depth}INT{closing * depth})"
+        # Each step is shallow, and the type or the plan that they build is not.
+        for wrap in ("[x]", "{a: x}", "x::VARIANT", "x + 1"):
+            steps = ",".join(f"t{n + 1} AS(SELECT {wrap} x FROM t{n})" for n in range(min(depth, 20_000)))
+            yield f"WITH t0 AS (SELECT 1 x), {steps} SELECT x IS NULL FROM t{min(depth, 20_000)}"
+        aliases = ",".join(f"[a{n}] a{n + 1}" for n in range(depth))
+        yield f"SELECT a{depth} IS NULL FROM (SELECT 1 a0, {aliases})"
+        # And here the value grows as the query runs.
+        for kind, wrap in (("VARIANT", "[x]::VARIANT"), ("JSON", "json_array(x)")):
+            grown = f"list_reduce(list_resize([1::{kind}], {depth}), lambda x, y: {wrap})"
+            yield from (f"SELECT {use.format(grown)}" for use in ("{}", "hash({})", "{}::VARCHAR", "{}::JSON"))
+
+
 def statements(connection):
     overloads = connection.execute(
         "SELECT DISTINCT function_name, function_type, "
@@ -123,7 +155,7 @@ def statements(connection):
         # There is one for each language, all with the same code.
         "AND NOT regexp_matches(function_name, '^(icu_)?collate_[b-z]') ORDER BY ALL"
     ).fetchall()
-    found = [f"SELECT {cast} IS NULL" for cast in casts()]
+    found = [*deep_syntax(), *(f"SELECT {cast} IS NULL" for cast in casts())]
     for name, kind, kinds in overloads:
         kinds = (kinds or "").split("|")
         if kind == "table":  # The types of their named parameters follow the others.

@@ -271,7 +271,7 @@ def test_with_a_copy_at_hand_a_hanging_source_gets_the_short_wait(world, monkeyp
     world.tcb()
     monkeypatch.setattr(collateral, "FETCH_SECONDS_WITH_FALLBACK", 0.25)
     world.pccs.trickles = True
-    assert world.tcb(7 * DAY, only_locks=True) == GOOD
+    assert world.tcb(2 * HOUR) == GOOD
     assert "did not answer within 0.25 seconds" in capsys.readouterr().err
 
 

@@ -1,8 +1,12 @@
 """Deployment folders, rendered, signed and run by the real Gramine."""
 
+import hashlib
+import json
 import os
 import pty
+import re
 import select
+import shlex
 import shutil
 import signal
 import subprocess
@@ -13,7 +17,9 @@ import pytest
 from support import DUCKSEAL, KEYS, RUNTIME, arrow_write, ok, people, refused, run, wait_until, write_keys
 
 from duckseal import installed
-from duckseal.deploy import diagnosis
+from duckseal.deploy import diagnosis, doctor
+from duckseal.deploy.gramine import find as gramine_files
+from duckseal.deploy.host import Host, Node
 
 pytestmark = pytest.mark.gramine
 QUERY = ["-csv", "-noheader", "-c", "SELECT count(email) FROM 't.parquet'"]
@@ -122,6 +128,66 @@ def test_without_a_device(built):
     assert "The sgx runtime is not available" in refused("run", "--runtime", "sgx")
     done = gramine("deployment", runtime="sgx")
     assert "duckseal doctor" in diagnosis.diagnose(done.stderr, done.returncode)
+
+
+def build_server(settings="", *, edmm=False):
+    """For a described host that has SGX."""
+    node = Node(0, [[0]], memory=16 << 30, epc=8 << 30)
+    Path("host.json").write_text(doctor.as_json(Host([node], sgx=True, sgx_device="ok", edmm=edmm)))
+    ok("owner", "init")
+    Path("set").mkdir()
+    Path("duckseal.toml").write_text(f'data = "set"\nowner = "owner/owner.crt"\nmemory = "2G"\n{settings}\n')
+    return mrenclave("--host", "host.json")
+
+
+@pytest.mark.parametrize("edmm", [False, True])
+def test_the_signed_attributes_of_a_server(edmm):
+    debug, exinfo = 0x2, 0x1
+    measurement = build_server(edmm=edmm)
+    view = ["gramine-sgx-sigstruct-view", "--verbose", "--output-format", "json", "deployment/duckdb.sig"]
+    signed = json.loads(subprocess.check_output(view))
+    assert (signed["mr_enclave"], signed["debug_enclave"]) == (measurement, False)
+    assert (int(signed["attribute_flags"], 16) & debug, bool(int(signed["misc_select"], 16) & exinfo)) == (0, edmm)
+    sgx = tomllib.loads(Path("deployment/duckdb.manifest.sgx").read_text())["sgx"]
+    assert (sgx["edmm_enable"], sgx["preheat_enclave"], sgx["remote_attestation"]) == (edmm, not edmm, "dcap")
+
+
+@pytest.mark.skipif(Path("/dev/sgx_enclave").exists(), reason="this machine has SGX")
+@pytest.mark.parametrize("edmm", [False, True])
+def test_gramine_sgx_accepts_a_servers_manifest_as_far_as_the_device(edmm):
+    build_server(edmm=edmm)
+    assert "Cannot open /dev/sgx_enclave" in gramine("deployment", runtime="sgx").stderr
+    signed = Path("deployment/duckdb.manifest.sgx")
+    signed.write_text(signed.read_text().replace('"2048M"', '"3072M"'))
+    assert "power of two" in gramine("deployment", runtime="sgx").stderr
+
+
+def test_binaries_are_those_that_the_lock_names_and_include_the_pal():
+    """The operator's system has a library that the owner's has not, and another build of Gramine."""
+    build_server()
+    shutil.copytree("deployment/runtime", "theirs")
+    pal = bytearray(gramine_files().sgx_pal.read_bytes())
+    pal[pal.index(b"Gramine")] ^= 0x20
+    Path("theirs/libpal.so").write_bytes(pal)
+    Path("theirs/libz.so.1").write_bytes(b"a library")
+    lock = Path("deployment/duckseal.lock")
+    text = re.sub("(?m)^mrenclave = .*", "", lock.read_text())
+    text = re.sub('(?m)^"libpal.so" = .*', f'"libpal.so" = "{hashlib.sha256(pal).hexdigest()}"', text)
+    Path("unsigned.lock").write_text(f'{text}"libz.so.1" = "{hashlib.sha256(b"a library").hexdigest()}"\n')
+    theirs = mrenclave("operator", "--lock", "unsigned.lock", "--binaries", "theirs")
+
+    expect = ["owner", "expect", "--lock", "operator/duckseal.lock"]
+    assert "lists libz.so.1" in refused(*expect)
+    assert "differ from the lock file's: libpal.so" in refused(*expect, "--binaries", "operator/runtime")
+    assert f"Expecting MRENCLAVE {theirs}" in ok(*expect, "--binaries", "theirs")
+
+
+def test_build_creates_the_folders_that_the_unit_writes_to():
+    ok("owner", "init")
+    Path("duckseal.toml").write_text('data = "set"\nowner = "owner/owner.crt"\nspill = "fast disk/spill"\n')
+    ok("build", "--unsigned")
+    paths = shlex.split(Path("deployment/duckseal.service").read_text().partition("ReadWritePaths=")[2].split("\n")[0])
+    assert [(Path(path).name, Path(path).is_dir()) for path in paths] == [("spill", True), ("audit", True)]
 
 
 def test_exit_status_and_signals_are_forwarded(built):

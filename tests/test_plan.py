@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 import pytest
-from support import ok, refused
+from support import in_private_mounts, ok, refused, sql
 
-from duckseal.deploy import diagnosis, doctor, host, runtimes
+from duckseal.deploy import diagnosis, doctor, host, runtimes, startup, summary
 from duckseal.deploy.host import Host, Node
 from duckseal.deploy.plan import make_plan
 from duckseal.deploy.settings import ServerSettings, Settings
@@ -84,6 +84,39 @@ def test_a_server_divides_among_roles_and_counts_its_connections():
     assert plan.max_threads > 100 + 4 * (plan.threads + plan.async_threads)
 
 
+def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm():
+    def config_and_notes(described, **settings):
+        plan = make_plan(Settings(server=ServerSettings(""), **settings), described)
+        config = startup.server_config(plan, startup.ServerFolders(Path(), Path(), Path()), in_gramine=True)
+        return plan, json.loads(config), " ".join(summary.left_open(plan))
+
+    plan, config, notes = config_and_notes(TWO_SOCKETS)
+    assert (plan.settings.edmm, plan.enclave_size, "guard pages" in notes) == (True, 64 * GIB, False)
+    assert (config["heap_to_commit"], config["memory_to_scrub"]) == (2 * plan.memory_limit, 0)
+    for plan, config, notes in (
+        config_and_notes(dataclasses.replace(TWO_SOCKETS, edmm=False)),
+        config_and_notes(TWO_SOCKETS, edmm=False),
+    ):
+        assert (plan.settings.edmm, "stacks have no guard pages" in notes) == (False, True)
+        assert (config["heap_to_commit"], config["memory_to_scrub"]) == (0, 64 * GIB)
+
+
+def test_one_run_of_a_shell_starts_small_and_takes_a_size():
+    plan = make_plan(Settings(), TWO_SOCKETS, one_run=True)
+    assert (plan.enclave_size, plan.preheat) == (4 * GIB, False)
+    assert make_plan(Settings(memory=32 * GIB), TWO_SOCKETS, one_run=True).enclave_size == 32 * GIB
+
+    limit = "SELECT parse_formatted_bytes(current_setting('memory_limit'))::DOUBLE AS n"
+    assert 0.3 * GIB < sql(limit, "--memory", "1G")[0]["n"] < 0.6 * GIB
+    assert "pass --force" in refused("sql", "--memory", "64T", "-c", "SELECT 1")
+    assert sql(limit, "--memory", "64T", "--force")[0]["n"] > 30_000 * GIB
+
+
+def test_the_epc_limits_only_the_sgx_runtime():
+    assert make_plan(Settings(memory=4 * GIB), CLIENT, runtime="direct").warnings == []
+    assert make_plan(Settings(), CLIENT, runtime="direct").enclave_size == 8 * GIB
+
+
 def test_probing_reads_linuxs_files():
     files = {
         "proc/cpuinfo": "model name\t: Xeon\nflags\t\t: aes sgx hypervisor tdx_guest",
@@ -108,6 +141,33 @@ def test_probing_reads_linuxs_files():
     assert found.nodes == [Node(0, [[0, 2]], MIB, 4096), Node(1, [[1]], MIB, 4096)]
     assert (found.sgx_device, found.cgroup_memory, found.cgroup_cpus, found.aesmd) == ("ok", 4 * GIB, 1.5, False)
     assert (found.confidential_vm, runtimes.choose("auto", found)) == ("TDX", "native")
+
+
+def test_no_client_can_attest_a_confidential_vm():
+    guest = dataclasses.replace(TWO_SOCKETS, sgx=False, confidential_vm="TDX")
+    assert "no client of duckseal can attest" in doctor.as_text(guest)
+
+
+@pytest.mark.parametrize("name", ["dev/isgx", "dev/sgx/enclave"])
+def test_gramine_opens_no_older_device(name):
+    Path(name).parent.mkdir(parents=True)
+    Path(name).touch()
+    found = host.probe(Path.cwd())
+    assert (found.sgx, found.sgx_device) == (True, "missing")
+    assert "Gramine opens no other device" in runtimes.what_is_missing("sgx", found)
+
+
+def test_the_doctor_finds_what_keeps_an_enclave_from_being_mapped():
+    Path("dev").mkdir()
+    Path("proc/sys/vm").mkdir(parents=True)
+    Path("proc/sys/vm/mmap_min_addr").write_text("131072\n")
+    Path("report.py").write_text(
+        "import pathlib\nfrom duckseal.deploy import doctor, host\nprint(doctor.as_text(host.probe(pathlib.Path())))"
+    )
+    for option in ("exec", "noexec"):
+        report = in_private_mounts(f"mount -t tmpfs -o {option} none dev && touch dev/sgx_enclave && python report.py")
+        assert ("remount,exec /dev" in report) == (option == "noexec")
+        assert "sysctl vm.mmap_min_addr=65536" in report
 
 
 def test_the_doctor_gives_a_fix_for_each_fault():
@@ -168,6 +228,8 @@ def test_bad_settings(line, message):
         ("error: There are no available TCS pages left for a new thread.", "out of threads"),
         ("[P1:T1:duckdb] error: Out-of-memory in library OS", "out of memory"),
         ("error: Cannot connect to AESM service", "aesmd"),
+        ("error: Allocation of EPC memory failed: Cannot allocate memory (ENOMEM)", "noexec, or vm.mmap_min_addr"),
+        ("error: Host injected malicious signal 2", "segmentation fault"),
     ],
 )
 def test_gramines_failures_get_a_cause_and_a_fix(log, advice):

@@ -32,7 +32,8 @@ def test_the_key_file_the_file_and_the_dataset():
     with duckseal.connect(keys="keys.toml", dataset="dataset") as con:
         for table, count in (("'single.parquet'", 60), ("people", 60), ("mixed", 90)):
             assert con.execute(EVERYTHING.format(table)).fetchall() == rows_of(people(count))
-    ok("keys", "rotate", "dataset", "--keys", "keys.toml", "--from", "main")
+    ok("keys", "new", "next", "--keys", "keys.toml")
+    ok("keys", "rotate", "dataset", "--keys", "keys.toml", "--from", "main", "--to", "next")
     with duckseal.connect(keys="keys.toml", dataset="dataset") as con:
         assert con.execute(EVERYTHING.format("people")).fetchall() == rows_of(people(60))
 
