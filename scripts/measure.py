@@ -207,6 +207,25 @@ class Measurements:
         )
         engine.close()
 
+    def lock(self) -> None:
+        """The owner's command from start to exit, while two queries that ignore interrupts keep the CPUs busy."""
+        stuck = b"SELECT repeat('a', 3000000 + n_nationkey) LIKE '%' || repeat('a_', 700000) || 'b' FROM nation"
+        for action in ("lock", "unlock"):
+            engine = self._server(2)
+            engine.owner.expect(engine.trust)
+            for connection in engine.connections:
+                connection.pgconn.send_query(stuck)
+            time.sleep(1)
+            policy = engine.owner.folder / "policy.toml"
+            policy.write_text(policy.read_text().partition("[users.benchmark]")[0])
+            command = [sys.executable, "-m", "duckseal", "owner", action, engine.address]
+            command += ["--folder", str(engine.owner.folder), *(["--allow-unattested"] * (self.runtime != "sgx"))]
+            start = time.perf_counter()
+            subprocess.run(command, capture_output=True, check=True)
+            what = "a lock" if action == "lock" else "a removal"
+            print(f"lock, {self.runtime}: {what} in {time.perf_counter() - start:.1f} s")
+            engine.close()
+
     def stress(self) -> None:
         """56 clients that check their answers and 8 that misbehave, for five minutes."""
         engine, counts, deadline = self._server(64), Counter[str](), time.monotonic() + 300

@@ -171,7 +171,7 @@ class RawClient(ExitStack):
     def receive(self):
         """The messages up to ReadyForQuery, or to the end of the connection."""
         messages = []
-        while (not messages or messages[-1][0] != b"Z") and (header := self.stream.read(5)):
+        while (not messages or messages[-1][0] != b"Z") and len(header := self.stream.read(5)) == 5:
             messages.append((header[:1], self.stream.read(int.from_bytes(header[1:]) - 4)))
         return messages
 

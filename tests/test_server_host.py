@@ -69,11 +69,11 @@ def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
             server.lock()
     # The launcher and Gramine's start script come before the last exec.
     inside = Path("trace").read_text().rpartition("execve(")[2].partition("\n")[2]
-    paths = set(re.findall(r'\((?:AT_FDCWD, )?"([^"]*)"', inside))
+    paths = {path.replace("//", "/") for path in re.findall(r'\((?:AT_FDCWD, )?"([^"]*)"', inside)}
     for part in ("mounts/data/people", "mounts/spill/duckseal-", "audit/", "runtime/libcrypto"):
         assert any(path.startswith(part) for path in paths), part
     # Gramine's own, before the program starts. On SGX they are read outside the enclave, and checked inside.
-    gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/maps|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"
+    gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/(maps|exe)|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"
     ours = r"(runtime|mounts/data|mounts/spill|audit)(/.*)?"
     assert {path for path in paths if not re.fullmatch(f"{gramines}|{ours}", path) or ".." in path} == set()
     assert not [path for path in paths if path.endswith(".cnf")]

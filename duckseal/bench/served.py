@@ -55,8 +55,8 @@ class ServerEngine(Engine):
         path = folder / "owner" / policy.NAME
         text = path.read_text().replace("keys = []", 'keys = ["*"]')
         durable.write_file(path, text.replace("resident = []", 'resident = ["*"]') if setup.resident else text)
-        data_owner = Owner(folder / "owner")
-        identity = data_owner.add_user("benchmark", "analyst")
+        self.owner = Owner(folder / "owner")
+        identity = self.owner.add_user("benchmark", "analyst")
 
         certificate = (folder / "owner/owner.crt").read_text()
         server = ServerSettings(certificate, address, 1, setup.streams, idle_seconds=86_400, query_seconds=timeout)
@@ -71,6 +71,7 @@ class ServerEngine(Engine):
                 build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None
             )
             started = launch.in_gramine(setup.runtime, plan, folder / "deployment")
+        self.address, self.trust = address, trust
         process = subprocess.Popen(
             started.command,
             cwd=started.folder,
@@ -90,7 +91,7 @@ class ServerEngine(Engine):
                 raise Failure("crash", log)
             log += line
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
-            data_owner.unlock(address, trust)
+            self.owner.unlock(address, trust)
             self.access = analyst.attest(address, identity, trust)
         self.connections = [
             self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)
