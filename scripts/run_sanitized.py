@@ -12,8 +12,9 @@ from pathlib import Path
 from unittest import mock
 
 from duckseal import cli, installed
-from duckseal.deploy import launch
+from duckseal.deploy import launch, startup
 from duckseal.deploy.plan import Plan
+from duckseal.quoting import sql_string
 
 ROOT = Path(__file__).resolve().parent.parent
 LIBRARIES = {"address": "libasan.so", "thread": "libtsan.so"}
@@ -28,7 +29,7 @@ def main(sanitizer: str, arguments: list[str]) -> int:
         # A server never frees what it keeps for life.
         "ASAN_OPTIONS": f"{options}:detect_leaks=0",
         # It cannot see DuckDB's atomic operations, and would take all that they order for races.
-        "TSAN_OPTIONS": f"{options}:ignore_noninstrumented_modules=1",
+        "TSAN_OPTIONS": f"{options}:ignore_noninstrumented_modules=1:suppressions={ROOT}/scripts/tsan.supp",
     }
 
     def sanitized(plan: Plan, duckdb_arguments: Sequence[str], folder: Path) -> launch.Launch:
@@ -39,6 +40,8 @@ def main(sanitizer: str, arguments: list[str]) -> int:
     with (
         mock.patch.object(installed, "extension", lambda: build / "duckseal.duckdb_extension"),
         mock.patch.object(launch, "natively", sanitized),
+        # The sanitizer is the allocator, so none of ours is chosen.
+        mock.patch.object(startup, "extension_sql", lambda _plan, extension: [f"LOAD {sql_string(extension)};"]),
     ):
         return cli.main(arguments)
 

@@ -108,6 +108,7 @@ def test_one_run_of_a_shell_starts_small_and_takes_a_size():
 
     limit = "SELECT parse_formatted_bytes(current_setting('memory_limit'))::DOUBLE AS n"
     assert 0.3 * GIB < sql(limit, "--memory", "1G")[0]["n"] < 0.6 * GIB
+    assert "Raise memory to 1 GiB." in refused("sql", "--memory", "64M", "-c", "SELECT 1")
     assert "pass --force" in refused("sql", "--memory", "64T", "-c", "SELECT 1")
     assert sql(limit, "--memory", "64T", "--force")[0]["n"] > 30_000 * GIB
 

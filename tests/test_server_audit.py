@@ -31,6 +31,9 @@ def test_the_audit_log_is_the_owners_alone_and_shows_gaps(fresh):
     assert [record["event"] for record in records] == ["unlock", "query", "query", "refused", "lock"]
     assert (records[1]["user"], records[1]["$1"], records[2]["sql"]) == ("ana", "thimble", "FROM nowhere")
 
+    ok("owner", "init", "--folder", "stranger")
+    assert "the right owner's" in refused("owner", "log", log, "--folder", "stranger")
+
     data = log.read_bytes()
     second = data.index(b"\n") + 1
     second += 4 + int.from_bytes(data[second : second + 4])

@@ -106,6 +106,7 @@ def lock_text(tmp_path_factory):
     ("name", "value"),
     [
         ("duckseal", r'"0.1\u001b[2J"'),
+        ("version", "1"),
         ("gramine", "1.9"),
         ("mrenclave", '"ab"'),
         ("kind", '"auto"'),

@@ -45,6 +45,41 @@ def test_deep_values_are_refused(shared, call):
         assert ana.execute(statement(20)).fetchall() == [(500,)]
 
 
+def variant_bytes(depth):
+    """Parquet's encoding of that many nested arrays: empty metadata, then a header with the size at each level."""
+    size = f"printf('%08x', 10 * ({depth} - 1 - range) + 1)"
+    little_endian = f"regexp_replace({size}, '(..)(..)(..)(..)', '\\4\\3\\2\\1')"
+    levels = f"string_agg('0f0100000000' || {little_endian}, '' ORDER BY range)"
+    return f"(SELECT unhex('010000' || {levels} || '00') FROM range({depth}))"
+
+
+@pytest.mark.parametrize(
+    ("make", "too_deep"),
+    [
+        (lambda depth: f"({arrays(depth)})::JSON::VARIANT", 200_000),
+        (lambda depth: f"""{{a: (repeat('{{"a":', {depth}) || 1 || repeat('}}', {depth}))::JSON}}::VARIANT""", 200_000),
+        (lambda depth: f"list_reduce(list_resize([1::VARIANT], {depth}), lambda x, y: [x]::VARIANT)", 1100),
+        (lambda depth: f"(SELECT variant_group_object('a', ({arrays(depth, 1)})::JSON::VARIANT))", 1000),
+        (lambda depth: f"variant_bytes_to_variant({variant_bytes(depth)})", 200_000),
+        (lambda depth: f"variant_bytes_to_variant({variant_bytes(depth)})", 1100),
+    ],
+)
+def test_a_variant_cannot_be_made_too_deep(shared, make, too_deep):
+    with shared.connect("ana") as ana:
+        with pytest.raises(psycopg.errors.StatementTooComplex, match="nested too deeply"):
+            ana.execute(f"SELECT len(variant_normalize({make(too_deep)})::JSON)")
+        assert ana.execute(f"SELECT len(variant_normalize({make(50)})::JSON) > 90").fetchall() == [(True,)]
+
+
+def test_a_wide_variant_is_not_deep(shared):
+    wide = "to_json(list_transform(range(5000), lambda n: {a: [n]}))::VARIANT"
+    with shared.connect("ana") as ana:
+        query = (
+            f"SELECT sum(variant_array_length(CASE WHEN id % 100 = 0 THEN {wide} END)), count(id::VARIANT) FROM people"
+        )
+        assert ana.execute(query).fetchall() == [(25_000, 500)]
+
+
 def test_brackets_in_strings_are_not_nesting(shared):
     with shared.connect("ana") as ana:
         text = """'["\\"' || repeat('[', 5000) || '", 1]'"""
@@ -81,7 +116,7 @@ def test_all_connections_and_the_owner_fit_after_a_query_took_the_heap(tmp_path,
 
 
 @unsanitized
-def test_the_owner_can_act_while_a_connection_holds_the_heap(tmp_path, runtime):
+def test_an_idle_connection_cannot_hold_the_heap(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()
         ana, number = server.connect("ana"), 0
@@ -89,6 +124,8 @@ def test_the_owner_can_act_while_a_connection_holds_the_heap(tmp_path, runtime):
             with pytest.raises(psycopg.errors.OutOfMemory):
                 while number := number + 1:
                     ana.execute(f"SET VARIABLE v{number} = repeat('x', {size})")
+        assert server.connect("hr").execute("SELECT len(list(email)) FROM people, range(200)").fetchone() == (100_000,)
+        ana.execute("RESET VARIABLE v1")
         server.remove_user("ana")
         server.unlock()
         with pytest.raises(psycopg.OperationalError):
@@ -134,6 +171,6 @@ def test_spill_limit_bounds_a_roles_share_of_the_disk(tmp_path):
     with deploy(tmp_path, "native", 'spill_limit = "16M"').running() as server:
         server.unlock()
         with server.connect("ana") as ana:
-            with pytest.raises(psycopg.errors.OutOfMemory, match=r"16\.0 MiB"):
+            with pytest.raises(psycopg.errors.OutOfMemory, match="spill_limit"):
                 ana.execute(fill)
             assert ana.execute(COUNT).fetchall() == [(500,)]

@@ -63,6 +63,7 @@ def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
             f"FROM read_parquet('{url}', encryption_config = {{footer_key: 'k'}})",
             f"FROM read_parquet('{url.rpartition('/')[0]}/nowhere.parquet')",
             "FROM read_parquet('nowhere.parquet')",
+            "SELECT reservoir_quantile(range, 0.5, 2000000000) FROM range(10) GROUP BY range",
             "FROM duckdb_settings()",
             "FROM duckdb_views() WHERE NOT internal",
             "FROM duckdb_databases()",
@@ -80,7 +81,8 @@ def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
     assert file.name in seen["damaged"]
     assert file.name in seen["missing"]
     for probe, text in seen.items():
-        leaked = [word for word in ("email", "salary", str(shared.folder), "/.data", "/.spill") if word in text]
+        hidden = ("email", "salary", str(shared.folder), "/.data", "/.spill", "site-packages", "Stack Trace")
+        leaked = [word for word in hidden if word in text]
         assert not leaked, (probe, text)
 
 

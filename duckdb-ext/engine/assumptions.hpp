@@ -9,6 +9,7 @@
 //
 // docs/development.md has the checklist for an upgrade. This header includes none of DuckDB's.
 
+#include <cstdint>
 #include <string_view>
 
 #include "base/text.hpp"
@@ -53,5 +54,12 @@ bool IsFromSql(Opener opener) {
 // function's extra info. Test: test_deep_values_are_refused.
 // RESTS ON src/include/duckdb/main/capi_v2/capi_v2_internal.hpp a2b8ab49007c438a
 // RESTS ON src/main/capi/v2/capi_v2_func_scalar.cpp 7b0330d178b71fd5
+
+// Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
+// of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
+// RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24
+// RESTS ON src/function/cast/variant/to_variant.cpp 64a64c5208f0cd68
+constexpr uint8_t kVariantObject = 29;
+constexpr uint8_t kVariantArray = 30;
 
 }  // namespace duckseal::assumptions

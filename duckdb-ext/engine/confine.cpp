@@ -6,6 +6,9 @@
 #include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/window_function_catalog_entry.hpp"
+#include "duckdb/common/types/type_manager.hpp"
+#include "duckdb/common/vector/struct_vector.hpp"
+#include "duckdb/function/cast/cast_function_set.hpp"
 #include "duckdb/main/attached_database.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/database_manager.hpp"
@@ -64,6 +67,51 @@ duckdb::unique_ptr<duckdb::FunctionData> BindWithCheck(duckdb::BindScalarFunctio
   return checked_bind.load()(input);
 }
 
+std::atomic<void (*)(const VariantRows&)> variant_check{nullptr};
+std::atomic<duckdb::bind_cast_function_t> builtin_bind_cast{nullptr};
+std::atomic<duckdb::cast_function_t> cast_to_variant{nullptr};
+std::atomic<duckdb::aggregate_finalize_t> finalize_variant{nullptr};
+
+void CheckVariants(duckdb::Vector& variants, size_t first, size_t count) {
+  // A shredded vector has a struct's own fields, and is no deeper than that type.
+  if (count == 0 || variants.GetVectorType() == duckdb::VectorType::SHREDDED_VECTOR) return;
+  if (variants.Buffer().GetBufferType() != duckdb::VectorBufferType::STRUCT_BUFFER) {
+    ThrowToEngine("Invalid Input", "The server cannot check how deeply this VARIANT is nested");
+  }
+  auto& fields = static_cast<duckdb::VectorStructBuffer&>(variants.BufferMutable()).GetChildren();
+  const bool is_constant = variants.GetVectorType() == duckdb::VectorType::CONSTANT_VECTOR;
+  try {
+    variant_check.load()(
+        {fields.data() + 1, fields.data() + 2, fields.data() + 3, first, is_constant ? 1 : count, &variants});
+  } catch (const Error& error) {
+    ThrowToEngine("Invalid Input", error.what());
+  }
+}
+
+bool CastToVariant(duckdb::Vector& source, duckdb::Vector& result, duckdb::idx_t count,
+                   duckdb::CastParameters& parameters) {
+  const bool is_cast = cast_to_variant.load()(source, result, count, parameters);
+  if (is_cast) CheckVariants(result, 0, count);
+  return is_cast;
+}
+
+duckdb::BoundCastInfo BindCast(duckdb::BindCastInput& input, const duckdb::LogicalType& source,
+                               const duckdb::LogicalType& target) {
+  duckdb::BoundCastInfo cast = builtin_bind_cast.load()(input, source, target);
+  // The only other cast to VARIANT, which takes nothing but nulls, has no state.
+  if (target.id() == duckdb::LogicalTypeId::VARIANT && cast.HasInitLocalState()) {
+    cast_to_variant = cast.function;
+    cast.function = CastToVariant;
+  }
+  return cast;
+}
+
+void FinalizeVariant(duckdb::Vector& states, duckdb::AggregateFinalizeInputData& input, duckdb::Vector& result,
+                     duckdb::idx_t count, duckdb::idx_t offset) {
+  finalize_variant.load()(states, input, result, count, offset);
+  CheckVariants(result, offset, count);
+}
+
 }  // namespace
 
 void Confine(void* factory, const FunctionNames& allowed) {
@@ -107,6 +155,28 @@ void CheckArgumentsOf(void* factory, const std::string& function, const Argument
       }
       run(arguments, state, result);
     });
+  });
+}
+
+void CheckNewVariants(void* factory, void (*check)(const VariantRows&)) {
+  variant_check = check;
+  duckdb::BindCastFunction& casts =
+      Unwrap(factory).GetDatabase().config.type_manager.get()->cast_functions.get()->default_bind_function;
+  builtin_bind_cast = std::exchange(casts.function, BindCast);
+
+  ForEachScalarOverload(factory, "variant_bytes_to_variant", [](ScalarFunction& overload) {
+    overload.SetFallible();
+    overload.SetFunctionCallback([run = overload.GetFunctionCallback()](duckdb::DataChunk& arguments,
+                                                                        duckdb::ExpressionState& state,
+                                                                        duckdb::Vector& result) {
+      run(arguments, state, result);
+      CheckVariants(result, 0, result.Buffer().Size());
+    });
+  });
+  ForEachOverload<duckdb::AggregateFunctionCatalogEntry>(factory, [](const std::string& name, auto& function) {
+    if (name != "variant_group_object") return;
+    finalize_variant = function.GetStateFinalizeCallback();
+    function.SetStateFinalizeCallback(FinalizeVariant);
   });
 }
 

@@ -57,7 +57,7 @@ struct FunctionNames {
   std::set<std::string> other;
 };
 
-// No query may be running during these three.
+// No query may be running during these four.
 
 /// Makes the instance's databases read-only, and every function that is not named refuse to run.
 void Confine(void* factory, const FunctionNames& allowed);
@@ -70,6 +70,19 @@ void CheckArgumentsOf(void* factory, const std::string& function, const Argument
 /// Runs the bind step of `checker`, a function made with the C API, before that of each of `functions`, which all have
 /// the same one. That is the only way to see a constant argument before DuckDB's own bind step does.
 void CheckBindingOf(void* factory, const std::set<std::string>& functions, const std::string& checker);
+
+/// Rows of a vector of VARIANTs, with the `duckdb_v2_vector_handle` of three of its fields.
+struct VariantRows {
+  void* children;
+  void* values;
+  void* data;
+  size_t first;
+  size_t count;
+  /// The vector itself, which says which rows are null.
+  void* whole;
+};
+/// Runs `check`, which throws to refuse, on every VARIANT that may be deeper than what it was made from.
+void CheckNewVariants(void* factory, void (*check)(const VariantRows&));
 
 /// Sends the instance's buffer memory to `malloc` from now on, instead of DuckDB's bundled jemalloc.
 void RouteMemoryToMalloc(void* factory);

@@ -93,7 +93,7 @@ class Session {
     } catch (const SqlError& error) {
       fail(error.state, error.what());
     } catch (const std::exception& error) {
-      fail(SqlState(error.what()), error.what());
+      fail(SqlState(error.what()), ForAnalyst(error.what()).c_str());
     }
   }
 
@@ -165,6 +165,7 @@ class Session {
       throw SqlError("25P02", "current transaction is aborted, commands ignored until end of transaction block");
     }
     channel_.CheckCancelled();
+    if (statement.keeps_memory) seat_.instance->RequireSpareHeap();
     if (statement.parsed) Record("query", statement.text, portal->Parameters());
     if (ends_transaction) {
       EndTransaction(statement.kind == Kind::kCommit);

@@ -47,4 +47,12 @@ const char* SqlState(std::string_view message) {
   return "XX000";
 }
 
+std::string ForAnalyst(std::string_view message) {
+  if (StartsWith(message, "Out of Memory") && message.find("max_temp_directory_size") != std::string_view::npos) {
+    return "Out of Memory Error: your role's temporary tables and spilled data have reached the server's spill_limit. "
+           "Drop temporary tables, or ask the operator for more disk";
+  }
+  return std::string(message.substr(0, message.find("\n\nStack Trace:")));
+}
+
 }  // namespace duckseal::postgres

@@ -114,6 +114,7 @@ Statement ReadStatement(cxx::Connection& connection, std::string text) {
   if (const auto sql = Translate(connection, statement)) {
     roles::Admitted admitted = roles::Admit(connection, *sql);
     statement.parsed = std::move(admitted.statement);
+    statement.keeps_memory = admitted.keeps_memory;
     // The zero is where PostgreSQL once gave the new row's OID.
     statement.tag = admitted.command == "INSERT" ? "INSERT 0" : admitted.command;
     if (statement.parsed->GetStatementType() != Type::PREPARE) {

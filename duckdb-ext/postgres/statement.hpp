@@ -23,6 +23,8 @@ struct Statement {
   std::string name;
   /// The highest `$n` in `text`.
   size_t parameter_count = 0;
+  /// As in roles::Admitted.
+  bool keeps_memory = false;
 };
 
 std::vector<std::string> SplitStatements(cxx::Connection& connection, const std::string& sql);

@@ -1,7 +1,9 @@
 #include "roles/role_instance.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "base/sql_error.hpp"
 #include "base/text.hpp"
 #include "roles/functions.hpp"
 #include "roles/names.hpp"
@@ -9,6 +11,8 @@
 
 namespace duckseal::roles {
 namespace {
+
+constexpr uint64_t kLargestSpareHeap = uint64_t{256} << 20U;
 
 void Run(cxx::Connection& connection, const std::string& sql) { connection.Execute(sql).Drain(); }
 
@@ -37,7 +41,8 @@ void CreateTable(cxx::Connection& connection, const Catalog& catalog, const std:
 
 RoleInstance::RoleInstance(const Resources& resources, Grant grant)
     // One query's internal error must not shut the instance for everyone.
-    : instance_(environment_, cxx::StartupOptions().EnableDatabaseInvalidation(false)) {
+    : instance_(environment_, cxx::StartupOptions().EnableDatabaseInvalidation(false)),
+      spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)) {
   instance_.Attach(":memory:", kDatabase, {}, true);
   cxx::Connection connection = instance_.Connect();
   const std::shared_ptr<Seal> seal = SealInstance(connection.GetFactory());
@@ -74,6 +79,19 @@ RoleInstance::RoleInstance(const Resources& resources, Grant grant)
   set("lock_configuration", "true");
   LimitValues(connection);
   Confine(RawHandle(connection.GetFactory()), AllowedFunctions());
+}
+
+void RoleInstance::RequireSpareHeap() const {
+  constexpr size_t kPieceSize = size_t{4} << 20U;
+  std::vector<std::unique_ptr<char[]>> pieces(spare_heap_ / kPieceSize);
+  for (auto& piece : pieces) {
+    piece.reset(new (std::nothrow) char[kPieceSize]);
+    if (piece) continue;
+    pieces.clear();
+    throw SqlError("53200",
+                   "the server is short of memory, and keeps the rest for queries. Drop variables, prepared statements "
+                   "or temporary objects, or try again later");
+  }
 }
 
 cxx::Connection RoleInstance::Connect() {

@@ -25,10 +25,13 @@ class RoleInstance {
   RoleInstance(const Resources& resources, Grant grant);
 
   cxx::Connection Connect();
+  /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
+  void RequireSpareHeap() const;
 
  private:
   cxx::Environment environment_;
   cxx::Instance instance_;
+  const uint64_t spare_heap_;
 };
 
 }  // namespace duckseal::roles

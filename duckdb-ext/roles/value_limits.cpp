@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "engine/assumptions.hpp"
+#include "parquet/thrift.hpp"
+
 namespace duckseal::roles {
 namespace {
 
 /// The same as DuckDB's limit for expressions.
-constexpr size_t kDeepestJson = 1000;
+constexpr size_t kDeepestValue = 1000;
 /// In one call, which covers up to 2,048 rows. That many take 2 GiB.
 constexpr double kLongestTimeSeries = 1U << 28U;
 
@@ -15,7 +18,7 @@ constexpr const char* kStructureChecker = "duckseal_check_json_structure";
 
 /// It need not be valid JSON. Up to its first fault, a parser sees the same depth.
 void RequireShallowJson(Bytes text) {
-  if (text.size() <= kDeepestJson) return;
+  if (text.size() <= kDeepestValue) return;
   size_t depth = 0;
   bool is_in_string = false;
   for (size_t i = 0; i < text.size(); i++) {
@@ -29,7 +32,7 @@ void RequireShallowJson(Bytes text) {
     } else if (!is_in_string && (c == ']' || c == '}') && depth > 0) {
       depth--;
     }
-    if (depth > kDeepestJson) throw Error("This JSON is nested too deeply: the server's limit is 1,000 levels");
+    if (depth > kDeepestValue) throw Error("This JSON is nested too deeply: the server's limit is 1,000 levels");
   }
 }
 
@@ -58,6 +61,55 @@ void CheckJsonStructure(cxx::ScalarFunction::BindInput& input) {
     RequireShallowJson(structure->ToText());
   } catch (const Error& error) {
     throw cxx::InvalidInputException(error.what());
+  }
+}
+
+/// One field of a list of structs, in one row.
+template <class T>
+class ListField {
+ public:
+  ListField(void* list, size_t field, size_t row) : view_(Borrow(list).GetChild(0).GetChild(field).GetView()) {
+    const cxx::VectorView lists = Borrow(list).GetView();
+    entry_ = lists.Data<cxx::list_entry_t>()[lists.SelAt(row)];
+  }
+
+  T At(uint64_t index) const {
+    if (index >= entry_.length) throw Error("This VARIANT is malformed");
+    return view_.Data<T>()[view_.SelAt(entry_.offset + index)];
+  }
+
+ private:
+  cxx::VectorView view_;
+  cxx::list_entry_t entry_{};
+};
+
+/// A nested value's data are its number of children, and where those begin among all children.
+void RequireShallowVariant(const VariantRows& rows, size_t row) {
+  const ListField<uint8_t> types(rows.values, 0, row);
+  const ListField<uint32_t> offsets(rows.values, 1, row);
+  const ListField<uint32_t> children(rows.children, 1, row);
+  const cxx::VectorView blobs = Borrow(rows.data).GetView();
+  const Bytes data = blobs.Data<cxx::varchar_t>()[blobs.SelAt(row)].view();
+  std::vector<uint32_t> level{0};
+  for (size_t depth = 0; !level.empty(); depth++) {
+    if (depth > kDeepestValue) throw Error("This VARIANT is nested too deeply: the server's limit is 1,000 levels");
+    for (const uint32_t value : std::exchange(level, {})) {
+      if (types.At(value) != assumptions::kVariantObject && types.At(value) != assumptions::kVariantArray) continue;
+      Bytes rest = data.substr(offsets.At(value));
+      const uint64_t count = thrift::TakeVarint(rest);
+      const uint64_t first = count > 0 ? thrift::TakeVarint(rest) : 0;
+      for (uint64_t child = first; child < first + count; child++) level.push_back(children.At(child));
+    }
+  }
+}
+
+/// Most functions of a VARIANT recurse without allocating, so a deep one must never come to exist.
+void CheckVariants(const VariantRows& rows) {
+  const cxx::VectorView whole = Borrow(rows.whole).GetView();
+  const cxx::VectorView values = Borrow(rows.values).GetView();
+  for (size_t row = rows.first; row < rows.first + rows.count; row++) {
+    if (!whole.IsValid(row) || !values.IsValid(row)) continue;
+    if (values.Data<cxx::list_entry_t>()[values.SelAt(row)].length > kDeepestValue) RequireShallowVariant(rows, row);
   }
 }
 
@@ -96,6 +148,8 @@ void LimitValues(cxx::Connection& connection) {
   for (const char* function : {"generate_series", "range"}) {
     CheckArgumentsOf(RawHandle(factory), function, CheckTimeSeries);
   }
+
+  CheckNewVariants(RawHandle(factory), CheckVariants);
 
   auto checker = cxx::ScalarFunction::Create(factory);
   checker.SetName(kStructureChecker).SetBindCallback(CheckJsonStructure).SetExecCallback([](auto& /*input*/) {});

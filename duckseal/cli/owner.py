@@ -118,9 +118,10 @@ def _log(arguments: argparse.Namespace) -> None:
 
     owner, path = _owner(arguments), arguments.path
     files = sorted(path.glob("*.log"), key=lambda file: file.stat().st_mtime) if path.is_dir() else [path]
-    gaps, seen = 0, set()
+    gaps, opened, seen = 0, 0, set()
     for record in (record for file in files for record in audit.read(file, owner.audit_key)):
         gaps += record["event"] == "gap"
+        opened += record["event"] not in ("gap", "unfinished")
         seen.add(record["instance"])
         if record["event"] == "unfinished":
             warn(
@@ -136,6 +137,10 @@ def _log(arguments: argparse.Namespace) -> None:
     unlocked = {name for name, instance in owner.state()["instances"].items() if instance["confirmed"]}
     if path.is_dir() and (missing := sorted(unlocked - seen)):
         warn(f"there is no log here of these instances that you unlocked: {', '.join(name[:16] for name in missing)}")
+    if gaps and not opened:
+        raise DucksealError(
+            f"No record opens with the key in {owner.folder}. Check that --folder is the right owner's."
+        )
     if gaps:
         raise DucksealError(f"The log has {counted(gaps, 'gap')}: the host removed, changed or reordered records.")
 

@@ -45,12 +45,16 @@ def _environment(**added: str) -> dict[str, str]:
     return {**inherited, **added, "DUCKSEAL_LAUNCHED": "1"}
 
 
+def _require_data(plan: Plan) -> None:
+    for data in plan.settings.data:
+        if not data.is_dir():
+            raise DucksealError(f"The data folder {data} does not exist. Create it, or change data and build again.")
+
+
 def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
     if plan.settings.spill:
         plan.settings.spill.mkdir(parents=True, exist_ok=True)
-    for data in plan.settings.data:
-        if not data.is_dir():
-            raise DucksealError(f"The data folder {data} does not exist. Create it, or build with another.")
+    _require_data(plan)
     if plan.is_hardened_server:
         for name in ("data", "spill"):
             if not (folder / manifest.LINKS / name).is_dir():
@@ -102,6 +106,7 @@ def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = 
 @contextmanager
 def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
     """`folder` takes the audit log, and the spill files unless the settings name another place."""
+    _require_data(plan)
     (folder / "audit").mkdir(exist_ok=True)
     with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
         folders = startup.ServerFolders(

@@ -9,6 +9,7 @@ from pathlib import Path
 from duckseal import installed
 from duckseal.deploy import binaries, settings
 from duckseal.deploy.plan import VERSION, Plan, enclave_size_for
+from duckseal.deploy.startup import ALLOCATION_GUARD
 from duckseal.errors import DucksealError
 from duckseal.quoting import toml_lines
 from duckseal.sizes import GIB, MIB
@@ -129,6 +130,8 @@ def _binaries(table: Table, plan: Plan) -> dict[str, str]:
     required = {*binaries.programs(plan), binaries.LIBOS}
     for name in required - set(table.values):
         table.refuse(name, BUILD_AGAIN)
+    if ALLOCATION_GUARD in set(table.values) - required:
+        table.refuse(ALLOCATION_GUARD, f"That does not go with this file's version and kind. {BUILD_AGAIN}")
     for name in set(table.values) - required:
         if not re.fullmatch(r"(lib|ld-linux)[\w+.-]{0,100}\.so(\.[0-9]+)*", name, re.ASCII):
             table.refuse(name, f"That is not the name of a library. {BUILD_AGAIN}")

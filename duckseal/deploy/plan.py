@@ -9,6 +9,7 @@ from duckseal.deploy.host import Host, Node
 from duckseal.deploy.settings import Settings
 from duckseal.errors import DucksealError
 from duckseal.sizes import GIB, MIB, format_size
+from duckseal.tables import counted
 
 VERSION = 2
 # Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
@@ -205,10 +206,13 @@ class _Planner:
                 self.warnings.append(f"{threads} threads share {len(physical_first(self.nodes))} CPUs.")
         if not self.holds(memory, threads):
             fewer = "threads, max_roles or max_connections" if self.settings.server else "threads"
-            problem = f"{format_size(memory)} cannot hold {threads} threads and their working memory. "
+            enough = next(size for size in (1 << bits for bits in range(64)) if self.holds(size, threads))
+            advice = f"Raise memory to {format_size(enough)}"
+            advice += f", or lower {fewer}." if threads > 1 or self.settings.server else "."
+            problem = f"{format_size(memory)} cannot hold {counted(threads, 'thread')} with enough working memory. "
             if memory <= self.overhead(threads) + 16 * MIB * self.roles:
-                raise DucksealError(f"{problem}Their stacks alone do not fit. Raise memory, or lower {fewer}.")
-            self.refuse(f"{problem}Raise memory, or lower {fewer}.")
+                raise DucksealError(f"{problem}The code and stacks alone do not fit. {advice}")
+            self.refuse(f"{problem}{advice}")
         return threads
 
     def allocator(self) -> str:
