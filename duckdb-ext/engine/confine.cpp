@@ -19,7 +19,6 @@ namespace duckseal {
 namespace {
 
 using duckdb::CatalogEntry;
-using duckdb::CatalogType;
 using duckdb::ScalarFunction;
 using duckdb::ScalarFunctionCatalogEntry;
 

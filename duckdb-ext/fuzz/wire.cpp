@@ -24,7 +24,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const auto& parse : parsers) {
     try {
       parse();
-    } catch (const SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+    } catch (const duckseal::SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
     }
   }
   return 0;
