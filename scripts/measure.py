@@ -224,6 +224,8 @@ class Measurements:
             subprocess.run(command, capture_output=True, check=True)
             what = "a lock" if action == "lock" else "a removal"
             print(f"lock, {self.runtime}: {what} in {time.perf_counter() - start:.1f} s")
+            for connection in engine.connections:
+                connection.close()
             engine.close()
 
     def stress(self) -> None:
