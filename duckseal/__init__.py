@@ -2,5 +2,6 @@
 
 from duckseal.connection import connect, connect_server
 from duckseal.errors import DucksealError
+from duckseal.storing import encrypt
 
-__all__ = ["DucksealError", "connect", "connect_server"]
+__all__ = ["DucksealError", "connect", "connect_server", "encrypt"]

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from duckseal import installed
+from duckseal import durable, installed
+from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.quoting import sql_string
@@ -38,7 +39,8 @@ def connect(
     folders = [data] if isinstance(data, str | os.PathLike) else data
     ring.fetch_for_folders(Path(folder) for folder in folders)
     if dataset is not None:
-        ring.fetch_for_catalog(Path(dataset), digest)
+        catalog.load_with_keys(Path(dataset), ring, digest)
+    config = {**_writable_temp_directory(str(database)), **(config or {})}
     connection = open_with(ring, str(database), read_only=read_only, config=config)
     if dataset is not None:
         # Temporary views are hidden from cursors, and others would be stored in a database file.
@@ -79,6 +81,12 @@ def connect_server(
         allow_unattested=allow_unattested,
     )
     return analyst.attest(address, identity, trust).connect(**options)
+
+
+def _writable_temp_directory(database: str) -> dict[str, str]:
+    """DuckDB's own is beside the database, or in the working folder. Writing needs it too, for staging."""
+    beside = Path() if database.startswith(":memory:") else Path(database).parent
+    return {} if os.access(beside, os.W_OK) else {"temp_directory": str(durable.own_spill_folder())}
 
 
 def open_with(

@@ -3,6 +3,8 @@
 import fcntl
 import os
 import shutil
+import signal
+import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
@@ -23,9 +25,20 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def publish(staged: Path, path: Path) -> None:
+def publish(staged: Path, path: Path, exists: str | None = None) -> None:
+    """With `exists`, fails with that instead of replacing a file, even one that another process has only just made."""
     sync(staged)
-    staged.replace(path)
+    if exists is not None:
+        with suppress(PermissionError):  # A file system without links.
+            try:
+                os.link(staged, path)
+            except FileExistsError:
+                raise DucksealError(exists) from None
+            staged.unlink()
+    if staged.exists():
+        if exists is not None and path.exists():
+            raise DucksealError(exists)
+        staged.replace(path)
     sync(path.parent)
 
 
@@ -41,6 +54,23 @@ def staging_folder(parent: Path) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(".staging", ".duckseal-", parent) as name, locked(Path(name)):
         (Path(name) / ".locked").touch()
         yield Path(name)
+
+
+@contextmanager
+def removed_if_killed(folder: Path) -> Iterator[None]:
+    """For plaintext. SIGTERM and SIGHUP unwind as Ctrl-C does. After SIGKILL, a second process removes it."""
+    ends = (signal.SIGTERM, signal.SIGHUP)
+    handlers = {
+        end: signal.signal(end, signal.default_int_handler) for end in ends if signal.getsignal(end) == signal.SIG_DFL
+    }
+    command = ["sh", "-c", 'read -r _ || rm -rf -- "$0"', str(folder)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as watcher:
+        try:
+            yield
+        finally:
+            watcher.communicate(b"done\n")
+            for end, handler in handlers.items():
+                signal.signal(end, handler)
 
 
 @contextmanager
@@ -79,3 +109,11 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
             f"{purpose} needs about {format_size(needed)} in {folder}, which has {format_size(free)} free. "
             "Free some disk space or choose another folder."
         )
+
+
+def own_spill_folder() -> Path:
+    """Not /tmp, which is often in memory, unless the user has no folder of their own."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal/spill"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder if os.access(folder, os.W_OK) else Path(tempfile.gettempdir())

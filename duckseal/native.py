@@ -2,8 +2,11 @@
 
 import ctypes
 import functools
+import io
 import json
 import weakref
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
 from duckseal import installed
@@ -29,6 +32,10 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+def _as_text(value: object) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
 class Session:
     """A key ring on the C++ side, and the operations that use it. Calls release the GIL."""
 
@@ -38,7 +45,7 @@ class Session:
 
     def call(self, operation: str, request: bytes | dict[str, Any], failure: str) -> Any:
         """An error's message starts with `failure`."""
-        payload = request if isinstance(request, bytes) else json.dumps(request, default=str).encode()
+        payload = request if isinstance(request, bytes) else json.dumps(request, default=_as_text).encode()
         pointer = _library().duckseal_call(self._handle, operation.encode(), payload, len(payload))
         try:
             answer = json.loads(ctypes.string_at(pointer))
@@ -47,3 +54,51 @@ class Session:
         if "error" in answer:
             raise (NeedsRewrite if answer.get("needs_rewrite") else UnusableFile)(f"{failure}: {answer['error']}.")
         return answer["result"]
+
+    def run_all(
+        self, tasks: Sequence[Callable[[], object]], workers: int, tick: Callable[[], None] = lambda: None
+    ) -> None:
+        """Makes long calls on other threads, so that a signal or the first error stops them all at once."""
+        with ThreadPoolExecutor(workers) as pool:
+            pending = {pool.submit(task) for task in tasks}
+            try:
+                while pending:
+                    done, pending = wait(pending, 0.25, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                    tick()
+            except BaseException:
+                self.call("cancel", b"", "")
+                pool.shutdown(cancel_futures=True)
+                raise
+
+
+class PlainFile(io.RawIOBase):
+    """An encrypted Parquet file, read as a plain one. Each read is decrypted straight into the caller's memory."""
+
+    def __init__(self, session: Session, request: dict[str, Any], failure: str) -> None:
+        self._session, self._failure, self._position = session, failure, 0
+        self._size: int = session.call("open_plain", {**request, "number": id(self)}, failure)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        size = max(0, min(len(buffer), self._size - self._position))
+        if size:
+            address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+            request = {"number": id(self), "address": address, "size": size, "offset": self._position}
+            self._session.call("read_plain", request, self._failure)
+        self._position += size
+        return size
+
+    def close(self) -> None:
+        self._session.call("close_plain", {"number": id(self)}, self._failure)
+        super().close()

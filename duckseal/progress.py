@@ -6,8 +6,8 @@ from types import TracebackType
 
 
 class Progress:
-    def __init__(self, label: str, total: int, unit: str) -> None:
-        """`unit` is "B" for bytes."""
+    def __init__(self, label: str, total: int, unit: str, *, quiet: bool = False) -> None:
+        """`unit` is "B" for bytes. With `quiet`, work that is soon done prints no line."""
         from tqdm import tqdm
 
         self._label, self._total, self._done = label, total, 0
@@ -15,7 +15,7 @@ class Progress:
         self._bar = tqdm(
             desc=label, total=total, unit=unit if unit == "B" else f" {unit}", unit_scale=unit == "B", disable=None
         )
-        if self._bar.disable and unit != "B":
+        if self._bar.disable and unit != "B" and not quiet:
             print(f"{label}: {total} {unit}", file=sys.stderr)
 
     def advance(self, amount: int) -> None:

@@ -13,6 +13,11 @@ from duckseal.sizes import MIB, parse_size
 AUTO = "auto"
 
 
+def read_text(path: Path) -> str:
+    raw = path.read_bytes()
+    return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
 class Table:
     """A TOML table whose getters fail with the file, the setting and what it takes."""
 
@@ -30,9 +35,7 @@ class Table:
     def load(cls, path: Path, known: Collection[str], newest: int = 1) -> "Table":
         """Every such file may say its `version`, which is 1 otherwise."""
         try:
-            raw = path.read_bytes()
-            is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            values = tomllib.loads(raw.decode("utf-16" if is_utf16 else "utf-8-sig"))
+            values = tomllib.loads(read_text(path))
         except FileNotFoundError:
             raise DucksealError(f"{path} does not exist. Check the path.") from None
         except UnicodeDecodeError:

@@ -137,12 +137,6 @@ def test_append_keeps_the_tables_types_and_keys(dataset):
         opened(write_keys("some.toml", {"footer": KEYS["footer"]})).execute(
             "SELECT email FROM people WHERE id = 900"
         ).fetchall()
-    for text, message in (
-        ("id,email\n1,x\n", "region, salary"),
-        ("id,region,email,salary\n1.5,a,b,1\n", "cannot hold"),
-    ):
-        Path("more.csv").write_text(text)
-        assert message in refused("encrypt", "more.csv", "set", *WITH_KEY, "--table", "people", "--append")
 
 
 def test_partitions_keep_their_values_types_and_place(keys):

@@ -1,14 +1,20 @@
 """`duckseal keys`, `encrypt`, `decrypt` and `inspect` on Parquet."""
 
+import gzip
 import json
+import os
 import random
+import re
+import signal
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyarrow.parquet import encryption as pe
 from support import (
     DUCKSEAL,
     FIXTURES,
@@ -23,8 +29,10 @@ from support import (
     refused,
     rows_of,
     run,
+    wait_until,
 )
 
+import duckseal
 from duckseal.data.encrypt import Request, encrypt
 from duckseal.data.inspect import inspect
 from duckseal.errors import DucksealError
@@ -47,6 +55,11 @@ def test_new_keys_are_private_and_never_overwritten():
     listing = ok("keys", "list", "--keys", path)
     assert [line.split()[0] for line in listing.splitlines()] == ["id", "a", "b.c", "z"]
     assert {secret.hex()[:8] in listing for secret in KeyRing(path).local_secrets()} == {False}
+    arn = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab"
+    assert arn in ok("keys", "new", arn, "--keys", path)
+    pq.write_table(people(), "t.parquet")
+    ok("encrypt", "t.parquet", "set", "--keys", path, "--key", arn, "--column-key", f"{arn}=email")
+    assert "every tag is right" in ok("inspect", "set", "--keys", path, "--verify")
     path.chmod(0o644)
     assert "other users can read" in run("keys", "list", "--keys", path).stderr
 
@@ -68,8 +81,7 @@ def test_any_plain_file_encrypts_to_one_that_pyarrow_reads(con, keys, seed):
     encrypt("plain.parquet", Path("t.parquet"), Request("footer", {"blob": "pii", "pair.x": "finance"}), KeyRing(keys))
     assert rows_of(arrow_read("t.parquet")) == rows_of(table)
     assert con.execute("FROM 't.parquet' WHERE id >= 610").fetchall() == rows_of(table)[610:]
-    if layout["data_page_version"] == "1.0" or layout["compression"] in ("none", "snappy", "zstd"):
-        assert arrow_open("t.parquet").metadata.created_by.startswith("parquet-cpp")  # No value was decoded.
+    assert arrow_open("t.parquet").schema_arrow == pq.read_schema("plain.parquet")
 
 
 @pytest.mark.parametrize("source", ["standard", "ctr", "duckdb"])
@@ -189,9 +201,62 @@ def test_verify_notices_a_change_of_any_byte(con, keys):
     material = range(data.rindex(b'{"doubleWrapping') - 20, data.index(b'"}', data.rindex(b'{"doubleWrapping')) + 3)
     for position in set(range(len(data))) - set(material):
         Path("bad.parquet").write_bytes(data[:position] + bytes([data[position] ^ 4]) + data[position + 1 :])
-        report = inspect("bad.parquet", ring, verify=True, aad_prefix="", digest=None)
+        report = inspect("bad.parquet", ring, verify=True, aad_prefix=b"", digest=None)
         assert not report["files"][0]["verified"], position
     assert "every tag is right" in ok("inspect", "t.parquet", "--keys", keys, "--verify")
     assert "could not be verified" in refused("inspect", "bad.parquet", "--keys", keys, "--verify")
     refused("decrypt", "bad.parquet", "plain.parquet", "--keys", keys)
     assert not Path("plain.parquet").exists()
+
+
+def test_of_two_commands_that_write_one_new_file_only_one_succeeds(keys):
+    """The first waits for its source, having seen that the file is not there yet."""
+    pq.write_table(people(), "t.parquet")
+
+    class Meanwhile:
+        def __arrow_c_stream__(self, requested_schema=None):
+            ok("encrypt", "t.parquet", "out.parquet", *WITH_KEY)
+            return people(7).__arrow_c_stream__()
+
+    with pytest.raises(DucksealError, match="already exists"):
+        duckseal.encrypt(Meanwhile(), "out.parquet", keys=keys, key="footer")
+    assert arrow_read("out.parquet").num_rows == 500
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
+def test_a_decrypt_that_is_ended_leaves_no_plaintext(ending):
+    """It signals itself when the plaintext is complete, and not yet in its place."""
+    arrow_write(people(), "t.parquet")
+    script = f"""
+import os, sys
+from duckseal import cli, durable
+durable.publish = lambda *_: os.kill(os.getpid(), {ending.value}) or os.sched_yield()
+sys.exit(cli.main(["decrypt", "t.parquet", "out/plain.parquet", "--keys", "keys.toml"]))"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode != 0
+    wait_until(lambda: not list(Path("out").iterdir()), 10 if ending == signal.SIGKILL else 0)
+
+
+def test_decrypt_writes_the_format_that_the_name_says_or_refuses():
+    arrow_write(people(2), "t.parquet")
+    ok("decrypt", "t.parquet", "t.csv.gz", "--keys", "keys.toml")
+    assert gzip.decompress(Path("t.csv.gz").read_bytes()).startswith(b"id,region,email,salary\n0,north,,")
+    assert "cannot write t.xlsx" in refused("decrypt", "t.parquet", "t.xlsx", "--keys", "keys.toml")
+    arrow_write(pa.table({"n": pa.array([1], pa.decimal256(50, 0))}), "wide.parquet")
+    assert "would lose digits" in refused("decrypt", "wide.parquet", "wide.csv", "--keys", "keys.toml")
+
+
+def test_a_binary_aad_prefix(con):
+    prefix = bytes([0, 255, 128, 39])
+    properties = pe.create_encryption_properties(KEYS["pii"], aad_prefix=prefix, store_aad_prefix=False)
+    pq.write_table(people(), "iceberg.parquet", encryption_properties=properties)
+    assert "AAD prefix" in refused("encrypt", "iceberg.parquet", "out.parquet", *WITH_KEY)
+    ok("encrypt", "iceberg.parquet", "out.parquet", *WITH_KEY, "--aad-prefix-hex", prefix.hex())
+    con.execute(f"SET duckseal_aad_prefix_hex = '{prefix.hex()}'")
+    assert con.execute("FROM 'iceberg.parquet'").fetchall() == rows_of(arrow_read("out.parquet")) == rows_of(people())
+
+
+def test_an_ascii_locale_and_a_line_break_among_columns():
+    Path("é.csv").write_text("größe,b,c\n1,Zoë,2\n")
+    environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    output = ok("encrypt", "é.csv", "set", *WITH_KEY, "--column-key", "pii=größe\nb", env=environment)
+    assert re.findall(r"(\S+) +\w+ +pii", output) == ["größe", "b"]

@@ -17,8 +17,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from serving import STUCK, deploy, last_message, start_query, unsanitized
 from support import KEYS, RUNTIME, LocalKms, ok, on_small_disk, refused, run, wait_until
 
+from duckseal.data import catalog
 from duckseal.errors import DucksealError
-from duckseal.keys.ring import KeyRing, materials_of
+from duckseal.keys.ring import KeyRing
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
 
@@ -83,9 +84,9 @@ def secrets_in(pid, secrets):
 
 def data_keys(dataset):
     """Unwrapped here, from the catalog's own record of each file."""
-    catalog, _ = KeyRing(dataset.with_name("keys.toml")).open_catalog(dataset)
-    for file in catalog["tables"]["people"]["files"]:
-        for material in map(json.loads, materials_of(file)):
+    current, _ = catalog.load(dataset, KeyRing(dataset.with_name("keys.toml")))
+    for file in current.tables["people"].files:
+        for material in map(json.loads, file.materials):
             key, aad = KEYS[material["masterKeyID"]], material["masterKeyID"].encode()
             if material["doubleWrapping"]:
                 key = LocalKms(KEYS).unwrap_key(material["wrappedKEK"], material["masterKeyID"])

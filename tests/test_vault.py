@@ -1,16 +1,20 @@
 """Master keys in a real Vault server on loopback."""
 
 import base64
+import itertools
 import json
 import os
 import shutil
 import subprocess
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import hvac
 import pyarrow.parquet as pq
 import pytest
+import requests
 from pyarrow.parquet import encryption as pe
 from support import arrow_read, arrow_write, free_port, ok, one, people, refused, run, sql, wait_until
 
@@ -131,3 +135,54 @@ def test_each_failure_has_its_own_message(vault):
     assert "is sealed" in refused(*query)
     use(f"http://127.0.0.1:{free_port()}", "root")
     assert "is unreachable" in refused(*query)
+
+
+@contextmanager
+def faulty_proxy(address, statuses):
+    """Answers with each of these first, and then as Vault does."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            status, answer = next(statuses, None), b'{"errors": ["busy"]}'
+            if status is None:
+                real = requests.post(address + self.path, body, headers={"X-Vault-Token": "root"})
+                status, answer = real.status_code, real.content
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(answer)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        use(f"http://127.0.0.1:{server.server_port}", "root")
+        yield
+        server.shutdown()
+
+
+def test_passing_faults_are_retried_and_lasting_ones_are_not_taken_for_a_refusal(vault):
+    ok("encrypt", "people", "set", *WITH_KEY, "--column-key", "pii=email")
+    with faulty_proxy(vault.url, iter([429, 500, None, 502, 503])):
+        assert one(duckseal.connect("vault.toml", dataset="set"), "SELECT count(email) FROM people") == 272
+    with faulty_proxy(vault.url, itertools.chain([None], itertools.repeat(429))):
+        assert "keeps failing: busy" in refused("sql", "--keys", "vault.toml", "--dataset", "set")
+
+
+def test_vault_cacert(tmp_path):
+    listen = f"127.0.0.1:{free_port()}"
+    options = ["-dev-tls", f"-dev-tls-cert-dir={tmp_path}", "-dev-no-store-token", "-dev-root-token-id=root"]
+    command = ["vault", "server", *options, f"-dev-listen-address={listen}"]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | {"HOME": str(tmp_path)}
+    ) as server:
+        try:
+            assert any("Root Token" in line for line in server.stdout)
+            client = hvac.Client(f"https://{listen}", "root", verify="vault-ca.pem")
+            client.sys.enable_secrets_engine("transit")
+            client.secrets.transit.create_key("footer")
+            use(client.url, "root")
+            pq.write_table(people(), "t.parquet")
+            assert "VAULT_CACERT" in refused("encrypt", "t.parquet", "set", *WITH_KEY)
+            ok("encrypt", "t.parquet", "set", *WITH_KEY, env=os.environ | {"VAULT_CACERT": "vault-ca.pem"})
+        finally:
+            server.kill()

@@ -13,6 +13,7 @@ from support import (
     LocalKms,
     arrow_open,
     arrow_read,
+    in_private_mounts,
     needs_strace,
     on_small_disk,
     one,
@@ -149,3 +150,30 @@ def test_a_copy_is_on_the_disk_before_it_returns(keys):
     subprocess.run([*trace, DUCKSEAL, "sql", "--keys", keys, "-c", statements], capture_output=True, check=True)
     calls = re.findall(r"(sync|rename)\(.*out(/?)", Path("trace").read_text())
     assert calls == [("sync", "/"), ("rename", "/"), ("sync", "")]
+
+
+@needs_strace
+def test_a_killed_copy_leaves_nothing_that_breaks_a_glob(keys):
+    Path("out").mkdir()
+    copy = [
+        DUCKSEAL,
+        "sql",
+        "--keys",
+        keys,
+        "-c",
+        "SET duckseal_write_keys = 'footer'; COPY (SELECT 1) TO 'out/t.parquet'",
+    ]
+    kill = ["strace", "-f", "-o", "trace", "-e", "trace=fsync,fdatasync", "-e", "inject=fsync,fdatasync:signal=KILL"]
+    assert subprocess.run([*kill, *copy], check=False).returncode != 0
+    assert list(Path("out").iterdir()) == []
+
+
+def test_python_writes_and_spills_from_a_read_only_folder():
+    Path("script.py").write_text(f"""
+import duckseal
+con = duckseal.connect("{Path.cwd()}/keys.toml", config={{"memory_limit": "100MB"}})
+con.execute("CREATE TEMP TABLE t AS SELECT md5(range::VARCHAR) FROM range(3000000)")
+con.execute("SET duckseal_write_keys = 'footer'; COPY (FROM t LIMIT 9) TO '{Path.cwd()}/t.parquet'")
+print(con.execute("SELECT bytes_spilled > 0 FROM duckseal_info()").fetchone())""")
+    assert in_private_mounts("mkdir ro && mount -t tmpfs -o ro none ro && cd ro && python ../script.py") == "(True,)\n"
+    assert arrow_read("t.parquet").num_rows == 9

@@ -69,6 +69,11 @@ void HostFile::Sync() {
   if (fsync(descriptor_) != 0) Fail("write");
 }
 
+void HostFile::Link(const std::string& path) {
+  const std::string self = "/proc/self/fd/" + std::to_string(descriptor_);
+  if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) != 0) Fail("write");
+}
+
 void SyncFolder(const std::string& folder) {
   // Not every file system can sync a folder, and the caller could do nothing about that.
   const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

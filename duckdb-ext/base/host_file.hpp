@@ -24,6 +24,8 @@ class HostFile final : public Source, public Sink {
   void WriteAt(Bytes bytes, uint64_t offset);
   void Truncate(uint64_t size);
   void Sync();
+  /// Gives a name to a file that was opened with O_TMPFILE.
+  void Link(const std::string& path);
   const std::string& Path() const { return path_; }
   const std::string& ShownName() const { return shown_name_; }
 

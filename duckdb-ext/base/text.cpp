@@ -1,6 +1,7 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 namespace duckseal {
 namespace {
@@ -81,6 +82,18 @@ std::string Printable(std::string_view text) {
 std::string Quoted(std::string_view name) {
   constexpr size_t kLongest = 1024;
   return '"' + Printable(name.substr(0, kLongest)) + (name.size() > kLongest ? "...\"" : "\"");
+}
+
+std::string PercentDecoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    unsigned byte = 0;
+    const bool is_escape = text.size() >= 3 && text[0] == '%' &&
+                           std::from_chars(text.data() + 1, text.data() + 3, byte, 16).ptr == text.data() + 3;
+    decoded += is_escape ? static_cast<char>(byte) : text[0];
+    text.remove_prefix(is_escape ? 3 : 1);
+  }
+  return decoded;
 }
 
 std::string SqlString(std::string_view text) { return Enclose(text, '\''); }

@@ -13,6 +13,9 @@ std::string_view Trim(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 
+/// Turns each `%NN` into its byte, as in the names of Hive's partition folders.
+std::string PercentDecoded(std::string_view text);
+
 /// Valid UTF-8 without control characters: anything else becomes `\xNN`.
 std::string Printable(std::string_view text);
 

@@ -7,29 +7,57 @@ namespace {
 
 constexpr std::string_view kScheme = "duckseal://";
 
+/// DuckDB names a partition column exactly as the folders spell it, percent signs and all.
+std::string SpellingInPaths(const Catalog::Table& table, const std::string& column) {
+  if (table.files.empty()) return column;
+  for (const std::string_view folder : Split(table.files.begin()->first, '/')) {
+    const std::string_view name = folder.substr(0, folder.find('='));
+    if (name != folder && Lower(PercentDecoded(name)) == Lower(column)) return std::string(name);
+  }
+  return column;
+}
+
 }  // namespace
 
 bool Datasets::IsUrl(std::string_view path) { return StartsWith(path, kScheme); }
+
+std::string Datasets::UrlOf(const Catalog& catalog) { return std::string(kScheme) + catalog.id + "/"; }
 
 std::string Datasets::TableQuery(const Catalog& catalog, const std::string& table) {
   const Catalog::Table& entry = catalog.tables.at(table);
   std::vector<std::string> columns;
   std::vector<std::string> types;
-  columns.reserve(entry.columns.size());
-  types.reserve(entry.partition_types.size());
-  for (const std::string& column : entry.columns) columns.push_back(SqlName(column));
-  for (const auto& [column, type] : entry.partition_types) types.push_back(SqlString(column) + ": " + SqlString(type));
-  return "SELECT " + Join(columns, ", ") + " FROM system.main.read_parquet(" +
-         SqlString(std::string(kScheme) + catalog.id + "/" + table + "/") +
+  for (const std::string& column : entry.columns) {
+    const auto partition = entry.partition_types.find(column);
+    if (partition == entry.partition_types.end()) {
+      columns.push_back(SqlName(column));
+    } else {
+      const std::string spelling = SpellingInPaths(entry, column);
+      columns.push_back(SqlName(spelling) + " AS " + SqlName(column));
+      types.push_back(SqlString(spelling) + ": " + SqlString(partition->second));
+    }
+  }
+  return "SELECT " + Join(columns, ", ") + " FROM system.main.read_parquet(" + SqlString(UrlOf(catalog) + table + "/") +
          (types.empty() ? ", hive_partitioning = false"
                         : ", hive_partitioning = true, hive_types = {" + Join(types, ", ") + "}") +
          (entry.union_by_name ? ", union_by_name = true)" : ")");
 }
 
-void Datasets::Add(std::string folder, std::shared_ptr<const Catalog> catalog) {
+std::vector<Datasets::Open> Datasets::Add(std::string folder, std::shared_ptr<const Catalog> catalog) {
   const std::lock_guard lock(mutex_);
+  std::vector<Open> others;
+  for (const auto& [id, open] : open_) {
+    if (open.folder == folder) continue;
+    if (id != catalog->id) {
+      others.push_back(open);
+    } else if (open.catalog->digest != catalog->digest) {
+      throw Error("another revision of this dataset is open, from " + Quoted(open.folder) +
+                  ", and its tables would change. Open this one in another database or process");
+    }
+  }
   Open& open = open_[catalog->id];
   open = {std::move(folder), std::move(catalog)};
+  return others;
 }
 
 Datasets::Address Datasets::Parse(const std::string& url) const {

@@ -23,23 +23,25 @@ class Datasets {
     std::string host_path;
   };
 
+  struct Open {
+    std::string folder;
+    std::shared_ptr<const Catalog> catalog;
+  };
+
   static bool IsUrl(std::string_view path);
+  /// How the URLs of all its tables begin.
+  static std::string UrlOf(const Catalog& catalog);
   /// The query behind a table's view.
   static std::string TableQuery(const Catalog& catalog, const std::string& table);
 
-  /// Replaces any other revision of the same dataset.
-  void Add(std::string folder, std::shared_ptr<const Catalog> catalog);
+  /// Replaces an earlier revision from the same folder. Returns the other datasets that are open.
+  std::vector<Open> Add(std::string folder, std::shared_ptr<const Catalog> catalog);
 
   /// The files of a table's URL, or a file's own URL.
   std::vector<std::string> List(const std::string& url) const;
   Located Locate(const std::string& url) const;
 
  private:
-  struct Open {
-    std::string folder;
-    std::shared_ptr<const Catalog> catalog;
-  };
-
   struct Address {
     Open dataset;
     const Catalog::Table* table;

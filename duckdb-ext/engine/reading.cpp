@@ -174,6 +174,17 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
                                              std::move(version));
 }
 
+std::string AadPrefixOf(SealedFileSystem& files, Opener opener) {
+  std::string text = files.Setting(opener, kAadPrefixSetting);
+  const std::string hex = files.Setting(opener, kAadPrefixHexSetting);
+  if (hex.empty()) return text;
+  const auto binary = FromHex(hex);
+  if (!binary || !text.empty()) {
+    ThrowToEngine("Invalid Input", "Set either duckseal_aad_prefix to text, or duckseal_aad_prefix_hex to hex digits");
+  }
+  return std::string(binary->Reveal());
+}
+
 }  // namespace
 
 Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
@@ -185,7 +196,7 @@ Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file,
     if (!files.State().confined) opening.shown_path = opening.host_path;
     opening.aad_prefix = opening.listed.file->aad_prefix;
   } else {
-    opening.aad_prefix = files.Setting(opener, kAadPrefixSetting);
+    opening.aad_prefix = AadPrefixOf(files, opener);
     opening.require_authenticated = files.Setting(opener, kRequireAuthenticatedSetting) == "true";
   }
   return NamingFile("read", opening.shown_path,

@@ -63,6 +63,24 @@ std::string SealedFileSystem::HostFolderOf(const string& spill_path) const {
   return slash == std::string::npos ? "." : spill_path.substr(0, slash);
 }
 
+std::string SealedFileSystem::WriteKeysOf(Opener opener) {
+  if (!IsFromSql(opener)) return {};
+  const std::string own = Setting(opener, kWriteKeysSetting);
+  return own.empty() ? seal_->write_keys.Latest() : own;
+}
+
+// A partition's folder is made before its file, and its name would already give the value away.
+void SealedFileSystem::CreateDirectory(const string& path, Opener opener) {
+  RefusePartitionOnKeyedColumn(path + "/", WriteKeysOf(opener));
+  ForwardingFileSystem::CreateDirectory(path, opener);
+}
+
+bool SealedFileSystem::CreateDirectoryExtended(const string& path, const duckdb::CreateDirectoryOptions& options,
+                                               Opener opener) {
+  RefusePartitionOnKeyedColumn(path + "/", WriteKeysOf(opener));
+  return ForwardingFileSystem::CreateDirectoryExtended(path, options, opener);
+}
+
 Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener opener) {
   Guard(file.path, opener);
   // Every file that the Parquet reader opens is checked, whatever its name, while read_blob still sees the stored
@@ -75,8 +93,8 @@ Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener 
     return duckdb::make_uniq<SpillHandle>(file.path, flags, std::move(spilled), seal_->counters);
   }
   if (seal_->confined) ThrowToEngine("Permission", "This server reads only its dataset's tables, and writes nothing");
-  if (flags.OpenForWriting() && !flags.OpenForReading() && !flags.OpenForAppending() && IsFromSql(opener)) {
-    const std::string write_keys = Setting(opener, kWriteKeysSetting);
+  if (flags.OpenForWriting() && !flags.OpenForReading() && !flags.OpenForAppending()) {
+    const std::string write_keys = WriteKeysOf(opener);
     if (!write_keys.empty()) return OpenForWriting(*this, file, flags, opener, write_keys);
   }
   return OpenInner(file, flags, opener);

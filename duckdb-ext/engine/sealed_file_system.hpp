@@ -15,6 +15,9 @@ class SealedFileSystem final : public ForwardingFileSystem {
   /// The value of a setting for the connection behind `opener`, as text.
   std::string Setting(Opener opener, const char* name);
 
+  void CreateDirectory(const string& path, Opener opener) override;
+  bool CreateDirectoryExtended(const string& path, const duckdb::CreateDirectoryOptions& options,
+                               Opener opener) override;
   bool FileExists(const string& path, Opener opener) override;
   duckdb::optional<duckdb::FileMetadata> GetStatsIfExists(const Info& file, Opener opener) override;
   void RemoveFile(const string& path, Opener opener) override;
@@ -28,6 +31,8 @@ class SealedFileSystem final : public ForwardingFileSystem {
 
  private:
   std::string HostFolderOf(const string& spill_path) const;
+  /// Empty if SQL's new files are not to be encrypted.
+  std::string WriteKeysOf(Opener opener);
 
   std::shared_ptr<Seal> seal_;
 };
@@ -35,6 +40,9 @@ class SealedFileSystem final : public ForwardingFileSystem {
 /// Opens a file for DuckDB's Parquet reader.
 Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags,
                       Opener opener);
+
+/// Throws if a folder in `path` is a partition on a column that `write_keys` gives a key of its own.
+void RefusePartitionOnKeyedColumn(const std::string& path, const std::string& write_keys);
 
 /// Opens a new file that is encrypted as `write_keys` says if it turns out to be plain Parquet.
 Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const duckdb::FileOpenFlags& flags,

@@ -12,6 +12,7 @@
 
 #include "base/counters.hpp"
 #include "dataset/datasets.hpp"
+#include "engine/shared_write_keys.hpp"
 #include "keys/key_ring.hpp"
 #include "parquet/view_cache.hpp"
 #include "scratch/scratch_file.hpp"
@@ -19,6 +20,7 @@
 namespace duckseal {
 
 constexpr const char* kAadPrefixSetting = "duckseal_aad_prefix";
+constexpr const char* kAadPrefixHexSetting = "duckseal_aad_prefix_hex";
 constexpr const char* kRequireAuthenticatedSetting = "duckseal_require_authenticated";
 constexpr const char* kWriteKeysSetting = "duckseal_write_keys";
 
@@ -41,6 +43,7 @@ struct Seal {
   parquet::ViewCache views;
   Datasets datasets;
   SpillFiles spill;
+  SharedWriteKeys write_keys;
   std::unique_ptr<ValueSlot> value_slot;
   /// Once set, the instance reaches no file but its datasets' and its own encrypted spill.
   std::atomic<bool> confined{false};

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "base/host_file.hpp"
 #include "crypto/encoding.hpp"
 #include "engine/errors.hpp"
@@ -28,11 +30,12 @@ class HandleSink final : public Sink {
   duckdb::FileHandle& file_;
 };
 
-void RefusePartitionOnKeyedColumn(const std::string& path, const parquet::WriteKeys& keys) {
-  for (const auto& column : keys.columns) {
-    if (("/" + Lower(path)).find("/" + Lower(column.name) + "=") == std::string::npos) continue;
-    ThrowToEngine("Invalid Input", "Column " + Quoted(column.name) + " has its own key, so it cannot be a partition " +
-                                       "column: the paths would reveal its values. Partition on another column");
+/// A file without a name, which a kill leaves no trace of. Gramine and some file systems have none.
+std::unique_ptr<HostFile> TryNamelessFile(const std::string& folder) {
+  try {
+    return std::make_unique<HostFile>(folder, O_TMPFILE | O_WRONLY);
+  } catch (const Error&) {
+    return nullptr;
   }
 }
 
@@ -41,12 +44,12 @@ void RefusePartitionOnKeyedColumn(const std::string& path, const parquet::WriteK
 class EncryptingHandle final : public OwnHandle {
  public:
   EncryptingHandle(SealedFileSystem& files, duckdb::OpenFileInfo file, const FileOpenFlags& mode, Opener opener,
-                   parquet::WriteKeys keys)
+                   std::string write_keys)
       : OwnHandle(file.path, mode, file.path),
         files_(files),
         file_(std::move(file)),
         opener_(opener),
-        keys_(std::move(keys)) {}
+        write_keys_(std::move(write_keys)) {}
 
   uint64_t Size() override { return size_; }
 
@@ -85,39 +88,59 @@ class EncryptingHandle final : public OwnHandle {
       out_ = files_.OpenInner(file_, flags, opener_);
       return;
     }
-    RefusePartitionOnKeyedColumn(path, keys_);
+    RefusePartitionOnKeyedColumn(path, write_keys_);
     const std::string folder = files_.Setting(opener_, "temp_directory");
     if (folder.empty()) throw Error("encrypting needs scratch space. SET temp_directory to a folder");
     staged_.emplace(folder);
   }
 
+  void EncryptTo(Sink& sink) {
+    KeyWrapper wrapper;
+    // One thread, because an enclave has no more than DuckDB was given.
+    parquet::Encrypt(*staged_, sink, parquet::WriteKeys::Parse(write_keys_), *files_.State().ring.Current().keys,
+                     wrapper, 1);
+    staged_.reset();
+  }
+
+  void EncryptTo(const duckdb::OpenFileInfo& target, bool must_sync) {
+    out_ =
+        files_.OpenInner(target, FileOpenFlags::FILE_FLAGS_WRITE | FileOpenFlags::FILE_FLAGS_FILE_CREATE_NEW, opener_);
+    HandleSink sink(*out_);
+    EncryptTo(sink);
+    if (must_sync) out_->file_system.FileSync(*out_);
+    out_->Close();
+    out_.reset();
+  }
+
+  /// People delete the plaintext once COPY returns, so the file has to outlast a power cut.
+  void PublishLocally(const std::string& folder, const std::string& hidden) {
+    if (const auto nameless = TryNamelessFile(folder)) {
+      EncryptTo(*nameless);
+      nameless->Sync();
+      nameless->Link(hidden);
+    } else {
+      EncryptTo(hidden, true);
+    }
+    files_.Inner().MoveFile(hidden, path, opener_);
+    SyncFolder(folder);
+  }
+
   void Publish() {
     FileSystem& host = files_.Inner();
     if (flags.ExclusiveCreate() && host.FileExists(path, opener_)) throw Error("it already exists");
-    // An object store shows nothing until Close. Elsewhere, readers skip names that start with a dot.
-    const size_t name = path.rfind('/') + 1;
     const bool is_local = path.find("://") == std::string::npos;
-    duckdb::OpenFileInfo target = file_;
-    if (is_local) target.path = path.substr(0, name) + ".duckseal-" + Hex(RandomBytes(8)) + ".tmp";
+    const size_t name = path.rfind('/') + 1;
+    const std::string folder = name == 0 ? "./" : path.substr(0, name);
+    const std::string unfinished = is_local ? folder + ".duckseal-" + Hex(RandomBytes(8)) + ".tmp" : path;
     try {
-      out_ = files_.OpenInner(target, FileOpenFlags::FILE_FLAGS_WRITE | FileOpenFlags::FILE_FLAGS_FILE_CREATE_NEW,
-                              opener_);
-      HandleSink sink(*out_);
-      KeyWrapper wrapper;
-      // One thread, because an enclave has no more than DuckDB was given.
-      parquet::Encrypt(*staged_, sink, keys_, *files_.State().ring.Current().keys, wrapper, 1);
-      // People delete the plaintext once COPY returns, so the file has to outlast a power cut.
-      if (is_local) out_->file_system.FileSync(*out_);
-      out_->Close();
-      out_.reset();
-      staged_.reset();
       if (is_local) {
-        host.MoveFile(target.path, path, opener_);
-        SyncFolder(name == 0 ? "." : path.substr(0, name));
+        PublishLocally(folder, unfinished);
+      } else {
+        EncryptTo(file_, false);  // An object store shows nothing until the file is closed.
       }
     } catch (...) {
       Abort();
-      host.TryRemoveFile(target.path, opener_);
+      host.TryRemoveFile(unfinished, opener_);
       throw;
     }
   }
@@ -127,7 +150,7 @@ class EncryptingHandle final : public OwnHandle {
   SealedFileSystem& files_;
   duckdb::OpenFileInfo file_;
   Opener opener_;
-  parquet::WriteKeys keys_;
+  std::string write_keys_;
   std::optional<ScratchFile> staged_;
   Handle out_;
   uint64_t size_ = 0;
@@ -136,9 +159,24 @@ class EncryptingHandle final : public OwnHandle {
 
 }  // namespace
 
+void RefusePartitionOnKeyedColumn(const std::string& path, const std::string& write_keys) {
+  if (write_keys.empty()) return;
+  const auto keys = parquet::WriteKeys::Parse(write_keys);
+  for (const std::string_view folder : Split(std::string_view(path).substr(0, path.rfind('/') + 1), '/')) {
+    if (folder.find('=') == std::string_view::npos) continue;
+    const std::string name = Lower(PercentDecoded(folder.substr(0, folder.find('='))));
+    for (const auto& column : keys.columns) {
+      if (!StartsWith(Lower(column.name) + ".", name + ".")) continue;
+      ThrowToEngine("Invalid Input", "Column " + Quoted(column.name) +
+                                         " has its own key, so it cannot be a partition " +
+                                         "column: the paths would reveal its values. Partition on another column");
+    }
+  }
+}
+
 Handle OpenForWriting(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
                       Opener opener, const std::string& write_keys) {
-  return duckdb::make_uniq<EncryptingHandle>(files, file, flags, opener, parquet::WriteKeys::Parse(write_keys));
+  return duckdb::make_uniq<EncryptingHandle>(files, file, flags, opener, write_keys);
 }
 
 }  // namespace duckseal

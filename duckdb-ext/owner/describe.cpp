@@ -16,6 +16,15 @@ const char* NameOf(Protection protection) {
   return kNames.at(static_cast<size_t>(protection));
 }
 
+/// Readers go by the row groups, and some writers leave the file's own count wrong.
+uint64_t CountRows(const Struct& metadata) {
+  uint64_t rows = 0;
+  for (const Struct& group : metadata.Children(parquet::FileMetaData::kRowGroups, parquet::kLargestFooter)) {
+    rows += group.Size(parquet::RowGroup::kNumRows);
+  }
+  return rows;
+}
+
 /// What a footer says of its columns. A signed footer can be read this far without any key.
 Json DescribeColumns(const Struct& metadata, MaterialParser& materials) {
   const auto groups = metadata.Children(parquet::FileMetaData::kRowGroups, parquet::kLargestOrdinal + 1);
@@ -26,6 +35,7 @@ Json DescribeColumns(const Struct& metadata, MaterialParser& materials) {
     const auto key_metadata = parquet::ColumnKeyMetadata(chunk);
     const bool is_encrypted = chunk.Has(parquet::ColumnChunk::kCryptoMetadata);
     columns.push_back({{"name", Printable(leaves[columns.size()].Name())},
+                       {"path", leaves[columns.size()].path},
                        {"protection", key_metadata   ? "column_key"
                                       : is_encrypted ? "footer_key"
                                                      : "plaintext"},
@@ -114,6 +124,9 @@ Json Describe(Session& session, const Json& request) {
   RequestedFile file(session, request);
   const parquet::Trailer& trailer = file.Trailer();
   Json out = {{"protection", NameOf(trailer.protection)}};
+  if (trailer.protection == Protection::kPlain && request.value("count", false)) {
+    out["rows"] = CountRows(Struct::Parse(trailer.footer));
+  }
   if (!trailer.IsStandardEncrypted()) return out;
 
   const parquet::Algorithm& algorithm = trailer.algorithm;
@@ -122,7 +135,7 @@ Json Describe(Session& session, const Json& request) {
   out["needs_aad_prefix"] = algorithm.supply_prefix && !algorithm.stored_prefix;
   MaterialParser materials(file.Options().external_material);
   const auto describe_footer = [&](const Struct& metadata) {
-    out["rows"] = metadata.Size(parquet::FileMetaData::kNumRows);
+    out["rows"] = CountRows(metadata);
     out["created_by"] = Printable(metadata.Binary(parquet::FileMetaData::kCreatedBy, ""));
     out["columns"] = DescribeColumns(metadata, materials);
   };

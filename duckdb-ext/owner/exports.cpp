@@ -54,6 +54,20 @@ Json DecryptFile(Session& session, const Json& request) {
   return {};
 }
 
+Json OpenPlain(Session& session, const Json& request) {
+  const auto file = std::make_shared<OpenFile>(session, request);
+  session.open_files[request.at("number")] = file;
+  return file->plain.Size();
+}
+
+/// Into the caller's memory at `address`.
+Json ReadPlain(Session& session, const Json& request) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto* const out = reinterpret_cast<char*>(request.at("address").get<uintptr_t>());
+  session.open_files.at(request.at("number"))->plain.Read(out, request.at("size"), request.at("offset"));
+  return {};
+}
+
 Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "load_keys") return LoadKeys(session, input);
   if (operation == "catalog_key") return DescribeKey(CatalogKeyMaterial(input));
@@ -63,6 +77,9 @@ Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "describe") return Describe(session, request);
   if (operation == "encrypt") return EncryptFile(session, request);
   if (operation == "decrypt") return DecryptFile(session, request);
+  if (operation == "open_plain") return OpenPlain(session, request);
+  if (operation == "read_plain") return ReadPlain(session, request);
+  if (operation == "close_plain") return session.open_files.erase(request.at("number").get<uint64_t>());
   if (operation == "rewrap") return Rewrap(session, request);
   if (operation == "seal_catalog") {
     return Base64(SealCatalog(request.dump(), request.at("key"), *session.ring.Current().keys, session.wrapper));

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "crypto/encoding.hpp"
 #include "dataset/catalog_json.hpp"
 
 namespace duckseal::owner {
@@ -10,7 +11,7 @@ RequestedFile::RequestedFile(Session& session, const Json& request)
     : keys_(session.ring.Current().keys),
       stored_(request.at("path"), O_RDONLY),
       trailer_(parquet::ReadTrailer(stored_)) {
-  options_.aad_prefix = request.value("aad_prefix", "");
+  options_.aad_prefix = FromHex(request.value("aad_prefix", "")).value().Reveal();
   options_.external_material = [path = ExternalMaterialPath(stored_.Path())]() -> std::optional<std::string> {
     if (!std::filesystem::exists(path)) return std::nullopt;
     HostFile file(path, O_RDONLY);

@@ -17,13 +17,17 @@ namespace duckseal::owner {
 
 using Json = nlohmann::json;
 
+struct OpenFile;
+
 struct Session {
   KeyRing ring;
   KeyWrapper wrapper;
   std::atomic<bool> cancelled{false};
+  /// The files that Python is reading, by a number of its choice. One thread at a time uses them.
+  std::map<uint64_t, std::shared_ptr<OpenFile>> open_files;
 };
 
-/// The file that a request names with `path`, and optionally `aad_prefix` or a catalog entry, `listed`.
+/// The file that a request names with `path`, and optionally `aad_prefix` in hex or a catalog entry, `listed`.
 class RequestedFile {
  public:
   RequestedFile(Session& session, const Json& request);
@@ -60,6 +64,13 @@ class Decrypted final : public Source {
  private:
   Source& stored_;
   parquet::PlainView view_;
+};
+
+struct OpenFile {
+  OpenFile(Session& session, const Json& request) : file(session, request), plain(file) {}
+
+  RequestedFile file;
+  Decrypted plain;
 };
 
 Json DescribeKey(const KeyMaterial& material);

@@ -35,15 +35,26 @@ void ParseEncrypted(Trailer& trailer) {
   trailer.protection = has_no_aad && trailer.key_metadata.empty() ? Protection::kDuckDb : Protection::kEncryptedFooter;
 }
 
+/// A flipped bit can hide a signed footer's algorithm, but not what it says of each encrypted column.
+bool ShowsEncryption(const Struct& metadata) {
+  if (metadata.Has(FileMetaData::kFooterSigningKeyMetadata) || !metadata.Has(FileMetaData::kRowGroups)) return true;
+  for (const Struct& group : metadata.Children(FileMetaData::kRowGroups, kLargestOrdinal)) {
+    for (const Struct& chunk : group.Children(RowGroup::kColumns, kLargestOrdinal)) {
+      if (chunk.Has(ColumnChunk::kCryptoMetadata) || chunk.Has(ColumnChunk::kEncryptedColumnMetadata)) return true;
+    }
+  }
+  return false;
+}
+
 void ParseReadable(Trailer& trailer) {
   size_t used = 0;
   const Struct metadata = Struct::Parse(trailer.footer, &used);
   const size_t left = trailer.footer.size() - used;
   trailer.protection = Protection::kPlain;
-  // A flipped bit can hide the algorithm field, and end the footer early or inside the signature. A footer without a
-  // signature ends with Thrift's stop byte, which is zero.
+  // A footer ends with Thrift's stop byte, which is zero. Other bytes may be a signature, or what is left of an
+  // earlier, longer footer, which fastparquet overwrites in place.
   const bool ends_cleanly = trailer.footer.find_first_not_of('\0', used - 1) == std::string::npos;
-  if (!metadata.Has(FileMetaData::kEncryptionAlgorithm) && ends_cleanly) return;
+  if (!metadata.Has(FileMetaData::kEncryptionAlgorithm) && (ends_cleanly || !ShowsEncryption(metadata))) return;
   if (left != Gcm::kOverhead) throw Damaged("the footer is followed by bytes that are not a signature");
   trailer.protection = Protection::kSignedFooter;
   SetAlgorithm(trailer, metadata.Child(FileMetaData::kEncryptionAlgorithm));

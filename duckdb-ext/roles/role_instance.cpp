@@ -73,7 +73,7 @@ RoleInstance::RoleInstance(const Resources& resources, Grant grant)
 
   set("temp_directory", SqlString(kConfinedTempDirectory));
   set("max_temp_directory_size", SpillLimit(resources));
-  set("allowed_directories", "[" + SqlString("duckseal://" + catalog->id + "/") + "]");
+  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(*catalog)) + "]");
   set("allowed_configs", "['TimeZone']");
   set("enable_external_access", "false");
   set("lock_configuration", "true");

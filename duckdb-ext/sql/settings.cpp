@@ -1,5 +1,6 @@
 #include "allocators/routed_heap.hpp"
 #include "base/text.hpp"
+#include "crypto/encoding.hpp"
 #include "crypto/openssl.hpp"
 #include "parquet/write_keys.hpp"
 #include "sql/row_function.hpp"
@@ -16,16 +17,25 @@ std::string NewText(const Update& update) {
   return value.IsNull() ? "" : value.ToText();
 }
 
-void CheckWriteKeys(Update& update) {
+void CheckWriteKeys(const std::string& text, const KeySet& ring) {
+  const auto keys = parquet::WriteKeys::Parse(text);
+  KeyWrapper trial;
+  trial.Wrap(ring, keys.footer, RandomKey());
+  for (const auto& column : keys.columns) trial.Wrap(ring, column.key_id, RandomKey());
+}
+
+void SetWriteKeys(Update& update) {
+  Seal& seal = *update.GetUserData<std::shared_ptr<Seal>>();
   const std::string text = NewText(update);
-  if (text.empty()) return;
-  AsSqlError([&] {
-    const auto keys = parquet::WriteKeys::Parse(text);
-    const auto ring = update.GetUserData<std::shared_ptr<Seal>>()->ring.Current();
-    KeyWrapper trial;
-    trial.Wrap(*ring.keys, keys.footer, RandomKey());
-    for (const auto& column : keys.columns) trial.Wrap(*ring.keys, column.key_id, RandomKey());
-  });
+  if (!text.empty()) AsSqlError([&] { CheckWriteKeys(text, *seal.ring.Current().keys); });
+  const cxx::Value before = update.GetContext().GetConfig().GetOption(kWriteKeysSetting).value;
+  seal.write_keys.Change(before.IsNull() ? "" : before.ToText(), text);
+}
+
+void CheckHex(Update& update) {
+  if (FromHex(NewText(update))) return;
+  throw cxx::InvalidInputException(
+      "duckseal_aad_prefix_hex takes pairs of hex digits. For text, set duckseal_aad_prefix");
 }
 
 void ChooseAllocator(Update& update) {
@@ -70,8 +80,10 @@ void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const st
   };
   add(kAadPrefixSetting, TextValue(factory, ""), "The AAD prefix that encrypted Parquet files must have", nullptr,
       cxx::SettingScope::SESSION);
+  add(kAadPrefixHexSetting, TextValue(factory, ""), "The same in hex, for a binary prefix", CheckHex,
+      cxx::SettingScope::SESSION);
   add(kWriteKeysSetting, TextValue(factory, ""),
-      "Key ids that encrypt new Parquet files: 'footer_key; key: column, column'", CheckWriteKeys,
+      "Key ids that encrypt new Parquet files: 'footer_key; key: column, column'", SetWriteKeys,
       cxx::SettingScope::SESSION);
   // Global, so that a cursor or a second connection does not silently go without it.
   add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers",

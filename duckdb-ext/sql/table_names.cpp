@@ -8,6 +8,18 @@
 namespace duckseal {
 namespace {
 
+/// A statement that fails if the connection has a view of that name on `other`. A view that was dropped, or is another
+/// connection's, is not in the way.
+std::string RefuseToReplace(const std::string& view, const Datasets::Open& other, bool is_temporary) {
+  const std::string message = "The dataset " + Quoted(other.folder) + " is open, and has a table " + Quoted(view) +
+                              " too. Open this one with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')";
+  const std::string is_in_the_way =
+      is_temporary ? "true" : "(temporary OR (database_name = current_database() AND schema_name = current_schema()))";
+  return "SET VARIABLE duckseal = (SELECT max(error(" + SqlString(message) + " || view_name[:0])) FROM duckdb_views()" +
+         " WHERE lower(view_name) = lower(" + SqlString(view) + ") AND contains(sql, " +
+         SqlString(Datasets::UrlOf(*other.catalog)) + ") AND " + is_in_the_way + "); RESET VARIABLE duckseal;";
+}
+
 std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
   Seal& seal = *input.GetUserData<std::shared_ptr<Seal>>();
   cxx::Context& context = input.GetContext();
@@ -16,22 +28,27 @@ std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
   while (EndsWith(folder, "/")) folder.pop_back();
   const std::string path = folder + "/" + kCatalogName;
   std::shared_ptr<const Catalog> catalog;
+  std::vector<Datasets::Open> others;
   try {
     const Secret stored = ReadWholeFile(context, path, kLargestCatalog);
     catalog = std::make_shared<const Catalog>(
         Catalog::Open(stored.Reveal(), *seal.ring.Current().keys, input.GetConstantArgument(1).ToText()));
+    others = seal.datasets.Add(folder, catalog);
   } catch (const Error& error) {
     throw cxx::InvalidInputException("Cannot open the catalog " + Quoted(path) + ": " + error.what());
   }
-  seal.datasets.Add(folder, catalog);
-  // Deferred, so that opening reads no file, and one damaged table leaves the others usable.
   const bool is_temporary = input.GetConstantArgument(2).ToText() == "true";
+  const std::string prefix = input.GetConstantArgument(3).ToText();
   std::string sql;
   for (const auto& table : catalog->tables) {
-    sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(table.first) +
+    for (const Datasets::Open& other : others) sql += RefuseToReplace(prefix + table.first, other, is_temporary);
+  }
+  // Deferred, so that opening reads no file, and one damaged table leaves the others usable.
+  for (const auto& table : catalog->tables) {
+    sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(prefix + table.first) +
            " WITH (DEFER_BINDING) AS " + Datasets::TableQuery(*catalog, table.first) + ";";
   }
-  return sql;
+  return sql.empty() ? "RESET VARIABLE duckseal;" : sql;  // A pragma has to run something.
 }
 
 void ReplaceFileName(cxx::ReplacementScan::Input& input) {
@@ -54,7 +71,8 @@ void RegisterDatasets(cxx::Extension& extension, cxx::Factory& factory, const st
   pragma.GetSignature()
       .AddParameter("folder", factory.ParseType("VARCHAR"))
       .AddParameter("digest", factory.ParseType("VARCHAR"), TextValue(factory, ""))
-      .AddParameter("temporary", factory.ParseType("BOOLEAN"), cxx::Value::Create(factory, true));
+      .AddParameter("temporary", factory.ParseType("BOOLEAN"), cxx::Value::Create(factory, true))
+      .AddParameter("prefix", factory.ParseType("VARCHAR"), TextValue(factory, ""));
   extension.Register(pragma);
 }
 

@@ -19,6 +19,7 @@ from duckseal.bench.results import Results, Row
 from duckseal.bench.session import ALL_STREAMS, Participant
 from duckseal.bench.sweep import Configuration, Setup, Sweep
 from duckseal.bench.workloads import Rows
+from duckseal.data import catalog
 from duckseal.deploy import host, runtimes
 from duckseal.deploy.lock import file_hash
 from duckseal.deploy.plan import Plan
@@ -150,7 +151,7 @@ class Runner:
             names = list(self.workload.parts(setup.sf))
             return Tables(self.store.folder(Copy.for_setup(setup)), names, self.store.key_file)
         dataset, keys = self.sweep.paths["dataset"], self.sweep.paths["keys"]
-        names = list(KeyRing(keys).open_catalog(dataset)[0]["tables"])
+        names = list(catalog.load(dataset, KeyRing(keys))[0].tables)
         if setup.encryption != "none":
             return Tables(dataset, names, keys, is_dataset=True)
         assert self._decrypted is not None

@@ -18,10 +18,11 @@ from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
 from duckseal.client.trust import TCB_STATUSES, Trust
 from duckseal.data.adopt import adopt
+from duckseal.data.catalog import is_dataset
 from duckseal.deploy import build, launch, manifest
 from duckseal.deploy.host import Host
 from duckseal.deploy.settings import ServerSettings
-from duckseal.keys.ring import CATALOG_NAME, KeyRing
+from duckseal.keys.ring import KeyRing
 from duckseal.owner import policy
 from duckseal.owner.folder import Owner
 
@@ -46,10 +47,8 @@ class ServerEngine(Engine):
     def _start(self, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
         setup, address = self.setup, f"127.0.0.1:{free_port()}"
         assert tables.keys is not None
-        if not (tables.folder / CATALOG_NAME).exists():
-            adopt(
-                tables.folder, KeyRing(tables.keys), key=None, table=None, overwrite=False, aad_prefix="", digest=None
-            )
+        if not is_dataset(tables.folder):
+            adopt(tables.folder, KeyRing(tables.keys))
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
         Owner.create(folder / "owner", tables.folder, tables.keys)
         path = folder / "owner" / policy.NAME

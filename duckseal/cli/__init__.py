@@ -35,6 +35,11 @@ def _run(argv: list[str]) -> int:
 
 
 def main(argv: list[str] | None = None) -> int:
+    if argv is None and sys.getfilesystemencoding() == "ascii":  # DuckDB and Parquet have names in UTF-8.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-m", "duckseal", *sys.argv[1:]])
+    if argv is None and sys.argv[1:2] == ["encrypt"]:
+        # pyarrow works without these, and loading them takes as long as importing 100,000 rows.
+        sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]
     try:
         return _run(sys.argv[1:] if argv is None else argv)
     except DucksealError as error:

@@ -1,33 +1,47 @@
-"""The data owner's commands: encrypt, decrypt, inspect and adopt."""
+"""The data owner's commands: encrypt, decrypt, inspect, adopt, rekey and drop."""
 
 import argparse
 import csv
+import io
 import json
+import os
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
-from duckseal.data import inspect
-from duckseal.data.csv_layout import TextOptions
+from duckseal.data import dataset, inspect
+from duckseal.data.names import ByName, is_within
+from duckseal.data.request import Request, Stored, TextOptions
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.storing import by_column
 from duckseal.tables import counted, format_table
 
 
 def _names(text: str) -> tuple[str, ...]:
-    """A list with commas, in which a name may be quoted as in CSV."""
-    return tuple(name.strip() for name in next(csv.reader([text], skipinitialspace=True), []) if name.strip())
+    """A list with commas or line breaks, in which a name may be quoted as in CSV."""
+    rows = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
+    return tuple(name.strip() for row in rows for name in row if name.strip())
 
 
-def _column_keys(options: list[str]) -> dict[str, str]:
-    keys: dict[str, str] = {}
-    for option in options:
-        key, _, columns = option.partition("=")
-        if not key or not _names(columns):
-            raise DucksealError("--column-key takes a key id and its columns, as in --column-key pii=email,phone.")
-        for column in _names(columns):
-            if keys.setdefault(column.lower(), key) != key:
-                raise DucksealError(f'Column "{column}" is given two keys. Keep one.')
-    return keys
+def _column_key(option: str) -> tuple[str, tuple[str, ...]]:
+    key, _, columns = option.partition("=")
+    if not key.strip() or not _names(columns):
+        raise DucksealError("--column-key takes a key id and its columns, as in --column-key pii=email,phone.")
+    return key.strip(), _names(columns)
+
+
+def _type(option: str) -> tuple[str, str]:
+    column, _, kind = option.rpartition("=")
+    if not column or not kind:
+        raise argparse.ArgumentTypeError("it takes a column and its type, as in 'amount=DECIMAL(18,2)'")
+    return column.strip(), kind
+
+
+def _hex(text: str) -> bytes:
+    try:
+        return bytes.fromhex(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError("it takes pairs of hex digits") from None
 
 
 def _separator(text: str) -> str:
@@ -37,33 +51,60 @@ def _separator(text: str) -> str:
     return text
 
 
-def _encrypt(arguments: argparse.Namespace) -> None:
-    from duckseal.data.encrypt import Request, encrypt
-
-    options = ("encoding", "separator", "header", "decimal", "date_format")
-    text = TextOptions(**{name: getattr(arguments, name) for name in options}, text_columns=arguments.text)
-    same = {
-        name: getattr(arguments, name)
-        for name in ("table", "partition_by", "overwrite", "append", "aad_prefix", "digest")
-    }
-    request = Request(arguments.key, _column_keys(arguments.column_key), text=text, **same)
-    stored = encrypt(arguments.source, arguments.destination, request, KeyRing(arguments.keys))
-
-    rows = [("column", "type", "key")]
+def _show(stored: Stored, footer_key: str) -> None:
+    rows, keys = [("column", "type", "key")], ByName(stored.column_keys.items())
     for name, kind in stored.schema.types.items():
-        inner = [f"{key} for {path}" for path, key in stored.column_keys.items() if path.startswith(f"{name}.")]
-        key = ", ".join([stored.column_keys.get(name, arguments.key), *inner])
+        inner = [
+            f"{key} for {path}"
+            for path, key in keys.items()
+            if "." in path and path not in stored.schema.types and is_within(path, name)
+        ]
+        key = ", ".join([keys.get(name) or footer_key, *inner])
         rows.append((name, kind, "none: its values are in the paths" if name in stored.schema.partitions else key))
     print(format_table(rows))
     for note in stored.notes:
         print(f"Note: {note}")
-    place = f'table "{stored.table}" of {arguments.destination}' if stored.table else arguments.destination
-    print(
-        f"Stored {counted(stored.rows, 'row')} in {place}"
-        + (f", as {counted(stored.files, 'file')}." if stored.table else ".")
+
+
+def _encrypt(arguments: argparse.Namespace) -> None:
+    from duckseal.data.encrypt import encrypt
+
+    options = ("encoding", "separator", "header", "decimal", "date_format", "sheet")
+    text = TextOptions(**{name: getattr(arguments, name) for name in options}, text_columns=tuple(arguments.text))
+    same = ("table", "partition_by", "overwrite", "append", "aad_prefix", "digest", "from_table")
+    request = Request(
+        arguments.key,
+        by_column(map(_column_key, arguments.column_key)),
+        text=text,
+        types=dict(arguments.type),
+        drop_column_keys=tuple(arguments.drop_column_key),
+        **{name: getattr(arguments, name) for name in same},
     )
+    stored = encrypt(arguments.source, arguments.destination, request, KeyRing(arguments.keys))
+    _show(stored, arguments.key)
+    place = f'table "{stored.table}" of {arguments.destination}' if stored.table else arguments.destination
+    files = f", as {counted(stored.files, 'file')}" if stored.table else ""
+    print(f"Stored {counted(stored.rows, 'row')} in {place}{files}.")
     if stored.revision and stored.digest:
         print(shared.revision_line(stored.revision, stored.digest))
+
+
+def _rekey(arguments: argparse.Namespace) -> None:
+    from duckseal.data.rekey import rekey
+
+    keys, ring = by_column(map(_column_key, arguments.column_key)), KeyRing(arguments.keys)
+    stored = rekey(arguments.dataset, arguments.table, keys, arguments.drop_column_key, ring, arguments.digest)
+    _show(stored, "the footer key")
+    print(f'Rewrote {counted(stored.rows, "row")} of table "{stored.table}", as {counted(stored.files, "file")}.')
+    print(shared.revision_line(stored.revision or 0, stored.digest or ""))
+
+
+def _drop(arguments: argparse.Namespace) -> None:
+    table, revision, digest = dataset.drop(
+        arguments.dataset, arguments.table, KeyRing(arguments.keys), arguments.digest
+    )
+    print(f'Dropped table "{arguments.table}": {counted(table.rows, "row")} in {counted(len(table.files), "file")}.')
+    print(shared.revision_line(revision, digest))
 
 
 def _decrypt(arguments: argparse.Namespace) -> None:
@@ -87,25 +128,54 @@ def _adopt(arguments: argparse.Namespace) -> None:
     from duckseal.data.adopt import adopt
 
     options = {name: getattr(arguments, name) for name in ("key", "table", "overwrite", "aad_prefix", "digest")}
-    tables, revision, digest = adopt(arguments.folder, KeyRing(arguments.keys), **options)
-    for name, table in tables.items():
-        rows = sum(file["rows"] for file in table["files"])
-        print(f'Adopted table "{name}": {counted(rows, "row")} in {counted(len(table["files"]), "file")}.')
-    print(shared.revision_line(revision, digest))
+    adopted = adopt(arguments.folder, KeyRing(arguments.keys), **options)
+    for note in adopted.notes:
+        print(f"Note: {note}")
+    for name, table in adopted.tables.items():
+        print(f'Adopted table "{name}": {counted(table.rows, "row")} in {counted(len(table.files), "file")}.')
+    print(shared.revision_line(adopted.revision, adopted.digest))
 
 
 def add_commands(commands: shared.Commands) -> None:
     def add_common(parser: argparse.ArgumentParser, *, needs_keys: bool = True) -> None:
         shared.add_keys(parser, required=needs_keys)
         shared.add_digest(parser)
-        parser.add_argument("--aad-prefix", default="", metavar="TEXT", help="for encrypted files that need one")
+        prefix = parser.add_mutually_exclusive_group()
+        prefix.add_argument(
+            "--aad-prefix", type=os.fsencode, default=b"", metavar="TEXT", help="for encrypted files that need one"
+        )
+        prefix.add_argument(
+            "--aad-prefix-hex", type=_hex, default=b"", dest="aad_prefix", metavar="HEX", help="a binary one"
+        )
 
-    parser = shared.command(commands, "encrypt", _encrypt, "encrypt Parquet, CSV, TSV or JSON Lines")
-    parser.add_argument("source", metavar="SRC", help="a file, folder or glob")
+    def add_column_keys(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--column-key", action="append", default=[], metavar="ID=COL,COL")
+        parser.add_argument(
+            "--drop-column-key",
+            type=_names,
+            action="extend",
+            default=[],
+            metavar="COL,COL",
+            help="put these under the footer key",
+        )
+
+    def add_table(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("dataset", type=Path, metavar="DATASET")
+        parser.add_argument("table", metavar="TABLE")
+        shared.add_keys(parser)
+        shared.add_digest(parser)
+
+    parser = shared.command(commands, "encrypt", _encrypt, "encrypt Parquet, CSV, JSON, Excel, Arrow or a DuckDB table")
+    parser.add_argument("source", metavar="SRC", help="a file, folder or glob, or - for standard input")
     parser.add_argument("destination", type=Path, metavar="DEST", help="a .parquet file, or a dataset folder")
     add_common(parser)
     parser.add_argument("--key", required=True, metavar="ID", help="the key of the footer and all other columns")
-    parser.add_argument("--column-key", action="append", default=[], metavar="ID=COL,COL")
+    add_column_keys(parser)
+    parser.add_argument(
+        "--type", type=_type, action="append", default=[], metavar="COL=TYPE", help="store a column as this type"
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
+    parser.add_argument("--from-table", metavar="NAME", help="of a DuckDB database that has several")
     parser.add_argument("--table", metavar="NAME", help="default: the name of SRC")
     parser.add_argument("--partition-by", type=_names, default=(), metavar="COL,COL")
     existing = parser.add_mutually_exclusive_group()
@@ -117,7 +187,9 @@ def add_commands(commands: shared.Commands) -> None:
     text.add_argument("--header", type=int, metavar="LINE", help="the header's line, or 0 for none")
     text.add_argument("--decimal", choices=("point", "comma"))
     text.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    text.add_argument("--text", type=_names, default=(), metavar="COL,COL", help="store these columns as they are")
+    text.add_argument(
+        "--text", type=_names, action="extend", default=[], metavar="COL,COL", help="store these columns as they are"
+    )
 
     parser = shared.command(commands, "decrypt", _decrypt, "write a plaintext copy of a file, folder or dataset")
     parser.add_argument("source", metavar="SRC")
@@ -139,3 +211,9 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--key", metavar="ID", help="the key of a new catalog (default: the files' footer key)")
     parser.add_argument("--table", metavar="NAME", help="adopt only this table")
     parser.add_argument("--overwrite", action="store_true", help="catalog known tables again, as they are now")
+
+    parser = shared.command(commands, "rekey", _rekey, "rewrite a table, to give its columns keys or to change them")
+    add_table(parser)
+    add_column_keys(parser)
+
+    add_table(shared.command(commands, "drop", _drop, "remove a table and its files from a dataset"))

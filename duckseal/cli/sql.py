@@ -8,6 +8,8 @@ from pathlib import Path
 from duckseal.cli import arguments as shared
 from duckseal.cli import client
 from duckseal.connection import open_dataset_sql
+from duckseal.data import catalog
+from duckseal.data.names import ByName
 from duckseal.deploy import allocators, host, interactive, launch, runtimes
 from duckseal.deploy.manifest import Session
 from duckseal.deploy.plan import make_plan
@@ -64,17 +66,24 @@ def _after_ours(arguments: list[str]) -> list[str]:
 def _sql(arguments: argparse.Namespace) -> int:
     if arguments.server:
         return client.remote_sql(arguments)
-    if arguments.digest is not None and not arguments.dataset:
-        raise DucksealError("--digest pins a dataset's catalog. Give --dataset too.")
+    if arguments.digest is not None and len(arguments.dataset) != 1:
+        raise DucksealError("--digest pins a dataset's catalog. Give --dataset too, once.")
     facts = host.probe(with_gramine=arguments.runtime != "native")
     runtime = runtimes.choose(arguments.runtime, facts)
     folders = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100 - links keep their names
     ring = KeyRing(arguments.keys)
     ring.fetch_for_folders(folders)
     statements = []
-    if arguments.dataset:
-        dataset = Path(os.path.abspath(arguments.dataset))  # noqa: PTH100
-        ring.fetch_for_catalog(dataset, arguments.digest)
+    owners = ByName[Path]()
+    for dataset in dict.fromkeys(Path(os.path.abspath(folder)) for folder in arguments.dataset):  # noqa: PTH100
+        for table in catalog.load_with_keys(dataset, ring, arguments.digest).tables:
+            if table in owners:
+                raise DucksealError(
+                    f'{owners[table]} and {dataset} both have a table "{table}". Give one with --data '
+                    "instead, and open "
+                    "it with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')."
+                )
+            owners[table] = dataset
         folders.append(dataset)
         statements.append(open_dataset_sql(dataset, arguments.digest))
     settings = Settings(
@@ -99,7 +108,9 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument(
         "--data", type=Path, action="append", default=[], metavar="DIR", help="a folder to show under Gramine"
     )
-    parser.add_argument("--dataset", type=Path, metavar="DIR", help="show this dataset's tables by name")
+    parser.add_argument(
+        "--dataset", type=Path, action="append", default=[], metavar="DIR", help="show this dataset's tables by name"
+    )
     shared.add_digest(parser)
     parser.add_argument("--server", metavar="HOST:PORT", help="attest a server and send the SQL there instead")
     client.add_client_options(parser)

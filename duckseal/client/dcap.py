@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+import cbor2
 import dcap_qvl
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
@@ -15,10 +16,9 @@ from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
 
 EVIDENCE_OID = x509.ObjectIdentifier("2.23.133.5.4.9")
-# CBOR: tag 60000, an array of two, and a byte string with a 16-bit length.
-_EVIDENCE_START = b"\xd9\xea\x60\x82\x59"
-# CBOR: {"pubkey-hash": <<[1 (SHA-256), 32 bytes that follow]>>}
-_CLAIMS_START = b"\xa1\x6bpubkey-hash\x58\x24\x82\x01\x58\x20"
+# The evidence is CBOR: this tag, on the quote and the claims.
+_QUOTE_TAG = 60000
+_SHA256 = 1
 _DEBUG_FLAG = 0x02
 
 
@@ -75,12 +75,14 @@ def _evidence(der: bytes) -> Evidence | None:
         raise DucksealError("The server's certificate is malformed. Do not trust this server.") from None
     if EVIDENCE_OID not in extensions:
         return None
-    evidence = extensions[EVIDENCE_OID].public_bytes()
-    start = len(_EVIDENCE_START) + 2
-    size = int.from_bytes(evidence[start - 2 : start]) if evidence.startswith(_EVIDENCE_START) else 0
+    try:
+        evidence = cbor2.loads(extensions[EVIDENCE_OID].public_bytes())
+        quote = evidence.value[0] if evidence.tag == _QUOTE_TAG else b""
+    except (cbor2.CBORError, AttributeError, TypeError, LookupError):
+        quote = b""
     # The claims are rebuilt from the key in use, not read from the certificate.
-    claims = _CLAIMS_START + hashlib.sha256(key).digest()
-    return Evidence(evidence[start : start + size], hashlib.sha256(claims).digest())
+    claims = cbor2.dumps({"pubkey-hash": cbor2.dumps([_SHA256, hashlib.sha256(key).digest()])})
+    return Evidence(quote if isinstance(quote, bytes) else b"", hashlib.sha256(claims).digest())
 
 
 def verify_certificate(der: bytes, trust: Trust) -> Tcb | None:

@@ -1,22 +1,36 @@
 """`duckseal adopt`: catalogs files that another writer encrypted, without changing them."""
 
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from duckseal.data import dataset, sources
+from duckseal.data import catalog, dataset, listing, parquet_source, read_back, readers
+from duckseal.data.catalog import File, Table
 from duckseal.data.inspect import unauthenticated_parts
-from duckseal.data.schema import read_files, schema_of, workbench
+from duckseal.data.judge import ValueJudge
+from duckseal.data.names import ByName
+from duckseal.data.plan import make_plan, refuse_keyed_partitions
+from duckseal.data.request import Request
+from duckseal.data.workbench import workbench
 from duckseal.errors import DucksealError, suggest
-from duckseal.keys.ring import KeyRing
+from duckseal.keys.ring import KeyRing, master_id
 from duckseal.progress import Progress
 
+Json = dict[str, Any]
+_REWRITE = "Rewrite it with `duckseal encrypt`."
 
-def _find_tables(folder: Path, name: str | None) -> dict[str, str]:
+
+@dataclass(frozen=True)
+class Adopted:
+    tables: dict[str, Table]
+    notes: list[str]
+    revision: int
+    digest: str
+
+
+def _find_tables(folder: Path, files: list[Path], name: str | None) -> dict[str, str]:
     """Each table's name and folder. A folder that has files or partitions of its own is one table."""
-    if not folder.is_dir():
-        raise DucksealError(f"{folder} is not a folder. Name the folder that holds the tables.")
-    paths = [path.relative_to(folder) for path in sources.parquet_files(folder)]
-    if not paths:
-        raise DucksealError(f"There is no Parquet file in {folder}. Check the path.")
+    paths = [path.relative_to(folder) for path in files]
     if any(len(path.parts) == 1 or "=" in path.parts[0] for path in paths):
         if nested := next((path for path in paths if len(path.parts) > 1 and "=" not in path.parts[0]), None):
             raise DucksealError(f"{folder} has files of its own as well as {nested}. Give each table a folder.")
@@ -27,61 +41,78 @@ def _find_tables(folder: Path, name: str | None) -> dict[str, str]:
     return tables if name is None else {name: name}
 
 
-def _verified(ring: KeyRing, path: Path, aad_prefix: str) -> dataset.Json:
+def _verified(ring: KeyRing, path: Path, aad_prefix: bytes) -> Json:
     found = ring.describe(path, required=True, verify=True, aad_prefix=aad_prefix)
     parts = unauthenticated_parts(found)
     if not found.get("same_keys_in_all_row_groups", True):
         parts.append("its row groups have different keys")
     if parts:
-        raise DucksealError(f"{path} cannot be adopted: {'; '.join(parts)}. Rewrite it with `duckseal encrypt`.")
+        raise DucksealError(f"{path} cannot be adopted: {'; '.join(parts)}. {_REWRITE}")
     if not found.get("verified"):
         raise DucksealError(f"Cannot verify {path}: {found.get('problem', 'it is not a whole Parquet file')}.")
     return found
 
 
-def _catalog_table(ring: KeyRing, folder: Path, aad_prefix: str) -> tuple[dataset.Json, str]:
-    """Returns the table's entry, and the footer key of its first file."""
-    paths = {path: PurePosixPath(path.relative_to(folder)) for path in sources.parquet_files(folder)}
-    found = {}
-    with Progress(f"Verifying {folder}", sum(path.stat().st_size for path in paths), "B") as progress:
+def _column_keys(found: dict[Path, Json]) -> dict[str, str]:
+    leaves = (leaf for each in found.values() for leaf in each["columns"] if leaf["key"])
+    keys = dict(ByName((".".join(leaf["path"]), leaf["key"]["id"]) for leaf in leaves).items())
+    for path, each in found.items():
+        for column in catalog.misplaced_columns(keys, each):
+            raise DucksealError(
+                f'{path} cannot be adopted: other files have the column "{column}" under the key "{keys[column]}", and '
+                f"it does not. {_REWRITE}"
+            )
+    return keys
+
+
+def _table(change: dataset.Change, place: str, paths: list[Path], aad_prefix: bytes) -> Table:
+    ring, found = change.ring, {}
+    with Progress(f"Verifying {change.folder / place}", sum(path.stat().st_size for path in paths), "B") as progress:
         for path in paths:
             found[path] = _verified(ring, path, aad_prefix)
             progress.advance(path.stat().st_size)
-    with workbench(ring, aad_prefix=aad_prefix) as connection:
-        schema = schema_of(
-            connection, [read_files([path]) for path in paths], sources.partition_columns(list(paths.values()))
-        )
-    column_keys = {c["name"]: c["key"]["id"] for each in found.values() for c in each["columns"] if c["key"]}
-    files = [{"path": str(paths[path]), "rows": each["rows"], **each["entry"]} for path, each in found.items()]
-    return {**schema.for_catalog(), "column_keys": column_keys, "files": files}, next(iter(found.values()))[
-        "footer_key"
-    ]["id"]
+    relative = [PurePosixPath(path.relative_to(change.folder / place)) for path in paths]
+    files = {path: File.described(inner, found[path]) for path, inner in zip(paths, relative, strict=True)}
+    change.catalog.key = change.catalog.key or master_id(files[paths[0]].footer_key)
+    if not change.catalog.key:
+        raise DucksealError("These files do not name their key. Give the key for the catalog with --key.")
+    keys = _column_keys(found)
+    with workbench(ring, change.staging, aad_prefix) as bench:
+        parts = [parquet_source.open_part(str(path), path, bench, aad_prefix) for path in paths]
+        readers.add_constants(parts, relative, bench)
+        schema = make_plan(parts, Request(change.catalog.key), None, ValueJudge(bench, str)).schema
+        refuse_keyed_partitions(keys, schema.partitions)
+        table = Table(place, schema, keys, tuple(files.values()))
+        read_back.check_table(bench, table, files, change.catalog.key, change.staging)
+    return table
 
 
 def adopt(
     folder: Path,
     ring: KeyRing,
     *,
-    key: str | None,
-    table: str | None,
-    overwrite: bool,
-    aad_prefix: str,
-    digest: str | None,
-) -> tuple[dict[str, dataset.Json], int, str]:
-    """Returns the adopted tables, and the catalog's new revision and digest."""
-    places = _find_tables(folder, table)
+    key: str | None = None,
+    table: str | None = None,
+    overwrite: bool = False,
+    aad_prefix: bytes = b"",
+    digest: str | None = None,
+) -> Adopted:
+    if not folder.is_dir():
+        raise DucksealError(f"{folder} is not a folder. Name the folder that holds the tables.")
+    found = listing.parquet_at(str(folder))
+    places = _find_tables(folder, found.files, table)
     adopted = {}
     with dataset.changing(folder, ring, key or "", digest) as change:
         for wanted, place in places.items():
-            name, known = change.find_table(dataset.check_table_name(wanted))
+            name, known = change.catalog.find(dataset.check_table_name(wanted))
             if known is None or overwrite:
-                entry, footer_key = _catalog_table(ring, folder / place, aad_prefix)
-                adopted[name] = change.catalog["tables"][name] = {"folder": place, **entry}
-                change.catalog["key"] = change.catalog["key"] or footer_key
+                paths = [path for path in found.files if path.is_relative_to(folder / place)]
+                listing.refuse_table_formats(paths)
+                adopted[name] = change.catalog.tables[name] = _table(change, place, paths, aad_prefix)
         if not adopted:
             raise DucksealError(
                 f"The catalog of {folder} already has these tables. If you changed their files yourself, "
                 "pass --overwrite to accept whatever is there now."
             )
         new_digest = change.commit(delete_unlisted=False)
-    return adopted, change.catalog["revision"], new_digest
+    return Adopted(adopted, found.notes(), change.catalog.revision, new_digest)

@@ -1,40 +1,29 @@
 """Changes to a dataset. Writing the catalog is the one moment at which a change happens."""
 
-import base64
 import json
 import re
 import shutil
 import ssl
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from duckseal import durable
+from duckseal.data import catalog
+from duckseal.data.catalog import Catalog, File, Table, is_dataset
 from duckseal.errors import DucksealError
-from duckseal.keys.ring import CATALOG_NAME, KeyRing, digest_of
+from duckseal.keys.ring import KeyRing
 
 # Spark skips names that start with an underscore.
 STAGING = "_duckseal_staging"
 # The files that are on their way in or out. After a kill, those that the catalog does not list are removed.
 JOURNAL = "in-motion.json"
 
-Json = dict[str, Any]
-
-
-def is_dataset(path: Path) -> bool:
-    return (path / CATALOG_NAME).is_file()
-
 
 def check_table_name(name: str) -> str:
     if not re.fullmatch(r"[^\W_][\w .'()+-]{0,127}", name):
         raise DucksealError(f'"{name}" cannot name a table and its folder. Choose a name with --table.')
     return name
-
-
-def paths_of(table: Json) -> list[PurePosixPath]:
-    """Below the dataset's folder."""
-    return [PurePosixPath(table["folder"], file["path"]) for file in table["files"]]
 
 
 def external_material(path: Path) -> Path:
@@ -47,23 +36,28 @@ def hadoop_checksum(path: Path) -> Path:
 
 
 class Change:
-    def __init__(self, folder: Path, ring: KeyRing, catalog: Json) -> None:
-        self.folder, self.ring, self.catalog = folder, ring, catalog
+    def __init__(self, folder: Path, ring: KeyRing, current: Catalog) -> None:
+        self.folder, self.ring, self.catalog = folder, ring, current
         self.staging = folder / STAGING
-        self._committed = self._listed()
+        self._committed = set(current.by_path())
+        # What an earlier release stored must not keep the owner from changing other tables, or from mending it.
+        self._known_faults = current.faults()
 
-    def _listed(self) -> set[PurePosixPath]:
-        return {path for table in self.catalog["tables"].values() for path in paths_of(table)}
+    def files_of(self, table: Table, *, footers_only: bool = False) -> dict[Path, File]:
+        """By their paths, with their keys fetched from Vault."""
+        for file in table.files:
+            for material in [file.footer_key] if footers_only else file.materials:
+                self.ring.fetch_material(material, required=footers_only)
+        return {self.folder / path: file for path, file in table.by_path().items()}
 
-    def find_table(self, name: str) -> tuple[str, Json | None]:
-        """SQL ignores letter case, so the name that a table already has wins."""
-        tables = self.catalog["tables"].items()
-        return next(((known, table) for known, table in tables if known.lower() == name.lower()), (name, None))
-
-    def commit(self, arriving: Iterable[tuple[Path, PurePosixPath]] = (), *, delete_unlisted: bool = True) -> str:
+    def commit(self, arriving: Mapping[Path, PurePosixPath] = {}, *, delete_unlisted: bool = True) -> str:
         """Moves staged files to their places, and stores `catalog` as the next revision. Returns its digest."""
-        moves = list(arriving)
-        leaving = self._committed - self._listed() if delete_unlisted else set()
+        if faults := self.catalog.faults() - self._known_faults:
+            raise DucksealError(
+                f"The dataset was left as it was, since otherwise {min(faults)}. Check the source's layout."
+            )
+        moves = list(arriving.items())
+        leaving = self._committed - set(self.catalog.by_path()) if delete_unlisted else set()
         durable.write_file(
             self.staging / JOURNAL, json.dumps([str(path) for path in (*leaving, *(to for _, to in moves))])
         )
@@ -73,19 +67,17 @@ class Change:
             staged.replace(self.folder / path)
         for parent in {parent for _, path in moves for parent in path.parents}:
             durable.sync(self.folder / parent)
-        self.catalog["revision"] += 1
-        self.ring.prepare_for_writing([self.catalog["key"]])
-        stored = base64.b64decode(self.ring.session.call("seal_catalog", self.catalog, "Cannot write the catalog"))
-        durable.write_file(self.folder / CATALOG_NAME, stored)
-        return digest_of(stored)
+        self.catalog.revision += 1
+        stored = self.catalog.sealed(self.ring)
+        durable.write_file(self.folder / catalog.NAME, stored)
+        return catalog.digest_of(stored)
 
 
 def _tidy(folder: Path, ring: KeyRing) -> None:
     """Finishes or undoes whatever change came last, going by the catalog that is on disk."""
     journal = folder / STAGING / JOURNAL
     if journal.exists():
-        tables = ring.open_catalog(folder)[0]["tables"] if is_dataset(folder) else {}
-        listed = {path for table in tables.values() for path in paths_of(table)}
+        listed = set(catalog.load(folder, ring)[0].by_path() if is_dataset(folder) else ())
         try:
             in_motion = {PurePosixPath(name) for name in json.loads(journal.read_text())}
         except (ValueError, TypeError):
@@ -95,7 +87,7 @@ def _tidy(folder: Path, ring: KeyRing) -> None:
         for relative in in_motion - listed:
             path = folder / relative
             # The journal lies on the host, so it is not trusted to point outside.
-            if not path.parent.resolve().is_relative_to(folder.resolve()) or path.name == CATALOG_NAME:
+            if not path.parent.resolve().is_relative_to(folder.resolve()) or path.name == catalog.NAME:
                 continue
             for file in (path, external_material(path)):
                 file.unlink(missing_ok=True)
@@ -118,15 +110,23 @@ def changing(folder: Path, ring: KeyRing, new_key: str | None, pinned: str | Non
     try:
         with durable.locked(folder, f"Another duckseal command is changing {folder}. Try again when it ends."):
             if is_dataset(folder) or new_key is None or pinned is not None:
-                catalog = ring.open_catalog(folder, pinned)[0]
+                current = catalog.load(folder, ring, pinned)[0]
             else:
-                catalog = {"id": ssl.RAND_bytes(16).hex(), "revision": 0, "key": new_key, "tables": {}}
+                current = Catalog(ssl.RAND_bytes(16).hex(), 0, new_key, {})
             _tidy(folder, ring)
             (folder / STAGING).mkdir()
             try:
-                yield Change(folder, ring, catalog)
+                yield Change(folder, ring, current)
             finally:
                 _tidy(folder, ring)
     finally:
         if is_new_folder and not any(folder.iterdir()):
             folder.rmdir()
+
+
+def drop(folder: Path, name: str, ring: KeyRing, pinned: str | None) -> tuple[Table, int, str]:
+    """Removes a table and its files. Returns it, and the catalog's new revision and digest."""
+    with changing(folder, ring, None, pinned) as change:
+        table = change.catalog.tables.pop(change.catalog.require(name)[0])
+        digest = change.commit()
+    return table, change.catalog.revision, digest

@@ -1,31 +1,51 @@
 """`duckseal decrypt`."""
 
+import functools
+import re
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from duckseal import durable
-from duckseal.data import dataset, own_format, sources
-from duckseal.data.schema import workbench
-from duckseal.errors import DucksealError
+from duckseal.data import catalog, listing, parquet_source
+from duckseal.data.workbench import workbench
+from duckseal.errors import DucksealError, warn
 from duckseal.keys.ring import KeyRing
 from duckseal.progress import Progress
 from duckseal.quoting import sql_string
 
-_TEXT_FORMATS = {".csv": "csv", ".tsv": "csv, DELIMITER '\t'", ".jsonl": "json", ".ndjson": "json", ".json": "json"}
+_TEXT_FORMATS = {"csv": "csv", "tsv": "csv, DELIMITER '\t'", "jsonl": "json", "ndjson": "json", "json": "json"}
+_COMPRESSIONS = {None: "", ".gz": ", COMPRESSION gzip", ".zst": ", COMPRESSION zstd"}
+# Parquet under one of these names would only mislead.
+_OTHER_FORMATS = (
+    r"xls.?|ods|arrows?|feather|ipc|orc|avro|txt|tab|psv|html?|xml|(duck)?db|sqlite3?|sql|zip|tar|gz|zst|bz2|xz|lz4"
+)
 
 
-def _decrypt_file(
-    ring: KeyRing, path: Path, target: Path, request: dict[str, Any], text_format: str | None = None
-) -> None:
+def _text_format(destination: Path) -> str | None:
+    """The options of COPY for a file of that name, or None for Parquet."""
+    if found := re.search(rf"\.({'|'.join(_TEXT_FORMATS)})(\.gz|\.zst)?$", destination.name.lower()):
+        return _TEXT_FORMATS[found[1]] + _COMPRESSIONS[found[2]]
+    if re.fullmatch(_OTHER_FORMATS, destination.suffix.lower()[1:]):
+        raise DucksealError(
+            f"duckseal cannot write {destination.name}. End the name in .parquet, or in .csv, .tsv or .jsonl, which "
+            ".gz or .zst may follow."
+        )
+    return None
+
+
+def _decrypt_file(ring: KeyRing, path: Path, target: Path, request: dict[str, Any], text_format: str | None) -> None:
     protection = "listed" if "listed" in request else ring.describe(path, required=True, **request)["protection"]
     if protection in ("plain", "not_parquet"):
         raise DucksealError(f"{path} is not an encrypted Parquet file. `duckseal inspect` says what it is.")
     if protection != "duckdb" and text_format is None:
-        ring.session.call("decrypt", {"path": path, "target": target, **request}, f"Cannot decrypt {path}")
+        request = {"path": path, "target": target, **request}
+        ring.session.run_all([functools.partial(ring.session.call, "decrypt", request, f"Cannot decrypt {path}")], 1)
         return
-    with workbench(ring, target.parent, request["aad_prefix"]) as connection:
-        reader = own_format.reader_for(connection, ring, path, protection)
-        connection.execute(f"COPY (FROM {reader}) TO {sql_string(target)} (FORMAT {text_format or 'parquet'})")
+    with workbench(ring, target.parent, request["aad_prefix"]) as bench:
+        part = parquet_source.open_part(str(path), path, bench, request["aad_prefix"])
+        if isinstance(part, parquet_source.ParquetPart) and (lost := part.rounded_in_duckdb()):
+            raise DucksealError(f"As text, {path} would lose {lost}. Decrypt it to a .parquet file.")
+        bench.run(f"COPY (FROM {part.own_relation()}) TO {sql_string(target)} (FORMAT {text_format or 'parquet'})")
     target.chmod(0o600)
 
 
@@ -35,34 +55,39 @@ def decrypt(
     ring: KeyRing,
     *,
     overwrite: bool = False,
-    aad_prefix: str = "",
+    aad_prefix: bytes = b"",
     digest: str | None = None,
 ) -> int:
     """Returns the number of files. They appear all at once, and only if every tag was right."""
     files: dict[Path, tuple[PurePosixPath, dict[str, Any]]]
-    is_single = False
-    if dataset.is_dataset(Path(source)) or digest is not None:
-        catalog = ring.fetch_for_catalog(Path(source), digest, required=True)
+    is_single = digest is None and Path(source).is_file() and not destination.is_dir()
+    if catalog.is_dataset(Path(source)) or digest is not None:
         files = {
-            Path(source, stored): (PurePosixPath(name, entry["path"]), {"listed": entry})
-            for name, table in catalog["tables"].items()
-            for stored, entry in zip(dataset.paths_of(table), table["files"], strict=True)
+            Path(source, stored): (PurePosixPath(name, file.path), {"listed": file.to_json()})
+            for name, table in catalog.load_with_keys(Path(source), ring, digest, required=True).tables.items()
+            for stored, file in table.by_path().items()
         }
     else:
-        found = sources.find(source, ignoring=destination)
-        is_single = found.is_single_file and not destination.is_dir()
+        found = listing.parquet_at(source, destination)
+        for note in found.notes():
+            warn(note)
         files = {
-            path: (relative.with_name(relative.name.removesuffix(".encrypted")), {"aad_prefix": aad_prefix})
-            for path, relative in found.files.items()
+            path: (
+                PurePosixPath(str(path.relative_to(found.root)).removesuffix(".encrypted")),
+                {"aad_prefix": aad_prefix},
+            )
+            for path in found.files
         }
+    exists = f"{destination} already exists. Pass --overwrite to replace it."
+    text_format = _text_format(destination) if is_single else None
     if is_single and destination.exists():
         if destination.samefile(source):
             raise DucksealError("The source is never changed. Give the decrypted file another name.")
         if not overwrite:
-            raise DucksealError(f"{destination} already exists. Pass --overwrite to replace it.")
+            raise DucksealError(exists)
     elif not is_single and destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
         raise DucksealError(f"{destination} is not an empty folder. Choose a new one; duckseal deletes no plaintext.")
-    elif not is_single and destination.suffix.lower() in (".parquet", *_TEXT_FORMATS):
+    elif not is_single and (destination.suffix.lower() == ".parquet" or _text_format(destination)):
         raise DucksealError(f"{source} is a folder of files, so DEST must be a folder, not {destination}.")
 
     destination = destination.resolve()
@@ -71,6 +96,7 @@ def decrypt(
     durable.require_space(destination.parent, sum(sizes.values()), "The decrypted copy")
     with (
         durable.staging_folder(destination.parent) as staging,
+        durable.removed_if_killed(staging),
         Progress("Decrypting", sum(sizes.values()), "B") as progress,
     ):
         staged = staging / "plain"
@@ -79,10 +105,8 @@ def decrypt(
         for path, (relative, request) in files.items():
             target = staged if is_single else staged / relative
             target.parent.mkdir(parents=True, exist_ok=True)
-            _decrypt_file(
-                ring, path, target, request, _TEXT_FORMATS.get(destination.suffix.lower()) if is_single else None
-            )
+            _decrypt_file(ring, path, target, request, text_format)
             durable.sync(target)
             progress.advance(sizes[path])
-        durable.publish(staged, destination)
+        durable.publish(staged, destination, exists if is_single and not overwrite else None)
     return len(files)

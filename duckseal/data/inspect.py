@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from duckseal.data import dataset, sources
-from duckseal.errors import DucksealError
-from duckseal.keys.ring import CATALOG_NAME, KeyRing, digest_of
+from duckseal.data import catalog, listing
+from duckseal.keys.ring import KeyRing
 from duckseal.native import UnusableFile
 from duckseal.tables import format_table
 
@@ -34,7 +33,7 @@ def unauthenticated_parts(found: Json) -> list[str]:
     return [part for part, applies in parts.items() if applies]
 
 
-def _report_file(ring: KeyRing, path: Path, *, verify: bool, **request: Any) -> Json:
+def _report_file(ring: KeyRing, path: Path, column_keys: dict[str, str], *, verify: bool, **request: Any) -> Json:
     try:
         found = ring.describe(path, probe=True, verify=verify, **request)
     except UnusableFile as error:
@@ -45,6 +44,11 @@ def _report_file(ring: KeyRing, path: Path, *, verify: bool, **request: Any) -> 
     problem = found.get("problem")
     if verify and not found.get("verified") and problem is None:
         problem = f"it has no tags that duckseal can check, being {_KINDS[found['protection']]}"
+    if misplaced := catalog.misplaced_columns(column_keys, found) if columns else []:
+        problem = (
+            f'it does not have the column "{misplaced[0]}" under the table\'s key "{column_keys[misplaced[0]]}". '
+            "`duckseal rekey` mends that"
+        )
     readable_footer = ["the footer's schema and row counts are readable"] * (found["protection"] == "signed_footer")
     return {
         "path": str(path),
@@ -65,37 +69,34 @@ def _report_file(ring: KeyRing, path: Path, *, verify: bool, **request: Any) -> 
             for column, key in zip(columns, keys[1:], strict=True)
         ],
         "unprotected": unauthenticated_parts(found) + readable_footer,
-        "verified": found.get("verified", False),
+        "verified": found.get("verified", False) and not misplaced,
         "problem": problem,
     }
 
 
-def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: str, digest: str | None) -> Json:
+def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest: str | None) -> Json:
     folder = Path(text)
     report: Json = {"version": 1, "dataset": None}
-    if dataset.is_dataset(folder) or digest is not None:
-        stored = (folder / CATALOG_NAME).read_bytes()
+    if catalog.is_dataset(folder) or digest is not None:
+        stored = (folder / catalog.NAME).read_bytes()
         key = ring.session.call("catalog_key", stored, f"Cannot open the catalog in {folder}")["id"]
-        about = report["dataset"] = {"path": text, "catalog_key": key, "digest": digest_of(stored)}
+        about = report["dataset"] = {"path": text, "catalog_key": key, "digest": catalog.digest_of(stored)}
         if ring.path is not None or verify or digest is not None:
-            catalog = ring.fetch_for_catalog(folder, digest)
-            tables = catalog["tables"]
-            listed = {
-                folder / p: e for t in tables.values() for p, e in zip(dataset.paths_of(t), t["files"], strict=True)
-            }
-            about["revision"] = catalog["revision"]
-            about["tables"] = {
-                name: {"files": len(t["files"]), "rows": sum(f["rows"] for f in t["files"])}
-                for name, t in tables.items()
-            }
-            about["stray_files"] = [str(path) for path in sources.parquet_files(folder) if path not in listed]
-            return report | {
-                "files": [_report_file(ring, path, verify=verify, listed=entry) for path, entry in listed.items()]
-            }
-    paths = sources.parquet_files(folder) if folder.is_dir() else list(sources.find(text).files)
-    if not paths:
-        raise DucksealError(f"There is no Parquet file in {text}. Check the path.")
-    return report | {"files": [_report_file(ring, path, verify=verify, aad_prefix=aad_prefix) for path in paths]}
+            current = catalog.load_with_keys(folder, ring, digest)
+            listed = {folder / path for path in current.by_path()}
+            about["revision"] = current.revision
+            about["tables"] = {name: {"files": len(t.files), "rows": t.rows} for name, t in current.tables.items()}
+            about["stray_files"] = [
+                str(path) for path in listing.of_folder(folder).keep_parquet().files if path not in listed
+            ]
+            files = [
+                _report_file(ring, folder / path, table.column_keys, verify=verify, listed=file.to_json())
+                for table in current.tables.values()
+                for path, file in table.by_path().items()
+            ]
+            return report | {"files": files}
+    paths = listing.parquet_at(text).files
+    return report | {"files": [_report_file(ring, path, {}, verify=verify, aad_prefix=aad_prefix) for path in paths]}
 
 
 def faults(report: Json, *, verify: bool) -> int:
@@ -112,7 +113,7 @@ def _file_lines(file: Json) -> str:
         how += ", external key material" * file["external_key_material"]
         rows.append(("footer key", f"{file['footer_key'] or '(not named)'}, {how}"))
     if file["aad_prefix"] or file["needs_aad_prefix"]:
-        rows.append(("AAD prefix", file["aad_prefix"] or "not stored; supply it with --aad-prefix"))
+        rows.append(("AAD prefix", file["aad_prefix"] or "not stored; supply it with --aad-prefix or --aad-prefix-hex"))
     by_key: dict[str, list[str]] = {}
     for column in file["columns"] or []:
         if column["key"] is not None:

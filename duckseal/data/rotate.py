@@ -5,6 +5,7 @@ can be replaced one by one while the old catalog stays right, and the new catalo
 """
 
 import base64
+import dataclasses
 import json
 import os
 import stat
@@ -12,8 +13,9 @@ from pathlib import Path
 
 from duckseal import durable
 from duckseal.data import dataset
+from duckseal.data.catalog import File
 from duckseal.errors import DucksealError, suggest
-from duckseal.keys.ring import KeyRing, master_id, materials_of
+from duckseal.keys.ring import KeyRing, master_id
 from duckseal.progress import Progress
 
 
@@ -41,16 +43,27 @@ def _replace(path: Path, staging: Path, kept: int, added: bytes) -> None:
     durable.publish(staged, path)
 
 
+def _rotate_file(change: dataset.Change, path: Path, file: File, old: str, new: str) -> File:
+    for material in file.materials:
+        if material == file.footer_key or master_id(material) == old:
+            change.ring.fetch_material(material, required=True)
+    request = {"path": path, "listed": file.to_json(), "from": old, "to": new}
+    result = change.ring.session.call("rewrap", request, f"Cannot rotate {path}")
+    if result["external"]:
+        _replace(dataset.external_material(path), change.staging, 0, json.dumps(result["external"]).encode())
+    if result["trailer"]:
+        _replace(path, change.staging, result["data_end"], base64.b64decode(result["trailer"]))
+    return File(**result["entry"])
+
+
 def rotate(
     folder: Path, ring: KeyRing, old: str | None, new: str | None, digest: str | None
 ) -> tuple[str, str, int, int, str]:
     """Returns the old and new ids, the number of files changed, and the catalog's new revision and digest."""
     with dataset.changing(folder, ring, None, digest) as change:
         catalog = change.catalog
-        tables = list(catalog["tables"].values())
-        used = sorted(
-            {catalog["key"]} | {master_id(m) for t in tables for file in t["files"] for m in materials_of(file)}
-        )
+        of_columns = {key for table in catalog.tables.values() for key in table.column_keys.values()}
+        used = sorted({catalog.key} | catalog.keys_of_files() | of_columns)
         if old is None and len(used) > 1:
             raise DucksealError(f"{folder} uses the keys {', '.join(used)}. Say which to replace with --from.")
         old = old or used[0]
@@ -62,29 +75,16 @@ def rotate(
             raise DucksealError("Name the new key with --to. Only a key in Vault has versions under one id.")
         ring.prepare_for_writing([new])
 
-        affected = [
-            (folder / path, entry)
-            for table in tables
-            for path, entry in zip(dataset.paths_of(table), table["files"], strict=True)
-            if old in map(master_id, materials_of(entry))
-        ]
+        files = catalog.by_path()
+        affected = [path for path, file in files.items() if old in map(master_id, file.materials)]
         with Progress("Rotating", len(affected), "files") as progress:
-            for path, entry in affected:
-                for material in materials_of(entry):
-                    if material == entry["footer_key"] or master_id(material) == old:
-                        ring.fetch_material(material, required=True)
-                request = {"path": path, "listed": entry, "from": old, "to": new}
-                result = ring.session.call("rewrap", request, f"Cannot rotate {path}")
-                if result["external"]:
-                    _replace(
-                        dataset.external_material(path), change.staging, 0, json.dumps(result["external"]).encode()
-                    )
-                if result["trailer"]:
-                    _replace(path, change.staging, result["data_end"], base64.b64decode(result["trailer"]))
-                entry.update(result["entry"])
+            for path in affected:
+                files[path] = _rotate_file(change, folder / path, files[path], old, new)
                 progress.advance(1)
-        for table in tables:
-            table["column_keys"] = {column: new if key == old else key for column, key in table["column_keys"].items()}
-        catalog["key"] = new if catalog["key"] == old else catalog["key"]
+        for name, table in catalog.tables.items():
+            keys = {column: new if key == old else key for column, key in table.column_keys.items()}
+            rotated = tuple(files[path] for path in table.by_path())
+            catalog.tables[name] = dataclasses.replace(table, column_keys=keys, files=rotated)
+        catalog.key = new if catalog.key == old else catalog.key
         new_digest = change.commit()
-    return old, new, len(affected), catalog["revision"], new_digest
+    return old, new, len(affected), catalog.revision, new_digest

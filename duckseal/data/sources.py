@@ -1,107 +1,136 @@
-"""From a file, folder or glob to the files in it."""
+"""From the SRC of `duckseal encrypt` to its files, all of one format."""
 
-import glob
+import hashlib
+import os
 import re
-from dataclasses import dataclass
+import shutil
+import sys
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote
+from typing import IO
 
+from duckseal.data import formats, listing
+from duckseal.data.formats import Format
+from duckseal.data.listing import Listing
 from duckseal.errors import DucksealError
-from duckseal.keys.ring import PARQUET_ENDINGS
+from duckseal.sizes import MIB
 
-_ENDINGS = {"parquet": PARQUET_ENDINGS, "csv": (".csv", ".tsv", ".tab"), "json": (".jsonl", ".ndjson", ".json")}
+STANDARD_INPUT = "-"
+_READS = "duckseal reads Parquet, CSV, JSON, Excel, Arrow and DuckDB files."
+# If a folder has files of one group, those of later groups are left out.
+_PRECEDENCE = (("parquet", "csv", "json"), ("arrow",), ("excel",), ("duckdb",))
+
+
+@dataclass(frozen=True)
+class Input:
+    # As the user knows it. `path` differs for what had to be copied into memory.
+    name: str
+    path: Path
+    format: Format
+    # With its partition folders.
+    relative: PurePosixPath
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return formats.opened(self.path, self.format.compression, self.name)
+
+    def fingerprint(self) -> str:
+        """Of its content and its partition. Parquet's two ends tell one file from another."""
+        folders = [part for part in self.relative.parts if "=" in part]
+        digest = hashlib.sha256(repr((folders, self.path.stat().st_size)).encode())
+        with self.path.open("rb") as file:
+            if self.format.kind != "parquet":
+                return hashlib.file_digest(file, lambda: digest).hexdigest()[:32]
+            digest.update(file.read(MIB))
+            file.seek(max(self.path.stat().st_size - MIB, 0))
+            digest.update(file.read())
+        return digest.hexdigest()[:32]
 
 
 @dataclass(frozen=True)
 class Source:
-    # "parquet", "csv" or "json".
-    kind: str
-    # Each file, and its path below the folder that was named.
-    files: dict[Path, PurePosixPath]
+    files: list[Input]
     # A table's name, if the user gives none.
     name: str
-    is_single_file: bool
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return self.files[0].format.kind
 
 
-def _kind_by_name(path: Path) -> str | None:
-    name = path.name.lower().removesuffix(".gz")
-    return next((kind for kind, endings in _ENDINGS.items() if name.endswith(endings)), None)
+def _in_memory(stream: IO[bytes], cleanup: ExitStack) -> Path:
+    """Every source is read twice, and plaintext must not reach a disk."""
+    copy = cleanup.enter_context(os.fdopen(os.memfd_create("duckseal-source"), "wb"))
+    shutil.copyfileobj(stream, copy, MIB)
+    copy.flush()
+    return Path(f"/proc/self/fd/{copy.fileno()}")
 
 
-def _kind_by_content(path: Path) -> str:
-    with path.open("rb") as file:
-        start = file.read(8)
-    if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise DucksealError(f"{path} is a spreadsheet or a zip archive. Save it as CSV, or unpack it, first.")
-    if start[:4] in (b"PAR1", b"PARE"):
-        return "parquet"
-    return _kind_by_name(path) or ("json" if start.lstrip().startswith(b"{") else "csv")
+def _input(name: str, path: Path, found: Format, root: Path, cleanup: ExitStack) -> Input:
+    if not found.is_table:
+        raise DucksealError(f"{name} is {found.kind}, not a table. {_READS} Unpack it, or export it as one of those.")
+    relative = PurePosixPath(Path(name).relative_to(root))
+    if found.compression and found.kind not in ("csv", "json"):
+        with formats.opened(path, found.compression, name) as stream:
+            return Input(name, _in_memory(stream, cleanup), Format(found.kind), relative)
+    return Input(name, path, found, relative)
 
 
-def visible_files(folder: Path) -> list[Path]:
-    """As Spark does, skips names that start with a dot or an underscore."""
-
-    def is_hidden(part: str) -> bool:
-        return part.startswith(".") or (part.startswith("_") and "=" not in part)
-
-    paths = (path for path in sorted(folder.rglob("*")) if not any(map(is_hidden, path.relative_to(folder).parts)))
-    return [path for path in paths if path.is_file()]
+def _first_line(path: Path, found: Format) -> bytes:
+    with formats.opened(path, found.compression, str(path)) as file:
+        return bytes(file.read(4096).partition(b"\n")[0])
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    return [path for path in visible_files(folder) if _kind_by_name(path) == "parquet"]
+def _keep_tables(found: Listing, kinds: dict[Path, Format], *, is_glob: bool) -> None:
+    """Any text would pass for CSV, so in a folder of other tables it needs an ending or their header to count."""
+    found.leave_out({path: f"it is {each.kind}" for path, each in kinds.items() if not each.is_table})
+    unnamed = [p for p in found.files if kinds[p].kind in ("csv", "json") and not formats.kind_by_name(p)]
+    if not is_glob:
+        prose = r"(?i)(readme|license|notice|changelog)(\..*)?|.*\.(md|rst|log|py|sh|sql|ya?ml|toml|ini|crc|md5|sha256)"
+        found.leave_out({path: "it is not a table" for path in unnamed if re.fullmatch(prose, path.name)})
+        found.leave_out({path: "it is empty" for path in unnamed if path.stat().st_size == 0})
+    named = sorted(set(found.files) - set(unnamed))
+    group = next((group for group in _PRECEDENCE if any(kinds[path].kind in group for path in named)), None)
+    if group is None:
+        return
+    wanted = {kinds[path].kind for path in named if kinds[path].kind in group}
+    found.leave_out({p: "it is in another format than the rest" for p in found.files if kinds[p].kind not in wanted})
+    if wanted == {"csv"} and unnamed and not is_glob:
+        headers = {_first_line(path, kinds[path]) for path in named if kinds[path].kind == "csv"}
+        strangers = [
+            path for path in unnamed if path not in found.left_out and _first_line(path, kinds[path]) not in headers
+        ]
+        found.leave_out(dict.fromkeys(strangers, "it has neither a table's ending nor the header of the others"))
 
 
-def find(text: str, ignoring: Path | None = None) -> Source:
+def _of_stream(name: str, stream: IO[bytes], cleanup: ExitStack) -> Source:
+    path = _in_memory(stream, cleanup)
+    return Source([_input(name, path, formats.identify(path, name), Path(name).parent, cleanup)], "")
+
+
+def find(text: str, destination: Path, cleanup: ExitStack) -> Source:
     path = Path(text)
+    if text == STANDARD_INPUT and not path.exists():
+        return _of_stream("standard input", sys.stdin.buffer, cleanup)
     if path.is_file():
-        name = re.sub(r"(?i)(\.snappy|\.zstd)?\.\w+(\.encrypted|\.gz)?$", "", path.name)
-        return Source(_kind_by_content(path), {path: PurePosixPath(path.name)}, name, is_single_file=True)
-    if path.is_dir():
-        root, found = path, [file for file in visible_files(path) if _kind_by_name(file)]
-    else:
-        root = next(folder for folder in path.parents if not re.search(r"[*?\[]", str(folder)))
-        matches = sorted(map(Path, glob.glob(text, recursive=True)))  # noqa: PTH207 - the pattern may be absolute
-        found = [file for file in matches if file.is_file() and not file.name.startswith("_")]
-    if ignoring is not None and not root.resolve().is_relative_to(ignoring.resolve()):
-        found = [file for file in found if not file.resolve().is_relative_to(ignoring.resolve())]
-    if not found:
-        raise DucksealError(f"There is no Parquet, CSV, TSV or JSON Lines file at {text}. Check the path.")
-    kinds = {_kind_by_content(file): file for file in found}
-    if len(kinds) > 1:
-        examples = " and ".join(str(file) for file in kinds.values())
-        raise DucksealError(f"{text} mixes formats, such as {examples}. Use a glob that picks one of them.")
-    files = {file: PurePosixPath(file.relative_to(root)) for file in found}
-    return Source(next(iter(kinds)), files, root.resolve().name, is_single_file=False)
-
-
-def partition_folder(path: PurePosixPath) -> PurePosixPath:
-    return PurePosixPath(*(part for part in path.parent.parts if re.fullmatch(r"[^=]+=[^=]*", part)))
-
-
-def partition_values(path: PurePosixPath) -> dict[str, str | None]:
-    pairs = [part.split("=") for part in partition_folder(path).parts]
-    return {
-        unquote(name): None if value in ("NULL", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
-        for name, value in pairs
-    }
-
-
-def partition_columns(paths: list[PurePosixPath]) -> dict[str, str]:
-    """The Hive partition columns in the paths, with SQL types that lose nothing."""
-    rows = [partition_values(path) for path in paths]
-    for path, row in zip(paths, rows, strict=True):
-        if list(row) != list(rows[0]):
-            raise DucksealError(f"{paths[0]} and {path} are partitioned differently. Make a table of each layout.")
-    patterns = {
-        "BIGINT": r"0|-?[1-9]\d{0,17}",
-        "DATE": r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])",
-        "VARCHAR": r"(?s).*",
-    }
-    columns = {}
-    for name in rows[0]:
-        values = {value for row in rows if (value := row[name]) is not None}
-        columns[name] = next(
-            kind for kind, form in patterns.items() if all(re.fullmatch(form, value) for value in values)
+        name = re.sub(r"(?i)(\.snappy|\.zstd)?\.\w+(\.encrypted|\.gz|\.bz2|\.zst|\.lz4|\.xz)?$", "", path.name)
+        return Source(
+            [_input(str(path), path, formats.identify(path, text), listing.table_root(path.parent), cleanup)], name
         )
-    return columns
+    if path.exists() and not path.is_dir():  # A pipe.
+        return _of_stream(text, cleanup.enter_context(path.open("rb")), cleanup)
+
+    found = listing.of_folder(path, destination) if path.is_dir() else listing.of_glob(text, destination)
+    listing.refuse_table_formats(found.files)
+    kinds = {file: formats.identify(file, str(file)) for file in found.files}
+    _keep_tables(found, kinds, is_glob=not path.is_dir())
+    if not found.files:
+        raise DucksealError(" ".join([f"There is no table at {text}. Check the path.", _READS, *found.notes()]))
+    if len(examples := {kinds[file].kind: str(file) for file in found.files}) > 1:
+        raise DucksealError(
+            f"{text} mixes formats, such as {' and '.join(examples.values())}. Use a glob that picks one of them."
+        )
+    root = listing.table_root(found.root)
+    files = [_input(str(file), file, kinds[file], root, cleanup) for file in found.files]
+    return Source(files, root.resolve().name, found.notes())

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import installed
+from duckseal import durable, installed
 from duckseal.deploy import binaries, manifest, startup
 from duckseal.deploy.plan import Plan
 from duckseal.deploy.summary import cpu_ranges
@@ -79,8 +79,7 @@ def _reading(script: Path, statements: list[str]) -> list[str]:
 @contextmanager
 def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = False) -> Iterator[Launch]:
     """A shell that lives for one run. With `stock` it is DuckDB as its makers ship it, given the same resources."""
-    # Not /tmp, which is often in memory, nor the working folder, which may be read-only.
-    spill = plan.settings.spill or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal/spill"
+    spill = plan.settings.spill or durable.own_spill_folder()  # The working folder may be read-only.
     plan = dataclasses.replace(plan, settings=dataclasses.replace(plan.settings, spill=spill))
     spill.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:

@@ -47,10 +47,12 @@ def load_into(session: Session, text: bytes, path: Path) -> list[KeyInfo]:
 
 def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:
     """Adds a random 256-bit key for each id, or none at all. Comments and other tables stay as they are."""
+    import tomlkit
+
     path = path.resolve()
     for key_id in ids:
-        if not re.fullmatch(r"\w[\w.@-]{0,127}", key_id):
-            raise DucksealError(f'"{key_id}" cannot be a key id. Use letters, digits, and any of _ . @ -')
+        if not re.fullmatch(r"\w[\w.@:/+-]{0,2047}", key_id):
+            raise DucksealError(f'"{key_id}" cannot be a key id. Use letters, digits, and any of _ . @ : / + -')
     path.parent.mkdir(parents=True, exist_ok=True)
     with durable.locked(path.parent):
         old = path.read_bytes() if path.exists() else b""
@@ -61,17 +63,13 @@ def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:
                 raise DucksealError(f'The id "{key_id}" is taken, and a key is never overwritten. Choose another id.')
             taken.append(key_id)
 
-        lines = (old.decode(errors="surrogateescape") or NEW_FILE).splitlines(keepends=True)
-        lines[-1] += "" if lines[-1].endswith(("\n", "\r")) else "\n"
-        heading = re.compile(r"""\ufeff?\s*\[\s*["']?keys["']?\s*\]""")
-        if not any(map(heading.match, lines)):
-            lines += ["\n", "[keys]\n"]
-        at = next(number for number, line in enumerate(lines) if heading.match(line)) + 1
-        while at < len(lines) and re.match(r"\s*[^#\[\s]", lines[at]):
-            at += 1
-        lines[at:at] = [key_line(key_id, random_key()) for key_id in ids]
-
-        new = "".join(lines).encode(errors="surrogateescape")
+        text = old.removeprefix(codecs.BOM_UTF8).decode(errors="surrogateescape") or NEW_FILE
+        try:
+            document = tomlkit.parse("\n".join(text.splitlines()) + "\n")
+        except tomlkit.exceptions.TOMLKitError:  # Its message could quote a key.
+            raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.") from None
+        document.setdefault("keys", tomlkit.table()).update({key_id: f"hex:{random_key().hex()}" for key_id in ids})
+        new = tomlkit.dumps(document).encode(errors="surrogateescape")
         keys = load_into(Session(), new, path)
         durable.write_file(path, new, 0o600)
     return [key for key in keys if key.id in ids]

@@ -2,7 +2,6 @@
 
 import base64
 import codecs
-import hashlib
 import json
 import os
 import threading
@@ -17,18 +16,6 @@ from duckseal.keys import key_file
 from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
 from duckseal.native import Session, UnusableFile
 from duckseal.toml_files import Table
-
-CATALOG_NAME = "_duckseal_catalog"
-PARQUET_ENDINGS = (".parquet", ".parq", ".parquet.encrypted")
-
-
-def digest_of(stored_catalog: bytes) -> str:
-    return hashlib.sha256(stored_catalog).hexdigest()
-
-
-def materials_of(file: dict[str, Any]) -> list[str]:
-    """The key metadata in a catalog's entry for a file: PKMT1 JSON, or the id of a direct key."""
-    return [file["footer_key"], *file["column_keys"].values()]
 
 
 def _is_wrapped(key_metadata: str) -> bool:
@@ -117,6 +104,14 @@ class KeyRing:
             key = key_file.random_key()
             self._remember("wrapping", key_id, self.vault.wrap(key_id, key), key)
 
+    def draft_key(self) -> bytes:
+        """A key that only this process has, for files that it reads again itself."""
+        key = key_file.random_key()
+        self.session.call(
+            "load_keys", ("[keys]\n" + key_file.key_line("duckseal draft", key)).encode(), "Cannot make a key"
+        )
+        return key
+
     # Files and catalogs
 
     def describe(self, path: Path, *, required: bool = False, **request: Any) -> dict[str, Any]:
@@ -132,36 +127,15 @@ class KeyRing:
             if not folder.is_dir():
                 raise DucksealError(f"The data folder {folder} does not exist. Check the path.")
             for path in folder.rglob("*") if self.vault else ():
-                if path.name.lower().endswith(PARQUET_ENDINGS) and path.is_file():
+                if path.is_file():
                     # A damaged file gets its error from the query that reads it.
                     with suppress(UnusableFile):
                         self.describe(path)
 
-    def open_catalog(self, folder: Path, pinned: str | None = None) -> tuple[dict[str, Any], str]:
-        """Returns a dataset's catalog and its digest."""
-        path = folder / CATALOG_NAME
-        if not path.is_file():
-            raise DucksealError(f"{folder} is not a dataset: it has no {CATALOG_NAME}. See `duckseal adopt --help`.")
-        stored = path.read_bytes()
-        digest = digest_of(stored)
-        if pinned is not None and pinned.lower() != digest:
-            raise DucksealError(
-                f"The catalog of {folder} has the digest {digest}, not the pinned {pinned}. The folder was rolled "
-                "back or replaced, or the pin is out of date; ask the owner for the current digest."
-            )
-        failure = f"Cannot open the catalog {path}"
-        key = self.session.call("catalog_key", stored, failure)
+    def unseal(self, stored_catalog: bytes, failure: str) -> Any:
+        key = self.session.call("catalog_key", stored_catalog, failure)
         self._fetch(key["id"], key["wrapped"], required=True)
-        return self.session.call("unseal_catalog", stored, failure), digest
-
-    def fetch_for_catalog(self, folder: Path, pinned: str | None = None, *, required: bool = False) -> dict[str, Any]:
-        """Returns the catalog."""
-        catalog, _ = self.open_catalog(folder, pinned)
-        for table in catalog["tables"].values():
-            for file in table["files"]:
-                for key_metadata in materials_of(file):
-                    self.fetch_material(key_metadata, required=required)
-        return catalog
+        return self.session.call("unseal_catalog", stored_catalog, failure)
 
     # Handing keys to the extension
 

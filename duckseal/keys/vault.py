@@ -11,6 +11,8 @@ from duckseal.errors import DucksealError
 from duckseal.toml_files import Table
 
 SETTINGS = ("address", "token_file", "mount", "namespace", "ca_file")
+# A standby that lags, a rate limit, and faults of Vault or of a proxy before it.
+_PASSING_FAULTS = (412, 429, 500, 502, 503, 504)
 
 
 class Vault:
@@ -18,19 +20,34 @@ class Vault:
 
     def __init__(self, settings: Table, folder: Path) -> None:
         import hvac
+        from requests.adapters import HTTPAdapter
+        from urllib3 import Retry
 
         self.address = settings.text("address")
         if not self.address.startswith(("https://", "http://")):
             settings.refuse("address", 'It takes a URL such as "https://vault.example.com:8200".')
         self._mount = settings.text("mount", "transit")
         ca_file = settings.text("ca_file", "")
+        from_environment = os.environ.get("VAULT_CACERT") or os.environ.get("VAULT_CAPATH")
         self._client = hvac.Client(
             self.address,
             self._token(settings, folder),
             namespace=settings.text("namespace", "") or None,
-            verify=str(folder / Path(ca_file).expanduser()) if ca_file else True,
+            verify=str(folder / Path(ca_file).expanduser()) if ca_file else from_environment or True,
             timeout=15,
         )
+        # Wrapping and unwrapping change nothing in Vault, so they can be repeated.
+        retry = Retry(
+            total=5,
+            connect=0,
+            other=0,
+            status_forcelist=_PASSING_FAULTS,
+            allowed_methods=None,
+            backoff_factor=0.25,
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
+        self._client.adapter.session.mount(self.address, HTTPAdapter(max_retries=retry))
 
     @staticmethod
     def _token(settings: Table, folder: Path) -> str:
@@ -76,7 +93,17 @@ class Vault:
                 f"or ask for the update capability on {self._mount}/{action}/{key_id}."
             ) from None
         except exceptions.VaultDown:
-            raise DucksealError(f"Vault at {self.address} is sealed. Have it unsealed, then try again.") from None
+            raise DucksealError(
+                f"Vault at {self.address} is sealed or down. Have it unsealed, then try again."
+            ) from None
+        except (
+            exceptions.RateLimitExceeded,
+            exceptions.InternalServerError,
+            exceptions.BadGateway,
+            exceptions.UnexpectedError,
+        ) as error:
+            reason = "; ".join(error.errors or [type(error).__name__])
+            raise DucksealError(f"Vault at {self.address} keeps failing: {reason}. Try again later.") from None
         except exceptions.InvalidPath:
             raise DucksealError(
                 f'Vault has no Transit engine at "{self._mount}". Run `vault secrets enable transit`, or set mount.'
@@ -88,7 +115,7 @@ class Vault:
         except OSError as error:
             raise DucksealError(
                 f"Vault at {self.address} is unreachable ({type(error).__name__}). "
-                "Check the address, the network and ca_file in the key file's [vault] table."
+                "Check the address, the network, and ca_file in the key file's [vault] table or VAULT_CACERT."
             ) from None
         except (KeyError, TypeError):
             raise DucksealError(f"{self.address} does not answer as Vault does. Check the address.") from None

@@ -17,10 +17,11 @@ from duckseal import durable
 from duckseal.client import endpoint
 from duckseal.client.endpoint import Attested
 from duckseal.client.trust import Trust, load_trust, save_trust
+from duckseal.data.catalog import load as load_catalog
 from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
-from duckseal.keys.ring import KeyRing, master_id, materials_of
+from duckseal.keys.ring import KeyRing, master_id
 from duckseal.owner import identities, policy, protocol
 from duckseal.owner.policy import Policy
 
@@ -125,14 +126,14 @@ class Owner:
             fingerprint = identities.make_user(self.folder, name, folder)
             save_trust(folder, load_trust(self.folder, Trust()))
             path = self.folder / policy.NAME
-            durable.write_file(path, path.read_bytes() + policy.user_entry(name, role, fingerprint).encode())
+            durable.write_file(path, policy.with_user(path, name, role, fingerprint))
         return folder
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
         current = Policy.load(self.folder)
         ring = KeyRing(current.keys)
-        catalog, digest = ring.open_catalog(current.dataset)
+        catalog, digest = load_catalog(current.dataset, ring)
         resolved = current.resolve(catalog)
 
         # Only what some role needs is unwrapped and sent, and all of it comes from the owner's own catalog.
@@ -140,21 +141,21 @@ class Owner:
             material
             for role in resolved["roles"].values()
             for table in role["tables"]
-            for file in catalog["tables"][table]["files"]
-            for material in materials_of(file)
-            if material == file["footer_key"] or master_id(material) in role["keys"]
+            for file in catalog.tables[table].files
+            for material in file.materials
+            if material == file.footer_key or master_id(material) in role["keys"]
         }
         for material in sorted(needed):
             ring.fetch_material(material, required=True)
-        key_ids = {catalog["key"], *map(master_id, needed)}
+        key_ids = {catalog.key, *map(master_id, needed)}
         if missing := key_ids - ring.available_ids():
             raise DucksealError(f"{current.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}.")
 
         server = endpoint.attest(address, load_trust(self.folder, trust))
         with self._changing() as state:
-            if catalog["revision"] < (latest := state["datasets"].get(catalog["id"], 0)):
+            if catalog.revision < (latest := state["datasets"].get(catalog.id, 0)):
                 raise DucksealError(
-                    f"{current.dataset} is revision {catalog['revision']}, and you have already released revision "
+                    f"{current.dataset} is revision {catalog.revision}, and you have already released revision "
                     f"{latest}. Use your latest copy."
                 )
             policy_hash = hashlib.sha256(json.dumps(resolved, sort_keys=True).encode()).hexdigest()
@@ -164,13 +165,13 @@ class Owner:
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
             instance = state["instances"].setdefault(server.instance, {"confirmed": None, "since": now})
             instance |= {"address": address, "has_keys": True}
-            revisions = {"policy": state["policy_revision"], "dataset": catalog["revision"]}
+            revisions = {"policy": state["policy_revision"], "dataset": catalog.revision}
 
         # The folder is free meanwhile, so that a removal need not wait for this unlock's tables to load.
         text = json.dumps(resolved | {"revision": revisions["policy"], "catalog_digest": digest})
         answer = protocol.unlock(server, self.folder, text, self.audit_key(server.instance), ring.export(key_ids))
         with self._changing() as state:
-            state["datasets"][catalog["id"]] = max(catalog["revision"], state["datasets"].get(catalog["id"], 0))
+            state["datasets"][catalog.id] = max(catalog.revision, state["datasets"].get(catalog.id, 0))
             instance = state["instances"][server.instance]
             instance["has_keys"] = True
             if all(number >= (instance["confirmed"] or revisions)[name] for name, number in revisions.items()):

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
+from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError, suggest
-from duckseal.quoting import toml_key, toml_lines, toml_value
-from duckseal.toml_files import Table
+from duckseal.quoting import toml_value
+from duckseal.toml_files import Table, read_text
 
 NAME = "policy.toml"
 
@@ -28,8 +31,12 @@ keys = []
 """
 
 
-def user_entry(name: str, role: str, fingerprint: str) -> str:
-    return f"\n[users.{toml_key(name)}]\n" + toml_lines({"role": role, "certificate": fingerprint})
+def with_user(path: Path, name: str, role: str, fingerprint: str) -> str:
+    """The file's text with one more user, and all its comments."""
+    document = tomlkit.parse(read_text(path))
+    users = document.setdefault("users", tomlkit.table(is_super_table=True))
+    users[name] = {"role": role, "certificate": fingerprint}
+    return tomlkit.dumps(document)
 
 
 @dataclass(frozen=True)
@@ -57,10 +64,10 @@ class Policy:
                 user.refuse("certificate", "Add users with `duckseal owner add-user`.")
         return policy
 
-    def resolve(self, catalog: dict[str, Any]) -> dict[str, Any]:
+    def resolve(self, catalog: Catalog) -> dict[str, Any]:
         """As the server takes it, with every name checked against the catalog."""
-        tables = catalog["tables"]
-        key_ids = {key for table in tables.values() for key in table["column_keys"].values()}
+        tables = catalog.tables
+        key_ids = {key for table in tables.values() for key in table.column_keys.values()}
 
         def names(table: Table, setting: str, known: Collection[str]) -> list[str]:
             listed = table.texts(setting)

@@ -1,0 +1,182 @@
+"""A dataset's catalog, and what must hold of it. docs/formats.md describes the stored form."""
+
+import base64
+import dataclasses
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from duckseal.data import partitions
+from duckseal.data.names import covers, fold, is_within
+from duckseal.data.schema import Schema
+from duckseal.errors import DucksealError, suggest
+from duckseal.keys.ring import KeyRing, master_id
+
+NAME = "_duckseal_catalog"
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class File:
+    # Below the table's folder.
+    path: str
+    rows: int
+    identity: str
+    # In hex.
+    aad_prefix: str
+    # Key metadata: PKMT1 JSON, or the id of a direct key. The columns' are listed by their number in the file.
+    footer_key: str
+    column_keys: dict[str, str]
+
+    @classmethod
+    def described(cls, path: PurePosixPath, found: Json) -> "File":
+        """From the result of `KeyRing.describe`."""
+        return cls(str(path), found["rows"], **found["entry"])
+
+    @property
+    def materials(self) -> list[str]:
+        return [self.footer_key, *self.column_keys.values()]
+
+    def to_json(self) -> Json:
+        return dataclasses.asdict(self)
+
+
+@dataclass(frozen=True)
+class Table:
+    # Below the dataset's folder.
+    folder: str
+    schema: Schema
+    # The key id of each column, or dotted path, that has its own. It stays while the column is absent.
+    column_keys: dict[str, str]
+    files: tuple[File, ...]
+    # A fingerprint of each source of its rows, to notice one that is appended twice.
+    sources: tuple[str, ...] = ()
+
+    @classmethod
+    def from_json(cls, table: Json) -> "Table":
+        schema = Schema(
+            {column["name"]: column["type"] for column in table["columns"]},
+            tuple(column["name"] for column in table["columns"] if column["partition"]),
+            table["union_by_name"],
+        )
+        files = tuple(File(**{f.name: file[f.name] for f in dataclasses.fields(File)}) for file in table["files"])
+        return cls(table["folder"], schema, table["column_keys"], files, tuple(table.get("sources", ())))
+
+    def to_json(self) -> Json:
+        schema = self.schema
+        return {
+            "folder": self.folder,
+            "columns": [{"name": n, "type": t, "partition": n in schema.partitions} for n, t in schema.types.items()],
+            "union_by_name": schema.union_by_name,
+            "column_keys": self.column_keys,
+            "files": [file.to_json() for file in self.files],
+            "sources": self.sources,
+        }
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def by_path(self) -> dict[PurePosixPath, File]:
+        """Its files by their paths below the dataset's folder."""
+        return {PurePosixPath(self.folder, file.path): file for file in self.files}
+
+    def faults(self) -> Iterator[str]:
+        for name, count in Counter(map(fold, self.schema.types)).items():
+            if count > 1:
+                yield f'has two columns named "{name}"'
+        for column in self.schema.partitions:
+            if any(is_within(keyed, column) for keyed in self.column_keys):
+                yield f'is partitioned on "{column}", which has a key of its own'
+        if not self.files or len(self.by_path()) < len(self.files):
+            yield "has no file, or lists one twice"
+        if any(path.is_absolute() or ".." in path.parts for path in self.by_path()):
+            yield "has a file outside the dataset"
+        layouts = {tuple(partitions.spellings(PurePosixPath(file.path)).items()) for file in self.files}
+        wanted = sorted(map(fold, self.schema.partitions))
+        if len(layouts) > 1 or any(sorted(fold(name) for name, _ in layout) != wanted for layout in layouts):
+            yield "has folders that do not match its partition columns"
+
+
+@dataclass
+class Catalog:
+    id: str
+    revision: int
+    # The id of the master key that the catalog itself is under.
+    key: str
+    tables: dict[str, Table]
+
+    def find(self, name: str) -> tuple[str, Table | None]:
+        """SQL ignores letter case, so the name that a table already has wins."""
+        return next(((known, table) for known, table in self.tables.items() if fold(known) == fold(name)), (name, None))
+
+    def require(self, name: str) -> tuple[str, Table]:
+        known, table = self.find(name)
+        if table is None:
+            raise DucksealError(f'The dataset has no table "{name}". {suggest(name, self.tables)}')
+        return known, table
+
+    def by_path(self) -> dict[PurePosixPath, File]:
+        return {path: file for table in self.tables.values() for path, file in table.by_path().items()}
+
+    def keys_of_files(self) -> set[str]:
+        return {master_id(material) for file in self.by_path().values() for material in file.materials}
+
+    def faults(self) -> set[str]:
+        found = {f'table "{name}" {fault}' for name, table in self.tables.items() for fault in table.faults()}
+        if len(set(map(fold, self.tables))) < len(self.tables):
+            found.add("two tables have one name")
+        if len({table.folder for table in self.tables.values()}) < len(self.tables):
+            found.add("two tables have one folder")
+        return found
+
+    def sealed(self, ring: KeyRing) -> bytes:
+        tables = {name: table.to_json() for name, table in self.tables.items()}
+        ring.prepare_for_writing([self.key])
+        document = {"id": self.id, "revision": self.revision, "key": self.key, "tables": tables}
+        return base64.b64decode(ring.session.call("seal_catalog", document, "Cannot write the catalog"))
+
+
+def misplaced_columns(column_keys: dict[str, str], found: Json) -> list[str]:
+    """Those of a table's keyed columns that a file has under another key. `found` is from `KeyRing.describe`."""
+    return [
+        column
+        for column, key in column_keys.items()
+        if any(covers(column, leaf["path"]) and (leaf["key"] or {}).get("id") != key for leaf in found["columns"])
+    ]
+
+
+def digest_of(stored: bytes) -> str:
+    return hashlib.sha256(stored).hexdigest()
+
+
+def is_dataset(folder: Path) -> bool:
+    return (folder / NAME).is_file()
+
+
+def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
+    """Returns a dataset's catalog and its digest."""
+    if not is_dataset(folder):
+        raise DucksealError(f"{folder} is not a dataset: it has no {NAME}. See `duckseal adopt --help`.")
+    stored = (folder / NAME).read_bytes()
+    digest = digest_of(stored)
+    if pinned is not None and pinned.lower() != digest:
+        raise DucksealError(
+            f"The catalog of {folder} has the digest {digest}, not the pinned {pinned}. The folder was rolled "
+            "back or replaced, or the pin is out of date; ask the owner for the current digest."
+        )
+    document = ring.unseal(stored, f"Cannot open the catalog {folder / NAME}")
+    tables = {name: Table.from_json(table) for name, table in document["tables"].items()}
+    return Catalog(document["id"], document["revision"], document["key"], tables), digest
+
+
+def load_with_keys(folder: Path, ring: KeyRing, pinned: str | None = None, *, required: bool = False) -> Catalog:
+    """Also has Vault unwrap the keys of all its files."""
+    catalog, _ = load(folder, ring, pinned)
+    for file in catalog.by_path().values():
+        for material in file.materials:
+            ring.fetch_material(material, required=required)
+    return catalog

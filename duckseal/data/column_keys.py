@@ -1,0 +1,101 @@
+"""Which columns of a table have keys of their own, and what that means for each of its files."""
+
+from collections.abc import Iterable, Mapping
+
+from duckseal.data.catalog import Table
+from duckseal.data.names import ByName, fold, is_within
+from duckseal.data.request import Request
+from duckseal.data.schema import column_paths
+from duckseal.errors import DucksealError, suggest
+from duckseal.quoting import sql_name
+
+
+def for_file(keys: Mapping[str, str], types: Mapping[str, str]) -> dict[str, str]:
+    """The keys of the columns that a file has. One for a part of a list or map is given to all of it, since that
+    part's path depends on the writer."""
+    paths = column_paths(types) if keys else ByName[bool]()
+    found: dict[str, str] = {}
+    for column, key in keys.items():
+        outer = [path for path, is_opaque in paths.items() if is_opaque and is_within(column, path)]
+        if column in paths or outer:
+            place = paths.spelling(column) if column in paths else outer[0]
+            if found.setdefault(place, key) != key:
+                raise DucksealError(
+                    f'The parts of column "{place}" have different keys. Give all of it one with --column-key.'
+                )
+    return found
+
+
+def setting(footer_key: str, keys: Mapping[str, str]) -> str:
+    """As duckseal_write_keys takes them."""
+    return "; ".join([sql_name(footer_key), *(f"{sql_name(key)}: {sql_name(column)}" for column, key in keys.items())])
+
+
+def changed(
+    existing: Mapping[str, str], types: Mapping[str, str], given: Mapping[str, str], dropped: Iterable[str]
+) -> dict[str, str]:
+    """A table's keys stay, unless they are dropped or replaced by name."""
+    keys = dict(existing)
+    for name in dropped:
+        if not any(is_within(column, name) for column in existing):
+            raise DucksealError(
+                f'--drop-column-key names "{name}", which has no key of its own. {suggest(name, existing)}'
+            )
+        keys = {column: key for column, key in keys.items() if not is_within(column, name)}
+    paths = column_paths(types)
+    new = ByName[str]()
+    for name, key in given.items():
+        column = paths.require(name, "--column-key")
+        if new.get(column) not in (None, key):
+            raise DucksealError(f'Column "{column}" is given two keys. Keep one.')
+        new[column] = key
+    keys = {paths.spelling(column): key for column, key in keys.items() if not _is_replaced(column, new, paths)}
+    keys |= dict(new.items())
+    for column, key in keys.items():
+        for outer in (path for path in _outer_paths(column, paths) if keys.get(path, key) != key):
+            raise DucksealError(
+                f'"{column}" is part of "{outer}", which has the key "{keys[outer]}". Keep one of the two.'
+            )
+    return keys
+
+
+def _outer_paths(column: str, paths: ByName[bool]) -> list[str]:
+    """A column whose own name has a dot is inside no other."""
+    parts = column.split(".")
+    outer = [".".join(parts[:length]) for length in range(1, len(parts))]
+    return [paths.spelling(path) for path in outer if path in paths and (paths[path] or column in paths)]
+
+
+def _is_replaced(column: str, new: ByName[str], paths: ByName[bool]) -> bool:
+    return column in new or any(path in new for path in _outer_paths(column, paths))
+
+
+def decide(
+    request: Request, types: Mapping[str, str], existing: Mapping[str, str], kept: Table | None, notes: list[str]
+) -> dict[str, str]:
+    """`kept` is the table if its rows stay. They are not rewritten, so none of their columns can change its key."""
+    keys = changed(existing, types, request.column_keys, request.drop_column_keys)
+    if kept is not None:
+        before, after = for_file(existing, kept.schema.types), for_file(keys, kept.schema.types)
+        for column in {**before, **after}:
+            if _key_of(column, before) != _key_of(column, after):
+                raise DucksealError(
+                    f'The rows that the table already has keep column "{column}" under another key, '
+                    "and appending does not "
+                    "rewrite them. Change its key with `duckseal rekey` first, or leave out the option."
+                )
+        return keys
+    paths, given = column_paths(types), set(map(fold, request.column_keys))
+    for column, key in keys.items():
+        if column not in paths and not _outer_paths(column, paths):
+            notes.append(
+                f'Column "{column}" had the key "{key}", and is gone. If it has a new name, it is now under the footer '
+                "key: run this again with --column-key."
+            )
+        elif fold(column) not in given:
+            notes.append(f'Column "{column}" keeps its key "{key}". --drop-column-key would remove it.')
+    return keys
+
+
+def _key_of(column: str, keys: Mapping[str, str]) -> str | None:
+    return next((key for keyed, key in keys.items() if is_within(column, keyed)), None)

@@ -1,0 +1,124 @@
+"""What a file holds, going by its content. Its name only tells text files apart."""
+
+import lzma
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from duckseal.errors import DucksealError
+
+PARQUET_ENDINGS = (".parquet", ".parq", ".parquet.encrypted")
+_ENDINGS = {"parquet": PARQUET_ENDINGS, "csv": (".csv", ".tsv", ".tab"), "json": (".jsonl", ".ndjson", ".json")}
+_COMPRESSIONS = {
+    rb"\x1f\x8b": "gzip",
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2",
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": "zstd",
+    rb"\x04\x22\x4d\x18": "lz4",
+    rb"\xfd7zXZ\0": "xz",
+}
+# The first that matches wins. A kind with a space in it describes something that duckseal does not read.
+_BINARY = {
+    rb"PAR[1E](?![ -~]{8})": "parquet",
+    rb"ARROW1\0\0|FEA1(?![ -~]{8})|\xff{4}": "arrow",
+    rb".{8}DUCK.{2}\0{6}": "duckdb",
+    rb"\xd0\xcf\x11\xe0": "excel",
+    rb"PK\x03\x04": "a zip archive",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb"ORC[^ -~]": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"SEQ[\x01-\x06]": "a Hadoop sequence file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"\x93NUMPY": "a NumPy array",
+    rb"\x80[\x04\x05]\x95": "a Python pickle",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"<stata_dta>": "a Stata file",
+    rb"\0{12}\xc2\xea\x81\x60": "a SAS file",
+    rb"PGDMP\x01": "a PostgreSQL dump",
+    rb"%PDF-": "a PDF document",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
+    rb".{257}ustar": "a tar archive",
+    rb"7z\xbc\xaf|Rar!\x1a": "a compressed archive",
+    rb"\x7fELF": "a program",
+}
+_TEXT = {
+    rb"(?i)<(!doctype html|html|head|body|table|meta|div|style)[\s>]": "an HTML page",
+    rb"<\?xml|<!--|<[\w:.-]+(\s[^<>]*)?>\s*<": "an XML document",
+    rb"\{\\rtf": "an RTF document",
+    rb"(?i)((--|/\*).*+\s*+)*+((create|drop) table|insert into|begin transaction|(pragma|set) \w+ ?=)": "an SQL script",
+    rb"\|.*\|\s*\n\|[-:| ]+\|\s": "a Markdown table",
+    rb"---\s*\n(- |[\w-]+:)": "a YAML document",
+    rb'(\[\s*)?\{\s*("([^"\\]|\\.)*"\s*:|\})': "json",
+}
+
+
+@dataclass(frozen=True)
+class Format:
+    # "parquet", "csv", "json", "excel", "arrow" or "duckdb", or else a description such as "a PDF document".
+    kind: str
+    compression: str | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return " " not in self.kind
+
+
+def kind_by_name(path: Path) -> str | None:
+    name = re.sub(r"\.(gz|gzip|bz2|zst|zstd|lz4|xz)$", "", path.name.lower())
+    return next((kind for kind, endings in _ENDINGS.items() if name.endswith(endings)), None)
+
+
+@contextmanager
+def opened(path: Path, compression: str | None, name: str) -> Iterator[IO[bytes]]:
+    """The file's bytes, decompressed. `name` is for errors."""
+    if compression is None:
+        with path.open("rb") as file:
+            yield file
+        return
+    import pyarrow as pa
+
+    with path.open("rb") as file:
+        try:
+            with lzma.open(file) if compression == "xz" else pa.CompressedInputStream(file, compression) as stream:
+                yield stream
+        except (OSError, EOFError, lzma.LZMAError) as error:
+            raise DucksealError(f"{name} is damaged or cut short ({error}). Copy or export it again.") from None
+
+
+def _first_match(patterns: dict[bytes, str], start: bytes) -> str | None:
+    return next((found for pattern, found in patterns.items() if re.match(pattern, start)), None)
+
+
+def _is_workbook(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()))
+    except zipfile.BadZipFile:
+        return False
+
+
+def identify(path: Path, name: str) -> Format:
+    with path.open("rb") as file:
+        compression = _first_match(_COMPRESSIONS, file.read(16))
+    with opened(path, compression, name) as file:
+        start = file.read(4096)
+    # `.` has to match any byte of a binary file.
+    kind = _first_match({b"(?s)" + pattern: found for pattern, found in _BINARY.items()}, start)
+    if kind == "a zip archive" and _is_workbook(path):
+        kind = "excel"
+    # Without zero bytes and marks, ASCII looks the same in UTF-8, UTF-16 and UTF-32.
+    kind = kind or _first_match(_TEXT, start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n"))
+    by_name = kind_by_name(Path(name))
+    if kind is None and by_name is None and b"\0" not in start[:4] and not start.startswith((b"\xff\xfe", b"\xfe\xff")):
+        controls = len(re.findall(rb"[\x02-\x08\x0e-\x19]", start))
+        kind = "a binary file of no kind that duckseal knows" if controls * 50 > len(start) else None
+    return Format(kind or by_name or "csv", compression)
+
+
+def is_parquet(path: Path) -> bool:
+    """A damaged file counts if its name says so, so that it gets an error and is not passed over."""
+    with path.open("rb") as file:
+        return _first_match(_BINARY, file.read(12)) == "parquet" or path.name.lower().endswith(PARQUET_ENDINGS)

@@ -1,0 +1,36 @@
+"""Looks at values to tell a plan whether a type can hold them."""
+
+from collections.abc import Callable
+
+from duckseal.data.parts import Part
+from duckseal.data.workbench import Workbench
+from duckseal.quoting import sql_name
+
+# Text has many spellings for a value of these, and none is rounded on the way.
+_PARSED_EXACTLY = ("BOOLEAN", "UUID", "JSON", "TIME", "TIME_NS", "TIMESTAMP_NS", "INTERVAL")
+
+
+class ValueJudge:
+    def __init__(self, bench: Workbench, open_table: Callable[[], str]) -> None:
+        """`open_table` gives the relation of the table that is appended to."""
+        self._bench, self._open_table = bench, open_table
+        self.common_type = bench.common_type
+
+    def _misfit(self, relation: str, value: str, old: str, new: str, *, only_parses: bool = False) -> str | None:
+        converted = f"TRY_CAST({value} AS {new})"
+        differs = f"{converted} IS NULL" if only_parses else f"TRY_CAST({converted} AS {old}) IS DISTINCT FROM {value}"
+        found = self._bench.run(
+            f"SELECT {value}::VARCHAR FROM {relation} WHERE {value} IS NOT NULL AND {differs} LIMIT 1"
+        )
+        return f'"{found[0][0][:80]}"' if found else None
+
+    def misfit(self, part: Part, column: str, kind: str) -> str | None:
+        old = part.types()[column]
+        relation = "(SELECT 1)" if column in part.constants else part.own_relation()
+        only_parses = part.is_text and old == "VARCHAR" and kind in _PARSED_EXACTLY
+        return self._misfit(relation, part.expression(column), old, kind, only_parses=only_parses)
+
+    def stored_misfit(self, column: str, kind: str) -> str | None:
+        table = self._open_table()
+        old = self._bench.types_of(f"(SELECT {sql_name(column)} AS c FROM {table})")["c"]
+        return self._misfit(table, sql_name(column), old, kind)

@@ -1,0 +1,93 @@
+"""A source's rows, in the pieces that they come in, and the ways to get at them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from duckseal.data.names import ByName
+from duckseal.data.workbench import Workbench
+from duckseal.quoting import sql_name, sql_string
+
+
+@dataclass(frozen=True)
+class ArrowRows:
+    schema: Any
+    batches: Callable[[], Iterator[Any]]
+    # For pyarrow's Parquet writer.
+    options: Mapping[str, Any] = field(default_factory=dict)
+    metadata: Mapping[bytes, bytes] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Constant:
+    """A column that a file's folder gives."""
+
+    type: str
+    text: str | None
+
+    def sql(self) -> str:
+        return f"CAST({'NULL' if self.text is None else sql_string(self.text)} AS {self.type})"
+
+
+class Part:
+    def __init__(self, name: str, own_types: dict[str, str], rows: int) -> None:
+        # For messages.
+        self.name = name
+        # As DuckDB would read the columns from Parquet, without the constants.
+        self.own_types = ByName(own_types.items())
+        self.rows = rows
+        self.constants = ByName[Constant]()
+        self.fingerprint: str | None = None
+        # Whether its types were guessed from text.
+        self.is_text = False
+        # For Parquet, the request with which the page encryptor opens it.
+        self.pages: dict[str, Any] | None = None
+
+    def types(self) -> ByName[str]:
+        return ByName([*self.own_types.items(), *((name, each.type) for name, each in self.constants.items())])
+
+    def arrow(self) -> ArrowRows | None:
+        """The rows exactly, if Arrow can give them."""
+        return None
+
+    def lost_in_duckdb(self) -> str | None:
+        """What would be lost if DuckDB wrote the rows."""
+        return None
+
+    def own_relation(self) -> str:
+        """For one FROM clause."""
+        raise NotImplementedError
+
+    def expression(self, column: str) -> str:
+        """A column's value in `own_relation`."""
+        constant = self.constants.get(column)
+        return constant.sql() if constant else sql_name(column)
+
+
+class QueryPart(Part):
+    def __init__(self, name: str, own_types: dict[str, str], rows: int, relation: str) -> None:
+        super().__init__(name, own_types, rows)
+        self._relation = relation
+
+    def own_relation(self) -> str:
+        return self._relation
+
+
+class ArrowPart(Part):
+    def __init__(self, name: str, own_types: dict[str, str], count: int, rows: ArrowRows, bench: Workbench) -> None:
+        super().__init__(name, own_types, count)
+        self._rows, self._bench = rows, bench
+
+    def arrow(self) -> ArrowRows:
+        return self._rows
+
+    def lost_in_duckdb(self) -> str | None:
+        for column in self._rows.schema:
+            if any(word in str(column.type) for word in ("duration", "decimal256", "[ns, tz")):
+                return f'the {column.type} values of "{column.name}"'
+        return "its metadata" if self._rows.schema.metadata else None
+
+    def own_relation(self) -> str:
+        import pyarrow as pa
+
+        return self._bench.register(pa.RecordBatchReader.from_batches(self._rows.schema, self._rows.batches()))

@@ -1,0 +1,82 @@
+"""From a source of any kind to its parts."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import Any
+
+from duckseal.data import parquet_source, partitions
+from duckseal.data.names import ByName
+from duckseal.data.parts import Constant, Part
+from duckseal.data.request import Request, TextOptions
+from duckseal.data.sources import Source
+from duckseal.data.workbench import Workbench
+from duckseal.errors import DucksealError
+from duckseal.quoting import sql_name
+
+
+def _add_constants(part: Part, values: partitions.Values, types: dict[str, str], bench: Workbench) -> None:
+    """Readers prefer a folder's value to the file's own, so the two have to agree."""
+    for name, text in values.items():
+        constant = part.constants[name] = Constant(types[name], text)
+        if name not in part.own_types:
+            continue
+        expected = f"TRY_CAST({Constant('VARCHAR', text).sql()} AS {part.own_types[name]})"
+        if bench.run(f"SELECT 1 FROM {part.own_relation()} WHERE {sql_name(name)} IS DISTINCT FROM {expected} LIMIT 1"):
+            raise DucksealError(
+                f'{part.name} has other values in its column "{name}" than the {constant.text} that its folder gives. '
+                "Rename the folder, or the column."
+            )
+
+
+def add_constants(parts: Sequence[Part], paths: Sequence[PurePosixPath], bench: Workbench) -> None:
+    """Gives each part the columns of the partition folders in its path."""
+    types = partitions.types_in(paths)
+    is_text = [name for name, kind in types.items() if kind == "VARCHAR"]
+    for part, path in zip(parts, paths, strict=True):
+        _add_constants(part, partitions.values_in(path, is_text=is_text), types, bench)
+
+
+def read(source: Source, request: Request, table_types: ByName[str], bench: Workbench, notes: list[str]) -> list[Part]:
+    """`table_types` are those of the table that is appended to. They help where a type has to be guessed."""
+    parts: list[Part]
+    if request.from_table and source.kind != "duckdb":
+        raise DucksealError(f"--from-table is for a DuckDB database, and {source.files[0].name} is none. Leave it out.")
+    if request.text.sheet and source.kind != "excel":
+        raise DucksealError(f"--sheet is for a workbook, and {source.files[0].name} is none. Leave it out.")
+    if source.kind in ("csv", "excel", "json"):
+        from duckseal.data.text import json_table, table
+        from duckseal.data.text.guess import Guesser
+
+        guesser = Guesser(request, table_types, bench, notes)
+        parts = (json_table.read if source.kind == "json" else table.read)(source.files, guesser)
+        for part in parts:
+            part.is_text = True
+    elif source.kind == "parquet":
+        parts = [parquet_source.open_part(file.name, file.path, bench, request.aad_prefix) for file in source.files]
+    else:
+        from duckseal.data import typed_sources
+
+        if source.kind == "arrow":
+            parts = [typed_sources.arrow_file_part(file, bench) for file in source.files]
+        elif len(source.files) == 1:
+            parts = [typed_sources.database_part(source.files[0], request.from_table, request.table, bench)]
+        else:
+            raise DucksealError(f"There are {len(source.files)} DuckDB databases there. Name one.")
+    if not parts[0].is_text and request.text != TextOptions():
+        notes.append("The options for text files had no effect, since this source has types of its own. See --type.")
+    if source.kind != "duckdb":
+        for part, file in zip(parts, source.files, strict=True):
+            part.fingerprint = file.fingerprint() + (request.text.sheet or "")
+    add_constants(parts, [file.relative for file in source.files], bench)
+    return parts
+
+
+def read_object(source: Any, bench: Workbench) -> list[Part]:
+    from duckseal.data import typed_sources
+
+    return [typed_sources.object_part(source, bench)]
+
+
+def with_parsed_types(request: Request, bench: Workbench) -> Request:
+    return dataclasses.replace(request, types={name: bench.parse_type(kind) for name, kind in request.types.items()})

@@ -1,0 +1,54 @@
+"""`duckseal rekey`: writes a table's files again, so that each column is under its key in all of them."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+from duckseal.data import column_keys, dataset, partitions, read_back
+from duckseal.data.catalog import File, Table
+from duckseal.data.encrypt import store
+from duckseal.data.names import ByName
+from duckseal.data.parquet_source import ParquetPart
+from duckseal.data.parts import Constant
+from duckseal.data.plan import Plan, Step, refuse_keyed_partitions
+from duckseal.data.request import Stored
+from duckseal.data.workbench import Workbench, workbench
+from duckseal.keys.ring import KeyRing, master_id
+
+
+def _step(
+    path: Path, file: File, url: str, table: Table, keys: dict[str, str], fallback_key: str, bench: Workbench
+) -> Step:
+    """Both the URL and the request name the file as the catalog lists it, so an exchanged one is refused."""
+    part = ParquetPart(str(path), file.rows, url, {"path": path, "listed": file.to_json()}, bench, is_plain=False)
+    table_types = ByName(table.schema.types.items())
+    in_path = partitions.spellings(PurePosixPath(file.path))
+    is_text = [name for name in in_path if table_types[name] == "VARCHAR"]
+    for name, text in partitions.values_in(PurePosixPath(file.path), is_text=is_text).items():
+        part.constants[name] = Constant(table_types[name], text)
+    types = {name: kind for name, kind in part.own_types.items() if name not in part.constants}
+    return Step(part, types, True, master_id(file.footer_key) or fallback_key, column_keys.for_file(keys, types))
+
+
+def rekey(
+    folder: Path, table_name: str, given: Mapping[str, str], dropped: Sequence[str], ring: KeyRing, digest: str | None
+) -> Stored:
+    """The files keep their footer keys' ids, and get new data keys."""
+    with dataset.changing(folder, ring, None, digest) as change, workbench(ring, change.staging) as bench:
+        name, table = change.catalog.require(table_name)
+        keys = column_keys.changed(table.column_keys, table.schema.types, given, dropped)
+        refuse_keyed_partitions(keys, table.schema.partitions)
+        files = change.files_of(table)
+        read_back.open_trial(bench, table, files, change.catalog.key, change.staging)
+        steps = [
+            _step(path, file, read_back.trial_url(path, change.staging), table, keys, change.catalog.key, bench)
+            for path, file in files.items()
+        ]
+        names = ByName(table.schema.types.items())
+        folders = {
+            names.spelling(column): partitions.escaped(names.spelling(column)) for column in steps[0].part.constants
+        }
+        rewritten, arriving = store(change, name, Plan(table.schema, keys, folders, steps, []), None, bench)
+        change.catalog.tables[name] = dataclasses.replace(rewritten, sources=table.sources)
+        new_digest = change.commit(arriving)
+    return Stored(table.schema, keys, table.rows, len(arriving), [], name, change.catalog.revision, new_digest)

@@ -1,0 +1,51 @@
+"""What an owner asks `duckseal encrypt` to do, and what it reports back."""
+
+from dataclasses import dataclass, field
+
+from duckseal.data.schema import Schema
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    """None leaves it to detection."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    # The header's line, or 0 if there is none.
+    header: int | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    text_columns: tuple[str, ...] = ()
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    # Column to key id.
+    column_keys: dict[str, str] = field(default_factory=dict)
+    table: str | None = None
+    partition_by: tuple[str, ...] = ()
+    overwrite: bool = False
+    append: bool = False
+    aad_prefix: bytes = b""
+    digest: str | None = None
+    text: TextOptions = field(default_factory=TextOptions)
+    # Column to SQL type.
+    types: dict[str, str] = field(default_factory=dict)
+    drop_column_keys: tuple[str, ...] = ()
+    # The table to take from a DuckDB database.
+    from_table: str | None = None
+
+
+@dataclass(frozen=True)
+class Stored:
+    schema: Schema
+    column_keys: dict[str, str]
+    rows: int
+    files: int
+    notes: list[str]
+    # For a dataset.
+    table: str | None = None
+    revision: int | None = None
+    digest: str | None = None

@@ -1,0 +1,1 @@
+"""Text files and workbooks as typed tables. What could be read in two ways is refused, or stays text."""

@@ -1,0 +1,145 @@
+"""Finds the table in the first lines of a CSV file, as people save it: its separator, its header and its columns."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from duckseal.data.names import fold
+from duckseal.data.request import TextOptions
+from duckseal.errors import DucksealError
+from duckseal.sizes import MIB
+
+_SEPARATORS = "\t;|,\x01"
+# For a file of one column.
+_NO_SEPARATOR = "\x1f"
+_SAMPLE_LINES = 500
+_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,/:\- ]*\d")
+BLANKS = " \t\x1a\xa0"
+_ADVICE = "Give the header's line with --header N, or --header 0 if there is none."
+
+
+class Row(NamedTuple):
+    line: int
+    last_line: int
+    cells: list[str]
+
+    def filled(self) -> list[int]:
+        return [position for position, cell in enumerate(self.cells) if cell.strip()]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    # All of its cells, and its line. Without a header, they are the names and 0.
+    header: list[str]
+    header_line: int
+    # The lines before the first row of data.
+    skipped_lines: int
+    # Those of the header's positions that are columns, and their names.
+    positions: list[int]
+    names: list[str]
+
+
+def sample(lines: Iterable[str], options: TextOptions) -> list[str]:
+    taken, size, before = list[str](), 0, options.header or 0
+    for line in lines:
+        taken.append(line)
+        size += len(line)
+        if len(taken) >= before + _SAMPLE_LINES or (len(taken) > before + 20 and size > MIB // 4):
+            break
+    return [taken[0].lstrip("\ufeff"), *taken[1:]] if taken else []
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+    """Those that have any content."""
+    reader, line = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " "), 1
+    for cells in reader:
+        if "".join(cells).strip(BLANKS):
+            yield Row(line, reader.line_num, cells)
+        line = reader.line_num + 1
+
+
+def _detect_separator(lines: list[str], header: int | None) -> str:
+    def consistency(separator: str) -> float:
+        widths = [len(row.cells) for row in _rows(lines, separator)] if separator in candidates else []
+        ((width, count),) = Counter(reversed(widths)).most_common(1) or [(0, 0)]
+        return count / len(widths) if width > 1 else 0
+
+    if header:
+        lines = lines[header - 1 :]
+    candidates = set(_SEPARATORS).intersection("".join(lines[:1] if header else lines))
+    # On a tie the comma comes after the others, because it may be a decimal mark.
+    best = max(_SEPARATORS, key=consistency)
+    return best if consistency(best) else _NO_SEPARATOR if header and not candidates else ","
+
+
+def _numeric(row: Row) -> set[int]:
+    return {position for position, cell in enumerate(row.cells) if _NUMBER_OR_DATE.fullmatch(cell.strip())}
+
+
+def _numeric_below(later: list[Row]) -> set[int]:
+    return set.intersection(*map(_numeric, later[:5])) if later else set()
+
+
+def _is_title(above: Row, header: Row, later: list[Row], header_text: str, separator: str) -> bool:
+    """Whether the row just above a likely header cannot be the real one, over rows that have more cells."""
+    if header.line > above.last_line + 1 or re.match(r"#|.*:$", above.cells[above.filled()[0]].strip()):
+        return True
+    if len(above.filled()) > 1:
+        return len(above.filled()) < len(header.filled()) - 1 and bool(_numeric_below(later))
+    if _numeric_below(later):
+        return True
+    is_prose = f"{separator} " in header_text or any(map(str.isdigit, "".join(header.cells)))
+    return not is_prose and (len(above.cells) > 1 or " " in above.cells[0].strip())
+
+
+def _find_header(name: str, rows: list[Row], lines: list[str], separator: str, notes: list[str]) -> Row:
+    ((width, _),) = Counter(len(row.cells) for row in reversed(rows)).most_common(1)
+    fullest = max(len(row.filled()) for row in rows if len(row.cells) == width)
+    for position, row in enumerate(rows):
+        count, later = len(row.filled()), rows[position + 1 :]
+        has_index_column = count == fullest - 1 and not row.cells[0].strip() and len(row.cells) == width and count > 0
+        if count < fullest and not has_index_column:
+            if count > 2:
+                raise DucksealError(f"{name}, line {row.line}: this is neither a title nor a whole header. {_ADVICE}")
+            continue
+        always_numeric = _numeric_below(later) if later else set(row.filled())
+        if always_numeric and always_numeric <= _numeric(row):
+            raise DucksealError(f"{name}, line {row.line}: this looks like data, not column names. {_ADVICE}")
+        if position > 0:
+            above = rows[position - 1]
+            if not _is_title(above, row, later, lines[row.line - 1], separator):
+                raise DucksealError(
+                    f"{name}: the header could be on line {above.line}, or on line {row.line} below a title. {_ADVICE}"
+                )
+            notes.append(f"{name}: the header is on line {row.line}; the lines above it were left out.")
+        return row
+    raise DucksealError(f"{name} has no header. {_ADVICE}")
+
+
+def find(name: str, lines: list[str], options: TextOptions, notes: list[str]) -> Layout:
+    csv.field_size_limit(1 << 30)
+    hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None  # Excel's
+    lines = ["\n", *lines[1:]] if hint else lines
+    separator = options.separator or (hint[1] if hint else _detect_separator(lines, options.header))
+    rows = list(_rows(lines, separator))
+    if not rows:
+        raise DucksealError(f"{name} is empty. There is nothing to encrypt.")
+    if options.header == 0:
+        header = Row(0, rows[0].line - 1, [f"column{number}" for number in range(len(rows[0].cells))])
+    elif options.header is None:
+        header = _find_header(name, rows, lines, separator, notes)
+    elif given := next((row for row in rows if row.line == options.header), None):
+        header = given
+    else:
+        raise DucksealError(f"{name} has no row on line {options.header}. Correct --header.")
+
+    used = {position for row in rows if row.line > header.line for position in row.filled()}.union(header.filled())
+    positions = sorted(used.intersection(range(len(header.cells))))
+    names = [" ".join(header.cells[position].split()).strip("\ufeff") or f"column{position}" for position in positions]
+    for repeated in (name for name, count in Counter(map(fold, names)).items() if count > 1):
+        raise DucksealError(f'{name}, line {header.line}: two columns are named "{repeated}". Rename one.')
+    return Layout(separator, header.cells, header.line, header.last_line, positions, names)

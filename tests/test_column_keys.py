@@ -1,0 +1,132 @@
+"""A column's key holds in every file."""
+
+import shutil
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pytest
+from storing import WITH_KEY, only, parquet, rows, store
+from support import FIXTURES, arrow_read, arrow_write, ok, people, refused, rows_of
+
+import duckseal
+from duckseal.errors import DucksealError
+
+pytestmark = pytest.mark.usefixtures("keys")
+
+
+def open_in(column, folder="set/t", keys=None):
+    """In how many files the footer key alone opens the column, and how many there are."""
+    con, files, opened = duckseal.connect(keys or only("footer")), sorted(Path(folder).rglob("*.parquet")), 0
+    for file in files:
+        try:
+            con.execute(f"SELECT {column} FROM '{file}'").fetchall()
+            opened += 1
+        except duckdb.IOException as error:
+            assert "is locked" in str(error)
+    return opened, len(files)
+
+
+def test_the_key_covers_every_spelling_that_duckdb_takes_for_the_column():
+    parquet("t/a.parquet", {"email": ["a"], "É": [1]})
+    parquet("t/b.parquet", {"Email": ["b"], "é": [2]})
+    assert store("t", column_keys={"pii": ["EMAIL", "é"]}).column_keys == {"email": "pii", "é": "pii"}
+    assert open_in("email") == (0, 2)
+    assert rows('SELECT "É" FROM t ORDER BY 1', only("footer")) == [(1,), (None,)]
+
+
+def test_appending_cannot_key_a_column_that_has_rows_but_rekey_can():
+    store(people(3), partition_by="region")
+    with pytest.raises(DucksealError, match="duckseal rekey"):
+        store(people(3, 3), append=True, column_keys={"pii": "salary"})
+    ok("rekey", "set", "T", "--keys", "keys.toml", "--column-key", "pii=salary")
+    store(people(3, 3).append_column("new", pa.array([1, 2, 3])), append=True, column_keys={"finance": "new"})
+    assert open_in("salary") == (0, 6)
+    assert [row[:4] for row in rows()] == rows_of(people(6))
+    with pytest.raises(DucksealError, match="duckseal rekey"):
+        store(people(1), append=True, drop_column_keys="salary")
+    assert "would reveal its values" in refused(
+        "rekey", "set", "t", "--keys", "keys.toml", "--column-key", "pii=region"
+    )
+    ok("rekey", "set", "t", "--keys", "keys.toml", "--drop-column-key", "salary")
+    assert open_in("salary") == (6, 6)
+
+
+def test_rekey_refuses_a_file_that_was_exchanged():
+    store(people(2))
+    store(people(2, 2), append=True)
+    first, second = Path("set/t").iterdir()
+    shutil.copy(first, second)
+    assert "not the file that the dataset's catalog lists" in refused("rekey", "set", "t", "--keys", "keys.toml")
+
+
+@pytest.mark.parametrize(("destination", "folder"), [("set", "set/t"), ("out/t.parquet", "out")])
+def test_overwriting_keeps_the_keys_unless_one_is_dropped(destination, folder):
+    again = {"destination": destination, "overwrite": True, "table": "t" if destination == "set" else None}
+    store(people(), column_keys={"pii": ["email"], "finance": ["salary"]}, **again)
+    assert 'keeps its key "pii"' in store(people(), **again).notes[0]
+    assert (open_in("email", folder), open_in("salary", folder)) == ((0, 1), (0, 1))
+    store(people(), drop_column_keys=["Email"], **again)
+    assert (open_in("email", folder), open_in("salary", folder)) == ((1, 1), (0, 1))
+    assert '"salary" had the key "finance", and is gone' in store(people().select(["id"]), **again).notes[0]
+
+
+def test_a_key_inside_a_list_holds_whatever_the_writer_calls_its_parts():
+    table = pa.table({"id": [1], "tags": [["a"]], "s": [{"x": 1, "y": 2}]})
+    arrow_write(table, "set/t/0.parquet", {"footer": ["id", "s.y"], "pii": ["tags.list.element", "s.x"]})
+    ok("adopt", "set", "--keys", "keys.toml")
+    parquet("more.parquet", table, use_compliant_nested_type=False)
+    store("more.parquet", append=True)
+    assert (open_in("tags"), open_in("s.x"), open_in("s.y")) == ((0, 2), (0, 2), (2, 2))
+
+
+def test_verify_reports_a_stored_table_with_the_fault_and_rekey_mends_it():
+    shutil.copytree(FIXTURES / "release-1/dataset", "set")
+    keys = shutil.copy(FIXTURES / "release-1/keys.toml", "old.toml")
+    Path(keys).chmod(0o600)
+    assert 'does not have the column "salary" under the table' in refused("inspect", "set", "--keys", keys, "--verify")
+    ok("rekey", "set", "mixed", "--keys", keys)
+    ok("inspect", "set", "--keys", keys, "--verify")
+    assert rows("SELECT id, region, email, salary FROM mixed ORDER BY id", keys) == rows_of(people(90))
+
+
+def test_adopt_refuses_files_that_disagree_on_a_columns_key():
+    arrow_write(people(), "set/t/0.parquet")
+    arrow_write(people(), "set/t/1.parquet", {"footer": ["id", "region", "salary"], "pii": ["email"]})
+    assert "other files have the column" in refused("adopt", "set", "--keys", "keys.toml")
+
+
+def test_the_catalog_follows_its_last_table_to_a_new_key_and_otherwise_says_so():
+    store(people())
+    assert 'no longer needs "footer"' in store(people(), key="pii", overwrite=True).notes[0]
+    assert rows("SELECT count(*) FROM t", only("pii")) == [(500,)]
+    parquet("u.parquet", people())
+    assert "keys rotate set --from pii --to footer" in ok("encrypt", "u.parquet", "set", *WITH_KEY)
+
+
+def test_a_cursor_encrypts_too_and_keeps_keys_of_its_own(con):
+    earlier = con.cursor()
+    con.execute("SET duckseal_write_keys = 'footer; pii: a'")
+    own = con.cursor().execute("SET duckseal_write_keys = 'footer'")
+    copy = "COPY (SELECT 1 AS a) TO '{}/t.parquet'"
+    for name in ("own", "con", "earlier", "later", "plain"):
+        Path(name).mkdir()
+    own.execute(copy.format("own")).execute("RESET duckseal_write_keys")
+    for name, connection in (("con", con), ("earlier", earlier), ("later", con.cursor())):
+        connection.execute(copy.format(name))
+        assert (arrow_read(f"{name}/t.parquet").num_rows, open_in("a", name)) == (1, (0, 1))
+    assert open_in("a", "own") == (1, 1)
+    con.execute("RESET duckseal_write_keys")
+    earlier.execute(copy.format("plain"))
+    assert Path("plain/t.parquet").read_bytes().startswith(b"PAR1")
+
+
+@pytest.mark.parametrize("name", ["e mail", "größe", "a/b=c"])
+def test_no_value_of_a_keyed_column_gets_into_a_path(con, name):
+    con.execute("SET duckseal_write_keys = ?", [f'footer; pii: "{name}"'])
+    with pytest.raises(duckdb.InvalidInputException, match="would reveal its values"):
+        con.execute(
+            f"""COPY (SELECT 'secret' AS "{name}", 1 AS n) TO 'out' """
+            f"""(FORMAT parquet, PARTITION_BY "{name}", WRITE_PARTITION_COLUMNS)"""
+        )
+    assert [path for path in Path().rglob("*") if "secret" in path.name] == []
