@@ -79,9 +79,8 @@ def _sql(arguments: argparse.Namespace) -> int:
         for table in catalog.load_with_keys(dataset, ring, arguments.digest).tables:
             if table in owners:
                 raise DucksealError(
-                    f'{owners[table]} and {dataset} both have a table "{table}". Give one with --data '
-                    "instead, and open "
-                    "it with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')."
+                    f'{owners[table]} and {dataset} both have a table "{table}". Give one with --data instead, and '
+                    "open it with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')."
                 )
             owners[table] = dataset
         folders.append(dataset)

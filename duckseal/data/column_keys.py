@@ -80,9 +80,8 @@ def decide(
         for column in {**before, **after}:
             if _key_of(column, before) != _key_of(column, after):
                 raise DucksealError(
-                    f'The rows that the table already has keep column "{column}" under another key, '
-                    "and appending does not "
-                    "rewrite them. Change its key with `duckseal rekey` first, or leave out the option."
+                    f'The rows that the table already has keep column "{column}" under another key, and appending does '
+                    "not rewrite them. Change its key with `duckseal rekey` first, or leave out the option."
                 )
         return keys
     paths, given = column_paths(types), set(map(fold, request.column_keys))
