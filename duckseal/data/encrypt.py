@@ -108,7 +108,8 @@ def store(
     writer = Writer(plan, bench, change.staging)
     writer.write()
     new = read_back.entries(bench.ring, writer.written, writer.folder, plan.column_keys, plan.rows)
-    checksum = read_back.decode(bench, writer.written, plan.rows)
+    advice = "" if writer.has_rewritten else " To keep a file for other readers, give a DEST that ends in .parquet."
+    checksum = read_back.decode(bench, writer.written, plan.rows, advice)
     sources = {step.part.fingerprint or checksum: step.part.name for step in plan.steps if step.part.rows}
     for fingerprint in sources.keys() & set(kept.sources if kept else ()):
         warn(f'{sources[fingerprint]} is already in table "{name}", so its rows are now there more than once.')

@@ -54,10 +54,10 @@ def entries(
     return files
 
 
-def decode(bench: Workbench, paths: Sequence[Path], rows: int) -> str:
+def decode(bench: Workbench, paths: Sequence[Path], rows: int, advice: str = "") -> str:
     """Decodes every value, and returns a fingerprint of them all."""
     bench.run("RESET duckseal_aad_prefix_hex")
-    with _reading("Check the source, or export it again."):
+    with _reading(f"Check the source, or export it again.{advice}"):
         relation = read_files(list(paths), ", union_by_name = true" if len(paths) > 1 else "")
         ((count, checksum),) = bench.run(f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM {relation}")
     if count != rows:
