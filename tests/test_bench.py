@@ -81,9 +81,10 @@ def test_a_wrong_answer_and_an_error_stay_in_the_results():
     (data,) = Path("own/data").glob("tpch-*")
     lineitem = data / "none/lineitem/part-0001.parquet"
     pq.write_table(pq.read_table(lineitem).slice(1000), lineitem)
-    (data / "gcm128/orders/part-0001.parquet").write_bytes(
-        (data / "gcm128/orders/part-0001.parquet").read_bytes().replace(b"\0\1", b"\0\2", 99)
-    )
+    orders = data / "gcm128/orders/part-0001.parquet"
+    damaged = bytearray(orders.read_bytes())
+    damaged[1000] ^= 1  # In the first column, which Q13 reads.
+    orders.write_bytes(damaged)
     assert "q06: wrong, q14: wrong" in refused(*arguments)
     assert [row["query"] for row in rows(status="error")] == ["q13"]
     assert len(rows(configuration="plain", query="q13", status="ok")) == 2
