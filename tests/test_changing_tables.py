@@ -109,3 +109,54 @@ def test_two_datasets_do_not_replace_each_others_tables(keys):
     both = ["--keys", keys, "--dataset", "set", "--dataset"]
     assert sql("SELECT count(*) AS n FROM t, u", *both, "third") == [{"n": 3}]
     assert 'both have a table "T"' in refused("sql", *both, "other")
+
+
+def test_a_time_zone_is_neither_dropped_nor_assumed():
+    Path("naive.csv").write_text("at\n2024-01-01 10:00:00\n")
+    Path("zoned.csv").write_text("at\n2024-01-01 10:00:00+05:00\n")
+    for first, second in (("zoned.csv", "naive.csv"), ("naive.csv", "zoned.csv")):
+        store(first, overwrite=True)
+        with pytest.raises(DucksealError, match="--type at=TIMESTAMPTZ"):
+            store(second, append=True)
+    store("zoned.csv", append=True, types={"at": "TIMESTAMPTZ"})
+    assert rows('SELECT epoch("at") % 86400 / 3600 FROM t ORDER BY 1') == [(5,), (10,)]
+
+
+def test_appends_that_only_a_wider_type_holds():
+    store(pa.table({"n": [-1], "home": [{"street": "s"}]}))
+    for _ in range(2):
+        store(pa.table({"n": pa.array([2**64 - 1], pa.uint64()), "home": [{"zip": "z"}]}), append=True)
+    assert rows("SELECT DISTINCT n, home.street, home.zip FROM t ORDER BY 1") == [
+        (-1, "s", None),
+        (2**64 - 1, None, "z"),
+    ]
+
+
+def test_int96_can_become_nanoseconds():
+    parquet("t.parquet", {"at": pa.array([1], pa.timestamp("ns"))}, use_deprecated_int96_timestamps=True)
+    store("t.parquet", types={"at": "TIMESTAMP_NS"})
+    assert rows('SELECT epoch_ns("at") FROM t') == [(1,)]
+
+
+def test_durations_name_their_unit_and_a_source_has_only_one():
+    parquet("f/a.parquet", {"took": pa.array([1], pa.duration("s"))})
+    assert 'Column "took" is stored exactly, as duration[s]' in " ".join(store("f").notes)
+    parquet("f/b.parquet", {"took": pa.array([1000], pa.duration("ms"))})
+    with pytest.raises(DucksealError, match="one unit"):
+        store("f", overwrite=True)
+
+
+def test_a_link_to_a_file_of_the_source_adds_no_rows():
+    parquet("f/a.parquet", {"n": [1]})
+    Path("f/latest.parquet").symlink_to("a.parquet")
+    for source in ("f", "f/*.parquet"):
+        assert "latest.parquet was left out" in " ".join(store(source, overwrite=True).notes)
+        assert rows() == [(1,)]
+
+
+def test_decrypting_to_json_rounds_no_number():
+    Path("t.json").write_text('{"m": 0.12345678901234567890123}\n{"m": "none"}\n')
+    store("t.json", "t.parquet", table=None)
+    assert 'digits of the numbers in "m"' in refused("decrypt", "t.parquet", "t.jsonl", "--keys", "keys.toml")
+    ok("decrypt", "t.parquet", "t.csv", "--keys", "keys.toml")
+    assert "0.12345678901234567890123" in Path("t.csv").read_text()

@@ -130,3 +130,31 @@ def test_no_value_of_a_keyed_column_gets_into_a_path(con, name):
             f"""(FORMAT parquet, PARTITION_BY "{name}", WRITE_PARTITION_COLUMNS)"""
         )
     assert [path for path in Path().rglob("*") if "secret" in path.name] == []
+
+
+def test_only_the_connection_that_set_write_keys_takes_them_back(con):
+    def is_plain(name):
+        con.cursor().execute(f"COPY (SELECT 1 AS a) TO '{name}'")
+        return Path(name).read_bytes().startswith(b"PAR1")
+
+    setter = con.cursor().execute("SET duckseal_write_keys = 'footer'")
+    con.cursor().execute("RESET duckseal_write_keys")
+    assert not is_plain("a.parquet")
+    setter.close()
+    assert is_plain("b.parquet")
+
+
+def test_a_fields_key_goes_to_its_column_when_that_stops_being_a_struct():
+    Path("a.json").write_text('{"id": 1, "home": {"street": "old"}}')
+    Path("b.json").write_text('{"id": 2, "home": {"street": "secret"}}\n{"id": 3, "home": "unknown"}')
+    store("a.json", column_keys={"pii": ["home.street"]})
+    with pytest.raises(DucksealError, match="duckseal rekey"):
+        store("b.json", append=True)
+    assert 'All of column "home" has the key "pii"' in " ".join(store("b.json", overwrite=True).notes)
+    assert open_in("home") == (0, 1)
+
+
+def test_a_key_that_only_the_source_has_is_named():
+    store(pa.table({"id": [1], "email": ["a"]}), "a.parquet", table=None, column_keys={"pii": ["email"]})
+    assert "--column-key pii=email" in " ".join(store("a.parquet").notes)
+    assert store("a.parquet", "other", column_keys={"pii": ["email"]}).notes == []

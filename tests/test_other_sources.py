@@ -111,3 +111,70 @@ def test_no_plaintext_reaches_a_disk():
     written = "".join(line for line in Path("trace").read_text().splitlines() if f"<{Path.cwd()}/" in line[:200])
     assert ("PARE" in written, "MARKER" in written, "SECRET" in written) == (True, False, False)
     assert len(rows()) == 3
+
+
+def test_a_relation_keeps_the_values_that_arrow_has_no_type_for():
+    store(duckdb.sql("SELECT 123::BIGNUM AS n, '101'::BIT AS b, INTERVAL 3 DAY AS i, [7::UHUGEINT] AS u, 1.5 AS d"))
+    assert rows("SELECT COLUMNS(*)::VARCHAR FROM t") == [("123", "101", "3 days", "[7]", "1.5")]
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [("10:00:00+02", "TIMETZ"), (str(2**128 - 1), "UHUGEINT"), ("-1 day", "INTERVAL"), ("x", "UNION(s VARCHAR)")],
+)
+def test_what_parquet_cannot_hold_of_a_relation_is_refused_with_advice_that_works(value, kind):
+    relation = duckdb.sql(f"SELECT '{value}'::{kind} AS v")
+    with pytest.raises(DucksealError, match="--type v=VARCHAR"):
+        store(relation)
+    store(relation, types={"v": "VARCHAR"})
+    assert rows() == [(value,)]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime.date(2024, 1, 1), datetime.datetime(2024, 1, 1, 5, 6)],
+        [datetime.datetime(2024, 1, 1), pd.Timestamp("2024-01-01 00:00:00.123456789")],
+        [datetime.datetime(2024, 1, 1), datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)],
+        [2**70, 1],
+    ],
+)
+def test_a_data_frames_objects_are_stored_exactly_or_not_at_all(values):
+    with pytest.raises(DucksealError, match="one type in each column"):
+        store(pd.DataFrame({"v": pd.Series(values, dtype=object)}))
+
+
+def test_a_named_index_and_categories_are_columns():
+    frame = pd.DataFrame({"id": [100, 101], "day": [datetime.date(2024, 1, 1), None], "bin": pd.cut([1, 3], [0, 2, 4])})
+    store(frame.set_index("id"))
+    assert rows("SELECT id, day, bin.right FROM t") == [(100, datetime.date(2024, 1, 1), 2), (101, None, 4)]
+    as_polars_has_it = pa.DictionaryArray.from_arrays([1, None, 0], pa.array(["x", "y"], pa.string_view()))
+    store(pa.table({"c": as_polars_has_it}), overwrite=True)
+    assert rows("FROM t") == [("y",), (None,), ("x",)]
+
+
+def test_arrow_streams_that_follow_each_other():
+    def joined(new_writer, *tables):
+        with pa.OSFile("t.arrow", "wb") as file:
+            for table in tables:
+                with new_writer(file, table.schema) as writer:
+                    writer.write_table(table)
+        return "t.arrow"
+
+    first, second = pa.table({"n": [1, 2]}), pa.table({"n": [3, 4]})
+    store(joined(pa.ipc.new_stream, first, second))
+    assert rows() == [(1,), (2,), (3,), (4,)]
+    for new_writer, last in ((pa.ipc.new_stream, pa.table({"s": ["x"]})), (pa.ipc.new_file, second)):
+        with pytest.raises(DucksealError, match="one after another"):
+            store(joined(new_writer, first, last), overwrite=True)
+
+
+def test_a_sheets_text_stays_text_and_cells_without_a_value_are_named():
+    book = openpyxl.Workbook()
+    for row in (["item", "n", "twice"], ["1.10", 1, "=B2*2"], ["1.1", 2, 4]):
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert "formulas without a stored value" in " ".join(store("t.xlsx").notes)
+    assert rows("FROM t") == [("1.10", 1, None), ("1.1", 2, 4)]
+    store("t.xlsx", overwrite=True, types={"item": "DOUBLE"})
+    assert rows("SELECT item FROM t") == [(1.1,), (1.1,)]

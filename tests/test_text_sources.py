@@ -312,9 +312,25 @@ def test_broken_json(store, content, message):
 
 
 def test_json_values_without_a_plain_type(store):
-    types, _ = store('{"e": {}, "l": [], "n": null, "t": "12:00", "u": ["12345678-90ab-cdef-1234-567890abcdef"]}', "in.json")
+    types, _ = store(
+        '{"e": {}, "l": [], "n": null, "t": "12:00", "u": ["12345678-90ab-cdef-1234-567890abcdef"]}', "in.json"
+    )
     assert list(types.values()) == ["JSON", "JSON[]", '"NULL"', "TIME", "UUID[]"]
 
 
 def test_a_json_record_of_40_mib(store):
     assert store('{"a": "' + "x" * (40 << 20) + '"}\n', "in.jsonl")[1] == [("x" * (40 << 20),)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Ann,ann@example.test\nBo,bo@example.test\n", "line 1: this looks like data"),
+        ("id,n\n1,5\n2,5\n\na,b,c\n" + "x,y,1\n" * 9, "line 1: another table seems to start here"),
+        ("to,n\n" + "x,5\n" * 4 + "\na,b,c\n" + "x,y,1\n" * 9, "line 1: another table seems to start here"),
+        ("id,name,\n1,a,\n2,b,note\n", "could be on line 1, or on line 3"),
+    ],
+)
+def test_no_row_is_taken_for_a_header_or_a_title(store, content, message):
+    with pytest.raises(DucksealError, match=message):
+        store(content)

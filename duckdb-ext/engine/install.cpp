@@ -73,6 +73,12 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal) {
   SealedFileSystem::Wrap(config.file_system, seal);
 }
 
+ConnectionWatch WatchConnection(void* factory) {
+  duckdb::ClientContext& context = *static_cast<duckdb::capiv2::CV2Factory*>(factory)->TryGetClientContext();
+  const duckdb::weak_ptr<duckdb::ClientContext> watched = context.shared_from_this();
+  return {&context, [watched] { return !watched.expired(); }};
+}
+
 void RouteMemoryToMalloc(void* factory) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);

@@ -54,6 +54,9 @@ struct Seal {
 /// Installs the cipher and the file system. `factory` is a `duckdb_v2_factory_handle` of the instance.
 void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
 
+/// `factory` is that of a connection or of a running statement.
+ConnectionWatch WatchConnection(void* factory);
+
 struct FunctionNames {
   std::set<std::string> table;
   /// Scalar, aggregate and window functions.

@@ -1,35 +1,49 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <vector>
 
 namespace duckseal {
 
+/// A connection, as far as it can be known without keeping it open.
+struct ConnectionWatch {
+  const void* address;
+  std::function<bool()> is_open;
+};
+
 /// The values of duckseal_write_keys in an instance's connections. A connection without one, such as a new cursor, uses
 /// the latest of the others, so that it never writes plaintext unawares. A global setting would do that too, but would
 /// let one connection change the keys that another has chosen.
 class SharedWriteKeys {
  public:
-  /// One connection's value goes from `before` to `after`. Clearing it where it was never set clears them all.
-  void Change(const std::string& before, const std::string& after) {
+  /// An empty value takes back that connection's own, and no other.
+  void Set(ConnectionWatch connection, const std::string& value) {
     const std::lock_guard lock(mutex_);
-    if (before.empty() && after.empty()) values_.clear();
-    if (const auto found = std::find(values_.begin(), values_.end(), before); found != values_.end()) {
-      values_.erase(found);
-    }
-    if (!after.empty()) values_.push_back(after);
+    const auto is_over = [&](const Entry& entry) {
+      return entry.connection.address == connection.address || !entry.connection.is_open();
+    };
+    entries_.erase(std::remove_if(entries_.begin(), entries_.end(), is_over), entries_.end());
+    if (!value.empty()) entries_.push_back({std::move(connection), value});
   }
 
   std::string Latest() const {
     const std::lock_guard lock(mutex_);
-    return values_.empty() ? "" : values_.back();
+    const auto is_open = [](const Entry& entry) { return entry.connection.is_open(); };
+    const auto latest = std::find_if(entries_.rbegin(), entries_.rend(), is_open);
+    return latest == entries_.rend() ? "" : latest->value;
   }
 
  private:
+  struct Entry {
+    ConnectionWatch connection;
+    std::string value;
+  };
+
   mutable std::mutex mutex_;
-  std::vector<std::string> values_;
+  std::vector<Entry> entries_;
 };
 
 }  // namespace duckseal

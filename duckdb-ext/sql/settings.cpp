@@ -28,8 +28,7 @@ void SetWriteKeys(Update& update) {
   Seal& seal = *update.GetUserData<std::shared_ptr<Seal>>();
   const std::string text = NewText(update);
   if (!text.empty()) AsSqlError([&] { CheckWriteKeys(text, *seal.ring.Current().keys); });
-  const cxx::Value before = update.GetContext().GetConfig().GetOption(kWriteKeysSetting).value;
-  seal.write_keys.Change(before.IsNull() ? "" : before.ToText(), text);
+  seal.write_keys.Set(WatchConnection(RawHandle(update.GetContext().GetFactory())), text);
 }
 
 void CheckHex(Update& update) {

@@ -140,6 +140,11 @@ class Catalog:
         return base64.b64decode(ring.session.call("seal_catalog", document, "Cannot write the catalog"))
 
 
+def keys_of_leaves(found: Json) -> dict[str, str]:
+    """By dotted path, those that have a key of their own. `found` is from `KeyRing.describe`."""
+    return {".".join(leaf["path"]): leaf["key"]["id"] for leaf in found.get("columns", []) if leaf.get("key")}
+
+
 def misplaced_columns(column_keys: dict[str, str], found: Json) -> list[str]:
     """Those of a table's keyed columns that a file has under another key. `found` is from `KeyRing.describe`."""
     return [

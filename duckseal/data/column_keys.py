@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from duckseal.data.catalog import Table
 from duckseal.data.names import ByName, fold, is_within
 from duckseal.data.request import Request
-from duckseal.data.schema import column_paths
+from duckseal.data.schema import Shape, column_paths
 from duckseal.errors import DucksealError, suggest
 from duckseal.quoting import sql_name
 
@@ -13,10 +13,10 @@ from duckseal.quoting import sql_name
 def for_file(keys: Mapping[str, str], types: Mapping[str, str]) -> dict[str, str]:
     """The keys of the columns that a file has. One for a part of a list or map is given to all of it, since that
     part's path depends on the writer."""
-    paths = column_paths(types) if keys else ByName[bool]()
+    paths = column_paths(types) if keys else ByName[Shape]()
     found: dict[str, str] = {}
     for column, key in keys.items():
-        outer = [path for path, is_opaque in paths.items() if is_opaque and is_within(column, path)]
+        outer = [path for path, shape in paths.items() if shape is Shape.OPAQUE and is_within(column, path)]
         if column in paths or outer:
             place = paths.spelling(column) if column in paths else outer[0]
             if found.setdefault(place, key) != key:
@@ -59,15 +59,42 @@ def changed(
     return keys
 
 
-def _outer_paths(column: str, paths: ByName[bool]) -> list[str]:
+def _outer_paths(column: str, paths: ByName[Shape]) -> list[str]:
     """A column whose own name has a dot is inside no other."""
     parts = column.split(".")
     outer = [".".join(parts[:length]) for length in range(1, len(parts))]
-    return [paths.spelling(path) for path in outer if path in paths and (paths[path] or column in paths)]
+    return [
+        paths.spelling(path) for path in outer if path in paths and (paths[path] is Shape.OPAQUE or column in paths)
+    ]
 
 
-def _is_replaced(column: str, new: ByName[str], paths: ByName[bool]) -> bool:
+def _is_replaced(column: str, new: ByName[str], paths: ByName[Shape]) -> bool:
     return column in new or any(path in new for path in _outer_paths(column, paths))
+
+
+def _following_fields(keys: Mapping[str, str], types: Mapping[str, str], notes: list[str]) -> dict[str, str]:
+    """When a struct becomes text or JSON, the values of a keyed field are still in it."""
+    paths, followed = column_paths(types), dict[str, str]()
+    for column, key in keys.items():
+        holders = (path for path, shape in paths.items() if shape is Shape.SINGLE and is_within(column, path))
+        holder = None if column in paths else next(holders, None)
+        if holder is not None:
+            notes.append(f'All of column "{holder}" has the key "{key}", since "{column}" is no longer a field.')
+        if followed.setdefault(holder or column, key) != key:
+            raise DucksealError(
+                f'The parts of column "{holder or column}" have different keys. Give all of it one with --column-key.'
+            )
+    return followed
+
+
+def left_behind(in_source: Mapping[str, str], keys: Mapping[str, str], footer_key: str) -> list[str]:
+    """Notes on the columns that an encrypted source has under keys of their own, and the table does not."""
+    return [
+        f'Column "{column}" has the key "{key}" in the source, and is now under "{footer_key}". To keep that key, '
+        f"run this again with --overwrite --column-key {key}={column}."
+        for column, key in in_source.items()
+        if _key_of(column, keys) is None and key != footer_key
+    ]
 
 
 def decide(
@@ -75,6 +102,7 @@ def decide(
 ) -> dict[str, str]:
     """`kept` is the table if its rows stay. They are not rewritten, so none of their columns can change its key."""
     keys = changed(existing, types, request.column_keys, request.drop_column_keys)
+    keys = _following_fields(keys, types, notes)
     if kept is not None:
         before, after = for_file(existing, kept.schema.types), for_file(keys, kept.schema.types)
         for column in {**before, **after}:

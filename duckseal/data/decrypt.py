@@ -7,11 +7,12 @@ from typing import Any
 
 from duckseal import durable
 from duckseal.data import catalog, listing, parquet_source
-from duckseal.data.workbench import workbench
+from duckseal.data.parts import Part
+from duckseal.data.workbench import Workbench, workbench
 from duckseal.errors import DucksealError, warn
 from duckseal.keys.ring import KeyRing
 from duckseal.progress import Progress
-from duckseal.quoting import sql_string
+from duckseal.quoting import sql_name, sql_string
 
 _TEXT_FORMATS = {"csv": "csv", "tsv": "csv, DELIMITER '\t'", "jsonl": "json", "ndjson": "json", "json": "json"}
 _COMPRESSIONS = {None: "", ".gz": ", COMPRESSION gzip", ".zst": ", COMPRESSION zstd"}
@@ -33,6 +34,16 @@ def _text_format(destination: Path) -> str | None:
     return None
 
 
+def _rounded_in_json(part: Part, bench: Workbench) -> str | None:
+    """DuckDB's JSON writer reads the fractions inside a JSON value as doubles."""
+    for name in (name for name, kind in part.own_types.items() if re.search(r"\bJSON\b", kind)):
+        fractions = f"regexp_extract_all({sql_name(name)}::VARCHAR, '\\d+\\.\\d*[1-9]')"
+        is_lost = f"lambda n: len(n) > 16 AND NOT contains(to_json([{sql_name(name)}])::VARCHAR, n)"
+        if bench.run(f"SELECT 1 FROM {part.own_relation()} WHERE len(list_filter({fractions}, {is_lost})) > 0 LIMIT 1"):
+            return f'digits of the numbers in "{name}"'
+    return None
+
+
 def _decrypt_file(ring: KeyRing, path: Path, target: Path, request: dict[str, Any], text_format: str | None) -> None:
     protection = "listed" if "listed" in request else ring.describe(path, required=True, **request)["protection"]
     if protection in ("plain", "not_parquet"):
@@ -43,7 +54,10 @@ def _decrypt_file(ring: KeyRing, path: Path, target: Path, request: dict[str, An
         return
     with workbench(ring, target.parent, request["aad_prefix"]) as bench:
         part = parquet_source.open_part(str(path), path, bench, request["aad_prefix"])
-        if isinstance(part, parquet_source.ParquetPart) and (lost := part.rounded_in_duckdb()):
+        lost = part.rounded_in_duckdb() if isinstance(part, parquet_source.ParquetPart) else None
+        if lost is None and (text_format or "").startswith("json"):
+            lost = _rounded_in_json(part, bench)
+        if lost:
             raise DucksealError(f"As text, {path} would lose {lost}. Decrypt it to a .parquet file.")
         bench.run(f"COPY (FROM {part.own_relation()}) TO {sql_string(target)} (FORMAT {text_format or 'parquet'})")
     target.chmod(0o600)

@@ -27,7 +27,7 @@ __all__ = ["Request", "Stored", "encrypt"]
 
 def _parts(source: Any, request: Request, kept: Table | None, bench: Workbench, notes: list[str]) -> list[Part]:
     if not isinstance(source, Source):
-        return readers.read_object(source, bench)
+        return readers.read_object(source, request, bench, notes)
     notes += source.notes
     return readers.read(source, request, ByName(kept.schema.types.items() if kept else ()), bench, notes)
 
@@ -35,10 +35,10 @@ def _parts(source: Any, request: Request, kept: Table | None, bench: Workbench, 
 def _replaced_file(target: Path, ring: KeyRing) -> Table | None:
     """As far as its keys go. Without its footer key, nobody can know them."""
     try:
-        leaves = ring.describe(target).get("columns", []) if target.exists() else []
+        found = ring.describe(target) if target.exists() else {}
     except UnusableFile:
         return None
-    return Table("", Schema({}), {".".join(leaf["path"]): leaf["key"]["id"] for leaf in leaves if leaf["key"]}, ())
+    return Table("", Schema({}), catalog.keys_of_leaves(found), ())
 
 
 def _without_folders(source: Source, target: Path) -> Source:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import duckdb
+
 from duckseal.data.parts import Part
 from duckseal.data.workbench import Workbench
 from duckseal.quoting import sql_name
@@ -19,6 +21,10 @@ class ValueJudge:
     def _misfit(self, relation: str, value: str, old: str, new: str, *, only_parses: bool = False) -> str | None:
         converted = f"TRY_CAST({value} AS {new})"
         differs = f"{converted} IS NULL" if only_parses else f"TRY_CAST({converted} AS {old}) IS DISTINCT FROM {value}"
+        try:
+            self._bench.run(f"SELECT TRY_CAST(TRY_CAST(NULL::{old} AS {new}) AS {old})")
+        except duckdb.BinderException:  # Such as structs without a field in common.
+            differs = "true"
         found = self._bench.run(
             f"SELECT {value}::VARCHAR FROM {relation} WHERE {value} IS NOT NULL AND {differs} LIMIT 1"
         )

@@ -28,6 +28,12 @@ class Listing:
         self.files = [path for path in self.files if path not in reasons]
         self.left_out |= reasons
 
+    def once_each(self) -> "Listing":
+        """A file's own name wins over links to it."""
+        first = {path.resolve(): path for path in sorted(self.files, key=Path.is_symlink)[::-1]}
+        self.leave_out(dict.fromkeys(set(self.files) - set(first.values()), "it is a link to a file that is there too"))
+        return self
+
     def keep_parquet(self) -> "Listing":
         self.leave_out({path: "it is not Parquet" for path in self.files if not formats.is_parquet(path)})
         return self
@@ -73,7 +79,7 @@ def of_folder(folder: Path, ignoring: Path | None = None) -> Listing:
             else:
                 listing.left_out[path] = "it is a broken link, or not a regular file"
     listing.files.sort()
-    return listing
+    return listing.once_each()
 
 
 def of_glob(pattern: str, ignoring: Path | None = None) -> Listing:
@@ -95,12 +101,12 @@ def of_glob(pattern: str, ignoring: Path | None = None) -> Listing:
     if listing.files:
         entered = {parent for path in listing.files for parent in path.parents}
         listing.left_out |= {path: "it is a folder" for path in folders if path not in entered}
-        return listing
+        return listing.once_each()
     for inside in (of_folder(folder, ignoring) for folder in folders):
         listing.files += inside.files
         listing.left_out |= inside.left_out
     listing.files = sorted(set(listing.files))
-    return listing
+    return listing.once_each()
 
 
 def parquet_at(text: str, ignoring: Path | None = None) -> Listing:
@@ -134,7 +140,6 @@ def refuse_table_formats(files: list[Path]) -> None:
     for folder in sorted({parent for path in files for parent in path.absolute().parents}):
         if name := _table_format(folder):
             raise DucksealError(
-                f"{folder} is a table in {name} format, whose files also hold deleted rows and "
-                "earlier versions. Read it "
-                f"with a {name} client, and export it as Parquet or hand it to duckseal.encrypt() in Python."
+                f"{folder} is a table in {name} format, whose files also hold deleted rows and earlier versions. "
+                f"Read it with a {name} client, and export it as Parquet or hand it to duckseal.encrypt() in Python."
             )

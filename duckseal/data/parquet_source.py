@@ -9,7 +9,8 @@ from typing import Any
 
 import duckdb
 
-from duckseal.data.parts import ArrowRows, Part, QueryPart
+from duckseal.data import catalog
+from duckseal.data.parts import INT96_OPTION, ArrowRows, Part, QueryPart
 from duckseal.data.workbench import Workbench, first_lines
 from duckseal.errors import DucksealError
 from duckseal.native import PlainFile
@@ -104,6 +105,15 @@ class ParquetPart(Part):
                 rows = max(1, min(65_536, _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)))
                 yield from file.iter_batches(rows, row_groups=[number], use_threads=False)
 
+    def arrow_schema(self) -> Any:
+        import pyarrow as pa
+
+        try:
+            with self._opened() as file:
+                return file.schema_arrow
+        except (pa.ArrowException, OSError):  # Its pages may still be fit to store.
+            return None
+
     def arrow(self) -> ArrowRows:
         with self._opened(self._int96_unit) as file:
             metadata = dict(file.metadata.metadata or {})
@@ -118,8 +128,7 @@ class ParquetPart(Part):
                 "compression": _CODECS.get(codec, "snappy"),
                 "store_schema": metadata.pop(b"ARROW:schema", None) is not None,
                 # These two hold for all columns or none.
-                "use_deprecated_int96_timestamps": "INT96" in physical
-                and all(t["Type"] != "Timestamp" for t in logical),
+                INT96_OPTION: "INT96" in physical and all(t["Type"] != "Timestamp" for t in logical),
                 "write_time_adjusted_to_utc": any(t["Type"] == "Time" and t["isAdjustedToUTC"] for t in logical),
             }
             schema = file.schema_arrow
@@ -154,6 +163,8 @@ def open_part(name: str, path: Path, bench: Workbench, aad_prefix: bytes) -> Par
     if found["protection"] != "plain" and bench.ring.vault is not None:
         bench.refresh_keys()
     pages = {"path": path, "aad_prefix": aad_prefix}
-    return ParquetPart(
+    part = ParquetPart(
         name, found["rows"], glob_literal(path.absolute()), pages, bench, is_plain=found["protection"] == "plain"
     )
+    part.column_keys = catalog.keys_of_leaves(found)
+    return part

@@ -6,7 +6,16 @@ from typing import Any
 
 from duckseal.data.names import ByName
 from duckseal.data.workbench import Workbench
+from duckseal.errors import DucksealError
 from duckseal.quoting import sql_name, sql_string
+
+INT96_OPTION = "use_deprecated_int96_timestamps"
+# Matches the Arrow types that have more digits than DuckDB's.
+WIDE_DECIMAL = r"decimal256\((39|[4-7]\d)"
+
+
+def not_for_parquet(column: str, kind: str) -> DucksealError:
+    return DucksealError(f'Parquet cannot hold the {kind} values of "{column}" exactly. Give --type {column}=VARCHAR.')
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Part:
         self.is_text = False
         # For Parquet, the request with which the page encryptor opens it.
         self.pages: dict[str, Any] | None = None
+        # For encrypted Parquet, the key of each leaf that has its own.
+        self.column_keys: dict[str, str] = {}
 
     def types(self) -> ByName[str]:
         return ByName([*self.own_types.items(), *((name, each.type) for name, each in self.constants.items())])
@@ -49,6 +60,11 @@ class Part:
     def arrow(self) -> ArrowRows | None:
         """The rows exactly, if Arrow can give them."""
         return None
+
+    def arrow_schema(self) -> Any:
+        """None if DuckDB's types say all that there is to know."""
+        rows = self.arrow()
+        return rows.schema if rows else None
 
     def lost_in_duckdb(self) -> str | None:
         """What would be lost if DuckDB wrote the rows."""

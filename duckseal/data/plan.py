@@ -13,7 +13,7 @@ from duckseal.data.catalog import Table
 from duckseal.data.names import ByName, fold, is_within
 from duckseal.data.parts import Part
 from duckseal.data.request import Request
-from duckseal.data.schema import NULL_TYPE, Schema
+from duckseal.data.schema import NULL_TYPE, Schema, without_hugeint
 from duckseal.errors import DucksealError
 
 
@@ -52,6 +52,10 @@ class Plan:
         return sum(step.part.rows for step in self.steps)
 
 
+def _differ_in_zone(kinds: Sequence[str]) -> bool:
+    return len({"TIME ZONE" in kind for kind in kinds if kind.startswith(("TIMESTAMP", "DATE"))}) > 1
+
+
 class _Planner:
     def __init__(self, parts: Sequence[Part], request: Request, existing: Table | None, judge: Judge) -> None:
         self.parts = {part: part.types() for part in parts}
@@ -83,6 +87,8 @@ class _Planner:
 
     def own_type(self, column: str, kinds: Sequence[str], asked: str | None) -> str:
         kind = asked or self.common_type(column, kinds)
+        if not asked and _differ_in_zone(kinds):
+            self.notes.append(f'Column "{column}" has a time zone in some files. The others\' times count as UTC.')
         if asked:
             self.converted.add(fold(column))
         # Whoever asks for floating point accepts its rounding.
@@ -93,12 +99,18 @@ class _Planner:
 
     def appended_type(self, column: str, new: str, *, is_asked: bool) -> str:
         """The table's type if it holds the new values, and otherwise one that holds both."""
-        old = self.kept_types[column]
+        old = without_hugeint(self.kept_types[column])
+        if not is_asked and _differ_in_zone([old, new]):
+            raise DucksealError(
+                f'Column "{column}" is {old} in the table and {new} in the source. If the times without a zone are '
+                f"in UTC, give --type {column}=TIMESTAMPTZ."
+            )
         self.converted.add(fold(column))
         misfit = self.first_misfit(column, old) if old != NULL_TYPE else None
         if new in (old, NULL_TYPE) or not (misfit or is_asked or old == NULL_TYPE):
             return old
         wider = self.judge.common_type(old, new)
+        wider = wider and without_hugeint(wider)
         if old != NULL_TYPE and (
             wider is None
             or wider in (old, "VARCHAR", "BLOB")
@@ -170,6 +182,8 @@ class _Planner:
         existing_keys = self.existing.column_keys if self.existing else {}
         keys = column_keys.decide(self.request, types, existing_keys, self.kept, self.notes)
         refuse_keyed_partitions(keys, list(folders))
+        for part in self.parts:
+            self.notes += column_keys.left_behind(part.column_keys, keys, self.request.key)
         steps = [self.step(part, folders, keys) for part in self.parts]
 
         in_files = {column: kind for column, kind in types.items() if column not in folders}

@@ -1,13 +1,16 @@
 """From a source of any kind to its parts."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
-from duckseal.data import parquet_source, partitions
+import duckdb
+
+from duckseal.data import duckdb_sources, parquet_source, partitions
 from duckseal.data.names import ByName
-from duckseal.data.parts import Constant, Part
+from duckseal.data.parts import WIDE_DECIMAL, Constant, Part
 from duckseal.data.request import Request, TextOptions
 from duckseal.data.sources import Source
 from duckseal.data.workbench import Workbench
@@ -37,6 +40,27 @@ def add_constants(parts: Sequence[Part], paths: Sequence[PurePosixPath], bench: 
         _add_constants(part, partitions.values_in(path, is_text=is_text), types, bench)
 
 
+def _explain_hidden_types(parts: Sequence[Part], notes: list[str]) -> None:
+    """DuckDB shows a duration as a count without its unit, and a wide decimal as a DOUBLE."""
+    units = ByName[str]()
+    for part in parts:
+        for field in () if part.is_text else part.arrow_schema() or ():
+            kind = str(field.type)
+            if kind.startswith("duration"):
+                if (units.get(field.name) or kind) != kind:
+                    raise DucksealError(
+                        f'Column "{field.name}" is {units[field.name]} in some files and {kind} in others, and SQL '
+                        "could not tell them apart. Export them with one unit."
+                    )
+                units[field.name] = kind
+                shown = "counts of that unit, so all rows of a table need the same one"
+            elif re.match(WIDE_DECIMAL, kind):
+                shown = "a DOUBLE"
+            else:
+                continue
+            notes.append(f'Column "{field.name}" is stored exactly, as {kind}. SQL shows {shown}.')
+
+
 def read(source: Source, request: Request, table_types: ByName[str], bench: Workbench, notes: list[str]) -> list[Part]:
     """`table_types` are those of the table that is appended to. They help where a type has to be guessed."""
     parts: list[Part]
@@ -54,28 +78,32 @@ def read(source: Source, request: Request, table_types: ByName[str], bench: Work
             part.is_text = True
     elif source.kind == "parquet":
         parts = [parquet_source.open_part(file.name, file.path, bench, request.aad_prefix) for file in source.files]
-    else:
-        from duckseal.data import typed_sources
+    elif source.kind == "arrow":
+        from duckseal.data import arrow_sources
 
-        if source.kind == "arrow":
-            parts = [typed_sources.arrow_file_part(file, bench) for file in source.files]
-        elif len(source.files) == 1:
-            parts = [typed_sources.database_part(source.files[0], request.from_table, request.table, bench)]
-        else:
-            raise DucksealError(f"There are {len(source.files)} DuckDB databases there. Name one.")
+        parts = [arrow_sources.arrow_file_part(file, bench) for file in source.files]
+    elif len(source.files) == 1:
+        parts = [duckdb_sources.database_part(source.files[0], request, bench)]
+    else:
+        raise DucksealError(f"There are {len(source.files)} DuckDB databases there. Name one.")
     if not parts[0].is_text and request.text != TextOptions():
         notes.append("The options for text files had no effect, since this source has types of its own. See --type.")
     if source.kind != "duckdb":
         for part, file in zip(parts, source.files, strict=True):
             part.fingerprint = file.fingerprint() + (request.text.sheet or "")
     add_constants(parts, [file.relative for file in source.files], bench)
+    _explain_hidden_types(parts, notes)
     return parts
 
 
-def read_object(source: Any, bench: Workbench) -> list[Part]:
-    from duckseal.data import typed_sources
+def read_object(source: Any, request: Request, bench: Workbench, notes: list[str]) -> list[Part]:
+    from duckseal.data import arrow_sources
 
-    return [typed_sources.object_part(source, bench)]
+    if isinstance(source, duckdb.DuckDBPyRelation) and duckdb_sources.needs_duckdb(source):
+        return [duckdb_sources.relation_part(source, request, bench)]
+    parts = [arrow_sources.object_part(source, bench)]
+    _explain_hidden_types(parts, notes)
+    return parts
 
 
 def with_parsed_types(request: Request, bench: Workbench) -> Request:

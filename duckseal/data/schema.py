@@ -1,5 +1,6 @@
 """A table's columns, with their types as DuckDB writes them."""
 
+import enum
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -24,19 +25,31 @@ def is_number(kind: str) -> bool:
     return re.fullmatch(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)", kind) is not None
 
 
-def column_paths(types: Mapping[str, str]) -> ByName[bool]:
-    """Each column, and the dotted path of each field of a struct. True marks those, such as lists and maps, whose
-    inner parts each writer of Parquet names in its own way."""
+def without_hugeint(kind: str) -> str:
+    """Parquet has no 128-bit integer, and DuckDB would round one to a DOUBLE."""
+    return re.sub(r"(^|(?<=[ (]))U?HUGEINT(?=$|[,)\[])", "DECIMAL(38,0)", kind)
+
+
+class Shape(enum.Enum):
+    SINGLE = enum.auto()
+    STRUCT = enum.auto()
+    # Such as lists and maps, whose inner parts each writer of Parquet names in its own way.
+    OPAQUE = enum.auto()
+
+
+def column_paths(types: Mapping[str, str]) -> ByName[Shape]:
+    """Each column, and the dotted path of each field of a struct."""
     import duckdb
 
-    def walk(path: str, kind: Any) -> Iterator[tuple[str, bool]]:
-        yield path, kind.id in ("list", "array", "map", "union", "variant")
+    def walk(path: str, kind: Any) -> Iterator[tuple[str, Shape]]:
+        is_opaque = kind.id in ("list", "array", "map", "union", "variant")
+        yield path, Shape.OPAQUE if is_opaque else Shape.STRUCT if kind.id == "struct" else Shape.SINGLE
         for name, child in kind.children if kind.id == "struct" else ():
             yield from walk(f"{path}.{name}", child)
 
-    paths = ByName[bool]()
+    paths = ByName[Shape]()
     for name, kind in types.items():
         is_nested = re.search(r"STRUCT|MAP|UNION|VARIANT|\]", kind)
-        for path, is_opaque in walk(name, duckdb.sqltype(kind)) if is_nested else [(name, False)]:
-            paths[path] = is_opaque
+        for path, shape in walk(name, duckdb.sqltype(kind)) if is_nested else [(name, Shape.SINGLE)]:
+            paths[path] = shape
     return paths

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import duckdb
 
 from duckseal.connection import load_keys, open_with
+from duckseal.data.schema import without_hugeint
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.quoting import glob_literal, sql_string
@@ -91,11 +91,6 @@ class Workbench:
             return self.types_of(f"(SELECT NULL::{first} AS c UNION ALL SELECT NULL::{second})")["c"]
         except duckdb.Error:
             return None
-
-
-def without_hugeint(kind: str) -> str:
-    """Parquet has no 128-bit integer, and DuckDB would round one to a DOUBLE."""
-    return re.sub(r"(^|(?<=[ (]))U?HUGEINT(?=$|[,)\[])", "DECIMAL(38,0)", kind)
 
 
 @contextmanager

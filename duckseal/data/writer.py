@@ -4,6 +4,7 @@ Pages are encrypted as they are where that is possible. Otherwise pyarrow writes
 Parquet can say of them, and DuckDB writes only the types that pyarrow lacks.
 """
 
+import dataclasses
 import functools
 import itertools
 import os
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from duckseal import durable
 from duckseal.data import column_keys, partitions
-from duckseal.data.parts import ArrowRows
+from duckseal.data.parts import INT96_OPTION, WIDE_DECIMAL, ArrowRows, not_for_parquet
 from duckseal.data.plan import Plan, Step
 from duckseal.data.workbench import Workbench, read_files
 from duckseal.errors import DucksealError
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 # DuckDB writes these to Parquet with fewer digits, or without their offset.
 _ROUNDED_BY_DUCKDB = "INTERVAL|TIME WITH TIME ZONE"
 # And it reads these from Arrow as something else.
-_ROUNDED_FROM_ARROW = r"duration|\[ns, tz|decimal256\((39|[4-7]\d)"
+_ROUNDED_FROM_ARROW = rf"duration|\[ns, tz|{WIDE_DECIMAL}"
 
 
 def _folder_size(folder: Path) -> int:
@@ -107,18 +108,17 @@ class Writer:
         with Progress("Writing", sum(step.part.rows for step in steps), "rows", quiet=True) as progress:
             try:
                 for step in steps:
-                    rows = step.part.arrow()
-                    schema = self._arrow_schema(step, rows) if rows else None
-                    if rows is None or schema is None:
+                    rows = self._for_pyarrow(step)
+                    if rows is None:
                         self._copy_with_duckdb(step)
                         progress.advance(step.part.rows)
                         continue
                     keys = column_keys.setting(step.footer_key, step.column_keys)
-                    files.begin(Layout(schema, rows.options, rows.metadata, keys))
+                    files.begin(Layout(rows.schema, rows.options, rows.metadata, keys))
                     for batch in rows.batches():
                         columns = self._columns(step, batch, step.types)
                         texts = self._partition_texts(step, batch)
-                        files.add(pa.RecordBatch.from_arrays(columns, schema=schema), texts)
+                        files.add(pa.RecordBatch.from_arrays(columns, schema=rows.schema), texts)
                         progress.advance(batch.num_rows)
                 files.finish()
             except pa.ArrowException as error:
@@ -164,6 +164,19 @@ class Writer:
         types = {name: self._plan.schema.types[name] for name in self._plan.folders}
         columns = zip(types, self._columns(step, batch, types), strict=True) if types else ()
         return [self._through_duckdb(step, name, column, "VARCHAR") for name, column in columns]
+
+    def _for_pyarrow(self, step: Step) -> ArrowRows | None:
+        """The part's rows, with the schema and options under which pyarrow writes the planned types."""
+        rows = step.part.arrow()
+        if rows is None:
+            return None
+        choices = [rows]
+        if rows.options.get(INT96_OPTION):  # It holds for all timestamps, so it has to go if one changes its type.
+            choices.append(dataclasses.replace(rows, options={**rows.options, INT96_OPTION: False}))
+        for choice in choices:
+            if (schema := self._arrow_schema(step, choice)) is not None:
+                return dataclasses.replace(choice, schema=schema)
+        return None
 
     def _arrow_schema(self, step: Step, rows: ArrowRows) -> Any:
         """None if pyarrow's file would not have the planned types."""
@@ -218,10 +231,7 @@ class Writer:
         for name in (name for name, kind in step.types.items() if re.search(_ROUNDED_BY_DUCKDB, kind)):
             sums = [f"SELECT sum(hash({value}::VARCHAR)) FROM " for value in (values[name], sql_name(name))]
             if self._bench.run(sums[0] + part.own_relation()) != self._bench.run(sums[1] + read_files(copies)):
-                raise DucksealError(
-                    f'Parquet cannot hold the {step.types[name]} values of "{name}" exactly. Give '
-                    f"--type {name}=VARCHAR."
-                )
+                raise not_for_parquet(name, step.types[name])
         for path in copies:
             found = partitions.values_in(PurePosixPath(path.relative_to(folder)))
             path.rename(self._new_file(list(found.values()) or [None] * len(folders)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from duckseal.data import typed_sources
+from duckseal.data import arrow_sources
 from duckseal.data.names import ByName
 from duckseal.data.parts import ArrowPart, ArrowRows, Part
 from duckseal.data.schema import is_number
@@ -155,7 +155,7 @@ def read(inputs: Sequence[Input], guesser: Guesser) -> list[Part]:
     with _within_limits(inputs[0].name):
         schema = pa.record_batch(root.columns([]), names).schema
     layout = {"store_schema": False}
-    types = typed_sources.types_of(inputs[0].name, schema, layout, guesser.bench)
+    types = arrow_sources.types_of(inputs[0].name, schema, layout, guesser.bench)
     return [
         ArrowPart(
             file.name,

@@ -16,7 +16,9 @@ _SEPARATORS = "\t;|,\x01"
 # For a file of one column.
 _NO_SEPARATOR = "\x1f"
 _SAMPLE_LINES = 500
-_NUMBER_OR_DATE = re.compile(r"[-+]?[\d.,/:\- ]*\d")
+# Numbers, dates, e-mail addresses, URLs and UUIDs: what no column is named.
+_VALUE = re.compile(r"[-+]?[\d.,/:\- ]*\d|[^@\s]+@[\w-]+\.[\w.-]+|https?://\S+|[\da-fA-F]{8}-[\da-fA-F-]{27}")
+_LONGEST_TITLE = 20
 BLANKS = " \t\x1a\xa0"
 _ADVICE = "Give the header's line with --header N, or --header 0 if there is none."
 
@@ -76,12 +78,12 @@ def _detect_separator(lines: list[str], header: int | None) -> str:
     return best if consistency(best) else _NO_SEPARATOR if header and not candidates else ","
 
 
-def _numeric(row: Row) -> set[int]:
-    return {position for position, cell in enumerate(row.cells) if _NUMBER_OR_DATE.fullmatch(cell.strip())}
+def _values(row: Row) -> set[int]:
+    return {position for position, cell in enumerate(row.cells) if _VALUE.fullmatch(cell.strip())}
 
 
-def _numeric_below(later: list[Row]) -> set[int]:
-    return set.intersection(*map(_numeric, later[:5])) if later else set()
+def _values_below(later: list[Row]) -> set[int]:
+    return set.intersection(*map(_values, later[:5])) if later else set()
 
 
 def _is_title(above: Row, header: Row, later: list[Row], header_text: str, separator: str) -> bool:
@@ -89,11 +91,21 @@ def _is_title(above: Row, header: Row, later: list[Row], header_text: str, separ
     if header.line > above.last_line + 1 or re.match(r"#|.*:$", above.cells[above.filled()[0]].strip()):
         return True
     if len(above.filled()) > 1:
-        return len(above.filled()) < len(header.filled()) - 1 and bool(_numeric_below(later))
-    if _numeric_below(later):
+        return len(above.filled()) < len(header.filled()) - 1 and bool(_values_below(later))
+    if _values_below(later):
         return True
     is_prose = f"{separator} " in header_text or any(map(str.isdigit, "".join(header.cells)))
     return not is_prose and (len(above.cells) > 1 or " " in above.cells[0].strip())
+
+
+def _look_like_a_table(above: list[Row]) -> bool:
+    """Reports start with labelled facts, such as an account's number and balance. Those are few, and unlike rows."""
+    pairs = [row for row in above if len(row.filled()) > 1 and not re.match(r"#|.*:$", row.cells[0].strip())]
+    return (
+        len(pairs) > _LONGEST_TITLE
+        or sum(0 in _values(row) for row in pairs) >= 2
+        or any(all(map(_values, pairs[start : start + 4])) for start in range(len(pairs) - 3))
+    )
 
 
 def _find_header(name: str, rows: list[Row], lines: list[str], separator: str, notes: list[str]) -> Row:
@@ -106,14 +118,20 @@ def _find_header(name: str, rows: list[Row], lines: list[str], separator: str, n
             if count > 2:
                 raise DucksealError(f"{name}, line {row.line}: this is neither a title nor a whole header. {_ADVICE}")
             continue
-        always_numeric = _numeric_below(later) if later else set(row.filled())
-        if always_numeric and always_numeric <= _numeric(row):
+        always_values = _values_below(later) if later else set(row.filled())
+        if always_values and always_values <= _values(row):
             raise DucksealError(f"{name}, line {row.line}: this looks like data, not column names. {_ADVICE}")
         if position > 0:
             above = rows[position - 1]
             if not _is_title(above, row, later, lines[row.line - 1], separator):
+                top = next(earlier for earlier in rows if len(earlier.cells) == len(above.cells))
                 raise DucksealError(
-                    f"{name}: the header could be on line {above.line}, or on line {row.line} below a title. {_ADVICE}"
+                    f"{name}: the header could be on line {top.line}, or on line {row.line} below a title. {_ADVICE}"
+                )
+            if _look_like_a_table(rows[:position]):
+                raise DucksealError(
+                    f"{name}, line {rows[0].line}: another table seems to start here, before the one on line "
+                    f"{row.line}. Put each in a file of its own, or leave those lines out with --header {row.line}."
                 )
             notes.append(f"{name}: the header is on line {row.line}; the lines above it were left out.")
         return row

@@ -39,6 +39,8 @@ class CodeSigns:
     any_mark_or_sign: bool = False
     # Whether the number would be written back otherwise.
     any_respelled: bool = False
+    # Whether a sheet has them all in cells of the type text.
+    are_text_cells: bool = False
 
     def add(self, values: Values, name: str) -> None:
         is_grouped = values.has(" .\xa0\u202f")
@@ -50,8 +52,8 @@ class CodeSigns:
             self.any_round_thousand |= values.all_match(".*000")
         self.any_bare_exponent |= values.has("eE") and values.any_match(r"\d[eE]\d+")
         self.any_mark_or_sign |= values.has(".,+-")
-        if values.signs and re.search(_NAME_OF_CODE, name):
-            self.any_respelled |= not values.all_match(r"-?\d+(?:\.\d*[1-9])?")
+        if values.signs and (self.are_text_cells or re.search(_NAME_OF_CODE, name)):
+            self.any_respelled |= not values.all_match(r"-?\d+(?:\.\d*[1-9])?" + self.are_text_cells * r"|.*,.*")
 
     def reason(self) -> str | None:
         if self.all_addresses:

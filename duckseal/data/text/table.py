@@ -25,9 +25,10 @@ class _File:
     def __init__(self, file: Input, guesser: Guesser) -> None:
         self.name, self._guesser = file.name, guesser
         options, numbers = guesser.options, dict[int, int]()
-        if file.format.kind == "excel":
+        if is_sheet := file.format.kind == "excel":
             from duckseal.data.text import workbook
 
+            guesser.notes += workbook.notes_on(file)
             file, numbers, self._copy = workbook.as_csv(file, options.sheet)
             options = dataclasses.replace(options, separator=",", encoding="utf-8")
         self._csv = CsvFile(file, options, guesser.notes)
@@ -38,6 +39,8 @@ class _File:
             guesser.survey(name, known, ("point",) if typed else tuple(MARKS))
             for name, typed in zip(layout.names, is_typed, strict=True)
         ]
+        for survey, typed in zip(surveys, is_typed, strict=True):
+            survey.code_signs.are_text_cells = is_sheet and not typed
         self.rows = 0
         for block in self._csv.blocks():
             self.rows += len(block.columns[0])

@@ -3,6 +3,10 @@
 import dataclasses
 import datetime
 import os
+import re
+import zipfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +38,17 @@ def _sheet(file: Input, asked: str | None) -> Any:
             f"{file.name} has several sheets. Choose one with --sheet: {', '.join(s.name for s in filled)}."
         )
     return filled[0]
+
+
+def notes_on(file: Input) -> list[str]:
+    """calamine shows these cells as empty ones."""
+    if not zipfile.is_zipfile(file.path):
+        return []
+    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(file.path) as book:  # calamine says what is wrong.
+        sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
+        if any(re.search(rb'<c [^>]*t="e"|</f>(?:<v ?/>|<v></v>)?</c>', sheet) for sheet in sheets):
+            return [f"{file.name} has errors, or formulas without a stored value. Such cells are null."]
+    return []
 
 
 def _cell(value: object) -> str:
