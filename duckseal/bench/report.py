@@ -9,7 +9,7 @@ from typing import Any
 
 from duckseal.bench.analysis import Analysis, Summary
 from duckseal.sizes import format_size
-from duckseal.tables import format_table
+from duckseal.tables import counted, format_table
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def facts(analysis: Analysis) -> list[str]:
     return [
         *lines,
         f"Machine: {machine['cpu']}, {cores} cores, {memory}{guest}. {versions}. Run on {run['date']}.",
-        f"Each query ran once to warm up, then {run['phases'].count('hot')} times, "
+        f"Each query ran once to warm up, then {counted(run['phases'].count('hot'), 'time')}, "
         f"taking turns with the other configurations. {coverage}",
         f"Repeat it with: {run['command']}",
     ]
