@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "crypto/openssl.hpp"
 #include "duckdb_cpp_extension.hpp"
 #include "engine/assumptions.hpp"
@@ -14,7 +12,6 @@ DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::
                                      " only, and this is " + cxx::LibraryVersion());
   }
   StartOpenSslWithoutConfiguration();
-  [[maybe_unused]] static const int kOnce = std::atexit(ScratchSpace::LeaveNothingBehind);
   cxx::Factory& factory = context.GetFactory();
   const std::shared_ptr<Seal> seal = SealInstance(factory);
   RegisterSettings(extension, factory, seal);

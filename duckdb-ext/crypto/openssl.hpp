@@ -31,9 +31,7 @@ std::string Sha256(Bytes bytes);
 
 std::string OpenSslVersion();
 
-// These two ask OpenSSL, not the CPU: `OPENSSL_ia32cap` can turn instructions off, and so can an enclave.
+/// Asks OpenSSL, not the CPU: `OPENSSL_ia32cap` can turn the instructions off.
 bool UsesAesInstructions();
-/// The code that OpenSSL chooses for AES-GCM: "VAES", "AES-NI" or "software".
-std::string GcmCodePath();
 
 }  // namespace duckseal

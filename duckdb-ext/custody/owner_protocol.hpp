@@ -14,14 +14,12 @@ namespace duckseal::custody {
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
 struct LockRequest {};
-struct StatusRequest {};
-using OwnerRequest = std::variant<LockRequest, StatusRequest, Release>;
+using OwnerRequest = std::variant<LockRequest, Release>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
 
 /// The body of the answer to a request that was carried out.
-std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings,
-                        const std::vector<TableStatus>& resident);
+std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings);
 
 }  // namespace duckseal::custody

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 #include <string>
 
-#include "resident/store.hpp"
 #include "roles/grant.hpp"
 #include "sql/api.hpp"
 
@@ -21,7 +19,7 @@ struct Resources {
   std::optional<uint64_t> spill_limit;
 };
 
-/// The instance in which a role's queries run. It reads the grant's files, or stores made from them, and nothing else.
+/// A DuckDB instance of its own, with its own key ring, caches and memory, which reads the grant's files and no others.
 class RoleInstance {
  public:
   RoleInstance(const Resources& resources, Grant grant);
@@ -30,15 +28,9 @@ class RoleInstance {
   /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
   void RequireSpareHeap() const;
 
-  /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
-  /// with other contents than the grant's.
-  bool SwitchTo(const resident::Store& store);
-
  private:
-  class Sources;
-
-  OwnInstance instance_;
-  std::shared_ptr<Sources> sources_;
+  cxx::Environment environment_;
+  cxx::Instance instance_;
   const uint64_t spare_heap_;
 };
 

@@ -6,16 +6,13 @@
 
 namespace duckseal {
 
-/// Stands behind kConfinedTempDirectory and kStoreFolder: folders that exist and are empty. SealedFileSystem adds their
-/// files.
-class ScratchFolders final : public duckdb::FileSystem {
+/// Stands behind kConfinedTempDirectory: a folder that exists and is empty. SealedFileSystem adds the spill files.
+class ConfinedTempDirectory final : public duckdb::FileSystem {
  public:
   using Opener = duckdb::optional_ptr<duckdb::FileOpener>;
 
-  std::string GetName() const override { return "DucksealScratchFolders"; }
-  bool CanHandleFile(const std::string& path) override {
-    return StartsWith(path, kConfinedTempDirectory) || StartsWith(path, kStoreFolder);
-  }
+  std::string GetName() const override { return "DucksealTempDirectory"; }
+  bool CanHandleFile(const std::string& path) override { return StartsWith(path, kConfinedTempDirectory); }
   bool DirectoryExists(const std::string& /*path*/, Opener /*opener*/) override { return true; }
   bool TryRemoveFile(const std::string& /*path*/, Opener /*opener*/) override { return false; }
   void RemoveFiles(const duckdb::vector<std::string>& /*paths*/, Opener /*opener*/) override {}
