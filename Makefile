@@ -4,28 +4,32 @@ PYTHON ?= python3
 BIN := .venv/bin
 SGX ?= 0
 DATA ?=
+SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire
 RELEASE_1 := 3682012
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
-BUILD_INPUTS := $(CXX_FILES) pyproject.toml duckdb-ext/CMakeLists.txt $(shell find allocators manifests tpch -type f)
+BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/fetch_*.py) \
+  $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server test lint format manifest fuzzers fuzz test-asan test-tsan test-values test-upgrade \
   test-spark check-sgx clean
 
 all: build/installed
 
-.venv/ready: scripts/system_packages.sh
+.venv/ready: scripts/system_packages.sh pyproject.toml
 	@scripts/system_packages.sh
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "DuckDB needs Python 3.11 or later. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet 'scikit-build-core>=0.10'
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
+	  | $(BIN)/pip install --quiet --requirement /dev/stdin
 	@touch $@
 
 build/installed: .venv/ready $(BUILD_INPUTS)
 	@echo "Building duckseal. The first time takes about three minutes."
-	@$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release --editable '.[dev]'
+	@$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
+	  --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable '.[dev]'
 	@touch $@
 
 demo: all
@@ -54,7 +58,7 @@ manifest: all
 	@$(BIN)/duckseal build build/shell --defaults $(foreach folder,$(DATA),--data '$(folder)') $(if $(filter 1,$(SGX)),,--unsigned)
 
 fuzzers:
-	@scripts/system_packages.sh clang libclang-rt-dev
+	@scripts/system_packages.sh clang libclang-rt-dev libssl-dev
 	cmake -S duckdb-ext -B build/fuzz -G Ninja -DDUCKSEAL_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Release
 	cmake --build build/fuzz
 

@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.22)
 project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DUCKSEAL_FUZZ "Build the libFuzzer targets instead (needs Clang)" OFF)
+option(DUCKSEAL_SYSTEM_OPENSSL "Link the system's OpenSSL instead of the pinned one" OFF)
 set(DUCKSEAL_SANITIZE "" CACHE STRING "Build with this sanitizer: address or thread")
 
 set(CMAKE_CXX_STANDARD 17)
@@ -15,11 +16,13 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 get_filename_component(ROOT "${CMAKE_CURRENT_SOURCE_DIR}" DIRECTORY)
 
 find_package(Threads REQUIRED)
-find_package(OpenSSL 3.0 QUIET)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 find_package(nlohmann_json 3.10 QUIET)
-if(NOT OpenSSL_FOUND OR NOT nlohmann_json_FOUND)
-  message(FATAL_ERROR "Headers are missing. Run: sudo apt-get install libssl-dev nlohmann-json3-dev")
+if(NOT nlohmann_json_FOUND)
+  message(FATAL_ERROR "Headers are missing. Run: sudo apt-get install nlohmann-json3-dev")
 endif()
+set(SHARE duckseal/share)
+include(libraries.cmake)
 
 add_compile_options(-Wall -Wextra -ffunction-sections -fdata-sections -fstack-protector-strong)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
@@ -50,7 +53,6 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS engine/assumptions.hpp)
 file(STRINGS engine/assumptions.hpp DUCKDB_VERSION REGEX "kDuckDbVersion = ")
 string(REGEX MATCH "v[0-9.]+" DUCKDB_VERSION "${DUCKDB_VERSION}")
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/fetch_duckdb.py"
   OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
@@ -70,7 +72,7 @@ target_compile_options(duckdb_parts PRIVATE -w -O1)
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
 file(GLOB EXTENSION CONFIGURE_DEPENDS entry.cpp server/*.cpp postgres/*.cpp custody/*.cpp roles/*.cpp attestation/*.cpp
-  audit/*.cpp sql/*.cpp engine/*.cpp "${ROOT}/allocators/routed_heap.cpp")
+  audit/*.cpp sql/*.cpp resident/*.cpp instance/*.cpp engine/*.cpp "${ROOT}/allocators/routed_heap.cpp")
 add_library(extension MODULE ${EXTENSION})
 target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
@@ -93,7 +95,6 @@ add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
 
 # Installed as plain files: stripping would cut off the extension's stamp.
-set(SHARE duckseal/share)
 install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
   $<TARGET_FILE:allocation_guard> $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)

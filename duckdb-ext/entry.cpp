@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "crypto/openssl.hpp"
 #include "duckdb_cpp_extension.hpp"
 #include "engine/assumptions.hpp"
@@ -12,6 +14,7 @@ DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::
                                      " only, and this is " + cxx::LibraryVersion());
   }
   StartOpenSslWithoutConfiguration();
+  [[maybe_unused]] static const int kOnce = std::atexit(ScratchSpace::LeaveNothingBehind);
   cxx::Factory& factory = context.GetFactory();
   const std::shared_ptr<Seal> seal = SealInstance(factory);
   RegisterSettings(extension, factory, seal);

@@ -1,11 +1,13 @@
 """DuckDB connections with the extension loaded."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from duckseal import durable, installed
+from duckseal import resident as resident_tables
 from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
@@ -27,25 +29,40 @@ def connect(
     database: StrPath = ":memory:",
     read_only: bool = False,
     config: dict[str, Any] | None = None,
+    resident: Iterable[str] = (),
 ) -> "DuckDBPyConnection":
     """Returns an ordinary DuckDB connection that reads encrypted Parquet with the keys in the file `keys`.
 
     `dataset` is a folder whose tables appear by name, and `digest` pins its catalog. `data` names folders of other
     files whose master keys are in Vault. `database`, `read_only` and `config` are those of `duckdb.connect`.
+    `resident` names tables of the dataset, or "*" for all, to load into encrypted storage that is faster to query.
     """
     if digest is not None and dataset is None:
         raise DucksealError("A digest pins a dataset's catalog. Give the dataset too.")
     ring = KeyRing(None if keys is None else Path(keys))
     folders = [data] if isinstance(data, str | os.PathLike) else data
     ring.fetch_for_folders(Path(folder) for folder in folders)
-    if dataset is not None:
-        catalog.load_with_keys(Path(dataset), ring, digest)
+    catalogs = [] if dataset is None else [catalog.load_with_keys(Path(dataset), ring, digest)]
+    to_load = resident_tables.choose([resident] if isinstance(resident, str) else resident, catalogs)
     config = {**_writable_temp_directory(str(database)), **(config or {})}
     connection = open_with(ring, str(database), read_only=read_only, config=config)
     if dataset is not None:
         # Temporary views are hidden from cursors, and others would be stored in a database file.
-        connection.execute(open_dataset_sql(Path(dataset), digest, temporary=str(database) != ":memory:"))
+        is_temporary = str(database) != ":memory:"
+        with resident_tables.showing_progress(to_load) as report:
+            sql = open_dataset_sql(Path(dataset), digest, temporary=is_temporary, resident=to_load, report=report)
+            _execute_interruptibly(connection, sql)
     return connection
+
+
+def _execute_interruptibly(connection: "DuckDBPyConnection", sql: str) -> None:
+    """DuckDB does not look for Ctrl-C while it expands a pragma."""
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(connection.execute, sql).result()
+        except KeyboardInterrupt:
+            connection.interrupt()
+            raise
 
 
 def connect_server(
@@ -106,5 +123,15 @@ def load_keys(connection: "DuckDBPyConnection", ring: KeyRing) -> None:
         connection.execute("CALL duckseal_load_keys(?)", [str(path)]).fetchall()
 
 
-def open_dataset_sql(folder: Path, digest: str | None, *, temporary: bool = True) -> str:
-    return f"PRAGMA duckseal_open_dataset({sql_string(folder.absolute())}, {sql_string(digest or '')}, {temporary});"
+def open_dataset_sql(
+    folder: Path,
+    digest: str | None,
+    *,
+    temporary: bool = True,
+    resident: Collection[str] = (),
+    report: Path | None = None,
+) -> str:
+    arguments = [sql_string(folder.absolute()), sql_string(digest or ""), str(temporary)]
+    if resident:
+        arguments += [f"resident = [{', '.join(map(sql_string, resident))}]", f"report = {sql_string(report or '')}"]
+    return f"PRAGMA duckseal_open_dataset({', '.join(arguments)});"

@@ -111,9 +111,13 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
         )
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal"
+
+
 def own_spill_folder() -> Path:
     """Not /tmp, which is often in memory, unless the user has no folder of their own."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal/spill"
+    folder = cache_folder() / "spill"
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     return folder if os.access(folder, os.W_OK) else Path(tempfile.gettempdir())

@@ -3,7 +3,7 @@
 # Without the right to install, it prints the one command that does.
 set -eu
 
-packages="g++ cmake ninja-build python3-venv libssl-dev nlohmann-json3-dev libjemalloc-dev libmimalloc-dev numactl $*"
+packages="g++ cmake ninja-build python3-venv nlohmann-json3-dev numactl $*"
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu. Going on in the hope that these are installed: $packages" >&2
   exit 0

@@ -28,7 +28,7 @@ unsanitized = pytest.mark.skipif(
     "DUCKSEAL_SANITIZED" in os.environ, reason="a sanitizer brings its own allocator, and terabytes of address space"
 )
 # It takes hours, and DuckDB does not look for an interrupt meanwhile.
-STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people"
+STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people WHERE id < 2"
 ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
 
 

@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from support import DUCKSEAL, ROOT, ok, people, refused, wait_until
 
-from duckseal.bench import answers, observe, ratios, sweep
+from duckseal.bench import answers, charts, observe, ratios, sweep
+from duckseal.bench.analysis import Analysis
 from duckseal.bench.results import Results
 from duckseal.deploy import gramine
 
@@ -41,12 +42,12 @@ def test_the_demo_without_gramine(folder):
     output = ok(
         "demo", "--sf", "0.01", "--folder", folder, "--out", "out", env=os.environ | {"PATH": str(tools.absolute())}
     )
-    assert output.count(" right\n") == 7
+    assert output.count(" right\n") == 8
     assert "Left out: Gramine" in output
     assert {each["runtime"] for each in Results.load(Path("out")).run["configurations"]} == {"native"}
     assert duckdb.sql(
         "SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'"
-    ).fetchall()[0] == (22, 770)
+    ).fetchall()[0] == (22, 880)
     assert min(row["bytes_decrypted"] for row in rows(configuration="standard encryption, native", phase="hot")) > 0
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 
@@ -186,3 +187,16 @@ def test_the_shipped_sweeps_load():
 )
 def test_bad_sweeps(folder, text, sf, message):
     assert message in refused(*command(text, folder, sf))
+
+
+def test_with_several_processes_the_interval_covers_their_differences(folder):
+    third = '[[configuration]]\nname = "third"\nversus = ["plain", "=sealed <b>|"]\n'
+    assert "Further ratios" in ok(*command(f'only = ["q01", "q06"]\nrepeats = 2\nprocesses = 3\n{PAIR}{third}', folder))
+    assert len(rows(configuration="third", phase="start")) == 3
+    run = Results.load(Path("out"))
+    for row in run.rows:  # Each process is steady, and they differ.
+        row["seconds"] = (0.9, 1.1, 1.3)[row["process"]] if row["configuration"] == "third" else 1
+    analysis = Analysis(run)
+    ratio = analysis.summaries[-1].ratio
+    assert (round(ratio.value, 3), round(ratio.low, 2), round(ratio.high, 2)) == (1.088, 0.69, 1.72)
+    assert charts.slowdown_chart(analysis).count("<polygon") == 4

@@ -99,7 +99,7 @@ def test_what_changes_mrenclave_and_what_does_not(built):
         "build", "x", "--lock", "changed/duckseal.lock"
     )
     settings = Path("duckseal.toml").read_text()
-    for change in ('allocator = "mimalloc"', "edmm = true"):
+    for change in ('allocator = "jemalloc"', "edmm = true"):
         Path("duckseal.toml").write_text(f"{settings}{change}\n")
         others.add(mrenclave("changed"))
     assert len(others - {built}) == 3
@@ -117,9 +117,9 @@ def test_a_changed_trusted_file(built):
     assert "injected" not in output
     assert "changed after the build: init.sql" in output
     assert "injected" not in gramine("deployment", "-c", "SELECT 1").stdout
-    with Path("deployment/runtime/libcrypto.so.3").open("ab") as library:
+    with next(Path("deployment/runtime").glob("lib*crypto.so*")).open("ab") as library:
         library.write(b"\0")
-    assert "libcrypto.so.3" in refused("run", "--runtime", RUNTIME)
+    assert "crypto.so" in refused("run", "--runtime", RUNTIME)
     assert gramine("deployment", "-c", "SELECT 1").returncode != 0
 
 

@@ -13,7 +13,6 @@ from support import DUCKSEAL, KEYS, arrow_write, in_private_mounts, info, ok, on
 import duckseal
 from duckseal import installed
 from duckseal.deploy import allocators
-from duckseal.errors import DucksealError
 
 HEX = KEYS["footer"].hex()
 
@@ -86,9 +85,7 @@ def test_a_large_hash_table_lands_in_the_chosen_allocator(allocator, runtime):
     assert int(large["served"]) > 6_000_000 * 24
 
 
-def test_a_missing_allocator_is_an_error(con):
-    with pytest.raises(DucksealError, match="apt-get install libnone-dev"):
-        allocators.Allocator("none", ["libnone.so.1"], "libnone-dev", {}).library()
+def test_an_allocator_that_is_not_loaded_is_an_error(con):
     with pytest.raises(duckdb.InvalidInputException, match='runs on glibc, not "mimalloc"'):
         con.execute("SET duckseal_allocator = 'mimalloc'")
 

@@ -9,7 +9,18 @@ from support import ROOT
 
 SOURCE = ROOT / "duckdb-ext"
 # From the top. A folder may include those after it.
-WITH_DUCKDB = ["server", "postgres", "custody", "roles", "attestation", "audit", "sql", "engine"]
+WITH_DUCKDB = [
+    "server",
+    "postgres",
+    "custody",
+    "roles",
+    "attestation",
+    "audit",
+    "sql",
+    "resident",
+    "instance",
+    "engine",
+]
 WITHOUT_DUCKDB = ["dataset", "parquet", "keys", "scratch", "crypto", "base"]
 LAYERS = [*WITH_DUCKDB, *WITHOUT_DUCKDB]
 

@@ -173,9 +173,7 @@ def test_the_doctor_finds_what_keeps_an_enclave_from_being_mapped():
 
 def test_the_doctor_gives_a_fix_for_each_fault():
     assert not any(check.fix for check in doctor.checks(TWO_SOCKETS))
-    ill = dataclasses.replace(
-        CLIENT, sgx_device="denied", aesmd=False, gramine="1.7", gramine_glibc=False, aes=False, allocators=["glibc"]
-    )
+    ill = dataclasses.replace(CLIENT, sgx_device="denied", aesmd=False, gramine="1.7", gramine_glibc=False, aes=False)
     fixes = {check.name: check.fix for check in doctor.checks(ill) if check.fix}
     assert list(fixes) == [
         "SGX device",
@@ -185,8 +183,6 @@ def test_the_doctor_gives_a_fix_for_each_fault():
         "Gramine's C library",
         "Hyperthreading",
         "AES instructions",
-        "jemalloc",
-        "mimalloc",
     ]
     assert "usermod" in fixes["SGX device"]
 
@@ -235,3 +231,10 @@ def test_bad_settings(line, message):
 )
 def test_gramines_failures_get_a_cause_and_a_fix(log, advice):
     assert advice in diagnosis.diagnose(log, 1)
+
+
+def test_the_plan_shows_the_disk_for_resident_tables():
+    Path("data/t").mkdir(parents=True)
+    Path("data/t/part.parquet").write_bytes(bytes(10 * 2**20))
+    ok("init", "--data", "data")
+    assert "Disk for resident tables, in the folder spill: 8 MiB to 13 MiB for all 10 MiB" in ok("plan")

@@ -13,6 +13,7 @@ from serving import MRENCLAVE, OPERATOR, Deployment, deploy
 from support import FIXTURES, RUNTIME, ok, people, refused, rows_of, run
 
 import duckseal
+from duckseal.deploy.lock import file_hash
 from duckseal.errors import DucksealError
 
 RELEASED = os.environ.get("DUCKSEAL_TEST_RELEASE_1")
@@ -71,11 +72,17 @@ def test_the_settings():
 
 
 def with_todays_binaries(folder):
-    """The released binaries are too large to keep, so the lock gets the hashes of this build's."""
-    ok("build", "today", "--defaults", "--unsigned")
+    """The released binaries are too large to keep, so the lock gets the hashes of this build's. The folder `released`
+    has stand-ins for those that this build lacks."""
+    Path("released.toml").write_text('data = "dataset"\nallocator = "jemalloc"')
+    ok("build", "today", "--settings", "released.toml", "--unsigned")
     hashes = tomllib.loads(Path("today/duckseal.lock").read_text())["binaries"]
     head, _, tail = Path(folder, "duckseal.lock").read_text().partition("[binaries]")
     names = tomllib.loads(tail)
+    Path("released").mkdir()
+    for name in set(names) - set(hashes):
+        Path("released", name).write_text(name)
+        hashes[name] = file_hash(Path("released", name))
     head = re.sub("(?m)^mrenclave = .*", "", head)
     Path("old.lock").write_text(head + "[binaries]\n" + "".join(f'"{name}" = "{hashes[name]}"\n' for name in names))
 
@@ -87,7 +94,7 @@ def test_a_lock_file_gives_the_manifest_that_it_gave(folder, startup):
         return re.sub("[0-9a-f]{64}", "", path.read_text())
 
     with_todays_binaries(folder)
-    ok("build", "again", "--lock", "old.lock", "--unsigned")
+    ok("build", "again", "--lock", "old.lock", "--unsigned", "--binaries", "released")
     for name in ("duckdb.manifest", f"runtime/{startup}"):
         assert without_hashes(Path("again", name)) == without_hashes(Path(folder, name))
 

@@ -8,7 +8,6 @@ import shutil
 import signal
 import ssl
 import threading
-import time
 from pathlib import Path
 
 import psycopg
@@ -17,6 +16,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from serving import STUCK, deploy, last_message, start_query, unsanitized
 from support import KEYS, RUNTIME, LocalKms, ok, on_small_disk, refused, run, wait_until
 
+from duckseal.bench.observe import cpu_seconds
 from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
@@ -132,13 +132,19 @@ def test_locks_and_unlocks_can_follow_each_other_and_keep_the_instance(tmp_path,
     assert [record["event"] for record in server.records()] == ["unlock", "query", "lock"] * 3
 
 
+def await_stuck(server):
+    """The query still heeds an interrupt while it builds its strings, however long a busy machine takes for that."""
+    before = cpu_seconds([server.pid])
+    wait_until(lambda: cpu_seconds([server.pid]) > before + 1)
+
+
 @pytest.mark.parametrize("action", ["lock", "remove"])
 def test_no_query_holds_up_a_lock_or_a_removal(tmp_path, runtime, action):
     """One query never looks for an interrupt, and one has a client that does not read. Neither would ever end."""
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()
         stuck, unread = (start_query(server, "ana", sql) for sql in (STUCK, ENDLESS))
-        time.sleep(1)
+        await_stuck(server)
         if action == "lock":
             ok(*server.as_owner("lock"), timeout=30)
         else:
@@ -156,7 +162,7 @@ def test_no_query_holds_up_a_lock_or_a_removal(tmp_path, runtime, action):
 def test_a_role_can_be_changed_under_a_query_that_does_not_stop(fresh):
     fresh.unlock()
     stuck = start_query(fresh, "hr", STUCK)
-    time.sleep(1)
+    await_stuck(fresh)
     fresh.edit_policy('keys = ["pii"]', "keys = []")
     ok(*fresh.as_owner("unlock"), timeout=30)
     assert b"C57P01" in last_message(stuck)[1]

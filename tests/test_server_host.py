@@ -70,7 +70,7 @@ def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
     # The launcher and Gramine's start script come before the last exec.
     inside = Path("trace").read_text().rpartition("execve(")[2].partition("\n")[2]
     paths = {path.replace("//", "/") for path in re.findall(r'\((?:AT_FDCWD, )?"([^"]*)"', inside)}
-    for part in ("mounts/data/people", "mounts/spill/duckseal-", "audit/", "runtime/libcrypto"):
+    for part in ("mounts/data/people", "mounts/spill/duckseal-", "audit/", "runtime/libstdc++"):
         assert any(path.startswith(part) for path in paths), part
     # Gramine's own, before the program starts. On SGX they are read outside the enclave, and checked inside.
     gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/(maps|exe)|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"

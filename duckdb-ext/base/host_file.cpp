@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -45,6 +46,20 @@ void HostFile::Read(char* out, uint64_t size, uint64_t offset) {
     if (count < 0 && errno != EINTR) Fail("read");
     if (count > 0) done += static_cast<uint64_t>(count);
   }
+}
+
+std::string HostFile::ReadWhole(uint64_t largest) {
+  constexpr size_t kPieceSize = size_t{1} << 20U;
+  std::string whole;
+  for (ssize_t count = -1; count != 0;) {
+    const size_t size = whole.size();
+    if (size > largest) throw Damaged(Quoted(shown_name_) + " is too large to be that kind of file");
+    whole.resize(size + kPieceSize);
+    count = pread(descriptor_, whole.data() + size, kPieceSize, static_cast<off_t>(size));
+    if (count < 0 && errno != EINTR) Fail("read");
+    whole.resize(size + std::max<ssize_t>(count, 0));
+  }
+  return whole;
 }
 
 void HostFile::WriteAt(Bytes bytes, uint64_t offset) {

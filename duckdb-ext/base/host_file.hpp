@@ -20,6 +20,8 @@ class HostFile final : public Source, public Sink {
 
   uint64_t Size() const override;
   void Read(char* out, uint64_t size, uint64_t offset) override;
+  /// It does not go by the size, which Gramine remembers from the first time that it saw the path.
+  std::string ReadWhole(uint64_t largest);
   void Write(Bytes bytes) override;
   void WriteAt(Bytes bytes, uint64_t offset);
   void Truncate(uint64_t size);

@@ -6,7 +6,29 @@
 
 #include <cstdlib>
 
+#include "base/text.hpp"
+
 namespace duckseal {
+namespace {
+
+constexpr uint64_t Bit(unsigned number) { return uint64_t{1} << number; }
+
+constexpr uint64_t kAesNi = Bit(57);
+/// AVX-512's F, DQ, BW and VL, then VAES and VPCLMULQDQ. OpenSSL's VAES code needs them all.
+constexpr uint64_t kForVaes = Bit(16) | Bit(17) | Bit(30) | Bit(31) | Bit(41) | Bit(42);
+constexpr uint64_t kFirstWithVaes = 0x30100000;
+
+/// One of the words of CPUID bits that OpenSSL goes by.
+uint64_t Capabilities(size_t word) {
+  constexpr Bytes kLabel = "OPENSSL_ia32cap=";
+  const Bytes info = OpenSSL_version(OPENSSL_CPU_INFO);
+  const size_t at = info.find(kLabel);
+  if (at == Bytes::npos) return 0;
+  const auto words = Split(info.substr(at + kLabel.size()), ':');
+  return word < words.size() ? std::strtoull(std::string(words[word]).c_str(), nullptr, 16) : 0;
+}
+
+}  // namespace
 
 void Check(long result, const char* action) {
   if (result > 0) return;
@@ -39,12 +61,12 @@ std::string Sha256(Bytes bytes) {
 
 std::string OpenSslVersion() { return OpenSSL_version(OPENSSL_VERSION_STRING); }
 
-bool UsesAesInstructions() {
-  constexpr Bytes kLabel = "OPENSSL_ia32cap=";
-  constexpr unsigned kAesNiBit = 57;
-  const Bytes info = OpenSSL_version(OPENSSL_CPU_INFO);
-  const size_t at = info.find(kLabel);
-  return at != Bytes::npos && (std::strtoull(info.data() + at + kLabel.size(), nullptr, 16) >> kAesNiBit & 1U) != 0;
+bool UsesAesInstructions() { return (Capabilities(0) & kAesNi) != 0; }
+
+std::string GcmCodePath() {
+  if (!UsesAesInstructions()) return "software";
+  const bool has_vaes_code = OpenSSL_version_num() >= kFirstWithVaes;
+  return has_vaes_code && (Capabilities(1) & kForVaes) == kForVaes ? "VAES" : "AES-NI";
 }
 
 }  // namespace duckseal

@@ -31,7 +31,9 @@ std::string Sha256(Bytes bytes);
 
 std::string OpenSslVersion();
 
-/// Asks OpenSSL, not the CPU: `OPENSSL_ia32cap` can turn the instructions off.
+// These two ask OpenSSL, not the CPU: `OPENSSL_ia32cap` can turn instructions off, and so can an enclave.
 bool UsesAesInstructions();
+/// The code that OpenSSL chooses for AES-GCM: "VAES", "AES-NI" or "software".
+std::string GcmCodePath();
 
 }  // namespace duckseal

@@ -18,7 +18,7 @@ constexpr size_t kMostRetired = 1;
 Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
   HostFile file(dataset + "/" + kCatalogName, O_RDONLY);
   if (file.Size() > kLargestCatalog) throw Damaged("it is larger than 1 GiB");
-  return Catalog::Open(file.ReadString(file.Size(), 0), keys, digest);
+  return Catalog::Open(file.ReadWhole(kLargestCatalog), keys, digest);
 } catch (const Error& error) {
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }
@@ -56,13 +56,16 @@ std::vector<std::string> Custodian::Unlock(Release release) {
 
   std::vector<std::string> warnings;
   RecordUnlock(next, std::move(release.audit_key), warnings);
+  const Grants all_grants = grants;
   if (const size_t running = Apply(next, std::move(policy.users), grants)) {
     warnings.push_back(
         "the queries of " + std::to_string(running) +
         " ended connection(s) have not stopped yet. They can send nothing, but keep a CPU busy and their "
         "role's keys in memory. `duckseal owner lock` ends them");
   }
+  residence_.Expect(all_grants);
   one_at_a_time.unlock();
+  OfferStores();
 
   std::vector<std::string> failures;
   for (auto& [name, grant] : grants) {
@@ -152,8 +155,20 @@ void Custodian::Load(const std::string& name, roles::Grant grant) {
     if (is_wanted()) roles_.erase(name);  // So the next unlock tries again.
     throw;
   }
+  residence_.Serve(name, instance);
   const std::lock_guard lock(mutex_);
   if (is_wanted()) roles_[name].instance = instance;
+}
+
+/// To the instances that an unlock has kept.
+void Custodian::OfferStores() {
+  const std::lock_guard one_at_a_time(load_mutex_);
+  std::unique_lock lock(mutex_);
+  const std::map<std::string, Role> roles = roles_;
+  lock.unlock();
+  for (const auto& [name, role] : roles) {
+    if (role.instance) residence_.Serve(name, role.instance);
+  }
 }
 
 std::vector<std::string> Custodian::Lock() {

@@ -10,6 +10,7 @@
 #include "audit/audit_log.hpp"
 #include "base/sql_error.hpp"
 #include "custody/policy.hpp"
+#include "custody/residence.hpp"
 #include "custody/revisions.hpp"
 #include "roles/role_instance.hpp"
 
@@ -56,14 +57,16 @@ struct Seat {
 class Custodian {
  public:
   Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
-      : capacity_(capacity), audit_(audit), seen_(std::move(seen)) {}
+      : capacity_(capacity), audit_(audit), residence_(capacity.each_role), seen_(std::move(seen)) {}
 
-  /// Analysts whose role or data change are disconnected. Returns warnings for the owner.
+  /// Analysts whose role or data change are disconnected. Resident tables load afterwards. Returns warnings for the
+  /// owner.
   std::vector<std::string> Unlock(Release release);
   /// Ends every analyst's connection, and admits nobody and nothing ever again. Keys and data are all over DuckDB's
   /// heap, so the caller wipes them by ending the program. Returns warnings for the owner.
   std::vector<std::string> Lock();
   Revisions Seen() const;
+  std::vector<TableStatus> ResidentTables() const { return residence_.Status(); }
 
   /// The seat is given up when the last copy goes. `visitor` has to outlive it.
   std::shared_ptr<const Seat> Admit(Visitor& visitor, const std::string& certificate);
@@ -83,12 +86,14 @@ class Custodian {
   void RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings);
   size_t Apply(const Revisions& next, Users users, Grants& grants);
   void Load(const std::string& name, roles::Grant grant);
+  void OfferStores();
   template <class Condition>
   size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go);
   void Vacate(Seat* seat);
 
   const Capacity& capacity_;
   audit::AuditLog& audit_;
+  Residence residence_;
 
   /// One unlock at a time is checked and applied, and one role at a time is loaded. A lock waits for neither.
   std::mutex unlock_mutex_;

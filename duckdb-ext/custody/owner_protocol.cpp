@@ -28,6 +28,17 @@ Release ParseRelease(Bytes rest) {
   return release;
 }
 
+nlohmann::json Describe(const TableStatus& status) {
+  const resident::Progress& progress = status.progress;
+  nlohmann::json table = {{"role", status.role}, {"table", status.table}, {"done", progress.done}};
+  if (!progress.problem.empty()) table["problem"] = progress.problem;
+  if (progress.store) {
+    table["bytes"] = progress.store->file->Size();
+    table["files_read"] = progress.store->files_read;
+  }
+  return table;
+}
+
 }  // namespace
 
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body) {
@@ -37,12 +48,16 @@ OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body
     throw Error("this server speaks the owner's protocol up to version " + std::to_string(kVersion) + ", not " +
                 Quoted(version) + ". Ask the operator to upgrade duckseal");
   }
+  if (type == 'S') return StatusRequest{};
   if (type != 'U') throw Error("this server does not know that request. Ask the operator to upgrade duckseal");
   return ParseRelease(body);
 }
 
-std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings) {
-  const nlohmann::json details = {{"version", kVersion}, {"warnings", warnings}};
+std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings,
+                        const std::vector<TableStatus>& resident) {
+  nlohmann::json tables = nlohmann::json::array();
+  for (const TableStatus& status : resident) tables.push_back(Describe(status));
+  const nlohmann::json details = {{"version", kVersion}, {"warnings", warnings}, {"resident", tables}};
   return std::string(outcome) + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

@@ -14,12 +14,14 @@ namespace duckseal::custody {
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
 struct LockRequest {};
-using OwnerRequest = std::variant<LockRequest, Release>;
+struct StatusRequest {};
+using OwnerRequest = std::variant<LockRequest, StatusRequest, Release>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
 
 /// The body of the answer to a request that was carried out.
-std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings);
+std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings,
+                        const std::vector<TableStatus>& resident);
 
 }  // namespace duckseal::custody

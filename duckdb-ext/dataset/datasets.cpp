@@ -26,18 +26,22 @@ std::string Datasets::UrlOf(const Catalog& catalog) { return std::string(kScheme
 std::string Datasets::TableQuery(const Catalog& catalog, const std::string& table) {
   const Catalog::Table& entry = catalog.tables.at(table);
   std::vector<std::string> columns;
+  for (const std::string& column : entry.columns) {
+    const bool is_partition = entry.partition_types.count(column) > 0;
+    columns.push_back((is_partition ? SqlName(SpellingInPaths(entry, column)) + " AS " : "") + SqlName(column));
+  }
+  return "SELECT " + Join(columns, ", ") + " FROM " + TableScan(catalog, table);
+}
+
+std::string Datasets::TableScan(const Catalog& catalog, const std::string& table) {
+  const Catalog::Table& entry = catalog.tables.at(table);
   std::vector<std::string> types;
   for (const std::string& column : entry.columns) {
     const auto partition = entry.partition_types.find(column);
-    if (partition == entry.partition_types.end()) {
-      columns.push_back(SqlName(column));
-    } else {
-      const std::string spelling = SpellingInPaths(entry, column);
-      columns.push_back(SqlName(spelling) + " AS " + SqlName(column));
-      types.push_back(SqlString(spelling) + ": " + SqlString(partition->second));
-    }
+    if (partition == entry.partition_types.end()) continue;
+    types.push_back(SqlString(SpellingInPaths(entry, column)) + ": " + SqlString(partition->second));
   }
-  return "SELECT " + Join(columns, ", ") + " FROM system.main.read_parquet(" + SqlString(UrlOf(catalog) + table + "/") +
+  return "system.main.read_parquet(" + SqlString(UrlOf(catalog) + table + "/") +
          (types.empty() ? ", hive_partitioning = false"
                         : ", hive_partitioning = true, hive_types = {" + Join(types, ", ") + "}") +
          (entry.union_by_name ? ", union_by_name = true)" : ")");

@@ -33,6 +33,8 @@ class Datasets {
   static std::string UrlOf(const Catalog& catalog);
   /// The query behind a table's view.
   static std::string TableQuery(const Catalog& catalog, const std::string& table);
+  /// The call of read_parquet in that query.
+  static std::string TableScan(const Catalog& catalog, const std::string& table);
 
   /// Replaces an earlier revision from the same folder. Returns the other datasets that are open.
   std::vector<Open> Add(std::string folder, std::shared_ptr<const Catalog> catalog);

@@ -1,8 +1,8 @@
 #include "allocators/routed_heap.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
-#include "engine/confined_temp_directory.hpp"
 #include "engine/dataset_listing.hpp"
 #include "engine/openssl_provider.hpp"
+#include "engine/scratch_folders.hpp"
 #include "engine/sealed_file_system.hpp"
 
 namespace duckseal {
@@ -32,6 +32,10 @@ namespace {
 
 duckdb::DBConfig& ConfigOf(void* factory) {
   return static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase().config;
+}
+
+duckdb::ClientContext& ContextOf(void* factory) {
+  return *static_cast<duckdb::capiv2::CV2Factory*>(factory)->TryGetClientContext();
 }
 
 duckdb::free_function_ptr_t bundled_free = nullptr;
@@ -69,15 +73,25 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal) {
   duckdb::DBConfig& config = ConfigOf(factory);
   config.encryption_util = MakeOpenSslProvider({seal, &seal->counters});
   config.file_system->RegisterSubSystem(duckdb::make_uniq<DatasetListing>(seal));
-  config.file_system->RegisterSubSystem(duckdb::make_uniq<ConfinedTempDirectory>());
+  config.file_system->RegisterSubSystem(duckdb::make_uniq<ScratchFolders>());
   SealedFileSystem::Wrap(config.file_system, seal);
 }
 
 ConnectionWatch WatchConnection(void* factory) {
-  duckdb::ClientContext& context = *static_cast<duckdb::capiv2::CV2Factory*>(factory)->TryGetClientContext();
+  duckdb::ClientContext& context = ContextOf(factory);
   const duckdb::weak_ptr<duckdb::ClientContext> watched = context.shared_from_this();
   return {&context, [watched] { return !watched.expired(); }};
 }
+
+bool TakeInterrupt(void* factory) {
+  auto expected = duckdb::ClientInterruptState::INTERRUPTED;
+  return ContextOf(factory).interrupt_state.compare_exchange_strong(expected,
+                                                                    duckdb::ClientInterruptState::NOT_INTERRUPTED);
+}
+
+uint64_t MemoryLimitOf(void* factory) { return ConfigOf(factory).options.maximum_memory; }
+
+bool IsMemoryRouted() { return bundled_free != nullptr; }
 
 void RouteMemoryToMalloc(void* factory) {
   static std::mutex mutex;

@@ -145,6 +145,35 @@ class DecryptingHandle final : public OwnHandle {
   std::string version_;
 };
 
+/// Reads until the file ends, starting near `guess`.
+uint64_t SizeByReading(duckdb::FileHandle& file, uint64_t guess) {
+  std::string piece(size_t{64} << 10U, '\0');
+  const auto read_at = [&](uint64_t offset) {
+    file.file_system.Seek(file, offset);
+    return static_cast<uint64_t>(file.file_system.Read(file, piece.data(), static_cast<int64_t>(piece.size())));
+  };
+  uint64_t end = guess;
+  while (end > 0 && read_at(end) == 0) end -= std::min<uint64_t>(end, piece.size());
+  while (const uint64_t count = read_at(end)) end += count;
+  return end;
+}
+
+/// The file's size and its tail. Gramine goes on giving the size that a path had at first, even after a key rotation
+/// has replaced the file. So a size at which no Parquet file ends is measured again.
+std::pair<uint64_t, std::string> FindEnd(duckdb::FileHandle& file, Counters& counters) {
+  const auto with_tail = [&](uint64_t size) {
+    StoredFile source(file, size, counters);
+    return std::pair(size, parquet::ReadTail(source));
+  };
+  const uint64_t reported = file.file_system.GetFileSize(file);
+  try {
+    auto end = with_tail(reported);
+    if (EndsWith(end.second, parquet::kEncryptedMagic) || EndsWith(end.second, parquet::kPlainMagic)) return end;
+  } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): a real fault comes up again below
+  }
+  return with_tail(SizeByReading(file, reported));
+}
+
 Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
   const bool is_listed = opening.listed.file != nullptr;
   Handle stored = is_listed
@@ -159,8 +188,9 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
     return stored;
   }
   Seal& seal = opening.files.State();
-  StoredFile source(*stored, stored->file_system.GetFileSize(*stored), seal.counters);
-  const std::string tail = parquet::ReadTail(source);
+  const auto end = FindEnd(*stored, seal.counters);
+  StoredFile source(*stored, end.first, seal.counters);
+  const std::string& tail = end.second;
   std::string version = opening.Version(source, tail);
   auto view = seal.views.Get(opening.host_path + '\0' + version, [&] { return opening.BuildView(source, tail); });
   if (!view) return stored;

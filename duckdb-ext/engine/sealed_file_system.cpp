@@ -11,24 +11,67 @@ namespace {
 using assumptions::IsFromSql;
 using assumptions::IsSpillPath;
 
-class SpillHandle final : public OwnHandle {
+class ScratchHandle final : public OwnHandle {
  public:
-  SpillHandle(const std::string& name, const duckdb::FileOpenFlags& mode, std::shared_ptr<ScratchFile> file,
-              Counters& counters)
-      : OwnHandle(name, mode, name), file_(std::move(file)), counters_(counters) {}
+  /// The counters may be null.
+  ScratchHandle(const std::string& name, const duckdb::FileOpenFlags& mode, std::string shown_name,
+                std::shared_ptr<ScratchFile> file, std::atomic<uint64_t>* bytes_read,
+                std::atomic<uint64_t>* bytes_written)
+      : OwnHandle(name, mode, std::move(shown_name)),
+        file_(std::move(file)),
+        bytes_read_(bytes_read),
+        bytes_written_(bytes_written) {}
 
   uint64_t Size() override { return file_->Size(); }
-  void ReadAt(char* out, uint64_t size, uint64_t offset) override { file_->Read(out, size, offset); }
-  void Resize(uint64_t size) override { file_->Truncate(size); }
+
+  void ReadAt(char* out, uint64_t size, uint64_t offset) override {
+    file_->Read(out, size, offset);
+    if (bytes_read_ != nullptr) *bytes_read_ += size;
+  }
+
+  void Resize(uint64_t size) override { Writable().Truncate(size); }
+
   void WriteAt(Bytes bytes, uint64_t offset) override {
-    file_->WriteAt(bytes, offset);
-    counters_.bytes_spilled += bytes.size();
+    Writable().WriteAt(bytes, offset);
+    if (bytes_written_ != nullptr) *bytes_written_ += bytes.size();
   }
 
  private:
+  ScratchFile& Writable() {
+    if (!flags.OpenForWriting()) throw Error("it is open for reading");
+    return *file_;
+  }
+
   std::shared_ptr<ScratchFile> file_;
-  Counters& counters_;
+  std::atomic<uint64_t>* bytes_read_;
+  std::atomic<uint64_t>* bytes_written_;
 };
+
+Handle OpenSpill(Seal& seal, const std::string& path, const duckdb::FileOpenFlags& flags,
+                 std::shared_ptr<ScratchFile> file) {
+  return duckdb::make_uniq<ScratchHandle>(path, flags, path, std::move(file), nullptr, &seal.counters.bytes_spilled);
+}
+
+/// A checkpoint writes a mark to the write-ahead log even if there is none. No store is ever recovered, so it is
+/// dropped.
+class DiscardingHandle final : public OwnHandle {
+ public:
+  using OwnHandle::OwnHandle;
+
+  uint64_t Size() override { return 0; }
+  void WriteAt(Bytes /*bytes*/, uint64_t /*offset*/) override {}
+};
+
+Handle OpenStore(Seal& seal, const std::string& path, const duckdb::FileOpenFlags& flags) {
+  if (EndsWith(path, ".wal") && flags.OpenForWriting()) return duckdb::make_uniq<DiscardingHandle>(path, flags, path);
+  const auto store = seal.stores.Find(path);
+  if (!store && flags.ReturnNullIfNotExists()) return nullptr;
+  if (!store || (flags.OpenForWriting() && !store->is_writable)) {
+    ThrowToEngine("Permission", "Resident tables are read-only, and can be reached only by their names");
+  }
+  return duckdb::make_uniq<ScratchHandle>(path, flags, store->name, store->file, &seal.counters.resident_bytes_read,
+                                          nullptr);
+}
 
 }  // namespace
 
@@ -82,6 +125,9 @@ bool SealedFileSystem::CreateDirectoryExtended(const string& path, const duckdb:
 }
 
 Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener opener) {
+  if (StartsWith(file.path, kStoreFolder) && !assumptions::IsByParquetReader(flags)) {
+    return OpenStore(*seal_, file.path, flags);
+  }
   Guard(file.path, opener);
   // Every file that the Parquet reader opens is checked, whatever its name, while read_blob still sees the stored
   // bytes.
@@ -90,7 +136,7 @@ Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener 
     auto spilled = flags.OpenForWriting() ? seal_->spill.FindOrCreate(file.path, HostFolderOf(file.path))
                                           : seal_->spill.Find(file.path);
     if (!spilled) ThrowToEngine("IO", "The spill file " + Quoted(file.path) + " does not exist");
-    return duckdb::make_uniq<SpillHandle>(file.path, flags, std::move(spilled), seal_->counters);
+    return OpenSpill(*seal_, file.path, flags, std::move(spilled));
   }
   if (seal_->confined) ThrowToEngine("Permission", "This server reads only its dataset's tables, and writes nothing");
   if (flags.OpenForWriting() && !flags.OpenForReading() && !flags.OpenForAppending()) {
@@ -101,6 +147,7 @@ Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener 
 }
 
 bool SealedFileSystem::FileExists(const string& path, Opener opener) {
+  if (const auto store = seal_->stores.Find(path)) return store->file->Size() > 0;
   return seal_->spill.Find(Guard(path, opener)) || ForwardingFileSystem::FileExists(path, opener);
 }
 
@@ -108,7 +155,7 @@ duckdb::optional<duckdb::FileMetadata> SealedFileSystem::GetStatsIfExists(const 
   if (!IsSpillPath(file.path) || IsFromSql(opener)) return ForwardingFileSystem::GetStatsIfExists(file, opener);
   auto spilled = seal_->spill.Find(file.path);
   if (!spilled) return duckdb::nullopt;
-  return SpillHandle(file.path, {}, std::move(spilled), seal_->counters).Describe();
+  return ScratchHandle(file.path, {}, file.path, std::move(spilled), nullptr, nullptr).Describe();
 }
 
 bool SealedFileSystem::ListFilesExtended(const string& path, const std::function<void(Info&)>& visit, Opener opener) {

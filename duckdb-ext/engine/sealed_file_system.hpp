@@ -6,7 +6,8 @@
 namespace duckseal {
 
 /// Stands in front of all of an instance's file systems, those registered later included. It decrypts what the Parquet
-/// reader opens, encrypts what the Parquet writer writes, and keeps spill files in encrypted scratch space.
+/// reader opens, encrypts what the Parquet writer writes, and keeps spill files and resident tables in encrypted
+/// scratch space.
 class SealedFileSystem final : public ForwardingFileSystem {
  public:
   static void Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal);

@@ -16,6 +16,7 @@
 #include "keys/key_ring.hpp"
 #include "parquet/view_cache.hpp"
 #include "scratch/scratch_file.hpp"
+#include "scratch/store_files.hpp"
 
 namespace duckseal {
 
@@ -43,9 +44,10 @@ struct Seal {
   parquet::ViewCache views;
   Datasets datasets;
   SpillFiles spill;
+  StoreFiles stores;
   SharedWriteKeys write_keys;
   std::unique_ptr<ValueSlot> value_slot;
-  /// Once set, the instance reaches no file but its datasets' and its own encrypted spill.
+  /// Once set, the instance reaches no file but its datasets', its stores and its own encrypted spill.
   std::atomic<bool> confined{false};
   /// Where the spill of a confined instance really goes. Set before `confined`.
   std::string confined_spill_folder;
@@ -56,6 +58,10 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
 
 /// `factory` is that of a connection or of a running statement.
 ConnectionWatch WatchConnection(void* factory);
+/// Whether that connection was interrupted since this was last asked.
+bool TakeInterrupt(void* factory);
+
+uint64_t MemoryLimitOf(void* factory);
 
 struct FunctionNames {
   std::set<std::string> table;
@@ -92,5 +98,7 @@ void CheckNewVariants(void* factory, void (*check)(const VariantRows&));
 
 /// Sends the instance's buffer memory to `malloc` from now on, instead of DuckDB's bundled jemalloc.
 void RouteMemoryToMalloc(void* factory);
+/// Whether that was done for any instance of the process.
+bool IsMemoryRouted();
 
 }  // namespace duckseal

@@ -105,7 +105,10 @@ Json Answer(Session& session, std::string_view operation, Bytes input) {
 #pragma GCC visibility push(default)
 extern "C" {
 
-void* duckseal_session_new() { return new duckseal::owner::Session; }
+void* duckseal_session_new() {
+  duckseal::StartOpenSslWithoutConfiguration();
+  return new duckseal::owner::Session;
+}
 void duckseal_session_free(void* session) { delete static_cast<duckseal::owner::Session*>(session); }
 
 /// Returns JSON, to be given back to `duckseal_answer_free`. Several threads may call it at once.

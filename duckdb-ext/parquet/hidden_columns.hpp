@@ -19,6 +19,8 @@ class HiddenColumns {
     return paths_.count(name) > 0 || (field != paths_.end() && StartsWith(*field, name + "."));
   }
 
+  const std::set<std::string>& Paths() const { return paths_; }
+
  private:
   std::set<std::string> paths_;
 };

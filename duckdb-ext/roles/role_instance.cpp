@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <mutex>
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
@@ -14,8 +16,6 @@ namespace {
 
 constexpr uint64_t kLargestSpareHeap = uint64_t{256} << 20U;
 
-void Run(cxx::Connection& connection, const std::string& sql) { connection.Execute(sql).Drain(); }
-
 std::string ByteCount(uint64_t bytes) { return SqlString(std::to_string(bytes) + "B"); }
 
 std::string SpillLimit(const Resources& resources) {
@@ -25,60 +25,92 @@ std::string SpillLimit(const Resources& resources) {
   return failed ? "'none'" : ByteCount(free / 10 * 9);
 }
 
-void CreateTable(cxx::Connection& connection, const Catalog& catalog, const std::string& table, bool is_resident) {
-  const std::string name = std::string(kSchema) + "." + SqlName(table);
-  try {
-    Run(connection,
-        (is_resident ? "CREATE TABLE " : "CREATE VIEW ") + name + " AS " + Datasets::TableQuery(catalog, table));
-  } catch (const cxx::Exception& error) {
-    if (!StartsWith(error.what(), "Out of Memory")) throw Error("table " + Quoted(table) + ": " + error.what());
-    throw Error("table " + Quoted(table) +
-                ": it does not fit a role's memory. Take it out of `resident`, or ask the operator for more memory");
-  }
-}
-
 }  // namespace
 
+/// Where each resident table is read from. The role's database is read-only, so its views cannot be replaced. They
+/// name something that does not exist instead, and DuckDB asks here each time that it binds one.
+class RoleInstance::Sources {
+ public:
+  static std::string NameOf(const std::string& table) { return "duckseal:" + table; }
+
+  static void Replace(cxx::ReplacementScan::Input& input) {
+    const Sources& self = *input.GetUserData<std::shared_ptr<Sources>>();
+    const cxx::QualifiedName name = input.GetName();
+    const std::lock_guard lock(self.mutex_);
+    const auto found = self.sources_.find(std::string(name.GetPart(name.GetPartCount() - 1)));
+    if (found != self.sources_.end()) input.SetSubquery(found->second.query);
+  }
+
+  void ReadFromParquet(const Catalog& catalog, const std::string& table) {
+    const std::lock_guard lock(mutex_);
+    sources_[NameOf(table)] = {Datasets::TableQuery(catalog, table), resident::Contents(catalog, table).Digest()};
+  }
+
+  bool Accepts(const resident::Store& store) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = sources_.find(NameOf(store.table));
+    return found != sources_.end() && found->second.contents == store.contents.Digest();
+  }
+
+  void ReadFromStore(const resident::Store& store) {
+    const std::lock_guard lock(mutex_);
+    sources_.at(NameOf(store.table)).query = "FROM " + store.RelationIn(store.name);
+  }
+
+ private:
+  struct Source {
+    std::string query;
+    /// The digest that a store has to have.
+    std::string contents;
+  };
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Source> sources_;
+};
+
 RoleInstance::RoleInstance(const Resources& resources, Grant grant)
-    // One query's internal error must not shut the instance for everyone.
-    : instance_(environment_, cxx::StartupOptions().EnableDatabaseInvalidation(false)),
+    : instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
+      sources_(std::make_shared<Sources>()),
       spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)) {
-  instance_.Attach(":memory:", kDatabase, {}, true);
   cxx::Connection connection = instance_.Connect();
-  const std::shared_ptr<Seal> seal = SealInstance(connection.GetFactory());
-  RouteMemoryToMalloc(RawHandle(connection.GetFactory()));
-  seal->ring.Add(grant.keys);
+  instance_.State().ring.Add(grant.keys);
   const auto catalog = std::make_shared<const Catalog>(std::move(grant.catalog));
-  seal->datasets.Add(resources.dataset_folder, catalog);
+  instance_.State().datasets.Add(resources.dataset_folder, catalog);
+  auto scan = cxx::ReplacementScan::Create(connection.GetFactory());
+  instance_.Register(scan.SetCallback(Sources::Replace).SetUserData<std::shared_ptr<Sources>>(sources_));
+
+  Run(connection, std::string("CREATE SCHEMA ") + kSchema);
+  for (const auto& [table, entry] : catalog->tables) {
+    std::string query = Datasets::TableQuery(*catalog, table);
+    if (grant.resident.count(table) > 0) {
+      sources_->ReadFromParquet(*catalog, table);
+      query = "FROM " + SqlName(Sources::NameOf(table));
+    }
+    try {
+      Run(connection, std::string("CREATE VIEW ") + kSchema + "." + SqlName(table) + " AS " + query);
+    } catch (const cxx::Exception& error) {
+      throw Error("table " + Quoted(table) + ": " + error.what());
+    }
+  }
 
   const auto set = [&](const std::string& name, const std::string& value) {
     Run(connection, "SET GLOBAL " + name + " = " + value);
   };
-  set("autoinstall_known_extensions", "false");
-  set("autoload_known_extensions", "false");
-  set("pin_threads", "'off'");
-  set("threads", std::to_string(resources.threads));
-  set("async_threads", std::to_string(resources.async_threads));
-  set("memory_limit", ByteCount(resources.memory));
-  set("TimeZone", "'UTC'");
-  set("secret_directory", "''");  // Its default shows the operator's home folder.
-  set("temp_directory", "''");    // Resident tables have to fit the memory.
-  seal->confined_spill_folder = resources.spill_folder;
-  seal->confined = true;
-
-  Run(connection, std::string("CREATE SCHEMA ") + kSchema);
-  for (const auto& table : catalog->tables) {
-    CreateTable(connection, *catalog, table.first, grant.resident.count(table.first) > 0);
-  }
-
-  set("temp_directory", SqlString(kConfinedTempDirectory));
   set("max_temp_directory_size", SpillLimit(resources));
-  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(*catalog)) + "]");
+  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(*catalog)) + ", " + SqlString(kStoreFolder) + "]");
   set("allowed_configs", "['TimeZone']");
   set("enable_external_access", "false");
   set("lock_configuration", "true");
   LimitValues(connection);
   Confine(RawHandle(connection.GetFactory()), AllowedFunctions());
+}
+
+bool RoleInstance::SwitchTo(const resident::Store& store) {
+  if (!sources_->Accepts(store)) return false;
+  cxx::Connection connection = instance_.Connect();
+  Run(connection, store.Offer(instance_.State().stores, store.name));
+  sources_->ReadFromStore(store);
+  return true;
 }
 
 void RoleInstance::RequireSpareHeap() const {

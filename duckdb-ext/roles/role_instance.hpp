@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "resident/store.hpp"
 #include "roles/grant.hpp"
 #include "sql/api.hpp"
 
@@ -19,7 +21,7 @@ struct Resources {
   std::optional<uint64_t> spill_limit;
 };
 
-/// A DuckDB instance of its own, with its own key ring, caches and memory, which reads the grant's files and no others.
+/// The instance in which a role's queries run. It reads the grant's files, or stores made from them, and nothing else.
 class RoleInstance {
  public:
   RoleInstance(const Resources& resources, Grant grant);
@@ -28,9 +30,15 @@ class RoleInstance {
   /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
   void RequireSpareHeap() const;
 
+  /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
+  /// with other contents than the grant's.
+  bool SwitchTo(const resident::Store& store);
+
  private:
-  cxx::Environment environment_;
-  cxx::Instance instance_;
+  class Sources;
+
+  OwnInstance instance_;
+  std::shared_ptr<Sources> sources_;
   const uint64_t spare_heap_;
 };
 

@@ -16,13 +16,11 @@ std::shared_ptr<ScratchSpace> SpaceIn(const std::string& folder) {
   static auto& spaces = *new std::map<std::string, std::weak_ptr<ScratchSpace>>;
   const std::lock_guard lock(mutex);
   std::shared_ptr<ScratchSpace> space = spaces[folder].lock();
-  if (!space) spaces[folder] = space = std::make_shared<ScratchSpace>(folder);
+  if (!space) spaces[folder] = space = std::make_shared<ScratchSpace>(folder, "run the query again");
   return space;
 }
 
 }  // namespace
-
-ScratchFile::~ScratchFile() { Discard(0, UINT64_MAX); }
 
 uint64_t ScratchFile::Size() const {
   const std::lock_guard lock(mutex_);
@@ -31,8 +29,16 @@ uint64_t ScratchFile::Size() const {
 
 void ScratchFile::Discard(uint64_t start, uint64_t end) {
   auto block = blocks_.lower_bound(start);
-  if (block != blocks_.begin() && std::prev(block)->first + std::prev(block)->second.size > start) --block;
-  for (; block != blocks_.end() && block->first < end; block = blocks_.erase(block)) space_->Free(block->second);
+  if (block != blocks_.begin() && std::prev(block)->first + std::prev(block)->second->size > start) --block;
+  while (block != blocks_.end() && block->first < end) block = blocks_.erase(block);
+}
+
+ScratchFile::SharedBlock ScratchFile::Store(Bytes bytes) {
+  const auto free = [space = space_](const ScratchSpace::Block* block) {
+    space->Free(*block);
+    delete block;
+  };
+  return {new ScratchSpace::Block(space_->Write(bytes)), free};
 }
 
 void ScratchFile::WriteAt(Bytes bytes, uint64_t offset) {
@@ -41,10 +47,10 @@ void ScratchFile::WriteAt(Bytes bytes, uint64_t offset) {
   Discard(offset, offset + bytes.size());
   for (uint64_t done = 0; done < bytes.size(); done += kLargestBlock) {
     lock.unlock();
-    const ScratchSpace::Block block = space_->Write(bytes.substr(done, kLargestBlock));
+    const SharedBlock block = Store(bytes.substr(done, kLargestBlock));
     lock.lock();
     blocks_[offset + done] = block;
-    size_ = std::max(size_, offset + done + block.size);
+    size_ = std::max(size_, offset + done + block->size);
   }
 }
 
@@ -52,18 +58,18 @@ void ScratchFile::Read(char* out, uint64_t size, uint64_t offset) {
   for (uint64_t done = 0; done < size;) {
     std::unique_lock lock(mutex_);
     auto found = blocks_.upper_bound(offset + done);
-    if (found == blocks_.begin() || (--found, found->first + found->second.size <= offset + done)) {
+    if (found == blocks_.begin() || (--found, found->first + found->second->size <= offset + done)) {
       throw Error("a scratch file was read where nothing was written");
     }
-    const ScratchSpace::Block block = found->second;
+    const SharedBlock block = found->second;
     const uint64_t skip = offset + done - found->first;
     lock.unlock();
-    const uint64_t take = std::min(block.size - skip, size - done);
-    if (take == block.size) {
-      space_->Read(block, out + done);
+    const uint64_t take = std::min(block->size - skip, size - done);
+    if (take == block->size) {
+      space_->Read(*block, out + done);
     } else {
-      std::string whole(block.size, '\0');
-      space_->Read(block, whole.data());
+      std::string whole(block->size, '\0');
+      space_->Read(*block, whole.data());
       whole.copy(out + done, take, skip);
     }
     done += take;
@@ -74,6 +80,15 @@ void ScratchFile::Truncate(uint64_t size) {
   const std::lock_guard lock(mutex_);
   Discard(size, UINT64_MAX);
   size_ = size;
+}
+
+std::shared_ptr<ScratchFile> ScratchFile::Copy() const {
+  auto copy = std::make_shared<ScratchFile>(folder_);
+  const std::lock_guard lock(mutex_);
+  copy->space_ = space_;
+  copy->blocks_ = blocks_;
+  copy->size_ = size_;
+  return copy;
 }
 
 std::shared_ptr<ScratchFile> SpillFiles::Find(const std::string& path) const {

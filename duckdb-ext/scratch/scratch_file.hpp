@@ -14,7 +14,8 @@ namespace duckseal {
 class ScratchFile final : public Source {
  public:
   explicit ScratchFile(std::string folder) : folder_(std::move(folder)) {}
-  ~ScratchFile() override;
+  /// In a space that is not the folder's common one, and that goes with its last file.
+  explicit ScratchFile(std::shared_ptr<ScratchSpace> space) : space_(std::move(space)) {}
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;
 
@@ -24,14 +25,20 @@ class ScratchFile final : public Source {
   /// Discards the whole of each earlier block that it overlaps. DuckDB overwrites slots, and never patches one.
   void WriteAt(Bytes bytes, uint64_t offset);
   void Truncate(uint64_t size);
+  /// The two share their blocks, and neither sees what the other writes from now on.
+  std::shared_ptr<ScratchFile> Copy() const;
 
  private:
+  /// Its place on the host is freed when no file has it, and nobody is reading it.
+  using SharedBlock = std::shared_ptr<const ScratchSpace::Block>;
+
+  SharedBlock Store(Bytes bytes);
   void Discard(uint64_t start, uint64_t end);
 
   std::string folder_;
   mutable std::mutex mutex_;
   std::shared_ptr<ScratchSpace> space_;
-  std::map<uint64_t, ScratchSpace::Block> blocks_;
+  std::map<uint64_t, SharedBlock> blocks_;
   uint64_t size_ = 0;
 };
 

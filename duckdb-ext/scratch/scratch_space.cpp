@@ -15,9 +15,36 @@ namespace {
 constexpr std::string_view kPrefix = "duckseal-";
 constexpr std::string_view kSuffix = ".scratch";
 
+struct OwnFiles {
+  std::mutex mutex;
+  std::set<std::string> paths;
+  /// Those that were made for them.
+  std::set<std::string> folders;
+  bool is_exiting = false;
+
+  void Remove(const std::string& path) {
+    unlink(path.c_str());
+    const std::string folder = path.substr(0, path.rfind('/'));
+    if (folders.count(folder) > 0 && rmdir(folder.c_str()) == 0) folders.erase(folder);
+  }
+};
+
+OwnFiles& TheOwnFiles() {
+  static auto* const files = new OwnFiles;  // Never destroyed: DuckDB's threads may outlive static objects.
+  return *files;
+}
+
 std::string NewFileIn(const std::string& folder) {
+  std::string path =
+      std::filesystem::path(folder) / (std::string(kPrefix) + Hex(RandomBytes(12)) + std::string(kSuffix));
+  std::error_code ignored;
+  const bool is_new_folder = std::filesystem::create_directories(folder, ignored);
   ScratchSpace::PrepareFolder(folder);
-  return folder + "/" + std::string(kPrefix) + Hex(RandomBytes(12)) + std::string(kSuffix);
+  OwnFiles& own = TheOwnFiles();
+  const std::lock_guard lock(own.mutex);
+  if (is_new_folder) own.folders.insert(folder);
+  own.paths.insert(path);
+  return path;
 }
 
 uint64_t WholePages(uint64_t size) { return (size + 4095) / 4096 * 4096; }
@@ -35,14 +62,32 @@ void ScratchSpace::PrepareFolder(const std::string& folder) {
   std::filesystem::create_directories(folder, ignored);
   for (std::filesystem::directory_iterator entry(folder, ignored), end; entry != end; entry.increment(ignored)) {
     const std::string name = entry->path().filename();
-    if (StartsWith(name, kPrefix) && EndsWith(name, kSuffix)) unlink(entry->path().c_str());
+    if (!StartsWith(name, kPrefix) || !EndsWith(name, kSuffix)) continue;
+    const std::lock_guard lock(TheOwnFiles().mutex);
+    if (TheOwnFiles().paths.count(entry->path()) == 0) unlink(entry->path().c_str());
   }
 }
 
-ScratchSpace::ScratchSpace(const std::string& folder)
-    : file_(NewFileIn(folder), O_RDWR | O_CREAT | O_EXCL, 0600, HostFile::Shown::kNameOnly) {}
+void ScratchSpace::LeaveNothingBehind() {
+  OwnFiles& own = TheOwnFiles();
+  const std::lock_guard lock(own.mutex);
+  own.is_exiting = true;
+  for (const std::string& path : own.paths) own.Remove(path);
+}
 
-ScratchSpace::~ScratchSpace() { unlink(file_.Path().c_str()); }
+ScratchSpace::ScratchSpace(const std::string& folder, const char* remedy)
+    : file_(NewFileIn(folder), O_RDWR | O_CREAT | O_EXCL, 0600, HostFile::Shown::kNameOnly), remedy_(remedy) {
+  OwnFiles& own = TheOwnFiles();
+  const std::lock_guard lock(own.mutex);
+  if (own.is_exiting) own.Remove(file_.Path());
+}
+
+ScratchSpace::~ScratchSpace() {
+  OwnFiles& own = TheOwnFiles();
+  const std::lock_guard lock(own.mutex);
+  own.Remove(file_.Path());
+  own.paths.erase(file_.Path());
+}
 
 ScratchSpace::Block ScratchSpace::Write(Bytes plain) {
   Block block{0, plain.size(), next_nonce_++, {}};
@@ -69,7 +114,7 @@ void ScratchSpace::Read(const Block& block, char* out) {
   if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
   OPENSSL_cleanse(out, block.size);
   throw Error("a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host. " +
-              "Check the host, then run the query again");
+              "Check the host, then " + remedy_);
 }
 
 void ScratchSpace::ForgetHole(uint64_t offset, uint64_t size) {

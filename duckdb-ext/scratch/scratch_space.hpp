@@ -25,12 +25,15 @@ class ScratchSpace {
     std::array<char, kTagSize> tag{};
   };
 
-  /// Makes the folder if need be, and unlinks the scratch files in it. That is safe even while their owners run, since
-  /// those work through their descriptors; and it needs no lock or process id, neither of which works under Gramine.
+  /// Makes the folder if need be, and unlinks other processes' scratch files in it. That is safe even while those run,
+  /// since they work through their descriptors; and it needs no lock or process id, neither of which works under
+  /// Gramine.
   static void PrepareFolder(const std::string& folder);
+  /// Unlinks this process's files, and any that it makes from now on. For an exit that runs no destructors.
+  static void LeaveNothingBehind();
 
-  /// Prepares the folder first.
-  explicit ScratchSpace(const std::string& folder);
+  /// Prepares the folder first. `remedy` is what to do after the host has changed a block.
+  ScratchSpace(const std::string& folder, const char* remedy);
   ~ScratchSpace();
   ScratchSpace(const ScratchSpace&) = delete;
   ScratchSpace& operator=(const ScratchSpace&) = delete;
@@ -45,6 +48,7 @@ class ScratchSpace {
 
   Secret key_ = RandomKey(16);
   HostFile file_;
+  const char* remedy_;
   std::atomic<uint64_t> next_nonce_{0};
 
   std::mutex mutex_;

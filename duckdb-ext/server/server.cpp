@@ -1,4 +1,4 @@
-// The server's main loop. What it prints goes to the host, so it prints no SQL, data, key or user name.
+// The server's main loop.
 
 #include "server/server.hpp"
 
@@ -6,10 +6,10 @@
 
 #include <algorithm>
 #include <csignal>
-#include <iostream>
 #include <list>
 
 #include "allocators/allocation_guard.hpp"
+#include "base/host_log.hpp"
 #include "custody/owner_protocol.hpp"
 #include "keys/key_file.hpp"
 #include "server/config.hpp"
@@ -33,8 +33,6 @@ constexpr StopReason kShutdown{"57P01", "terminating connection because the serv
 
 std::atomic<bool> must_stop{false};
 
-void Log(const std::string& line) { std::cout << "duckseal: " + line + "\n" << std::flush; }
-
 class Server {
  public:
   Server(const Config& config, Inheritance start)
@@ -50,11 +48,13 @@ class Server {
 
   [[noreturn]] void Run() {
     const roles::Resources& role = config_.capacity.each_role;
-    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads), config_.heap_to_commit);
+    const size_t for_loading = role.threads - 1;
+    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading,
+                      config_.heap_to_commit);
     audit_.CatchUp();
-    Log("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
-        instance_.Name().substr(0, 16));
-    if (!instance_.IsAttested()) Log("NOT ATTESTED: there is no SGX here, so the host can read everything");
+    LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
+              instance_.Name().substr(0, 16));
+    if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
     while (!must_stop && !is_locked_) {
@@ -69,7 +69,8 @@ class Server {
     Drain();
     custodian_.Lock();
     audit_.CatchUp();
-    Log("stopped; the keys are wiped");
+    ScratchSpace::LeaveNothingBehind();
+    LogToHost("stopped; the keys are wiped");
     _exit(0);
   }
 
@@ -116,10 +117,13 @@ class Server {
     link.Serve([&] {
       link.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
       const Link::Frame frame = link.ReadFrame(kLargestKeyFile);
-      link.BeginQuery(std::chrono::hours(24));  // Loading resident tables takes what it takes.
+      link.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
       try {
         custody::OwnerRequest request = custody::ParseOwnerRequest(version, frame.type, frame.body.Reveal());
         if (std::holds_alternative<custody::LockRequest>(request)) Lock(link);
+        if (std::holds_alternative<custody::StatusRequest>(request)) {
+          return Send(link, custody::OwnerAnswer("status", {}, custodian_.ResidentTables()));
+        }
         Answer(link, "unlocked", custodian_.Unlock(std::get<custody::Release>(std::move(request))));
       } catch (const Error& error) {
         throw SqlError("55000", error.what());
@@ -129,8 +133,12 @@ class Server {
   }
 
   static void Answer(Link& link, const std::string& outcome, const std::vector<std::string>& warnings) {
-    Log("the owner " + outcome + " the server");
-    postgres::Message(link.out, 'C').AddBytes(custody::OwnerAnswer(outcome, warnings));
+    LogToHost("the owner " + outcome + " the server");
+    Send(link, custody::OwnerAnswer(outcome, warnings, {}));
+  }
+
+  static void Send(Link& link, const std::string& answer) {
+    postgres::Message(link.out, 'C').AddBytes(answer);
     link.Flush();
   }
 

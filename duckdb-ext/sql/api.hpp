@@ -5,18 +5,9 @@
 #include <memory>
 #include <string>
 
-#include "duckdb_cpp.hpp"
-#include "engine/seams.hpp"
+#include "instance/instance.hpp"
 
 namespace duckseal {
-
-namespace cxx = duckdb::cxx;
-
-/// Gives an instance its Seal: the cipher, the file system and encrypted spilling.
-std::shared_ptr<Seal> SealInstance(cxx::Factory& factory);
-
-/// The `duckdb_v2_factory_handle` behind a factory, for the functions of engine/seams.hpp.
-void* RawHandle(cxx::Factory& factory);
 
 inline cxx::Value TextValue(cxx::Factory& factory, std::string_view text) {
   return cxx::Value::Create(factory, cxx::varchar_t(text));

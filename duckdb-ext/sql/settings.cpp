@@ -64,6 +64,8 @@ std::vector<RowFunction::Row> Info(const Counters& counters, cxx::Context& conte
        {&counters.bytes_decrypted, &counters.file_reads, &counters.bytes_read, &counters.bytes_spilled}) {
     row.push_back(cxx::Value::Create(factory, counter->load()));
   }
+  row.push_back(TextValue(factory, GcmCodePath()));
+  row.push_back(cxx::Value::Create(factory, counters.resident_bytes_read.load()));
   return rows;
 }
 
@@ -104,7 +106,9 @@ void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::s
                           {"bytes_decrypted", "UBIGINT"},
                           {"file_reads", "UBIGINT"},
                           {"bytes_read", "UBIGINT"},
-                          {"bytes_spilled", "UBIGINT"}},
+                          {"bytes_spilled", "UBIGINT"},
+                          {"cipher_code_path", "VARCHAR"},
+                          {"resident_bytes_read", "UBIGINT"}},
                          [seal](auto& context, const auto&) { return Info(seal->counters, context); }};
   info.Register(extension, factory);
 }

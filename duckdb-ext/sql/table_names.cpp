@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/text.hpp"
+#include "sql/resident_tables.hpp"
 #include "sql/row_function.hpp"
 
 namespace duckseal {
@@ -20,8 +21,22 @@ std::string RefuseToReplace(const std::string& view, const Datasets::Open& other
          SqlString(Datasets::UrlOf(*other.catalog)) + ") AND " + is_in_the_way + "); RESET VARIABLE duckseal;";
 }
 
+struct PragmaState {
+  explicit PragmaState(std::shared_ptr<Seal> of_instance) : seal(std::move(of_instance)) {}
+
+  std::shared_ptr<Seal> seal;
+  ResidentTables resident;
+};
+
+std::vector<std::string> TextsIn(const cxx::Value& list) {
+  std::vector<std::string> texts;
+  for (size_t i = 0; !list.IsNull() && i < list.GetChildCount(); i++) texts.push_back(list.GetChild(i).ToText());
+  return texts;
+}
+
 std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
-  Seal& seal = *input.GetUserData<std::shared_ptr<Seal>>();
+  auto& state = input.GetUserData<PragmaState>();
+  Seal& seal = *state.seal;
   cxx::Context& context = input.GetContext();
   std::string folder = context.GetFileSystem().Expand(input.GetConstantArgument(0).ToText());
   if (folder.find("://") == std::string::npos) folder = std::filesystem::absolute(folder);
@@ -43,11 +58,20 @@ std::string OpenDataset(cxx::PragmaFunction::QueryInput& input) {
   for (const auto& table : catalog->tables) {
     for (const Datasets::Open& other : others) sql += RefuseToReplace(prefix + table.first, other, is_temporary);
   }
+  const ResidentTables::Outcome resident = state.resident.Load(
+      context, seal, {folder, catalog, TextsIn(input.GetConstantArgument(4)), input.GetConstantArgument(5).ToText()});
+  sql += resident.attach;
   // Deferred, so that opening reads no file, and one damaged table leaves the others usable.
   for (const auto& table : catalog->tables) {
+    std::string query = Datasets::TableQuery(*catalog, table.first);
+    if (resident.queries.count(table.first) > 0) {
+      // The URL is how RefuseToReplace knows whose view it is.
+      query = resident.queries.at(table.first) + " AS " + SqlName(Datasets::UrlOf(*catalog) + table.first);
+    }
     sql += (is_temporary ? "CREATE OR REPLACE TEMP VIEW " : "CREATE OR REPLACE VIEW ") + SqlName(prefix + table.first) +
-           " WITH (DEFER_BINDING) AS " + Datasets::TableQuery(*catalog, table.first) + ";";
+           " WITH (DEFER_BINDING) AS " + query + ";";
   }
+  sql += resident.tell;
   return sql.empty() ? "RESET VARIABLE duckseal;" : sql;  // A pragma has to run something.
 }
 
@@ -67,12 +91,15 @@ void ReplaceFileName(cxx::ReplacementScan::Input& input) {
 
 void RegisterDatasets(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal) {
   auto pragma = cxx::PragmaFunction::Create(factory);
-  pragma.SetName("duckseal_open_dataset").SetUserData<std::shared_ptr<Seal>>(seal).SetQueryCallback(OpenDataset);
+  pragma.SetName("duckseal_open_dataset").SetUserData<PragmaState>(seal).SetQueryCallback(OpenDataset);
   pragma.GetSignature()
       .AddParameter("folder", factory.ParseType("VARCHAR"))
       .AddParameter("digest", factory.ParseType("VARCHAR"), TextValue(factory, ""))
       .AddParameter("temporary", factory.ParseType("BOOLEAN"), cxx::Value::Create(factory, true))
-      .AddParameter("prefix", factory.ParseType("VARCHAR"), TextValue(factory, ""));
+      .AddParameter("prefix", factory.ParseType("VARCHAR"), TextValue(factory, ""))
+      .AddParameter("resident", factory.ParseType("VARCHAR[]"),
+                    cxx::Value::CreateList(factory, factory.ParseType("VARCHAR")))
+      .AddParameter("report", factory.ParseType("VARCHAR"), TextValue(factory, ""));
   extension.Register(pragma);
 }
 

@@ -32,6 +32,10 @@ class Summary:
     def name(self) -> str:
         return str(self.setup["name"])
 
+    @property
+    def loads_a_store(self) -> bool:
+        return bool(self.setup["resident"]) and self.setup["encryption"] == "gcm" and self.status == "ok"
+
 
 class Analysis:
     def __init__(self, results: Results) -> None:
@@ -51,14 +55,21 @@ class Analysis:
             times[row["query"]].append(row["seconds"])
         return times
 
-    def pairs(self, name: str, versus: str) -> dict[str, list[tuple[float, float]]]:
-        """The times of two configurations in the same turns."""
+    def _pairs(self, name: str, versus: str) -> dict[str, dict[int, list[tuple[float, float]]]]:
+        """The times of two configurations in the same turns, by query and process."""
         theirs = {(row["group"], row["query"], row["turn"]): row["seconds"] for row in self._ok(versus, "hot")}
-        pairs = defaultdict(list)
-        for row in self._ok(name, "hot"):
+        pairs: dict[str, dict[int, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
+        for row in self._ok(name, "hot") if name != versus else ():
             if other := theirs.get((row["group"], row["query"], row["turn"])):
-                pairs[row["query"]].append((row["seconds"], other))
+                pairs[row["query"]][row.get("process", 0)].append((row["seconds"], other))
         return pairs
+
+    def ratio(self, name: str, versus: str, queries: int = 1) -> Ratio | None:
+        """None unless the two ran at least that many queries in turns. A process that lacks some is left out."""
+        pairs = list(self._pairs(name, versus).values())
+        whole = set.intersection(*map(set, pairs)) if len(pairs) >= queries else set()
+        by_process = [ratios.paired([query[process] for query in pairs]) for process in sorted(whole)]
+        return ratios.across_processes(by_process) if by_process else None
 
     def _resources(self, name: str) -> dict[str, float | None]:
         def by_query(phase: str, field: str) -> list[float]:
@@ -76,7 +87,10 @@ class Analysis:
         return {
             "start_seconds": total("start", "seconds"),
             "cold_seconds": total("cold", "seconds"),
-            **{field: total("hot", field) for field in ("cpu_seconds", "bytes_decrypted", "bytes_spilled")},
+            **{
+                field: total("hot", field)
+                for field in ("cpu_seconds", "bytes_decrypted", "bytes_spilled", "resident_bytes_read")
+            },
             **{field: peak(field) for field in ("peak_memory", "peak_address_space", "sgx_eexit", "sgx_aex")},
             "most_system_calls": max(by_query("count", "system_calls"), default=None),
             "bytes_mapped": total("count", "bytes_mapped"),
@@ -94,15 +108,17 @@ class Analysis:
             if setup["skipped"]
             else ", ".join(failed) or ("ok" if len(seconds) == steps else "unfinished")
         )
-        pairs = self.pairs(name, setup["versus"]) if setup["versus"] != name else {}
-        by_query = {query: ratios.paired([times]) for query, times in pairs.items()}
+        by_query = {
+            query: ratios.across_processes([ratios.paired([times]) for times in by_process.values()])
+            for query, by_process in self._pairs(name, setup["versus"]).items()
+        }
         if status != "ok":
             return Summary(setup, status, None, None, None, None, by_query, seconds, self._resources(name))
         geomean = statistics.geometric_mean(seconds.values())
         score = 3600 * setup["sf"] / geomean if self.run["workload"] == "tpch" and steps == 22 else None
         if self.is_throughput:
             score = 3600 * setup["streams"] * len(queries) / geomean
-        ratio = ratios.paired(list(pairs.values())) if len(pairs) == steps else None
+        ratio = self.ratio(name, setup["versus"], steps)
         return Summary(
             setup, status, sum(seconds.values()), geomean, score, ratio, by_query, seconds, self._resources(name)
         )
@@ -131,9 +147,7 @@ class Analysis:
             if following is not None:
                 cause += ", allocator and settings" if is_stock and change else ""
                 old, new = current["name"], following["name"]
-                if pairs := self.pairs(new, old):
-                    ratio = ratios.paired(list(pairs.values()))
-                else:  # They ran in different groups.
+                if (ratio := self.ratio(new, old)) is None:  # They ran in different groups.
                     ratio = ratios.independent(list(self.hot_times(new).values()), list(self.hot_times(old).values()))
                 steps.append((cause, old, new, ratio))
                 current = following

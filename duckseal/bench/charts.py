@@ -22,6 +22,12 @@ def _line(x1: float, y1: float, x2: float, y2: float, colour: str) -> str:
     return f'<line x1="{x1:.1f}" y1="{y1:.1f}" x2="{x2:.1f}" y2="{y2:.1f}" stroke="{colour}"/>'
 
 
+def _arrow(x: float, y: float, direction: int, colour: str) -> str:
+    return (
+        f'<polygon points="{x - 3:.1f},{y:.1f} {x + 3:.1f},{y:.1f} {x:.1f},{y + 5 * direction:.1f}" fill="{colour}"/>'
+    )
+
+
 def _bar(x: float, y: float, width: float, colour: str) -> str:
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{max(width, 1):.1f}" height="18" fill="{colour}"/>'
 
@@ -48,18 +54,19 @@ def score_chart(analysis: Analysis) -> str | None:
         return None
     labels = [f"{s.name} ({s.setup['runtime']})" for s in scored]
     left = min(24 + 7 * max(map(len, labels)), 520)
-    scale = (WIDTH - left - 190) / max(summary.score or 0 for summary in scored)
+    scale = (WIDTH - left - 290) / max(summary.score or 0 for summary in scored)
     parts = []
     for row, (summary, label) in enumerate(zip(scored, labels, strict=True)):
         y, width, ratio = 64 + 26 * row, (summary.score or 0) * scale, summary.ratio
         margin = f" \u00b1{(ratio.high - ratio.low) / 2:.2f}" if ratio and ratio.low and ratio.high else ""
+        load = f", after a load of {summary.resources['start_seconds']:.0f} s" if summary.loads_a_store else ""
         parts += [
             _text(left - 8, y + 14, label, "end"),
             _bar(left, y, width, RUNTIME_COLOURS[summary.setup["runtime"]]),
             _text(
                 left + width + 6,
                 y + 14,
-                f"{summary.score:,.0f}" + (f", {ratio.value:.2f}x{margin} time" if ratio else ""),
+                f"{summary.score:,.0f}" + (f", {ratio.value:.2f}x{margin} time" if ratio else "") + load,
             ),
         ]
     kind = "" if analysis.is_throughput else "TPC-H-derived "
@@ -97,12 +104,16 @@ def slowdown_chart(analysis: Analysis) -> str | None:
             parts.append(_text(x, top + 94, query, "end" if long_labels else "middle", f'font-size="11" {turned}'))
             if ratio := summary.by_query.get(query):
                 parts.append(_line(x, y_of(ratio.low or ratio.value), x, y_of(ratio.high or ratio.value), colour))
+                if (ratio.high or 0) > highest:
+                    parts.append(_arrow(x, y_of(highest), -1, colour))
+                if ratio.low is not None and ratio.low < lowest:
+                    parts.append(_arrow(x, y_of(lowest), 1, colour))
                 fill = colour if ratio.differs_from_one else "#fff"
                 parts.append(
                     f'<circle cx="{x:.1f}" cy="{y_of(ratio.value):.1f}" r="4" fill="{fill}" stroke="{colour}">'
                     f"<title>{escape(f'{query}: {ratio}')}</title></circle>"
                 )
-    title = "Slowdown of each query with its 95% interval (log scale; a hollow dot cannot be told from 1)"
+    title = "Slowdown of each query, with its 95% interval (log scale; hollow: cannot be told from 1; arrow: cut off)"
     return _svg(analysis, title, 64 + panel * len(compared), parts)
 
 

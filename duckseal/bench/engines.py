@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import installed
+from duckseal import durable, installed
 from duckseal.bench.data import Copy, Store
 from duckseal.bench.placement import disable_store_bypass
 from duckseal.bench.sweep import Setup
@@ -25,6 +25,7 @@ from duckseal.processes import PipedShell, ShellEnded, die_with_parent, prctl
 from duckseal.quoting import glob_literal, sql_name, sql_string
 
 PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
+DATABASE = "_tables.duckdb"
 
 
 class Failure(Exception):
@@ -43,6 +44,9 @@ class Tables:
     names: list[str]
     keys: Path | None
     is_dataset: bool = False
+
+    def scan(self, name: str, options: str = "") -> str:
+        return f"read_parquet({sql_string(glob_literal(self.folder / name) + '/**/*.parquet')}{options})"
 
 
 class Engine(ABC):
@@ -83,7 +87,11 @@ class ShellEngine(Engine):
             for stream in range(setup.streams):
                 self.shells.append(self._start(plan, tables, store))
                 self.pids.append(self.shells[-1].process.pid)
-                self.execute("\n".join(self._statements(tables, store)), timeout, stream)
+                if setup.resident and setup.encryption == "none":
+                    self._make_database(tables, timeout)
+                _, problems = self.execute("\n".join(self._statements(tables, store)), timeout, stream)
+                if setup.uses_store and problems:
+                    raise Failure("error", f"a table is not resident: {problems[-1]}")
         except BaseException:
             self.close()
             raise
@@ -109,6 +117,16 @@ class ShellEngine(Engine):
         self.cleanup.callback(shell.close)
         return shell
 
+    def _make_database(self, tables: Tables, timeout: float) -> None:
+        """DuckDB's own plaintext file, in the same format as a store. It is kept beside the data."""
+        if (tables.folder / DATABASE).exists():
+            return
+        with durable.staging_folder(tables.folder) as staging:
+            copies = [f"CREATE TABLE own.{sql_name(name)} AS FROM {tables.scan(name)};" for name in tables.names]
+            attach = f"ATTACH {sql_string(staging / DATABASE)} AS own (STORAGE_VERSION 'latest');"
+            self.execute("\n".join([attach, *copies, "DETACH own;"]), timeout)
+            (staging / DATABASE).rename(tables.folder / DATABASE)
+
     def _statements(self, tables: Tables, store: Store) -> list[str]:
         setup = self.setup
         if self._is_probe or setup.encryption == "pyarrow":
@@ -121,15 +139,11 @@ class ShellEngine(Engine):
         if setup.encryption == "duckdb-mbedtls":  # Even if httpfs, which brings OpenSSL, is installed.
             statements.append("SET force_mbedtls_unsafe = true;")
         if tables.is_dataset:
-            statements.append(open_dataset_sql(tables.folder, None))
-        for name in tables.names:
-            files = f"read_parquet({sql_string(glob_literal(tables.folder / name) + '/**/*.parquet')}{options})"
-            if not tables.is_dataset:
-                statements.append(f"CREATE TEMP VIEW {sql_name(name)} AS FROM {files};")
-            if setup.resident:
-                statements.append(f"CREATE TABLE memory.main.{sql_name(name)} AS FROM {sql_name(name)};")
-                statements.append(f"DROP VIEW temp.main.{sql_name(name)};")
-        return statements
+            return [*statements, open_dataset_sql(tables.folder, None, resident=tables.names * setup.resident)]
+        if setup.resident and setup.encryption == "none":
+            return [*statements, f"ATTACH {sql_string(tables.folder / DATABASE)} AS own (READ_ONLY);", "USE own;"]
+        kind = "TABLE" if setup.resident else "TEMP VIEW"
+        return statements + [f"CREATE {kind} {sql_name(n)} AS FROM {tables.scan(n, options)};" for n in tables.names]
 
     def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
         shell, output = self.shells[stream], bytearray()
@@ -153,7 +167,7 @@ class ShellEngine(Engine):
     def counters(self) -> dict[str, int]:
         if self.setup.is_stock or self._is_probe:
             return {}
-        names = ("bytes_decrypted", "bytes_spilled")
+        names = ("bytes_decrypted", "bytes_spilled", "resident_bytes_read")
         sql = f"SELECT {', '.join(names)} FROM duckseal_info();"
         rows = [self.execute(sql, 60, stream)[1][-1] for stream in range(len(self.shells))]
         return {name: sum(int(row[column]) for row in rows) for column, name in enumerate(names)}

@@ -26,9 +26,11 @@ def status_of(pid: int) -> dict[str, int]:
     }
 
 
-def evict(folder: Path) -> None:
-    """Drops a folder's files from the page cache. It needs no privilege."""
-    for path in folder.rglob("*.parquet"):
+def evict(folder: Path, pids: Iterable[int]) -> None:
+    """Drops a folder's files, and the processes' scratch files, from the page cache. It needs no privilege."""
+    descriptors = (path for pid in pids for path in Path(f"/proc/{pid}/fd").iterdir())
+    scratch = [path for path in descriptors if ".scratch" in path.resolve().name]
+    for path in (*folder.rglob("*.parquet"), *folder.glob("*.duckdb"), *scratch):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -53,7 +53,6 @@ def plan_for(setup: Setup, host: Host, data: list[Path], spill: Path, server: Se
     )
     # Forced, since outgrowing the EPC is one of the things that people measure.
     plan = make_plan(settings, host, runtime=setup.runtime, force=True)
-    plan.allocator.library()
     processes = setup.streams if setup.kind == "shell" else 1
     return dataclasses.replace(
         plan,

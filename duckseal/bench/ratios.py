@@ -1,7 +1,8 @@
 """Ratios of times with 95% confidence intervals.
 
 Times are compared as logarithms, so a mean is a geometric mean. The queries are fixed, not a sample: an interval says
-how far the ratio would move if the same processes ran the same queries again.
+how far the ratio would move if the same queries ran again. That is in new processes if the run had several, and
+otherwise in the same ones.
 """
 
 import math
@@ -59,6 +60,11 @@ def _mean_over_queries(logs: Sequence[Sequence[float]]) -> tuple[float, list[tup
 def paired(pairs_by_query: Sequence[Sequence[tuple[float, float]]]) -> Ratio:
     """For times that were taken turn by turn in one run."""
     return _ratio(*_mean_over_queries([[math.log(a / b) for a, b in pairs] for pairs in pairs_by_query]))
+
+
+def across_processes(ratios: Sequence[Ratio]) -> Ratio:
+    """Each process counts as one observation, since its heap and its pages favour or hamper all its queries alike."""
+    return ratios[0] if len(ratios) == 1 else _ratio(*_mean_over_queries([[math.log(each.value) for each in ratios]]))
 
 
 def independent(a_by_query: Sequence[Sequence[float]], b_by_query: Sequence[Sequence[float]]) -> Ratio:

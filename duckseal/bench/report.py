@@ -9,7 +9,7 @@ from typing import Any
 
 from duckseal.bench.analysis import Analysis, Summary
 from duckseal.sizes import format_size
-from duckseal.tables import format_table
+from duckseal.tables import counted, format_table
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,14 @@ def facts(analysis: Analysis) -> list[str]:
         )
     if not run["finished"]:
         lines.append("This run was interrupted. The same command resumes it.")
+    coverage = "Intervals cover the noise within one process only."
+    if (processes := run.get("processes", 1)) > 1:
+        coverage = f"All that ran in {processes} sets of processes, and intervals cover the differences between them."
     return [
         *lines,
         f"Machine: {machine['cpu']}, {cores} cores, {memory}{guest}. {versions}. Run on {run['date']}.",
-        f"Each query ran once to warm up, then {run['phases'].count('hot')} times, "
-        "taking turns with the other configurations.",
+        f"Each query ran once to warm up, then {counted(run['phases'].count('hot'), 'time')}, "
+        f"taking turns with the other configurations. {coverage}",
         f"Repeat it with: {run['command']}",
     ]
 
@@ -98,6 +101,7 @@ _RESOURCES: dict[str, tuple[str, Callable[[float], str] | str]] = {
     "peak_memory": ("peak memory", format_size),
     "peak_address_space": ("address space", format_size),
     "bytes_decrypted": ("decrypted", format_size),
+    "resident_bytes_read": ("read from stores", format_size),
     "bytes_spilled": ("spilled", format_size),
     "most_system_calls": ("most system calls in a query", ",.0f"),
     "bytes_mapped": ("newly mapped", format_size),
@@ -136,6 +140,18 @@ def sections(analysis: Analysis, *, brief: bool = False) -> list[Section]:
     found = [_overview(analysis)]
     if skipped := [[s.name, s.setup["skipped"]] for s in analysis.summaries if s.setup["skipped"]]:
         found.append(Section("Left out", [["configuration", "reason"], *skipped]))
+    further = [
+        [s.name, base, f"{ratio.value:.3f}x", ratio.interval]
+        for s in analysis.summaries
+        for base in s.setup.get("also_versus", ())
+        if s.status == "ok" and (ratio := analysis.ratio(s.name, base, len(s.seconds)))
+    ]
+    if further:
+        found.append(Section("Further ratios", [["configuration", "against", "ratio", "95% interval"], *further]))
+    loads = [(s.name, s.resources["start_seconds"]) for s in analysis.summaries if s.loads_a_store]
+    if loads:
+        rows = [["configuration", "seconds"], *([name, _shown(seconds, ".1f")] for name, seconds in loads)]
+        found.append(Section("Loading", rows, "Once for each start, and not part of the times above."))
     if len(steps := analysis.breakdown()) > 1:
         rows = [[cause, f"{ratio.value:.3f}x", ratio.interval, f"{old} -> {new}"] for cause, old, new, ratio in steps]
         found.append(Section("Where the time goes", [["cause", "ratio", "95% interval", "step"], *rows]))

@@ -5,7 +5,6 @@ import datetime
 import functools
 import json
 import platform
-import ssl
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,6 +18,7 @@ from duckseal.bench.results import Results, Row
 from duckseal.bench.session import ALL_STREAMS, Participant
 from duckseal.bench.sweep import Configuration, Setup, Sweep
 from duckseal.bench.workloads import Rows
+from duckseal.connection import open_with
 from duckseal.data import catalog
 from duckseal.deploy import host, runtimes
 from duckseal.deploy.lock import file_hash
@@ -31,6 +31,15 @@ from duckseal.tables import format_table
 
 # Generating and writing one copy, for each core.
 GENERATED_PER_SECOND = 25 * MIB
+PASSES_TO_LOAD = 2
+
+
+def _openssl() -> str:
+    with open_with(KeyRing(None)) as connection:
+        ((version, code_path),) = connection.execute(
+            "SELECT cipher_version, cipher_code_path FROM duckseal_info()"
+        ).fetchall()
+    return f"{version} with {code_path}"
 
 
 class Runner:
@@ -99,7 +108,7 @@ class Runner:
 
         def fits(group: list[Configuration]) -> bool:
             setups = [configuration.setup for configuration in group]
-            working_set = [(0.3 + s.sf * (1.5 if s.resident else 0.3)) * GIB * s.streams for s in setups]
+            working_set = [(0.3 + s.sf * (0.6 if s.resident else 0.3)) * GIB * s.streams for s in setups]
             used = sum(
                 min(size, self.plans[c.name].memory_limit * 1.2) for size, c in zip(working_set, group, strict=True)
             )
@@ -107,10 +116,10 @@ class Runner:
             return len({(setup.sf, setup.streams) for setup in setups}) == 1 and one_enclave and used <= room
 
         groups: list[list[Configuration]] = []
-        for configuration in self.runnable:
-            pair = list(
-                {name: by_name[name] for name in (configuration.versus, configuration.name) if name in by_name}.values()
-            )
+        # Those with the most partners come first, so that the partners need no second group.
+        for configuration in sorted(self.runnable, key=lambda each: -len(each.also_versus)):
+            names = (configuration.versus, *configuration.also_versus, configuration.name)
+            pair = list({name: by_name[name] for name in names if name in by_name}.values())
             for group in groups:
                 added = [member for member in pair if member not in group]
                 if not added or fits(group + added) or (len(group) == 1 and len(added) < len(pair)):
@@ -133,15 +142,18 @@ class Runner:
             rows.append((each.name, each.setup.runtime, *figures))
         disk = self.store.bytes_to_generate(self._copies())
         seconds = disk / GENERATED_PER_SECOND / cores
+        resident = sum(c.setup.sf * self.workload.bytes_per_scale for c in self.runnable if c.setup.resident)
+        stores = f", and about {format_size(int(resident))} for resident tables" if resident else ""
         for member in (member for group in self.groups() for member in group):
             setup = member.setup
             share = len(self._queries(setup.sf)) / len(self.workload.queries(setup.sf))
             one_pass = self.workload.seconds_per_scale * setup.sf * share / self.plans[member.name].threads
             slowdown = {"duckdb-mbedtls": 3, "pyarrow": 2}.get(setup.encryption, 1)
-            seconds += 2 + one_pass * slowdown * setup.streams * len(self._phases())
+            passes = slowdown * setup.streams * len(self._phases()) + PASSES_TO_LOAD * setup.resident
+            seconds += (2 + one_pass * passes) * self.sweep.processes
         return (
             f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in "
-            f"{self.store.root}\nTime: roughly {seconds / 60:.0f} min"
+            f"{self.store.root}{stores}\nTime: roughly {seconds / 60:.0f} min"
         )
 
     # Engines and answers
@@ -149,7 +161,12 @@ class Runner:
     def _tables(self, setup: Setup) -> Tables:
         if not self.sweep.paths:
             names = list(self.workload.parts(setup.sf))
-            return Tables(self.store.folder(Copy.for_setup(setup)), names, self.store.key_file)
+            folder, is_dataset = self.store.folder(Copy.for_setup(setup)), setup.uses_store or setup.kind == "server"
+            if is_dataset and not catalog.is_dataset(folder):
+                from duckseal.data.adopt import adopt
+
+                adopt(folder, KeyRing(self.store.key_file))
+            return Tables(folder, names, self.store.key_file, is_dataset)
         dataset, keys = self.sweep.paths["dataset"], self.sweep.paths["keys"]
         names = list(catalog.load(dataset, KeyRing(keys))[0].tables)
         if setup.encryption != "none":
@@ -201,6 +218,7 @@ class Runner:
             "title": self.sweep.title,
             "workload": self.workload.name,
             "phases": self._phases(),
+            "processes": self.sweep.processes,
             "queries": {f"{c.setup.sf:g}": list(self._queries(c.setup.sf)) for c in self.configurations},
             "operations": {n: int(q.split()[-1]) for n, q in self._queries(self.configurations[0].setup.sf).items()}
             if self.workload.name == "probe"
@@ -209,11 +227,11 @@ class Runner:
             "versions": {name: installed.version(name) for name in ("duckseal", "duckdb-cli", "pyarrow", "tpchgen-cli")}
             | {
                 "gramine": self.host.gramine,
-                "openssl": ssl.OPENSSL_VERSION.split()[1],
+                "openssl": _openssl(),
                 "extension": file_hash(installed.extension()),
             },
             "configurations": [
-                {"name": c.name, "versus": c.versus, **dataclasses.asdict(c.setup)}
+                {"name": c.name, "versus": c.versus, "also_versus": c.also_versus, **dataclasses.asdict(c.setup)}
                 | {"plan": figures(self.plans.get(c.name)), "skipped": self.skipped.get(c.name)}
                 for c in self.configurations
             ],
@@ -236,7 +254,13 @@ class Runner:
         return earlier.rows[:complete]
 
     def _run_group(
-        self, number: int, group: list[Configuration], done: set[tuple[int, str]], out: Path, progress: Progress
+        self,
+        number: int,
+        process: int,
+        group: list[Configuration],
+        done: set[tuple[int, str]],
+        out: Path,
+        progress: Progress,
     ) -> None:
         steps = {name: queries for name, queries in self._steps(group[0].setup).items() if (number, name) not in done}
         if not steps:
@@ -258,9 +282,10 @@ class Runner:
                 rows: list[Row] = []
                 failed: set[Participant] = set()
                 for turn, phase in enumerate(self._phases()):
-                    first = (position + turn) % len(members)  # No configuration always goes first.
+                    first = (position + turn + process) % len(members)  # No configuration always goes first.
                     for member in members[first:] + members[:first]:
-                        if member not in failed and (phase != "count" or member.configuration.setup.count):
+                        is_wanted = phase != "count" or (member.configuration.setup.count and process == 0)
+                        if member not in failed and is_wanted:
                             rows += member.start()
                             if row := member.measure(step, phase, queries, expected):
                                 rows.append(row | {"turn": turn})
@@ -269,7 +294,7 @@ class Runner:
                 if position == len(steps):
                     rows += [row for member in members for row in member.stop()]
                 for row in rows:
-                    row["group"] = number
+                    row |= {"group": number, "process": process}
                     if row["status"] != "ok":
                         progress.say(
                             f"{row['configuration']}, {row['query'] or 'start'}: {row['status']}: {row['message']}"
@@ -304,12 +329,12 @@ class Runner:
 
             self._answers = {sf: self._expected(sf) for sf in {each.setup.sf for each in self.runnable}}
             done = {(row["group"], row["ends_step"]) for row in rows if row.get("ends_step")}
-            groups = self.groups()
+            groups = [(process, group) for process in range(self.sweep.processes) for group in self.groups()]
             turns = sum(
-                len(g) for n, g in enumerate(groups) for step in self._steps(g[0].setup) if (n, step) not in done
+                len(g) for n, (_, g) in enumerate(groups) for step in self._steps(g[0].setup) if (n, step) not in done
             )
             with Progress("Running queries", turns * len(self._phases()), "runs") as progress:
-                for number, group in enumerate(groups):
-                    self._run_group(number, group, done, out, progress)
+                for number, (process, group) in enumerate(groups):
+                    self._run_group(number, process, group, done, out, progress)
             durable.write_file(out / results.RUN, json.dumps(description | {"finished": True}, indent=1) + "\n")
         return Results.load(out)

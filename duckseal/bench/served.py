@@ -17,12 +17,9 @@ from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
 from duckseal.client.trust import TCB_STATUSES, Trust
-from duckseal.data.adopt import adopt
-from duckseal.data.catalog import is_dataset
 from duckseal.deploy import build, launch, manifest
 from duckseal.deploy.host import Host
 from duckseal.deploy.settings import ServerSettings
-from duckseal.keys.ring import KeyRing
 from duckseal.owner import policy
 from duckseal.owner.folder import Owner
 
@@ -47,8 +44,6 @@ class ServerEngine(Engine):
     def _start(self, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
         setup, address = self.setup, f"127.0.0.1:{free_port()}"
         assert tables.keys is not None
-        if not is_dataset(tables.folder):
-            adopt(tables.folder, KeyRing(tables.keys))
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
         Owner.create(folder / "owner", tables.folder, tables.keys)
         path = folder / "owner" / policy.NAME
@@ -92,9 +87,17 @@ class ServerEngine(Engine):
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
             self.owner.unlock(address, trust)
             self.access = analyst.attest(address, identity, trust)
+        self._await_resident_tables()
         self.connections = [
             self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)
         ]
+
+    def _await_resident_tables(self) -> None:
+        while any(table.is_loading for table in self.owner.resident_tables(self.access.server.instance)):
+            time.sleep(0.2)
+        for table in self.owner.resident_tables(self.access.server.instance):
+            if table.problem:
+                raise Failure("error", f"{table.table} is not resident: {table.problem}")
 
     def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
         connection = self.connections[stream]

@@ -1,5 +1,6 @@
 """One configuration's part in a sweep: its engine, and a row of results for all that it does."""
 
+import os
 import random
 import time
 from collections.abc import Callable
@@ -37,7 +38,10 @@ class Participant:
         except (Failure, DucksealError) as error:
             self._cannot_start = error if isinstance(error, Failure) else Failure("error", str(error))
             return [self._row(None, "start", status=self._cannot_start.status, message=str(self._cannot_start))]
-        return [self._row(None, "start", seconds=round(time.perf_counter() - began, 6))]
+        seconds = round(time.perf_counter() - began, 6)
+        if self.configuration.setup.resident:
+            os.sync()  # Or the kernel would write the new files out during someone's queries.
+        return [self._row(None, "start", seconds=seconds)]
 
     def stop(self) -> list[Row]:
         engine, self._engine = self._engine, None
@@ -76,7 +80,7 @@ class Participant:
                     self._run(engine, queries, expected)
                 return self._row(step, phase, **counts)
             if phase == "cold":
-                observe.evict(self.tables.folder)
+                observe.evict(self.tables.folder, engine.pids)
             before, cpu_before = engine.counters(), observe.cpu_seconds(engine.pids)
             seconds = self._run(engine, queries, expected)
             cpu = observe.cpu_seconds(engine.pids) - cpu_before

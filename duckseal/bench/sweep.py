@@ -43,6 +43,11 @@ class Setup:
     sgx_counters: bool = False
 
     @property
+    def uses_store(self) -> bool:
+        """A store is loaded from a dataset, and only authenticated files can be in one."""
+        return self.resident and self.encryption == "gcm"
+
+    @property
     def is_stock(self) -> bool:
         return self.allocator == "stock"
 
@@ -53,6 +58,8 @@ class Configuration:
     setup: Setup
     # The configuration that its ratios are taken against.
     versus: str
+    # Others to compare it with.
+    also_versus: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class Sweep:
     workload: str
     configurations: list[Configuration]
     repeats: int
+    # How many times the whole sweep runs, each time in new processes.
+    processes: int
     timeout: int
     cold: bool
     only: list[str]
@@ -108,7 +117,7 @@ DIMENSIONS: dict[str, Callable[[Table, str], Any]] = {
     "sgx_counters": Table.flag,
 }
 _PATHS = ("queries", "dataset", "keys")
-_TOP = ("title", "workload", "repeats", "timeout", "cold", "only", "defaults", "configuration", *_PATHS)
+_TOP = ("title", "workload", "repeats", "processes", "timeout", "cold", "only", "defaults", "configuration", *_PATHS)
 
 
 def _settle(setup: Setup, workload: str, where: str) -> Setup:
@@ -181,11 +190,12 @@ def load(path: Path, sf: float | None = None) -> Sweep:
     expanded = {entry.text("name"): _expand(entry, defaults, workload) for entry in entries}
     configurations = []
     for entry in entries:
-        versus = entry.text("versus", entries[0].text("name"))
-        if versus not in expanded:
-            entry.refuse("versus", suggest(versus, expanded))
+        bases = entry.texts("versus") or [entries[0].text("name")]
+        for unknown in (base for base in bases if base not in expanded):
+            entry.refuse("versus", suggest(unknown, expanded))
         for name, setup in expanded[entry.text("name")]:
-            configurations.append(Configuration(name, setup, _closest(setup, expanded[versus]) or name))
+            versus, *others = (_closest(setup, expanded[base]) or name for base in bases)
+            configurations.append(Configuration(name, setup, versus, tuple(base for base in others if base != name)))
     names = [configuration.name for configuration in configurations]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise DucksealError(f'{top.where}: two configurations are named "{repeated[0]}". Rename one.')
@@ -195,6 +205,7 @@ def load(path: Path, sf: float | None = None) -> Sweep:
         workload=workload,
         configurations=configurations,
         repeats=top.count("repeats") or 3,
+        processes=top.count("processes") or 1,
         timeout=top.count("timeout") or 1800,
         cold=bool(top.flag("cold")),
         only=top.texts("only"),

@@ -46,8 +46,6 @@ def _init(arguments: argparse.Namespace) -> None:
 def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings, runtime: str = "sgx") -> Plan:
     facts = host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
     plan = make_plan(chosen, facts, runtime=runtime, force=arguments.force)
-    if plan.allocator.name not in facts.allocators:
-        plan.warnings.append(f"That host lacks {plan.allocator.name}: sudo apt-get install {plan.allocator.package}")
     if facts.confidential_vm:
         plan.warnings.append(
             f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here, which no client "
@@ -59,7 +57,9 @@ def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings, runtime
 
 
 def _plan(arguments: argparse.Namespace) -> None:
-    print(summary.describe(_make_plan(arguments, settings.load(arguments.settings))))
+    plan = _make_plan(arguments, settings.load(arguments.settings))
+    files = [path for folder in plan.settings.data for path in folder.rglob("*") if path.is_file()]
+    print(summary.describe(plan, sum(path.stat().st_size for path in files) if files else None))
 
 
 def _build(arguments: argparse.Namespace) -> None:

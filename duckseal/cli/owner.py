@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from duckseal.cli import arguments as shared
 from duckseal.cli import client
 from duckseal.errors import DucksealError, warn
+from duckseal.sizes import format_size
 from duckseal.tables import counted, format_table
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ def _unlock(arguments: argparse.Namespace) -> None:
             f"Unlocked {client.verdict(server)} with dataset revision {dataset} and policy revision {policy}.",
             flush=True,
         )
+        if owner.state()["instances"][server.instance]["loads_tables"]:
+            print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
 
 
 def _lock(arguments: argparse.Namespace) -> int:
@@ -89,6 +92,24 @@ def _lock(arguments: argparse.Namespace) -> int:
         server = owner.lock(arguments.address, client.trust_of(arguments))
         print(f"Locked {client.verdict(server)}. It has wiped its keys.", flush=True)
     return int(bool(unconfirmed))
+
+
+def _resident_tables(owner: "Owner", instance: str) -> str:
+    try:
+        tables = owner.resident_tables(instance)
+    except DucksealError as error:
+        return f"  Unknown. {error}"
+    rows = [("role", "table", "state")]
+    for each in tables:
+        if each.bytes is not None:
+            read = counted(each.files_read or 0, "file")
+            state = f"resident, {format_size(each.bytes)}; the latest load read {read}"
+        elif each.problem is not None:
+            state = f"stays on Parquet until the next unlock: {' '.join(each.problem.split())}"
+        else:
+            state = f"on Parquet, {each.done:.0%} loaded" if each.done else "on Parquet, waiting to load"
+        rows.append((each.role, each.table, state))
+    return format_table(rows, indent="  ")
 
 
 def _status(arguments: argparse.Namespace) -> None:
@@ -107,6 +128,9 @@ def _status(arguments: argparse.Namespace) -> None:
         )
     with _then_warn(owner, after_lock=False):
         print(format_table(rows), flush=True)
+        for name, instance in owner.state()["instances"].items():
+            if instance["has_keys"] and instance.get("loads_tables"):
+                print(f"\nResident tables of {name[:16]}:\n{_resident_tables(owner, name)}", flush=True)
 
 
 def _forget(arguments: argparse.Namespace) -> None:
@@ -155,7 +179,7 @@ def add_commands(commands: shared.Commands) -> None:
             ("add-user", _add_user, "issue a client certificate"),
             ("unlock", _unlock, "attest a server, then send it the keys, the catalog's digest and the policy"),
             ("lock", _lock, "have a server wipe its keys and data"),
-            ("status", _status, "list the instances that were sent keys"),
+            ("status", _status, "list the instances that were sent keys, and their resident tables"),
             ("forget", _forget, "stop warning about an instance"),
             ("log", _log, "decrypt and check the audit log"),
         )

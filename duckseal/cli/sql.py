@@ -5,13 +5,14 @@ import itertools
 import os
 from pathlib import Path
 
+from duckseal import resident
 from duckseal.cli import arguments as shared
 from duckseal.cli import client
 from duckseal.connection import open_dataset_sql
 from duckseal.data import catalog
 from duckseal.data.names import ByName
 from duckseal.deploy import allocators, host, interactive, launch, runtimes
-from duckseal.deploy.manifest import Session
+from duckseal.deploy.manifest import REPORT_INSIDE, Session
 from duckseal.deploy.plan import make_plan
 from duckseal.deploy.settings import Settings
 from duckseal.errors import DucksealError
@@ -30,6 +31,7 @@ _OWN_OPTIONS = {
     "--digest",
     "--server",
     "--memory",
+    "--resident",
 }
 
 
@@ -63,7 +65,21 @@ def _after_ours(arguments: list[str]) -> list[str]:
     return ["-no-init", "-cmd", f".read {dot_argument(arguments[at + 1])}", *arguments[:at], *arguments[at + 2 :]]
 
 
+def _refuse_same_names(catalogs: dict[Path, catalog.Catalog]) -> None:
+    owners = ByName[Path]()
+    for dataset, found in catalogs.items():
+        for table in found.tables:
+            if table in owners:
+                raise DucksealError(
+                    f'{owners[table]} and {dataset} both have a table "{table}". Give one with --data instead, and '
+                    "open it with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')."
+                )
+            owners[table] = dataset
+
+
 def _sql(arguments: argparse.Namespace) -> int:
+    if arguments.server and arguments.resident:
+        raise DucksealError("A server's resident tables are named in its owner's policy. Leave out --resident.")
     if arguments.server:
         return client.remote_sql(arguments)
     if arguments.digest is not None and len(arguments.dataset) != 1:
@@ -73,24 +89,29 @@ def _sql(arguments: argparse.Namespace) -> int:
     folders = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100 - links keep their names
     ring = KeyRing(arguments.keys)
     ring.fetch_for_folders(folders)
-    statements = []
-    owners = ByName[Path]()
-    for dataset in dict.fromkeys(Path(os.path.abspath(folder)) for folder in arguments.dataset):  # noqa: PTH100
-        for table in catalog.load_with_keys(dataset, ring, arguments.digest).tables:
-            if table in owners:
-                raise DucksealError(
-                    f'{owners[table]} and {dataset} both have a table "{table}". Give one with --data instead, and '
-                    "open it with PRAGMA duckseal_open_dataset('DIR', prefix = 'other_')."
-                )
-            owners[table] = dataset
-        folders.append(dataset)
-        statements.append(open_dataset_sql(dataset, arguments.digest))
+    datasets = dict.fromkeys(Path(os.path.abspath(folder)) for folder in arguments.dataset)  # noqa: PTH100
+    catalogs = {dataset: catalog.load_with_keys(dataset, ring, arguments.digest) for dataset in datasets}
+    _refuse_same_names(catalogs)
+    to_load = resident.choose(arguments.resident, catalogs.values())
     settings = Settings(
-        data=folders, memory=arguments.memory, allocator=arguments.allocator, numa_node=arguments.numa_node
+        data=[*folders, *datasets],
+        memory=arguments.memory,
+        allocator=arguments.allocator,
+        numa_node=arguments.numa_node,
     )
     plan = make_plan(settings, facts, runtime=runtime, force=arguments.force, one_run=True)
-    with ring.as_file() as keys, launch.shell(runtime, plan, Session(Path.cwd(), keys, statements)) as started:
-        return interactive.run(started, _after_ours(arguments.for_duckdb))
+    with ring.as_file() as keys, resident.showing_progress(to_load) as report:
+        statements = [
+            open_dataset_sql(
+                dataset,
+                arguments.digest,
+                resident=[table for table in found.tables if table in to_load],
+                report=report if runtime == "native" else REPORT_INSIDE,
+            )
+            for dataset, found in catalogs.items()
+        ]
+        with launch.shell(runtime, plan, Session(Path.cwd(), keys, statements, report=report)) as started:
+            return interactive.run(started, _after_ours(arguments.for_duckdb))
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -109,6 +130,13 @@ def add_commands(commands: shared.Commands) -> None:
     )
     parser.add_argument(
         "--dataset", type=Path, action="append", default=[], metavar="DIR", help="show this dataset's tables by name"
+    )
+    parser.add_argument(
+        "--resident",
+        action="append",
+        default=[],
+        metavar="TABLE",
+        help="first load this table of a dataset, or '*', into encrypted storage that is faster to query",
     )
     shared.add_digest(parser)
     parser.add_argument("--server", metavar="HOST:PORT", help="attest a server and send the SQL there instead")

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +27,7 @@ class Entry:
 
     def _path(self) -> Path:
         """Raises RuntimeError for a user without a home folder."""
-        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal/collateral" / self._name
+        return durable.cache_folder() / "collateral" / self._name
 
     def load(self, now: int) -> Copy | None:
         try:

@@ -112,6 +112,15 @@ def attest(address: str, trust: Trust) -> Attested:
     return Attested(host, port, certificate, found)
 
 
+def find_again(address: str, instance: str) -> Attested:
+    """An instance that was attested before. Its name is the hash of its certificate, so no other can pass for it."""
+    host, port = _split(address)
+    found = Attested(host, port, _certificate(host, port), None)
+    if found.instance != instance:
+        raise DucksealError(f"Another instance now answers at {address}.")
+    return found
+
+
 def fetch_collateral(address: str, trust: Trust) -> Verified:
     """Fetches the collateral for the server's platform, without attesting the server."""
     verified = dcap.fetch_collateral(_certificate(*_split(address)), trust)

@@ -28,19 +28,18 @@ def programs(plan: Plan) -> list[str]:
     return ["duckdb", EXTENSION, *preloaded(plan), *([] if plan.settings.server else ["start"])]
 
 
-def _installed_program(plan: Plan, name: str) -> Path | None:
+def _installed_program(plan: Plan, name: str) -> Path:
     if name == ALLOCATOR:
-        return plan.allocator.find_library()
+        return plan.allocator.library
     return installed.duckdb_shell() if name == "duckdb" else installed.share(name)
 
 
 def _installed(plan: Plan) -> dict[str, Path | None]:
     """This machine's copies, with None for one that it lacks."""
     found = gramine.find()
-    files = {name: _installed_program(plan, name) for name in programs(plan)}
-    present = [path for path in files.values() if path is not None]
-    listing = subprocess.run(["ldd", *present], capture_output=True, text=True, check=False).stdout
-    files |= dict.fromkeys(re.findall(r"(\S+) => not found", listing))
+    own = {name: _installed_program(plan, name) for name in programs(plan)}
+    listing = subprocess.run(["ldd", *own.values()], capture_output=True, text=True, check=False).stdout
+    files: dict[str, Path | None] = {**own, **dict.fromkeys(re.findall(r"(\S+) => not found", listing))}
     for path in map(Path, re.findall(r"(?m)^\t(?:\S+ => )?(/.*) \(0x", listing)):
         files[path.name] = found.glibc / path.name if (found.glibc / path.name).exists() else path
     if not (found.glibc / "libc.so.6").exists():
@@ -57,8 +56,6 @@ def find(plan: Plan, folder: Path | None = None, names: Collection[str] | None =
     files = {}
     for name in sorted(own if names is None else names):
         path = folder / name if folder is not None and (folder / name).is_file() else own.get(name)
-        if path is None and name == ALLOCATOR:
-            path = plan.allocator.library()  # It says how to install it.
         if path is None and names is None:
             raise DucksealError(f"The library {name} is missing. Install it, or run `make` again.")
         if path is None:

@@ -5,7 +5,7 @@ import json
 import re
 from typing import NamedTuple
 
-from duckseal.deploy import allocators, gramine, runtimes
+from duckseal.deploy import gramine, runtimes
 from duckseal.deploy.host import Host
 from duckseal.sizes import GIB, format_size
 from duckseal.tables import format_table
@@ -74,9 +74,6 @@ def checks(host: Host) -> list[Check]:
         _check("AES instructions", host.aes, "yes", "no", "Turn AES-NI on in the BIOS, or pass it to this VM."),
         Check("cgroup limits", ", ".join(limits) + "; plans stay within them" if limits else "none"),
     ]
-    for name in allocators.NAMES:
-        fix = f"sudo apt-get install {allocators.Allocator.named(name).package}"
-        found.append(_check(name, name in host.allocators, "installed", "missing", fix))
     guest = f"{host.confidential_vm} guest, which no client of duckseal can attest" if host.confidential_vm else "no"
     return [*found, Check("Confidential VM", guest)]
 

@@ -167,7 +167,6 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         numactl=shutil.which("numactl") is not None,
         cgroup_memory=memory_limit,
         cgroup_cpus=cpu_limit,
-        allocators=[name for name in allocators.NAMES if allocators.Allocator.named(name).is_available()],
         confidential_vm=_confidential_vm(root, flags),
     )
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
-    added = plan.environment() | {"LD_PRELOAD": str(plan.allocator.library())}
+    added = plan.environment() | {"LD_PRELOAD": str(plan.allocator.library)}
     if plan.settings.server:
         added |= startup.server_environment()
         added["LD_PRELOAD"] = f"{installed.share(startup.ALLOCATION_GUARD)}:{added['LD_PRELOAD']}"
@@ -77,16 +77,32 @@ def _reading(script: Path, statements: list[str]) -> list[str]:
 
 
 @contextmanager
+def _without_scratch_files(spill: Path) -> Iterator[None]:
+    """A shell that is killed leaves its own. Those that still run lose only the name, and go on."""
+
+    def unlink_all() -> None:
+        for path in spill.glob("duckseal-*.scratch"):
+            with suppress(OSError):
+                path.unlink()
+
+    unlink_all()
+    try:
+        yield
+    finally:
+        unlink_all()
+
+
+@contextmanager
 def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = False) -> Iterator[Launch]:
     """A shell that lives for one run. With `stock` it is DuckDB as its makers ship it, given the same resources."""
     spill = plan.settings.spill or durable.own_spill_folder()  # The working folder may be read-only.
     plan = dataclasses.replace(plan, settings=dataclasses.replace(plan.settings, spill=spill))
     spill.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
+    with _without_scratch_files(spill), tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         if runtime != "native":
             files = binaries.find(plan) | ({"duckdb": session.program} if session.program else {})
-            manifest.render(plan, folder, files, session)
+            manifest.render(plan, folder, files, session, is_checked=runtime == "sgx")
             if runtime == "sgx":
                 manifest.sign(folder, manifest.default_signing_key())
             yield in_gramine(runtime, plan, folder)

@@ -20,6 +20,7 @@ INSIDE = Path("/.duckseal")
 # A server's manifest reaches the operator's folders through the links in here, so none of their paths is in it.
 LINKS = "mounts"
 SERVER_FOLDERS = startup.ServerFolders(Path("/.data"), Path("/.spill"), Path("/.audit"))
+REPORT_INSIDE = Path("/.report")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Session:
     # For benchmarks: a program to run in DuckDB's place, and Gramine's counts of enclave exits.
     program: Path | None = None
     sgx_counters: bool = False
+    # Where the extension reports the loading of resident tables.
+    report: Path | None = None
 
 
 def _startup_file(plan: Plan, session: Session | None) -> tuple[str, str]:
@@ -77,11 +80,18 @@ def _mounts(plan: Plan, session: Session | None) -> dict[str, str]:
         mounts["/.deployment"] = "."
     elif session.keys:
         mounts["/.keys"] = "keys"
+    if session and session.report:
+        mounts[str(REPORT_INSIDE)] = "report"
     return mounts
 
 
-def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session | None = None) -> None:
-    """Fills `folder`, which has no runtime folder yet. For a session the binaries are links, not copies."""
+def render(
+    plan: Plan, folder: Path, binaries: dict[str, Path], session: Session | None = None, *, is_checked: bool = True
+) -> None:
+    """Fills `folder`, which has no runtime folder yet. For a session the binaries are links, not copies.
+
+    Without `is_checked`, neither Gramine's tool nor Gramine hashes them, which is most of the time that a start takes.
+    """
     runtime = folder / RUNTIME
     runtime.mkdir()
     binaries = {name: source for name, source in binaries.items() if name != SGX_PAL}
@@ -94,6 +104,8 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     (runtime / name).write_text(text)
     if session and session.keys:
         (folder / "keys").symlink_to(session.keys)
+    if session and session.report:
+        (folder / "report").symlink_to(session.report)
     (folder / "spill").mkdir(exist_ok=True)
     if plan.settings.server:
         (folder / "audit").mkdir(exist_ok=True)
@@ -107,11 +119,13 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
         environment |= startup.server_environment()
         start_dir = Path("/")
     mounts = _mounts(plan, session)
+    programs = [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})]
+    allowed = [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()]
     values = {
         "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
         "start_dir": start_dir,
-        "trusted_files": [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})],
-        "allowed_files": [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()],
+        "trusted_files": programs if is_checked else [],
+        "allowed_files": allowed if is_checked else allowed + programs,
         "debug": plan.settings.debug,
         "edmm": bool(plan.settings.edmm),
         "exinfo": bool(plan.settings.edmm) and plan.version > 1,
@@ -130,7 +144,12 @@ def render(plan: Plan, folder: Path, binaries: dict[str, Path], session: Session
     }
     template = installed.share("manifests/duckdb.manifest.template")
     options = [f"-D{key}={value}" for key, value in definitions.items()]
-    gramine.run_tool("gramine-manifest", "--check", *options, template, "duckdb.manifest", folder=folder)
+
+    def run_tool() -> str:
+        return gramine.run_tool("gramine-manifest", "--check", *options, template, folder=folder)
+
+    text = run_tool() if is_checked else gramine.remembered(run_tool, [template, binaries[LIBOS]], options)
+    (folder / "duckdb.manifest").write_text(text)
 
 
 def default_signing_key() -> Path:

@@ -183,7 +183,9 @@ class _Planner:
         return workers, async_threads_for(workers)
 
     def overhead(self, threads: int) -> int:
-        stacks = self.roles * sum(self.per_role(threads)) + START_UP_THREADS
+        workers, async_threads = self.per_role(threads)
+        loading = workers if self.settings.server else 0
+        stacks = self.roles * (workers + async_threads) + loading + START_UP_THREADS
         serving = self.connections * CONNECTION_MEMORY + SERVER_MEMORY if self.settings.server else 0
         return BASE_MEMORY + stacks * WORKER_MEMORY + serving
 
@@ -238,6 +240,7 @@ class _Planner:
         if self.settings.server:
             # A role that the owner has replaced lives on beside its successor while a query in it does.
             own = (self.roles + 1) * own + self.connections + 1
+        own += workers  # Resident tables are loaded by an instance of their own.
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
             "memory_limit": (

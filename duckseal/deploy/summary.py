@@ -5,6 +5,9 @@ from duckseal.deploy.plan import Plan
 from duckseal.sizes import format_size
 from duckseal.tables import format_table
 
+# TPC-H's store is 0.83 times its files with Snappy. Other codecs make smaller files.
+_STORE_PER_PARQUET = (0.8, 1.3)
+
 
 def cpu_ranges(cpus: list[int]) -> str:
     runs: list[list[int]] = []
@@ -47,7 +50,18 @@ def left_open(plan: Plan) -> list[str]:
     return notes
 
 
-def describe(plan: Plan) -> str:
+def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
+    folder = plan.settings.spill or "the folder spill"
+    size = "about the size of their Parquet files"
+    if data_size is not None:
+        low, high = (format_size(int(data_size * share)) for share in _STORE_PER_PARQUET)
+        size = f"{low} to {high} for all {format_size(data_size)} of data"
+    copies = plan.settings.server.max_roles if plan.settings.server else 1
+    each = f" Roles that see different columns each get a copy, so up to {copies} times that." if copies > 1 else ""
+    return f"Disk for resident tables, in {folder}: {size}.{each}"
+
+
+def describe(plan: Plan, data_size: int | None = None) -> str:
     settings = plan.settings
     size = format_size(plan.enclave_size)
     if settings.memory != plan.enclave_size:
@@ -70,6 +84,8 @@ def describe(plan: Plan) -> str:
         [
             f"Plan for a {settings.kind}:",
             format_table(rows, indent="  "),
+            "",
+            _disk_for_resident_tables(plan, data_size),
             "",
             "Allocator settings, which keep freed memory because Gramine zeroes every new mapping:",
             *(f"  {name}={value}" for name, value in tuning.items()),

@@ -167,13 +167,13 @@ class Owner:
             instance |= {"address": address, "has_keys": True}
             revisions = {"policy": state["policy_revision"], "dataset": catalog.revision}
 
-        # The folder is free meanwhile, so that a removal need not wait for this unlock's tables to load.
+        # The folder is free meanwhile, so that a removal need not wait for this unlock.
         text = json.dumps(resolved | {"revision": revisions["policy"], "catalog_digest": digest})
         answer = protocol.unlock(server, self.folder, text, self.audit_key(server.instance), ring.export(key_ids))
         with self._changing() as state:
             state["datasets"][catalog.id] = max(catalog.revision, state["datasets"].get(catalog.id, 0))
             instance = state["instances"][server.instance]
-            instance["has_keys"] = True
+            instance |= {"has_keys": True, "loads_tables": bool(resolved["resident"]) and answer.version > 1}
             if all(number >= (instance["confirmed"] or revisions)[name] for name, number in revisions.items()):
                 instance["confirmed"] = state["latest"] = revisions
         _warn_of(answer)
@@ -185,6 +185,10 @@ class Owner:
         with self._changing() as state:
             state["instances"].get(server.instance, {})["has_keys"] = False
         return server
+
+    def resident_tables(self, instance: str) -> list[protocol.ResidentTable]:
+        server = endpoint.find_again(self.state()["instances"][instance]["address"], instance)
+        return protocol.status(server, self.folder).resident
 
     def unconfirmed(self, *, after_lock: bool) -> dict[str, Json]:
         """The instances that may still hold keys: all of them, or those without the latest policy and dataset."""

@@ -1,4 +1,4 @@
-"""policy.toml: the dataset, who may read which of its tables and columns, and what is kept in memory."""
+"""policy.toml: the dataset, who may read which of its tables and columns, and which are resident."""
 
 import re
 from collections.abc import Collection
@@ -22,7 +22,7 @@ def template(dataset: str, keys: str) -> str:
 version = 1
 dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
 keys = {toml_value(keys)}
-resident = []  # tables to decrypt into the enclave's memory, once for each role
+resident = []  # tables, or "*", to load into encrypted storage that is faster to query
 
 # A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
 [roles.analyst]

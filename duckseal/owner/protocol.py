@@ -15,7 +15,23 @@ VERSION = 2
 LOCK_SECONDS = 30
 # How long to wait, after the answer to a lock, for the program that held the keys to end.
 WIPE_SECONDS = 2
-_LARGEST_ANSWER = 1 << 20
+_LARGEST_ANSWER = 1 << 24
+
+
+@dataclass(frozen=True)
+class ResidentTable:
+    role: str
+    table: str
+    # The share that is loaded.
+    done: float
+    problem: str | None = None
+    # Both are set once the role reads from the store.
+    bytes: int | None = None
+    files_read: int | None = None
+
+    @property
+    def is_loading(self) -> bool:
+        return self.problem is None and self.bytes is None
 
 
 @dataclass(frozen=True)
@@ -23,6 +39,7 @@ class Answer:
     # The server's version of the protocol.
     version: int
     warnings: list[str]
+    resident: list[ResidentTable]
 
 
 def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
@@ -40,10 +57,10 @@ def _read_answer(tls: ssl.SSLSocket) -> Answer:
         raise DucksealError(f"The server refused: {reason[1].decode(errors='replace') if reason else 'it hung up'}.")
     _outcome, _, details = body.partition(b"\0")
     if not details:
-        return Answer(1, [])
+        return Answer(1, [], [])
     try:
         parsed = json.loads(details)
-        return Answer(parsed["version"], parsed["warnings"])
+        return Answer(parsed["version"], parsed["warnings"], [ResidentTable(**each) for each in parsed["resident"]])
     except (ValueError, KeyError, TypeError):
         raise DucksealError("The server's answer was cut short. Run the command again.") from None
 
@@ -66,9 +83,13 @@ def _ask(server: Attested, folder: Path, kind: bytes, body: bytes, seconds: floa
 
 
 def unlock(server: Attested, folder: Path, policy: str, audit_key: bytes, key_file: bytes) -> Answer:
-    """It has no time limit, since the server answers once it has loaded the resident tables."""
+    """It has no time limit, since a server may read many footers, and one of version 1 loads its resident tables."""
     body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file
     return _ask(server, folder, b"U", body, None)
+
+
+def status(server: Attested, folder: Path) -> Answer:
+    return _ask(server, folder, b"S", b"", LOCK_SECONDS)
 
 
 def lock(server: Attested, folder: Path) -> Answer:

@@ -6,13 +6,16 @@
 
 namespace duckseal {
 
-/// Stands behind kConfinedTempDirectory: a folder that exists and is empty. SealedFileSystem adds the spill files.
-class ConfinedTempDirectory final : public duckdb::FileSystem {
+/// Stands behind kConfinedTempDirectory and kStoreFolder: folders that exist and are empty. SealedFileSystem adds their
+/// files.
+class ScratchFolders final : public duckdb::FileSystem {
  public:
   using Opener = duckdb::optional_ptr<duckdb::FileOpener>;
 
-  std::string GetName() const override { return "DucksealTempDirectory"; }
-  bool CanHandleFile(const std::string& path) override { return StartsWith(path, kConfinedTempDirectory); }
+  std::string GetName() const override { return "DucksealScratchFolders"; }
+  bool CanHandleFile(const std::string& path) override {
+    return StartsWith(path, kConfinedTempDirectory) || StartsWith(path, kStoreFolder);
+  }
   bool DirectoryExists(const std::string& /*path*/, Opener /*opener*/) override { return true; }
   bool TryRemoveFile(const std::string& /*path*/, Opener /*opener*/) override { return false; }
   void RemoveFiles(const duckdb::vector<std::string>& /*paths*/, Opener /*opener*/) override {}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "resident/contents.hpp"
+#include "scratch/scratch_file.hpp"
+#include "scratch/store_files.hpp"
+
+namespace duckseal::resident {
+
+/// One table as a DuckDB database file in scratch space. It never changes, so several instances can read it at once.
+struct Store {
+  Contents contents;
+  std::string table;
+  /// Random.
+  std::string name;
+  std::shared_ptr<ScratchFile> file;
+  /// How many of the table's files were read for it. The rest came from an earlier store.
+  size_t files_read = 0;
+
+  std::string Path() const { return kStoreFolder + name; }
+  std::string RelationIn(const std::string& database) const;
+  /// Lets an instance open the file, and returns the statement that attaches it as `database`, out of sight of
+  /// catalog queries. It takes the place of any other database of that name in one step.
+  std::string Offer(StoreFiles& files, const std::string& database, bool is_writable = false) const;
+};
+
+}  // namespace duckseal::resident
