@@ -68,7 +68,7 @@ class Measurements:
             pq.write_table(table, self.scratch / kind / name, encryption_properties=properties, **layout)
 
     def decryption(self) -> None:
-        """The time that encryption adds to a one-thread scan of uncompressed pages, against `openssl speed`."""
+        """The time that encryption adds to a one-thread scan of uncompressed pages."""
         values = duckdb.table_function("range", [64 * MIB]).select("hash(range)::DOUBLE AS v").to_arrow_table()
         self._write_twins(values, "big", compression="none", use_dictionary=False, write_statistics=False)
         con = duckseal.connect(self.store.key_file, config={"threads": 1, "async_threads": 0})
@@ -78,18 +78,8 @@ class Measurements:
             return con.execute(query, [f"{self.scratch}/{kind}/big"]).fetchall()
 
         size = (self.scratch / "plain/big").stat().st_size
-        command = ["openssl", "speed", "-mr", "-seconds", "1", "-decrypt", "-evp", "aes-128-gcm", "-bytes", str(MIB)]
-        ours, theirs = [], []
-        for _ in range(21):  # In turns, because the speed of a shared host drifts.
-            seconds = interleaved({kind: partial(scan, kind) for kind in ("plain", "sealed")}, 3)
-            ours.append(size / (seconds["sealed"] - seconds["plain"]))
-            speed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-            theirs.append(float(speed.rpartition(":")[2]))
-        low, middle, high = statistics.quantiles(a / b for a, b in zip(ours, theirs, strict=True))
-        print(
-            f"decryption: {statistics.median(ours) / 1e9:.2f} GB/s, "
-            f"openssl speed {statistics.median(theirs) / 1e9:.2f} GB/s, {middle:.0%} (quartiles {low:.0%}-{high:.0%})"
-        )
+        seconds = interleaved({kind: partial(scan, kind) for kind in ("plain", "sealed")}, 61)
+        print(f"decryption: {size / (seconds['sealed'] - seconds['plain']) / 1e9:.1f} GB/s")
 
     def small_files(self) -> None:
         for number in range(10_000):
