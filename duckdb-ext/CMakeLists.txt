@@ -40,11 +40,16 @@ add_library(core STATIC ${CORE})
 target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
 
 if(DUCKSEAL_FUZZ)
-  foreach(target reader encryptor keys wire)
+  foreach(target reader encryptor keys wire rewriter)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core)
   endforeach()
-  target_sources(fuzz_wire PRIVATE postgres/wire.cpp postgres/pg_types.cpp postgres/client_catalog.cpp)
+  file(GLOB SYNTAX CONFIGURE_DEPENDS postgres/syntax/*.cpp postgres/values/*.cpp postgres/setting*.cpp)
+  add_library(syntax STATIC ${SYNTAX} postgres/wire.cpp postgres/time_zones.cpp)
+  target_link_libraries(syntax PUBLIC core)
+  target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(fuzz_wire syntax)
+  target_link_libraries(fuzz_rewriter syntax)
   target_link_options(fuzz_reader PRIVATE
     LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
   return()
@@ -71,13 +76,24 @@ target_compile_options(duckdb_parts PRIVATE -w -O1)
 # A guessed call target would refer to engine functions that the official binary does not export.
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
-file(GLOB EXTENSION CONFIGURE_DEPENDS entry.cpp server/*.cpp postgres/*.cpp custody/*.cpp roles/*.cpp attestation/*.cpp
-  audit/*.cpp sql/*.cpp resident/*.cpp instance/*.cpp engine/*.cpp "${ROOT}/allocators/routed_heap.cpp")
-add_library(extension MODULE ${EXTENSION})
+# The catalog's SQL files become part of the extension, and so of the enclave's measurement.
+file(GLOB CATALOG_FILES CONFIGURE_DEPENDS postgres/catalog/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CATALOG_FILES})
+foreach(path ${CATALOG_FILES})
+  get_filename_component(name "${path}" NAME)
+  file(READ "${path}" text)
+  string(APPEND CATALOG_SQL "{\"${name}\", R\"sql(${text})sql\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/catalog_sql.inc CONTENT "@CATALOG_SQL@" @ONLY)
+
+file(GLOB_RECURSE EXTENSION CONFIGURE_DEPENDS server/*.cpp postgres/*.cpp custody/*.cpp roles/*.cpp attestation/*.cpp
+  audit/*.cpp sql/*.cpp resident/*.cpp instance/*.cpp engine/*.cpp)
+add_library(extension MODULE entry.cpp ${EXTENSION} "${ROOT}/allocators/routed_heap.cpp")
+target_include_directories(extension PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
 target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_source_files_properties(engine/confine.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(engine/confine.cpp engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})

@@ -16,7 +16,7 @@ MATERIAL = (
 
 
 def main(corpus: Path) -> None:
-    for target in ("reader", "encryptor", "keys", "wire"):
+    for target in ("reader", "encryptor", "keys", "wire", "rewriter"):
         (corpus / target).mkdir(parents=True, exist_ok=True)
     table = duckdb.execute(TABLE).to_arrow_table()
     for target in ("reader", "encryptor"):
@@ -45,11 +45,22 @@ def main(corpus: Path) -> None:
         "keys/catalog": f"duckseal catalog 1\n{MATERIAL}\nsealed",
         "keys/write": 'k; pii: a, "b;c"',
         "wire/array": '{1,"a\\"b",NULL}',
-        "wire/psql": (
-            "SELECT c.oid,\n  n.nspname,\n  c.relname FROM pg_catalog.x "
-            "WHERE c.relname OPERATOR(pg_catalog.~) E'^(t\\\\$)$'"
+        "wire/csv": 'a,"b""\r\n"\r\n,\\N\n',
+        "wire/moment": "0044-03-15 10:00:00.5+01 BC",
+        "wire/template": "-12345.678      FM9,990.00MI",
+        "wire/options": r"-c TimeZone=<+05>-05 --statement-timeout=1.5s -c DateStyle=ISO,\ DMY",
+        "rewriter/names": (
+            'SELECT count(*), c.oid::pg_catalog.oid, CAST(x AS "char") FROM duckseal.pg_catalog.pg_class c '
+            "WHERE c.relname OPERATOR(pg_catalog.~) E'^(t\\\\$)$' COLLATE pg_catalog.default /* a /* b */ */"
         ),
-        "wire/jdbc": "pg_catalog. a.attname,a.atttypid,a.attnotnull relname LIKE $1 AND attname LIKE 'a''b'",
+        "rewriter/constants": (
+            "PREPARE p(int, numeric) AS SELECT $1::numeric, '{1.5,NULL}'::numeric[], $q$\\x00$q$::bytea "
+            "WHERE a = ANY('{b}') AND polroles = '{0}' AND t.c @> '{1}' AND d LIKE 'a\\_' || $2 -- c"
+        ),
+        "rewriter/copy": "COPY t (a) FROM STDIN WITH (FORMAT csv, FORCE_NULL (a), DELIMITER ';', HEADER match)",
+        "rewriter/set": "SET LOCAL TIME ZONE INTERVAL '+05:30' HOUR TO MINUTE",
+        "rewriter/declare": "DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('a.b')",
+        "rewriter/fetch": "FETCH ABSOLUTE 10 FROM c",
     }
     messages = {
         "wire/startup": struct.pack("!I", 3 << 16) + b"user\0u\0\0",

@@ -17,7 +17,7 @@ def main(build: Path) -> int:
         Path(entry["file"]): entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())
     }
     sources = sorted(path for folder in ("duckdb-ext", "allocators") for path in (ROOT / folder).rglob("*.cpp"))
-    shared = [ROOT / ".clang-tidy", *sorted(ROOT.glob("duckdb-ext/*/*.hpp")), *sorted(ROOT.glob("allocators/*.hpp"))]
+    shared = [ROOT / ".clang-tidy", *sorted(ROOT.glob("duckdb-ext/**/*.hpp")), *sorted(ROOT.glob("allocators/*.hpp"))]
     version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
     context = version + b"".join(path.read_bytes() for path in shared)
     passed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal" / "tidy"

@@ -22,6 +22,10 @@ FIXTURES = ROOT / "tests" / "fixtures"
 PUBLIC = Path(os.environ.get("DUCKSEAL_FIXTURES") or ROOT.parent / "shared" / "fixtures").resolve()
 needs_public_files = pytest.mark.skipif(not PUBLIC.is_dir(), reason="no ../shared/fixtures and no $DUCKSEAL_FIXTURES")
 needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
+JDBC_JAR = Path(os.environ.get("DUCKSEAL_TEST_JDBC", "/usr/share/java/postgresql.jar"))
+needs_jdbc = pytest.mark.skipif(
+    not (shutil.which("javac") and JDBC_JAR.exists()), reason="needs a JDK and libpostgresql-jdbc-java"
+)
 RUNTIME = os.environ.get("DUCKSEAL_TEST_RUNTIME", "direct")
 DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 KEYS = {"footer": bytes(range(16)), "pii": bytes(range(16, 32)), "finance": bytes(range(32, 48))}

@@ -26,7 +26,7 @@ LAYERS = [*WITH_DUCKDB, *WITHOUT_DUCKDB]
 
 
 def includes_of(folder):
-    text = "".join(path.read_text() for path in (SOURCE / folder).glob("*.[ch]pp"))
+    text = "".join(path.read_text() for path in (SOURCE / folder).rglob("*.[ch]pp"))
     found = set(re.findall(r'#include "([^"]+)"', text))
     assert found
     return found

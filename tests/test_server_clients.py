@@ -14,7 +14,7 @@ import pandas as pd
 import psycopg
 import pytest
 from serving import RUNTIMES, Deployment, RawClient, unsanitized
-from support import ok, refused
+from support import JDBC_JAR, needs_jdbc, ok, refused
 
 import duckseal
 from duckseal.bench import answers
@@ -23,7 +23,6 @@ from duckseal.bench.workloads import Tpch
 
 SF = 0.01
 QUERIES = Tpch().queries(SF)
-JDBC_JAR = Path("/usr/share/java/postgresql.jar")
 needs_psql = pytest.mark.skipif(not shutil.which("psql"), reason="psql is not on PATH")
 
 
@@ -85,14 +84,14 @@ def test_tpch_through_psql(server, tpch):
 
 @needs_psql
 def test_psqls_commands(server):
-    assert psql(server, "-At", "-c", "\\dt p*") == "public|part|table|owner\npublic|partsupp|table|owner\n"
+    assert psql(server, "-At", "-c", "\\dt pa*") == "public|part|table|owner\npublic|partsupp|table|owner\n"
     assert len(psql(server, "-At", "-c", "\\dt").splitlines()) == 8
     for table in ("orders", "public.supplier"):
         assert "numeric(15,2)" in psql(server, "-c", f"\\d {table}", "-c", f"\\d+ {table}")
     assert psql(server, "-At", "-c", "\\d region").splitlines()[1].startswith("r_name|text|")
 
 
-@pytest.mark.skipif(not (shutil.which("javac") and JDBC_JAR.exists()), reason="needs a JDK and libpostgresql-jdbc-java")
+@needs_jdbc
 def test_jdbc(server, tpch):
     for name, sql in QUERIES.items():
         Path(name).write_text(sql)
@@ -115,7 +114,10 @@ def test_jdbc(server, tpch):
         ["p_size", "int4", "0"],
         ["p_retailprice", "numeric", "2"],
     ]
-    assert (found["schemas"], found["streamed"]) == ([["public"]], [[str(sum(range(5000)))]])
+    assert (found["schemas"], found["streamed"]) == (
+        [["information_schema"], ["pg_catalog"], ["public"]],
+        [[str(sum(range(5000)))]],
+    )
     assert [block for block in blocks if block[0] == "prepared"] == [["prepared", "GERMANY|-10.25|1999-12-31"]] * 8
     for name in QUERIES:
         assert answers.difference(tpch[2][name], found[name]) is None, name
@@ -162,7 +164,7 @@ def test_values_survive_the_round_trip(pg, placeholder, binary):
         "SELECT 1::TINYINT, 2::HUGEINT ** 0, 170141183460469231731687303715884105727, "
         "[1, 2], '2020-01-01'::TIMESTAMP_NS"
     )
-    assert pg.execute(odd, binary=binary).fetchone() == (1, 1, 2**127 - 1, "[1, 2]", datetime.datetime(2020, 1, 1))
+    assert pg.execute(odd, binary=binary).fetchone() == (1, 1, 2**127 - 1, [1, 2], datetime.datetime(2020, 1, 1))
 
 
 @pytest.mark.parametrize(

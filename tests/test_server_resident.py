@@ -76,7 +76,7 @@ def test_a_role_reaches_no_more_through_a_store(tmp_path, runtime):
             ):
                 with pytest.raises(psycopg.errors.ReadOnlySqlTransaction):
                     ana.execute(change.format(f"{own}.people"))
-            listed = "SELECT table_name FROM information_schema.tables"
+            listed = "SELECT table_name FROM information_schema.tables WHERE table_schema !~ '^(pg_cat|info)'"
             assert (ana.execute(listed).fetchall(), ana.execute("SELECT count(*) FROM people").fetchall()) == (
                 [("people",)],
                 [(500,)],

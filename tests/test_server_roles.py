@@ -176,7 +176,8 @@ def test_every_function_is_either_listed_or_refused(shared):
             "SELECT DISTINCT lower(function_name) FROM duckdb_functions() "
             "WHERE function_type IN ('scalar', 'aggregate', 'window') AND function_name NOT ILIKE 'is %distinct from'"
         ).fetchall()
-        assert {name for (name,) in names if re.sub("^(icu_)?collate_", "", name) not in listed} == set(left_out)
+        duckdbs = {re.sub("^(icu_)?collate_", "", name) for (name,) in names if not name.startswith("_pg_")}
+        assert duckdbs - listed == set(left_out)
         del left_out["duckseal_check_json_structure"]  # It has no overload that takes arguments.
         for name, arguments in left_out.items():
             with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not available to analysts"):

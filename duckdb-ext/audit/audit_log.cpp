@@ -74,14 +74,16 @@ void AuditLog::Sync(uint64_t size) {
   synced_size_ = written;
 }
 
-void AuditLog::Record(const Fields& fields) try {
+uint64_t AuditLog::Record(const Fields& fields) try {
   std::unique_lock lock(mutex_);
   Position next = Extended(fields);
   Write(next);
   position_ = std::move(next);
   const uint64_t size = position_.file_size;
+  const uint64_t number = position_.records - 1;
   lock.unlock();
   Sync(size);
+  return number;
 } catch (const Error& error) {
   throw SqlError("58030",
                  std::string("nothing was run, because the audit record could not be written: ") + error.what());

@@ -30,9 +30,10 @@ class AuditLog {
   AuditLog(const std::string& folder, const std::string& instance, Position position);
 
   void SetKey(SharedSecret key);
-  /// Returns once the record is on disk. Throws otherwise, so that what it records does not happen.
-  void Record(const Fields& fields);
-  /// For what must happen whatever the disk does: taking access away. It does not wait for a sync. If the record cannot
+  /// Returns the record's number once it is on disk. Throws otherwise, so that what it records does not happen.
+  uint64_t Record(const Fields& fields);
+  /// For what must happen whatever the disk does: taking access away, or
+  /// has happened. It does not wait for a sync. If the record cannot
   /// be written, it goes before the next one that can, and the reason is returned.
   std::optional<std::string> RecordWhenPossible(const Fields& fields);
   /// Writes and syncs what `RecordWhenPossible` left, if the disk allows.

@@ -34,7 +34,8 @@ void Append(std::string& out, Integer value) {
 
 template <class Integer>
 void AppendBigEndian(std::string& out, Integer value) {
-  for (size_t byte = sizeof value; byte-- > 0;) out += static_cast<char>(static_cast<uint64_t>(value) >> (8 * byte));
+  const uint64_t swapped = __builtin_bswap64(static_cast<uint64_t>(value));
+  out.append(reinterpret_cast<const char*>(&swapped) + sizeof swapped - sizeof value, sizeof value);
 }
 
 template <class Integer>

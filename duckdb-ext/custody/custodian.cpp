@@ -51,7 +51,9 @@ std::vector<std::string> Custodian::Unlock(Release release) {
   Seen().RequireForward(next);
   Grants grants;
   for (const auto& [name, rights] : policy.roles) {
-    grants.emplace(name, roles::Grant(catalog, release.keys, name, rights, policy.resident));
+    roles::Grant grant(catalog, release.keys, name, rights, policy.resident);
+    grant.compatibility = policy.compatibility;
+    grants.emplace(name, std::move(grant));
   }
 
   std::vector<std::string> warnings;

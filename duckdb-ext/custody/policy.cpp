@@ -22,11 +22,17 @@ void RequireOnly(const Json& object, const std::set<std::string>& known) {
 
 Policy Policy::Parse(Bytes json) try {
   Json values = Json::parse(json);
-  RequireOnly(values, {"revision", "catalog_digest", "resident", "roles", "users"});
+  RequireOnly(values, {"revision", "catalog_digest", "compatibility", "resident", "roles", "users"});
   Policy policy;
   policy.revision = values.at("revision");
   policy.catalog_digest = values.at("catalog_digest");
   policy.resident = values.at("resident");
+  const std::string compatibility = values.value("compatibility", "duckdb");
+  if (compatibility != "duckdb" && compatibility != "postgresql") {
+    throw Error("this server does not know the compatibility " + Quoted(compatibility) +
+                ". Ask the operator to upgrade");
+  }
+  policy.compatibility = compatibility == "duckdb" ? Compatibility::kDuckDb : Compatibility::kPostgres;
   for (const auto& [name, role] : values.at("roles").items()) {
     RequireOnly(role, {"tables", "keys"});
     policy.roles[name] = {role.at("tables"), role.at("keys")};

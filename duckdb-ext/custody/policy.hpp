@@ -21,12 +21,13 @@ using Users = std::map<std::string, User>;
 /// What the owner sends with the keys.
 struct Policy {
   uint64_t revision = 0;
-  /// Of the roles, users and resident tables.
+  /// Of all but the catalog's digest.
   std::string digest;
   std::string catalog_digest;
   std::map<std::string, roles::Rights> roles;
   Users users;
   std::set<std::string> resident;
+  Compatibility compatibility = Compatibility::kDuckDb;
 
   /// Refuses a field that it does not know: ignoring one could grant more than the owner meant to.
   static Policy Parse(Bytes json);

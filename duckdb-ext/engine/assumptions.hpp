@@ -55,6 +55,11 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/include/duckdb/main/capi_v2/capi_v2_internal.hpp a2b8ab49007c438a
 // RESTS ON src/main/capi/v2/capi_v2_func_scalar.cpp 7b0330d178b71fd5
 
+// An error in an open transaction undoes nothing, and only sets a flag that keeps later statements out. If the
+// statement wrote nothing, clearing the flag is a rollback to a savepoint. Test: test_savepoints_behave_as_postgresqls.
+// RESTS ON src/include/duckdb/main/valid_checker.hpp 93b779186dfdb66b
+// RESTS ON src/include/duckdb/transaction/meta_transaction.hpp 1a5d1f9fbde38dfb
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24

@@ -113,6 +113,22 @@ void FinalizeVariant(duckdb::Vector& states, duckdb::AggregateFinalizeInputData&
 
 }  // namespace
 
+void MarkAsInternal(void* factory, const std::set<std::string>& schemas) {
+  const auto mark_schema = [&](duckdb::SchemaCatalogEntry& schema) {
+    if (schemas.count(schema.name.GetIdentifierName()) == 0) return;
+    schema.internal = true;
+    for (const auto type : {duckdb::CatalogType::TABLE_ENTRY, duckdb::CatalogType::MACRO_ENTRY,
+                            duckdb::CatalogType::TABLE_MACRO_ENTRY, duckdb::CatalogType::TYPE_ENTRY}) {
+      schema.Scan(type, [](CatalogEntry& entry) { entry.internal = true; });
+    }
+  };
+  Unwrap(factory).WithTransaction([&](duckdb::ClientContext& context) {
+    for (const auto& database : Unwrap(factory).GetDatabase().db_manager->databases) {
+      database.second->catalog->ScanSchemas(context, mark_schema);
+    }
+  });
+}
+
 void Confine(void* factory, const FunctionNames& allowed) {
   // The function itself refuses, so it does not matter how SQL spells it, or which macro or string leads there.
   ForEachOverload<duckdb::TableFunctionCatalogEntry>(factory, [&](const std::string& name, auto& function) {

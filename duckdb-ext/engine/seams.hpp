@@ -6,6 +6,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -61,6 +62,14 @@ ConnectionWatch WatchConnection(void* factory);
 /// Whether that connection was interrupted since this was last asked.
 bool TakeInterrupt(void* factory);
 
+// No query may be running on the connection during these three.
+
+/// What `now()` gives in the connection's open transaction, in microseconds. Nothing, if none is open.
+std::optional<int64_t> TransactionStart(void* factory);
+void SetTransactionStart(void* factory, int64_t micros);
+/// Lets an open transaction go on after an error. That is right only if the statement that failed wrote nothing.
+void ReviveTransaction(void* factory);
+
 uint64_t MemoryLimitOf(void* factory);
 
 struct FunctionNames {
@@ -69,7 +78,10 @@ struct FunctionNames {
   std::set<std::string> other;
 };
 
-// No query may be running during these four.
+// No query may be running during the next five.
+
+/// Keeps these schemas, and what is in them, out of DuckDB's lists of a user's tables.
+void MarkAsInternal(void* factory, const std::set<std::string>& schemas);
 
 /// Makes the instance's databases read-only, and every function that is not named refuse to run.
 void Confine(void* factory, const FunctionNames& allowed);

@@ -1,24 +1,60 @@
-// Messages as a client could send them, the parameters in them, and the catalog queries that are recognised by text.
+// Messages as a client could send them, the values in them, and the data of COPY.
 
 #include "postgres/wire.hpp"
 
+#include <cstdlib>
 #include <functional>
 
 #include "fuzz/memory_file.hpp"
-#include "postgres/client_catalog.hpp"
-#include "postgres/pg_types.hpp"
+#include "postgres/settings.hpp"
+#include "postgres/values/copy_format.hpp"
+#include "postgres/values/input.hpp"
+#include "postgres/values/numbers.hpp"
+#include "postgres/values/templates.hpp"
+
+namespace {
+
+using namespace duckseal::postgres;  // NOLINT(google-build-using-namespace)
+using duckseal::Bytes;
+
+/// The rows up to the first error.
+std::vector<Elements> CopiedRows(CopyFormat::Kind kind, Bytes data, size_t piece_size) {
+  CopyFormat format;
+  format.kind = kind;
+  std::vector<Elements> rows;
+  CopyReader reader(format, {"a", "b"}, [&](const Elements& row) { rows.push_back(row); });
+  try {
+    for (size_t at = 0; at < data.size(); at += piece_size) reader.Feed(data.substr(at, piece_size));
+    reader.Finish();
+  } catch (const duckseal::SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+  }
+  return rows;
+}
+
+}  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace duckseal::postgres;  // NOLINT(google-build-using-namespace)
-  const duckseal::Bytes body = duckseal::fuzz::Input(data, size);
+  const Bytes body = duckseal::fuzz::Input(data, size);
+  const std::string text(body);
+  std::string out;
   std::vector<std::function<void()>> parsers = {
-      [&] { Startup::Parse(body); }, [&] { ParseMessage::Parse(body); },   [&] { BindMessage::Parse(body); },
-      [&] { Target::Parse(body); },  [&] { TranslateCatalogQuery(body); },
+      [&] { Startup::Parse(body); },
+      [&] { ParseMessage::Parse(body); },
+      [&] { BindMessage::Parse(body); },
+      [&] { Target::Parse(body); },
+      [&] { Settings({}, "user", {{"options", text}}).List(); },
+      [&] { TimeZone::Find({}, body); },
+      [&] { WireTypeFor(body, duckseal::Compatibility::kPostgres).SqlName(); },
+      [&] { AppendBinaryNumeric(out, body); },
+      [&] { FormatNumber(body.substr(0, size / 2), body.substr(size / 2)); },
+      [&] { FormatMoment(size < 8 ? 0 : duckseal::Load<int64_t>(body), 3600, body); },
+      [&] { StrptimeFormat(body); },
   };
   for (const PgType& type : PgTypes()) {
-    for (const uint32_t oid : {static_cast<uint32_t>(type.oid), type.array_oid}) {
-      for (const bool is_binary : {false, true})
-        parsers.emplace_back([=] { DecodeParameter(oid, is_binary, std::string(body)); });
+    for (const bool is_array : {false, true}) {
+      for (const bool is_binary : {false, true}) {
+        parsers.emplace_back([&, is_array, is_binary] { Decode({&type, is_array}, is_binary, text); });
+      }
     }
   }
   for (const auto& parse : parsers) {
@@ -26,6 +62,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       parse();
     } catch (const duckseal::SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
     }
+  }
+  for (const auto kind : {CopyFormat::Kind::kText, CopyFormat::Kind::kCsv, CopyFormat::Kind::kBinary}) {
+    if (CopiedRows(kind, body, 1) != CopiedRows(kind, body, size + 1)) std::abort();
   }
   return 0;
 }

@@ -11,6 +11,9 @@ namespace duckseal::postgres {
 
 using Clock = std::chrono::steady_clock;
 
+/// Of an analyst. CopyData may be larger, and is read in pieces.
+constexpr size_t kLargestMessage = size_t{1} << 20U;
+
 /// The peer is gone, or has been told to go.
 struct Disconnected {};
 
@@ -35,6 +38,8 @@ class Channel {
   virtual void EndAfter(Clock::duration time, StopReason reason) = 0;
   /// Marks a query as running. It is cancelled when its time is up.
   virtual void BeginQuery(Clock::duration time) = 0;
+  /// Cancels the running statement after that time, as `statement_timeout` does. Zero lifts the limit.
+  virtual void LimitStatement(Clock::duration time) = 0;
   /// Throws if the running query was cancelled, or the connection is to end.
   virtual void CheckCancelled() = 0;
   /// Other threads call `interrupt` to stop the running query.

@@ -1,60 +1,72 @@
 #pragma once
 
-#include <deque>
+#include <map>
 #include <memory>
-#include <optional>
 
-#include "postgres/channel.hpp"
-#include "postgres/row_encoder.hpp"
-#include "postgres/statement.hpp"
+#include "postgres/audited.hpp"
+#include "postgres/prepared.hpp"
+#include "postgres/row_stream.hpp"
 
 namespace duckseal::postgres {
 
-struct Prepared {
-  Statement statement;
-  std::vector<uint32_t> parameter_types;
-  /// Once a client has been told the result's types, it gets those.
-  std::optional<ResultColumns> described;
+/// A statement with its arguments, and how far it has got. A cursor is one too.
+struct Portal {
+  Portal(std::shared_ptr<Prepared> statement, Arguments values, Formats result_formats)
+      : prepared(std::move(statement)), arguments(std::move(values)), formats(std::move(result_formats)) {}
+
+  const Statement& Source() const { return prepared->Source(); }
+
+  std::shared_ptr<Prepared> prepared;
+  Arguments arguments;
+  Formats formats;
+  /// Whether other statements may well run before it has been read to its end.
+  bool is_read_in_parts = false;
+
+  bool is_started = false;
+  std::optional<AuditedStatement> audited;
+  /// For CommandComplete. The number of rows follows the tag if `counts_rows`.
+  std::string tag;
+  bool counts_rows = false;
+  uint64_t changed_rows = 0;
+  /// A FETCH shares its cursor's, and may take only so many.
+  std::shared_ptr<RowStream> rows;
+  uint64_t quota = command::Fetch::kAll;
+
+  /// Whether it is a cursor WITH HOLD.
+  bool is_held = false;
+  /// Its row in `pg_cursors`.
+  std::shared_ptr<void> listing;
 };
 
-/// A statement with its parameters, and how far its result has been sent.
-class Portal {
+/// A connection's portals and cursors, which share their names.
+class Portals {
  public:
-  Portal(std::shared_ptr<Prepared> prepared, std::vector<Parameter> parameters, Formats formats)
-      : prepared_(std::move(prepared)), parameters_(std::move(parameters)), formats_(std::move(formats)) {}
+  /// Replaces the one without a name, and refuses to replace another.
+  void Add(const std::string& name, std::shared_ptr<Portal> portal);
+  std::shared_ptr<Portal> Find(const std::string& name) const;
+  void Close(const std::string& name) { by_name_.erase(name); }
 
-  const Statement& Source() const { return prepared_->statement; }
-  const std::vector<Parameter>& Parameters() const { return parameters_; }
-  bool IsStarted() const { return is_started_; }
+  /// Each portal gets the next number.
+  uint64_t NextNumber() const { return next_number_; }
+  /// Closes those from that number on.
+  void CloseFrom(uint64_t number);
+  void CloseUnlessHeld();
 
-  void Start(cxx::Connection& connection);
-  /// RowDescription, or NoData if `or_no_data`.
-  void Describe(std::string& out, bool or_no_data) const;
-  /// Sends up to `limit` rows, or all for 0, and then CommandComplete or PortalSuspended.
-  void Send(cxx::Connection& connection, Channel& channel, size_t limit);
-  /// DuckDB streams one result at a time. This keeps the rest of this one in memory, within `budget`, which it lowers.
-  void SetAside(cxx::Connection& connection, size_t& budget);
+  /// Frees `connection` for another statement. Returns whether a query failed on the way, and none of those that
+  /// did could have written.
+  bool MakeWayOn(const EngineConnection& connection);
 
  private:
-  bool AppendNextRow(cxx::Connection& connection, std::string& out);
+  struct Entry {
+    uint64_t number;
+    std::shared_ptr<Portal> portal;
+  };
 
-  std::shared_ptr<Prepared> prepared_;
-  std::vector<Parameter> parameters_;
-  Formats formats_;
-  bool is_started_ = false;
-  std::optional<ResultColumns> columns_;
-  std::optional<uint64_t> changed_rows_;
+  template <class Condition>
+  void CloseIf(const Condition& condition);
 
-  std::optional<cxx::QueryResult> result_;
-  std::optional<cxx::DataChunk> chunk_;
-  std::optional<RowEncoder> encoder_;
-  size_t next_row_ = 0;
-  std::deque<std::string> set_aside_;
-  size_t set_aside_bytes_ = 0;
-  bool was_lost_ = false;
+  std::map<std::string, Entry> by_name_;
+  uint64_t next_number_ = 0;
 };
-
-/// Whether a statement's result is sent as rows, judging by its tag and its result's columns.
-bool ReturnsRows(const Statement& statement, const cxx::Schema& schema);
 
 }  // namespace duckseal::postgres

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "postgres/pg_types.hpp"
+#include "postgres/values/types.hpp"
 #include "postgres/wire.hpp"
 #include "sql/api.hpp"
 
@@ -11,37 +12,63 @@ namespace duckseal::postgres {
 
 struct ResultColumn {
   std::string name;
-  const PgType* type;
-  /// A numeric's precision and scale, as PostgreSQL packs them.
-  int32_t modifier = -1;
+  WireType type;
+  /// As DuckDB prints it.
+  std::string source_type;
 };
 
 using ResultColumns = std::vector<ResultColumn>;
 
-ResultColumns DescribeColumns(const cxx::Schema& schema);
+ResultColumns DescribeColumns(const cxx::Schema& schema, Compatibility compatibility);
 void AppendRowDescription(std::string& out, const ResultColumns& columns, const Formats& formats);
 
-/// Turns a chunk into DataRow messages.
+/// All that a value's bytes depend on, besides its type and the connection's time zone.
+struct Encoding {
+  Formats formats;
+  Compatibility compatibility = Compatibility::kDuckDb;
+  bool has_iso_intervals = false;
+
+  bool operator==(const Encoding& other) const {
+    return formats == other.formats && compatibility == other.compatibility &&
+           has_iso_intervals == other.has_iso_intervals;
+  }
+};
+
+/// Turns the values of a result into PostgreSQL's, a chunk at a time.
 class RowEncoder {
  public:
-  RowEncoder(cxx::Factory& factory, const cxx::DataChunk& chunk, const ResultColumns& columns, const Formats& formats);
+  RowEncoder(cxx::Factory& factory, const ResultColumns& columns, Encoding encoding);
 
-  size_t Rows() const { return rows_; }
-  void AppendRow(std::string& out, size_t row) const;
+  const Encoding& HowItEncodes() const { return encoding_; }
+  /// `chunk` has to outlive the use of its rows.
+  void Load(cxx::Factory& factory, const cxx::DataChunk& chunk);
+
+  bool IsNull(size_t column, size_t row) const { return !columns_[column].values.IsValid(row); }
+  void AppendValue(std::string& out, size_t column, size_t row) const;
+  /// The number of fields, and each with its length, as in DataRow and in COPY's binary format.
+  void AppendFields(std::string& out, size_t row) const;
 
  private:
   struct Column {
-    Oid oid;
+    WireType type;
     bool is_binary;
-    cxx::VectorView view;
+    /// Whether it is encoded from DuckDB's text for it, and not from its bytes in memory.
+    bool goes_through_text;
+    bool has_nanoseconds;
+    cxx::VectorView values;
+    /// Of an array.
+    cxx::VectorView elements;
   };
 
-  static std::vector<cxx::LogicalType> CastTypes(cxx::Factory& factory, const ResultColumns& columns,
-                                                 const Formats& formats);
+  void AppendElementOf(std::string& out, const Column& column, const cxx::VectorView& view, size_t row) const;
+  void AppendTextArray(std::string& out, const Column& column, cxx::list_entry_t list) const;
+  void AppendBinaryArray(std::string& out, const Column& column, cxx::list_entry_t list) const;
 
-  size_t rows_;
-  cxx::DataChunk cast_;
+  Encoding encoding_;
   std::vector<Column> columns_;
+  /// What each column is cast to first.
+  std::vector<cxx::LogicalType> carriers_;
+  std::optional<cxx::DataChunk> cast_;
 };
 
 }  // namespace duckseal::postgres

@@ -5,8 +5,27 @@
 #include "base/text.hpp"
 
 namespace duckseal::postgres {
+namespace {
 
-const char* SqlState(std::string_view message) {
+constexpr std::string_view kMark = "SQLSTATE ";
+constexpr size_t kStateSize = 5;
+
+/// The SQLSTATE and the message that WithSqlState joined, or nothing.
+std::string_view AfterMark(std::string_view message) {
+  const size_t colon = message.find(": ");
+  const std::string_view rest = colon == std::string_view::npos ? "" : message.substr(colon + 2);
+  return StartsWith(rest, kMark) && rest.size() > kMark.size() + kStateSize ? rest.substr(kMark.size()) : "";
+}
+
+}  // namespace
+
+std::string WithSqlState(const char* sqlstate, std::string_view message) {
+  return std::string(kMark).append(sqlstate).append(" ").append(message);
+}
+
+std::string SqlState(std::string_view message) {
+  if (const std::string_view marked = AfterMark(message); !marked.empty())
+    return std::string(marked.substr(0, kStateSize));
   struct Rule {
     std::string_view start;
     std::string_view part;
@@ -15,6 +34,8 @@ const char* SqlState(std::string_view message) {
   static const std::vector<Rule> kRules = {
       {"", "nested too deeply", "54001"},
       {"", "over this server's limit", "54000"},
+      {"Catalog", " is not an table", "25006"},
+      {"Binder Error: Can only", "base table", "25006"},
       {"Parser", "", "42601"},
       {"Syntax", "", "42601"},
       {"Catalog", "already exists", "42P07"},
@@ -48,9 +69,13 @@ const char* SqlState(std::string_view message) {
 }
 
 std::string ForAnalyst(std::string_view message) {
+  if (const std::string_view marked = AfterMark(message); !marked.empty()) message = marked.substr(kStateSize + 1);
   if (StartsWith(message, "Out of Memory") && message.find("max_temp_directory_size") != std::string_view::npos) {
     return "Out of Memory Error: your role's temporary tables and spilled data have reached the server's spill_limit. "
            "Drop temporary tables, or ask the operator for more disk";
+  }
+  if (SqlState(message) == "25006" && message.find("read-only") == std::string_view::npos) {
+    return "the owner's tables are read-only, and so are views. Change a copy made with CREATE TEMP TABLE ... AS";
   }
   return std::string(message.substr(0, message.find("\n\nStack Trace:")));
 }

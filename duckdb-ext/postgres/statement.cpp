@@ -2,80 +2,36 @@
 
 #include <algorithm>
 
+#include "base/sql_error.hpp"
 #include "base/text.hpp"
-#include "postgres/client_catalog.hpp"
-#include "postgres/wire.hpp"
+#include "postgres/catalog/sql_files.hpp"
+#include "postgres/quoted_constants.hpp"
+#include "postgres/settings.hpp"
 #include "roles/admission.hpp"
-#include "roles/words.hpp"
 
 namespace duckseal::postgres {
 namespace {
 
-using Kind = Statement::Kind;
-using roles::Words;
-using Type = cxx::StatementType;
-
-/// What drivers set when they connect. The server's behaviour already matches.
-bool IsDriverSetting(Words& words) {
-  if (words.Take({"client_encoding", "names"})) {
-    words.Take({"=", "to"});
-    return words.Take({"'utf8'", "'utf-8'", "utf8", "'unicode'"});
+bool HasAny(const Tokens& tokens, std::initializer_list<std::string_view> words) {
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    if (tokens.IsAny(at, words)) return true;
   }
-  if (words.Take({"search_path"}))
-    return words.Take({"=", "to"}) && words.Take({"public", "'public'", "\"public\""}) && words.AtEnd();
-  return words.Take({"application_name", "extra_float_digits", "datestyle", "intervalstyle", "client_min_messages",
-                     "standard_conforming_strings", "characteristics", "transaction"});
+  return false;
 }
 
-/// Returns the SQL for DuckDB, if any, of statements that PostgreSQL spells differently.
-std::optional<std::string> Translate(cxx::Connection& connection, Statement& statement) {
-  const auto become = [&](Kind kind, const char* tag) {
-    statement.kind = kind;
-    statement.tag = tag;
-  };
-  Words words(connection, statement.text);
-  if (words.AtEnd()) return std::nullopt;
-  statement.kind = Kind::kOrdinary;
-  // Every transaction is a snapshot of read-only data, which meets any isolation level.
-  if (words.Take({"begin", "start"})) {
-    become(Kind::kBegin, "BEGIN");
-    return std::nullopt;
-  }
-  const bool is_commit = words.Take({"commit", "end"});
-  if (is_commit || words.Take({"rollback", "abort"})) {
-    words.Take({"work", "transaction"});
-    if (!words.AtEnd()) throw SqlError("0A000", "DuckDB has no savepoints or chained transactions");
-    become(is_commit ? Kind::kCommit : Kind::kRollback, is_commit ? "COMMIT" : "ROLLBACK");
-    return std::nullopt;
-  }
-  if (words.Take({"savepoint", "release", "declare", "fetch"})) {
-    throw SqlError("0A000", "savepoints and named cursors are not supported; set a fetch size to stream a result");
-  }
-  if (words.Take({"deallocate"})) {
-    words.Take({"prepare"});
-    const std::string name = words.Take({"all"})             ? ""
-                             : StartsWith(words.Raw(), "\"") ? std::string(words.Raw())
-                                                             : Lower(words.Raw());
-    std::remove_copy(name.begin(), name.end(), std::back_inserter(statement.name), '"');
-    become(Kind::kDeallocate, "DEALLOCATE");
-    return std::nullopt;
-  }
-  if (words.Take({"set"})) {
-    words.Take({"session"});
-    if (words.Take({"timezone"}) || (words.Take({"time"}) && words.Take({"zone"}))) {
-      words.Take({"=", "to"});
-      return "SET SESSION TimeZone = " + words.Rest();  // By default DuckDB would set it for every connection.
-    }
-    if (IsDriverSetting(words)) {
-      become(Kind::kIgnored, "SET");
-      return std::nullopt;
-    }
-  } else if (words.Take({"show"})) {
-    if (words.Take({"transaction", "transaction_isolation"}))
-      return "SELECT 'repeatable read' AS transaction_isolation";
-    if (words.Take({"standard_conforming_strings"})) return "SELECT 'on' AS standard_conforming_strings";
-  }
-  return TranslateCatalogQuery(statement.text).value_or(statement.text);
+/// DuckDB's SHOW also describes a table, and its SHOW ALL lists them.
+bool IsDuckDbsShow(cxx::Connection& connection, const Statement& statement, Compatibility policy) try {
+  const std::string name = statement.As<command::Show>()->name.value_or("");
+  if (policy == Compatibility::kPostgres && name.find('.') == std::string::npos) return false;
+  connection.Bind(roles::Admit(connection, statement.text).statement);
+  return true;
+} catch (const std::exception&) {
+  return false;
+}
+
+std::string ShowQuery(const command::Show& show) {
+  if (!show.name) return "SELECT name, shown AS setting, '' AS description FROM _pg_settings()";
+  return "SELECT _pg_current_setting(" + SqlString(*show.name) + ") AS " + SqlName(Settings::Spelling(*show.name));
 }
 
 size_t HighestParameter(const cxx::SqlStatement& statement) {
@@ -89,7 +45,30 @@ size_t HighestParameter(const cxx::SqlStatement& statement) {
   return highest;
 }
 
+void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens, Compatibility policy) {
+  statement.may_write =
+      HasAny(tokens, {"insert", "update", "delete", "truncate", "merge", "create", "alter", "drop", "execute"});
+  statement.may_leave_state = statement.may_write || HasAny(tokens, {"variable", "prepare", "setseed"});
+  const bool is_truncate = tokens.Is(0, "truncate");
+  statement.rewritten = Rewrite(std::move(tokens), NamesInCatalog(), policy);
+  RespellQuotedConstants(connection, statement.rewritten);
+  roles::Admitted admitted = roles::Admit(connection, statement.rewritten.sql);
+  statement.parsed = std::move(admitted.statement);
+  statement.keeps_memory = admitted.keeps_memory;
+  // The zero is where PostgreSQL once gave the new row's OID.
+  statement.tag = admitted.command == "INSERT" ? "INSERT 0" : admitted.command;
+  if (is_truncate && statement.rewritten.compatibility == Compatibility::kPostgres) statement.tag = "TRUNCATE TABLE";
+  if (statement.parsed->GetStatementType() != cxx::StatementType::PREPARE) {
+    statement.parameter_count = HighestParameter(*statement.parsed);
+  }
+}
+
 }  // namespace
+
+bool Statement::ReturnsRows(const cxx::Schema& schema) const {
+  if (CountsRows()) return schema.GetFieldCount() != 1 || schema.GetFieldName(0) != "Count";  // RETURNING
+  return MayReturnRows();
+}
 
 std::vector<std::string> SplitStatements(cxx::Connection& connection, const std::string& sql) {
   if (sql.find(';') == std::string::npos) return {sql};
@@ -108,31 +87,34 @@ std::vector<std::string> SplitStatements(cxx::Connection& connection, const std:
   return statements;
 }
 
-Statement ReadStatement(cxx::Connection& connection, std::string text) {
+Statement ReadStatement(cxx::Connection& connection, std::string text, Compatibility policy) {
   Statement statement;
+  Tokens tokens(text);
   statement.text = std::move(text);
-  if (const auto sql = Translate(connection, statement)) {
-    roles::Admitted admitted = roles::Admit(connection, *sql);
-    statement.parsed = std::move(admitted.statement);
-    statement.keeps_memory = admitted.keeps_memory;
-    // The zero is where PostgreSQL once gave the new row's OID.
-    statement.tag = admitted.command == "INSERT" ? "INSERT 0" : admitted.command;
-    if (statement.parsed->GetStatementType() != Type::PREPARE) {
-      statement.parameter_count = HighestParameter(*statement.parsed);
-    }
+  statement.command = ParseCommand(tokens);
+  if (statement.As<command::Show>() != nullptr && IsDuckDbsShow(connection, statement, policy)) {
+    statement.command = command::Query{};
+  }
+  const auto admit_inner = [&](const std::string& query, const std::string& outer) {
+    AdmitQuery(connection, statement, Tokens(query), policy);
+    if (statement.tag != "SELECT") throw SqlError("42501", outer + " takes only a query, not " + statement.tag);
+  };
+  if (statement.As<command::Query>() != nullptr) {
+    AdmitQuery(connection, statement, std::move(tokens), policy);
+  } else if (const auto* show = statement.As<command::Show>()) {
+    admit_inner(ShowQuery(*show), "SHOW");
+    statement.command = command::Query{};
+    statement.tag = "SHOW";
+  } else if (const auto* declare = statement.As<command::Declare>()) {
+    admit_inner(declare->query, "DECLARE");
+  } else if (const auto* copy = statement.As<command::CopyOut>()) {
+    admit_inner(copy->query, "COPY");
+  } else if (const auto* load = statement.As<command::CopyIn>()) {
+    // This query only tells the columns and their types.
+    admit_inner("SELECT " + (load->columns.empty() ? "*" : load->columns) + " FROM " + load->table, "COPY");
+    statement.may_write = statement.may_leave_state = true;
   }
   return statement;
-}
-
-bool IsListParameter(cxx::Connection& connection, const Statement& statement, size_t number) {
-  const std::string text = Words(connection, statement.text).Compact();
-  const std::string name = "$" + std::to_string(number);
-  if (text.find("any(" + name + ")") != std::string::npos || text.find("all(" + name + ")") != std::string::npos)
-    return true;
-  const size_t cast = text.find(name + "::");
-  if (cast == std::string::npos) return false;
-  const size_t after_type = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_", cast + name.size() + 2);
-  return after_type != std::string::npos && text[after_type] == '[';
 }
 
 }  // namespace duckseal::postgres

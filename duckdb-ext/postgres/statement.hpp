@@ -4,35 +4,45 @@
 #include <string>
 #include <vector>
 
+#include "postgres/syntax/commands.hpp"
+#include "postgres/syntax/rewriter.hpp"
 #include "sql/api.hpp"
 
 namespace duckseal::postgres {
 
 /// One statement that an analyst may run.
 struct Statement {
-  enum class Kind { kEmpty, kOrdinary, kBegin, kCommit, kRollback, kDeallocate, kIgnored };
-
-  Kind kind = Kind::kEmpty;
   /// As the client sent it, for the audit log.
   std::string text;
-  /// What DuckDB runs. Missing for what the server answers by itself.
+  Command command;
+
+  // The rest is of the SQL that DuckDB runs for it, if any.
+  Rewritten rewritten;
   std::optional<cxx::SqlStatement> parsed;
   /// For CommandComplete.
   std::string tag;
-  /// For kDeallocate: the prepared statement, or nothing for all of them.
-  std::string name;
-  /// The highest `$n` in `text`.
+  /// The highest `$n`.
   size_t parameter_count = 0;
   /// As in roles::Admitted.
   bool keeps_memory = false;
+  /// Whether it could change a temporary object. It errs towards yes.
+  bool may_write = false;
+  /// Whether it could leave anything in DuckDB's connection that a later query sees.
+  bool may_leave_state = false;
+
+  template <class Kind>
+  const Kind* As() const {
+    return std::get_if<Kind>(&command);
+  }
+  bool CountsRows() const { return tag == "INSERT 0" || tag == "UPDATE" || tag == "DELETE" || tag == "MERGE"; }
+  bool MayReturnRows() const { return CountsRows() || tag == "SELECT" || tag == "EXPLAIN" || tag == "SHOW"; }
+  /// Whether DuckDB's result is sent as rows.
+  bool ReturnsRows(const cxx::Schema& schema) const;
 };
 
 std::vector<std::string> SplitStatements(cxx::Connection& connection, const std::string& sql);
 
-/// Throws unless the role admits the statement, or the server answers it by itself.
-Statement ReadStatement(cxx::Connection& connection, std::string text);
-
-/// Whether `$number` stands in ANY(...) or ALL(...), or is cast to a list.
-bool IsListParameter(cxx::Connection& connection, const Statement& statement, size_t number);
+/// Throws unless the role admits the statement, or the server carries it out itself.
+Statement ReadStatement(cxx::Connection& connection, std::string text, Compatibility policy);
 
 }  // namespace duckseal::postgres

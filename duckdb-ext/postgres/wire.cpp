@@ -9,6 +9,12 @@ constexpr uint32_t kGssCode = 80877104;
 
 [[noreturn]] void Malformed() { throw ProtocolViolation("a message is malformed"); }
 
+void AppendReport(std::string& out, char type, const char* severity, const char* sqlstate, Bytes message) {
+  Message report(out, type);
+  report.Add('S').AddString(severity).Add('V').AddString(severity).Add('C').AddString(sqlstate);
+  report.Add('M').AddString(message).Add<char>(0);
+}
+
 }  // namespace
 
 Bytes Reader::TakeBytes(size_t size) {
@@ -35,10 +41,10 @@ Message& Message::AddBytes(Bytes bytes) {
 }
 
 void AppendError(std::string& out, const char* severity, const char* sqlstate, Bytes message) {
-  Message error(out, 'E');
-  error.Add('S').AddString(severity).Add('V').AddString(severity).Add('C').AddString(sqlstate);
-  error.Add('M').AddString(message).Add<char>(0);
+  AppendReport(out, 'E', severity, sqlstate, message);
 }
+
+void AppendWarning(std::string& out, Bytes message) { AppendReport(out, 'N', "WARNING", "01000", message); }
 
 Startup Startup::Parse(Bytes body) {
   Reader reader(body);
@@ -74,6 +80,12 @@ Formats::Formats(Reader& reader) {
     if (code > 1) Malformed();
     binary_.push_back(code == 1);
   }
+}
+
+Formats Formats::All(bool is_binary) {
+  Formats formats;
+  if (is_binary) formats.binary_ = {true};
+  return formats;
 }
 
 void Formats::Check(size_t columns) const {

@@ -2,6 +2,7 @@
 
 // The messages of PostgreSQL's wire protocol, version 3. Nothing here touches a socket or DuckDB.
 
+#include <exception>
 #include <map>
 #include <optional>
 #include <string>
@@ -46,7 +47,13 @@ inline void SetLength(std::string& out, size_t at, size_t length) {
 class Message {
  public:
   Message(std::string& out, char type) : out_(out), start_(out.size() + 1) { out += {type, 0, 0, 0, 0}; }
-  ~Message() { SetLength(out_, start_, out_.size() - start_); }
+  ~Message() {
+    if (std::uncaught_exceptions() > exceptions_) {
+      out_.resize(start_ - 1);  // Half a message must not be sent.
+    } else {
+      SetLength(out_, start_, out_.size() - start_);
+    }
+  }
   Message(const Message&) = delete;
   Message& operator=(const Message&) = delete;
 
@@ -61,9 +68,11 @@ class Message {
  private:
   std::string& out_;
   size_t start_;
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 void AppendError(std::string& out, const char* severity, const char* sqlstate, Bytes message);
+void AppendWarning(std::string& out, Bytes message);
 
 struct Startup {
   enum class Kind { kSession, kTls, kGssEncryption, kCancel };
@@ -90,7 +99,9 @@ class Formats {
  public:
   Formats() = default;
   explicit Formats(Reader& reader);
+  static Formats All(bool is_binary);
 
+  bool operator==(const Formats& other) const { return binary_ == other.binary_; }
   bool IsBinary(size_t column) const { return !binary_.empty() && binary_[binary_.size() == 1 ? 0 : column]; }
   void Check(size_t columns) const;
 

@@ -8,10 +8,22 @@ namespace {
 
 using Type = cxx::StatementType;
 
-[[noreturn]] void Refuse() {
-  throw SqlError("42501",
-                 "analysts may run queries and transactions, and make temporary tables, views and macros; this "
-                 "statement is not allowed");
+[[noreturn]] void Refuse(cxx::Connection& connection, const std::string& sql) {
+  Words words(connection, sql);
+  std::string name = Upper(words.Raw());
+  const bool has_object = words.Take({"create", "alter", "drop"});
+  if (has_object && words.Take({"or"})) words.Take({"replace"});
+  if (has_object && words.Take({"temp", "temporary"})) name += " TEMP";
+  if (has_object) {
+    name += " " + Upper(words.Raw());
+  } else if (words.Take({"set", "reset"})) {
+    if (words.Take({"global"})) name += " GLOBAL";
+    words.Take({"session", "local"});
+    name += " " + Quoted(words.Raw());
+  }
+  throw SqlError("42501", Printable(name) +
+                              " is not allowed: analysts may run queries, transactions, cursors and COPY, change "
+                              "PostgreSQL's settings, and make temporary tables, views and macros");
 }
 
 cxx::SqlStatement ParseOne(cxx::Connection& connection, const std::string& sql) {
@@ -21,23 +33,18 @@ cxx::SqlStatement ParseOne(cxx::Connection& connection, const std::string& sql) 
   return first;
 }
 
-std::string Upper(std::string text) {
-  std::transform(text.begin(), text.end(), text.begin(), [](unsigned char c) { return std::toupper(c); });
-  return text;
-}
-
 /// Returns the command. Both DuckDB's verdict on the statement and its first words have to be acceptable.
 // NOLINTNEXTLINE(misc-no-recursion): one level deep
 std::string Check(cxx::Connection& connection, const std::string& sql, Type type, int depth = 0) {
   Words words(connection, sql);
   const auto object = [&](std::initializer_list<std::string_view> kinds) {
-    std::string kind = Upper(std::string(words.Raw()));
-    if (!words.Take(kinds)) Refuse();
+    std::string kind = Upper(words.Raw());
+    if (!words.Take(kinds)) Refuse(connection, sql);
     return kind;
   };
   const auto check_rest = [&] {  // NOLINT(misc-no-recursion)
     const std::string inner = words.Rest();
-    if (depth > 0) Refuse();
+    if (depth > 0) Refuse(connection, sql);
     Check(connection, inner, ParseOne(connection, inner).GetStatementType(), depth + 1);
   };
   // MULTI is what PIVOT and some ALTERs expand to, alone or inside another statement.
@@ -67,8 +74,8 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
     return "PREPARE";
   }
   if (type == Type::SET && words.Take({"set", "reset"})) {
-    if (words.Take({"variable"}) || (words.Take({"session"}) && words.Take({"timezone"}))) return "SET";
-    Refuse();
+    if (words.Take({"variable"})) return "SET";
+    Refuse(connection, sql);
   }
   if (type == Type::MULTI && words.Take({"pivot", "pivot_wider", "select", "from", "with", "("})) return "SELECT";
   switch (type) {
@@ -85,7 +92,7 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
     case Type::MERGE_INTO:
       return "MERGE";
     default:
-      Refuse();
+      Refuse(connection, sql);
   }
 }
 

@@ -76,6 +76,7 @@ std::string Grant::Digest() const {
   }
   for (const auto& key : keys.keys) add(key.first + Fingerprint(*key.second));
   for (const auto& key : keys.unwrapped) add(key.first.ciphertext);
+  Append(text, compatibility);
   return Sha256(text);
 }
 

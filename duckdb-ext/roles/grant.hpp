@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "base/compatibility.hpp"
 #include "dataset/catalog.hpp"
 
 namespace duckseal::roles {
@@ -19,11 +20,12 @@ struct Grant {
   Catalog catalog;
   KeySet keys;
   std::set<std::string> resident;
+  Compatibility compatibility = Compatibility::kDuckDb;
 
   Grant(const Catalog& whole, const KeySet& all_keys, const std::string& role, const Rights& rights,
         const std::set<std::string>& all_resident);
 
-  /// Changes whenever what the role can read does.
+  /// Changes whenever what the role can read does, or the form of its answers.
   std::string Digest() const;
 };
 

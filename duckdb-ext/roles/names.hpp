@@ -6,4 +6,10 @@ namespace duckseal::roles {
 constexpr const char* kDatabase = "duckseal";
 constexpr const char* kSchema = "public";
 
+// What clients know as `pg_catalog` and `information_schema`. DuckDB keeps those names for itself.
+constexpr const char* kCatalogSchema = "_pg_catalog";
+constexpr const char* kInformationSchema = "_information_schema";
+/// What the catalog calls the schema of temporary objects.
+constexpr const char* kTemporarySchemaName = "pg_temp_1";
+
 }  // namespace duckseal::roles

@@ -71,7 +71,8 @@ class RoleInstance::Sources {
 RoleInstance::RoleInstance(const Resources& resources, Grant grant)
     : instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
       sources_(std::make_shared<Sources>()),
-      spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)) {
+      spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)),
+      compatibility_(grant.compatibility) {
   cxx::Connection connection = instance_.Connect();
   instance_.State().ring.Add(grant.keys);
   const auto catalog = std::make_shared<const Catalog>(std::move(grant.catalog));
@@ -93,6 +94,11 @@ RoleInstance::RoleInstance(const Resources& resources, Grant grant)
     }
   }
 
+  FunctionNames allowed = resources.add_catalog(connection, compatibility_);
+  allowed.table.insert(AllowedFunctions().table.begin(), AllowedFunctions().table.end());
+  allowed.other.insert(AllowedFunctions().other.begin(), AllowedFunctions().other.end());
+  MarkAsInternal(RawHandle(connection.GetFactory()), {kCatalogSchema, kInformationSchema});
+
   const auto set = [&](const std::string& name, const std::string& value) {
     Run(connection, "SET GLOBAL " + name + " = " + value);
   };
@@ -102,7 +108,7 @@ RoleInstance::RoleInstance(const Resources& resources, Grant grant)
   set("enable_external_access", "false");
   set("lock_configuration", "true");
   LimitValues(connection);
-  Confine(RawHandle(connection.GetFactory()), AllowedFunctions());
+  Confine(RawHandle(connection.GetFactory()), allowed);
 }
 
 bool RoleInstance::SwitchTo(const resident::Store& store) {
@@ -128,7 +134,8 @@ void RoleInstance::RequireSpareHeap() const {
 
 cxx::Connection RoleInstance::Connect() {
   cxx::Connection connection = instance_.Connect();
-  Run(connection, std::string("USE ") + kDatabase + "." + kSchema);
+  Run(connection,
+      std::string("SET search_path = '") + kDatabase + "." + kSchema + "," + kDatabase + "." + kCatalogSchema + "'");
   return connection;
 }
 

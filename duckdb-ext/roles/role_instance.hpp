@@ -19,6 +19,8 @@ struct Resources {
   uint64_t memory = 0;
   /// Without it, 90% of what the spill folder's disk has free.
   std::optional<uint64_t> spill_limit;
+  /// Describes a new instance's tables to clients. Returns the functions that it added.
+  std::function<FunctionNames(cxx::Connection&, Compatibility)> add_catalog;
 };
 
 /// The instance in which a role's queries run. It reads the grant's files, or stores made from them, and nothing else.
@@ -27,6 +29,7 @@ class RoleInstance {
   RoleInstance(const Resources& resources, Grant grant);
 
   cxx::Connection Connect();
+  Compatibility ItsCompatibility() const { return compatibility_; }
   /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
   void RequireSpareHeap() const;
 
@@ -40,6 +43,7 @@ class RoleInstance {
   OwnInstance instance_;
   std::shared_ptr<Sources> sources_;
   const uint64_t spare_heap_;
+  const Compatibility compatibility_;
 };
 
 }  // namespace duckseal::roles

@@ -29,13 +29,6 @@ class Words {
     return found;
   }
 
-  /// The rest without spaces, and with each quoted text cut down to its quote.
-  std::string Compact() {
-    std::string compact;
-    for (; !AtEnd(); next_++) compact += Lower(StartsWith(Raw(), "'") ? "'" : Raw());
-    return compact;
-  }
-
   void SkipPast(std::string_view word) {
     while (!AtEnd() && !Take({word})) next_++;
   }

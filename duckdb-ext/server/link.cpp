@@ -14,6 +14,7 @@ constexpr std::chrono::seconds kTimeToStop{2};
 /// How long the thread of an ended connection has to say why.
 constexpr std::chrono::milliseconds kTimeToHangUp{500};
 constexpr StopReason kTimeout{"57014", "canceling statement because it ran longer than the server's query_seconds"};
+constexpr StopReason kStatementTimeout{"57014", "canceling statement due to statement timeout"};
 
 }  // namespace
 
@@ -62,14 +63,20 @@ void Link::ReadExactly(char* bytes, size_t size) {
 }
 
 Link::Frame Link::ReadFrame(size_t largest) {
-  std::array<char, 5> header{};
-  ReadExactly(header.data(), header.size());
-  const auto length = LoadBigEndian<uint32_t>({header.data() + 1, 4});
-  if (length < 4) throw postgres::ProtocolViolation("a message is malformed");
-  if (length - 4 > largest) {
+  constexpr char kCopyData = 'd';
+  std::array<char, 5> header{kCopyData};
+  size_t size = unread_copy_data_;
+  if (size == 0) {
+    ReadExactly(header.data(), header.size());
+    const auto length = LoadBigEndian<uint32_t>({header.data() + 1, 4});
+    if (length < 4) throw postgres::ProtocolViolation("a message is malformed");
+    size = length - 4;
+  }
+  if (size > largest && header[0] != kCopyData) {
     throw postgres::ProtocolViolation("a message is larger than the limit of " + std::to_string(largest) + " bytes");
   }
-  Frame frame{header[0], Secret(length - 4)};
+  Frame frame{header[0], Secret(std::min(size, largest))};
+  unread_copy_data_ = size - frame.body.Size();
   ReadExactly(frame.body.Data(), frame.body.Size());
   RequireOpen();
   return frame;
@@ -100,6 +107,12 @@ void Link::EndAfter(Clock::duration time, StopReason reason) {
 void Link::BeginQuery(Clock::duration time) {
   const std::lock_guard lock(mutex_);
   if (!std::exchange(is_busy_, true) && !ending_) deadline_ = Clock::now() + time;
+}
+
+void Link::LimitStatement(Clock::duration time) {
+  const std::lock_guard lock(mutex_);
+  statement_deadline_ = time.count() == 0 ? Clock::time_point::max() : Clock::now() + time;
+  if (cancelled_ && cancelled_->message == kStatementTimeout.message) cancelled_.reset();
 }
 
 void Link::CheckCancelled() {
@@ -141,6 +154,10 @@ void Link::EndIfIdle(StopReason reason) {
 void Link::Tick() {
   const std::lock_guard lock(mutex_);
   const auto now = Clock::now();
+  if (now >= statement_deadline_) {
+    cancelled_ = kStatementTimeout;
+    statement_deadline_ = Clock::time_point::max();
+  }
   // Again and again, since DuckDB forgets an interrupt that comes just before a query starts.
   if ((ending_ || cancelled_) && interrupt_) interrupt_();
   if (now < deadline_ || is_cut_off_) return;

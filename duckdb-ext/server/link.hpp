@@ -29,6 +29,7 @@ class Link final : public postgres::Channel, public custody::Visitor {
   void Flush() override;
   void EndAfter(Clock::duration time, StopReason reason) override;
   void BeginQuery(Clock::duration time) override;
+  void LimitStatement(Clock::duration time) override;
   void CheckCancelled() override;
   void SetInterrupt(std::function<void()> interrupt) override;
 
@@ -51,10 +52,13 @@ class Link final : public postgres::Channel, public custody::Visitor {
   const std::unique_ptr<Socket> socket_;
   /// False while a message is half sent, and once the last one has gone.
   bool may_send_ = true;
+  /// What is still to come of a large CopyData message.
+  size_t unread_copy_data_ = 0;
 
   mutable std::mutex mutex_;
   std::function<void()> interrupt_;
   Clock::time_point deadline_ = Clock::time_point::max();
+  Clock::time_point statement_deadline_ = Clock::time_point::max();
   StopReason at_deadline_{};
   bool is_busy_ = false;
   bool is_cut_off_ = false;

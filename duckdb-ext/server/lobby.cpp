@@ -18,6 +18,7 @@ constexpr size_t kMostCallers = 256;
 /// Few, so that those who are already here make progress between two rounds of newcomers.
 constexpr size_t kMostAcceptedAtOnce = 8;
 constexpr size_t kLargestStartup = 10'000;
+constexpr char kTlsHandshakeRecord = 0x16;
 constexpr std::chrono::seconds kHandshakeTime{10};
 
 std::string OriginOf(const sockaddr_storage& address) {
@@ -102,8 +103,18 @@ bool Lobby::Attend(Caller& caller) {
 
 std::optional<Startup> Lobby::Advance(Caller& caller) {
   Socket& socket = *caller.socket;
+  if (!caller.has_spoken) {
+    const std::optional<char> first = socket.Peek();
+    if (!first) return std::nullopt;
+    caller.has_spoken = true;
+    caller.is_in_tls_handshake = caller.began_with_tls = *first == kTlsHandshakeRecord;
+  }
   for (;;) {
     if (caller.is_in_tls_handshake && !socket.AcceptTls(context_)) return std::nullopt;
+    // Without that, a client of another protocol could be steered here.
+    if (caller.began_with_tls && !socket.HasAgreedOnProtocol()) {
+      throw postgres::ProtocolViolation("a connection that begins with TLS has to name \"postgresql\" with ALPN");
+    }
     caller.is_in_tls_handshake = false;
     std::optional<Startup> startup = ReadStartup(caller);
     if (!startup || socket.HasTls()) return startup;

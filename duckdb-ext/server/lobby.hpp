@@ -32,6 +32,8 @@ class Lobby {
     /// The IP address, as the host reports it.
     std::string origin;
     postgres::Clock::time_point deadline;
+    bool has_spoken = false;
+    bool began_with_tls = false;
     bool is_in_tls_handshake = false;
     bool has_asked_for_gss = false;
     /// What has come of the next startup message.

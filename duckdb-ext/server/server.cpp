@@ -12,6 +12,7 @@
 #include "base/host_log.hpp"
 #include "custody/owner_protocol.hpp"
 #include "keys/key_file.hpp"
+#include "postgres/catalog/catalog.hpp"
 #include "server/config.hpp"
 #include "server/fresh_start.hpp"
 #include "server/link.hpp"
@@ -219,7 +220,9 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
   constexpr uint64_t kLargestConfig = uint64_t{1} << 20U;
   const auto serve = [](cxx::Context& context,
                         const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
-    Serve(Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal()));
+    Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
+    config.capacity.each_role.add_catalog = postgres::AddCatalog;
+    Serve(config);
   };
   RowFunction{"duckseal_serve", {"config"}, {{"never", "BOOLEAN"}}, serve}.Register(extension, factory);
 }

@@ -72,6 +72,18 @@ size_t Socket::Send(Bytes bytes) {
   return Progress(send(descriptor_, bytes.data(), bytes.size(), MSG_NOSIGNAL), POLLOUT);
 }
 
+std::optional<char> Socket::Peek() {
+  char byte = 0;
+  return Progress(recv(descriptor_, &byte, 1, MSG_PEEK), POLLIN) > 0 ? std::optional(byte) : std::nullopt;
+}
+
+bool Socket::HasAgreedOnProtocol() const {
+  const unsigned char* name = nullptr;
+  unsigned int size = 0;
+  SSL_get0_alpn_selected(tls_.get(), &name, &size);
+  return size > 0;
+}
+
 bool Socket::AcceptTls(SSL_CTX* context) {
   if (!tls_) {
     tls_.reset(SSL_new(context));

@@ -3,6 +3,7 @@
 #include <openssl/ssl.h>
 #include <poll.h>
 
+#include <optional>
 #include <string>
 
 #include "crypto/openssl.hpp"
@@ -25,12 +26,16 @@ class Socket {
   /// Both return 0 if they have to be called again, after `Awaited` on a socket that does not block.
   size_t Receive(char* bytes, size_t size);
   size_t Send(Bytes bytes);
+  /// The next byte of plaintext, which stays to be received. Nothing if it has to be called again.
+  std::optional<char> Peek();
   /// Returns false if it has to be called again.
   bool AcceptTls(SSL_CTX* context);
   pollfd Awaited() const { return {descriptor_, awaited_, 0}; }
   void SetBlocking(bool blocks) const;
 
   bool HasTls() const { return tls_ != nullptr; }
+  /// Whether the client asked for PostgreSQL's protocol in its TLS handshake.
+  bool HasAgreedOnProtocol() const;
   /// Of a certificate that the owner issued, or empty.
   std::string PeerFingerprint() const;
 

@@ -1,6 +1,19 @@
 #include "server/tls_context.hpp"
 
 namespace duckseal::server {
+namespace {
+
+int ChooseProtocol(SSL* /*connection*/, const unsigned char** chosen, unsigned char* chosen_size,
+                   const unsigned char* offered, unsigned int offered_size, void* /*argument*/) {
+  constexpr Bytes kOurs = "\x0apostgresql";
+  unsigned char* name = nullptr;
+  const int outcome =
+      SSL_select_next_proto(&name, chosen_size, Unsigned(kOurs.data()), kOurs.size(), offered, offered_size);
+  *chosen = name;
+  return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+}  // namespace
 
 TlsContext MakeTlsContext(const attestation::InstanceKey& instance, X509* owner) {
   TlsContext made(SSL_CTX_new(TLS_server_method()));
@@ -14,6 +27,7 @@ TlsContext MakeTlsContext(const attestation::InstanceKey& instance, X509* owner)
         "set up TLS");
   // A client without a certificate gets through the handshake: to attest the server, or to cancel a query.
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_CLEANSE_PLAINTEXT);
   SSL_CTX_set_read_ahead(context, 1);

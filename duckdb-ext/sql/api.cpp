@@ -2,6 +2,19 @@
 
 namespace duckseal {
 
+std::vector<std::vector<std::string>> TextRows(cxx::Connection& connection, const std::string& sql) {
+  std::vector<std::vector<std::string>> rows;
+  cxx::QueryResult result = connection.Execute(sql);
+  while (const cxx::DataChunk chunk = result.FetchChunk()) {
+    for (size_t row = 0; row < chunk.GetRowCount(); row++) {
+      std::vector<std::string>& texts = rows.emplace_back();
+      while (texts.size() < chunk.GetVectorCount())
+        texts.push_back(chunk.GetVector(texts.size()).GetValue(row).ToText());
+    }
+  }
+  return rows;
+}
+
 Secret ReadWholeFile(cxx::Context& context, const std::string& path, uint64_t largest) {
   const cxx::FileSystem files = context.GetFileSystem();
   if (!files.Exists(path))

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "instance/instance.hpp"
 
@@ -12,6 +13,9 @@ namespace duckseal {
 inline cxx::Value TextValue(cxx::Factory& factory, std::string_view text) {
   return cxx::Value::Create(factory, cxx::varchar_t(text));
 }
+
+/// A small result, with each value as text.
+std::vector<std::vector<std::string>> TextRows(cxx::Connection& connection, const std::string& sql);
 
 /// Reads a whole file through the connection's file system, so that its access settings apply.
 Secret ReadWholeFile(cxx::Context& context, const std::string& path, uint64_t largest);

@@ -44,7 +44,7 @@ void Execute(cxx::TableFunction::ExecInput& input) {
 
 }  // namespace
 
-void RowFunction::Register(cxx::Extension& extension, cxx::Factory& factory) const {
+cxx::TableFunction RowFunction::Build(cxx::Factory& factory) const {
   auto function = cxx::TableFunction::Create(factory);
   function.SetName(name)
       .SetUserData<RowFunction>(*this)
@@ -53,7 +53,7 @@ void RowFunction::Register(cxx::Extension& extension, cxx::Factory& factory) con
       .SetExecCallback(Execute);
   for (const std::string& parameter : parameters)
     function.GetSignature().AddParameter(parameter, factory.ParseType("VARCHAR"));
-  extension.Register(function);
+  return function;
 }
 
 }  // namespace duckseal

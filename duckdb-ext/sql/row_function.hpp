@@ -23,7 +23,13 @@ struct RowFunction {
   std::vector<Column> columns;
   std::function<std::vector<Row>(cxx::Context&, const Arguments&)> run;
 
-  void Register(cxx::Extension& extension, cxx::Factory& factory) const;
+  /// `target` is the extension, or a connection of another instance.
+  template <class Target>
+  void Register(Target& target, cxx::Factory& factory) const {
+    cxx::TableFunction function = Build(factory);
+    target.Register(function);
+  }
+  cxx::TableFunction Build(cxx::Factory& factory) const;
 };
 
 template <class... Values>

@@ -143,7 +143,7 @@ def _log(arguments: argparse.Namespace) -> None:
     owner, path = _owner(arguments), arguments.path
     files = sorted(path.glob("*.log"), key=lambda file: file.stat().st_mtime) if path.is_dir() else [path]
     gaps, opened, seen = 0, 0, set()
-    for record in (record for file in files for record in audit.read(file, owner.audit_key)):
+    for record in (record for file in files for record in audit.with_outcomes(audit.read(file, owner.audit_key))):
         gaps += record["event"] == "gap"
         opened += record["event"] not in ("gap", "unfinished")
         seen.add(record["instance"])

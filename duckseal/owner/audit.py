@@ -4,7 +4,8 @@ import hashlib
 import json
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from duckseal.errors import DucksealError
 _LINK = struct.Struct("!Q32s")
 _NONCE_SIZE = 12
 _LARGEST_RECORD = 64 << 20
+# How many records wait behind a query whose outcome has not come.
+_MOST_WAITING = 10_000
 
 
 def _open(cipher: AESGCM, header: bytes, sealed: bytes) -> dict[str, Any] | None:
@@ -63,3 +66,26 @@ def read(path: Path, key_for: Callable[[str], bytes]) -> Iterator[dict[str, Any]
                     yield problem("gap", f"record {number} follows where record {expected[0]} should")
                 expected = (number + 1, hashlib.sha256(sealed).digest())
                 yield {"instance": instance, "number": number, **record}
+
+
+def with_outcomes(records: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Adds each outcome to its query's record. One that comes very much later stays a record of its own."""
+    waiting: deque[dict[str, Any]] = deque()
+    running: dict[int, dict[str, Any]] = {}
+    for record in records:
+        query = None
+        if record["event"] == "outcome":
+            record |= {name: int(record[name]) for name in ("of", "rows")}
+            record["seconds"] = int(record.pop("microseconds")) / 1e6
+            query = running.pop(record["of"], None)
+        if query:
+            query |= {name: record[name] for name in ("outcome", "sqlstate", "rows", "seconds") if name in record}
+        else:
+            waiting.append(record)
+        if record["event"] == "query":
+            running[record["number"]] = record
+        while waiting and (running.get(waiting[0]["number"]) is not waiting[0] or len(waiting) > _MOST_WAITING):
+            if running.get(waiting[0]["number"]) is waiting[0]:
+                del running[waiting[0]["number"]]
+            yield waiting.popleft()
+    yield from waiting

@@ -22,6 +22,7 @@ def template(dataset: str, keys: str) -> str:
 version = 1
 dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
 keys = {toml_value(keys)}
+compatibility = "postgresql"  # lists arrive as arrays, and version() is PostgreSQL's, as clients expect
 resident = []  # tables, or "*", to load into encrypted storage that is faster to query
 
 # A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
@@ -49,7 +50,7 @@ class Policy:
 
     @classmethod
     def load(cls, folder: Path) -> "Policy":
-        top = Table.load(folder / NAME, ("dataset", "keys", "resident", "roles", "users"))
+        top = Table.load(folder / NAME, ("dataset", "keys", "compatibility", "resident", "roles", "users"))
         roles, users = top.table("roles", None), top.table("users", None)
         policy = cls(
             folder / top.text("dataset"),
@@ -77,7 +78,10 @@ class Policy:
                 )
             return sorted(known if "*" in listed else set(listed))
 
+        compatibility = self._top.choice("compatibility", ("postgresql", "duckdb"), "duckdb")
         return {
+            # Left out at its default, so that an older policy keeps its revision.
+            **({} if compatibility == "duckdb" else {"compatibility": compatibility}),
             "resident": names(self._top, "resident", tables),
             "roles": {
                 n: {"tables": names(r, "tables", tables), "keys": names(r, "keys", key_ids)}

@@ -1,0 +1,46 @@
+// Any text as a statement. Besides not crashing, the rewriter must keep text as text, and its output in proportion.
+
+#include "postgres/syntax/rewriter.hpp"
+
+#include <cstdlib>
+
+#include "base/sql_error.hpp"
+#include "base/text.hpp"
+#include "fuzz/memory_file.hpp"
+#include "postgres/syntax/commands.hpp"
+#include "postgres/syntax/operands.hpp"
+
+namespace {
+
+using namespace duckseal::postgres;  // NOLINT(google-build-using-namespace)
+
+void Require(bool condition) {
+  if (!condition) std::abort();
+}
+
+std::string Rewritten(const std::string& sql) {
+  static const CatalogNames kCatalog = {{"pg_class", "pg_policy"}, {"format_type"}};
+  return Rewrite(Tokens(sql), kCatalog, duckseal::Compatibility::kPostgres).sql;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  constexpr size_t kLargestGrowth = 64;
+  const std::string text(duckseal::fuzz::Input(data, size));
+  for (const std::string& quoted : {duckseal::SqlString(text), duckseal::SqlName(text)}) {
+    Require(::Rewritten("VALUES (" + quoted + ")") == "VALUES (" + quoted + ")");
+  }
+  Require(Tokens(duckseal::SqlString(text)).String(0) == text);
+
+  const Tokens tokens(text);
+  for (size_t at = 0; at < std::min<size_t>(tokens.Size(), 64); at++) {
+    Require(OperandEnd(tokens, at) >= at && OperandEnd(tokens, at) <= tokens.Size() && OperandBegin(tokens, at) <= at);
+  }
+  try {
+    Require(::Rewritten(text).size() <= kLargestGrowth * size + 4096);
+    ParseCommand(tokens);
+  } catch (const duckseal::SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
+  }
+  return 0;
+}

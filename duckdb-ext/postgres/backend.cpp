@@ -1,0 +1,77 @@
+#include "postgres/backend.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+/// Each mutex comes before a backend's own.
+struct Directory {
+  std::mutex backends_mutex;
+  std::set<Backend*> backends;
+  std::mutex connections_mutex;
+  /// By the address of DuckDB's connection.
+  std::map<const void*, Backend*> connections;
+};
+
+Directory& TheDirectory() {
+  static Directory directory;
+  return directory;
+}
+
+}  // namespace
+
+int64_t HostMicros() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
+Backend::Backend(const custody::Seat& seat, Settings settings) : seat_(seat), state_{std::move(settings), {}, {}, {}} {
+  state_.activity.backend_start = state_.activity.state_change = HostMicros();
+  const std::lock_guard lock(TheDirectory().backends_mutex);
+  TheDirectory().backends.insert(this);
+}
+
+Backend::~Backend() {
+  const std::lock_guard lock(TheDirectory().backends_mutex);
+  TheDirectory().backends.erase(this);
+}
+
+Backend& Backend::Of(cxx::Context& context) {
+  const void* address = WatchConnection(RawHandle(context.GetFactory())).address;
+  const std::lock_guard lock(TheDirectory().connections_mutex);
+  const auto found = TheDirectory().connections.find(address);
+  if (found == TheDirectory().connections.end()) throw Error("this function needs an analyst's connection");
+  return *found->second;
+}
+
+void Backend::ForEachOfUser(const std::function<void(Backend&)>& visit) const {
+  const std::lock_guard lock(TheDirectory().backends_mutex);
+  for (Backend* other : TheDirectory().backends) {
+    if (other->seat_.certificate == seat_.certificate && other->seat_.user == seat_.user) visit(*other);
+  }
+}
+
+std::shared_ptr<void> Backend::List(Listed row) {
+  row.since = HostMicros();
+  const uint64_t number = rows_listed_++;
+  With([&](State& state) { state.listed[number] = std::move(row); });
+  return {this, [number](Backend* self) { self->With([&](State& state) { state.listed.erase(number); }); }};
+}
+
+EngineConnection::EngineConnection(Backend& backend)
+    : connection_(backend.Seat().instance->Connect()), address_(WatchConnection(Handle()).address) {
+  const std::lock_guard lock(TheDirectory().connections_mutex);
+  TheDirectory().connections[address_] = &backend;
+}
+
+EngineConnection::~EngineConnection() {
+  const std::lock_guard lock(TheDirectory().connections_mutex);
+  TheDirectory().connections.erase(address_);
+}
+
+void EngineConnection::MoveToZone(const std::string& zone) {
+  if (IsInZone(zone)) return;
+  connection_.GetConfig().SetOption("TimeZone", zone, cxx::SettingScope::SESSION);
+  zone_ = zone;
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,16 @@
+-- Names that clients cast to. catalog_types.cpp has the types that need casts of their own.
+
+CREATE TYPE name AS VARCHAR;
+CREATE TYPE jsonb AS JSON;
+CREATE TYPE xid AS BIGINT;
+CREATE TYPE int2vector AS SMALLINT[];
+CREATE TYPE oidvector AS pg_oid[];
+CREATE TYPE aclitem AS VARCHAR;
+CREATE TYPE inet AS VARCHAR;
+-- Only empty catalogs refer to what these would name.
+CREATE TYPE regprocedure AS regproc;
+CREATE TYPE regoper AS pg_oid;
+CREATE TYPE regoperator AS pg_oid;
+CREATE TYPE regconfig AS pg_oid;
+CREATE TYPE regdictionary AS pg_oid;
+CREATE TYPE regcollation AS pg_oid;

@@ -1,0 +1,246 @@
+#include "postgres/executor.hpp"
+
+#include "base/text.hpp"
+#include "postgres/copy.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+constexpr size_t kFlushAt = size_t{128} << 10U;
+constexpr size_t kLongestShownQuery = 1024;
+
+bool MayRunInFailedBlock(const Statement& statement) {
+  const auto* savepoint = statement.As<command::Savepoint>();
+  return statement.As<command::End>() != nullptr || statement.As<command::Empty>() != nullptr ||
+         (savepoint != nullptr && savepoint->action == command::Savepoint::Action::kRollBack);
+}
+
+/// The rest neither read nor change anything.
+bool IsAudited(const Statement& statement) {
+  return statement.As<command::Begin>() == nullptr && statement.As<command::End>() == nullptr &&
+         statement.As<command::Empty>() == nullptr && statement.As<command::Deallocate>() == nullptr;
+}
+
+void RequireNotFailed(char status, const Statement& statement) {
+  if (status != 'E' || MayRunInFailedBlock(statement)) return;
+  throw SqlError("25P02", "current transaction is aborted, commands ignored until end of transaction block");
+}
+
+/// DuckDB reports these before a statement changes anything.
+bool IsFromBinding(const cxx::Exception& error) {
+  return StartsWith(error.what(), "Binder Error") || StartsWith(error.what(), "Catalog Error");
+}
+
+}  // namespace
+
+Executor::Executor(Channel& channel, Backend& backend, audit::AuditLog& audit)
+    : channel_(channel), backend_(backend), audit_(audit), transaction_(backend, portals) {}
+
+Executor::~Executor() { channel_.SetInterrupt(nullptr); }
+
+void Executor::Watch(const std::shared_ptr<EngineConnection>& connection) {
+  channel_.SetInterrupt([watched = std::weak_ptr(connection)] {
+    if (const auto running = watched.lock()) running->Get().Interrupt();
+  });
+}
+
+std::shared_ptr<Prepared> Executor::Prepare(const std::string& text, std::vector<uint32_t> parameter_types) {
+  try {
+    Statement statement = ReadStatement(Main(), text, backend_.Seat().instance->ItsCompatibility());
+    return std::make_shared<Prepared>(std::move(statement), std::move(parameter_types));
+  } catch (const std::exception&) {
+    audit_.Record(AuditFields("refused", backend_.Seat().user, text));
+    throw;
+  }
+}
+
+std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
+  const Statement& statement = prepared.Source();
+  RequireNotFailed(Status(), statement);
+  if (const auto* fetch = statement.As<command::Fetch>(); fetch != nullptr && !fetch->only_moves) {
+    return Cursor(fetch->name)->rows->Columns();
+  }
+  if (!statement.parsed) return std::nullopt;
+  // Binding reads statistics, and can evaluate constants.
+  audit_.Record(AuditFields("describe", backend_.Seat().user, statement.text));
+  Watch(transaction_.Connection());
+  if (statement.rewritten.looks_up_relations) ListRelations();
+  prepared.Describe(Main());
+  return prepared.Described();
+}
+
+void Executor::ListRelations() {
+  if (listed_version_ == transaction_.Version()) return;
+  Relations relations;
+  for (const auto& row :
+       TextRows(transaction_.MakeWay(), "SELECT oid, nspname, relname FROM _pg_catalog._pg_relations")) {
+    const int64_t oid = std::stoll(row.at(0));
+    relations.by_number[oid] = {row.at(1), row.at(2)};
+    relations.by_name[{row.at(1), Lower(row.at(2))}] = oid;
+  }
+  backend_.With([&](Backend::State& state) { state.relations = std::move(relations); });
+  listed_version_ = transaction_.Version();
+}
+
+void Executor::BeginStatement(const std::shared_ptr<Portal>& portal) {
+  RequireNotFailed(Status(), portal->Source());
+  channel_.CheckCancelled();
+  if (current_ == portal) return;
+  current_ = portal;
+  Watch(transaction_.Connection());
+  channel_.LimitStatement(backend_.With([&](Backend::State& state) {
+    state.activity.state = "active";
+    state.activity.query = portal->Source().text.substr(0, kLongestShownQuery);
+    state.activity.query_start = state.activity.state_change = HostMicros();
+    return state.settings.Timeout("statement_timeout");
+  }));
+}
+
+void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
+  if (portal->is_started) return;
+  const Statement& statement = portal->Source();
+  BeginStatement(portal);
+  if (statement.keeps_memory) backend_.Seat().instance->RequireSpareHeap();
+  if (IsAudited(statement)) {
+    const std::vector<std::string> parameters = portal->prepared->ForAudit(portal->arguments);
+    portal->audited.emplace(audit_, AuditFields("query", backend_.Seat().user, statement.text, parameters));
+  }
+  portal->is_started = true;
+  is_alone_ = is_alone;
+  std::visit([&](const auto& command) { Do(command, *portal); }, statement.command);
+}
+
+void Executor::BeforeRunning(const Statement& statement) {
+  if (statement.rewritten.looks_up_relations) ListRelations();
+  has_own_state_ = has_own_state_ || statement.may_leave_state;
+  if (statement.may_write) transaction_.BeforeWrite(is_alone_ && statement.As<command::Query>() != nullptr);
+}
+
+void Executor::RunQuery(Portal& portal, bool may_step_aside) {
+  const Statement& statement = portal.Source();
+  BeforeRunning(statement);
+  const bool steps_aside = may_step_aside && !has_own_state_;
+  if (!steps_aside) transaction_.MakeWay();
+  const auto connection = steps_aside ? transaction_.SideConnection() : transaction_.Connection();
+  Watch(connection);
+  channel_.CheckCancelled();
+
+  const bool expands = statement.parsed->GetStatementType() == cxx::StatementType::MULTI;
+  std::optional<cxx::QueryResult> result;
+  try {
+    cxx::Connection& engine = connection->Get();
+    result = statement.parameter_count > 0
+                 ? engine.Execute(*statement.parsed, portal.prepared->Bind(engine, portal.arguments))
+                 : engine.Execute(*statement.parsed);
+  } catch (const cxx::Exception& error) {
+    if (statement.may_write && !expands && IsFromBinding(error)) transaction_.NothingWasWritten();
+    throw;
+  }
+  // A statement that expands into several has no columns until it has run.
+  std::optional<cxx::DataChunk> first = expands ? std::optional(result->FetchChunk()) : std::nullopt;
+  const cxx::Schema schema = result->GetSchema();
+  if (!statement.ReturnsRows(schema)) {
+    portal.changed_rows = result->Drain();
+    return;
+  }
+
+  ResultColumns columns = DescribeColumns(schema, statement.rewritten.compatibility);
+  if (const auto& described = portal.prepared->Described()) {
+    if (described->size() != columns.size()) throw SqlError("0A000", "cached plan must not change result type");
+    for (size_t i = 0; i < columns.size(); i++) columns[i].type = (*described)[i].type;
+  }
+  portal.formats.Check(columns.size());
+  portal.rows = std::make_shared<RowStream>(connection, std::move(*result), std::move(first), std::move(columns),
+                                            statement.rewritten.compatibility);
+  // A write happens whole, however few of its rows are read.
+  if (statement.may_write && statement.CountsRows() && !portal.rows->SetAside())
+    Skip(*portal.rows, command::Fetch::kAll);
+}
+
+Encoding Executor::EncodingFor(const RowStream& rows, Formats formats) {
+  const auto style = backend_.With([](Backend::State& state) { return state.settings.Get("intervalstyle"); });
+  return {std::move(formats), rows.ItsCompatibility(), style == "iso_8601"};
+}
+
+template <class AppendRow>
+uint64_t Executor::SendRows(Portal& portal, const Formats& formats, uint64_t most, const AppendRow& append_row) {
+  RowStream& rows = *portal.rows;
+  // The zone is that of the connection that casts, and cannot change under one of its results.
+  const std::string zone = backend_.With([](Backend::State& state) { return state.settings.ZoneForDuckDb(); });
+  if (rows.Connection() != transaction_.Connection() && !transaction_.Connection()->IsInZone(zone))
+    transaction_.MakeWay();
+  cxx::Factory& factory = Main().GetFactory();
+  Watch(rows.Connection());
+  rows.Encode(factory, EncodingFor(rows, formats));
+  uint64_t sent = 0;
+  for (; sent < most && rows.Next(); sent++) {
+    append_row(rows.Encoder(factory), rows.Row());
+    if (portal.audited) portal.audited->rows++;
+    if (channel_.out.size() < kFlushAt) continue;
+    channel_.CheckCancelled();
+    channel_.Flush();
+  }
+  return sent;
+}
+
+uint64_t Executor::CopyToClient(Portal& portal, const CopyFormat& format) {
+  CopyWriter writer(channel_.out, format, portal.rows->Columns());
+  const auto append_row = [&](const RowEncoder& encoder, size_t row) { writer.AppendRow(encoder, row); };
+  const uint64_t sent = SendRows(portal, Formats::All(format.IsBinary()), command::Fetch::kAll, append_row);
+  writer.Finish();
+  return sent;
+}
+
+void Executor::Send(const std::shared_ptr<Portal>& portal, uint64_t limit) {
+  BeginStatement(portal);
+  const Statement& statement = portal->Source();
+  uint64_t count = portal->changed_rows;
+  bool is_suspended = false;
+  if (const auto* copy = statement.As<command::CopyOut>()) {
+    count = CopyToClient(*portal, copy->format);
+  } else if (statement.As<command::CopyIn>() != nullptr) {
+    BeforeRunning(statement);
+    count = CopyFromClient(transaction_.MakeWay(), channel_, statement);
+  } else if (portal->rows) {
+    const uint64_t most = limit == 0 ? portal->quota : std::min(limit, portal->quota);
+    count = SendRows(*portal, portal->formats, most, [&](const RowEncoder& encoder, size_t row) {
+      const Message data(channel_.out, 'D');
+      encoder.AppendFields(channel_.out, row);
+    });
+    portal->quota -= count;
+    is_suspended = limit != 0 && count == limit;
+  }
+
+  if (is_suspended) {
+    Message(channel_.out, 's');
+  } else if (statement.As<command::Empty>() != nullptr) {
+    Message(channel_.out, 'I');
+  } else {
+    Message(channel_.out, 'C').AddString(portal->tag + (portal->counts_rows ? " " + std::to_string(count) : ""));
+  }
+  if (portal->audited && !is_suspended) {
+    if (!portal->rows && statement.As<command::Fetch>() == nullptr) portal->audited->rows = count;
+    portal->audited->Conclude("ok");
+  }
+  channel_.LimitStatement({});
+  current_.reset();
+}
+
+void Executor::Fail(const std::string& sqlstate) {
+  channel_.LimitStatement({});
+  if (current_) {
+    if (current_->audited) current_->audited->Conclude("error", sqlstate);
+    if (!current_->is_held) current_->rows.reset();
+    current_.reset();
+  }
+  portals.Close("");
+  transaction_.Fail();
+}
+
+void Executor::Sync() {
+  current_.reset();
+  channel_.LimitStatement({});
+  if (!transaction_.IsInBlock()) transaction_.End(true);
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace duckseal::postgres {
+
+struct SettingDefinition {
+  enum class Kind {
+    kText,
+    kBoolean,
+    kInteger,
+    /// In milliseconds, unless it has a unit.
+    kDuration,
+    /// One of `choices`.
+    kChoice,
+    kTimeZone,
+    /// Another value than those in `choices` draws a warning, and changes nothing.
+    kPinned,
+    kReadOnly,
+  };
+
+  const char* spelling;
+  Kind kind;
+  const char* initial;
+  bool is_reported = false;
+  /// Separated by commas.
+  const char* choices = "";
+};
+
+/// By their names in lower case.
+const std::map<std::string, SettingDefinition>& SettingDefinitions();
+
+}  // namespace duckseal::postgres
