@@ -1,8 +1,10 @@
-"""`duckseal attest`, `collateral` and `sql --server`, and the options of every command that attests a server."""
+"""`duckseal attest`, `proxy`, `collateral` and `sql --server`, and the options for attesting a server."""
 
 import argparse
 import datetime
 import shlex
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -66,6 +68,22 @@ def _attest(arguments: argparse.Namespace) -> None:
     print(f"psql:     psql {shlex.quote(access.conninfo())}")
     print(f"psycopg:  {access.conninfo()}")
     print(f"JDBC:     {access.jdbc_url()}")
+    print(f"URL:      {access.url()}")
+    print("\nFor a tool that takes no certificates, or to carry on across restarts, run `duckseal proxy`.")
+
+
+def _proxy(arguments: argparse.Namespace) -> None:
+    from duckseal.client import analyst, proxy
+
+    def attest() -> analyst.Access:
+        access = analyst.attest(arguments.address, arguments.identity, trust_of(arguments))
+        print(f"Reached {verdict(access.server)}.", file=sys.stderr)
+        return access
+
+    with proxy.Proxy(arguments.listen, attest) as door, suppress(KeyboardInterrupt):
+        print("Give this URL to your tool. It works until you stop the proxy with Ctrl-C.", file=sys.stderr)
+        print(door.url, flush=True)
+        door.serve_forever()
 
 
 def _collateral(arguments: argparse.Namespace) -> None:
@@ -138,6 +156,12 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
 def add_commands(commands: shared.Commands) -> None:
     parser = shared.command(commands, "attest", _attest, "verify a server, and print connection strings for it")
     parser.add_argument("address", metavar="HOST:PORT")
+    add_client_options(parser)
+    parser = shared.command(commands, "proxy", _proxy, "let any PostgreSQL tool reach a server, through a local URL")
+    parser.add_argument("address", metavar="HOST:PORT")
+    parser.add_argument(
+        "--listen", default="127.0.0.1:0", metavar="ADDRESS", help="a loopback HOST:PORT (default: any free port)"
+    )
     add_client_options(parser)
     parser = shared.command(commands, "collateral", _collateral, "save the collateral for a server's platform")
     parser.add_argument("address", metavar="HOST:PORT")

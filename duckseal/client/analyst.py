@@ -1,6 +1,8 @@
 """An analyst's way in: attest, then connect an ordinary client to that one enclave."""
 
 import os
+import ssl
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,10 +37,21 @@ class Access:
         place: dict[str, Any] = {"host": self.server.host, "port": self.server.port, "dbname": "duckseal"}
         return make_conninfo("", **place, **self._settings("user.key"), gssencmode="disable")
 
+    def _place(self) -> str:
+        return f"{endpoint.join_address(self.server.host, self.server.port)}/duckseal"
+
+    def url(self) -> str:
+        """For tools that take libpq's settings as a URL."""
+        settings = self._settings("user.key") | {"gssencmode": "disable"}
+        user = quote(settings.pop("user"), safe="")
+        return f"postgresql://{user}@{self._place()}?{urlencode(settings, safe='/', quote_via=quote)}"
+
     def jdbc_url(self) -> str:
-        host = f"[{self.server.host}]" if ":" in self.server.host else self.server.host
         query = urlencode(self._settings("user.pk8") | {"gssEncMode": "disable"}, safe="/", quote_via=quote)
-        return f"jdbc:postgresql://{host}:{self.server.port}/duckseal?{query}"
+        return f"jdbc:postgresql://{self._place()}?{query}"
+
+    def session(self, parameters: dict[str, str]) -> AbstractContextManager[ssl.SSLSocket]:
+        return self.server.session(self.identity / "user.crt", self.identity / "user.key", parameters)
 
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
         try:

@@ -20,7 +20,15 @@ TLS_REQUEST = struct.pack("!II", 8, 80877103)
 PROTOCOL = 3 << 16
 
 
-def _split(address: str) -> tuple[str, int]:
+class AnotherServer(DucksealError):
+    """The address now leads to another instance than the attested one, as after a restart."""
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def split_address(address: str) -> tuple[str, int]:
     match = re.fullmatch(r"\[?([\w.:-]+?)\]?:(\d{1,5})", address)
     if not match or int(match[2]) > 65535:
         raise DucksealError(f'"{address}" is not an address. Write it as HOST:PORT, such as 127.0.0.1:5433.')
@@ -32,6 +40,7 @@ def open_tls(host: str, port: int, context: ssl.SSLContext) -> Iterator[ssl.SSLS
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     try:
         with socket.create_connection((host, port), timeout=30) as plain:
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             plain.sendall(TLS_REQUEST)
             if plain.recv(1) != b"S":
                 raise DucksealError(f"{host}:{port} refused TLS. It is overloaded, or it is no duckseal server.")
@@ -75,13 +84,19 @@ class Attested:
         return ssl.DER_cert_to_PEM_cert(self.certificate)
 
     @contextmanager
+    def connection(self, context: ssl.SSLContext | None = None) -> Iterator[ssl.SSLSocket]:
+        """Checks that the peer is the attested enclave."""
+        with open_tls(self.host, self.port, context or _unverifying_context()) as tls:
+            if tls.getpeercert(binary_form=True) != self.certificate:
+                raise AnotherServer("Another server answered than the one just attested. Nothing was sent; try again.")
+            yield tls
+
+    @contextmanager
     def session(self, certificate: Path, key: Path, parameters: dict[str, str]) -> Iterator[ssl.SSLSocket]:
-        """Sends the startup message, after checking that the peer is the attested enclave."""
+        """A connection on which the startup message has been sent."""
         context = _unverifying_context()
         context.load_cert_chain(certificate, key)
-        with open_tls(self.host, self.port, context) as tls:
-            if tls.getpeercert(binary_form=True) != self.certificate:
-                raise DucksealError("Another server answered than the one just attested. Nothing was sent; try again.")
+        with self.connection(context) as tls:
             body = struct.pack("!I", PROTOCOL) + "".join(f"{k}\0{v}\0" for k, v in parameters.items()).encode() + b"\0"
             tls.sendall(struct.pack("!I", len(body) + 4) + body)
             yield tls
@@ -100,7 +115,7 @@ def _warn_of_test_root(trust: Trust) -> None:
 
 def attest(address: str, trust: Trust) -> Attested:
     """Fetches the server's certificate, and verifies its quote."""
-    host, port = _split(address)
+    host, port = split_address(address)
     certificate = _certificate(host, port)
     found = dcap.verify_certificate(certificate, trust)
     if found is None:
@@ -114,7 +129,7 @@ def attest(address: str, trust: Trust) -> Attested:
 
 def find_again(address: str, instance: str) -> Attested:
     """An instance that was attested before. Its name is the hash of its certificate, so no other can pass for it."""
-    host, port = _split(address)
+    host, port = split_address(address)
     found = Attested(host, port, _certificate(host, port), None)
     if found.instance != instance:
         raise DucksealError(f"Another instance now answers at {address}.")
@@ -123,6 +138,6 @@ def find_again(address: str, instance: str) -> Attested:
 
 def fetch_collateral(address: str, trust: Trust) -> Verified:
     """Fetches the collateral for the server's platform, without attesting the server."""
-    verified = dcap.fetch_collateral(_certificate(*_split(address)), trust)
+    verified = dcap.fetch_collateral(_certificate(*split_address(address)), trust)
     _warn_of_test_root(trust)
     return verified

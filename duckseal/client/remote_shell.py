@@ -2,13 +2,14 @@
 
 import argparse
 import csv
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
+from duckseal.client import json_rows
 from duckseal.errors import DucksealError
 from duckseal.tables import counted, format_table
 
@@ -32,7 +33,7 @@ def _show(cursor: psycopg.Cursor[Any], options: argparse.Namespace) -> None:
         return
     names, result = [column.name for column in cursor.description], cursor.pgresult
     if options.json:
-        print(json.dumps([dict(zip(names, row, strict=True)) for row in cursor], default=str))
+        print(json_rows.dumps(cursor, result, names))
         return
     values = ([result.get_value(row, column) for column in range(len(names))] for row in range(result.ntuples))
     rows = [names] * (not options.noheader) + [["NULL" if v is None else v.decode() for v in row] for row in values]
@@ -51,6 +52,9 @@ def run(connection: psycopg.Connection[Any], options: argparse.Namespace) -> Non
             while cursor.nextset():
                 _show(cursor, options)
         except psycopg.Error as error:
+            if connection.info.transaction_status == TransactionStatus.ACTIVE:  # psycopg cannot leave a COPY.
+                connection.close()
+                raise DucksealError("This client cannot COPY. Run the query with -csv, or use psql's \\copy.") from None
             raise DucksealError(str(error)) from None
 
     def execute_and_go_on(text: str) -> None:
