@@ -6,15 +6,15 @@ SGX ?= 0
 DATA ?=
 SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= reader encryptor keys wire
+FUZZ_TARGETS ?= reader encryptor keys wire rewriter
 RELEASE_1 := 3682012
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/fetch_*.py) \
-  $(shell find allocators manifests tpch -type f)
+  $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server test lint format manifest fuzzers fuzz test-asan test-tsan test-values test-upgrade \
-  test-spark check-sgx clean
+  test-clients test-spark check-sgx clean
 
 all: build/installed
 
@@ -75,7 +75,7 @@ test-asan test-tsan: all
 	cmake --build build/$(SANITIZER) --target extension
 	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
 	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/run_sanitized.py' $(SANITIZER)" \
-	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py; passed=$$?; \
+	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py tests/test_postgres_*.py; passed=$$?; \
 	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed
 
 test-values: all
@@ -85,6 +85,13 @@ test-upgrade: all
 	mkdir -p build/release-1 && git archive $(RELEASE_1) | tar -x -C build/release-1
 	$(MAKE) -C build/release-1
 	DUCKSEAL_TEST_RELEASE_1="$(CURDIR)/build/release-1/$(BIN)/duckseal" $(BIN)/pytest tests/test_release_1.py
+
+test-clients: CLIENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/duckseal
+test-clients: all
+	tests/clients/install.sh "$(CLIENTS)"
+	$(BIN)/pip install --quiet playwright pyodbc
+	DUCKSEAL_TEST_CLIENTS="$(CLIENTS)" DUCKSEAL_TEST_PSQL="$(CLIENTS)/postgresql-18/bin/psql" \
+	  $(BIN)/pytest tests/test_postgres_catalog.py tests/test_other_clients.py tests/test_superset.py
 
 test-spark: all
 	$(BIN)/pip install --quiet pyspark

@@ -1,5 +1,6 @@
 import os
 
+import oracle
 import pytest
 from serving import RUNTIMES, deploy
 from support import KEYS, write_keys
@@ -50,3 +51,13 @@ def fresh(tmp_path):
     """A server of the test's own, still locked."""
     with deploy(tmp_path, "native").running() as deployment:
         yield deployment
+
+
+@pytest.fixture(scope="session")
+def pair(tmp_path_factory, private_home):
+    if not oracle.programs():
+        pytest.skip("PostgreSQL's server is not installed")
+    with oracle.postgresql() as superuser, oracle.deploy_tables(tmp_path_factory.mktemp("pair")).running() as server:
+        server.unlock()
+        with oracle.proxy(server) as url:
+            yield oracle.Pair(server, url, oracle.fill(superuser))
