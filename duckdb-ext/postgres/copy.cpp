@@ -30,6 +30,13 @@ void RequireKnownColumns(const CopyFormat& format, const ResultColumns& columns)
   }
 }
 
+std::vector<std::string> NamesOf(const ResultColumns& columns) {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const ResultColumn& column : columns) names.push_back(column.name);
+  return names;
+}
+
 /// Gathers rows as text, and has DuckDB cast them as it inserts them.
 class Inserter {
  public:
@@ -40,7 +47,7 @@ class Inserter {
         types_(TextTypes()),
         batch_(connection.GetFactory(), types_),
         insert_(Admit(statement)) {
-    insert_.AddCollection(kBatchName, batch_);
+    insert_.AddCollection(kBatchName, batch_, NamesOf(columns));
   }
 
   void Add(const Elements& row) {
@@ -56,12 +63,15 @@ class Inserter {
   bool IsFull() const { return bytes_ >= kBatchBytes; }
 
   /// Returns the number of rows.
-  uint64_t Insert() {
+  uint64_t Insert() try {
     MoveRowsToBatch();
     const uint64_t count = connection_.Execute(insert_).Drain();
     batch_.Reset();
     bytes_ = 0;
     return count;
+  } catch (const cxx::Exception& error) {  // The rest of the message quotes our own statement.
+    const std::string message = error.what();
+    throw cxx::Exception(error.GetCode(), message.substr(0, message.find("\n\nLINE ")));
   }
 
  private:
@@ -78,7 +88,7 @@ class Inserter {
     for (const ResultColumn& column : columns_) {
       names.push_back(SqlName(column.name));
       const bool is_json = column.type.element->oid == Oid::kJson;
-      values.push_back("col" + std::to_string(names.size()) + (is_json ? "::" + column.type.Holder() : ""));
+      values.push_back(names.back() + (is_json ? "::" + column.type.Holder() : ""));
     }
     const std::string table = Rewrite(Tokens(statement.As<command::CopyIn>()->table), NamesInCatalog(), {}).sql;
     const std::string sql = "INSERT INTO " + table + " (" + Join(names, ", ") + ") SELECT " + Join(values, ", ");
@@ -186,9 +196,7 @@ uint64_t CopyFromClient(cxx::Connection& connection, Channel& channel, const Sta
   } catch (const cxx::Exception&) {
     throw SqlError("42501", "COPY FROM is allowed only into a temporary table. Make one with CREATE TEMP TABLE");
   }
-  std::vector<std::string> names;
-  for (const ResultColumn& column : columns) names.push_back(column.name);
-  CopyReader reader(format, std::move(names), [&](const Elements& row) { inserter.Add(row); });
+  CopyReader reader(format, NamesOf(columns), [&](const Elements& row) { inserter.Add(row); });
 
   AppendCopyResponse(channel.out, 'G', format, columns.size());
   channel.Flush();

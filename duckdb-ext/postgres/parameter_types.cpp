@@ -105,6 +105,10 @@ class Inference {
         known_(std::move(known)) {}
 
   std::vector<ParameterType> Run() {
+    for (const Use& use : uses_) {  // A cast says it without a probe.
+      const auto cast = known_[use.number - 1] ? std::nullopt : CastOf(tokens_, use.at);
+      if (const auto type = cast ? TargetOf(tokens_, *cast) : std::nullopt) known_[use.number - 1] = {*type, ""};
+    }
     std::map<size_t, const Use*> first_uses;
     for (const Use& use : uses_) {
       if (!known_[use.number - 1]) first_uses.emplace(use.number, &use);

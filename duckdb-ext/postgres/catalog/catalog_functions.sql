@@ -35,7 +35,8 @@ CREATE MACRO to_regtype(name) AS TRY_CAST(name::VARCHAR AS regtype);
 CREATE MACRO to_regproc(name) AS TRY_CAST(name::VARCHAR AS regproc);
 CREATE MACRO to_regnamespace(name) AS TRY_CAST(name::VARCHAR AS regnamespace);
 CREATE MACRO to_regrole(name) AS TRY_CAST(name::VARCHAR AS regrole);
-CREATE MACRO format_type(type_id, modifier) AS _pg_format_type(_pg_id(type_id), coalesce(modifier::INTEGER, -1)::VARCHAR);
+CREATE MACRO format_type(type_id, modifier) AS
+  _pg_format_type(_pg_id(type_id), coalesce(modifier::INTEGER, -1)::VARCHAR);
 CREATE MACRO pg_get_userbyid(id) AS CASE id WHEN 10 THEN 'owner' WHEN 16384 THEN _pg_user() END;
 CREATE MACRO quote_ident(name) AS _pg_quote_ident(name::VARCHAR);
 CREATE MACRO pg_get_keywords() AS TABLE
@@ -60,7 +61,7 @@ CREATE MACRO pg_ts_parser_is_visible(id) AS true;
 CREATE MACRO pg_ts_template_is_visible(id) AS true;
 CREATE MACRO pg_type_is_visible(id) AS true;
 
--- Privileges. A role reads all that it sees, and changes only what is temporary. The first of three arguments is a user.
+-- Privileges. A role reads all that it sees, and changes only what is temporary. `who` is the user.
 
 CREATE MACRO _pg_may(relation, privilege) AS
   _pg_schema_of(_pg_id(relation::regclass)) = 'pg_temp_1'

@@ -32,7 +32,8 @@ CREATE MACRO btrim(text, characters := ' ') AS trim(text, characters);
 CREATE MACRO initcap(text) AS array_to_string(list_transform(
   regexp_extract_all(text, '[\pL\pN]+|[^\pL\pN]+'), lambda word: upper(word[1]) || lower(word[2:])), '');
 CREATE MACRO parse_ident(text) AS list_transform(
-  regexp_extract_all(text, '"(?:[^"]|"")*"|[^." ]+'), lambda part: if(part[1] = '"', replace(part[2:-2], '""', '"'), lower(part)));
+  regexp_extract_all(text, '"(?:[^"]|"")*"|[^." ]+'),
+  lambda part: if(part[1] = '"', replace(part[2:-2], '""', '"'), lower(part)));
 CREATE MACRO quote_literal(value) AS '''' || replace(value::VARCHAR, '''', '''''') || '''';
 CREATE MACRO quote_nullable(value) AS coalesce(quote_literal(value), 'NULL');
 

@@ -10,12 +10,6 @@ namespace {
 
 using Kind = Tokens::Kind;
 
-std::optional<WireType> TargetOf(const Tokens& tokens, const Cast& cast) {
-  constexpr size_t kLongestName = 64;
-  const Bytes name = tokens.Text(cast.type_begin, cast.type_end);
-  return name.size() > kLongestName ? std::nullopt : FindType(Lower(name));
-}
-
 bool IsPlainNumeric(const Tokens& tokens, const Cast& cast) {
   const size_t size = cast.type_end - cast.type_begin;
   return tokens.IsAny(cast.type_begin, {"numeric", "decimal"}) &&

@@ -1,5 +1,7 @@
 #include "postgres/syntax/operands.hpp"
 
+#include "base/text.hpp"
+
 namespace duckseal::postgres {
 namespace {
 
@@ -86,6 +88,12 @@ std::optional<Cast> CastOf(const Tokens& tokens, size_t at) {
   if (tokens.Is(at - 2, "cast") && tokens.Partner(at - 1) == type_end)
     return Cast{at - 2, type_end + 1, at + 2, type_end};
   return std::nullopt;
+}
+
+std::optional<WireType> TargetOf(const Tokens& tokens, const Cast& cast) {
+  constexpr size_t kLongestName = 64;
+  const std::string_view name = tokens.Text(cast.type_begin, cast.type_end);
+  return name.size() > kLongestName ? std::nullopt : FindType(Lower(name));
 }
 
 }  // namespace duckseal::postgres

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "postgres/syntax/tokens.hpp"
+#include "postgres/values/types.hpp"
 
 namespace duckseal::postgres {
 
@@ -26,5 +27,7 @@ struct Cast {
 
 /// The cast of the one token at `at`.
 std::optional<Cast> CastOf(const Tokens& tokens, size_t at);
+/// Its type, if that is one of PostgreSQL's.
+std::optional<WireType> TargetOf(const Tokens& tokens, const Cast& cast);
 
 }  // namespace duckseal::postgres
