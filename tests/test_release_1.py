@@ -130,6 +130,7 @@ def test_todays_launcher_runs_a_released_deployment(tmp_path):
 @needs_the_release
 def test_the_released_command_line_unlocks_and_locks_todays_server(tmp_path):
     with deploy(tmp_path, "native").running() as server:
+        server.edit_policy('compatibility = "postgresql"', "")  # That release's `owner init` did not write it.
         subprocess.run([RELEASED, *server.as_owner("unlock")], check=True)
         assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
         subprocess.run([RELEASED, *server.as_owner("lock")], check=True)
