@@ -5,7 +5,7 @@ import dataclasses
 import hashlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -45,6 +45,16 @@ class File:
 
 
 @dataclass(frozen=True)
+class History:
+    # The revision that made the table or last replaced it, or 0 if no catalog recorded that.
+    created: int = 0
+    # The earliest revision from which the table differs only by appended files.
+    since: int = 0
+    # The revision that added each file after `since`, by its path below the table's folder.
+    appended: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Table:
     # Below the dataset's folder.
     folder: str
@@ -54,16 +64,20 @@ class Table:
     files: tuple[File, ...]
     # A fingerprint of each source of its rows, to notice one that is appended twice.
     sources: tuple[str, ...] = ()
+    # Only `Change.commit` sets it.
+    history: History = field(default_factory=History)
 
     @classmethod
-    def from_json(cls, table: Json) -> "Table":
+    def from_json(cls, table: Json, revision: int) -> "Table":
+        """`revision` is that of its catalog."""
         schema = Schema(
             {column["name"]: column["type"] for column in table["columns"]},
             tuple(column["name"] for column in table["columns"] if column["partition"]),
             table["union_by_name"],
         )
         files = tuple(File(**{f.name: file[f.name] for f in dataclasses.fields(File)}) for file in table["files"])
-        return cls(table["folder"], schema, table["column_keys"], files, tuple(table.get("sources", ())))
+        history = History(table.get("created", 0), table.get("since", revision), table.get("appended", {}))
+        return cls(table["folder"], schema, table["column_keys"], files, tuple(table.get("sources", ())), history)
 
     def to_json(self) -> Json:
         schema = self.schema
@@ -74,6 +88,7 @@ class Table:
             "column_keys": self.column_keys,
             "files": [file.to_json() for file in self.files],
             "sources": self.sources,
+            **dataclasses.asdict(self.history),
         }
 
     @property
@@ -174,7 +189,7 @@ def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalo
             "back or replaced, or the pin is out of date; ask the owner for the current digest."
         )
     document = ring.unseal(stored, f"Cannot open the catalog {folder / NAME}")
-    tables = {name: Table.from_json(table) for name, table in document["tables"].items()}
+    tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
     return Catalog(document["id"], document["revision"], document["key"], tables), digest
 
 

@@ -1,5 +1,6 @@
 """Changes to a dataset. Writing the catalog is the one moment at which a change happens."""
 
+import dataclasses
 import json
 import re
 import shutil
@@ -9,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from duckseal import durable
-from duckseal.data import catalog
+from duckseal.data import catalog, history
 from duckseal.data.catalog import Catalog, File, Table, is_dataset
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
@@ -39,6 +40,7 @@ class Change:
     def __init__(self, folder: Path, ring: KeyRing, current: Catalog) -> None:
         self.folder, self.ring, self.catalog = folder, ring, current
         self.staging = folder / STAGING
+        self._loaded = dict(current.tables)
         self._committed = set(current.by_path())
         # What an earlier release stored must not keep the owner from changing other tables, or from mending it.
         self._known_faults = current.faults()
@@ -68,6 +70,9 @@ class Change:
         for parent in {parent for _, path in moves for parent in path.parents}:
             durable.sync(self.folder / parent)
         self.catalog.revision += 1
+        for name, table in self.catalog.tables.items():
+            past = history.following(self._loaded.get(name), table, self.catalog.revision)
+            self.catalog.tables[name] = dataclasses.replace(table, history=past)
         stored = self.catalog.sealed(self.ring)
         durable.write_file(self.folder / catalog.NAME, stored)
         return catalog.digest_of(stored)
