@@ -77,6 +77,10 @@ std::vector<std::string> Custodian::Unlock(Release release) {
       failures.push_back("role " + Quoted(name) + " is unavailable: " + error.what());
     }
   }
+  {
+    const std::lock_guard lock(mutex_);
+    is_ready_ = std::any_of(roles_.begin(), roles_.end(), [](const auto& role) { return role.second.instance; });
+  }
   if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
   return warnings;
 }
@@ -224,11 +228,17 @@ void Custodian::Vacate(Seat* seat) {
   seat_vacated_.notify_all();
 }
 
-void Custodian::Cancel(Bytes cancel_key) {
+bool Custodian::Cancel(Bytes cancel_key) {
   const std::lock_guard lock(mutex_);
-  for (const Seat* seat : seats_) {
-    if (Secret(cancel_key) == Secret(Bytes(seat->cancel_key))) seat->visitor.CancelQuery();
-  }
+  const auto has_key = [&](const Seat* seat) { return Secret(cancel_key) == Secret(Bytes(seat->cancel_key)); };
+  const auto seat = std::find_if(seats_.begin(), seats_.end(), has_key);
+  if (seat != seats_.end()) (*seat)->visitor.CancelQuery();
+  return seat != seats_.end();
+}
+
+void Custodian::RequireReady() const {
+  const std::lock_guard lock(mutex_);
+  if (state_ != State::kUnlocked || !is_ready_) throw SqlError("57P03", "the server is locked, or still loading");
 }
 
 }  // namespace duckseal::custody

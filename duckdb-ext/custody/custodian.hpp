@@ -70,7 +70,10 @@ class Custodian {
 
   /// The seat is given up when the last copy goes. `visitor` has to outlive it.
   std::shared_ptr<const Seat> Admit(Visitor& visitor, const std::string& certificate);
-  void Cancel(Bytes cancel_key);
+  /// Returns whether a connection has that key.
+  bool Cancel(Bytes cancel_key);
+  /// Throws unless the first unlock has ended, and left a role serving.
+  void RequireReady() const;
 
  private:
   enum class State { kAwaitingOwner, kUnlocked, kLockedForGood };
@@ -102,6 +105,7 @@ class Custodian {
   mutable std::mutex mutex_;
   std::condition_variable seat_vacated_;
   State state_ = State::kAwaitingOwner;
+  bool is_ready_ = false;
   Revisions seen_;
   Users users_;
   std::map<std::string, Role> roles_;

@@ -55,6 +55,9 @@ Startup Startup::Parse(Bytes body) {
   } else if (code == kCancelCode) {
     startup.kind = Kind::kCancel;
     startup.cancel_key = reader.TakeBytes(8);
+    constexpr Bytes kMark = "passed on";
+    startup.was_passed_on = !reader.AtEnd();
+    if (startup.was_passed_on && reader.TakeBytes(kMark.size()) != kMark) Malformed();
   } else if (code >> 16U == 3) {
     startup.minor_version = static_cast<uint16_t>(code);
     for (std::string name; !(name = reader.TakeString()).empty();) startup.parameters[name] = reader.TakeString();

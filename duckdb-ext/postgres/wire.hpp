@@ -82,6 +82,8 @@ struct Startup {
   std::map<std::string, std::string> parameters;
   /// For kCancel: the process id and the secret.
   std::string cancel_key;
+  /// For kCancel: another replica did not know the key.
+  bool was_passed_on = false;
 
   static Startup Parse(Bytes body);
 };

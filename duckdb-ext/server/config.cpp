@@ -1,5 +1,6 @@
 #include "server/config.hpp"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 namespace duckseal::server {
@@ -40,6 +41,17 @@ Config Config::Parse(Bytes json) try {
   return config;
 } catch (const Json::exception&) {
   throw Error("the server's configuration is malformed. Start the server with `duckseal run`");
+}
+
+void Config::MoveTo(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  const char* end = address.data() + address.size();
+  const auto parsed = std::from_chars(address.data() + colon + 1, end, port);
+  if (colon == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {
+    throw Error("DUCKSEAL_LISTEN takes an IP address and a port, such as 0.0.0.0:5433");
+  }
+  host = address.substr(0, colon);
+  if (host.size() > 2 && host.front() == '[' && host.back() == ']') host = host.substr(1, host.size() - 2);
 }
 
 }  // namespace duckseal::server

@@ -23,6 +23,8 @@ struct Config {
   uint64_t memory_to_scrub = 0;
 
   static Config Parse(Bytes json);
+  /// Takes IP:PORT. The host decides which connections arrive in any case, so replicas' addresses are not measured.
+  void MoveTo(const std::string& address);
 };
 
 }  // namespace duckseal::server

@@ -13,6 +13,7 @@
 #include "custody/owner_protocol.hpp"
 #include "keys/key_file.hpp"
 #include "postgres/catalog/catalog.hpp"
+#include "server/cancel_relay.hpp"
 #include "server/config.hpp"
 #include "server/fresh_start.hpp"
 #include "server/link.hpp"
@@ -77,9 +78,14 @@ class Server {
 
  private:
   void Receive(std::unique_ptr<Socket>& socket, const Startup& startup) {
-    if (startup.kind == Startup::Kind::kCancel) return custodian_.Cancel(startup.cancel_key);
+    if (startup.kind == Startup::Kind::kCancel) {
+      if (!custodian_.Cancel(startup.cancel_key) && !startup.was_passed_on) relay_.PassOn(socket, startup.cancel_key);
+      return;
+    }
     const std::string peer = socket->PeerFingerprint();
     if (startup.kind != Startup::Kind::kSession || peer.empty()) {
+      // pg_isready and load balancers tell the two apart.
+      custodian_.RequireReady();
       throw SqlError("28000",
                      "this server needs TLS with a client certificate. `duckseal attest` prints the connection string");
     }
@@ -154,6 +160,7 @@ class Server {
   }
 
   void Watch() {
+    relay_.Tick();
     links_.remove_if([](const std::weak_ptr<Link>& watched) {
       const std::shared_ptr<Link> link = watched.lock();
       if (link) link->Tick();
@@ -192,6 +199,7 @@ class Server {
   std::atomic<bool> is_locked_{false};
   /// Only the main thread touches the list.
   std::list<std::weak_ptr<Link>> links_;
+  CancelRelay relay_;
   ThreadPool analyst_threads_;
   ThreadPool owner_threads_;
 };
@@ -221,6 +229,7 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
   const auto serve = [](cxx::Context& context,
                         const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
+    if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
     config.capacity.each_role.add_catalog = postgres::AddCatalog;
     Serve(config);
   };
