@@ -97,7 +97,7 @@ def connect_server(
         root_ca=None if root_ca is None else Path(root_ca),
         allow_unattested=allow_unattested,
     )
-    return analyst.attest(address, identity, trust).connect(**options)
+    return analyst.connect(address, identity, trust, **options)
 
 
 def _writable_temp_directory(database: str) -> dict[str, str]:

@@ -6,15 +6,11 @@ import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from duckseal import durable
 from duckseal.cli import arguments as shared
-from duckseal.client.trust import Trust, check_advisories, check_mrenclave
+from duckseal.client.trust import Trust, check_advisories, check_mrenclave, load_trust
 from duckseal.errors import DucksealError, warn
-
-if TYPE_CHECKING:
-    from duckseal.client.endpoint import Attested
 
 # Those that take a value.
 CLIENT_OPTIONS = {
@@ -54,33 +50,37 @@ def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
     return trust
 
 
-def verdict(server: "Attested") -> str:
-    state = f"attested, TCB status {server.tcb}" if server.tcb else "NOT ATTESTED"
-    return f"instance {server.instance[:16]} ({state})"
-
-
 def _attest(arguments: argparse.Namespace) -> None:
     from duckseal.client import analyst
 
     access = analyst.attest(arguments.address, arguments.identity, trust_of(arguments))
-    print(f"Reached {verdict(access.server)}. Its certificate is saved as {access.pinned}.")
-    print("These strings reach that instance only. After the server restarts, attest again.\n")
-    print(f"psql:     psql {shlex.quote(access.conninfo())}")
-    print(f"psycopg:  {access.conninfo()}")
-    print(f"JDBC:     {access.jdbc_url()}")
-    print(f"URL:      {access.url()}")
-    print("\nFor a tool that takes no certificates, or to carry on across restarts, run `duckseal proxy`.")
+    print(f"Reached {access.server}. Its certificate is saved as {access.pinned}.")
+    if access.server.is_certified:
+        print(f"This string reaches that instance only:\n\npinned:   psql {shlex.quote(access.conninfo())}\n")
+        strings: analyst.Access | analyst.Strings = access.lasting_strings()
+        print("These reach every instance that the data owner's service has attested, also after a restart:\n")
+        if not (access.identity / analyst.SERVERS_CA).exists():
+            warn(f"{access.identity} has no {analyst.SERVERS_CA}. Ask the data owner for it.")
+    else:
+        strings = access
+        print("These strings reach that instance only. After the server restarts, attest again.\n")
+    print(f"psql:     psql {shlex.quote(strings.conninfo())}")
+    print(f"psycopg:  {strings.conninfo()}")
+    print(f"JDBC:     {strings.jdbc_url()}")
+    print(f"URL:      {strings.url()}")
+    print("\nFor a tool that takes no certificates, or to attest each new instance yourself, run `duckseal proxy`.")
 
 
 def _proxy(arguments: argparse.Namespace) -> None:
-    from duckseal.client import analyst, proxy
+    from duckseal.client import endpoint, proxy
 
-    def attest() -> analyst.Access:
-        access = analyst.attest(arguments.address, arguments.identity, trust_of(arguments))
-        print(f"Reached {verdict(access.server)}.", file=sys.stderr)
-        return access
+    address, identity = arguments.address, arguments.identity.absolute()
 
-    with proxy.Proxy(arguments.listen, attest) as door, suppress(KeyboardInterrupt):
+    def attest(certificate: bytes) -> None:
+        tcb = endpoint.verify(address, certificate, load_trust(identity, trust_of(arguments)))
+        print(f"Reached {endpoint.verdict(certificate, tcb)}.", file=sys.stderr)
+
+    with proxy.Proxy(arguments.listen, address, identity, attest) as door, suppress(KeyboardInterrupt):
         print("Give this URL to your tool. It works until you stop the proxy with Ctrl-C.", file=sys.stderr)
         print(door.url, flush=True)
         door.serve_forever()
@@ -114,9 +114,7 @@ def remote_sql(arguments: argparse.Namespace) -> int:
     ):
         raise DucksealError("With --server, the server has the keys and the data. Give only --identity.")
     options = remote_shell.parse_arguments(arguments.for_duckdb)
-    with analyst.attest(arguments.server, arguments.identity, trust_of(arguments)).connect(
-        autocommit=True
-    ) as connection:
+    with analyst.connect(arguments.server, arguments.identity, trust_of(arguments), autocommit=True) as connection:
         remote_shell.run(connection, options)
     return 0
 

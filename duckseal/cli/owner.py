@@ -79,7 +79,7 @@ def _unlock(arguments: argparse.Namespace) -> None:
     with _then_warn(owner, after_lock=False):
         server, dataset, policy = owner.unlock(arguments.address, client.trust_of(arguments))
         print(
-            f"Unlocked {client.verdict(server)} with dataset revision {dataset} and policy revision {policy}.",
+            f"Unlocked {server} with dataset revision {dataset} and policy revision {policy}.",
             flush=True,
         )
         if owner.state()["instances"][server.instance]["loads_tables"]:
@@ -90,7 +90,7 @@ def _lock(arguments: argparse.Namespace) -> int:
     owner = _owner(arguments)
     with _then_warn(owner, after_lock=True) as unconfirmed:
         server = owner.lock(arguments.address, client.trust_of(arguments))
-        print(f"Locked {client.verdict(server)}. It has wiped its keys.", flush=True)
+        print(f"Locked {server}. It has wiped its keys.", flush=True)
     return int(bool(unconfirmed))
 
 

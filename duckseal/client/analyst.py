@@ -1,8 +1,12 @@
 """An analyst's way in: attest, then connect an ordinary client to that one enclave."""
 
 import os
+import shutil
 import ssl
-from contextlib import AbstractContextManager
+import tempfile
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,26 +23,47 @@ from duckseal.client.endpoint import Attested
 from duckseal.client.trust import Trust, load_trust
 from duckseal.errors import DucksealError
 
+# The CA of the owner's service, in a user's folder.
+SERVERS_CA = "servers.crt"
+# Each round tries twice as often as the last to reach the replica that it attested.
+_ROUNDS = 7
+
+
+class _Connection(psycopg.Connection[Any]):
+    def cancel_safe(self, *, timeout: float = 30.0) -> None:
+        """Behind a load balancer, the request may reach a replica whose certificate is not the pinned one."""
+        try:
+            super().cancel_safe(timeout=timeout)
+        except psycopg.OperationalError:
+            self.cancel()
+
 
 @dataclass(frozen=True)
-class Access:
-    server: Attested
-    identity: Path
+class Strings:
+    """A connection's settings, as each kind of client takes them."""
+
+    host: str
+    port: int
     user: str
-    # The server's certificate: the only one that the connection strings trust.
-    pinned: Path
+    identity: Path
+    sslmode: str
+    sslrootcert: Path
+    # With it, `host` is only the name that TLS asks for. Only libpq has this.
+    hostaddr: str | None = None
 
     def _settings(self, key_file: str) -> dict[str, Any]:
-        files = {"sslrootcert": self.pinned, "sslcert": self.identity / "user.crt", "sslkey": self.identity / key_file}
-        return {"user": self.user, "sslmode": "verify-ca", **{name: str(path) for name, path in files.items()}}
+        files = {"sslrootcert": self.sslrootcert, "sslcert": self.identity / "user.crt"}
+        files["sslkey"] = self.identity / key_file
+        settings = {"user": self.user, "sslmode": self.sslmode, **{name: str(path) for name, path in files.items()}}
+        return settings | ({"hostaddr": self.hostaddr} if self.hostaddr else {})
+
+    def _place(self) -> str:
+        return f"{endpoint.join_address(self.host, self.port)}/duckseal"
 
     def conninfo(self) -> str:
         """For psql and psycopg. libpq would prefer GSS encryption to TLS, and so skip the check of the certificate."""
-        place: dict[str, Any] = {"host": self.server.host, "port": self.server.port, "dbname": "duckseal"}
+        place: dict[str, Any] = {"host": self.host, "port": self.port, "dbname": "duckseal"}
         return make_conninfo("", **place, **self._settings("user.key"), gssencmode="disable")
-
-    def _place(self) -> str:
-        return f"{endpoint.join_address(self.server.host, self.server.port)}/duckseal"
 
     def url(self) -> str:
         """For tools that take libpq's settings as a URL."""
@@ -50,27 +75,82 @@ class Access:
         query = urlencode(self._settings("user.pk8") | {"gssEncMode": "disable"}, safe="/", quote_via=quote)
         return f"jdbc:postgresql://{self._place()}?{query}"
 
+
+@dataclass(frozen=True)
+class Access:
+    server: Attested
+    identity: Path
+    user: str
+    # The server's certificate: the only one that the connection strings trust.
+    pinned: Path
+
+    def _strings(self, *, asks_for_quote: bool) -> Strings:
+        host, ip = (endpoint.ATTESTATION_NAME, self.server.ip) if asks_for_quote else (self.server.host, None)
+        return Strings(host, self.server.port, self.user, self.identity, "verify-ca", self.pinned, ip)
+
+    def conninfo(self) -> str:
+        return self._strings(asks_for_quote=self.server.is_certified).conninfo()
+
+    def url(self) -> str:
+        return self._strings(asks_for_quote=self.server.is_certified).url()
+
+    def jdbc_url(self) -> str:
+        """It cannot ask for the certificate with the quote, so it does not work under the owner's service."""
+        return self._strings(asks_for_quote=False).jdbc_url()
+
+    def lasting_strings(self) -> Strings:
+        """These reach any instance that the owner's service has attested."""
+        server = self.server
+        return Strings(server.host, server.port, self.user, self.identity, "verify-full", self.identity / SERVERS_CA)
+
     def session(self, parameters: dict[str, str]) -> AbstractContextManager[ssl.SSLSocket]:
         return self.server.session(self.identity / "user.crt", self.identity / "user.key", parameters)
 
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
         try:
-            return psycopg.connect(self.conninfo(), **options)
+            return _Connection.connect(self._strings(asks_for_quote=True).conninfo(), **options)
         except psycopg.OperationalError as error:
+            if "certificate verify failed" in str(error):
+                raise endpoint.AnotherServer(
+                    "Cannot connect: certificate verify failed, as another server answered than the attested one. "
+                    "Attest again, or use `duckseal proxy` behind a load balancer."
+                ) from None
             raise DucksealError(f"Cannot connect: {str(error).rpartition('FATAL:')[2].strip()}.") from None
 
 
-def _user_name(folder: Path) -> str:
+def user_name(folder: Path) -> str:
     if not (folder / "user.crt").is_file():
         raise DucksealError(f"{folder} has no user.crt. Give --identity the folder that the data owner made for you.")
     certificate = x509.load_pem_x509_certificate((folder / "user.crt").read_bytes())
     return str(certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
 
 
-def attest(address: str, identity: str | os.PathLike[str], trust: Trust) -> Access:
+def attest(address: str, identity: str | os.PathLike[str], trust: Trust, pin_in: Path | None = None) -> Access:
+    """Saves the server's certificate in the folder `pin_in`, or else with the identity."""
     folder = Path(identity).absolute()
-    user = _user_name(folder)
+    user = user_name(folder)
     server = endpoint.attest(address, load_trust(folder, trust))
-    pinned = folder / f"server-{server.host}-{server.port}.crt"
+    pinned = Path(pin_in or folder).absolute() / f"server-{server.host}-{server.port}.crt"
     durable.write_file(pinned, server.pem)
     return Access(server, folder, user, pinned)
+
+
+def _connect_through_balancer(attest_one: Callable[[], Access], options: dict[str, Any]) -> psycopg.Connection[Any]:
+    """libpq cannot check a quote. So this attests first, and tries until it is led to that same replica."""
+    for tries in (1 << exponent for exponent in range(_ROUNDS)):
+        access = attest_one()
+        for _ in range(tries):
+            with suppress(endpoint.AnotherServer):
+                return access.connect(**options)
+    return access.connect(**options)
+
+
+def connect(address: str, identity: str | os.PathLike[str], trust: Trust, **options: Any) -> psycopg.Connection[Any]:
+    pins = Path(tempfile.mkdtemp(prefix="duckseal-"))
+    try:
+        connection = _connect_through_balancer(lambda: attest(address, identity, trust, pins), options)
+    except BaseException:
+        shutil.rmtree(pins)
+        raise
+    weakref.finalize(connection, shutil.rmtree, pins, ignore_errors=True)  # libpq reads it again to cancel a query.
+    return connection

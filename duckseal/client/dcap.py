@@ -51,7 +51,7 @@ def verify_quote(quote: bytes, report_data: bytes, trust: Trust, now: int | None
         raise DucksealError(
             "No MRENCLAVE is expected yet. The owner sets it with `duckseal owner expect`, from their own build."
         )
-    if report.mr_enclave.hex() != trust.mrenclave.lower():
+    if report.mr_enclave.hex() not in (trust.mrenclave.lower(), *trust.also_mrenclaves):
         raise DucksealError(
             f"The server's MRENCLAVE is {report.mr_enclave.hex()}, not the expected {trust.mrenclave}. It runs other "
             "code or settings than the owner built. Do not trust it until the owner has repeated its build."

@@ -1,5 +1,6 @@
 """A door on loopback for tools that cannot pin a certificate or present one."""
 
+import functools
 import hmac
 import ipaddress
 import secrets
@@ -7,20 +8,19 @@ import socket
 import socketserver
 import ssl
 import struct
-import threading
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import cast
 from urllib.parse import quote
 
-from duckseal.client import endpoint, relay
-from duckseal.client.analyst import Access
+from duckseal.client import analyst, endpoint, relay
 from duckseal.errors import DucksealError, warn
 
 CANCEL_REQUEST, GSS_REQUEST = 80877102, 80877104
 PASSWORD_REQUEST = struct.pack("!I", 3)
 LARGEST_MESSAGE = 10_000
 HANDSHAKE_SECONDS = 30
+MOST_REMEMBERED = 1024
 
 
 class Refusal(Exception):
@@ -70,13 +70,13 @@ def _parameters(client: socket.socket, startup: bytes) -> dict[str, str]:
 
 
 class Proxy(socketserver.ThreadingTCPServer):
-    """Each client that gives the password gets a connection of its own to the attested server."""
+    """Each client that gives the password gets a connection of its own to an attested server."""
 
     daemon_threads = True
     allow_reuse_address = True
     request_queue_size = socket.SOMAXCONN
 
-    def __init__(self, listen: str, attest: Callable[[], Access]) -> None:
+    def __init__(self, listen: str, address: str, identity: Path, attest: endpoint.Check) -> None:
         host, port = endpoint.split_address(listen)
         host = "127.0.0.1" if host == "localhost" else host
         try:
@@ -88,8 +88,12 @@ class Proxy(socketserver.ThreadingTCPServer):
                 f"{host} is not a loopback address, and the proxy's clients send and get plaintext. "
                 "Listen on 127.0.0.1, and run the proxy on the machine of the tool."
             )
-        self._attest, self._attesting = attest, threading.Lock()
-        self._access = attest()
+        self._user, self._identity = analyst.user_name(identity), (identity / "user.crt", identity / "user.key")
+        self._server = endpoint.split_address(address)
+        # Behind a load balancer any replica may answer. Each is attested when it first does.
+        self._check = functools.lru_cache(MOST_REMEMBERED)(attest)
+        with endpoint.open_checked(*self._server, self._check):
+            pass
         self._password = secrets.token_urlsafe(24)
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
@@ -100,7 +104,7 @@ class Proxy(socketserver.ThreadingTCPServer):
     @property
     def url(self) -> str:
         place = endpoint.join_address(*self.socket.getsockname()[:2])
-        return f"postgresql://{quote(self._access.user, safe='')}:{self._password}@{place}/duckseal"
+        return f"postgresql://{quote(self._user, safe='')}:{self._password}@{place}/duckseal"
 
     def finish_request(self, request: object, client_address: object) -> None:
         client = cast(socket.socket, request)
@@ -116,7 +120,7 @@ class Proxy(socketserver.ThreadingTCPServer):
     def _serve(self, client: socket.socket) -> None:
         startup = _receive_startup(client)
         if startup.startswith(struct.pack("!I", CANCEL_REQUEST)):  # Its secret stands in for the password.
-            with suppress(DucksealError), self._access.server.connection() as server:
+            with suppress(DucksealError), endpoint.open_checked(*self._server, self._check) as server:
                 server.sendall(_message(b"", startup))
                 server.recv(1)
             return
@@ -129,15 +133,8 @@ class Proxy(socketserver.ThreadingTCPServer):
             relay.between(client, self._connect(stack, parameters))
 
     def _connect(self, stack: ExitStack, parameters: dict[str, str]) -> ssl.SSLSocket:
-        access = self._access
         try:
-            try:
-                return stack.enter_context(access.session(parameters))
-            except endpoint.AnotherServer:
-                with self._attesting:
-                    if self._access is access:
-                        self._access = self._attest()
-                return stack.enter_context(self._access.session(parameters))
+            return stack.enter_context(endpoint.open_session(*self._server, self._check, self._identity, parameters))
         except DucksealError as error:
             warn(str(error))
             raise Refusal("08001", f"duckseal proxy: {error}") from None

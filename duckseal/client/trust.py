@@ -43,6 +43,8 @@ class Trust:
     # A lock sends no secret, and is needed most when something is wrong. So it takes any cached collateral that has not
     # expired, and any TCB status and advisory.
     only_locks: bool = False
+    # Accepted beside `mrenclave`, during a rolling upgrade.
+    also_mrenclaves: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for status in self.allow_tcb:
@@ -75,6 +77,8 @@ def save_trust(folder: Path, trust: Trust) -> None:
     # A release that knows no pins refuses this key. It should do so only where it would otherwise ignore a pin.
     if trust.allow_advisories:
         values["allow_advisories"] = trust.allow_advisories
+    if trust.also_mrenclaves:
+        values["also_mrenclaves"] = trust.also_mrenclaves
     durable.write_file(folder / TRUST, "# The enclave that the data owner built and expects.\n" + toml_lines(values))
 
 
@@ -82,7 +86,7 @@ def load_trust(folder: Path, given: Trust) -> Trust:
     """What is given for this one run adds to what the owner saved."""
     if not (folder / TRUST).exists():
         return given
-    saved = Table.load(folder / TRUST, ("mrenclave", "allow_tcb", "allow_advisories"))
+    saved = Table.load(folder / TRUST, ("mrenclave", "also_mrenclaves", "allow_tcb", "allow_advisories"))
     mrenclave = given.mrenclave or saved.text("mrenclave", "")
     try:
         pins = check_advisories(saved.texts("allow_advisories"))
@@ -94,6 +98,7 @@ def load_trust(folder: Path, given: Trust) -> Trust:
     return dataclasses.replace(
         given,
         mrenclave=check_mrenclave(mrenclave) if mrenclave else None,
+        also_mrenclaves=() if given.mrenclave else tuple(map(check_mrenclave, saved.texts("also_mrenclaves"))),
         allow_tcb=(*saved.texts("allow_tcb"), *given.allow_tcb),
         allow_advisories=(*pins, *given.allow_advisories),
     )
