@@ -37,6 +37,7 @@ def encrypt(
     types: Mapping[str, str] | None = None,
     overwrite: bool = False,
     append: bool = False,
+    keep_old: bool = False,
     digest: str | None = None,
 ) -> Stored:
     """Stores `source` encrypted, in a .parquet file or as a table of a dataset. No plaintext touches a disk.
@@ -54,6 +55,7 @@ def encrypt(
         partition_by=_names(partition_by),
         overwrite=overwrite,
         append=append,
+        keep_old=keep_old,
         digest=digest,
         types=dict(types or {}),
         drop_column_keys=_names(drop_column_keys),

@@ -1,19 +1,34 @@
 """A table's history in the catalog, replacing it under servers that still read it, and `duckseal vacuum`."""
 
 import base64
+import json
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.dataset as ds
 import pytest
-from storing import store
-from support import arrow_write, people
+from storing import WITH_KEY, parquet, rows, store
+from support import arrow_read, arrow_write, ok, people, refused
+from test_datasets import each_kill, killed_at
 
+import duckseal
+from duckseal import durable
 from duckseal.cli import main
 from duckseal.keys.ring import KeyRing
 
 pytestmark = pytest.mark.usefixtures("keys")
 KEYED = ["--keys", "keys.toml"]
 CATALOG = Path("set/_duckseal_catalog")
+ASIDE = Path("set/_duckseal_aside")
+OLD, NEW = [0, 1, 2], [10, 11]
+COMMANDS = {
+    "overwrite": ["encrypt", "new.parquet", "set", *WITH_KEY, "--table", "t", "--partition-by", "p", "--overwrite"],
+    "rekey": ["rekey", "set", "t", *KEYED, "--column-key", "pii=id"],
+    "drop": ["drop", "set", "t", *KEYED],
+}
+REPLACE = [*COMMANDS["overwrite"], "--keep-old"]
+VACUUM = ["vacuum", "set", *KEYED]
 
 
 def document():
@@ -80,3 +95,217 @@ def test_history_starts_at_the_revision_of_a_catalog_without_one():
     forget_history()
     store(people(3, 3), append=True)
     assert (history(), history("other")) == ((0, 2, [3]), (0, 2, []))
+
+
+@pytest.fixture
+def table(keys):
+    store(pa.table({"id": OLD, "p": ["a", "a", "b"]}), partition_by="p")
+    parquet("new.parquet", {"id": NEW, "p": ["b", "c"]})
+
+
+def files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def names(folder="set"):
+    """Without the hidden folder of a killed write of the catalog, which the next such write removes."""
+    return sorted(path.name for path in Path(folder).iterdir() if not path.match(durable.STAGING_PATTERN))
+
+
+def ids():
+    return [value for (value,) in rows("SELECT id FROM t ORDER BY id")] if "t" in document()["tables"] else []
+
+
+def ids_without_catalog(folder="set"):
+    """As pyarrow's dataset reader finds them, which hides the same names as Spark."""
+    found = ds.dataset(folder, format="parquet", schema=pa.schema([])).files
+    return sorted(value for path in found for value in arrow_read(path)["id"].to_pylist())
+
+
+def decrypted_ids():
+    shutil.rmtree("plain", ignore_errors=True)
+    assert main(["decrypt", "set", "plain", *KEYED]) == 0
+    return sorted(ds.dataset("plain", schema=pa.schema([("id", pa.int64())])).to_table()["id"].to_pylist())
+
+
+@pytest.mark.parametrize(("command", "after"), [("overwrite", NEW), ("rekey", OLD), ("drop", [])])
+def test_the_old_folder_stays_aside_until_a_vacuum(table, command, after):
+    old = files("set/t")
+    assert "under their old keys" in ok(*COMMANDS[command], "--keep-old")
+    assert files(ASIDE / "1/t") == old
+    assert ids() == ids_without_catalog() == decrypted_ids() == after
+    report = json.loads(ok("inspect", "set", *KEYED, "--verify", "--json"))
+    assert (report["dataset"]["stray_files"], len(report["files"])) == ([], 2 if after else 0)
+
+    rest = {path: content for path, content in files("set").items() if path.parts[0] != ASIDE.name}
+    assert "Deleted 2 old files, which freed " in ok(*VACUUM)
+    assert (files("set"), ASIDE.exists()) == (rest, False)
+    assert "no old files" in ok(*VACUUM)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_reader_of_the_old_revision_goes_on(table, command):
+    with duckseal.connect("keys.toml", dataset="set") as earlier:
+        assert main([*COMMANDS[command], "--keep-old"]) == 0
+        assert earlier.execute("SELECT id, p FROM t ORDER BY id").fetchall() == [(0, "a"), (1, "a"), (2, "b")]
+
+
+def test_each_replaced_version_has_its_own_place(table):
+    store(pa.table({"id": [3], "p": ["a"]}), append=True, keep_old=True)
+    store(people(3), table="other", overwrite=True, keep_old=True)
+    assert not ASIDE.exists()
+    Path("set/t").chmod(0o750)
+    for _ in range(2):
+        assert "duckseal vacuum set" in store("new.parquet", overwrite=True, keep_old=True).notes[-1]
+    assert {name: ids_without_catalog(ASIDE / name) for name in names(ASIDE)} == {"1": [*OLD, 3], "4": NEW}
+    assert Path("set/t").stat().st_mode & 0o777 == 0o750
+
+
+def test_other_commands_leave_the_old_files_alone_and_say_so(table):
+    assert main(REPLACE) == 0
+    kept = files(ASIDE)
+    assert 'table "t": 2 rows in 2 files' in ok("adopt", "set", *KEYED, "--overwrite")
+    assert len(json.loads(ok("inspect", "set", "--json"))["files"]) == 2
+    assert "Decrypted 2 files" in ok("decrypt", "set/**/*.parquet", "plain", *KEYED)
+    assert "under their old keys" in ok("keys", "rotate", "set", *KEYED, "--to", "finance")
+    assert "under their old keys" in ok(*COMMANDS["rekey"])
+    assert files(ASIDE) == kept
+
+
+def test_sparks_markers_and_key_material_go_with_their_folder():
+    arrow_write(people(3), "set/t/0.parquet", encryption={"internal_key_material": False})
+    Path("set/t/_SUCCESS").touch()
+    assert main(["adopt", "set", *KEYED]) == 0
+    forget_history()
+    old = files("set/t")
+    store(people(2), overwrite=True, keep_old=True)
+    assert (files(ASIDE / "0/t"), len(names("set/t"))) == (old, 1)
+
+
+@pytest.mark.parametrize(("command", "after"), [("overwrite", NEW), ("rekey", OLD), ("drop", [])])
+def test_a_kill_leaves_the_old_or_the_new_table(table, command, after):
+    seen = set()
+    for _ in each_kill(*COMMANDS[command], "--keep-old"):
+        revision = document()["revision"]
+        seen.add((revision, (ASIDE / "1/t").exists()))
+        expected = OLD if revision == 1 else after
+        assert ids_without_catalog() in (OLD, after, [])
+        assert decrypted_ids() == expected
+        assert main(["inspect", "set", *KEYED, "--verify"]) == 0
+        assert main(VACUUM) == 0
+        assert ids() == ids_without_catalog() == expected
+        assert names() == [CATALOG.name, "t"][: 2 if expected else 1]
+    assert seen == {(1, False), (1, True), (2, True)}
+
+
+def kill_before_the_catalog():
+    for _ in each_kill(*REPLACE):
+        if ids_without_catalog() == NEW:
+            break
+    shutil.rmtree("before")
+    assert document()["revision"] == 1
+
+
+def test_undoing_survives_a_kill_too(table):
+    kill_before_the_catalog()
+    for _ in each_kill(*VACUUM):
+        assert ids_without_catalog() in (OLD, NEW, [])
+        assert decrypted_ids() == OLD
+        assert main(REPLACE) == 0
+        assert (ids(), ids_without_catalog(), ids_without_catalog(ASIDE / "1")) == (NEW, NEW, OLD)
+
+
+def test_adopt_does_not_take_the_files_of_a_killed_command(table):
+    kill_before_the_catalog()
+    assert main(["adopt", "set", *KEYED, "--overwrite"]) == 0
+    assert ids() == OLD
+
+
+def test_a_killed_vacuum_is_run_again(table):
+    assert main(REPLACE) == 0
+    assert killed_at(1, *VACUUM)
+    assert ids() == NEW
+    assert "Deleted 1 old file," in ok(*VACUUM)
+
+
+def replace_by_link(path, target):
+    Path(path).rename(target)
+    Path(path).symlink_to(Path(target).absolute())
+
+
+OBSTACLES = {
+    "set/t is a symbolic link": lambda: replace_by_link("set/t", "elsewhere"),
+    "set/t/p=a is a symbolic link": lambda: replace_by_link("set/t/p=a", "elsewhere"),
+    "_duckseal_aside is a symbolic link": lambda: ASIDE.symlink_to(Path.cwd() / "elsewhere"),
+    "notes.txt is in its folder": lambda: Path("set/t/p=a/notes.txt").touch(),
+    ".notes is in its folder": lambda: Path("set/t/.notes").touch(),
+    "1/t already exists": lambda: shutil.copytree("set/t", ASIDE / "1/t"),
+}
+
+
+@pytest.mark.parametrize("message", OBSTACLES)
+def test_a_folder_that_cannot_move_is_refused(table, message, capsys):
+    OBSTACLES[message]()
+    before = files("set")
+    for command in COMMANDS.values():
+        assert main([*command, "--keep-old"]) == 1
+        assert message in capsys.readouterr().err
+    assert (files("set"), ids()) == (before, OLD)
+
+
+def test_keeping_needs_a_folder_for_the_table(table):
+    assert "for a dataset" in refused("encrypt", "new.parquet", "one.parquet", *WITH_KEY, "--overwrite", "--keep-old")
+    arrow_write(people(3), "flat/0.parquet")
+    assert main(["adopt", "flat", *KEYED]) == 0
+    assert "the dataset's own" in refused("drop", "flat", "flat", *KEYED, "--keep-old")
+
+
+def test_vacuum_needs_the_lock_and_the_pinned_catalog(table):
+    assert main(REPLACE) == 0
+    assert "not the pinned" in refused(*VACUUM, "--digest", "00" * 32)
+    with durable.locked(Path("set")):
+        assert "Another duckseal command" in refused(*VACUUM)
+    assert ids_without_catalog(ASIDE / "1") == OLD
+
+
+def test_vacuum_deletes_nothing_under_a_catalog_that_is_out_of_date(table):
+    earlier = CATALOG.read_bytes()
+    assert main(REPLACE) == 0
+    CATALOG.write_bytes(earlier)
+    before = files("set")
+    assert "put the latest one in its place" in refused(*VACUUM)
+    assert files("set") == before
+    Path("set/t").rename("elsewhere")
+    assert "no old files" in ok(*VACUUM)
+    assert ids() == ids_without_catalog() == OLD
+
+
+def test_vacuum_follows_no_link(table):
+    assert main(REPLACE) == 0
+    replace_by_link(ASIDE / "1/t", "first")
+    replace_by_link(ASIDE, "second")
+    assert "is a symbolic link" in refused(*VACUUM)
+    ASIDE.unlink()
+    Path("second").rename(ASIDE)
+    assert main(VACUUM) == 0
+    assert (ASIDE.exists(), ids_without_catalog("first")) == (False, OLD)
+
+
+def test_vacuum_spares_a_listed_file_behind_a_link(table):
+    assert main(REPLACE) == 0
+    replace_by_link("set/t", ASIDE / "current")
+    assert 'table "t" still reads' in refused(*VACUUM)
+    assert ids() == NEW
+
+
+def test_a_journal_reaches_neither_outside_nor_a_listed_file(table):
+    listed = next(Path("set/t/p=a").iterdir())
+    Path("set/alias").symlink_to("t/p=a")
+    Path("set/out").symlink_to("..")
+    Path("set/t/left.parquet").touch()
+    Path("set/_duckseal_staging").mkdir()
+    others = [f"alias/{listed.name}", f"t/../t/p=a/{listed.name}", str(listed.absolute())]
+    journal = [*others, "../new.parquet", "out/new.parquet", "t/left.parquet"]
+    Path("set/_duckseal_staging/in-motion.json").write_text(json.dumps(journal))
+    assert main(VACUUM) == 0
+    assert (ids(), Path("new.parquet").exists(), names("set/t")) == (OLD, True, ["p=a", "p=b"])

@@ -1,4 +1,4 @@
-"""The data owner's commands: encrypt, decrypt, inspect, adopt, rekey and drop."""
+"""The data owner's commands: encrypt, decrypt, inspect, adopt, rekey, drop and vacuum."""
 
 import argparse
 import csv
@@ -8,11 +8,13 @@ import os
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
-from duckseal.data import dataset, inspect
+from duckseal.data import aside, dataset, inspect
 from duckseal.data.names import ByName, is_within
 from duckseal.data.request import Request, Stored, TextOptions
+from duckseal.data.vacuum import vacuum
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.sizes import format_size
 from duckseal.storing import by_column
 from duckseal.tables import counted, format_table
 
@@ -71,7 +73,7 @@ def _encrypt(arguments: argparse.Namespace) -> None:
 
     options = ("encoding", "separator", "header", "decimal", "date_format", "sheet")
     text = TextOptions(**{name: getattr(arguments, name) for name in options}, text_columns=tuple(arguments.text))
-    same = ("table", "partition_by", "overwrite", "append", "aad_prefix", "digest", "from_table")
+    same = ("table", "partition_by", "overwrite", "append", "keep_old", "aad_prefix", "digest", "from_table")
     request = Request(
         arguments.key,
         by_column(map(_column_key, arguments.column_key)),
@@ -93,7 +95,15 @@ def _rekey(arguments: argparse.Namespace) -> None:
     from duckseal.data.rekey import rekey
 
     keys, ring = by_column(map(_column_key, arguments.column_key)), KeyRing(arguments.keys)
-    stored = rekey(arguments.dataset, arguments.table, keys, arguments.drop_column_key, ring, arguments.digest)
+    stored = rekey(
+        arguments.dataset,
+        arguments.table,
+        keys,
+        arguments.drop_column_key,
+        ring,
+        arguments.digest,
+        keep_old=arguments.keep_old,
+    )
     _show(stored, "the footer key")
     print(f'Rewrote {counted(stored.rows, "row")} of table "{stored.table}", as {counted(stored.files, "file")}.')
     print(shared.revision_line(stored.revision or 0, stored.digest or ""))
@@ -101,10 +111,20 @@ def _rekey(arguments: argparse.Namespace) -> None:
 
 def _drop(arguments: argparse.Namespace) -> None:
     table, revision, digest = dataset.drop(
-        arguments.dataset, arguments.table, KeyRing(arguments.keys), arguments.digest
+        arguments.dataset, arguments.table, KeyRing(arguments.keys), arguments.digest, keep_old=arguments.keep_old
     )
     print(f'Dropped table "{arguments.table}": {counted(table.rows, "row")} in {counted(len(table.files), "file")}.')
+    for note in aside.reminders(arguments.dataset):
+        print(f"Note: {note}")
     print(shared.revision_line(revision, digest))
+
+
+def _vacuum(arguments: argparse.Namespace) -> None:
+    freed = vacuum(arguments.dataset, KeyRing(arguments.keys), arguments.digest)
+    if freed.files:
+        print(f"Deleted {counted(freed.files, 'old file')}, which freed {format_size(freed.size)}.")
+    else:
+        print(f"{arguments.dataset} has no old files to delete.")
 
 
 def _decrypt(arguments: argparse.Namespace) -> None:
@@ -159,11 +179,17 @@ def add_commands(commands: shared.Commands) -> None:
             help="put these under the footer key",
         )
 
+    def add_keep_old(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "--keep-old", action="store_true", help="keep the table's old files for running servers, until a vacuum"
+        )
+
     def add_table(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("dataset", type=Path, metavar="DATASET")
         parser.add_argument("table", metavar="TABLE")
         shared.add_keys(parser)
         shared.add_digest(parser)
+        add_keep_old(parser)
 
     parser = shared.command(commands, "encrypt", _encrypt, "encrypt Parquet, CSV, JSON, Excel, Arrow or a DuckDB table")
     parser.add_argument("source", metavar="SRC", help="a file, folder or glob, or - for standard input")
@@ -181,6 +207,7 @@ def add_commands(commands: shared.Commands) -> None:
     existing = parser.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="replace an existing file or table")
     existing.add_argument("--append", action="store_true", help="add to an existing table")
+    add_keep_old(parser)
     text = parser.add_argument_group("for text files, where detection cannot tell")
     text.add_argument("--encoding", metavar="NAME")
     text.add_argument("--separator", type=_separator, metavar="CHAR")
@@ -217,3 +244,8 @@ def add_commands(commands: shared.Commands) -> None:
     add_column_keys(parser)
 
     add_table(shared.command(commands, "drop", _drop, "remove a table and its files from a dataset"))
+
+    parser = shared.command(commands, "vacuum", _vacuum, "delete the files that --keep-old has left in a dataset")
+    parser.add_argument("dataset", type=Path, metavar="DATASET")
+    shared.add_keys(parser)
+    shared.add_digest(parser)

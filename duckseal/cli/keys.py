@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
+from duckseal.data import aside
 from duckseal.keys.key_file import KeyInfo, add_keys
 from duckseal.keys.ring import KeyRing
 from duckseal.tables import format_table
@@ -32,6 +33,8 @@ def _rotate(arguments: argparse.Namespace) -> None:
     old, new, files, revision, digest = rotate(arguments.dataset, ring, arguments.old, arguments.new, arguments.digest)
     target, retired = (f'"{new}"', f'"{old}"') if new != old else ("its latest version", "the earlier versions")
     print(f'Moved {files} files from "{old}" to {target}. This dataset no longer needs {retired}.')
+    for note in aside.reminders(arguments.dataset):
+        print(f"Note: {note}")
     print(shared.revision_line(revision, digest))
 
 

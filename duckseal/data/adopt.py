@@ -99,10 +99,11 @@ def adopt(
 ) -> Adopted:
     if not folder.is_dir():
         raise DucksealError(f"{folder} is not a folder. Name the folder that holds the tables.")
-    found = listing.parquet_at(str(folder))
-    places = _find_tables(folder, found.files, table)
     adopted = {}
     with dataset.changing(folder, ring, key or "", digest) as change:
+        # Only now are the files of a killed command gone, or back in their place.
+        found = listing.parquet_at(str(folder))
+        places = _find_tables(folder, found.files, table)
         for wanted, place in places.items():
             name, known = change.catalog.find(dataset.check_table_name(wanted))
             if known is None or overwrite:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from duckseal import durable
-from duckseal.data import catalog, listing, parquet_source
+from duckseal.data import aside, catalog, listing, parquet_source
 from duckseal.data.parts import Part
 from duckseal.data.workbench import Workbench, workbench
 from duckseal.errors import DucksealError, warn
@@ -77,7 +77,7 @@ def decrypt(
     is_single = digest is None and Path(source).is_file() and not destination.is_dir()
     if catalog.is_dataset(Path(source)) or digest is not None:
         files = {
-            Path(source, stored): (PurePosixPath(name, file.path), {"listed": file.to_json()})
+            aside.locate(Path(source), table, stored): (PurePosixPath(name, file.path), {"listed": file.to_json()})
             for name, table in catalog.load_with_keys(Path(source), ring, digest, required=True).tables.items()
             for stored, file in table.by_path().items()
         }

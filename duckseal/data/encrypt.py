@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from duckseal import durable
-from duckseal.data import catalog, dataset, formats, listing, partitions, read_back, readers, sources
+from duckseal.data import aside, catalog, dataset, formats, listing, partitions, read_back, readers, sources
 from duckseal.data.catalog import Table
 from duckseal.data.judge import ValueJudge
 from duckseal.data.names import ByName
@@ -55,6 +55,8 @@ def _to_file(source: Any, target: Path, request: Request, ring: KeyRing) -> Stor
         raise DucksealError(
             f"--append, --partition-by, --table and --digest are for a dataset. Name a folder instead of {target}."
         )
+    if request.keep_old:
+        raise DucksealError(f"--keep-old is for a dataset. Leave it out, or name a folder instead of {target}.")
     if isinstance(source, Source):
         if len(source.files) > 1:
             raise DucksealError(
@@ -160,6 +162,9 @@ def _to_dataset(source: Any, folder: Path, request: Request, ring: KeyRing) -> S
         name, existing = change.catalog.find(wanted)
         _check_place(source, change, name, existing, request)
         kept, notes = existing if request.append else None, list[str]()
+        is_replacing = existing is not None and request.overwrite
+        if is_replacing and request.keep_old:
+            change.keep_old(name)
 
         @functools.cache
         def open_kept() -> str:
@@ -171,7 +176,7 @@ def _to_dataset(source: Any, folder: Path, request: Request, ring: KeyRing) -> S
         change.catalog.tables[name], arriving = store(change, name, plan, kept, bench)
         notes += plan.notes + _settle_catalog_key(change, existing, request.key)
         digest = change.commit(arriving)
-    notes = list(dict.fromkeys(notes))
+    notes = list(dict.fromkeys(notes)) + (aside.reminders(folder) if is_replacing else [])
     return Stored(plan.schema, plan.column_keys, plan.rows, len(arriving), notes, name, change.catalog.revision, digest)
 
 

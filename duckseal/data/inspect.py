@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from duckseal.data import catalog, listing
+from duckseal.data import aside, catalog, listing
 from duckseal.keys.ring import KeyRing
 from duckseal.native import UnusableFile
 from duckseal.tables import format_table
@@ -90,7 +90,9 @@ def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest
                 str(path) for path in listing.of_folder(folder).keep_parquet().files if path not in listed
             ]
             files = [
-                _report_file(ring, folder / path, table.column_keys, verify=verify, listed=file.to_json())
+                _report_file(
+                    ring, aside.locate(folder, table, path), table.column_keys, verify=verify, listed=file.to_json()
+                )
                 for table in current.tables.values()
                 for path, file in table.by_path().items()
             ]

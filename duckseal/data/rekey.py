@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from duckseal.data import column_keys, dataset, partitions, read_back
+from duckseal.data import aside, column_keys, dataset, partitions, read_back
 from duckseal.data.catalog import File, Table
 from duckseal.data.encrypt import store
 from duckseal.data.names import ByName
@@ -31,11 +31,20 @@ def _step(
 
 
 def rekey(
-    folder: Path, table_name: str, given: Mapping[str, str], dropped: Sequence[str], ring: KeyRing, digest: str | None
+    folder: Path,
+    table_name: str,
+    given: Mapping[str, str],
+    dropped: Sequence[str],
+    ring: KeyRing,
+    digest: str | None,
+    *,
+    keep_old: bool = False,
 ) -> Stored:
     """The files keep their footer keys' ids, and get new data keys."""
     with dataset.changing(folder, ring, None, digest) as change, workbench(ring, change.staging) as bench:
         name, table = change.catalog.require(table_name)
+        if keep_old:
+            change.keep_old(name)
         keys = column_keys.changed(table.column_keys, table.schema.types, given, dropped)
         refuse_keyed_partitions(keys, table.schema.partitions)
         files = change.files_of(table)
@@ -51,4 +60,5 @@ def rekey(
         rewritten, arriving = store(change, name, Plan(table.schema, keys, folders, steps, []), None, bench)
         change.catalog.tables[name] = dataclasses.replace(rewritten, sources=table.sources)
         new_digest = change.commit(arriving)
-    return Stored(table.schema, keys, table.rows, len(arriving), [], name, change.catalog.revision, new_digest)
+    notes = aside.reminders(folder)
+    return Stored(table.schema, keys, table.rows, len(arriving), notes, name, change.catalog.revision, new_digest)

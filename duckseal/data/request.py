@@ -36,6 +36,8 @@ class Request:
     drop_column_keys: tuple[str, ...] = ()
     # The table to take from a DuckDB database.
     from_table: str | None = None
+    # Whether a replaced table's files stay until a vacuum.
+    keep_old: bool = False
 
 
 @dataclass(frozen=True)
