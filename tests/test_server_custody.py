@@ -210,7 +210,7 @@ def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
 
 def test_a_later_protocol_can_lock_but_not_unlock(fresh, monkeypatch):
     fresh.unlock()
-    monkeypatch.setattr(protocol, "VERSION", protocol.VERSION + 1)
+    monkeypatch.setattr(protocol, "VERSION", protocol.LASTING_VERSION + 1)
     with pytest.raises(DucksealError, match="speaks the owner's protocol up to version"):
         fresh.unlock()
     fresh.lock()

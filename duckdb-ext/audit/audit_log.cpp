@@ -98,14 +98,17 @@ std::optional<std::string> AuditLog::RecordWhenPossible(const Fields& fields) tr
   return error.what();
 }
 
-void AuditLog::CatchUp() try {
+std::optional<Head> AuditLog::CatchUp() try {
   std::unique_lock lock(mutex_);
-  if (position_.records == 0) return;
+  if (position_.records == 0) return std::nullopt;
   Write(position_);
   const uint64_t size = position_.file_size;
+  const Head head{position_.records, position_.last_hash};
   lock.unlock();
   Sync(size);
-} catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next record tries again, and reports it
+  return head;
+} catch (const Error&) {
+  return std::nullopt;  // The next record tries again, and reports it.
 }
 
 Position AuditLog::Close() {

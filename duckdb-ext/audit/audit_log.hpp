@@ -24,6 +24,12 @@ struct Position {
   std::string unwritten;
 };
 
+/// The end of what is on the disk.
+struct Head {
+  uint64_t records = 0;
+  std::string last_hash;
+};
+
 /// A hash chain of records that only the owner can read. docs/formats.md describes the file.
 class AuditLog {
  public:
@@ -32,12 +38,12 @@ class AuditLog {
   void SetKey(SharedSecret key);
   /// Returns the record's number once it is on disk. Throws otherwise, so that what it records does not happen.
   uint64_t Record(const Fields& fields);
-  /// For what must happen whatever the disk does: taking access away, or
-  /// has happened. It does not wait for a sync. If the record cannot
-  /// be written, it goes before the next one that can, and the reason is returned.
+  /// For what must happen whatever the disk does: taking access away, or what has happened already. It does not wait
+  /// for a sync. If the record cannot be written, it goes before the next one that can, and the reason is returned.
   std::optional<std::string> RecordWhenPossible(const Fields& fields);
-  /// Writes and syncs what `RecordWhenPossible` left, if the disk allows.
-  void CatchUp();
+  /// Writes and syncs what `RecordWhenPossible` left. Gives nothing if the disk does not allow it, or there is no
+  /// record.
+  std::optional<Head> CatchUp();
   /// Wipes the key, so that no record follows.
   Position Close();
 

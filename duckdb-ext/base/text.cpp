@@ -90,6 +90,12 @@ std::string Quoted(std::string_view name) {
   return '"' + Printable(name.substr(0, kLongest)) + (name.size() > kLongest ? "...\"" : "\"");
 }
 
+std::optional<uint64_t> ParseUnsigned(std::string_view text) {
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
 std::string PercentDecoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {

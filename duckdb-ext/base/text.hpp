@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +15,9 @@ std::string Upper(std::string_view text);
 std::string_view Trim(std::string_view text);
 std::vector<std::string_view> Split(std::string_view text, char separator);
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// Nothing, unless the text is digits only, and fits.
+std::optional<uint64_t> ParseUnsigned(std::string_view text);
 
 /// Turns each `%NN` into its byte, as in the names of Hive's partition folders.
 std::string PercentDecoded(std::string_view text);

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "crypto/encoding.hpp"
+#include "crypto/openssl.hpp"
 #include "custody/seating.hpp"
 
 namespace duckseal::custody {
@@ -15,10 +17,14 @@ constexpr std::chrono::milliseconds kDismissalTime{1000};
 /// The plan has threads for this many instances beside the roles' own.
 constexpr size_t kMostRetired = 1;
 
-Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
+std::string ReadStoredCatalog(const std::string& dataset) {
   HostFile file(dataset + "/" + kCatalogName, O_RDONLY);
   if (file.Size() > kLargestCatalog) throw Damaged("it is larger than 1 GiB");
-  return Catalog::Open(file.ReadWhole(kLargestCatalog), keys, digest);
+  return file.ReadWhole(kLargestCatalog);
+}
+
+Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
+  return Catalog::Open(ReadStoredCatalog(dataset), keys, digest);
 } catch (const Error& error) {
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }
@@ -51,35 +57,34 @@ std::vector<std::string> Custodian::Unlock(Release release) {
   Seen().RequireForward(next);
   Grants grants;
   for (const auto& [name, rights] : policy.roles) {
-    roles::Grant grant(catalog, release.keys, name, rights, policy.resident);
-    grant.compatibility = policy.compatibility;
+    auto grant = std::make_shared<roles::Grant>(catalog, release.keys, name, rights, policy.resident);
+    grant->compatibility = policy.compatibility;
     grants.emplace(name, std::move(grant));
   }
 
   std::vector<std::string> warnings;
   RecordUnlock(next, std::move(release.audit_key), warnings);
-  const Grants all_grants = grants;
   if (const size_t running = Apply(next, std::move(policy.users), grants)) {
     warnings.push_back(
         "the queries of " + std::to_string(running) +
         " ended connection(s) have not stopped yet. They can send nothing, but keep a CPU busy and their "
         "role's keys in memory. `duckseal owner lock` ends them");
   }
-  residence_.Expect(all_grants);
+  residence_.Expect(grants);
   one_at_a_time.unlock();
-  OfferStores();
 
   std::vector<std::string> failures;
-  for (auto& [name, grant] : grants) {
+  for (const auto& [name, grant] : grants) {
     try {
-      Load(name, std::move(grant));
+      Load(name, grant);
     } catch (const std::exception& error) {
-      failures.push_back("role " + Quoted(name) + " is unavailable: " + error.what());
+      failures.push_back("role " + Quoted(name) + " " + error.what());
     }
   }
   {
     const std::lock_guard lock(mutex_);
     is_ready_ = std::any_of(roles_.begin(), roles_.end(), [](const auto& role) { return role.second.instance; });
+    is_whole_ = failures.empty();
   }
   if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
   return warnings;
@@ -101,22 +106,27 @@ void Custodian::RecordUnlock(const Revisions& next, SharedSecret audit_key, std:
   }
 }
 
-/// Puts the policy in force. Leaves in `grants` those that need a new instance, and returns how many dismissed
+/// Puts the policy in force. A grant that is the same as its role's is replaced by that one. Returns how many dismissed
 /// connections still have a query running.
 size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   std::map<std::string, Role> roles;
-  for (const auto& [name, grant] : grants) roles[name].grant = grant.Digest();
+  for (const auto& [name, grant] : grants) roles[name] = {grant, grant->Digest(), 0, nullptr};
 
-  // A role that changes goes before its successor is built, since the plan has no memory for both. Ending an instance
-  // takes time, so this outlives the lock below.
+  // A role that loses anything goes before its successor is built, since the plan has no memory for both. Ending an
+  // instance takes time, so this outlives the lock below.
   std::vector<std::shared_ptr<roles::RoleInstance>> replaced;
   std::unique_lock lock(mutex_);
   if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
+  for (auto& role : roles) role.second.lineage = ++last_lineage_;
   for (const auto& [name, current] : roles_) {
     const auto successor = roles.find(name);
-    if (successor != roles.end() && successor->second.grant == current.grant) {
+    const bool stays = successor != roles.end();
+    if (stays && successor->second.digest == current.digest) {
+      successor->second = current;
+      grants[name] = current.grant;
+    } else if (stays && current.instance && successor->second.grant->Continues(*current.grant)) {
+      successor->second.lineage = current.lineage;
       successor->second.instance = current.instance;
-      grants.erase(name);
     } else if (current.instance) {
       replaced.push_back(current.instance);
       retired_.push_back(current.instance);
@@ -126,64 +136,58 @@ size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   users_ = std::move(users);
   seen_ = next;
   state_ = State::kUnlocked;
+  is_whole_ = false;
   const auto has_lost_access = [&](const Seat* seat) {
     const auto user = users_.find(seat->certificate);
     const auto role = roles_.find(seat->user.role);
     const bool is_same_user = user != users_.end() && user->second == seat->user;
-    return !is_same_user || role == roles_.end() || role->second.grant != seat->grant;
+    return !is_same_user || role == roles_.end() || role->second.lineage != seat->lineage;
   };
   return Dismiss(lock, "terminating connection because the data owner changed your role, your data or your access",
                  has_lost_access);
 }
 
-void Custodian::Load(const std::string& name, roles::Grant grant) {
-  const std::string digest = grant.Digest();
+/// Moves the role's instance on to the grant, or builds one. Its errors follow the role's name.
+void Custodian::Load(const std::string& name, const std::shared_ptr<const roles::Grant>& grant) {
   // A later unlock may have changed the role again.
-  const auto is_wanted = [&] {
-    const auto role = roles_.find(name);
-    return role != roles_.end() && role->second.grant == digest && !role->second.instance;
-  };
+  const auto is_wanted = [&] { return roles_.count(name) > 0 && roles_.at(name).grant == grant; };
   const std::lock_guard one_at_a_time(load_mutex_);
-  std::shared_ptr<roles::RoleInstance> instance;
+  std::unique_lock lock(mutex_);
+  if (!is_wanted()) return;
+  std::shared_ptr<roles::RoleInstance> instance = roles_.at(name).instance;
+  const auto is_gone = [](const auto& retired) { return retired.expired(); };
+  retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
+  const bool has_threads = retired_.size() <= kMostRetired;
+  lock.unlock();
+
   try {
-    {
-      const std::lock_guard lock(mutex_);
-      if (!is_wanted()) return;
-      const auto is_gone = [](const auto& retired) { return retired.expired(); };
-      retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
-      if (retired_.size() > kMostRetired) {
-        throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
-      }
+    if (instance) {
+      instance->Advance(*grant);
+    } else if (has_threads) {
+      instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, *grant);
+    } else {
+      throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
     }
-    instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, std::move(grant));
-  } catch (const std::exception&) {
-    const std::lock_guard lock(mutex_);
-    if (is_wanted()) roles_.erase(name);  // So the next unlock tries again.
-    throw;
+  } catch (const std::exception& error) {
+    throw Error(std::string(instance ? "stays at its earlier revision: " : "is unavailable: ") + error.what());
   }
   residence_.Serve(name, instance);
-  const std::lock_guard lock(mutex_);
-  if (is_wanted()) roles_[name].instance = instance;
+  lock.lock();
+  if (is_wanted()) roles_.at(name).instance = instance;
+  lock.unlock();  // Before `instance` goes, which may be the last copy.
 }
 
-/// To the instances that an unlock has kept.
-void Custodian::OfferStores() {
-  const std::lock_guard one_at_a_time(load_mutex_);
-  std::unique_lock lock(mutex_);
-  const std::map<std::string, Role> roles = roles_;
-  lock.unlock();
-  for (const auto& [name, role] : roles) {
-    if (role.instance) residence_.Serve(name, role.instance);
-  }
-}
-
-std::vector<std::string> Custodian::Lock() {
+std::vector<std::string> Custodian::Lock(Cause cause) {
   std::unique_lock lock(mutex_);
   const bool was_unlocked = std::exchange(state_, State::kLockedForGood) == State::kUnlocked;
-  Dismiss(lock, "terminating connection because the server is being locked", [](const Seat*) { return true; });
+  const char* why = cause == Cause::kLease ? "terminating connection because the data owner has not renewed the lease"
+                                           : "terminating connection because the server is being locked";
+  Dismiss(lock, why, [](const Seat*) { return true; });
   lock.unlock();
   if (!was_unlocked) return {};
-  if (const auto problem = audit_.RecordWhenPossible({{"event", "lock"}})) return {NotRecorded(*problem)};
+  audit::Fields record = {{"event", "lock"}};
+  if (cause == Cause::kLease) record["reason"] = "the lease lapsed";
+  if (const auto problem = audit_.RecordWhenPossible(record)) return {NotRecorded(*problem)};
   return {};
 }
 
@@ -192,9 +196,29 @@ Revisions Custodian::Seen() const {
   return seen_;
 }
 
+Health Custodian::Report() {
+  Health health;
+  health.audit = audit_.CatchUp();
+  health.lease = lease_.Left();
+  health.statements = lease_.Spent();
+  const std::lock_guard lock(mutex_);
+  if (state_ == State::kUnlocked) health.state = is_ready_ ? "ready" : "loading";
+  health.seen = seen_;
+  health.is_whole = is_whole_;
+  health.connections = seats_.size();
+  for (const auto& [name, role] : roles_) health.bytes_decrypted += role.instance ? role.instance->BytesDecrypted() : 0;
+  return health;
+}
+
+std::string Custodian::StoredCatalogDigest() const try {
+  return Hex(Sha256(ReadStoredCatalog(capacity_.each_role.dataset_folder)));
+} catch (const Error& error) {
+  throw Error(std::string("the server cannot read its copy of the catalog: ") + error.what());
+}
+
 std::shared_ptr<const Seat> Custodian::Admit(Visitor& visitor, const std::string& certificate) {
   // Made before the lock is taken, since giving up a seat takes it too.
-  const std::shared_ptr<Seat> seat(new Seat{visitor, certificate, {}, {}, nullptr, '\1' + RandomBytes(7)},
+  const std::shared_ptr<Seat> seat(new Seat{visitor, lease_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
                                    [this](Seat* vacated) { Vacate(vacated); });
   const std::lock_guard lock(mutex_);
   if (state_ != State::kUnlocked) {
@@ -214,7 +238,7 @@ std::shared_ptr<const Seat> Custodian::Admit(Visitor& visitor, const std::string
   RequireRoom(capacity_.max_connections, users_, seated, user->second);
 
   seat->user = user->second;
-  seat->grant = role->second.grant;
+  seat->lineage = role->second.lineage;
   seat->instance = role->second.instance;
   seats_.insert(seat.get());
   return seat;
@@ -234,6 +258,18 @@ bool Custodian::Cancel(Bytes cancel_key) {
   const auto seat = std::find_if(seats_.begin(), seats_.end(), has_key);
   if (seat != seats_.end()) (*seat)->visitor.CancelQuery();
   return seat != seats_.end();
+}
+
+bool Custodian::CancelByOwner(int32_t id) {
+  std::unique_lock lock(mutex_);
+  const auto has_id = [&](const Seat* seat) { return LoadBigEndian<int32_t>(seat->cancel_key) == id; };
+  const auto seat = std::find_if(seats_.begin(), seats_.end(), has_id);
+  if (seat == seats_.end()) return false;
+  (*seat)->visitor.CancelQuery();
+  const audit::Fields record = {{"event", "cancel"}, {"user", (*seat)->user.name}, {"role", (*seat)->user.role}};
+  lock.unlock();
+  audit_.RecordWhenPossible(record);
+  return true;
 }
 
 void Custodian::RequireReady() const {

@@ -9,9 +9,8 @@
 
 #include "audit/audit_log.hpp"
 #include "base/sql_error.hpp"
-#include "custody/policy.hpp"
+#include "custody/health.hpp"
 #include "custody/residence.hpp"
-#include "custody/revisions.hpp"
 #include "roles/role_instance.hpp"
 
 namespace duckseal::custody {
@@ -41,10 +40,11 @@ class Visitor {
 /// An analyst's place in a role.
 struct Seat {
   Visitor& visitor;
+  Lease& lease;
   std::string certificate;
   User user;
-  /// The digest of the role's grant.
-  std::string grant;
+  /// The number of its role's instance.
+  uint64_t lineage;
   /// It lives as long as any seat has it, even after the owner has replaced it.
   std::shared_ptr<roles::RoleInstance> instance;
   /// A made-up process id and a secret, which a cancel request has to repeat.
@@ -56,22 +56,29 @@ struct Seat {
 /// Nothing here waits long for an analyst's thread, since DuckDB has functions that never look for an interrupt.
 class Custodian {
  public:
+  enum class Cause { kRequest, kLease };
+
   Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
       : capacity_(capacity), audit_(audit), residence_(capacity.each_role), seen_(std::move(seen)) {}
 
-  /// Analysts whose role or data change are disconnected. Resident tables load afterwards. Returns warnings for the
-  /// owner.
+  /// Analysts who lose anything are disconnected. Resident tables load afterwards. Returns warnings for the owner.
   std::vector<std::string> Unlock(Release release);
   /// Ends every analyst's connection, and admits nobody and nothing ever again. Keys and data are all over DuckDB's
   /// heap, so the caller wipes them by ending the program. Returns warnings for the owner.
-  std::vector<std::string> Lock();
+  std::vector<std::string> Lock(Cause cause);
+  Lease& ItsLease() { return lease_; }
   Revisions Seen() const;
+  Health Report();
+  /// Of the catalog that the host has now, so that the owner can send what goes with it.
+  std::string StoredCatalogDigest() const;
   std::vector<TableStatus> ResidentTables() const { return residence_.Status(); }
 
   /// The seat is given up when the last copy goes. `visitor` has to outlive it.
   std::shared_ptr<const Seat> Admit(Visitor& visitor, const std::string& certificate);
   /// Returns whether a connection has that key.
   bool Cancel(Bytes cancel_key);
+  /// For the owner. Returns whether a connection has that process id.
+  bool CancelByOwner(int32_t id);
   /// Throws unless the first unlock has ended, and left a role serving.
   void RequireReady() const;
 
@@ -79,17 +86,17 @@ class Custodian {
   enum class State { kAwaitingOwner, kUnlocked, kLockedForGood };
 
   struct Role {
-    std::string grant;
+    std::shared_ptr<const roles::Grant> grant;
+    std::string digest;
+    /// It stays the same while the role goes on in one instance.
+    uint64_t lineage = 0;
     /// Null while it loads.
     std::shared_ptr<roles::RoleInstance> instance;
   };
 
-  using Grants = std::map<std::string, roles::Grant>;
-
   void RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings);
   size_t Apply(const Revisions& next, Users users, Grants& grants);
-  void Load(const std::string& name, roles::Grant grant);
-  void OfferStores();
+  void Load(const std::string& name, const std::shared_ptr<const roles::Grant>& grant);
   template <class Condition>
   size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go);
   void Vacate(Seat* seat);
@@ -97,6 +104,7 @@ class Custodian {
   const Capacity& capacity_;
   audit::AuditLog& audit_;
   Residence residence_;
+  Lease lease_;
 
   /// One unlock at a time is checked and applied, and one role at a time is loaded. A lock waits for neither.
   std::mutex unlock_mutex_;
@@ -106,6 +114,8 @@ class Custodian {
   std::condition_variable seat_vacated_;
   State state_ = State::kAwaitingOwner;
   bool is_ready_ = false;
+  bool is_whole_ = false;
+  uint64_t last_lineage_ = 0;
   Revisions seen_;
   Users users_;
   std::map<std::string, Role> roles_;

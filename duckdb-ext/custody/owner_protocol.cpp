@@ -3,12 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
+#include "crypto/encoding.hpp"
 #include "keys/key_file.hpp"
 
 namespace duckseal::custody {
 namespace {
 
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 constexpr size_t kAuditKeySize = 32;
 
 Bytes Take(Bytes& rest, size_t size) {
@@ -28,6 +29,42 @@ Release ParseRelease(Bytes rest) {
   return release;
 }
 
+Renewal ParseRenewal(Bytes rest) {
+  Renewal renewal;
+  renewal.terms.time = std::chrono::seconds(LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t))));
+  renewal.terms.statements = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
+  renewal.challenge = Take(rest, rest.find('\0'));
+  renewal.certificate = rest.substr(1);
+  return renewal;
+}
+
+nlohmann::json Describe(const RunningQuery& query) {
+  return {{"id", query.id},
+          {"user", query.user.name},
+          {"role", query.user.role},
+          {"sql", query.sql},
+          {"microseconds", query.microseconds}};
+}
+
+nlohmann::json Describe(const Health& health) {
+  nlohmann::json json = {{"state", health.state},
+                         {"dataset", health.seen.dataset.number},
+                         {"policy", health.seen.policy.number},
+                         {"is_whole", health.is_whole},
+                         {"connections", health.connections},
+                         {"statements", health.statements},
+                         {"bytes_decrypted", health.bytes_decrypted}};
+  if (health.lease) {
+    json["seconds_left"] = health.lease->time.count();
+    json["statements_left"] = health.lease->statements;
+  }
+  if (health.audit) {
+    json["audit_records"] = health.audit->records;
+    json["audit_hash"] = Hex(health.audit->last_hash);
+  }
+  return json;
+}
+
 nlohmann::json Describe(const TableStatus& status) {
   const resident::Progress& progress = status.progress;
   nlohmann::json table = {{"role", status.role}, {"table", status.table}, {"done", progress.done}};
@@ -39,26 +76,40 @@ nlohmann::json Describe(const TableStatus& status) {
   return table;
 }
 
+template <class Item>
+nlohmann::json DescribeAll(const std::vector<Item>& items) {
+  nlohmann::json list = nlohmann::json::array();
+  for (const Item& item : items) list.push_back(Describe(item));
+  return list;
+}
+
 }  // namespace
 
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body) {
   if (type == 'L') return LockRequest{};
-  // The two versions differ only in the answer, whose end a client of the first does not read.
-  if (version != "1" && version != std::to_string(kVersion)) {
+  // Later versions add requests, and add to the end of an answer, which a client of the first does not read.
+  if (version != "1" && version != "2" && version != kLastingVersion) {
     throw Error("this server speaks the owner's protocol up to version " + std::to_string(kVersion) + ", not " +
                 Quoted(version) + ". Ask the operator to upgrade duckseal");
   }
   if (type == 'S') return StatusRequest{};
+  if (type == 'W') return WatchRequest{};
+  if (type == 'D') return CatalogRequest{};
+  if (type == 'X') return CancelRequest{LoadBigEndian<int32_t>(Take(body, sizeof(int32_t)))};
+  if (type == 'R') return ParseRenewal(body);
   if (type != 'U') throw Error("this server does not know that request. Ask the operator to upgrade duckseal");
   return ParseRelease(body);
 }
 
-std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings,
-                        const std::vector<TableStatus>& resident) {
-  nlohmann::json tables = nlohmann::json::array();
-  for (const TableStatus& status : resident) tables.push_back(Describe(status));
-  const nlohmann::json details = {{"version", kVersion}, {"warnings", warnings}, {"resident", tables}};
-  return std::string(outcome) + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+std::string OwnerAnswer::Body() const {
+  const nlohmann::json details = {{"version", kVersion},
+                                  {"warnings", warnings},
+                                  {"health", Describe(health)},
+                                  {"resident", DescribeAll(resident)},
+                                  {"queries", DescribeAll(queries)},
+                                  {"challenge", challenge},
+                                  {"stored_catalog", stored_catalog}};
+  return outcome + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace duckseal::custody

@@ -13,15 +13,40 @@ namespace duckseal::custody {
 /// The startup parameter that marks the owner's connection. Its value is the version of the protocol.
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
+/// From this version on, a connection takes any number of requests.
+constexpr const char* kLastingVersion = "3";
+
 struct LockRequest {};
 struct StatusRequest {};
-using OwnerRequest = std::variant<LockRequest, StatusRequest, Release>;
+/// A status that waits until there is news, and has a challenge.
+struct WatchRequest {};
+struct CatalogRequest {};
+struct CancelRequest {
+  int32_t id = 0;
+};
+struct Renewal {
+  std::string challenge;
+  Lease::Terms terms;
+  /// For the instance's TLS key, as PEM.
+  std::string certificate;
+};
+using OwnerRequest =
+    std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal, Release>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
 
-/// The body of the answer to a request that was carried out.
-std::string OwnerAnswer(Bytes outcome, const std::vector<std::string>& warnings,
-                        const std::vector<TableStatus>& resident);
+/// To a request that was carried out.
+struct OwnerAnswer {
+  std::string outcome;
+  std::vector<std::string> warnings;
+  Health health;
+  std::vector<TableStatus> resident;
+  std::vector<RunningQuery> queries;
+  std::string challenge;
+  std::string stored_catalog;
+
+  std::string Body() const;
+};
 
 }  // namespace duckseal::custody

@@ -21,14 +21,13 @@ Residence::Residence(const roles::Resources& each_role)
         SwitchWhatIsReady();
       }) {}
 
-void Residence::Expect(const std::map<std::string, roles::Grant>& grants) {
+void Residence::Expect(const Grants& grants) {
   std::map<std::string, Role> roles;
   std::vector<resident::Job> jobs;
   for (const auto& [name, grant] : grants) {
-    if (grant.resident.empty()) continue;
-    const auto catalog = std::make_shared<const Catalog>(grant.catalog);
-    const auto keys = std::make_shared<const KeySet>(grant.keys);
-    for (const std::string& table : grant.resident) {
+    const std::shared_ptr<const Catalog> catalog(grant, &grant->catalog);
+    const std::shared_ptr<const KeySet> keys(grant, &grant->keys);
+    for (const std::string& table : grant->resident) {
       jobs.push_back({catalog, keys, table});
       roles[name].tables[table].digest = resident::Contents(*catalog, table).Digest();
     }
@@ -58,7 +57,7 @@ void Residence::SwitchWhatIsReady() {
       const auto store = keeper_.Find(table.digest).store;
       if (!instance || !store || table.has_switched) continue;
       try {
-        table.has_switched = instance->SwitchTo(*store);
+        table.has_switched = instance->Latest()->SwitchTo(*store);
         table.problem.clear();
       } catch (const std::exception& error) {
         table.problem = error.what();

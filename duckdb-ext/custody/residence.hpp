@@ -11,6 +11,9 @@
 
 namespace duckseal::custody {
 
+/// By role.
+using Grants = std::map<std::string, std::shared_ptr<const roles::Grant>>;
+
 /// One role's resident table, as the owner is told of it.
 struct TableStatus {
   std::string role;
@@ -26,7 +29,7 @@ class Residence {
   explicit Residence(const roles::Resources& each_role);
 
   /// Replaces all earlier grants.
-  void Expect(const std::map<std::string, roles::Grant>& grants);
+  void Expect(const Grants& grants);
   /// `instance` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<roles::RoleInstance>& instance);
   std::vector<TableStatus> Status() const;

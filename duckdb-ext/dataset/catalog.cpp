@@ -70,12 +70,21 @@ Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
       Table& table = catalog.tables[name];
       for (const Json& column : entry.at("columns")) {
         table.columns.push_back(column.at("name"));
+        table.types[column.at("name")] = column.at("type");
         if (column.at("partition").get<bool>()) table.partition_types[column.at("name")] = column.at("type");
       }
       table.folder = entry.at("folder");
       table.column_keys = entry.at("column_keys");
       table.union_by_name = entry.at("union_by_name");
-      for (const Json& file : entry.at("files")) table.files[file.at("path")] = ParseCatalogFile(file);
+      table.created = entry.value("created", uint64_t{0});
+      table.since = entry.value("since", catalog.revision);
+      const Json appended = entry.value("appended", Json::object());
+      for (const Json& listed : entry.at("files")) {
+        const std::string path = listed.at("path");
+        File& file = table.files[path] = ParseCatalogFile(listed);
+        file.rows = listed.at("rows");
+        file.appended = appended.value(path, uint64_t{0});
+      }
     }
   } catch (const Json::exception&) {  // Its message would quote decrypted text.
     throw Damaged("its contents are malformed");

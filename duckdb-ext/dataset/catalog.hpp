@@ -18,13 +18,17 @@ struct Catalog {
     std::string identity;
     std::string aad_prefix;
     parquet::FileKeys keys;
+    uint64_t rows = 0;
+    /// The revision that added it, if that came after its table's `since`.
+    uint64_t appended = 0;
   };
 
   struct Table {
     /// Below the dataset's folder.
     std::string folder;
     std::vector<std::string> columns;
-    /// The SQL type of each column that is stored in the paths.
+    /// The SQL type of each column, and of each that is stored in the paths.
+    std::map<std::string, std::string> types;
     std::map<std::string, std::string> partition_types;
     /// The key id of each column, or dotted path, that has its own.
     std::map<std::string, std::string> column_keys;
@@ -32,6 +36,10 @@ struct Catalog {
     /// file has them under.
     parquet::HiddenColumns hidden;
     bool union_by_name = false;
+    /// The revision that made or last replaced it, which names the folder that it is set aside in.
+    uint64_t created = 0;
+    /// From this revision on, files have only been appended.
+    uint64_t since = 0;
     /// By path below the table's folder.
     std::map<std::string, File> files;
   };

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include "dataset/catalog.hpp"
+#include "dataset/selection.hpp"
 
 namespace duckseal {
 
@@ -14,6 +15,9 @@ namespace duckseal {
 ///
 /// Their tables are read through `duckseal://<dataset id>/<table>/<file>`. These URLs are listed from the catalog, so
 /// what the host adds to a folder, or hides from its listing, has no effect.
+///
+/// A server reads several revisions at once. Each is an edition, with `@<number>/` before the table in its URLs, or
+/// `@<number>:<first row>:<end row>/` for a part of a file.
 class Datasets {
  public:
   struct Located {
@@ -21,6 +25,9 @@ class Datasets {
     const Catalog::Table* table = nullptr;
     const Catalog::File* file = nullptr;
     std::string host_path;
+    /// Where the file is once its table has been replaced with --keep-old.
+    std::string aside_path;
+    parquet::RowRange rows;
   };
 
   struct Open {
@@ -33,11 +40,23 @@ class Datasets {
   static std::string UrlOf(const Catalog& catalog);
   /// The query behind a table's view.
   static std::string TableQuery(const Catalog& catalog, const std::string& table);
-  /// The call of read_parquet in that query.
+  /// The same for an edition, and for some of an edition's files.
+  static std::string TableQuery(const Catalog& catalog, const std::string& table, uint64_t edition);
+  static std::string TableQuery(const Catalog& catalog, const std::string& table, uint64_t edition,
+                                const std::vector<FilePart>& parts);
+  /// The call of read_parquet in a table's query.
   static std::string TableScan(const Catalog& catalog, const std::string& table);
+
+  /// A file's `host_path` and `aside_path`.
+  static std::array<std::string, 2> PathsOf(const std::string& folder, const Catalog::Table& table,
+                                            const std::string& file);
 
   /// Replaces an earlier revision from the same folder. Returns the other datasets that are open.
   std::vector<Open> Add(std::string folder, std::shared_ptr<const Catalog> catalog);
+
+  /// Returns the edition's number. It can be read until it is removed.
+  uint64_t AddEdition(Open edition);
+  void RemoveEdition(uint64_t number);
 
   /// The files of a table's URL, or a file's own URL.
   std::vector<std::string> List(const std::string& url) const;
@@ -48,12 +67,15 @@ class Datasets {
     Open dataset;
     const Catalog::Table* table;
     std::string file;
+    parquet::RowRange rows;
   };
 
   Address Parse(const std::string& url) const;
 
   mutable std::mutex mutex_;
   std::map<std::string, Open, std::less<>> open_;
+  std::map<uint64_t, Open> editions_;
+  uint64_t last_edition_ = 0;
 };
 
 }  // namespace duckseal

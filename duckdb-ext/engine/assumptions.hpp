@@ -60,6 +60,12 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/include/duckdb/main/valid_checker.hpp 93b779186dfdb66b
 // RESTS ON src/include/duckdb/transaction/meta_transaction.hpp 1a5d1f9fbde38dfb
 
+// Databases are found by name in one map, and a transaction keeps those that it has used. A prepared statement that
+// calls now() is bound again each time that it runs. Otherwise a session could go on reading an earlier revision.
+// Test: test_sessions_outlast_new_data_and_transactions_keep_their_revision.
+// RESTS ON src/main/database_manager.cpp d12fbb7fc4a3e253
+// RESTS ON src/planner/binder/expression/bind_function_expression.cpp 0b90916d9e51fcb3
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24

@@ -24,6 +24,20 @@ using duckdb::ScalarFunctionCatalogEntry;
 
 duckdb::capiv2::CV2Factory& Unwrap(void* factory) { return *static_cast<duckdb::capiv2::CV2Factory*>(factory); }
 
+/// DuckDB does not export the hash of a name, so this looks at each. The caller holds the manager's lock.
+auto FindDatabase(duckdb::DatabaseManager& manager, const std::string& name) {
+  const auto has_name = [&](const auto& entry) { return entry.first.GetIdentifierName() == name; };
+  const auto found = std::find_if(manager.databases.begin(), manager.databases.end(), has_name);
+  if (found == manager.databases.end()) throw Error("there is no database " + Quoted(name));
+  return found;
+}
+
+duckdb::shared_ptr<duckdb::AttachedDatabase> Attached(void* factory, const std::string& database) {
+  duckdb::DatabaseManager& manager = *Unwrap(factory).GetDatabase().db_manager;
+  const std::lock_guard lock(manager.databases_lock);
+  return FindDatabase(manager, database)->second;
+}
+
 /// Calls `visit` with the name and each overload of every function whose catalog entry is an `Entry`.
 template <class Entry, class Visit>
 void ForEachOverload(void* factory, const Visit& visit) {
@@ -113,20 +127,31 @@ void FinalizeVariant(duckdb::Vector& states, duckdb::AggregateFinalizeInputData&
 
 }  // namespace
 
-void MarkAsInternal(void* factory, const std::set<std::string>& schemas) {
+void MakeReadOnly(void* factory, const std::string& database) {
+  Attached(factory, database)->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
+}
+
+void PutInPlace(void* factory, const std::string& database, const std::string& shown_as,
+                const std::set<std::string>& internal_schemas) {
   const auto mark_schema = [&](duckdb::SchemaCatalogEntry& schema) {
-    if (schemas.count(schema.name.GetIdentifierName()) == 0) return;
+    if (internal_schemas.count(schema.name.GetIdentifierName()) == 0) return;
     schema.internal = true;
     for (const auto type : {duckdb::CatalogType::TABLE_ENTRY, duckdb::CatalogType::MACRO_ENTRY,
                             duckdb::CatalogType::TABLE_MACRO_ENTRY, duckdb::CatalogType::TYPE_ENTRY}) {
       schema.Scan(type, [](CatalogEntry& entry) { entry.internal = true; });
     }
   };
-  Unwrap(factory).WithTransaction([&](duckdb::ClientContext& context) {
-    for (const auto& database : Unwrap(factory).GetDatabase().db_manager->databases) {
-      database.second->catalog->ScanSchemas(context, mark_schema);
-    }
-  });
+  duckdb::shared_ptr<duckdb::AttachedDatabase> attached = Attached(factory, database);
+  Unwrap(factory).WithTransaction(
+      [&](duckdb::ClientContext& context) { attached->catalog->ScanSchemas(context, mark_schema); });
+
+  duckdb::DatabaseManager& manager = *Unwrap(factory).GetDatabase().db_manager;
+  const std::lock_guard lock(manager.databases_lock);
+  const auto place = FindDatabase(manager, shown_as);
+  manager.databases.erase(FindDatabase(manager, database));
+  attached->name = place->first;
+  attached->visibility = duckdb::AttachVisibility::SHOWN;
+  std::swap(place->second, attached);  // The earlier one ends after the lock is released.
 }
 
 void Confine(void* factory, const FunctionNames& allowed) {

@@ -61,6 +61,7 @@ struct Opening {
     Append(version, file.Size());
     Append(version, ring.generation);
     Append(version, require_authenticated);
+    Append(version, listed.rows);
     Append(version, aad_prefix.size());
     return version + aad_prefix + (listed.file != nullptr ? listed.catalog->digest : "");
   }
@@ -95,8 +96,8 @@ struct Opening {
     try {
       parquet::Footer footer(trailer, *ring.keys, options);
       if (listed.file != nullptr && footer.Identity() != listed.file->identity) Refuse("its identity differs");
-      return std::make_shared<const parquet::PlainView>(
-          footer, require_authenticated, listed.table != nullptr ? listed.table->hidden : parquet::HiddenColumns());
+      const parquet::HiddenColumns hidden = listed.table != nullptr ? listed.table->hidden : parquet::HiddenColumns();
+      return std::make_shared<const parquet::PlainView>(footer, require_authenticated, hidden, listed.rows);
     } catch (const WrongKey&) {
       if (listed.file == nullptr) throw;
       Refuse("the key listed for it does not open it");
@@ -174,14 +175,18 @@ std::pair<uint64_t, std::string> FindEnd(duckdb::FileHandle& file, Counters& cou
   return with_tail(SizeByReading(file, reported));
 }
 
+/// A change that was undone moves a file back, so its usual place is tried once more.
+Handle OpenListed(const Opening& opening, const FileOpenFlags& flags) {
+  for (const std::string& path : {opening.listed.host_path, opening.listed.aside_path, opening.listed.host_path}) {
+    Handle stored = opening.files.OpenInner(path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS, opening.opener);
+    if (stored) return stored;
+  }
+  throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
+}
+
 Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
   const bool is_listed = opening.listed.file != nullptr;
-  Handle stored = is_listed
-                      ? opening.files.OpenInner(opening.host_path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS,
-                                                opening.opener)
-                      : opening.files.OpenInner(file, flags, opening.opener);
-  if (!stored && is_listed)
-    throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
+  Handle stored = is_listed ? OpenListed(opening, flags) : opening.files.OpenInner(file, flags, opening.opener);
   if (!stored) return stored;
   if (!stored->CanSeek()) {
     if (opening.require_authenticated) opening.Refuse("it is not a regular file");

@@ -78,10 +78,16 @@ struct FunctionNames {
   std::set<std::string> other;
 };
 
-// No query may be running during the next five.
+// These two are for a database that no other connection knows of yet.
 
-/// Keeps these schemas, and what is in them, out of DuckDB's lists of a user's tables.
-void MarkAsInternal(void* factory, const std::set<std::string>& schemas);
+/// What the connection's open transaction has written to it can still be committed.
+void MakeReadOnly(void* factory, const std::string& database);
+/// Gives it the name `shown_as` in one step. Transactions that have used the earlier database of that name keep it.
+/// `internal_schemas`, and what is in them, stay out of DuckDB's lists of a user's tables.
+void PutInPlace(void* factory, const std::string& database, const std::string& shown_as,
+                const std::set<std::string>& internal_schemas);
+
+// No query may be running during the next four.
 
 /// Makes the instance's databases read-only, and every function that is not named refuse to run.
 void Confine(void* factory, const FunctionNames& allowed);

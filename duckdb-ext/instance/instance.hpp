@@ -31,7 +31,6 @@ class OwnInstance {
   OwnInstance(const std::string& database, const InstanceLimits& limits, const std::string& spill_folder);
 
   cxx::Connection Connect() { return instance_.Connect(); }
-  void Register(cxx::ReplacementScan& scan) { instance_.Register(scan); }
   Seal& State() { return *seal_; }
 
  private:

@@ -16,9 +16,21 @@ constexpr uint64_t kLockedChunkSize = 64;
 /// At least as much as DuckDB reads from the end of a file of this size, in the hope of catching the whole footer.
 uint64_t FooterProbe(uint64_t size) { return std::clamp<uint64_t>(size / 256, 16U << 10U, 256U << 10U); }
 
+void KeepRowGroups(Struct& metadata, const std::vector<bool>& is_kept) {
+  std::vector<Struct> all = metadata.Children(FileMetaData::kRowGroups, is_kept.size());
+  std::vector<Struct> kept;
+  uint64_t rows = 0;
+  for (size_t i = 0; i < all.size(); i++) {
+    if (!is_kept[i]) continue;
+    rows += all[i].Size(RowGroup::kNumRows);
+    kept.push_back(std::move(all[i]));
+  }
+  metadata.SetChildren(FileMetaData::kRowGroups, kept).SetI64(FileMetaData::kNumRows, rows);
+}
+
 }  // namespace
 
-PlainView::PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden)
+PlainView::PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden, RowRange rows)
     : data_end_(footer.Stored().offset),
       // Also further away than a row group is long, or DuckDB might fetch the row group's whole span in one read.
       locked_offset_(2 * data_end_ + kBeyondMergedReads) {
@@ -28,8 +40,15 @@ PlainView::PlainView(Footer& footer, bool require_authenticated, const HiddenCol
   for (const Leaf& leaf : footer.Leaves()) column_names_.push_back(leaf.Name());
 
   const std::vector<Leaf>& leaves = footer.Leaves();
-  Struct metadata =
-      footer.Rewrite([&](Struct& group, std::vector<Chunk>& chunks) { AddRowGroup(group, chunks, leaves, hidden); });
+  std::vector<bool> is_shown;
+  uint64_t first_row = 0;
+  Struct metadata = footer.Rewrite([&](Struct& group, std::vector<Chunk>& chunks) {
+    const uint64_t count = group.Size(RowGroup::kNumRows);
+    is_shown.push_back(rows.IsAll() || rows.HasGroup(first_row, count));
+    if (is_shown.back()) AddRowGroup(group, chunks, leaves, hidden);
+    first_row += count;
+  });
+  if (!rows.IsAll()) KeepRowGroups(metadata, is_shown);
   if (std::any_of(leaves.begin(), leaves.end(), [&](const Leaf& leaf) { return hidden.Has(leaf.path[0]); })) {
     RemoveFromSchema(metadata, hidden);
   }

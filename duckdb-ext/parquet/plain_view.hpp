@@ -7,6 +7,7 @@
 
 #include "parquet/chunk_reader.hpp"
 #include "parquet/footer.hpp"
+#include "parquet/row_range.hpp"
 
 namespace duckseal::parquet {
 
@@ -16,12 +17,12 @@ namespace duckseal::parquet {
 ///
 /// Whatever the footer does not describe reads as zeros. A locked column's chunks point into a distant range, in which
 /// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless. A hidden column is not in
-/// the footer at all.
+/// the footer at all, and neither is a row group outside the range.
 ///
 /// The view holds keys and the footer, but no pages. Any number of threads may read it.
 class PlainView {
  public:
-  PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden = {});
+  PlainView(Footer& footer, bool require_authenticated, const HiddenColumns& hidden = {}, RowRange rows = {});
 
   uint64_t Size() const { return footer_offset_ + footer_.size(); }
   /// Serves any range from `file`, which holds the stored bytes. Returns the number of bytes decrypted.

@@ -1,5 +1,8 @@
 #include "postgres/backend.hpp"
 
+#include "base/text.hpp"
+#include "postgres/sql_state.hpp"
+
 namespace duckseal::postgres {
 namespace {
 
@@ -17,6 +20,16 @@ Directory& TheDirectory() {
   return directory;
 }
 
+roles::RoleInstance::TableSource TablesOf(Backend& backend) {
+  return [&backend](const std::string& table) {
+    try {
+      return backend.Snapshot()->QueryOf(table, backend.Selection());
+    } catch (const SqlError& error) {
+      throw cxx::InvalidInputException(WithSqlState(error.state, error.what()));
+    }
+  };
+}
+
 }  // namespace
 
 int64_t HostMicros() {
@@ -24,7 +37,8 @@ int64_t HostMicros() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
-Backend::Backend(const custody::Seat& seat, Settings settings) : seat_(seat), state_{std::move(settings), {}, {}, {}} {
+Backend::Backend(const custody::Seat& seat, Settings settings)
+    : seat_(seat), state_{std::move(settings), {}, {}, {}, {}} {
   state_.activity.backend_start = state_.activity.state_change = HostMicros();
   const std::lock_guard lock(TheDirectory().backends_mutex);
   TheDirectory().backends.insert(this);
@@ -50,6 +64,38 @@ void Backend::ForEachOfUser(const std::function<void(Backend&)>& visit) const {
   }
 }
 
+std::vector<custody::RunningQuery> Backend::RunningQueries() {
+  std::vector<custody::RunningQuery> running;
+  const std::lock_guard lock(TheDirectory().backends_mutex);
+  for (Backend* backend : TheDirectory().backends) {
+    const Activity activity = backend->With([](State& state) { return state.activity; });
+    if (activity.state != std::string_view("active")) continue;
+    running.push_back({backend->ProcessId(), backend->seat_.user, activity.query, HostMicros() - activity.query_start});
+  }
+  return running;
+}
+
+roles::Selection Backend::Selection() {
+  return With([](State& state) {
+    return roles::Selection{ParseUnsigned(state.settings.Get("duckseal_revision").value_or("")),
+                            Shard::Parse(state.settings.Get("duckseal_shard").value_or(""))};
+  });
+}
+
+std::shared_ptr<const roles::Snapshot> Backend::Snapshot() {
+  return With([&](State& state) {
+    if (!state.snapshot) state.snapshot = seat_.instance->Latest();
+    return state.snapshot;
+  });
+}
+
+void Backend::EndSnapshot() {
+  // It may be the last copy, which takes time to end. So that happens outside the lock.
+  const auto ended = With([](State& state) { return std::exchange(state.snapshot, nullptr); });
+}
+
+uint64_t Backend::Revision() { return Selection().revision.value_or(Snapshot()->Tables()->revision); }
+
 std::shared_ptr<void> Backend::List(Listed row) {
   row.since = HostMicros();
   const uint64_t number = rows_listed_++;
@@ -58,7 +104,7 @@ std::shared_ptr<void> Backend::List(Listed row) {
 }
 
 EngineConnection::EngineConnection(Backend& backend)
-    : connection_(backend.Seat().instance->Connect()), address_(WatchConnection(Handle()).address) {
+    : connection_(backend.Seat().instance->Connect(TablesOf(backend))), address_(WatchConnection(Handle()).address) {
   const std::lock_guard lock(TheDirectory().connections_mutex);
   TheDirectory().connections[address_] = &backend;
 }

@@ -51,6 +51,8 @@ class Backend {
     Activity activity;
     Relations relations;
     std::map<uint64_t, Listed> listed;
+    /// What the transaction reads, once it has read anything.
+    std::shared_ptr<const roles::Snapshot> snapshot;
   };
 
   Backend(const custody::Seat& seat, Settings settings);
@@ -63,6 +65,9 @@ class Backend {
   /// Visits this user's connections, and nobody else's. None of them ends meanwhile.
   void ForEachOfUser(const std::function<void(Backend&)>& visit) const;
 
+  /// Of all users, for the owner.
+  static std::vector<custody::RunningQuery> RunningQueries();
+
   const custody::Seat& Seat() const { return seat_; }
   int32_t ProcessId() const { return LoadBigEndian<int32_t>(seat_.cancel_key); }
 
@@ -71,6 +76,13 @@ class Backend {
     const std::lock_guard lock(mutex_);
     return work(state_);
   }
+
+  /// What the settings narrow a query to.
+  roles::Selection Selection();
+  /// The role's latest at a transaction's first call, and the same until `EndSnapshot`.
+  std::shared_ptr<const roles::Snapshot> Snapshot();
+  void EndSnapshot();
+  uint64_t Revision();
 
   /// The row stays while the result lives.
   std::shared_ptr<void> List(Listed row);

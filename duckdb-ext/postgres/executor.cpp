@@ -62,6 +62,7 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   }
   if (!statement.parsed) return std::nullopt;
   // Binding reads statistics, and can evaluate constants.
+  backend_.Seat().lease.Spend();
   audit_.Record(AuditFields("describe", backend_.Seat().user, statement.text));
   Watch(transaction_.Connection());
   if (statement.rewritten.looks_up_relations) ListRelations();
@@ -70,7 +71,8 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
 }
 
 void Executor::ListRelations() {
-  if (listed_version_ == transaction_.Version()) return;
+  const std::pair version(transaction_.Version(), backend_.Seat().instance->DatabaseNumber());
+  if (listed_version_ == version) return;
   Relations relations;
   for (const auto& row :
        TextRows(transaction_.MakeWay(), "SELECT oid, nspname, relname FROM _pg_catalog._pg_relations")) {
@@ -79,7 +81,7 @@ void Executor::ListRelations() {
     relations.by_name[{row.at(1), Lower(row.at(2))}] = oid;
   }
   backend_.With([&](Backend::State& state) { state.relations = std::move(relations); });
-  listed_version_ = transaction_.Version();
+  listed_version_ = version;
 }
 
 void Executor::BeginStatement(const std::shared_ptr<Portal>& portal) {
@@ -102,6 +104,7 @@ void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
   BeginStatement(portal);
   if (statement.keeps_memory) backend_.Seat().instance->RequireSpareHeap();
   if (IsAudited(statement)) {
+    backend_.Seat().lease.Spend();
     const std::vector<std::string> parameters = portal->prepared->ForAudit(portal->arguments);
     portal->audited.emplace(audit_, AuditFields("query", backend_.Seat().user, statement.text, parameters));
   }
@@ -150,6 +153,7 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
     for (size_t i = 0; i < columns.size(); i++) columns[i].type = (*described)[i].type;
   }
   portal.formats.Check(columns.size());
+  portal.snapshot = backend_.With([](Backend::State& state) { return state.snapshot; });
   portal.rows = std::make_shared<RowStream>(connection, std::move(*result), std::move(first), std::move(columns),
                                             statement.rewritten.compatibility);
   // A write happens whole, however few of its rows are read.

@@ -75,8 +75,8 @@ class Executor {
   bool is_alone_ = false;
   /// Whether a statement has left something in the connection that no other connection would see.
   bool has_own_state_ = false;
-  /// The transaction's version when the relations were last listed.
-  std::optional<uint64_t> listed_version_;
+  /// The transaction's version, and the number of the role's database, when the relations were last listed.
+  std::optional<std::pair<uint64_t, uint64_t>> listed_version_;
 };
 
 }  // namespace duckseal::postgres

@@ -20,6 +20,8 @@ std::vector<SettingDefinition> WithEffect() {
       {"statement_timeout", Kind::kDuration, "0"},
       {"idle_in_transaction_session_timeout", Kind::kDuration, "0"},
       {"idle_session_timeout", Kind::kDuration, "0"},
+      {"duckseal_revision", Kind::kRevision, ""},
+      {"duckseal_shard", Kind::kShard, ""},
   };
 }
 
@@ -47,7 +49,7 @@ std::vector<SettingDefinition> Facts() {
   };
 }
 
-/// Clients set these, and read them back. Every transaction is a snapshot of data that nobody changes, there is one
+/// Clients set these, and read them back. Every transaction reads one revision, there is one
 /// schema, and nothing waits for a lock, so any value holds.
 std::vector<SettingDefinition> Remembered() {
   std::vector<SettingDefinition> settings = {

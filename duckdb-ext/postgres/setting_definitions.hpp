@@ -15,6 +15,9 @@ struct SettingDefinition {
     /// One of `choices`.
     kChoice,
     kTimeZone,
+    /// These two may be empty.
+    kRevision,
+    kShard,
     /// Another value than those in `choices` draws a warning, and changes nothing.
     kPinned,
     kReadOnly,

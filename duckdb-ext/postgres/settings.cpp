@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "dataset/selection.hpp"
 #include "postgres/setting_definitions.hpp"
 #include "postgres/values/input.hpp"
 #include "postgres/values/numbers.hpp"
@@ -177,6 +178,12 @@ std::string Settings::Checked(const std::string& name, const std::string& value)
     case Kind::kTimeZone:
       if (const auto zone = TimeZone::Find(zones_, value)) checked = zone->shown;
       break;
+    case Kind::kRevision:
+      if (value.empty() || ParseUnsigned(value)) checked = value;
+      break;
+    case Kind::kShard:
+      if (value.empty() || Shard::Parse(value)) return value;
+      throw SqlError("22023", "duckseal_shard takes a table and which of how many shards, from 0, as in 'orders 0/4'");
   }
   if (!checked)
     throw SqlError("22023", "invalid value for parameter " + Quoted(setting.spelling) + ": " + Quoted(value));

@@ -67,6 +67,7 @@ bool Transaction::End(bool commits) {
   status_ = 'I';
   // DuckDB has ended it already if a COMMIT failed.
   if (is_open_ && TransactionStart(connection_->Handle())) Run(MakeWay(), commits ? "COMMIT" : "ROLLBACK");
+  backend_.EndSnapshot();
   if (writes_ > 0) version_++;
   is_open_ = false;
   writes_ = 0;

@@ -38,12 +38,32 @@ void WithholdKeys(const Rights& rights, const KeySet& all_keys, parquet::FileKey
   }
 }
 
+/// Whether `file` withholds a column's key that `earlier` has.
+bool WithholdsMore(const Catalog::File& file, const Catalog::File& earlier) {
+  return std::any_of(file.keys.columns.begin(), file.keys.columns.end(), [&](const auto& column) {
+    const auto before = earlier.keys.columns.find(column.first);
+    return std::holds_alternative<parquet::Withheld>(column.second) &&
+           (before == earlier.keys.columns.end() || !std::holds_alternative<parquet::Withheld>(before->second));
+  });
+}
+
+bool KeepsAllOf(const Catalog::Table& table, const Catalog::Table& earlier) {
+  const std::set<std::string> columns(table.columns.begin(), table.columns.end());
+  const auto is_kept = [&](const std::string& column) { return columns.count(column) > 0; };
+  const auto has_lost_key = [&](const auto& file) {
+    const auto before = earlier.files.find(file.first);
+    return before != earlier.files.end() && WithholdsMore(file.second, before->second);
+  };
+  return std::all_of(earlier.columns.begin(), earlier.columns.end(), is_kept) &&
+         std::none_of(table.files.begin(), table.files.end(), has_lost_key);
+}
+
 }  // namespace
 
 Grant::Grant(const Catalog& whole, const KeySet& all_keys, const std::string& role, const Rights& rights,
              const std::set<std::string>& all_resident) {
   catalog.id = whole.id;
-  catalog.digest = whole.digest;
+  catalog.revision = whole.revision;
   for (const std::string& name : rights.tables) {
     if (whole.tables.count(name) == 0) {
       throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
@@ -60,6 +80,7 @@ Grant::Grant(const Catalog& whole, const KeySet& all_keys, const std::string& ro
 
 std::string Grant::Digest() const {
   std::string text;
+  Append(text, catalog.revision);
   const auto add = [&](Bytes part) {
     Append(text, part.size());
     text += part;
@@ -78,6 +99,21 @@ std::string Grant::Digest() const {
   for (const auto& key : keys.unwrapped) add(key.first.ciphertext);
   Append(text, compatibility);
   return Sha256(text);
+}
+
+bool Grant::Continues(const Grant& earlier) const {
+  const auto is_kept = [&](const auto& before) {
+    const auto table = catalog.tables.find(before.first);
+    return table != catalog.tables.end() && KeepsAllOf(table->second, before.second);
+  };
+  // A key ring has one key for each id, and running queries need theirs.
+  const auto is_replaced = [&](const auto& before) {
+    const auto key = keys.keys.find(before.first);
+    return key != keys.keys.end() && !(*key->second == *before.second);
+  };
+  return compatibility == earlier.compatibility &&
+         std::all_of(earlier.catalog.tables.begin(), earlier.catalog.tables.end(), is_kept) &&
+         std::none_of(earlier.keys.keys.begin(), earlier.keys.keys.end(), is_replaced);
 }
 
 }  // namespace duckseal::roles

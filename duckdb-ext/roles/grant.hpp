@@ -27,6 +27,8 @@ struct Grant {
 
   /// Changes whenever what the role can read does, or the form of its answers.
   std::string Digest() const;
+  /// Whether an instance that has `earlier` holds nothing that this grant forbids, and so can go on under it.
+  bool Continues(const Grant& earlier) const;
 };
 
 }  // namespace duckseal::roles

@@ -1,12 +1,14 @@
 #include "roles/role_instance.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
-#include <map>
-#include <mutex>
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
+#include "crypto/encoding.hpp"
+#include "crypto/openssl.hpp"
 #include "roles/functions.hpp"
 #include "roles/names.hpp"
 #include "roles/value_limits.hpp"
@@ -25,98 +27,109 @@ std::string SpillLimit(const Resources& resources) {
   return failed ? "'none'" : ByteCount(free / 10 * 9);
 }
 
+/// A role's database is read-only, and the same for all its connections. So its views name something that does not
+/// exist, and DuckDB asks the connection's own source each time that it binds one.
+constexpr std::string_view kSourcePrefix = "duckseal:";
+
+void AskSource(cxx::ReplacementScan::Input& input) {
+  const cxx::QualifiedName name = input.GetName();
+  const std::string last(name.GetPart(name.GetPartCount() - 1));
+  if (!StartsWith(last, kSourcePrefix)) return;
+  const std::string query = input.GetUserData<RoleInstance::TableSource>()(last.substr(kSourcePrefix.size()));
+  // The optimizer removes the filter. It keeps a prepared statement from reusing its plan.
+  input.SetSubquery(query + " WHERE system.main.now() IS NOT NULL");
+}
+
+bool HaveSameColumns(const Catalog& a, const Catalog& b) {
+  return std::equal(a.tables.begin(), a.tables.end(), b.tables.begin(), b.tables.end(), [](auto& one, auto& other) {
+    return std::tie(one.first, one.second.columns, one.second.types) ==
+           std::tie(other.first, other.second.columns, other.second.types);
+  });
+}
+
 }  // namespace
 
-/// Where each resident table is read from. The role's database is read-only, so its views cannot be replaced. They
-/// name something that does not exist instead, and DuckDB asks here each time that it binds one.
-class RoleInstance::Sources {
- public:
-  static std::string NameOf(const std::string& table) { return "duckseal:" + table; }
-
-  static void Replace(cxx::ReplacementScan::Input& input) {
-    const Sources& self = *input.GetUserData<std::shared_ptr<Sources>>();
-    const cxx::QualifiedName name = input.GetName();
-    const std::lock_guard lock(self.mutex_);
-    const auto found = self.sources_.find(std::string(name.GetPart(name.GetPartCount() - 1)));
-    if (found != self.sources_.end()) input.SetSubquery(found->second.query);
-  }
-
-  void ReadFromParquet(const Catalog& catalog, const std::string& table) {
-    const std::lock_guard lock(mutex_);
-    sources_[NameOf(table)] = {Datasets::TableQuery(catalog, table), resident::Contents(catalog, table).Digest()};
-  }
-
-  bool Accepts(const resident::Store& store) const {
-    const std::lock_guard lock(mutex_);
-    const auto found = sources_.find(NameOf(store.table));
-    return found != sources_.end() && found->second.contents == store.contents.Digest();
-  }
-
-  void ReadFromStore(const resident::Store& store) {
-    const std::lock_guard lock(mutex_);
-    sources_.at(NameOf(store.table)).query = "FROM " + store.RelationIn(store.name);
-  }
-
- private:
-  struct Source {
-    std::string query;
-    /// The digest that a store has to have.
-    std::string contents;
-  };
-
-  mutable std::mutex mutex_;
-  std::map<std::string, Source> sources_;
-};
-
-RoleInstance::RoleInstance(const Resources& resources, Grant grant)
-    : instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
-      sources_(std::make_shared<Sources>()),
+RoleInstance::RoleInstance(const Resources& resources, const Grant& grant)
+    : resources_(resources),
+      instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
       spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)),
       compatibility_(grant.compatibility) {
   cxx::Connection connection = instance_.Connect();
-  instance_.State().ring.Add(grant.keys);
-  const auto catalog = std::make_shared<const Catalog>(std::move(grant.catalog));
-  instance_.State().datasets.Add(resources.dataset_folder, catalog);
-  auto scan = cxx::ReplacementScan::Create(connection.GetFactory());
-  instance_.Register(scan.SetCallback(Sources::Replace).SetUserData<std::shared_ptr<Sources>>(sources_));
-
-  Run(connection, std::string("CREATE SCHEMA ") + kSchema);
-  for (const auto& [table, entry] : catalog->tables) {
-    std::string query = Datasets::TableQuery(*catalog, table);
-    if (grant.resident.count(table) > 0) {
-      sources_->ReadFromParquet(*catalog, table);
-      query = "FROM " + SqlName(Sources::NameOf(table));
-    }
-    try {
-      Run(connection, std::string("CREATE VIEW ") + kSchema + "." + SqlName(table) + " AS " + query);
-    } catch (const cxx::Exception& error) {
-      throw Error("table " + Quoted(table) + ": " + error.what());
-    }
-  }
-
-  FunctionNames allowed = resources.add_catalog(connection, compatibility_);
+  FunctionNames allowed = resources.add_catalog_functions(connection, compatibility_);
   allowed.table.insert(AllowedFunctions().table.begin(), AllowedFunctions().table.end());
   allowed.other.insert(AllowedFunctions().other.begin(), AllowedFunctions().other.end());
-  MarkAsInternal(RawHandle(connection.GetFactory()), {kCatalogSchema, kInformationSchema});
 
   const auto set = [&](const std::string& name, const std::string& value) {
     Run(connection, "SET GLOBAL " + name + " = " + value);
   };
   set("max_temp_directory_size", SpillLimit(resources));
-  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(*catalog)) + ", " + SqlString(kStoreFolder) + "]");
+  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(grant.catalog)) + ", " + SqlString(kStoreFolder) + "]");
   set("allowed_configs", "['TimeZone']");
   set("enable_external_access", "false");
   set("lock_configuration", "true");
   LimitValues(connection);
   Confine(RawHandle(connection.GetFactory()), allowed);
+  Advance(grant);
 }
 
-bool RoleInstance::SwitchTo(const resident::Store& store) {
-  if (!sources_->Accepts(store)) return false;
-  cxx::Connection connection = instance_.Connect();
-  Run(connection, store.Offer(instance_.State().stores, store.name));
-  sources_->ReadFromStore(store);
-  return true;
+std::shared_ptr<Snapshot> RoleInstance::Latest() const {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+void RoleInstance::Advance(const Grant& grant) {
+  const std::shared_ptr<Snapshot> earlier = Latest();
+  if (earlier && earlier->Tables()->digest == grant.Digest()) return;
+  if (earlier) RequireFiles(grant.catalog, *earlier->Tables());
+  instance_.State().ring.Add(grant.keys);
+  const auto next = std::make_shared<Snapshot>(instance_, resources_.dataset_folder, grant, earlier.get());
+  const auto publish = [&] {
+    instance_.State().datasets.Add(resources_.dataset_folder, next->Tables());
+    const std::lock_guard lock(mutex_);
+    latest_ = next;
+  };
+  if (earlier && HaveSameColumns(*next->Tables(), *earlier->Tables())) return publish();
+  ReplaceDatabase(*next, publish);
+}
+
+/// A catalog may reach the host before its files do. The role then stays where it is, and no query fails.
+void RoleInstance::RequireFiles(const Catalog& catalog, const Catalog& earlier) const {
+  const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
+  for (const auto& [name, table] : catalog.tables) {
+    const auto before = earlier.tables.find(name);
+    for (const auto& [path, file] : table.files) {
+      if (before != earlier.tables.end() && before->second.files.count(path) > 0) continue;
+      const auto places = Datasets::PathsOf(resources_.dataset_folder, table, path);
+      if (std::any_of(places.begin(), places.end(), exists)) continue;
+      throw Error("the server's copy of table " + Quoted(name) + " lacks the file " + Quoted(path));
+    }
+  }
+}
+
+/// Builds the views and the catalog out of analysts' sight, in one transaction. All that it commits is read-only.
+void RoleInstance::ReplaceDatabase(const Snapshot& snapshot, const std::function<void()>& when_built) {
+  const std::string draft = "draft_" + Hex(RandomBytes(16));
+  cxx::Connection connection = ConnectTo([&](const std::string& table) { return snapshot.QueryOf(table, {}); });
+  Run(connection, "BEGIN");  // If this throws, the rollback detaches the draft.
+  Run(connection, "ATTACH ':memory:' AS " + draft + " (HIDDEN true)");
+  for (const char* schema : {kSchema, kCatalogSchema, kInformationSchema}) {
+    Run(connection, "CREATE SCHEMA " + draft + "." + schema);
+  }
+  Run(connection, "USE " + draft + "." + kCatalogSchema);
+  for (const auto& [table, entry] : snapshot.Tables()->tables) {
+    const std::string source = SqlName(std::string(kSourcePrefix) + table);
+    try {
+      Run(connection, std::string("CREATE VIEW ") + kSchema + "." + SqlName(table) + " AS FROM " + source);
+    } catch (const cxx::Exception& error) {
+      throw Error("table " + Quoted(table) + ": " + error.what());
+    }
+  }
+  resources_.add_catalog(connection, compatibility_);
+  MakeReadOnly(RawHandle(connection.GetFactory()), draft);
+  Run(connection, "COMMIT");
+  when_built();
+  PutInPlace(RawHandle(connection.GetFactory()), draft, kDatabase, {kCatalogSchema, kInformationSchema});
+  database_number_++;
 }
 
 void RoleInstance::RequireSpareHeap() const {
@@ -132,8 +145,15 @@ void RoleInstance::RequireSpareHeap() const {
   }
 }
 
-cxx::Connection RoleInstance::Connect() {
+cxx::Connection RoleInstance::ConnectTo(TableSource source) {
   cxx::Connection connection = instance_.Connect();
+  auto scan = cxx::ReplacementScan::Create(connection.GetFactory());
+  connection.Register(scan.SetCallback(AskSource).SetUserData<TableSource>(std::move(source)));
+  return connection;
+}
+
+cxx::Connection RoleInstance::Connect(TableSource source) {
+  cxx::Connection connection = ConnectTo(std::move(source));
   Run(connection,
       std::string("SET search_path = '") + kDatabase + "." + kSchema + "," + kDatabase + "." + kCatalogSchema + "'");
   return connection;

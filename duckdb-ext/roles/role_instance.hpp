@@ -1,12 +1,12 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
-#include "resident/store.hpp"
-#include "roles/grant.hpp"
-#include "sql/api.hpp"
+#include "roles/snapshot.hpp"
 
 namespace duckseal::roles {
 
@@ -19,29 +19,43 @@ struct Resources {
   uint64_t memory = 0;
   /// Without it, 90% of what the spill folder's disk has free.
   std::optional<uint64_t> spill_limit;
-  /// Describes a new instance's tables to clients. Returns the functions that it added.
-  std::function<FunctionNames(cxx::Connection&, Compatibility)> add_catalog;
+  /// These describe a role's tables to clients. The first prepares a new instance, and returns the functions that it
+  /// added. The second fills the schemas of the database that the connection uses.
+  std::function<FunctionNames(cxx::Connection&, Compatibility)> add_catalog_functions;
+  std::function<void(cxx::Connection&, Compatibility)> add_catalog;
 };
 
 /// The instance in which a role's queries run. It reads the grant's files, or stores made from them, and nothing else.
 class RoleInstance {
  public:
-  RoleInstance(const Resources& resources, Grant grant);
+  /// Gives the query that stands for a table, each time that a statement with the table is bound.
+  using TableSource = std::function<std::string(const std::string& table)>;
 
-  cxx::Connection Connect();
+  RoleInstance(const Resources& resources, const Grant& grant);
+
+  /// Moves on to a grant that continues the present one. Nothing changes if it throws. One call at a time.
+  void Advance(const Grant& grant);
+  std::shared_ptr<Snapshot> Latest() const;
+
+  /// It grows when tables or columns come, and the catalog's numbers for them change.
+  uint64_t DatabaseNumber() const { return database_number_; }
+
+  cxx::Connection Connect(TableSource source);
+  uint64_t BytesDecrypted() { return instance_.State().counters.bytes_decrypted; }
   Compatibility ItsCompatibility() const { return compatibility_; }
   /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
   void RequireSpareHeap() const;
 
-  /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
-  /// with other contents than the grant's.
-  bool SwitchTo(const resident::Store& store);
-
  private:
-  class Sources;
+  cxx::Connection ConnectTo(TableSource source);
+  void RequireFiles(const Catalog& catalog, const Catalog& earlier) const;
+  void ReplaceDatabase(const Snapshot& snapshot, const std::function<void()>& when_built);
 
+  const Resources& resources_;
   OwnInstance instance_;
-  std::shared_ptr<Sources> sources_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<Snapshot> latest_;
+  std::atomic<uint64_t> database_number_{0};
   const uint64_t spare_heap_;
   const Compatibility compatibility_;
 };

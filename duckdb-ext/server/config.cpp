@@ -1,7 +1,8 @@
 #include "server/config.hpp"
 
-#include <charconv>
 #include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
 
 namespace duckseal::server {
 namespace {
@@ -45,11 +46,11 @@ Config Config::Parse(Bytes json) try {
 
 void Config::MoveTo(const std::string& address) {
   const size_t colon = address.rfind(':');
-  const char* end = address.data() + address.size();
-  const auto parsed = std::from_chars(address.data() + colon + 1, end, port);
-  if (colon == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {
+  const auto number = colon == std::string::npos ? std::nullopt : ParseUnsigned(address.substr(colon + 1));
+  if (!number || *number > UINT16_MAX) {
     throw Error("DUCKSEAL_LISTEN takes an IP address and a port, such as 0.0.0.0:5433");
   }
+  port = static_cast<uint16_t>(*number);
   host = address.substr(0, colon);
   if (host.size() > 2 && host.front() == '[' && host.back() == ']') host = host.substr(1, host.size() - 2);
 }

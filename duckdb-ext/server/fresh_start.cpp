@@ -60,7 +60,8 @@ std::optional<Inheritance> Inheritance::Receive() {
       state.at("listener"),
       attestation::InstanceKey::Import(bytes.substr(line.size())),
       {state.at("dataset_id"), DecodeRevision(state.at("dataset")), DecodeRevision(state.at("policy"))},
-      {state.at("records"), Unhex(state.at("last_hash")), state.at("file_size"), Unhex(state.at("unwritten"))}};
+      {state.at("records"), Unhex(state.at("last_hash")), state.at("file_size"), Unhex(state.at("unwritten"))},
+      state.at("issued")};
 }
 
 FreshStart::FreshStart() : program_(std::filesystem::read_symlink("/proc/self/exe")) {
@@ -75,12 +76,12 @@ FreshStart::FreshStart() : program_(std::filesystem::read_symlink("/proc/self/ex
 }
 
 void FreshStart::Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
-                       const audit::Position& audit) noexcept {
+                       const audit::Position& audit, const IssuedCertificate& issued) noexcept {
   try {
     const Json state = {
-        {"listener", listener},          {"dataset_id", seen.dataset_id},    {"dataset", Encode(seen.dataset)},
-        {"policy", Encode(seen.policy)}, {"records", audit.records},         {"last_hash", Hex(audit.last_hash)},
-        {"file_size", audit.file_size},  {"unwritten", Hex(audit.unwritten)}};
+        {"listener", listener},          {"dataset_id", seen.dataset_id},     {"dataset", Encode(seen.dataset)},
+        {"policy", Encode(seen.policy)}, {"records", audit.records},          {"last_hash", Hex(audit.last_hash)},
+        {"file_size", audit.file_size},  {"unwritten", Hex(audit.unwritten)}, {"issued", issued.Pem()}};
     WriteAll(pipe_[1], state.dump() + "\n");
     WriteAll(pipe_[1], instance.Export().Reveal());
     Require(fcntl(pipe_[0], F_SETFD, 0) == 0 && fcntl(listener, F_SETFD, 0) == 0, "keep a descriptor");

@@ -11,6 +11,7 @@
 #include "attestation/instance_key.hpp"
 #include "audit/audit_log.hpp"
 #include "custody/revisions.hpp"
+#include "server/issued_certificate.hpp"
 
 namespace duckseal::server {
 
@@ -20,6 +21,8 @@ struct Inheritance {
   attestation::InstanceKey instance;
   custody::Revisions seen;
   audit::Position audit;
+  /// So that its clients are told that the server is locked, and not that it is a stranger.
+  std::string issued_certificate;
 
   /// What the previous program in this process left, if there was one.
   static std::optional<Inheritance> Receive();
@@ -34,7 +37,7 @@ class FreshStart {
 
   /// If that fails, the process exits, which wipes it just as well.
   [[noreturn]] void Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
-                          const audit::Position& audit) noexcept;
+                          const audit::Position& audit, const IssuedCertificate& issued) noexcept;
 
  private:
   std::string program_;

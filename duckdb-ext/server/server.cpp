@@ -10,8 +10,6 @@
 
 #include "allocators/allocation_guard.hpp"
 #include "base/host_log.hpp"
-#include "custody/owner_protocol.hpp"
-#include "keys/key_file.hpp"
 #include "postgres/catalog/catalog.hpp"
 #include "server/cancel_relay.hpp"
 #include "server/config.hpp"
@@ -19,6 +17,7 @@
 #include "server/link.hpp"
 #include "server/lobby.hpp"
 #include "server/memory.hpp"
+#include "server/owner_desk.hpp"
 #include "server/thread_pool.hpp"
 #include "server/tls_context.hpp"
 #include "sql/row_function.hpp"
@@ -45,8 +44,13 @@ class Server {
         tls_(MakeTlsContext(instance_, owner_.get())),
         audit_(config.audit_folder, instance_.Name(), std::move(start.audit)),
         custodian_(config.capacity, audit_, std::move(start.seen)),
+        certificate_(instance_),
+        desk_(custodian_, certificate_),
         analyst_threads_(config.capacity.max_connections, [] {}),
-        owner_threads_(config.owner_threads, allocation_guard::ExemptThisThread) {}
+        owner_threads_(config.owner_threads, allocation_guard::ExemptThisThread) {
+    certificate_.Set(start.issued_certificate);
+    certificate_.OfferIn(tls_.get());
+  }
 
   [[noreturn]] void Run() {
     const roles::Resources& role = config_.capacity.each_role;
@@ -59,18 +63,19 @@ class Server {
     if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
-    while (!must_stop && !is_locked_) {
+    while (!must_stop && !IsLocked()) {
       try {
         lobby.Work(kTick);
       } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
       }
       Watch();
     }
-    if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close());
+    if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close(), certificate_);
     close(listener_);
     Drain();
-    custodian_.Lock();
+    custodian_.Lock(custody::Custodian::Cause::kRequest);
     audit_.CatchUp();
+    desk_.TakeLeave();
     ScratchSpace::LeaveNothingBehind();
     LogToHost("stopped; the keys are wiped");
     _exit(0);
@@ -95,9 +100,10 @@ class Server {
       throw SqlError("42501", "only the data owner may do that");
     }
     const auto link = std::make_shared<Link>(std::move(socket));
-    links_.push_back(link);
+    const bool lasts = is_for_owner && owner_version->second == custody::kLastingVersion;
+    (lasts ? lasting_links_ : links_).push_back(link);
     if (is_for_owner) {
-      owner_threads_.Run([this, link, version = owner_version->second] { ServeOwner(*link, version); });
+      owner_threads_.Run([this, link, version = owner_version->second] { desk_.Serve(*link, version); });
     } else {
       SeatAnalyst(link, peer, startup);
     }
@@ -120,58 +126,35 @@ class Server {
     });
   }
 
-  void ServeOwner(Link& link, const std::string& version) {
-    link.Serve([&] {
-      link.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
-      const Link::Frame frame = link.ReadFrame(kLargestKeyFile);
-      link.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
-      try {
-        custody::OwnerRequest request = custody::ParseOwnerRequest(version, frame.type, frame.body.Reveal());
-        if (std::holds_alternative<custody::LockRequest>(request)) Lock(link);
-        if (std::holds_alternative<custody::StatusRequest>(request)) {
-          return Send(link, custody::OwnerAnswer("status", {}, custodian_.ResidentTables()));
-        }
-        Answer(link, "unlocked", custodian_.Unlock(std::get<custody::Release>(std::move(request))));
-      } catch (const Error& error) {
-        throw SqlError("55000", error.what());
-      }
-    });
-    audit_.CatchUp();
-  }
-
-  static void Answer(Link& link, const std::string& outcome, const std::vector<std::string>& warnings) {
-    LogToHost("the owner " + outcome + " the server");
-    Send(link, custody::OwnerAnswer(outcome, warnings, {}));
-  }
-
-  static void Send(Link& link, const std::string& answer) {
-    postgres::Message(link.out, 'C').AddBytes(answer);
-    link.Flush();
-  }
-
-  /// The owner's connection stays open until the program ends, which is how the owner learns that it has.
-  [[noreturn]] void Lock(Link& link) {
+  void LockIfLeaseLapsed() {
+    if (has_lapsed_ || !custodian_.ItsLease().HasLapsed()) return;
+    has_lapsed_ = true;
+    LogToHost("locking, as the owner has not renewed the lease");
     try {
-      Answer(link, "locked", custodian_.Lock());
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the keys go whether or not the owner hears of it
+      custodian_.Lock(custody::Custodian::Cause::kLease);
+      audit_.CatchUp();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the keys go all the same
     }
-    is_locked_ = true;
-    for (;;) pause();
   }
+
+  bool IsLocked() const { return has_lapsed_ || desk_.IsLocked(); }
 
   void Watch() {
     relay_.Tick();
-    links_.remove_if([](const std::weak_ptr<Link>& watched) {
+    const auto tick = [](const std::weak_ptr<Link>& watched) {
       const std::shared_ptr<Link> link = watched.lock();
       if (link) link->Tick();
       return !link;
-    });
+    };
+    links_.remove_if(tick);
+    lasting_links_.remove_if(tick);
+    LockIfLeaseLapsed();
   }
 
   /// Lets running queries end, but does not wait for one that has been cut off.
   void Drain() {
     const auto deadline = Clock::now() + kDrainTime;
-    for (bool is_busy = true; is_busy && !is_locked_;) {
+    for (bool is_busy = true; is_busy && !IsLocked();) {
       is_busy = false;
       for (const std::weak_ptr<Link>& watched : links_) {
         const std::shared_ptr<Link> link = watched.lock();
@@ -196,9 +179,12 @@ class Server {
   FreshStart fresh_start_;
   audit::AuditLog audit_;
   custody::Custodian custodian_;
-  std::atomic<bool> is_locked_{false};
-  /// Only the main thread touches the list.
+  IssuedCertificate certificate_;
+  OwnerDesk desk_;
+  bool has_lapsed_ = false;
+  /// Only the main thread touches these lists. The owner's service stays connected, so a drain does not wait for it.
   std::list<std::weak_ptr<Link>> links_;
+  std::list<std::weak_ptr<Link>> lasting_links_;
   CancelRelay relay_;
   ThreadPool analyst_threads_;
   ThreadPool owner_threads_;
@@ -230,6 +216,7 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
                         const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
     if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
+    config.capacity.each_role.add_catalog_functions = postgres::AddCatalogFunctions;
     config.capacity.each_role.add_catalog = postgres::AddCatalog;
     Serve(config);
   };

@@ -2,16 +2,11 @@
 
 import dataclasses
 import datetime
-import hashlib
 import hmac
-import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from duckseal import durable
 from duckseal.client import endpoint
@@ -21,12 +16,12 @@ from duckseal.data.catalog import load as load_catalog
 from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
-from duckseal.keys.ring import KeyRing, master_id
-from duckseal.owner import identities, policy, protocol
+from duckseal.keys.ring import KeyRing
+from duckseal.owner import identities, policy, protocol, release
+from duckseal.owner.ledger import Json, Ledger
 from duckseal.owner.policy import Policy
-
-Json = dict[str, Any]
-STATE = "state.json"
+from duckseal.owner.release import Release
+from duckseal.owner.servers_ca import ServersCa
 
 
 def _warn_of(answer: protocol.Answer) -> None:
@@ -49,6 +44,7 @@ class Owner:
         if not (folder / "owner.key").is_file():
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
+        self.ledger = Ledger(folder)
 
     @staticmethod
     def create(folder: Path, dataset: Path, keys: Path) -> None:
@@ -68,23 +64,7 @@ class Owner:
             durable.write_file(folder / policy.NAME, policy.template(*paths))
 
     def state(self) -> Json:
-        """How far the policy and the dataset have gone, and each instance that was ever sent keys."""
-        path = self.folder / STATE
-        state: Json = {"version": 1, "policy_revision": 0, "policy_hash": "", "datasets": {}, "instances": {}}
-        state = json.loads(path.read_text()) if path.exists() else state
-        if state["version"] != 1:
-            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-        return state
-
-    def _save(self, state: Json) -> None:
-        durable.write_file(self.folder / STATE, json.dumps(state, indent=1) + "\n")
-
-    @contextmanager
-    def _changing(self) -> Iterator[Json]:
-        with durable.locked(self.folder):
-            state = self.state()
-            yield state
-            self._save(state)
+        return self.ledger.read()
 
     def audit_key(self, instance: str) -> bytes:
         """Each instance gets its own, so that none can read or write another's log."""
@@ -106,11 +86,14 @@ class Owner:
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             return build.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
 
+    def user_folders(self) -> list[Path]:
+        return sorted((self.folder / "users").glob("*/"))
+
     def expect(self, trust: Trust) -> None:
-        for folder in (self.folder, *(self.folder / "users").glob("*/")):
+        for folder in (self.folder, *self.user_folders()):
             save_trust(folder, trust)
 
-    def add_user(self, name: str, role: str) -> Path:
+    def add_user(self, name: str, role: str, expires: datetime.date | None = None) -> Path:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}", name):
             raise DucksealError(f'"{name}" cannot name a user. Use letters, digits, and any of _ . @ -')
         with durable.locked(self.folder):
@@ -119,90 +102,90 @@ class Owner:
                 raise DucksealError(f'{self.folder / policy.NAME} has no role "{role}". {suggest(role, current.roles)}')
             if name in current.users:
                 raise DucksealError(
-                    f'"{name}" is already a user. To issue a new certificate, remove them from the policy first.'
+                    f'"{name}" is already a user. To issue a new certificate, run `duckseal owner remove-user` first.'
                 )
             folder = self.folder / "users" / name
             folder.mkdir(0o700, parents=True, exist_ok=True)
             fingerprint = identities.make_user(self.folder, name, folder)
             save_trust(folder, load_trust(self.folder, Trust()))
+            ServersCa(self.folder).copy_to(folder)
             path = self.folder / policy.NAME
-            durable.write_file(path, policy.with_user(path, name, role, fingerprint))
+            durable.write_file(path, policy.with_user(path, name, role, fingerprint, expires))
         return folder
+
+    def remove_user(self, name: str) -> None:
+        path = self.folder / policy.NAME
+        with durable.locked(self.folder):
+            users = Policy.load(self.folder).users
+            if name not in users:
+                raise DucksealError(f'{path} has no user "{name}". {suggest(name, users)}')
+            durable.write_file(path, policy.without_user(path, name))
+
+    def prepare(self) -> Release:
+        """From the policy and the owner's copy of the dataset, as they are now."""
+        current = Policy.load(self.folder)
+        ring = KeyRing(current.keys)
+        prepared = release.prepare(current, *load_catalog(current.dataset, ring), ring)
+        self.ledger.require_latest(prepared, current.dataset)
+        return prepared
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
-        current = Policy.load(self.folder)
-        ring = KeyRing(current.keys)
-        catalog, digest = load_catalog(current.dataset, ring)
-        resolved = current.resolve(catalog)
-
-        # Only what some role needs is unwrapped and sent, and all of it comes from the owner's own catalog.
-        needed = {
-            material
-            for role in resolved["roles"].values()
-            for table in role["tables"]
-            for file in catalog.tables[table].files
-            for material in file.materials
-            if material == file.footer_key or master_id(material) in role["keys"]
-        }
-        for material in sorted(needed):
-            ring.fetch_material(material, required=True)
-        key_ids = {catalog.key, *map(master_id, needed)}
-        if missing := key_ids - ring.available_ids():
-            raise DucksealError(f"{current.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}.")
-
+        prepared = self.prepare()
         server = endpoint.attest(address, load_trust(self.folder, trust))
-        with self._changing() as state:
-            if catalog.revision < (latest := state["datasets"].get(catalog.id, 0)):
-                raise DucksealError(
-                    f"{current.dataset} is revision {catalog.revision}, and you have already released revision "
-                    f"{latest}. Use your latest copy."
-                )
-            policy_hash = hashlib.sha256(json.dumps(resolved, sort_keys=True).encode()).hexdigest()
-            state["policy_revision"] += policy_hash != state["policy_hash"]
-            state["policy_hash"] = policy_hash
-            # Noted before the keys leave, since the host could swallow the answer.
-            now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
-            instance = state["instances"].setdefault(server.instance, {"confirmed": None, "since": now})
-            instance |= {"address": address, "has_keys": True}
-            revisions = {"policy": state["policy_revision"], "dataset": catalog.revision}
-
+        self.ledger.set_lock(is_locked=False)
+        number = self.ledger.before_unlock(prepared, server.instance, address, is_leased=False)
         # The folder is free meanwhile, so that a removal need not wait for this unlock.
-        text = json.dumps(resolved | {"revision": revisions["policy"], "catalog_digest": digest})
-        answer = protocol.unlock(server, self.folder, text, self.audit_key(server.instance), ring.export(key_ids))
-        with self._changing() as state:
-            state["datasets"][catalog.id] = max(catalog.revision, state["datasets"].get(catalog.id, 0))
-            instance = state["instances"][server.instance]
-            instance |= {"has_keys": True, "loads_tables": bool(resolved["resident"]) and answer.version > 1}
-            if all(number >= (instance["confirmed"] or revisions)[name] for name, number in revisions.items()):
-                instance["confirmed"] = state["latest"] = revisions
+        with protocol.call(server, self.folder) as line:
+            answer = line.unlock(prepared.policy_text(number), self.audit_key(server.instance), prepared.key_file)
+        self.ledger.after_unlock(prepared, server.instance, number, answer)
         _warn_of(answer)
-        return server, revisions["dataset"], revisions["policy"]
+        return server, prepared.revision, number
 
     def lock(self, address: str, trust: Trust) -> Attested:
+        """The lock is put in force first, so that it holds even if this server cannot be reached."""
+        self.ledger.set_lock(is_locked=True)
         server = endpoint.attest(address, dataclasses.replace(load_trust(self.folder, trust), only_locks=True))
-        _warn_of(protocol.lock(server, self.folder))
-        with self._changing() as state:
-            state["instances"].get(server.instance, {})["has_keys"] = False
+        self.lock_instance(server)
         return server
 
+    def lock_instance(self, server: Attested) -> protocol.Answer:
+        with protocol.call(server, self.folder) as line:
+            answer = line.lock()
+        _warn_of(answer)
+        self.ledger.note(server.instance, has_keys=False)
+        return answer
+
+    def health(self, address: str, trust: Trust) -> protocol.Health:
+        with protocol.call(endpoint.attest(address, load_trust(self.folder, trust)), self.folder) as line:
+            return line.status().require_health()
+
+    def reach(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> Attested:
+        """An instance that was sent keys, by the start of its name."""
+        name, entry = self.ledger.find(instance)
+        return endpoint.find_again(entry["address"], name, seconds)
+
+    def status(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> protocol.Answer:
+        with protocol.call(self.reach(instance, seconds), self.folder, seconds=seconds) as line:
+            return line.status()
+
     def resident_tables(self, instance: str) -> list[protocol.ResidentTable]:
-        server = endpoint.find_again(self.state()["instances"][instance]["address"], instance)
-        return protocol.status(server, self.folder).resident
+        return self.status(instance).resident
+
+    def cancel(self, instance: str, query: int) -> None:
+        with protocol.call(self.reach(instance), self.folder) as line:
+            line.cancel(query)
 
     def unconfirmed(self, *, after_lock: bool) -> dict[str, Json]:
-        """The instances that may still hold keys: all of them, or those without the latest policy and dataset."""
+        """The instances without a lease that may still hold keys: all, or those without the latest policy and data."""
         state = self.state()
         latest = {**state.get("latest", {}), "policy": state["policy_revision"]}
         return {
             name: instance
             for name, instance in state["instances"].items()
-            if instance["has_keys"] and (after_lock or instance["confirmed"] != latest)
+            if instance["has_keys"] and not instance.get("is_leased")
+            if after_lock or instance["confirmed"] != latest
         }
 
     def forget(self, prefix: str) -> None:
-        with self._changing() as state:
-            matches = [name for name in state["instances"] if name.startswith(prefix)]
-            if len(matches) != 1:
-                raise DucksealError(f'"{prefix}" does not name one instance. `duckseal owner status` lists them.')
-            state["instances"][matches[0]]["has_keys"] = False
+        self.ledger.note(self.ledger.find(prefix)[0], has_keys=False)

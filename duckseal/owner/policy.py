@@ -1,5 +1,7 @@
 """policy.toml: the dataset, who may read which of its tables and columns, and which are resident."""
 
+import datetime
+import ipaddress
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -14,16 +16,71 @@ from duckseal.quoting import toml_value
 from duckseal.toml_files import Table, read_text
 
 NAME = "policy.toml"
+_SETTINGS = ("dataset", "keys", "compatibility", "resident", "names", "lease", "roles", "users")
+EXPIRY_FORMS = "the last day, such as 2027-03-31, or a time with its zone, such as 2027-03-31T18:00:00Z"
+_WEEK = 7 * 24 * 3600
+_LABEL = r"[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?"
+
+
+@dataclass(frozen=True)
+class Lease:
+    seconds: int = 300
+    statements: int = 100_000
+    # How long a server's copy of the dataset may be behind the owner's, and how long the owner's may be unreadable.
+    lag_seconds: int = 3600
+
+    @classmethod
+    def of(cls, table: Table) -> "Lease":
+        return cls(
+            table.count("seconds", 2, _WEEK) or cls.seconds,
+            table.count("statements", 1, 4_000_000_000) or cls.statements,
+            table.count("lag_seconds", 1, 52 * _WEEK) or cls.lag_seconds,
+        )
+
+
+def is_host_name(text: str) -> bool:
+    """An IP address counts."""
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return len(text) <= 253 and re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text) is not None
+    return True
+
+
+def parse_expiry(value: object) -> datetime.date | None:
+    """A day, or a time with its offset from UTC, which may be text. None if it is neither."""
+    if isinstance(value, str):
+        kind = datetime.date if len(value) <= len("2027-03-31") else datetime.datetime
+        try:
+            value = kind.fromisoformat(value)
+        except ValueError:
+            return None
+    if isinstance(value, datetime.datetime) and value.tzinfo is None:
+        return None
+    return value if isinstance(value, datetime.date) else None
+
+
+def has_passed(expiry: datetime.date) -> bool:
+    """A day lasts to its end in UTC."""
+    now = datetime.datetime.now(datetime.UTC)
+    return now >= expiry if isinstance(expiry, datetime.datetime) else now.date() > expiry
 
 
 def template(dataset: str, keys: str) -> str:
     return f"""\
-# After a change, run `duckseal owner unlock HOST:PORT` again. Paths are relative to this file.
+# `duckseal owner serve` applies a change at once. Without it, run `duckseal owner unlock HOST:PORT` again.
+# Paths are relative to this file.
 version = 1
 dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
 keys = {toml_value(keys)}
 compatibility = "postgresql"  # lists arrive as arrays, and version() is PostgreSQL's, as clients expect
 resident = []  # tables, or "*", to load into encrypted storage that is faster to query
+names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
+
+# Under `duckseal owner serve`, a server that does not hear from you locks itself at the first of these limits.
+[lease]
+seconds = {Lease.seconds}  # by the host's clock, which the host can stop
+statements = {Lease.statements}
 
 # A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
 [roles.analyst]
@@ -32,11 +89,17 @@ keys = []
 """
 
 
-def with_user(path: Path, name: str, role: str, fingerprint: str) -> str:
+def with_user(path: Path, name: str, role: str, fingerprint: str, expires: datetime.date | None = None) -> str:
     """The file's text with one more user, and all its comments."""
     document = tomlkit.parse(read_text(path))
     users = document.setdefault("users", tomlkit.table(is_super_table=True))
-    users[name] = {"role": role, "certificate": fingerprint}
+    users[name] = {"role": role, "certificate": fingerprint} | ({"expires": expires} if expires else {})
+    return tomlkit.dumps(document)
+
+
+def without_user(path: Path, name: str) -> str:
+    document: Any = tomlkit.parse(read_text(path))
+    del document["users"][name]
     return tomlkit.dumps(document)
 
 
@@ -47,38 +110,52 @@ class Policy:
     _top: Table
     roles: dict[str, Table]
     users: dict[str, Table]
+    names: list[str]
+    lease: Lease
 
     @classmethod
     def load(cls, folder: Path) -> "Policy":
-        top = Table.load(folder / NAME, ("dataset", "keys", "compatibility", "resident", "roles", "users"))
+        top = Table.load(folder / NAME, _SETTINGS)
         roles, users = top.table("roles", None), top.table("users", None)
         policy = cls(
             folder / top.text("dataset"),
             folder / top.text("keys"),
             top,
             {name: roles.table(name, ("tables", "keys")) for name in roles.values},
-            {name: users.table(name, ("role", "certificate")) for name in users.values},
+            {name: users.table(name, ("role", "certificate", "expires")) for name in users.values},
+            top.texts("names"),
+            Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds"))),
         )
+        if not all(map(is_host_name, policy.names)):
+            top.refuse("names", 'It takes host names or IP addresses without a port, such as ["db.example.com"].')
         for user in policy.users.values():
             user.choice("role", policy.roles, "")
             if not re.fullmatch("[0-9a-f]{64}", user.text("certificate")):
                 user.refuse("certificate", "Add users with `duckseal owner add-user`.")
+            if "expires" in user.values and parse_expiry(user.values["expires"]) is None:
+                user.refuse("expires", f"It takes {EXPIRY_FORMS}.")
         return policy
 
-    def resolve(self, catalog: Catalog) -> dict[str, Any]:
-        """As the server takes it, with every name checked against the catalog."""
+    def expired(self) -> set[str]:
+        expiries = {name: parse_expiry(user.values.get("expires")) for name, user in self.users.items()}
+        return {name for name, expiry in expiries.items() if expiry and has_passed(expiry)}
+
+    def resolve(self, catalog: Catalog, *, is_latest: bool = True) -> dict[str, Any]:
+        """As the server takes it, without the users who have expired. The latest catalog must have every name."""
         tables = catalog.tables
         key_ids = {key for table in tables.values() for key in table.column_keys.values()}
 
         def names(table: Table, setting: str, known: Collection[str]) -> list[str]:
             listed = table.texts(setting)
-            for name in set(listed) - {"*", *known}:
+            for name in set(listed) - {"*", *known} if is_latest else ():
                 raise DucksealError(
                     f'{table.where}: {setting} names "{name}", which the dataset lacks. {suggest(name, known)}'
                 )
-            return sorted(known if "*" in listed else set(listed))
+            return sorted(known if "*" in listed else set(listed).intersection(known))
 
         compatibility = self._top.choice("compatibility", ("postgresql", "duckdb"), "duckdb")
+        expired = self.expired()
+        users = {name: user for name, user in self.users.items() if name not in expired}
         return {
             # Left out at its default, so that an older policy keeps its revision.
             **({} if compatibility == "duckdb" else {"compatibility": compatibility}),
@@ -87,5 +164,5 @@ class Policy:
                 n: {"tables": names(r, "tables", tables), "keys": names(r, "keys", key_ids)}
                 for n, r in self.roles.items()
             },
-            "users": {u.text("certificate"): {"name": n, "role": u.text("role")} for n, u in self.users.items()},
+            "users": {u.text("certificate"): {"name": n, "role": u.text("role")} for n, u in users.items()},
         }

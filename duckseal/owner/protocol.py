@@ -2,20 +2,29 @@
 
 import json
 import re
+import socket
 import ssl
 import struct
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from duckseal.client.endpoint import Attested
+from duckseal.client.endpoint import Attested, Unreachable
 from duckseal.errors import DucksealError
 
+# A connection of this version takes one request. Commands use it, since servers of every release understand it.
 VERSION = 2
+# A connection of this version takes any number.
+LASTING_VERSION = 3
 LOCK_SECONDS = 30
 # How long to wait, after the answer to a lock, for the program that held the keys to end.
 WIPE_SECONDS = 2
 _LARGEST_ANSWER = 1 << 24
+
+
+class Refused(DucksealError):
+    """The server has answered with an error."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +44,54 @@ class ResidentTable:
 
 
 @dataclass(frozen=True)
+class Health:
+    # "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
+    state: str
+    # The latest revisions that it was given.
+    dataset: int
+    policy: int
+    # Whether every role reads that revision of the dataset.
+    is_whole: bool
+    connections: int
+    statements: int
+    bytes_decrypted: int
+    # Both are set once it has a lease.
+    seconds_left: int | None = None
+    statements_left: int | None = None
+    # The head of its audit log: how many records are on the disk, and the SHA-256 of the last.
+    audit_records: int | None = None
+    audit_hash: str | None = None
+
+    @property
+    def has_lease(self) -> bool:
+        return self.statements_left is not None
+
+
+@dataclass(frozen=True)
+class Query:
+    id: int
+    user: str
+    role: str
+    sql: str
+    microseconds: int
+
+
+@dataclass(frozen=True)
 class Answer:
     # The server's version of the protocol.
     version: int
     warnings: list[str]
     resident: list[ResidentTable]
+    # The rest came with version 3.
+    health: Health | None = None
+    queries: list[Query] = field(default_factory=list)
+    challenge: str = ""
+    stored_catalog: str = ""
+
+    def require_health(self) -> Health:
+        if self.health is None:
+            raise DucksealError("The server is of a release that has no leases. Ask the operator to upgrade duckseal.")
+        return self.health
 
 
 def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
@@ -49,48 +101,90 @@ def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
     return received
 
 
+def _parse(details: bytes) -> Answer:
+    parsed = json.loads(details)
+    return Answer(
+        parsed["version"],
+        parsed["warnings"],
+        [ResidentTable(**each) for each in parsed["resident"]],
+        Health(**parsed["health"]) if "health" in parsed else None,
+        [Query(**each) for each in parsed.get("queries", ())],
+        parsed.get("challenge", ""),
+        parsed.get("stored_catalog", ""),
+    )
+
+
 def _read_answer(tls: ssl.SSLSocket) -> Answer:
     header = _receive(tls, 5)
     body = _receive(tls, min(int.from_bytes(header[1:]) - 4, _LARGEST_ANSWER))
     if not header.startswith(b"C"):
-        reason = re.search(rb"\0M([^\0]*)", body)
-        raise DucksealError(f"The server refused: {reason[1].decode(errors='replace') if reason else 'it hung up'}.")
+        if reason := re.search(rb"\0M([^\0]*)", body):
+            raise Refused(f"The server refused: {reason[1].decode(errors='replace')}.")
+        raise Unreachable("The server refused: it hung up.")
     _outcome, _, details = body.partition(b"\0")
     if not details:
         return Answer(1, [], [])
     try:
-        parsed = json.loads(details)
-        return Answer(parsed["version"], parsed["warnings"], [ResidentTable(**each) for each in parsed["resident"]])
+        return _parse(details)
     except (ValueError, KeyError, TypeError):
-        raise DucksealError("The server's answer was cut short. Run the command again.") from None
+        raise Unreachable("The server's answer was cut short. Run the command again.") from None
 
 
-def _ask(server: Attested, folder: Path, kind: bytes, body: bytes, seconds: float | None) -> Answer:
-    with server.session(folder / "owner.crt", folder / "owner.key", {"duckseal_owner": str(VERSION)}) as tls:
-        tls.sendall(kind + struct.pack("!I", len(body) + 4) + body)
-        tls.settimeout(seconds)
+class Line:
+    """A connection of the owner's. A lock ends it, so all that it carries reaches one run of the server's program."""
+
+    def __init__(self, tls: ssl.SSLSocket, seconds: float) -> None:
+        self._tls, self._seconds = tls, seconds
+
+    def _ask(self, kind: bytes, body: bytes = b"", *, is_timed: bool = True) -> Answer:
+        self._tls.sendall(kind + struct.pack("!I", len(body) + 4) + body)
+        self._tls.settimeout(self._seconds if is_timed else None)
         try:
-            answer = _read_answer(tls)
+            return _read_answer(self._tls)
         except TimeoutError:
-            raise DucksealError(
-                f"The server has not answered in {seconds} seconds. Have the operator stop it, which wipes its keys."
+            raise Unreachable(
+                f"The server has not answered in {self._seconds} seconds. Have the operator stop it, which wipes its "
+                "keys."
             ) from None
-        if kind == b"L":
-            tls.settimeout(WIPE_SECONDS)
-            with suppress(OSError):
-                tls.recv(1)
+
+    def unlock(self, policy: str, audit_key: bytes, key_file: bytes) -> Answer:
+        """It has no time limit, since a server may read many footers, and one of version 1 loads resident tables."""
+        body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file
+        return self._ask(b"U", body, is_timed=False)
+
+    def lock(self) -> Answer:
+        answer = self._ask(b"L")
+        self._tls.settimeout(WIPE_SECONDS)
+        with suppress(OSError):
+            self._tls.recv(1)
         return answer
 
+    def status(self) -> Answer:
+        return self._ask(b"S")
 
-def unlock(server: Attested, folder: Path, policy: str, audit_key: bytes, key_file: bytes) -> Answer:
-    """It has no time limit, since a server may read many footers, and one of version 1 loads its resident tables."""
-    body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file
-    return _ask(server, folder, b"U", body, None)
+    def cancel(self, query: int) -> Answer:
+        return self._ask(b"X", struct.pack("!i", query))
+
+    def stored_catalog(self) -> str:
+        """The digest of the catalog that the server's host has now."""
+        return self._ask(b"D").stored_catalog
+
+    def watch(self) -> Answer:
+        """Brings a challenge. But for the first, it waits half a second unless the server has news."""
+        return self._ask(b"W")
+
+    def renew(self, challenge: str, seconds: int, statements: int, certificate: bytes) -> Answer:
+        return self._ask(b"R", struct.pack("!II", seconds, statements) + challenge.encode() + b"\0" + certificate)
+
+    def hang_up(self) -> None:
+        """For another thread, to end a wait."""
+        with suppress(OSError):
+            self._tls.shutdown(socket.SHUT_RDWR)
 
 
-def status(server: Attested, folder: Path) -> Answer:
-    return _ask(server, folder, b"S", b"", LOCK_SECONDS)
-
-
-def lock(server: Attested, folder: Path) -> Answer:
-    return _ask(server, folder, b"L", b"", LOCK_SECONDS)
+@contextmanager
+def call(server: Attested, folder: Path, *, lasting: bool = False, seconds: float | None = None) -> Iterator[Line]:
+    """`seconds` is how long an answer may take."""
+    version = LASTING_VERSION if lasting else VERSION
+    with server.session(folder / "owner.crt", folder / "owner.key", {"duckseal_owner": str(version)}) as tls:
+        yield Line(tls, seconds or LOCK_SECONDS)

@@ -3,11 +3,10 @@
 #include "postgres/catalog/parts.hpp"
 #include "postgres/catalog/sql_files.hpp"
 #include "postgres/catalog/vocabulary.hpp"
-#include "roles/names.hpp"
 
 namespace duckseal::postgres {
 
-FunctionNames AddCatalog(cxx::Connection& connection, Compatibility compatibility) {
+FunctionNames AddCatalogFunctions(cxx::Connection& connection, Compatibility compatibility) {
   Vocabulary::Learn(connection);
   AddCatalogTypes(connection);
   FunctionNames added;
@@ -21,14 +20,14 @@ FunctionNames AddCatalog(cxx::Connection& connection, Compatibility compatibilit
     function.Register(connection, connection.GetFactory());
     added.table.insert(function.name);
   }
-
-  Run(connection, std::string("CREATE SCHEMA ") + roles::kCatalogSchema);
-  Run(connection, std::string("CREATE SCHEMA ") + roles::kInformationSchema);
-  Run(connection, std::string("USE ") + roles::kCatalogSchema);
-  Run(connection, "BEGIN");
-  for (const std::string& statement : CatalogStatements(compatibility)) Run(connection, statement);
-  Run(connection, "COMMIT");
+  if (compatibility == Compatibility::kPostgres) {
+    Run(connection, "SET GLOBAL default_null_order = 'NULLS_LAST_ON_ASC_FIRST_ON_DESC'");
+  }
   return added;
+}
+
+void AddCatalog(cxx::Connection& connection, Compatibility compatibility) {
+  for (const std::string& statement : CatalogStatements(compatibility)) Run(connection, statement);
 }
 
 }  // namespace duckseal::postgres

@@ -5,7 +5,9 @@
 
 namespace duckseal::postgres {
 
-/// Gives a role's instance its `pg_catalog` and `information_schema`. Returns the functions that it added.
-FunctionNames AddCatalog(cxx::Connection& connection, Compatibility compatibility);
+/// Gives a role's instance what `pg_catalog` and `information_schema` need. Returns the functions that it added.
+FunctionNames AddCatalogFunctions(cxx::Connection& connection, Compatibility compatibility);
+/// Fills those two schemas. The connection uses the first.
+void AddCatalog(cxx::Connection& connection, Compatibility compatibility);
 
 }  // namespace duckseal::postgres

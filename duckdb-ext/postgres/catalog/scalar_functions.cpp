@@ -129,6 +129,7 @@ std::vector<TextFunction> BackendFunctions() {
       {"_pg_user", 0, Kind::kReadsBackend, [](Call& call) { return call.Caller().Seat().user.name; }},
       {"_pg_process_id", 0, Kind::kReadsBackend, [](Call& call) { return std::to_string(call.Caller().ProcessId()); }},
       {"_pg_query_start", 0, Kind::kReadsBackend, QueryStart},
+      {"_pg_revision", 0, Kind::kReadsBackend, [](Call& call) { return std::to_string(call.Caller().Revision()); }},
       {"_pg_clock", 0, Kind::kActs, [](Call&) { return std::to_string(HostMicros()); }},
       {"_pg_setting", 2, Kind::kReadsBackend, Setting},
       {"_pg_change_setting", 4, Kind::kActs, ChangeSetting},

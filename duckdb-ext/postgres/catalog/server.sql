@@ -49,6 +49,8 @@ CREATE MACRO pg_available_extensions() AS TABLE SELECT name, default_version, co
 
 CREATE VIEW pg_timezone_names WITH (defer_binding) AS FROM system.main.pg_timezone_names();
 
+CREATE MACRO duckseal_revision() AS _pg_revision()::BIGINT;
+
 CREATE MACRO _pg_moment(micros) AS make_timestamptz(nullif(micros, 0));
 
 -- The connections of the user who asks.

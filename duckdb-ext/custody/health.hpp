@@ -1,0 +1,37 @@
+#pragma once
+
+// What a server tells the owner of itself.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/audit_log.hpp"
+#include "custody/lease.hpp"
+#include "custody/policy.hpp"
+#include "custody/revisions.hpp"
+
+namespace duckseal::custody {
+
+struct RunningQuery {
+  /// Its connection's made-up process id.
+  int32_t id = 0;
+  User user;
+  std::string sql;
+  int64_t microseconds = 0;
+};
+
+struct Health {
+  /// "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
+  const char* state = "locked";
+  Revisions seen;
+  /// Whether every role reads what the last unlock gave it.
+  bool is_whole = false;
+  size_t connections = 0;
+  uint64_t statements = 0;
+  uint64_t bytes_decrypted = 0;
+  std::optional<Lease::Terms> lease;
+  std::optional<audit::Head> audit;
+};
+
+}  // namespace duckseal::custody
