@@ -2,12 +2,14 @@
 
 import dataclasses
 import json
+import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
-from support import in_private_mounts, ok, refused, sql
+from support import FIXTURES, in_private_mounts, ok, refused, sql
 
-from duckseal.deploy import diagnosis, doctor, host, runtimes, startup, summary
+from duckseal.deploy import diagnosis, doctor, fleet, host, numa, runtimes, startup, summary
 from duckseal.deploy.host import Host, Node
 from duckseal.deploy.plan import make_plan
 from duckseal.deploy.settings import ServerSettings, Settings
@@ -84,6 +86,75 @@ def test_a_server_divides_among_roles_and_counts_its_connections():
     assert plan.max_threads > 100 + 4 * (plan.threads + plan.async_threads)
 
 
+@pytest.mark.parametrize("described", [FOUR_NODES, TWO_SOCKETS, CLOUD_VM, machine(1, 32, 64 * GIB, 4 * GIB)])
+def test_a_default_server_has_room_for_three_roles(described):
+    plan = make_plan(Settings(server=ServerSettings("")), described)
+    config = startup.server_config(plan, startup.ServerFolders(Path(), Path(), Path()), in_gramine=True)
+    assert (json.loads(config)["max_roles"], plan.warnings) == (3, [])
+    assert plan.threads == max(1, len(plan.cpus) // 2)
+    assert plan.threads * 125 * MIB <= plan.memory_limit < 0.2 * plan.enclave_size
+
+
+def test_settings_that_hold_only_two_roles_still_give_a_plan():
+    def plan_with(max_roles):
+        server = ServerSettings("", max_roles=max_roles)
+        return make_plan(Settings(memory=4 * GIB, threads=10, server=server), TWO_SOCKETS)
+
+    assert plan_with(None) == plan_with(2)
+    assert "4 GiB holds no third" in summary.describe(plan_with(None))
+
+
+def plan_a_server(described, settings=""):
+    shutil.copy(FIXTURES / "release-1/owner/owner.crt", "owner.crt")
+    Path("duckseal.toml").write_text(f'data = "set"\nowner = "owner.crt"\n{settings}')
+    Path("host.json").write_text(doctor.as_json(described))
+    return ok("plan", "--host", "host.json")
+
+
+def offered_fleet(output):
+    lines = output.partition("with this fleet.toml:")[2].partition("Left out:")[0].splitlines()
+    Path("fleet.toml").write_text(textwrap.dedent("\n".join(line for line in lines if line.startswith("  "))))
+    return fleet.load(Path("fleet.toml"))
+
+
+@pytest.mark.parametrize(("listen", "name"), [("127.0.0.1", "127.0.0.1"), ("0.0.0.0", numa.PLACEHOLDER)])
+def test_a_host_with_several_nodes_is_offered_a_replica_on_each(listen, name):
+    offered = offered_fleet(plan_a_server(FOUR_NODES, f'listen = "{listen}:5433"'))
+    assert str(offered.listen) == f"{listen}:5433"
+    assert [str(replica.address) for replica in offered.replicas] == [f"{name}:{port}" for port in range(5434, 5438)]
+    plan = make_plan(Settings(server=ServerSettings("")), FOUR_NODES)
+    for node, replica in enumerate(offered.replicas):
+        placed = numa.place(plan, offered, replica, FOUR_NODES, "sgx")
+        assert (placed.settings.numa_node, placed.warnings) == (node, [])
+        assert placed.cpus == list(range(28 * node, 28 * node + 28))
+
+
+def test_no_replica_is_offered_where_it_would_not_fit():
+    def with_small_last_node(described):
+        *nodes, last = described.nodes
+        return dataclasses.replace(described, nodes=[*nodes, dataclasses.replace(last, epc=32 * GIB)])
+
+    output = plan_a_server(with_small_last_node(FOUR_NODES))
+    assert [replica.numa_node for replica in offered_fleet(output).replicas] == [0, 1, 2]
+    assert "Node 3 has 32 GiB of EPC, and the plan has 64 GiB." in output
+    assert "lower threads or memory" in plan_a_server(with_small_last_node(TWO_SOCKETS))
+    assert "NUMA nodes" not in plan_a_server(CLOUD_VM)
+    assert numa.offer(make_plan(Settings(), FOUR_NODES), FOUR_NODES) is None
+
+
+def test_replicas_on_one_node_get_different_cores_and_hear_of_a_shortage():
+    tables = [f'[replicas.r{port}]\naddress = "127.0.0.1:{port}"\nnuma_node = 1\n' for port in (2, 3)]
+    Path("fleet.toml").write_text('listen = "127.0.0.1:1"\n' + "".join(tables))
+    two = fleet.load(Path("fleet.toml"))
+
+    def placed(memory):
+        plan = make_plan(Settings(memory=memory, threads=8, server=ServerSettings("")), TWO_SOCKETS)
+        return [numa.place(plan, two, replica, TWO_SOCKETS, "sgx") for replica in two.replicas]
+
+    assert [(each.cpus, each.warnings) for each in placed(32 * GIB)] == [([*range(16, 24)], []), ([*range(24, 32)], [])]
+    assert "64 GiB of EPC, and its 2 replicas have 128 GiB" in placed(64 * GIB)[0].warnings[0]
+
+
 def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm():
     def config_and_notes(described, **settings):
         plan = make_plan(Settings(server=ServerSettings(""), **settings), described)
@@ -92,7 +163,7 @@ def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm(
 
     plan, config, notes = config_and_notes(TWO_SOCKETS)
     assert (plan.settings.edmm, plan.enclave_size, "guard pages" in notes) == (True, 64 * GIB, False)
-    assert (config["heap_to_commit"], config["memory_to_scrub"]) == (2 * plan.memory_limit, 0)
+    assert (config["heap_to_commit"], config["memory_to_scrub"]) == (3 * plan.memory_limit, 0)
     for plan, config, notes in (
         config_and_notes(dataclasses.replace(TWO_SOCKETS, edmm=False)),
         config_and_notes(TWO_SOCKETS, edmm=False),
@@ -236,5 +307,7 @@ def test_gramines_failures_get_a_cause_and_a_fix(log, advice):
 def test_the_plan_shows_the_disk_for_resident_tables():
     Path("data/t").mkdir(parents=True)
     Path("data/t/part.parquet").write_bytes(bytes(10 * 2**20))
+    Path("data/_duckseal_aside/1/t").mkdir(parents=True)
+    Path("data/_duckseal_aside/1/t/part.parquet").write_bytes(bytes(5 * 2**20))
     ok("init", "--data", "data")
     assert "Disk for resident tables, in the folder spill: 8 MiB to 13 MiB for all 10 MiB" in ok("plan")

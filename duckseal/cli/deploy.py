@@ -1,22 +1,28 @@
-"""The operator's commands: doctor, init, plan, build and run."""
+"""The operator's commands: doctor, init, plan, build, fleet and run."""
 
 import argparse
 import dataclasses
 import os
+import shlex
 import sys
 from pathlib import Path
 
 from duckseal import durable
 from duckseal.cli import arguments as shared
+from duckseal.data import aside
 from duckseal.deploy import (
+    addresses,
     build,
     doctor,
+    fleet,
+    fleet_files,
     gramine,
     host,
     interactive,
     launch,
     lock,
     manifest,
+    numa,
     runtimes,
     settings,
     summary,
@@ -27,6 +33,7 @@ from duckseal.errors import DucksealError, warn
 
 SETTINGS = Path("duckseal.toml")
 FOLDER = Path("deployment")
+FLEET = Path("fleet.toml")
 
 
 def _doctor(arguments: argparse.Namespace) -> None:
@@ -43,8 +50,13 @@ def _init(arguments: argparse.Namespace) -> None:
     print(f"Wrote {arguments.settings}. Next: duckseal plan")
 
 
-def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings, runtime: str = "sgx") -> Plan:
-    facts = host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
+def _host_to_plan_for(arguments: argparse.Namespace) -> host.Host:
+    return host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
+
+
+def _make_plan(
+    arguments: argparse.Namespace, chosen: settings.Settings, facts: host.Host, runtime: str = "sgx"
+) -> Plan:
     plan = make_plan(chosen, facts, runtime=runtime, force=arguments.force)
     if facts.confidential_vm:
         plan.warnings.append(
@@ -56,10 +68,23 @@ def _make_plan(arguments: argparse.Namespace, chosen: settings.Settings, runtime
     return plan
 
 
+def _data_size(folders: list[Path]) -> int | None:
+    """Without the old versions of tables that wait for `duckseal vacuum`."""
+    sizes = [
+        path.stat().st_size
+        for folder in folders
+        for path in folder.rglob("*")
+        if path.is_file() and aside.NAME not in path.relative_to(folder).parts
+    ]
+    return sum(sizes) if sizes else None
+
+
 def _plan(arguments: argparse.Namespace) -> None:
-    plan = _make_plan(arguments, settings.load(arguments.settings))
-    files = [path for folder in plan.settings.data for path in folder.rglob("*") if path.is_file()]
-    print(summary.describe(plan, sum(path.stat().st_size for path in files) if files else None))
+    chosen, facts = settings.load(arguments.settings), _host_to_plan_for(arguments)
+    plan = _make_plan(arguments, chosen, facts)
+    print(summary.describe(plan, _data_size(plan.settings.data)))
+    if offer := numa.offer(plan, facts):
+        print(f"\n{offer}")
 
 
 def _build(arguments: argparse.Namespace) -> None:
@@ -78,7 +103,8 @@ def _build(arguments: argparse.Namespace) -> None:
         if arguments.data and chosen.server:
             raise DucksealError(f"A server has one dataset. Set data in {arguments.settings} instead of --data.")
         more = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100
-        plan = _make_plan(arguments, dataclasses.replace(chosen, data=[*chosen.data, *more]), runtime)
+        chosen = dataclasses.replace(chosen, data=[*chosen.data, *more])
+        plan = _make_plan(arguments, chosen, _host_to_plan_for(arguments), runtime)
         # systemd refuses to start the unit without it. A lock file may be someone else's, so its folder is not made.
         if plan.settings.spill and not arguments.host:
             plan.settings.spill.mkdir(parents=True, exist_ok=True)
@@ -91,6 +117,51 @@ def _build(arguments: argparse.Namespace) -> None:
     if plan.settings.server and plan.settings.spill and not plan.settings.spill.is_dir():
         print(f"Create the spill folder {plan.settings.spill} on the host before you start the systemd unit.")
     print(f"Start it with `duckseal run {arguments.folder}`, or with `gramine-{runtime} duckdb` in that folder.")
+
+
+def _require_replicable(plan: Plan, deployment: Path, wanted: str) -> None:
+    if plan.settings.server is None:
+        raise DucksealError(f'{wanted} is for a server, and {deployment} is a shell. Set kind = "server".')
+    if not plan.can_be_replica:
+        raise DucksealError(
+            f"{wanted} does not work with {deployment}, which an earlier release built: it listens only on "
+            f"{plan.settings.server.listen}, and does not say whether it is ready. Run `duckseal build` again, and "
+            "give the owner the new lock file."
+        )
+
+
+def _fleet(arguments: argparse.Namespace) -> None:
+    described, target = fleet.load(arguments.fleet), arguments.deployment
+    if target.is_file():
+        plan = make_plan(settings.load(target), host.probe(with_gramine=False), runtime="native")
+    else:
+        plan = lock.Lock.load(target / lock.NAME).plan
+    _require_replicable(plan, target, "A fleet")
+    balancer, *units = fleet_files.write(described, arguments.fleet, target, plan)
+    print(f"Wrote {balancer}. Start the balancer, on {described.listen}, with:")
+    print(f"  haproxy -f {shlex.quote(str(balancer))}")
+    print("Wrote a unit for each replica. Start each on its host with:")
+    for unit in units:
+        print(f"  sudo systemctl enable --now {shlex.quote(str(unit.absolute()))}")
+    print("The data owner adds the host name by which analysts reach the balancer to `names` in policy.toml, and runs:")
+    print(f"  duckseal owner serve {shlex.join(str(replica.address) for replica in described.replicas)}")
+
+
+def _place(arguments: argparse.Namespace, plan: Plan, facts: host.Host, runtime: str) -> tuple[Plan, launch.Network]:
+    """The CPUs and the addresses of this run."""
+    if arguments.replica is None:
+        if arguments.fleet:
+            raise DucksealError("--fleet needs --replica NAME, to say which of its replicas this is.")
+        if arguments.monitor:
+            _require_replicable(plan, arguments.deployment, "--monitor")
+        return plan, launch.Network(monitor=arguments.monitor)
+    _require_replicable(plan, arguments.deployment, "--replica")
+    described = fleet.load(arguments.fleet or FLEET)
+    replica = described.replica(arguments.replica)
+    placed = numa.place(dataclasses.replace(plan, warnings=[]), described, replica, facts, runtime)
+    for warning in placed.warnings:
+        warn(warning)
+    return placed, launch.Network(replica.listen, arguments.monitor or replica.monitor, described.peers_of(replica))
 
 
 def _run(arguments: argparse.Namespace) -> int:
@@ -113,11 +184,11 @@ def _run(arguments: argparse.Namespace) -> int:
             )
         if runtime == "sgx" and locked.binaries.get(SGX_PAL) != lock.file_hash(gramine.find().sgx_pal):
             raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
-        usable = {cpu for node in facts.nodes for core in node.cores for cpu in core}
-        if not usable.issuperset(plan.cpus):
-            raise DucksealError(
-                f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
-            )
+    plan, network = _place(arguments, plan, facts, runtime)
+    if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
+        raise DucksealError(
+            f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
+        )
     if plan.settings.server and arguments.for_duckdb:
         raise DucksealError("A server's arguments are measured, so it takes none from the host.")
     if runtime != "sgx" and arguments.runtime == "auto":
@@ -131,10 +202,16 @@ def _run(arguments: argparse.Namespace) -> int:
             return interactive.run(started, arguments.for_duckdb)
     if runtime == "native":
         with launch.native_server(plan, folder) as started:
-            return interactive.run(started, [])
+            return interactive.run(started.on(network), [])
     # Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment.
     with durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True):
-        return interactive.run(launch.in_gramine(runtime, plan, folder), arguments.for_duckdb)
+        return interactive.run(launch.in_gramine(runtime, plan, folder).on(network), arguments.for_duckdb)
+
+
+def _ip_and_port(text: str) -> addresses.Address:
+    if (address := addresses.parse_ip(text)) is None:
+        raise argparse.ArgumentTypeError("it takes an IP address and a port, such as 127.0.0.1:9433")
+    return address
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -148,6 +225,11 @@ def add_commands(commands: shared.Commands) -> None:
         add_settings(parser)
         parser.add_argument("--host", type=Path, metavar="FILE", help="another machine's `duckseal doctor --json`")
         parser.add_argument("--force", action="store_true", help="accept an enclave that does not fit")
+
+    def add_deployment(parser: argparse.ArgumentParser) -> None:
+        parser.add_argument(
+            "deployment", nargs="?", type=Path, default=FOLDER, help="its folder, or a duckseal.toml to run natively"
+        )
 
     parser = shared.command(commands, "doctor", _doctor, "report what this host has, and how to fix what it lacks")
     parser.add_argument("--json", action="store_true")
@@ -172,8 +254,15 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--signing-key", type=Path, metavar="FILE", help="default: Gramine's, made on first use")
     parser.add_argument("--unsigned", action="store_true", help="for gramine-direct only")
 
+    parser = shared.command(commands, "fleet", _fleet, "write HAProxy's configuration and a unit for each replica")
+    add_deployment(parser)
+    parser.add_argument("--fleet", type=Path, default=FLEET, metavar="FILE", help=f"default: {FLEET}")
+
     parser = shared.command(commands, "run", _run, "start a deployment, pinned; a shell's arguments follow --")
+    add_deployment(parser)
+    parser.add_argument("--replica", metavar="NAME", help="run the server as this replica of the fleet")
+    parser.add_argument("--fleet", type=Path, metavar="FILE", help=f"with --replica; default: {FLEET}")
     parser.add_argument(
-        "deployment", nargs="?", type=Path, default=FOLDER, help="its folder, or a duckseal.toml to run natively"
+        "--monitor", type=_ip_and_port, metavar="IP:PORT", help="serve /live, /ready and /metrics there, over HTTP"
     )
     shared.add_runtime(parser, "auto")

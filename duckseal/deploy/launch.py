@@ -11,10 +11,25 @@ from pathlib import Path
 
 from duckseal import durable, installed
 from duckseal.deploy import binaries, manifest, startup
+from duckseal.deploy.addresses import Address
 from duckseal.deploy.plan import Plan
 from duckseal.deploy.summary import cpu_ranges
 from duckseal.errors import DucksealError
 from duckseal.quoting import dot_argument
+
+LISTEN = "DUCKSEAL_LISTEN"
+PASSES_CANCELS = "DUCKSEAL_PASSES_CANCELS"
+
+
+@dataclass(frozen=True)
+class Network:
+    """What the host decides about a server. None of it is measured."""
+
+    # None leaves it where its settings say.
+    listen: Address | None = None
+    monitor: Address | None = None
+    # The other replicas.
+    peers: Sequence[Address] = ()
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,17 @@ class Launch:
     command: list[str]
     environment: dict[str, str]
     folder: Path
+    network: Network = Network()
+
+    @property
+    def listen(self) -> Address:
+        assert self.plan.settings.server is not None
+        return self.network.listen or self.plan.settings.server.address
+
+    def on(self, network: Network) -> "Launch":
+        added = {LISTEN: str(network.listen)} if network.listen else {}
+        added |= {PASSES_CANCELS: "1"} if network.peers else {}
+        return dataclasses.replace(self, environment=self.environment | added, network=network)
 
 
 def pinning(plan: Plan) -> list[str]:
@@ -38,9 +64,9 @@ def pinning(plan: Plan) -> list[str]:
 
 
 def _environment(**added: str) -> dict[str, str]:
-    # Gramine's start script acts on the first two, DuckDB has no use for a Vault token, and the last is a server's note
-    # to itself.
-    withheld = ("GDB", "PERF", "VAULT_TOKEN", "DUCKSEAL_INHERITANCE")
+    # Gramine's start script acts on the first two, DuckDB has no use for a Vault token, the next is a server's note
+    # to itself, and the last two are for `Launch.on` to set.
+    withheld = ("GDB", "PERF", "VAULT_TOKEN", "DUCKSEAL_INHERITANCE", LISTEN, PASSES_CANCELS)
     inherited = {name: value for name, value in os.environ.items() if name not in withheld}
     return {**inherited, **added, "DUCKSEAL_LAUNCHED": "1"}
 

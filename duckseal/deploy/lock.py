@@ -86,6 +86,8 @@ def _settings(table: Table) -> settings.Settings:
     for name in ("kind", "memory", "threads", "allocator", "numa_node", "edmm"):
         if table.values.get(name, AUTO) == AUTO:
             table.refuse(name, BUILD_AGAIN)
+    if table.values["kind"] == "server" and table.count("max_roles") is None:
+        table.refuse("max_roles", BUILD_AGAIN)
     for name in ("data", "spill"):
         if not all(path.startswith("/") and path.isprintable() and len(path) < 4096 for path in table.texts(name)):
             table.refuse(name, f"It takes absolute paths without control characters. {BUILD_AGAIN}")
@@ -105,7 +107,7 @@ def _plan(top: Table, chosen: settings.Settings) -> Plan:
         return table.refuse(name, BUILD_AGAIN) if count is None else count
 
     memory, server = chosen.memory or 0, chosen.server
-    roles, connections = (server.max_roles, server.max_connections) if server else (1, 0)
+    roles, connections = (server.max_roles or 1, server.max_connections) if server else (1, 0)
     threads, async_threads = figure("threads", 1, MOST_THREADS), figure("async_threads", 0, MOST_THREADS)
     cpus = table.values.get("cpus", [])
     if not isinstance(cpus, list) or not all(type(cpu) is int and 0 <= cpu < MOST_THREADS for cpu in cpus):

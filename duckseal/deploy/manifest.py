@@ -42,7 +42,8 @@ def _startup_file(plan: Plan, session: Session | None) -> tuple[str, str]:
         folders = SERVER_FOLDERS
         if not plan.is_hardened_server:
             folders = dataclasses.replace(folders, dataset=plan.settings.data[0])
-        return "server.json", startup.server_config(plan, folders, in_gramine=True, version=plan.version)
+        version = min(plan.version, startup.SERVER_CONFIG_VERSION)
+        return "server.json", startup.server_config(plan, folders, in_gramine=True, version=version)
     sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
     if session is None:
         keys = sql_string("/.deployment/keys.toml")
@@ -126,6 +127,7 @@ def render(
         "start_dir": start_dir,
         "trusted_files": programs if is_checked else [],
         "allowed_files": allowed if is_checked else allowed + programs,
+        "can_be_replica": plan.can_be_replica,
         "debug": plan.settings.debug,
         "edmm": bool(plan.settings.edmm),
         "exinfo": bool(plan.settings.edmm) and plan.version > 1,

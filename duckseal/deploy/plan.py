@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from duckseal.deploy import allocators
 from duckseal.deploy.host import Host, Node
-from duckseal.deploy.settings import Settings
+from duckseal.deploy.settings import ServerSettings, Settings
 from duckseal.errors import DucksealError
 from duckseal.sizes import GIB, MIB, format_size
 from duckseal.tables import counted
 
-VERSION = 2
+VERSION = 3
+# What max_roles = "auto" becomes. Threads are divided by the smaller number in either case.
+FEWEST_AUTO_ROLES, MOST_AUTO_ROLES = 2, 3
 # Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
 BASE_MEMORY = 320 * MIB
 # An 8 MiB stack, a 4 MiB read buffer, and Gramine's own stacks and thread pages.
@@ -65,6 +67,15 @@ class Plan:
         """In version 1, a server has its data at the operator's path, and no allocation guard."""
         return self.settings.server is not None and self.version > 1
 
+    @property
+    def can_be_replica(self) -> bool:
+        """From version 3, a server takes its address from the host, passes cancels on, and says whether it is ready."""
+        return self.settings.server is not None and self.version > 2
+
+    @property
+    def roles(self) -> int:
+        return (self.settings.server.max_roles or FEWEST_AUTO_ROLES) if self.settings.server else 1
+
     def environment(self) -> dict[str, str]:
         return {
             **self.allocator.environment(self.settings.threads or self.threads),
@@ -113,7 +124,9 @@ class _Planner:
         self.reasons: dict[str, str] = {}
         self.warnings: list[str] = []
         self.nodes, self.pinned, self.reasons["numa_node"] = choose_nodes(settings.numa_node, host)
-        self.roles = settings.server.max_roles if settings.server else 1
+        self.roles = (settings.server.max_roles or FEWEST_AUTO_ROLES) if settings.server else 1
+        # How many roles can be busy before their workers share cores.
+        self.busy_roles = self.roles
         self.connections = settings.server.max_connections + OWNER_THREADS if settings.server else 0
 
     def refuse(self, problem: str) -> None:
@@ -179,7 +192,7 @@ class _Planner:
 
     def per_role(self, threads: int) -> tuple[int, int]:
         """Worker and async threads."""
-        workers = max(1, threads // self.roles)
+        workers = max(1, threads // self.busy_roles)
         return workers, async_threads_for(workers)
 
     def overhead(self, threads: int) -> int:
@@ -217,6 +230,19 @@ class _Planner:
             self.refuse(f"{problem}{advice}")
         return threads
 
+    def server(self, memory: int) -> ServerSettings | None:
+        """Settings that hold only two roles, as earlier releases planned them, are not refused."""
+        server = self.settings.server
+        if server is None or server.max_roles is not None:
+            self.reasons["max_roles"] = "as asked"
+            return server
+        self.roles = MOST_AUTO_ROLES
+        self.reasons["max_roles"] = "any two can be busy without sharing a core; fewer would each get more memory"
+        if not self.holds(memory, self.settings.threads or 1):
+            self.roles = FEWEST_AUTO_ROLES
+            self.reasons["max_roles"] = f"{format_size(memory)} holds no third; raise memory or lower threads for that"
+        return dataclasses.replace(server, max_roles=self.roles)
+
     def allocator(self) -> str:
         name = self.settings.allocator or allocators.DEFAULT
         asked = self.settings.allocator is not None
@@ -233,6 +259,7 @@ class _Planner:
     def plan(self) -> Plan:
         edmm = self.edmm()
         memory = self.memory(edmm)
+        server = self.server(memory)
         threads = self.threads(memory)
         workers, async_threads = self.per_role(threads)
         heap = memory - self.overhead(threads)
@@ -260,6 +287,7 @@ class _Planner:
             allocator=self.allocator(),
             numa_node=self.nodes[0].id if self.pinned else "off",
             edmm=edmm,
+            server=server,
         )
         return Plan(
             settings=resolved,

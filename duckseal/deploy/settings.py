@@ -1,13 +1,12 @@
 """duckseal.toml: what an operator asks for. None stands for "auto"."""
 
 import dataclasses
-import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from duckseal.deploy import allocators
+from duckseal.deploy import addresses, allocators
 from duckseal.errors import DucksealError
 from duckseal.quoting import toml_value
 from duckseal.toml_files import AUTO, Table
@@ -22,12 +21,18 @@ class ServerSettings:
     # The owner's certificate, as PEM.
     owner: str
     listen: str = "127.0.0.1:5433"
-    max_roles: int = 2
+    max_roles: int | None = None
     max_connections: int = 64
     idle_seconds: int = 3600
     query_seconds: int = 3600
     # For each role. None leaves it to the disk.
     spill_limit: int | None = None
+
+    @property
+    def address(self) -> addresses.Address:
+        address = addresses.parse_ip(self.listen)
+        assert address is not None
+        return address
 
 
 SERVER_NAMES = tuple(field.name for field in dataclasses.fields(ServerSettings))
@@ -55,14 +60,6 @@ class Settings:
 NAMES = ("kind", "data", "memory", "threads", "allocator", "numa_node", "edmm", "spill", "debug", *SERVER_NAMES)
 
 
-def _is_address(text: str) -> bool:
-    match = re.fullmatch(r"(?:([0-9.]+)|\[([0-9a-fA-F:]+)\]):([0-9]{1,5})", text)
-    try:
-        return bool(match and ipaddress.ip_address(match[1] or match[2]) is not None and 0 < int(match[3]) < 65536)
-    except ValueError:
-        return False
-
-
 def _server(table: Table, folder: Path) -> ServerSettings:
     if "owner" not in table.values:
         table.refuse("owner", "A server needs the data owner's certificate: the owner.crt from `duckseal owner init`.")
@@ -74,7 +71,7 @@ def _server(table: Table, folder: Path) -> ServerSettings:
     if not re.fullmatch(r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/= \t\r\n]+-----END CERTIFICATE-----\s*", owner):
         raise DucksealError(f"{table.where}: owner must name one PEM certificate, and no private key. Use owner.crt.")
     listen = table.text("listen", ServerSettings.listen)
-    if not _is_address(listen):
+    if addresses.parse_ip(listen) is None:
         table.refuse("listen", 'It takes an IP address and a port, such as "0.0.0.0:5433".')
     counts = {
         name: count
@@ -143,7 +140,7 @@ def template(kind: str, data: list[str], owner: str) -> str:
         rows += [
             ("owner", owner, "the data owner's certificate, from `duckseal owner init`"),
             ("listen", ServerSettings.listen, '"0.0.0.0:5433" accepts other machines'),
-            ("max_roles", ServerSettings.max_roles, "memory and threads are divided among this many roles"),
+            ("max_roles", AUTO, "memory is divided among this many roles: 3 where it holds them, or else 2"),
             ("max_connections", ServerSettings.max_connections, "each has a thread in the enclave"),
         ]
     lines = [f"{f'{name} = {toml_value(value)}':<28} # {comment}\n" for name, value, comment in rows]

@@ -67,7 +67,7 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, versi
         "dataset": str(folders.dataset),
         "spill": str(folders.spill),
         "audit": str(folders.audit),
-        "max_roles": server.max_roles,
+        "max_roles": plan.roles,
         "max_connections": server.max_connections,
         **({"spare_connections": 8} if version == 1 else {"owner_threads": OWNER_THREADS}),
         "idle_seconds": server.idle_seconds,
@@ -81,7 +81,7 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, versi
             "version": version,
             **config,
             "role_spill": server.spill_limit,
-            "heap_to_commit": server.max_roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
+            "heap_to_commit": plan.roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
             "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
         }
     return json.dumps(config, indent=1) + "\n"

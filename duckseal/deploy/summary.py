@@ -26,7 +26,8 @@ def left_open(plan: Plan) -> list[str]:
     if settings.debug:
         notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
     if settings.server:
-        notes.append(f"The server listens on {settings.server.listen}, and the host can stop it at any time.")
+        where = settings.server.listen + (" or where the host says" if plan.can_be_replica else "")
+        notes.append(f"The server listens on {where}, and the host can stop it at any time.")
         if not settings.edmm:
             notes.append(
                 "Without EDMM, stacks have no guard pages. Nesting is limited, but an overflow that the limits miss "
@@ -56,7 +57,7 @@ def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
     if data_size is not None:
         low, high = (format_size(int(data_size * share)) for share in _STORE_PER_PARQUET)
         size = f"{low} to {high} for all {format_size(data_size)} of data"
-    copies = plan.settings.server.max_roles if plan.settings.server else 1
+    copies = plan.roles
     each = f" Roles that see different columns each get a copy, so up to {copies} times that." if copies > 1 else ""
     return f"Disk for resident tables, in {folder}: {size}.{each}"
 
@@ -70,6 +71,7 @@ def describe(plan: Plan, data_size: int | None = None) -> str:
         ("enclave size", size, "memory"),
         ("EDMM", "on" if settings.edmm else "off", "edmm"),
         ("preheating", "on" if plan.preheat else "off", "preheat"),
+        *([("roles", plan.roles, "max_roles")] if settings.server else []),
         ("memory_limit", format_size(plan.memory_limit), "memory_limit"),
         ("worker threads", f"{plan.threads} a role" if settings.server else plan.threads, "threads"),
         ("async threads", plan.async_threads, "async_threads"),

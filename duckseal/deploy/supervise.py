@@ -9,18 +9,26 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 
+from duckseal.deploy import monitor
+from duckseal.deploy.cancels import CancelRelay
 from duckseal.deploy.diagnosis import diagnose, explain
 from duckseal.deploy.launch import Launch
 from duckseal.processes import die_with_parent, exit_status
 
+# Also the time that a load balancer has to notice, before it would send clients to a server that is locked.
 RESTART_SECONDS = 1
 _LISTENING = b"duckseal: listening on "
 
 
 def run(launch: Launch, arguments: Sequence[str] = ()) -> int:
     """Passes on signals and returns the exit status."""
-    return _run_server(launch) if launch.plan.settings.server else _run_shell(launch, arguments)
+    if launch.plan.settings.server is None:
+        return _run_shell(launch, arguments)
+    runs, address = monitor.Runs(), launch.network.monitor
+    with monitor.serving(address, launch, runs) if address else nullcontext():
+        return _run_server(launch, runs)
 
 
 def _on_signals(handle: Callable[[int], None]) -> None:
@@ -28,8 +36,8 @@ def _on_signals(handle: Callable[[int], None]) -> None:
         signal.signal(number, lambda received, _frame: handle(received))
 
 
-def _relay(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
-    """Copies the process's pipes to our own streams, and yields each line."""
+def _relay(process: subprocess.Popen[bytes], cancels: CancelRelay | None) -> Iterator[bytes]:
+    """Copies the process's pipes to our own streams, and yields each line, apart from those that `cancels` takes."""
     with selectors.DefaultSelector() as selector:
         for pipe, ours in ((process.stdout, sys.stdout), (process.stderr, sys.stderr)):
             if pipe is not None:
@@ -39,17 +47,20 @@ def _relay(process: subprocess.Popen[bytes]) -> Iterator[bytes]:
                 ours, unfinished = key.data
                 if not (more := os.read(key.fd, 1 << 16)):
                     selector.unregister(key.fileobj)
+                *lines, unfinished[:] = bytes(unfinished + (more or (b"\n" if unfinished else b""))).split(b"\n")
+                if cancels is not None:
+                    lines = [line for line in lines if not cancels.take(line)]
+                    more = b"".join(line + b"\n" for line in lines)
                 ours.buffer.write(more)
                 ours.flush()
-                *lines, unfinished[:] = (unfinished + (more or b"\n")).split(b"\n")
-                yield from map(bytes, lines)
+                yield from lines
 
 
-def _watch(launch: Launch, process: subprocess.Popen[bytes]) -> tuple[int, bool]:
+def _watch(launch: Launch, process: subprocess.Popen[bytes], cancels: CancelRelay | None = None) -> tuple[int, bool]:
     """Returns the exit status, and whether the process got as far as listening."""
     log: deque[str] = deque(maxlen=200)
     has_listened = False
-    for line in _relay(process):
+    for line in _relay(process, cancels):
         has_listened = has_listened or line.startswith(_LISTENING)
         log.append(line.decode(errors="replace"))
         if note := explain(log[-1]):
@@ -88,8 +99,9 @@ def _limit_server(launch: Launch) -> None:
         resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
 
-def _run_server(launch: Launch) -> int:
+def _run_server(launch: Launch, runs: monitor.Runs) -> int:
     """A server that never came to listen would fail the same way again, so that ends the launcher."""
+    cancels = CancelRelay(launch.network.peers)
     is_stopping = False
     process: subprocess.Popen[bytes] | None = None
 
@@ -114,15 +126,19 @@ def _run_server(launch: Launch) -> int:
         with process:
             if is_stopping:
                 stop()
-            status, has_listened = _watch(launch, process)
+            runs.pid = process.pid
+            status, has_listened = _watch(launch, process, cancels)
+            runs.pid = None
         if is_stopping:
             return 0 if status == 128 + signal.SIGTERM else status  # It had no handler yet, and so no keys.
-        if status == 0 or not has_listened:
+        was_killed_again = runs.restarts > 0 and status == 128 + signal.SIGKILL  # That it can start is known.
+        if status == 0 or not (has_listened or was_killed_again):
             return status
         print(f"duckseal: the server ended with status {status}. Starting it again, locked.", flush=True)
         time.sleep(RESTART_SECONDS)
         if is_stopping:
             return 0
+        runs.restarts += 1
 
 
 def _is_in_foreground() -> bool:

@@ -1,4 +1,4 @@
-"""The systemd unit of a server."""
+"""The systemd units of a server and of its replicas."""
 
 import getpass
 import sys
@@ -20,17 +20,37 @@ def command_line(command: Iterable[object]) -> str:
     return " ".join(word(part).replace("$", "$$") for part in command)
 
 
+def replica_unit_name(replica: str) -> str:
+    return f"duckseal-replica-{replica}.service"
+
+
+def writable_folders(folder: Path, plan: Plan) -> list[Path]:
+    return [plan.settings.spill or folder / "spill", folder / "audit"]
+
+
 def unit(folder: Path, plan: Plan) -> str:
-    writable = [plan.settings.spill or folder / "spill", folder / "audit"]
-    command = [sys.executable, "-m", "duckseal", "run", folder, "--runtime", "sgx"]
+    return _unit(UNIT_NAME, "duckseal server", [folder, "--runtime", "sgx"], writable_folders(folder, plan))
+
+
+def replica_unit(deployment: Path, plan: Plan, fleet_file: Path, replica: str, *, native: bool) -> str:
+    """With `native`, `deployment` is a settings file."""
+    arguments = [deployment, "--runtime", "native" if native else "sgx", "--fleet", fleet_file, "--replica", replica]
+    writable = writable_folders(deployment.parent if native else deployment, plan)
+    if native:
+        writable.append(Path("/tmp"))  # For the server's configuration, which no build has written.
+    return _unit(replica_unit_name(replica), f"duckseal replica {replica}", arguments, writable)
+
+
+def _unit(name: str, description: str, arguments: Iterable[object], writable: list[Path]) -> str:
+    command = [sys.executable, "-m", "duckseal", "run", *arguments]
     return f"""\
-# Install with: sudo systemctl enable --now $PWD/{UNIT_NAME}
+# Install with: sudo systemctl enable --now $PWD/{name}
 # The server starts locked. The data owner's `duckseal owner serve` unlocks it after every start; without that
 # service, the owner runs `duckseal owner unlock` each time.
 [Unit]
-Description=duckseal server
-Wants=aesmd.service
-After=network.target aesmd.service
+Description={description}
+Wants=network-online.target aesmd.service
+After=network-online.target aesmd.service
 StartLimitIntervalSec=0
 
 [Service]
@@ -38,7 +58,7 @@ User={getpass.getuser()}
 ExecStart={command_line(command)}
 # The launcher itself starts a crashed server again. This is for a start that fails, and for the launcher.
 Restart=on-failure
-RestartSec=5
+RestartSec=2
 # Only the launcher gets SIGTERM. It passes it on, and the server lets running queries end.
 KillMode=mixed
 TimeoutStopSec=45

@@ -1,0 +1,63 @@
+"""What a server's process uses, as the host's kernel sees it. Nothing here asks the enclave."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+_ESTABLISHED = "01"
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_seconds: float
+    resident_memory: int
+    threads: int
+    connections: int
+    bytes_read: int
+    scratch_bytes: int
+
+
+def _open_files(process: Path) -> dict[Path, str]:
+    targets = {}
+    for descriptor in (process / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            targets[descriptor] = str(descriptor.readlink())
+    return targets
+
+
+def _connections(process: Path, targets: set[str]) -> int:
+    tables = [path for path in (process / "net/tcp", process / "net/tcp6") if path.exists()]
+    rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
+    return len(targets & {f"socket:[{row[9]}]" for row in rows if row[3] == _ESTABLISHED})
+
+
+def _scratch_bytes(files: dict[Path, str]) -> int:
+    """By descriptor, since replicas that share a spill folder remove the names of each other's files."""
+    total = 0
+    for descriptor, target in files.items():
+        if re.search(r"/duckseal-\w+\.scratch( \(deleted\))?$", target):
+            with suppress(FileNotFoundError):
+                total += descriptor.stat().st_blocks * 512
+    return total
+
+
+def of_process(pid: int) -> Usage | None:
+    """None if it has ended."""
+    process = Path(f"/proc/{pid}")
+    try:
+        # Numbered as in proc(5). The second field is the program's name, which may hold anything.
+        stat = dict(enumerate((process / "stat").read_text().rpartition(")")[2].split(), 3))
+        io = dict(line.split(": ") for line in (process / "io").read_text().splitlines())
+        files = _open_files(process)
+        return Usage(
+            cpu_seconds=(int(stat[14]) + int(stat[15])) / os.sysconf("SC_CLK_TCK"),
+            resident_memory=int(stat[24]) * os.sysconf("SC_PAGE_SIZE"),
+            threads=int(stat[20]),
+            connections=_connections(process, set(files.values())),
+            bytes_read=int(io["rchar"]),
+            scratch_bytes=_scratch_bytes(files),
+        )
+    except OSError:
+        return None
