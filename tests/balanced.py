@@ -7,7 +7,7 @@ import socket
 import subprocess
 import urllib.error
 import urllib.request
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -81,7 +81,7 @@ class Balanced(ExitStack):
     def __init__(self, deployment, count):
         super().__init__()
         self.deployment = deployment
-        free = iter(_free_addresses(1 + 2 * count))
+        free = iter(free_addresses(1 + 2 * count))
         self.address = next(free)
         self.replicas = [Replica(deployment, f"r{index}", next(free), next(free)) for index in range(count)]
         self.addresses = [replica.address for replica in self.replicas]
@@ -107,10 +107,8 @@ class Balanced(ExitStack):
                 started.callback(replica.stop)
             for replica in self.replicas:
                 replica.await_start(1)
-            balancer = _start([HAPROXY, "-db", "-f", "haproxy.cfg"], self.balancer_log, cwd=folder)
-            started.callback(_stop, balancer)
-            wait_until(lambda: balancer.poll() is not None or (_accepts(self.address) and not self.routed()))
-            assert balancer.poll() is None, self.balancer_log.read_text()
+            started.enter_context(running_haproxy(folder, self.address))
+            self.await_routed()
             self.push(started.pop_all())
         return self
 
@@ -135,11 +133,24 @@ class Balanced(ExitStack):
         return analyst.connect(self.address, identity, self.deployment.trust, **{"autocommit": True, **options})
 
 
+@contextmanager
+def running_haproxy(folder, address):
+    """From the folder's haproxy.cfg, which listens on `address`."""
+    log_file = folder / "haproxy.log"
+    process = _start([HAPROXY, "-db", "-f", "haproxy.cfg"], log_file, cwd=folder)
+    try:
+        wait_until(lambda: process.poll() is not None or _accepts(address))
+        assert process.poll() is None, log_file.read_text()
+        yield
+    finally:
+        _stop(process)
+
+
 def _target(deployment):
     return "duckseal.toml" if deployment.runtime == "native" else "deployment"
 
 
-def _free_addresses(count):
+def free_addresses(count):
     ports = set()
     while len(ports) < count:
         ports.add(free_port())

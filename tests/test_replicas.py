@@ -3,16 +3,20 @@
 import re
 import shlex
 import shutil
+import socket
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
 import pytest
-from balanced import HAPROXY, Balanced, needs_haproxy
+from balanced import HAPROXY, Balanced, free_addresses, needs_haproxy, running_haproxy
 from serving import RUNTIMES, deploy
 from support import FIXTURES, ok, refused, run, wait_until
 
+from duckseal.deploy import addresses
 from duckseal.deploy import fleet as fleet_file
 from duckseal.errors import DucksealError
 
@@ -33,6 +37,7 @@ listen = "127.0.0.1:5443"
 """
 ENDLESS = "SELECT count(*) FROM range(10000000000000) WHERE hash(range) = 1"
 COUNT = "SELECT count(*) FROM people"
+SSL_REQUEST = struct.pack("!II", 8, 80877103)
 # pg_isready's exit statuses.
 ACCEPTING, REJECTING, NO_RESPONSE = 0, 1, 2
 
@@ -178,18 +183,18 @@ def instances_behind(fleet):
 @needs_haproxy
 @pytest.mark.skipif(not shutil.which("pg_isready"), reason="pg_isready is not on PATH")
 def test_only_unlocked_replicas_get_clients(two):
-    def readiness():
+    def statuses():
         return [pg_isready(address) for address in (*two.addresses, two.address)]
 
     unlock_all(two)
-    assert readiness() == [ACCEPTING, ACCEPTING, ACCEPTING]
+    assert statuses() == [ACCEPTING, ACCEPTING, ACCEPTING]
     two.replicas[0].lock()
     two.await_routed(1)
-    assert readiness() == [REJECTING, ACCEPTING, ACCEPTING]
+    assert statuses() == [REJECTING, ACCEPTING, ACCEPTING]
     assert instances_behind(two) == 1
     two.replicas[1].lock()
     two.await_routed()
-    assert readiness() == [REJECTING, REJECTING, NO_RESPONSE]
+    assert statuses() == [REJECTING, REJECTING, NO_RESPONSE]
 
 
 @needs_haproxy
@@ -233,6 +238,25 @@ def test_a_killed_replica_comes_back_locked_and_the_other_serves_on(two):
         assert survivor.execute(COUNT).fetchone() == (500,)
     unlock_all(two)
     assert killed.connect("ana").execute(COUNT).fetchone() == (500,)
+
+
+@needs_haproxy
+def test_clients_get_past_several_replicas_that_died_since_the_last_check(two):
+    """The dead have the fewest connections, so the balancer prefers them."""
+    unlock_all(two)
+    balancer, *dead = free_addresses(5)
+    tables = [f'[replicas.r{index}]\naddress = "{each}"\n' for index, each in enumerate([two.addresses[0], *dead])]
+    write_settings()
+    Path("fleet.toml").write_text(f'listen = "{balancer}"\n' + "".join(tables))
+    ok("fleet", "duckseal.toml")
+    config = Path("haproxy.cfg")
+    config.write_text(re.sub(r"inter \d+ms", "inter 1h", config.read_text()))
+    address = addresses.parse(balancer)
+    with running_haproxy(Path.cwd(), balancer), ExitStack() as held:
+        for _ in range(4):
+            client = held.enter_context(socket.create_connection((address.host, address.port), 60))
+            client.sendall(SSL_REQUEST)
+            assert client.recv(1) == b"S"
 
 
 @needs_haproxy

@@ -30,7 +30,9 @@ listen duckseal
     bind {fleet.listen}
     balance leastconn
 
-    # A connection that a replica does not accept goes to another at once.
+    # A connection that a replica does not accept goes to another at once. That replica is down until its next good
+    # check, or retries would go back and forth between two dead ones, which have the fewest connections.
+    default-server observe layer4 error-limit 1 on-error mark-down
     retries {max(3, len(fleet.replicas))}
     option redispatch 1
     timeout connect 2s
