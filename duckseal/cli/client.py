@@ -38,6 +38,18 @@ def trust_of(arguments: argparse.Namespace) -> Trust:
     )
 
 
+def options_of(trust: Trust) -> list[str]:
+    """The options from which `trust_of` would make it, wherever they are given."""
+    paths = {"collateral": trust.collateral, "pccs-ca": trust.pccs_ca, "root-ca": trust.root_ca}
+    return [
+        *(f"--{name}={text}" for name, text in (("mrenclave", trust.mrenclave), ("pccs", trust.pccs)) if text),
+        *(f"--{name}={path.absolute()}" for name, path in paths.items() if path),
+        *(f"--allow-tcb={status}" for status in trust.allow_tcb),
+        *(f"--allow-advisory={advisory}" for advisory in trust.allow_advisories),
+        *(["--allow-unattested"] if trust.allow_unattested else []),
+    ]
+
+
 def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
     """What `owner expect` writes to trust.toml."""
     pins = check_advisories(arguments.allow_advisory)

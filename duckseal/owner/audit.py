@@ -13,6 +13,8 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from duckseal.errors import DucksealError
+from duckseal.owner.leases import Record
+from duckseal.owner.times import utc
 
 _LINK = struct.Struct("!Q32s")
 _NONCE_SIZE = 12
@@ -35,17 +37,28 @@ def _is_unfinished(sealed: bytes, number: int, previous: bytes) -> bool:
     return _LINK.pack(number, previous).startswith(sealed[: _LINK.size]) and (number + 1).to_bytes(8) not in sealed[8:]
 
 
-def read(path: Path, key_for: Callable[[str], bytes]) -> Iterator[dict[str, Any]]:
+def _lost_tail(instance: str, found: int, head: Record) -> Iterator[dict[str, Any]]:
+    if found < head.audit_records:
+        problem = f"it has {found} records, and the server reported {head.audit_records} at {utc(head.heard)}"
+        yield {"instance": instance, "number": found, "event": "lost", "problem": problem}
+
+
+def read(
+    path: Path, key_for: Callable[[str], bytes], head_of: Callable[[str], Record] = lambda _: Record()
+) -> Iterator[dict[str, Any]]:
     """Yields each record. Where the chain is broken, it yields one whose event is "gap", and goes on. Half a record at
-    the end, as a crash or a full disk leaves it, gives one whose event is "unfinished"."""
+    the end, as a crash or a full disk leaves it, gives one whose event is "unfinished". If the log ends before the
+    head that the owner's service last heard of, the last event is "lost"."""
     with path.open("rb") as file:
         header = file.readline(200)
-        if not header:  # The disk had no room for the first record.
+        if not header:  # The disk had no room for the first record, or the host emptied the file.
+            yield from _lost_tail(path.stem, 0, head_of(path.stem))
             return
         match = re.fullmatch(rb"duckseal audit (\d+) ([0-9a-f]{64})\n", header)
         if not match or match[1] != b"1":
             raise DucksealError(f"{path} is not an audit log that this duckseal knows. Check the path, or upgrade.")
         instance = match[2].decode()
+        head = head_of(instance)  # Before the records are read, since the log may be growing.
         cipher, expected = AESGCM(key_for(instance)), (0, hashlib.sha256(header).digest())
 
         def problem(event: str, text: str) -> dict[str, Any]:
@@ -65,7 +78,10 @@ def read(path: Path, key_for: Callable[[str], bytes]) -> Iterator[dict[str, Any]
                 if (number, previous) != expected:
                     yield problem("gap", f"record {number} follows where record {expected[0]} should")
                 expected = (number + 1, hashlib.sha256(sealed).digest())
+                if expected[0] == head.audit_records and expected[1].hex() != head.audit_hash:
+                    yield problem("gap", f"record {number} is not the one that the server reported")
                 yield {"instance": instance, "number": number, **record}
+        yield from _lost_tail(instance, expected[0], head)
 
 
 def with_outcomes(records: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -17,7 +17,7 @@ from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import identities, policy, protocol, release
+from duckseal.owner import identities, leases, policy, protocol, release
 from duckseal.owner.ledger import Json, Ledger
 from duckseal.owner.policy import Policy
 from duckseal.owner.release import Release
@@ -125,9 +125,9 @@ class Owner:
         """From the policy and the owner's copy of the dataset, as they are now."""
         current = Policy.load(self.folder)
         ring = KeyRing(current.keys)
-        prepared = release.prepare(current, *load_catalog(current.dataset, ring), ring)
-        self.ledger.require_latest(prepared, current.dataset)
-        return prepared
+        catalog, digest = load_catalog(current.dataset, ring)
+        self.ledger.require_latest(catalog, current.dataset)
+        return release.prepare(current, catalog, digest, ring)
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
@@ -140,6 +140,11 @@ class Owner:
             answer = line.unlock(prepared.policy_text(number), self.audit_key(server.instance), prepared.key_file)
         self.ledger.after_unlock(prepared, server.instance, number, answer)
         _warn_of(answer)
+        if answer.health and answer.health.has_lease:
+            warn(
+                f"the server locks itself in {answer.health.seconds_left} seconds unless `duckseal owner serve` renews "
+                "its lease. To do without that service, lock the server and unlock it again."
+            )
         return server, prepared.revision, number
 
     def lock(self, address: str, trust: Trust) -> Attested:
@@ -154,6 +159,10 @@ class Owner:
             answer = line.lock()
         _warn_of(answer)
         self.ledger.note(server.instance, has_keys=False)
+        record = leases.load(self.folder, server.instance)
+        if answer.health and record.renewed:
+            record.take_in(answer.health)
+            leases.save(self.folder, server.instance, record)
         return answer
 
     def health(self, address: str, trust: Trust) -> protocol.Health:
@@ -186,6 +195,11 @@ class Owner:
             if instance["has_keys"] and not instance.get("is_leased")
             if after_lock or instance["confirmed"] != latest
         }
+
+    def leased(self) -> dict[str, leases.Record]:
+        """The instances that may have keys, and whose leases still run by this machine's clock."""
+        names = (name for name, each in self.state()["instances"].items() if each["has_keys"] and each.get("is_leased"))
+        return {name: record for name in names if (record := leases.load(self.folder, name)).is_running}
 
     def forget(self, prefix: str) -> None:
         self.ledger.note(self.ledger.find(prefix)[0], has_keys=False)

@@ -22,7 +22,9 @@ def common_name(text: str) -> x509.Name:
 def _certify(name: str, key: _SigningKey, issuer: x509.Name | None, signer: _SigningKey) -> x509.Certificate:
     """It never expires: the server's clock is the host's, so the policy alone says who may connect."""
     subject = common_name(name)
-    builder = x509.CertificateBuilder(issuer or subject, subject, key.public_key(), x509.random_serial_number(), *ALL_TIME)
+    builder = x509.CertificateBuilder(
+        issuer or subject, subject, key.public_key(), x509.random_serial_number(), *ALL_TIME
+    )
     return builder.add_extension(x509.BasicConstraints(issuer is None, None), critical=True).sign(
         signer, hashes.SHA256()
     )

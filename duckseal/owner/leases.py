@@ -1,13 +1,11 @@
 """leases/INSTANCE.json: what the owner last granted an instance, and the head of its audit log at that time."""
 
 import dataclasses
-import json
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.owner.ledger import read_versioned
+from duckseal.owner.ledger import read_versioned, write_versioned
 from duckseal.owner.protocol import Health
 
 FOLDER = "leases"
@@ -27,8 +25,12 @@ class Record:
     audit_hash: str = ""
 
     @property
+    def ends(self) -> float:
+        return self.renewed + self.seconds
+
+    @property
     def is_running(self) -> bool:
-        return time.time() < self.renewed + self.seconds
+        return time.time() < self.ends
 
     def take_in(self, health: Health) -> None:
         if health.state == "locked":
@@ -49,4 +51,4 @@ def load(owner_folder: Path, instance: str) -> Record:
 
 
 def save(owner_folder: Path, instance: str, record: Record) -> None:
-    durable.write_file(_path(owner_folder, instance), json.dumps({"version": 1, **dataclasses.asdict(record)}) + "\n")
+    write_versioned(_path(owner_folder, instance), dataclasses.asdict(record))

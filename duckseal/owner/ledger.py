@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from duckseal import durable
+from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError
 from duckseal.owner.protocol import Answer
 from duckseal.owner.release import Release
@@ -28,6 +29,14 @@ def read_versioned(path: Path) -> Json | None:
     if version != 1:
         raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
     return values
+
+
+def write_versioned(path: Path, values: Json) -> None:
+    """It raises no OSError, which an open connection would take for its own."""
+    try:
+        durable.write_file(path, json.dumps({"version": 1, **values}, indent=1) + "\n")
+    except OSError as error:
+        raise DucksealError(f"Cannot write {path}: {error.strerror}. Check its disk and its permissions.") from None
 
 
 def _number(state: Json, release: Release) -> int:
@@ -53,12 +62,12 @@ class Ledger:
             before = json.dumps(state)
             yield state
             if json.dumps(state) != before:
-                durable.write_file(self._folder / NAME, json.dumps(state, indent=1) + "\n")
+                write_versioned(self._folder / NAME, state)
 
-    def require_latest(self, release: Release, copy: Path) -> None:
-        if release.revision < (latest := self.read()["datasets"].get(release.dataset_id, 0)):
+    def require_latest(self, catalog: Catalog, copy: Path) -> None:
+        if catalog.revision < (latest := self.read()["datasets"].get(catalog.id, 0)):
             raise DucksealError(
-                f"{copy} is revision {release.revision}, and you have already released revision {latest}. "
+                f"{copy} is revision {catalog.revision}, and you have already released revision {latest}. "
                 "Use your latest copy."
             )
 
@@ -92,6 +101,9 @@ class Ledger:
     def note(self, instance: str, **facts: bool) -> None:
         with self._changing() as state:
             state["instances"].get(instance, {}).update(facts)
+
+    def is_locked(self) -> bool:
+        return bool(self.read().get("is_locked"))
 
     def set_lock(self, *, is_locked: bool) -> None:
         """While it is set, the owner's service unlocks nothing."""

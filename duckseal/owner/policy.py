@@ -1,7 +1,10 @@
 """policy.toml: the dataset, who may read which of its tables and columns, and which are resident."""
 
 import datetime
+import functools
+import hashlib
 import ipaddress
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -135,6 +138,11 @@ class Policy:
             if "expires" in user.values and parse_expiry(user.values["expires"]) is None:
                 user.refuse("expires", f"It takes {EXPIRY_FORMS}.")
         return policy
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of the file's values, without its comments."""
+        return hashlib.sha256(json.dumps(self._top.values, sort_keys=True, default=str).encode()).hexdigest()
 
     def expired(self) -> set[str]:
         expiries = {name: parse_expiry(user.values.get("expires")) for name, user in self.users.items()}

@@ -1,0 +1,82 @@
+"""`duckseal owner`: its commands and their options."""
+
+import argparse
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+
+from duckseal.cli import arguments as shared
+from duckseal.cli import client
+
+_COMMANDS = (
+    ("init", "setup", "create the owner's identity and a policy.toml"),
+    ("expect", "setup", "set the MRENCLAVE to expect, from your own build"),
+    ("add-user", "users", "issue a client certificate"),
+    ("remove-user", "users", "take a user out of the policy"),
+    ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
+    ("unlock", "locking", "attest a server, then send it the keys, the catalog's digest and the policy"),
+    ("lock", "locking", "have servers wipe their keys and data"),
+    ("status", "instances", "list the instances that were sent keys, their queries and their resident tables"),
+    ("cancel", "instances", "cancel a running query"),
+    ("forget", "instances", "stop warning about an instance"),
+    ("log", "audit_log", "decrypt and check the audit log"),
+)
+
+
+def _loaded_when_run(module: str, command: str) -> Callable[[argparse.Namespace], int | None]:
+    """Each command is the function of its name. Their modules import too much to load for every other command."""
+
+    def run(arguments: argparse.Namespace) -> int | None:
+        function = getattr(importlib.import_module(f"{__name__}.{module}"), command.replace("-", "_"))
+        status: int | None = function(arguments)
+        return status
+
+    return run
+
+
+def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentParser) -> None:
+    init.add_argument("--dataset", type=Path, default=Path("data"), metavar="DIR", help="your copy of the dataset")
+    init.add_argument("--keys", type=Path, default=Path("keys.toml"), metavar="FILE")
+    source = expect.add_mutually_exclusive_group(required=True)
+    source.add_argument("--lock", type=Path, metavar="FILE", help="the operator's duckseal.lock, to build again here")
+    source.add_argument("--mrenclave", metavar="HEX", help="the result of a build that you made yourself")
+    expect.add_argument("--binaries", type=Path, metavar="DIR", help="as for `duckseal build`")
+    expect.add_argument(
+        "--keep-previous", action="store_true", help="for a rolling upgrade: also accept the one expected so far"
+    )
+    client.add_tcb_options(expect)
+
+
+def _add_service_options(serve: argparse.ArgumentParser) -> None:
+    serve.add_argument("addresses", nargs="+", metavar="HOST:PORT", help="each server's own; a name may lead to many")
+    serve.add_argument("--on-alarm", metavar="COMMAND", help="run it for each alarm, with the message on its stdin")
+    serve.add_argument("--unit", action="store_true", help="write a systemd unit for this command, and do not serve")
+    client.add_client_options(serve, for_owner=True)
+
+
+def add_commands(commands: shared.Commands) -> None:
+    owner = shared.group(commands, "owner", "release keys to a server, and say who may read what")
+    parsers = {
+        name: shared.command(owner, name, _loaded_when_run(module, name), summary)
+        for name, module, summary in _COMMANDS
+    }
+    for parser in parsers.values():
+        parser.add_argument(
+            "--folder", type=Path, default=Path("owner"), metavar="DIR", help="the owner's folder (default: owner)"
+        )
+    _add_setup_options(parsers["init"], parsers["expect"])
+    _add_service_options(parsers["serve"])
+    for name in ("add-user", "remove-user"):
+        parsers[name].add_argument("name", metavar="NAME")
+    parsers["add-user"].add_argument("--role", required=True)
+    parsers["add-user"].add_argument("--expires", metavar="DAY", help="the last day, in UTC, or a time with its zone")
+    for name in ("unlock", "lock"):
+        parsers[name].add_argument("address", nargs="?", metavar="HOST:PORT", help="not needed under `owner serve`")
+        client.add_client_options(parsers[name], for_owner=True)
+    parsers["status"].add_argument("--all", action="store_true", help="also list the leased instances that have ended")
+    parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")
+    parsers["forget"].add_argument("instance", metavar="INSTANCE")
+    parsers["log"].add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="a log file, or a deployment's audit folder"
+    )
+    parsers["log"].add_argument("--json", action="store_true", help="one object a line")

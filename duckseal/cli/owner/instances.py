@@ -1,0 +1,166 @@
+"""`duckseal owner status`, `cancel` and `forget`."""
+
+import argparse
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from duckseal.cli.owner import confirmations
+from duckseal.errors import DucksealError
+from duckseal.owner import leases
+from duckseal.owner.folder import Owner
+from duckseal.owner.ledger import Json
+from duckseal.owner.protocol import Answer, Health, ResidentTable
+from duckseal.owner.service import report
+from duckseal.owner.service.journal import one_line
+from duckseal.owner.service.report import Report
+from duckseal.owner.times import utc
+from duckseal.sizes import format_size
+from duckseal.tables import counted, format_table
+
+_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class _Instance:
+    name: str
+    entry: Json
+    # Set if it has, or had, a lease.
+    lease: leases.Record | None
+    # What it says now, or why it does not. Neither is set for one that has ended.
+    answer: Answer | None = None
+    silence: str | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return not self.entry["has_keys"] or (self.lease is not None and not self.lease.is_running)
+
+
+def _ask(owner: Owner, name: str, entry: Json) -> _Instance:
+    known = _Instance(name, entry, leases.load(owner.folder, name) if entry.get("is_leased") else None)
+    if known.has_ended:
+        return known
+    try:
+        return _Instance(name, entry, known.lease, answer=owner.status(name, confirmations.PROBE_SECONDS))
+    except DucksealError as error:
+        return _Instance(name, entry, known.lease, silence=one_line(str(error)))
+
+
+def _health(health: Health) -> str:
+    if health.state == "locked":
+        return "locked"
+    state = f"has dataset {health.dataset}, policy {health.policy}; {health.state}, "
+    state += counted(health.connections, "connection")
+    if health.has_lease:
+        state += f"; lease: {health.seconds_left} s, {counted(health.statements_left or 0, 'statement')}"
+    return state
+
+
+def _state(instance: _Instance) -> str:
+    confirmed, lease = instance.entry["confirmed"], instance.lease
+    if not instance.entry["has_keys"]:
+        return "locked, stopped or forgotten" if lease else "locked or forgotten"
+    if instance.answer and instance.answer.health:
+        return _health(instance.answer.health)
+    if lease and not lease.is_running:
+        return f"its lease ran out at {utc(lease.ends)}"
+    state = f"has dataset {confirmed['dataset']}, policy {confirmed['policy']}" if confirmed else "may have keys"
+    if lease:
+        return f"{state}; does not answer, and its lease ends at {utc(lease.ends)}"
+    return f"{state}; does not answer" if instance.silence else state
+
+
+def _residence(table: ResidentTable) -> str:
+    if table.bytes is not None:
+        read = counted(table.files_read or 0, "file")
+        return f"resident, {format_size(table.bytes)}; the latest load read {read}"
+    if table.problem is not None:
+        return f"stays on Parquet until the next unlock: {' '.join(table.problem.split())}"
+    return f"on Parquet, {table.done:.0%} loaded" if table.done else "on Parquet, waiting to load"
+
+
+def _resident_tables(instance: _Instance) -> str:
+    if instance.answer is None:
+        return f"  Unknown. {instance.silence}"
+    rows = [(each.role, each.table, _residence(each)) for each in instance.answer.resident]
+    return format_table([("role", "table", "state"), *rows], indent="  ")
+
+
+def _print_queries(instances: list[_Instance]) -> None:
+    rows = [
+        # As JSON, a user's SQL stays one inert line.
+        (
+            f"{each.name[:8]}/{query.id}",
+            query.user,
+            query.role,
+            f"{query.microseconds / 1e6:.1f}",
+            json.dumps(query.sql),
+        )
+        for each in instances
+        for query in (each.answer.queries if each.answer else ())
+    ]
+    if rows:
+        print("\nRunning queries, which `duckseal owner cancel` stops:")
+        print(format_table([("query", "user", "role", "seconds", "sql"), *rows], indent="  "))
+
+
+def _print_service(owner: Owner, service: Report | None, *, has_leases: bool) -> None:
+    if service:
+        print(f"`duckseal owner serve` is running for {', '.join(service.addresses)}.")
+    elif has_leases:
+        print("`duckseal owner serve` is NOT RUNNING, so no lease is renewed.")
+    if (service or has_leases) and owner.ledger.is_locked():
+        print("The owner's lock is in force. `duckseal owner unlock` lifts it.")
+
+
+def _print_problems(service: Report) -> None:
+    alarmed = {alarm.subject for alarm in service.sounding}
+    lines = [
+        f"{server.address}: {one_line(server.problem)}"
+        for server in service.servers
+        if server.problem and server.address not in alarmed
+    ]
+    for alarm in service.alarms:
+        when = (
+            f"Ended alarm, {utc(alarm.since)} to {utc(alarm.until)}"
+            if alarm.until
+            else f"ALARM since {utc(alarm.since)}"
+        )
+        lines.append(f"{when}: {alarm}")
+    if lines:
+        print("", *lines, sep="\n")
+
+
+def status(arguments: argparse.Namespace) -> int:
+    owner = Owner(arguments.folder)
+    service = report.current(owner.folder)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        instances = list(pool.map(lambda item: _ask(owner, *item), owner.state()["instances"].items()))
+    shown = [each for each in instances if arguments.all or not (each.lease and each.has_ended)]
+    with confirmations.then_warn(owner, after_lock=False):
+        _print_service(owner, service, has_leases=any(each.lease for each in instances))
+        rows = [(each.name[:16], each.entry["address"], each.entry["since"], _state(each)) for each in shown]
+        print(format_table([("instance", "address", "first unlocked", "state"), *rows]))
+        if hidden := len(instances) - len(shown):
+            print(f"Not shown without --all: {counted(hidden, 'instance')} that ended, or whose lease ran out.")
+        _print_queries(shown)
+        for each in shown:
+            if not each.has_ended and each.entry.get("loads_tables"):
+                print(f"\nResident tables of {each.name[:16]}:\n{_resident_tables(each)}")
+        if service:
+            _print_problems(service)
+        print(end="", flush=True)
+    return int(bool(service and service.sounding))
+
+
+def cancel(arguments: argparse.Namespace) -> None:
+    match = re.fullmatch(r"([0-9a-f]+)/([0-9]{1,9})", arguments.query)
+    if not match:
+        raise DucksealError(f'"{arguments.query}" names no query. `duckseal owner status` shows each as INSTANCE/ID.')
+    Owner(arguments.folder).cancel(match[1], int(match[2]))
+    print(f"Cancelled {arguments.query}.")
+
+
+def forget(arguments: argparse.Namespace) -> None:
+    Owner(arguments.folder).forget(arguments.instance)

@@ -1,0 +1,48 @@
+"""`duckseal owner serve`."""
+
+import argparse
+import shlex
+import shutil
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.cli import client
+from duckseal.errors import DucksealError
+from duckseal.owner.folder import Owner
+from duckseal.owner.service import main_loop, roster, unit
+from duckseal.owner.service.journal import say
+
+
+def _alarm_command(text: str | None) -> list[str]:
+    """No shell runs it, and it is looked for now, so that a mistake does not wait for the first alarm."""
+    if text is None:
+        return []
+    try:
+        program, *arguments = shlex.split(text)
+    except ValueError:
+        raise DucksealError("--on-alarm takes a command and its arguments, with balanced quotes.") from None
+    if (found := shutil.which(program)) is None:
+        raise DucksealError(f'--on-alarm: there is no program "{program}". Give its path.')
+    return [str(Path(found).absolute()), *arguments]
+
+
+def serve(arguments: argparse.Namespace) -> None:
+    owner, trust, on_alarm = Owner(arguments.folder), client.trust_of(arguments), _alarm_command(arguments.on_alarm)
+    addresses = list(dict.fromkeys(arguments.addresses))
+    for address in addresses:
+        roster.host_of(address)
+    main_loop.require_expectation(owner, trust)
+    if arguments.unit:
+        owner.prepare()
+        options = [f"--folder={owner.folder.absolute()}", *client.options_of(trust)]
+        options += [f"--on-alarm={shlex.join(on_alarm)}"] if on_alarm else []
+        path = owner.folder.absolute() / unit.NAME
+        durable.write_file(path, unit.text([*options, *addresses]))
+        print(f"Wrote {path}. Start it with: sudo systemctl enable --now {shlex.quote(str(path))}")
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        main_loop.serve(owner, addresses, trust, on_alarm)
+    say("Stopped. Servers go on until their leases end.")

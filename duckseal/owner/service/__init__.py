@@ -1,0 +1,1 @@
+"""`duckseal owner serve`: it attests, unlocks and updates servers, and renews their leases."""

@@ -1,0 +1,59 @@
+"""Grants one instance its leases, each with a new certificate."""
+
+import threading
+import time
+from pathlib import Path
+
+from duckseal.client.endpoint import Attested
+from duckseal.owner import leases
+from duckseal.owner.policy import Policy
+from duckseal.owner.protocol import Answer, Health, Line
+from duckseal.owner.servers_ca import ServersCa
+
+# The longest time between renewals, and so between two looks at the head of the audit log.
+_MOST_SECONDS = 10
+
+
+class Lessor:
+    def __init__(self, folder: Path, server: Attested, authority: ServersCa, hosts: list[str]) -> None:
+        self._folder, self._server, self._authority, self._hosts = folder, server, authority, hosts
+        self._mutex = threading.Lock()
+        self._record = leases.load(folder, server.instance)
+        # The digest of the policy file whose terms and names it was last given, and when.
+        self._last: tuple[str, float] = ("", 0)
+
+    @property
+    def revision(self) -> int:
+        """The dataset's, that all of its roles have reached."""
+        return self._record.dataset or 0
+
+    def take_in(self, health: Health) -> None:
+        with self._mutex:
+            self._record.take_in(health)
+
+    def save(self) -> None:
+        with self._mutex:
+            leases.save(self._folder, self._server.instance, self._record)
+
+    def is_due(self, policy: Policy, health: Health) -> bool:
+        digest, renewed = self._last
+        return (
+            digest != policy.digest
+            or 2 * (health.statements_left or 0) <= policy.lease.statements
+            or time.monotonic() - renewed > min(policy.lease.seconds / 4, _MOST_SECONDS)
+        )
+
+    def renew(self, line: Line, watched: Answer, policy: Policy) -> None:
+        terms, record = policy.lease, self._record
+        certificate = self._authority.certify(self._server, [*self._hosts, *policy.names], terms.seconds)
+        # Written first, and never as shorter than the lease before it: the host may drop the request or its answer.
+        with self._mutex:
+            seconds_left = int(record.ends - time.time()) + 1
+            record.renewed, record.seconds = time.time(), max(terms.seconds, min(seconds_left, record.seconds))
+            record.statements = max(terms.statements, record.statements)
+        self.save()
+        line.renew(watched.challenge, terms.seconds, terms.statements, certificate)
+        self._last = (policy.digest, time.monotonic())
+        if (record.seconds, record.statements) != (terms.seconds, terms.statements):
+            record.seconds, record.statements = terms.seconds, terms.statements
+            self.save()

@@ -1,0 +1,88 @@
+"""service.json, in which the service tells the owner's other commands how things stand."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.errors import DucksealError
+from duckseal.owner import leases
+from duckseal.owner.ledger import read_versioned, write_versioned
+
+NAME = "service.json"
+
+
+@dataclass(frozen=True)
+class Alarm:
+    subject: str
+    problem: str
+    since: float
+    until: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.problem}"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The service's latest verdict on one IP address and port."""
+
+    address: str
+    instance: str | None = None
+    # The policy file's digest and the owner's revision of the dataset, at the time of the verdict.
+    policy: str = ""
+    revision: int = 0
+    has_policy: bool = False
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    # As the service was given them.
+    addresses: list[str]
+    # Whether each has been looked up, so that `servers` lacks none.
+    is_complete: bool
+    is_locked: bool
+    servers: list[Standing]
+    alarms: list[Alarm]
+
+    def save(self, owner_folder: Path) -> None:
+        write_versioned(owner_folder / NAME, dataclasses.asdict(self))
+
+    @property
+    def sounding(self) -> list[Alarm]:
+        return [alarm for alarm in self.alarms if alarm.until is None]
+
+
+def is_running(owner_folder: Path) -> bool:
+    """The service holds the lock of the folder of leases."""
+    try:
+        with durable.locked(owner_folder / leases.FOLDER, "running", shared=True):
+            return False
+    except FileNotFoundError:
+        return False
+    except DucksealError:
+        return True
+
+
+def current(owner_folder: Path) -> Report | None:
+    """None unless the service runs."""
+    if not is_running(owner_folder):
+        return None
+    values = read_versioned(owner_folder / NAME)
+    if values is None:  # It has only just started.
+        return Report([], False, False, [], [])
+    servers, alarms = [Standing(**each) for each in values["servers"]], [Alarm(**each) for each in values["alarms"]]
+    return Report(values["addresses"], values["is_complete"], values["is_locked"], servers, alarms)
+
+
+def wait_for(owner_folder: Path, condition: Callable[[Report], bool], seconds: float) -> Report:
+    """Returns the report that meets the condition, or else the last."""
+    deadline = time.monotonic() + seconds
+    while report := current(owner_folder):
+        if condition(report) or time.monotonic() > deadline:
+            return report
+        time.sleep(0.05)
+    raise DucksealError("`duckseal owner serve` has stopped. Start it again, and it will apply the change.")

@@ -1,0 +1,186 @@
+"""Follows the owner's policy, key file and copy of the dataset, and says what a server should have."""
+
+import dataclasses
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal.data import catalog as catalogs
+from duckseal.data.catalog import Catalog
+from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+from duckseal.owner import policy as policies
+from duckseal.owner import release
+from duckseal.owner.folder import Owner
+from duckseal.owner.policy import Policy
+from duckseal.owner.protocol import Health
+from duckseal.owner.release import Release
+
+# A host whose copy lags is served while its catalog is among this many.
+_KEPT_CATALOGS = 32
+_RETRY_SECONDS = 2
+Stamp = tuple[int, ...] | None
+
+
+def stamp_of(path: Path) -> Stamp:
+    """It changes when the file does."""
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """One revision of the dataset, and a ring that opens it."""
+
+    catalog: Catalog
+    digest: str
+    ring: KeyRing
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What servers should have. It never changes, so each thread decides on one state of things."""
+
+    policy: Policy
+    expired: frozenset[str]
+    latest: Release
+    # The numbers under which this policy has been issued. There are several if `*` has come to mean other tables.
+    numbers: frozenset[int]
+    # When each revision of the dataset was first seen, oldest first.
+    arrivals: tuple[tuple[int, float], ...]
+
+    def is_recent(self, revision: int) -> bool:
+        """Whether it is the latest, or was replaced less than `lag_seconds` ago."""
+        replaced = next((seen for later, seen in self.arrivals if later > revision), None)
+        return replaced is None or time.time() < replaced + self.policy.lease.lag_seconds
+
+    def is_in_force(self, health: Health) -> bool:
+        """Whether the server has this policy."""
+        return health.state != "locked" and health.policy in self.numbers
+
+    def is_met(self, health: Health, revision: int) -> bool:
+        return self.is_in_force(health) and health.dataset == revision and health.is_whole
+
+
+class Source:
+    def __init__(self, owner: Owner) -> None:
+        """Raises if the files cannot be used. Later faults only set `problem`."""
+        self._owner = owner
+        # Held while the ring is in use, which may wait for Vault. So `wanted` is read without it.
+        self._working = threading.Lock()
+        self._ring: tuple[Stamp, KeyRing] | None = None
+        self._policy_stamp = stamp_of(owner.folder / policies.NAME)
+        self._stamps: tuple[Stamp, ...] = ()
+        self._tried = self._whole = time.time()
+        self.problem: str | None = None
+
+        policy = Policy.load(owner.folder)
+        copy = self._read_copy(policy)
+        self._copies = {copy.digest: copy}
+        expired = frozenset(policy.expired())
+        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring)
+        arrivals = ((latest.revision, time.time()),)
+        self.wanted = Wanted(policy, expired, latest, frozenset({owner.ledger.number(latest)}), arrivals)
+
+    @property
+    def is_usable(self) -> bool:
+        """Files that cannot be read may hold a change that the owner believes to be in force."""
+        return self.problem is None or time.time() < self._whole + self.wanted.policy.lease.lag_seconds
+
+    def _read_copy(self, policy: Policy) -> _Copy:
+        stamp = stamp_of(policy.keys)
+        if self._ring is None or self._ring[0] != stamp or self.problem:  # A ring remembers Vault's refusals.
+            self._ring = stamp, KeyRing(policy.keys)
+        ring = self._ring[1]
+        catalog, digest = catalogs.load(policy.dataset, ring)
+        self._owner.ledger.require_latest(catalog, policy.dataset)
+        return _Copy(catalog, digest, ring)
+
+    def _adopt(self, policy: Policy, copy: _Copy) -> None:
+        """A name that the dataset lacks grants nothing, so that the rest of the policy can still be put in force."""
+        before, expired = self.wanted, frozenset(policy.expired())
+        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
+        numbers = frozenset({self._owner.ledger.number(latest)})
+        arrivals = before.arrivals
+        if latest.dataset_id != before.latest.dataset_id:
+            self._copies, arrivals = {}, ()
+        elif (policy.digest, expired) == (before.policy.digest, before.expired):
+            numbers |= before.numbers
+        if not arrivals or latest.revision > arrivals[-1][0]:
+            arrivals = (*arrivals, (latest.revision, time.time()))
+        while len(arrivals) > 1 and arrivals[1][1] + policy.lease.lag_seconds < time.time():
+            arrivals = arrivals[1:]
+        self._copies = dict(list((self._copies | {copy.digest: copy}).items())[-_KEPT_CATALOGS:])
+        self.wanted = Wanted(policy, expired, latest, numbers, arrivals)
+
+    def _reload(self) -> None:
+        """Takes what can be read, and keeps the last good one of what cannot."""
+        problems: list[str] = []
+
+        def attempt(step: Callable[[], object]) -> bool:
+            try:
+                step()
+            except (DucksealError, OSError) as error:
+                problems.append(str(error))
+                return False
+            return True
+
+        # The newest of each comes last.
+        policy_choices, copy_choices = [self.wanted.policy], [self._copies[self.wanted.latest.catalog_digest]]
+        attempt(lambda: policy_choices.append(Policy.load(self._owner.folder)))
+        attempt(lambda: copy_choices.append(self._read_copy(policy_choices[-1])))
+        attempt(lambda: policy_choices[-1].resolve(copy_choices[-1].catalog))
+        for policy, copy in ((policy, copy) for policy in policy_choices[::-1] for copy in copy_choices[::-1]):
+            if attempt(lambda: self._adopt(policy, copy)):  # noqa: B023
+                break
+        if self.problem is None:
+            self._whole = time.time()
+        self._tried, self.problem = time.time(), problems[0] if problems else None
+
+    def _refresh(self) -> None:
+        policy = self.wanted.policy
+        policy_stamp = stamp_of(self._owner.folder / policies.NAME)
+        if policy_stamp != self._policy_stamp:  # An editor may still be writing it.
+            self._policy_stamp = policy_stamp
+            return
+        stamps = (policy_stamp, stamp_of(policy.keys), stamp_of(policy.dataset / catalogs.NAME))
+        must_retry = self.problem is not None and time.time() > self._tried + _RETRY_SECONDS
+        if stamps != self._stamps or must_retry or policy.expired() != self.wanted.expired:
+            self._stamps = stamps
+            self._reload()
+
+    def refresh(self) -> None:
+        with self._working:
+            self._refresh()
+
+    def revision_of(self, digest: str) -> int:
+        """Of a host's catalog. Raises unless servers may be given it."""
+        with self._working:
+            if digest not in self._copies:
+                self._refresh()  # The host may read the owner's own folder, and have seen a change first.
+            return self._recent_copy(digest).catalog.revision
+
+    def _recent_copy(self, digest: str) -> _Copy:
+        copy, wanted = self._copies.get(digest), self.wanted
+        advice = f"Have the operator copy revision {wanted.latest.revision} of {wanted.policy.dataset} to the host."
+        if copy is None:
+            raise DucksealError(f"Its host has a catalog that is none of your recent ones. {advice}")
+        if not wanted.is_recent(copy.catalog.revision):
+            raise DucksealError(f"Its host still has revision {copy.catalog.revision}, past lag_seconds. {advice}")
+        return copy
+
+    def issue(self, digest: str, instance: str, address: str) -> tuple[Release, int]:
+        """The current policy for that catalog, and its number. The instance counts as having keys from now on."""
+        with self._working:
+            if not self.is_usable:
+                raise DucksealError("It gets no keys until your own files can be read again.")
+            copy, wanted = self._recent_copy(digest), self.wanted
+            issued = release.prepare(wanted.policy, copy.catalog, digest, copy.ring, is_latest=False)
+            number = self._owner.ledger.before_unlock(issued, instance, address, is_leased=True)
+            self.wanted = dataclasses.replace(wanted, numbers=wanted.numbers | {number})
+            return issued, number
