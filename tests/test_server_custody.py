@@ -66,8 +66,12 @@ def test_unlocking_again_moves_forward_only(fresh):
 def test_policies_that_do_not_fit_or_make_no_sense(fresh):
     fresh.edit_policy('["pii"]', '["pi"]')
     assert 'Did you mean "pii"?' in refused(*fresh.as_owner("unlock"))
-    fresh.edit_policy('["pi"]', '["pii"]\n[roles.third]')
-    assert "planned for 2" in refused(*fresh.as_owner("unlock"))
+    fresh.edit_policy('["pi"]', '["pii"]\n[roles.third]\ntables = ["people"]')
+    fresh.add_user("third", "third")
+    fresh.unlock()
+    assert fresh.connect("third").execute("SELECT count(*) FROM people").fetchone() == (500,)
+    fresh.edit_policy("[roles.third]", "[roles.fourth]\n[roles.third]")
+    assert "planned for 3" in refused(*fresh.as_owner("unlock"))
 
 
 def secrets_in(pid, secrets):
