@@ -12,6 +12,8 @@ from balanced import Replica
 from serving import RUNTIMES, deploy
 from support import free_port, refused, wait_until
 
+# For what does not depend on the runtime.
+natively = pytest.mark.parametrize("server", ["native"], indirect=True)
 # Each comes from the plan, the launcher, the host's kernel, or the answer that pg_isready gets. Before adding one,
 # make sure that the host could see it without the enclave's help.
 METRICS = {
@@ -53,6 +55,7 @@ def test_a_locked_server_is_alive_and_not_ready(server):
     assert server.get("/other") == (404, "Ask for /live, /ready or /metrics.\n")
 
 
+@natively
 def test_a_server_that_hangs_is_not_alive(server):
     os.kill(server.pid, signal.SIGSTOP)
     try:
@@ -61,6 +64,7 @@ def test_a_server_that_hangs_is_not_alive(server):
         os.kill(server.pid, signal.SIGCONT)
 
 
+@natively
 def test_the_monitor_outlasts_a_crash_and_counts_it(server):
     before = figures(server)["restarts_total"]
     server.kill()
@@ -91,6 +95,7 @@ def test_checks_leave_no_trace_in_the_logs(server):
 
 
 @pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
+@natively
 def test_promtool_takes_the_metrics(server):
     command = ["promtool", "check", "metrics"]
     done = subprocess.run(command, input=server.get("/metrics")[1], capture_output=True, text=True, check=False)

@@ -38,6 +38,8 @@ listen = "127.0.0.1:5443"
 ENDLESS = "SELECT count(*) FROM range(10000000000000) WHERE hash(range) = 1"
 COUNT = "SELECT count(*) FROM people"
 SSL_REQUEST = struct.pack("!II", 8, 80877103)
+# For what does not depend on the runtime.
+natively = pytest.mark.parametrize("two", ["native"], indirect=True)
 # pg_isready's exit statuses.
 ACCEPTING, REJECTING, NO_RESPONSE = 0, 1, 2
 
@@ -241,6 +243,7 @@ def test_a_killed_replica_comes_back_locked_and_the_other_serves_on(two):
 
 
 @needs_haproxy
+@natively
 def test_clients_get_past_several_replicas_that_died_since_the_last_check(two):
     """The dead have the fewest connections, so the balancer prefers them."""
     unlock_all(two)
@@ -260,6 +263,7 @@ def test_clients_get_past_several_replicas_that_died_since_the_last_check(two):
 
 
 @needs_haproxy
+@natively
 def test_a_server_that_is_killed_while_it_starts_again_is_not_given_up(two):
     killed = two.replicas[0]
     endings = killed.log.count("the server ended")
