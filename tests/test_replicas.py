@@ -55,6 +55,12 @@ def check_with_haproxy():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def check_with_systemd(unit):
+    """It also reports on the host's own units."""
+    done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True, check=False)
+    assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
+
+
 @needs_haproxy
 @pytest.mark.parametrize("settings", ["", "idle_seconds = 100000000"])
 def test_haproxy_takes_the_configuration_without_a_warning(settings):
@@ -88,9 +94,7 @@ def test_a_path_stays_text_in_a_unit_and_is_not_in_haproxys_file(units):
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not on PATH")
 def test_systemd_takes_the_units(units, tmp_path):
-    copy = shutil.copy(units[0], tmp_path)
-    done = subprocess.run(["systemd-analyze", "verify", copy], capture_output=True, text=True, check=False)
-    assert (done.returncode, units[0].name in done.stderr) == (0, False), done.stderr
+    check_with_systemd(Path(shutil.copy(units[0], tmp_path)))
 
 
 @pytest.mark.gramine
@@ -100,6 +104,9 @@ def test_the_units_of_a_built_deployment_use_sgx():
     ok("fleet")
     command = re.search("ExecStart=(.*)", Path("duckseal-replica-a.service").read_text())[1]
     assert shlex.split(command)[3:7] == ["run", str(Path("deployment").absolute()), "--runtime", "sgx"]
+    if shutil.which("systemd-analyze"):
+        check_with_systemd(Path("duckseal-replica-a.service").absolute())
+        check_with_systemd(Path("deployment/duckseal.service").absolute())
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ listen duckseal
     tcp-check expect string {readiness.READY_ANSWER}
     timeout check 5s
 
-    # A killed replica is marked down before it is back, locked, a second later. One that is down may be draining, so
-    # its sessions are left alone. A name that does not resolve takes out only its own replica.
+    # A killed replica is marked down before it is back, locked. One that is down may be draining, so its sessions
+    # are left alone. A name that does not resolve takes out only its own replica.
     default-server check inter 400ms fastinter 100ms downinter 200ms fall 2 rise 1 init-addr libc,none
 {servers}"""

@@ -17,8 +17,9 @@ from duckseal.deploy.diagnosis import diagnose, explain
 from duckseal.deploy.launch import Launch
 from duckseal.processes import die_with_parent, exit_status
 
-# Also the time that a load balancer has to notice, before it would send clients to a server that is locked.
-RESTART_SECONDS = 1
+# A load balancer needs time to notice a crash, or it would send clients to a server that is back and locked. Gramine
+# takes longer than this to load, so it is started at once.
+NATIVE_RESTART_SECONDS = 1
 _LISTENING = b"duckseal: listening on "
 
 
@@ -135,7 +136,8 @@ def _run_server(launch: Launch, runs: monitor.Runs) -> int:
         if status == 0 or not (has_listened or was_killed_again):
             return status
         print(f"duckseal: the server ended with status {status}. Starting it again, locked.", flush=True)
-        time.sleep(RESTART_SECONDS)
+        if launch.runtime == "native":
+            time.sleep(NATIVE_RESTART_SECONDS)
         if is_stopping:
             return 0
         runs.restarts += 1
