@@ -89,6 +89,25 @@ def test_a_savepoint_that_would_undo_some_writes_is_refused(pair):
         assert connection.execute("COMMIT").statusmessage == "ROLLBACK"
 
 
+def test_a_portal_that_has_failed_stays_so_after_a_savepoint(fresh):
+    fresh.unlock()
+    with RawClient(fresh.access("ana")) as client:
+
+        def exchange(*messages):
+            for message in messages:
+                client.send(*message)
+            return client.receive()
+
+        execute, sync = (b"E", b"p\0" + bytes(4)), (b"S",)
+        failing = b"SELECT CASE WHEN range < 300000 THEN 1 ELSE error('late') END FROM range(400000)"
+        exchange((b"Q", b"BEGIN\0"))
+        exchange((b"P", b"s\0" + failing + bytes(3)), (b"B", b"p\0s\0" + bytes(6)), sync)
+        exchange((b"Q", b"SAVEPOINT a\0"))
+        assert b"late" in exchange(execute, sync)[-2][1]
+        exchange((b"Q", b"ROLLBACK TO a\0"))
+        assert b"C55000" in exchange(execute, sync)[0][1]
+
+
 def test_the_statements_before_a_sync_are_one_transaction(pair):
     def count(url):
         with psycopg.connect(url, autocommit=True) as connection:

@@ -118,6 +118,13 @@ def test_an_untyped_parameter_takes_the_type_of_its_place(pair, case):
     pair.both(described_first)
 
 
+def test_a_parameter_beyond_an_unsigned_columns_range_matches_nothing(pair):
+    with psycopg.connect(pair.ours) as connection:
+        connection.execute("CREATE TEMP TABLE t AS SELECT 7::UTINYINT AS n")
+        counts = [connection.execute("SELECT count(*) FROM t WHERE n = %s", [n]).fetchone() for n in (7, -1, 300)]
+        assert counts == [(1,), (0,), (0,)]
+
+
 def test_a_number_sent_as_text_is_not_rounded_either(pair):
     assert ask(pair.ours, "SELECT count(*) FROM sales WHERE amount = $1", [b"5.005"], [1043])[0][1] == [[b"0"]]
 

@@ -45,10 +45,9 @@ def test_unlocking_again_moves_forward_only(fresh):
     assert "dataset revision 3 and policy revision 2" in ok(*fresh.as_owner("unlock"))
 
     assert ana.execute("SELECT count(*) FROM people").fetchall() == [(500,)]
-    for connection in (other, hr):
-        with pytest.raises(psycopg.OperationalError):
-            connection.execute("SELECT 1")
-    assert fresh.connect("hr").execute("SELECT count(*) FROM secrets").fetchall() == [(1000,)]
+    with pytest.raises(psycopg.OperationalError):
+        other.execute("SELECT 1")
+    assert hr.execute("SELECT count(*) FROM secrets").fetchall() == [(1000,)]
     with pytest.raises(DucksealError, match="not in the policy"):
         fresh.connect("other")
 

@@ -1,6 +1,9 @@
 """One analyst cannot crash the server, or take what the others and the owner need."""
 
+import os
+import signal
 import socket
+import struct
 from contextlib import ExitStack, suppress
 
 import psycopg
@@ -164,6 +167,18 @@ def test_time_limits(tmp_path, runtime):
             assert b"C57P05" in idle.receive()[0][1]
         assert b"handshake took too long" in stalled.recv(200)
         assert server.stop() == 0
+
+
+def test_a_draining_server_turns_away_those_who_were_still_connecting(fresh):
+    fresh.unlock()
+    access = fresh.access("ana")
+    with start_query(fresh, "ana", "SELECT max(hash(range)) FROM range(1000000000000)"), RawClient(access) as idle:
+        with access.server.connection() as late:
+            fresh.process.terminate()
+            assert b"shutting down" in idle.receive()[0][1]
+            late.sendall(struct.pack("!II", 16, 3 << 16) + b"user\0x\0\0")
+            assert b"shutting down" in late.recv(200)
+        os.kill(fresh.pid, signal.SIGKILL)
 
 
 def test_spill_limit_bounds_a_roles_share_of_the_disk(tmp_path):

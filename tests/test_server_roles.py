@@ -8,7 +8,9 @@ import pytest
 from serving import RUNTIMES, Deployment, RawClient, deploy
 from support import FIXTURES, ROOT, ok, refused
 
+from duckseal.data import catalog
 from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
 
 
 @pytest.fixture(scope="module", params=RUNTIMES)
@@ -24,9 +26,9 @@ def columns(connection, table):
     return [column.name for column in connection.execute(f"FROM {table} LIMIT 1").description]
 
 
-def url_of(connection, table):
-    definition = connection.execute("SELECT sql FROM duckdb_views() WHERE view_name = %s", [table]).fetchone()[0]
-    return definition.split("'")[1]
+def url_of(dataset, table):
+    current, _ = catalog.load(dataset, KeyRing(dataset.with_name("keys.toml")))
+    return f"duckseal://{current.id}/{table}/"
 
 
 def answer_or_error(connection, sql):
@@ -40,7 +42,7 @@ def test_a_role_sees_only_its_tables_and_columns(shared):
     with shared.connect("ana") as ana, shared.connect("hr") as hr:
         assert (columns(ana, "people"), columns(hr, "people")) == (["id", "region"], ["id", "region", "email"])
         assert (ana.execute("SHOW TABLES").fetchall(), hr.execute("SHOW TABLES").rowcount) == ([("people",)], 2)
-        files = f"read_parquet('{url_of(ana, 'people')}')"
+        files = f"read_parquet('{url_of(shared.folder / 'set', 'people')}')"
         assert (columns(ana, files), columns(hr, files)) == (["id", "region"], ["id", "region", "email"])
         assert ana.execute(f"SELECT count(id) FROM {files}").fetchall() == [(500,)]
         for connection, expression in [(ana, "max(email)"), (hr, "max(salary)"), (ana, "stats(email)")]:
@@ -53,7 +55,7 @@ def test_a_role_sees_only_its_tables_and_columns(shared):
 def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
     (file,) = (shared.folder / "set/people").iterdir()
     with shared.connect("ana") as ana:
-        url = url_of(ana, "people")
+        url = url_of(shared.folder / "set", "people")
         probes = [
             f"DESCRIBE FROM read_parquet('{url}')",
             f"SELECT emal, salry FROM read_parquet('{url}')",
@@ -98,7 +100,9 @@ def test_a_column_that_old_files_keep_under_the_footer_key_stays_hidden(tmp_path
         server.unlock()
         with server.connect("ana") as ana, server.connect("hr") as hr:
             assert hr.execute("SELECT count(salary) FROM mixed").fetchall() == [(90,)]
-            files = ana.execute(f"SELECT DISTINCT filename FROM read_parquet('{url_of(ana, 'mixed')}')").fetchall()
+            files = ana.execute(
+                f"SELECT DISTINCT filename FROM read_parquet('{url_of(stored / 'dataset', 'mixed')}')"
+            ).fetchall()
             assert len(files) == 2
             for (file,) in files:
                 with pytest.raises(psycopg.errors.UndefinedColumn):

@@ -12,6 +12,7 @@
 #include "duckdb/main/attached_database.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/database_manager.hpp"
+#include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/errors.hpp"
 #include "engine/seams.hpp"
 
@@ -152,6 +153,20 @@ void PutInPlace(void* factory, const std::string& database, const std::string& s
   attached->name = place->first;
   attached->visibility = duckdb::AttachVisibility::SHOWN;
   std::swap(place->second, attached);  // The earlier one ends after the lock is released.
+}
+
+void FollowName(void* factory, const std::string& database) {
+  duckdb::MetaTransaction* transaction = Unwrap(factory).TryGetClientContext()->transaction.current_transaction.get();
+  if (transaction == nullptr) return;
+  const duckdb::shared_ptr<duckdb::AttachedDatabase> current = Attached(factory, database);
+  const auto is_replaced = [&](const auto& entry) {
+    return entry.first.GetIdentifierName() == database && &entry.second.get() != current.get();
+  };
+  // The transaction still holds the earlier database, for results that are being read.
+  const std::lock_guard lock(transaction->referenced_database_lock);
+  auto& by_name = transaction->used_databases;
+  const auto found = std::find_if(by_name.begin(), by_name.end(), is_replaced);
+  if (found != by_name.end()) by_name.erase(found);
 }
 
 void Confine(void* factory, const FunctionNames& allowed) {

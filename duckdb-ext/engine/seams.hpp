@@ -86,6 +86,9 @@ void MakeReadOnly(void* factory, const std::string& database);
 /// `internal_schemas`, and what is in them, stay out of DuckDB's lists of a user's tables.
 void PutInPlace(void* factory, const std::string& database, const std::string& shown_as,
                 const std::set<std::string>& internal_schemas);
+/// Has the connection's open transaction take the name for the database that has it now. DuckDB refuses to list a
+/// database to a transaction that knows another by that name.
+void FollowName(void* factory, const std::string& database);
 
 // No query may be running during the next four.
 

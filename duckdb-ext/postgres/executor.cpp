@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "postgres/copy.hpp"
+#include "roles/names.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -65,9 +66,16 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   backend_.Seat().lease.Spend();
   audit_.Record(AuditFields("describe", backend_.Seat().user, statement.text));
   Watch(transaction_.Connection());
-  if (statement.rewritten.looks_up_relations) ListRelations();
+  BeforeBinding(statement);
   prepared.Describe(Main());
   return prepared.Described();
+}
+
+/// A transaction reads the revision of its first query, even one that names no table. Its catalog is the latest.
+void Executor::BeforeBinding(const Statement& statement) {
+  backend_.Snapshot();
+  if (transaction_.IsOpenInEngine()) FollowName(transaction_.Connection()->Handle(), roles::kDatabase);
+  if (statement.rewritten.looks_up_relations) ListRelations();
 }
 
 void Executor::ListRelations() {
@@ -86,6 +94,7 @@ void Executor::ListRelations() {
 
 void Executor::BeginStatement(const std::shared_ptr<Portal>& portal) {
   RequireNotFailed(Status(), portal->Source());
+  if (portal->has_failed) throw SqlError("55000", "the portal cannot be run, since it has failed");
   channel_.CheckCancelled();
   if (current_ == portal) return;
   current_ = portal;
@@ -114,7 +123,7 @@ void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
 }
 
 void Executor::BeforeRunning(const Statement& statement) {
-  if (statement.rewritten.looks_up_relations) ListRelations();
+  BeforeBinding(statement);
   has_own_state_ = has_own_state_ || statement.may_leave_state;
   if (statement.may_write) transaction_.BeforeWrite(is_alone_ && statement.As<command::Query>() != nullptr);
 }
@@ -234,7 +243,8 @@ void Executor::Fail(const std::string& sqlstate) {
   channel_.LimitStatement({});
   if (current_) {
     if (current_->audited) current_->audited->Conclude("error", sqlstate);
-    if (!current_->is_held) current_->rows.reset();
+    current_->has_failed = !current_->is_held;
+    if (current_->has_failed) current_->rows.reset();
     current_.reset();
   }
   portals.Close("");

@@ -38,6 +38,7 @@ class Executor {
   cxx::Connection& Main() { return transaction_.Connection()->Get(); }
   void Watch(const std::shared_ptr<EngineConnection>& connection);
   void BeginStatement(const std::shared_ptr<Portal>& portal);
+  void BeforeBinding(const Statement& statement);
   void ListRelations();
   void BeforeRunning(const Statement& statement);
   void RunQuery(Portal& portal, bool may_step_aside);

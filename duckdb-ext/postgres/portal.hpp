@@ -23,6 +23,8 @@ struct Portal {
   bool is_read_in_parts = false;
 
   bool is_started = false;
+  /// One that was bound before a savepoint outlasts its own error.
+  bool has_failed = false;
   std::optional<AuditedStatement> audited;
   /// For CommandComplete. The number of rows follows the tag if `counts_rows`.
   std::string tag;

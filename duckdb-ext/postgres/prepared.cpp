@@ -17,7 +17,11 @@ cxx::Value ValueOf(cxx::Factory& factory, const Parameter& parameter, const std:
   // These have values that PostgreSQL's type for them lacks, or take no implicit cast from it.
   const bool is_special =
       wanted == "TIMESTAMP_NS" || wanted == "UTINYINT" || wanted == "USMALLINT" || wanted == "UINTEGER";
-  return value.Cast(factory, factory.ParseType(is_special ? wanted : parameter.type));
+  try {
+    if (is_special) return value.Cast(factory, factory.ParseType(wanted));
+  } catch (const cxx::Exception&) {  // NOLINT(bugprone-empty-catch): a value out of range can still be compared
+  }
+  return value.Cast(factory, factory.ParseType(parameter.type));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -59,6 +60,8 @@ void Lobby::Work(std::chrono::milliseconds time) {
     if (!Accept()) break;
   }
 }
+
+void Lobby::CloseDoor() { close(std::exchange(listener_, -1)); }
 
 bool Lobby::Accept() {
   sockaddr_storage address{};

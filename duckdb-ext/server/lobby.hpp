@@ -25,6 +25,8 @@ class Lobby {
 
   /// Waits for something to do, for at most `time`, and does it.
   void Work(std::chrono::milliseconds time);
+  /// Closes the listener. Those who have already come in are still attended to.
+  void CloseDoor();
 
  private:
   struct Caller {
@@ -46,7 +48,8 @@ class Lobby {
   std::optional<postgres::Startup> Advance(Caller& caller);
   static std::optional<postgres::Startup> ReadStartup(Caller& caller);
 
-  const int listener_;
+  /// Negative once it is closed, and `poll` then passes it over.
+  int listener_;
   SSL_CTX* const context_;
   const Arrival arrival_;
   /// The oldest first.

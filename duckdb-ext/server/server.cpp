@@ -63,16 +63,10 @@ class Server {
     if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
-    while (!must_stop && !IsLocked()) {
-      try {
-        lobby.Work(kTick);
-      } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
-      }
-      Watch();
-    }
+    while (!must_stop && !IsLocked()) Work(lobby, kTick);
     if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close(), certificate_);
-    close(listener_);
-    Drain();
+    lobby.CloseDoor();
+    Drain(lobby);
     custodian_.Lock(custody::Custodian::Cause::kRequest);
     audit_.CatchUp();
     desk_.TakeLeave();
@@ -87,6 +81,7 @@ class Server {
       if (!custodian_.Cancel(startup.cancel_key) && !startup.was_passed_on) relay_.PassOn(socket, startup.cancel_key);
       return;
     }
+    if (must_stop) throw SqlError("57P03", "the server is shutting down");
     const std::string peer = socket->PeerFingerprint();
     if (startup.kind != Startup::Kind::kSession || peer.empty()) {
       // pg_isready and load balancers tell the two apart.
@@ -139,7 +134,11 @@ class Server {
 
   bool IsLocked() const { return has_lapsed_ || desk_.IsLocked(); }
 
-  void Watch() {
+  void Work(Lobby& lobby, std::chrono::milliseconds time) {
+    try {
+      lobby.Work(time);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
+    }
     relay_.Tick();
     const auto tick = [](const std::weak_ptr<Link>& watched) {
       const std::shared_ptr<Link> link = watched.lock();
@@ -152,7 +151,7 @@ class Server {
   }
 
   /// Lets running queries end, but does not wait for one that has been cut off.
-  void Drain() {
+  void Drain(Lobby& lobby) {
     const auto deadline = Clock::now() + kDrainTime;
     for (bool is_busy = true; is_busy && !IsLocked();) {
       is_busy = false;
@@ -166,8 +165,7 @@ class Server {
           link->End(kShutdown);
         }
       }
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      Watch();
+      Work(lobby, std::chrono::milliseconds(10));
     }
   }
 
