@@ -8,13 +8,15 @@ SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire rewriter
 RELEASE_1 := 3682012
+INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
+  --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/fetch_*.py) \
   $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
-.PHONY: all demo demo-server test lint format manifest fuzzers fuzz test-asan test-tsan test-values test-upgrade \
-  test-clients test-spark check-sgx clean
+.PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
+  test-values test-upgrade test-clients test-spark test-fleet check-sgx clean
 
 all: build/installed
 
@@ -28,8 +30,7 @@ all: build/installed
 
 build/installed: .venv/ready $(BUILD_INPUTS)
 	@echo "Building duckseal. The first time takes about three minutes."
-	@$(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
-	  --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable '.[dev]'
+	@$(INSTALL) '.[dev]'
 	@touch $@
 
 demo: all
@@ -37,6 +38,14 @@ demo: all
 
 demo-server: all
 	@$(BIN)/python scripts/demo_server.py
+
+with-spark: all
+	@scripts/system_packages.sh default-jdk-headless libpostgresql-jdbc-java
+	@$(INSTALL) '.[dev,spark]'
+
+demo-fleet: with-spark
+	@scripts/system_packages.sh haproxy
+	@$(BIN)/python scripts/demo_fleet.py
 
 test: all
 	$(BIN)/pytest -n 2
@@ -75,7 +84,7 @@ test-asan test-tsan: all
 	cmake --build build/$(SANITIZER) --target extension
 	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
 	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/run_sanitized.py' $(SANITIZER)" \
-	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py tests/test_postgres_*.py; passed=$$?; \
+	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py tests/test_postgres_*.py tests/test_owner_*.py; passed=$$?; \
 	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed
 
 test-values: all
@@ -93,9 +102,12 @@ test-clients: all
 	DUCKSEAL_TEST_CLIENTS="$(CLIENTS)" DUCKSEAL_TEST_PSQL="$(CLIENTS)/postgresql-18/bin/psql" \
 	  $(BIN)/pytest tests/test_postgres_catalog.py tests/test_other_clients.py tests/test_superset.py
 
-test-spark: all
-	$(BIN)/pip install --quiet pyspark
-	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/test_spark.py
+test-spark: with-spark
+	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/test_spark.py tests/test_spark_source.py
+
+test-fleet: all
+	@scripts/system_packages.sh haproxy
+	DUCKSEAL_TEST_FLEET_SECONDS=300 $(BIN)/pytest -rP tests/test_fleet_under_load.py
 
 check-sgx: all
 	$(BIN)/duckseal doctor

@@ -120,7 +120,7 @@ def _read_answer(tls: ssl.SSLSocket) -> Answer:
     if not header.startswith(b"C"):
         if reason := re.search(rb"\0M([^\0]*)", body):
             raise Refused(f"The server refused: {reason[1].decode(errors='replace')}.")
-        raise Unreachable("The server refused: it hung up.")
+        raise Unreachable("The server hung up. It has stopped or locked itself, or the connection broke.")
     _outcome, _, details = body.partition(b"\0")
     if not details:
         return Answer(1, [], [])
