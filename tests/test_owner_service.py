@@ -133,7 +133,7 @@ def test_status_shows_health_and_queries_and_is_quiet_about_instances_that_ended
         fresh.stop()
         service.await_line("has stopped")
         status = as_owner(fresh, "status", command=run)
-        assert (status.returncode, status.stderr, "1 instance that ended" in status.stdout) == (0, "", True)
+        assert (status.returncode, status.stderr, "1 instance that confirmed" in status.stdout) == (0, "", True)
         assert "locked, stopped or forgotten" in as_owner(fresh, "status", "--all")
         assert "Locked 0 instances" in as_owner(fresh, "lock")
     assert [record["user"] for record in fresh.records() if record["event"] == "cancel"] == ["ana"]

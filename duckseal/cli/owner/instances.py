@@ -36,6 +36,10 @@ class _Instance:
     def has_ended(self) -> bool:
         return not self.entry["has_keys"] or (self.lease is not None and not self.lease.is_running)
 
+    @property
+    def is_history(self) -> bool:
+        return self.lease is not None and self.has_ended
+
 
 def _ask(owner: Owner, name: str, entry: Json) -> _Instance:
     known = _Instance(name, entry, leases.load(owner.folder, name) if entry.get("is_leased") else None)
@@ -85,6 +89,13 @@ def _resident_tables(instance: _Instance) -> str:
         return f"  Unknown. {instance.silence}"
     rows = [(each.role, each.table, _residence(each)) for each in instance.answer.resident]
     return format_table([("role", "table", "state"), *rows], indent="  ")
+
+
+def _print_hidden(instances: list[_Instance]) -> None:
+    vanished = sum(each.entry["has_keys"] for each in instances)
+    counts = {"that confirmed a lock or a stop": len(instances) - vanished, "whose lease ran out unconfirmed": vanished}
+    if parts := [f"{counted(count, 'instance')} {which}" for which, count in counts.items() if count]:
+        print(f"Not shown without --all: {', and '.join(parts)}.")
 
 
 def _print_queries(instances: list[_Instance]) -> None:
@@ -137,13 +148,13 @@ def status(arguments: argparse.Namespace) -> int:
     service = report.current(owner.folder)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         instances = list(pool.map(lambda item: _ask(owner, *item), owner.state()["instances"].items()))
-    shown = [each for each in instances if arguments.all or not (each.lease and each.has_ended)]
+    shown = [each for each in instances if arguments.all or not each.is_history]
+    hidden = [] if arguments.all else [each for each in instances if each.is_history]
     with confirmations.then_warn(owner, after_lock=False):
         _print_service(owner, service, has_leases=any(each.lease for each in instances))
         rows = [(each.name[:16], each.entry["address"], each.entry["since"], _state(each)) for each in shown]
         print(format_table([("instance", "address", "first unlocked", "state"), *rows]))
-        if hidden := len(instances) - len(shown):
-            print(f"Not shown without --all: {counted(hidden, 'instance')} that ended, or whose lease ran out.")
+        _print_hidden(hidden)
         _print_queries(shown)
         for each in shown:
             if not each.has_ended and each.entry.get("loads_tables"):
