@@ -11,6 +11,7 @@ from decimal import Decimal
 import duckdb
 import pyarrow as pa
 import pytest
+from leasing import Service
 from replicated import Replicas, revived_afterwards, running_queries
 from support import people, wait_until
 
@@ -317,6 +318,16 @@ def test_a_task_passes_over_a_locked_replica_and_waits_for_the_last(replicas):
         owner.join()
     finally:
         replicas.unlock()
+
+
+def test_a_task_attests_a_replica_that_has_the_owners_certificate(tmp_path):
+    with Replicas(tmp_path) as replicas:
+        replicas.store("people", people(10))
+        replicas.start(1)
+        (replica,) = replicas.members
+        with Service(replica):
+            wait_until(lambda: replica.access("ana").server.is_certified)
+            assert ids(prepared(replicas)) == list(range(10))
 
 
 def test_a_replica_that_fails_attestation_gets_nothing(replicas, capsys):
