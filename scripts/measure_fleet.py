@@ -20,7 +20,7 @@ from duckseal.bench.data import Copy, Store
 from duckseal.bench.workloads import Tpch
 
 USER = "analyst1"
-SCALE, CLIENTS, ROUNDS, KILLS, IDLE_SECONDS = 1, 2, 3, 10, 30
+SCALE, ROUNDS, KILLS, IDLE_SECONDS = 1, 7, 10, 30
 MADE_UP_MRENCLAVE = "00" * 32
 
 
@@ -43,10 +43,10 @@ def deploy(runtime: str, data: Path) -> None:
     play("owner", "owner", "add-user", USER, "--role", "analyst")
 
 
-def throughput(conninfo: str, clients: int) -> float:
-    """Queries a second, while each client runs TPC-H's 22 queries."""
+def throughput(conninfos: list[str]) -> float:
+    """Queries a second, while a client for each string runs TPC-H's 22 queries."""
     queries = list(Tpch().queries(SCALE).values())
-    connections = [psycopg.connect(conninfo, autocommit=True) for _ in range(clients)]
+    connections = [psycopg.connect(conninfo, autocommit=True) for conninfo in conninfos]
 
     def run(connection: psycopg.Connection[object]) -> None:
         with connection:
@@ -54,9 +54,9 @@ def throughput(conninfo: str, clients: int) -> float:
                 connection.execute(sql).fetchall()
 
     start = time.perf_counter()
-    with ThreadPoolExecutor(clients) as pool:
+    with ThreadPoolExecutor(len(connections)) as pool:
         list(pool.map(run, connections))
-    return clients * len(queries) / (time.perf_counter() - start)
+    return len(connections) * len(queries) / (time.perf_counter() - start)
 
 
 def cpu_seconds(pid: int) -> float:
@@ -66,17 +66,18 @@ def cpu_seconds(pid: int) -> float:
 
 def measure_throughput(fleet: LoopbackFleet) -> None:
     """One replica is asked directly, with one client and with as many as two get, and its better figure counts."""
-    alone = fleet.conninfo(USER, fleet.replicas["r1"])
+    first, second = (fleet.conninfo(USER, address) for address in fleet.replicas.values())
     cases = {
-        "one replica, 1 client": (alone, 1),
-        f"one replica, {CLIENTS} clients": (alone, CLIENTS),
-        f"two behind HAProxy, {CLIENTS} clients": (fleet.conninfo(USER), CLIENTS),
+        "one replica, 1 client": [first],
+        "one replica, 2 clients": [first, first],
+        "two replicas, a client each": [first, second],
+        "two behind HAProxy, 2 clients": [fleet.conninfo(USER)] * 2,
     }
-    rounds = [[throughput(*case) for case in cases.values()] for _ in range(ROUNDS + 1)][1:]
+    rounds = [[throughput(case) for case in cases.values()] for _ in range(ROUNDS + 1)][1:]
     medians = [statistics.median(figures) for figures in zip(*rounds, strict=True)]
     for label, median, figures in zip(cases, medians, zip(*rounds, strict=True), strict=True):
         print(f"{label}: {median:.2f} queries/s (from {min(figures):.2f} to {max(figures):.2f})")
-    print(f"two against one: {medians[-1] / max(medians[:-1]):.2f}x")
+    print(f"two behind HAProxy against one: {medians[-1] / max(medians[:2]):.2f}x")
 
 
 def measure_service(fleet: LoopbackFleet) -> None:
