@@ -14,6 +14,7 @@ from replicated import Replicas, health, revived_afterwards
 from serving import RUNTIMES
 from support import JDBC_JAR, needs_jdbc, people, wait_until
 from test_shard_reader import VALUES
+from tpch_splits import SPLITS, whole_query
 
 from duckseal.bench.workloads import Tpch
 
@@ -106,10 +107,10 @@ def stored_bytes(replicas, table):
 
 
 @pytest.mark.parametrize("name", QUERIES)
-def test_tpch_equals_one_servers_answer_and_decrypts_little(spark_cluster, spark, spark_folder, replicas, name):
-    expected, alone = decrypted_by(replicas, lambda: on_one_server(replicas, spark_cluster.whole_query(name)))
+def test_tpch_equals_one_servers_answer_and_decrypts_little(spark, spark_folder, replicas, name):
+    expected, alone = decrypted_by(replicas, lambda: on_one_server(replicas, whole_query(name)))
     tasks = logged(spark_folder, "Finished task")
-    found, each = decrypted_by(replicas, lambda: rows(spark_cluster.SPLITS[name].load(spark, replicas.options())))
+    found, each = decrypted_by(replicas, lambda: rows(SPLITS[name].load(spark, replicas.options())))
     assert found == expected
     assert expected[0][0] is not None
     assert [now > was for now, was in zip(logged(spark_folder, "Finished task"), tasks, strict=True)] == [True, True]
@@ -139,11 +140,11 @@ def test_a_scan_of_every_column_decrypts_the_table_once(spark, replicas, shards)
 
 
 @pytest.mark.parametrize("name", QUERIES)
-def test_tpch_equals_it_when_a_replica_is_killed_in_mid_job(spark_cluster, spark, spark_folder, replicas, name):
+def test_tpch_equals_it_when_a_replica_is_killed_in_mid_job(spark, spark_folder, replicas, name):
     victim = replicas.members[QUERIES.index(name) % 3]
-    expected = on_one_server(replicas, spark_cluster.whole_query(name))
+    expected = on_one_server(replicas, whole_query(name))
     # Three shards are the victim's, and it dies once it has begun on the first.
-    frame = spark_cluster.SPLITS[name].load(spark, replicas.options(shards=9))
+    frame = SPLITS[name].load(spark, replicas.options(shards=9))
     idle, failures = health(victim).bytes_decrypted, sum(logged(spark_folder, f"passes over {victim.address}"))
     with revived_afterwards(victim), ThreadPoolExecutor() as pool:
         job = pool.submit(rows, frame)
