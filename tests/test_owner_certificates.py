@@ -12,7 +12,7 @@ import psycopg
 import pytest
 from cryptography import x509
 from leasing import Service, connect, connect_once_ready, conninfo, kill
-from support import ok, one, refused
+from support import ok, one, refused, run
 
 from duckseal.client import endpoint
 from duckseal.owner import protocol
@@ -56,6 +56,8 @@ def test_the_strings_of_attest_outlast_a_restart_and_analysts_still_attest(fresh
         with pytest.raises(psycopg.OperationalError, match="certificate verify failed"):
             psycopg.connect(pinned)
         assert "500" in ok("sql", "--server", fresh.address, *identity, "-c", "SELECT count(*) FROM people")
+        by_another_name = run("attest", fresh.address.replace("127.0.0.1", "localhost"), *identity)
+        assert "adds localhost to `names`" in by_another_name.stderr
         assert "MRENCLAVE" in refused("attest", fresh.address, *identity, "--mrenclave", "cd" * 32)
 
 

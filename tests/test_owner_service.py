@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -159,7 +160,8 @@ def test_a_removal_is_applied_though_the_dataset_cannot_be_read_or_lacks_a_name(
     with Service(fresh) as service:
         ana, other, hr = (connect_once_ready(fresh, user) for user in ("ana", "other", "hr"))
         fresh.edit_policy('["people"]', '["people", "peeple"]')
-        assert 'Did you mean "people"?' in as_owner(fresh, "remove-user", "other", command=run).stderr
+        service.await_line('Did you mean "people"?')
+        as_owner(fresh, "remove-user", "other")
         fresh.edit_policy('"../set"', '"../nowhere"')
         as_owner(fresh, "remove-user", "hr")
         service.await_line("is not a dataset")
@@ -167,6 +169,25 @@ def test_a_removal_is_applied_though_the_dataset_cannot_be_read_or_lacks_a_name(
             with pytest.raises(psycopg.OperationalError):
                 removed.execute("SELECT 1")
         assert one(ana, COUNT) == 500
+
+
+def test_a_column_key_is_rotated_and_a_listed_table_dropped_without_an_outage(fresh):
+    set_lease(fresh, seconds=3, lag_seconds=1)
+    fresh.edit_policy('["people"]', '["people", "secrets"]')
+    fresh.edit_policy('["pii"]', '["pii", "pii2"]')
+    with Service(fresh) as service:
+        hr, emails = connect_once_ready(fresh, "hr"), "SELECT count(email) FROM people"
+        before = one(hr, emails)
+        ok("keys", "new", "pii2", "--keys", "keys.toml")
+        assert 'now needs "pii2"' in ok("keys", "rotate", "set", "--keys", "keys.toml", "--from", "pii", "--to", "pii2")
+        service.await_line("dataset revision 3")
+        assert one(hr, emails) == before
+        ok("drop", "set", "secrets", "--keys", "keys.toml")
+        service.await_line("dataset revision 4")
+        ana = connect_once_ready(fresh, "ana")
+        time.sleep(5)
+        assert one(ana, COUNT) == 500
+        assert "It grants nothing" in as_owner(fresh, "status", command=refused)
 
 
 def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds(fresh):
@@ -186,6 +207,8 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
         set_lease(fresh, lag_seconds=1)
         service.await_line("past lag_seconds")
         fresh.await_line("has not renewed the lease")
+        wait_until(lambda: "1 instance that confirmed a lock" in as_owner(fresh, "status", command=run).stdout)
+        assert "not confirmed" not in as_owner(fresh, "remove-user", "hr", command=run).stderr
 
 
 def test_a_catalog_that_is_not_the_owners_gets_no_keys(fresh):

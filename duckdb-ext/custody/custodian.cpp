@@ -222,11 +222,11 @@ std::shared_ptr<const Seat> Custodian::Admit(Visitor& visitor, const std::string
                                    [this](Seat* vacated) { Vacate(vacated); });
   const std::lock_guard lock(mutex_);
   if (state_ != State::kUnlocked) {
-    throw SqlError("57P03", "the server is locked. Ask the data owner to run `duckseal owner unlock`");
+    throw SqlError("57P03", "the server is locked. Try again in a moment, or ask the data owner to unlock it");
   }
   const auto user = users_.find(certificate);
   if (user == users_.end()) {
-    throw SqlError("28000", "your certificate is not in the policy. Ask the data owner to add you and unlock again");
+    throw SqlError("28000", "your certificate is not in the policy. Ask the data owner for access");
   }
   const auto role = roles_.find(user->second.role);
   if (role == roles_.end() || !role->second.instance) {

@@ -2,6 +2,7 @@
 
 import argparse
 import datetime
+import json
 import shlex
 import sys
 from contextlib import suppress
@@ -73,6 +74,11 @@ def _attest(arguments: argparse.Namespace) -> None:
         print("These reach every instance that the data owner's service has attested, also after a restart:\n")
         if not (access.identity / analyst.SERVERS_CA).exists():
             warn(f"{access.identity} has no {analyst.SERVERS_CA}. Ask the data owner for it.")
+        if (host := access.server.host.lower()) not in access.server.certified_hosts:
+            warn(
+                f"the strings below fail until the data owner adds {host} to `names` in policy.toml. "
+                f"The server is certified for {json.dumps(access.server.certified_hosts)}."
+            )
     else:
         strings = access
         print("These strings reach that instance only. After the server restarts, attest again.\n")

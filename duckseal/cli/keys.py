@@ -7,7 +7,7 @@ from duckseal.cli import arguments as shared
 from duckseal.data import aside
 from duckseal.keys.key_file import KeyInfo, add_keys
 from duckseal.keys.ring import KeyRing
-from duckseal.tables import format_table
+from duckseal.tables import counted, format_table
 
 
 def _show(keys: list[KeyInfo]) -> None:
@@ -32,7 +32,9 @@ def _rotate(arguments: argparse.Namespace) -> None:
     ring = KeyRing(arguments.keys)
     old, new, files, revision, digest = rotate(arguments.dataset, ring, arguments.old, arguments.new, arguments.digest)
     target, retired = (f'"{new}"', f'"{old}"') if new != old else ("its latest version", "the earlier versions")
-    print(f'Moved {files} files from "{old}" to {target}. This dataset no longer needs {retired}.')
+    print(f'Moved {counted(files, "file")} from "{old}" to {target}. This dataset no longer needs {retired}.')
+    if new != old:
+        print(f'Note: a role whose policy lists the key "{old}" now needs "{new}" to read those columns.')
     for note in aside.reminders(arguments.dataset):
         print(f"Note: {note}")
     print(shared.revision_line(revision, digest))

@@ -129,11 +129,18 @@ class Attested:
         return ssl.DER_cert_to_PEM_cert(self.certificate)
 
     @functools.cached_property
-    def is_certified(self) -> bool:
-        """Whether ordinary clients are shown a certificate from the owner's service."""
+    def certified_hosts(self) -> list[str]:
+        """The names and IP addresses in the certificate from the owner's service, if ordinary clients are shown one."""
         with open_tls(self.ip, self.port, _unverifying_context(), None) as tls:
             shown = x509.load_der_x509_certificate(tls.getpeercert(binary_form=True) or b"")
-        return shown.issuer != shown.subject
+        if shown.issuer == shown.subject:
+            return []
+        names = (each.value for each in shown.extensions if isinstance(each.value, x509.SubjectAlternativeName))
+        return [str(name.value) for listed in names for name in listed]
+
+    @property
+    def is_certified(self) -> bool:
+        return bool(self.certified_hosts)
 
     def _require_same(self, certificate: bytes) -> None:
         if certificate != self.certificate:

@@ -113,5 +113,5 @@ def reminders(dataset: Path) -> list[str]:
         return []
     return [
         f"Old files remain in {dataset / NAME}, under their old keys. Once every server has this revision, delete "
-        f"them with `duckseal vacuum {dataset}`."
+        f"them with `duckseal vacuum {dataset} --keys FILE`."
     ]

@@ -38,7 +38,10 @@ def add_user(arguments: argparse.Namespace) -> None:
 
 def remove_user(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
-    owner.remove_user(arguments.name)
+    try:
+        owner.remove_user(arguments.name)
+    except DucksealError as error:
+        raise DucksealError(f"Nobody was removed. {error}") from None
     removed = f"Removed {arguments.name} from the policy."
     if not report.is_running(owner.folder):
         print(f"{removed} Servers admit them until you run `duckseal owner unlock` or `duckseal owner serve`.")

@@ -116,6 +116,7 @@ class Keeper:
         try:
             with protocol.call(server, owner.folder, lasting=True, seconds=_ANSWER_SECONDS) as line:
                 watched = _first_watch(line)
+                self._note_if_empty(server, watched.require_health())
                 while not office.is_locked and not self._is_dismissed.is_set():
                     health = watched.require_health()
                     lessor.take_in(health)
@@ -131,6 +132,11 @@ class Keeper:
                     watched = line.watch()
         finally:
             courier.recall()
+
+    def _note_if_empty(self, server: Attested, health: Health) -> None:
+        """Keys follow a lease. So none are on their way, held back by the host, to a program that has no lease."""
+        if health.state == "locked" and not health.has_lease:
+            self._office.owner.ledger.note(server.instance, has_keys=False)
 
     def _renew_if_due(self, server: Attested, line: Line, watched: Answer, lessor: Lessor) -> None:
         """Only an instance with the current policy and recent data is let go on."""

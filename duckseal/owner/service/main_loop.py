@@ -15,9 +15,11 @@ from duckseal.owner.service.keeper import Keeper, Office
 from duckseal.owner.service.report import Report
 from duckseal.owner.service.roster import Roster, host_of
 from duckseal.owner.service.source import Source, Stamp, stamp_of
+from duckseal.owner.times import utc
 
 _TICK_SECONDS = 0.1
 _OWN_FILES = "your policy, keys and dataset"
+_NAMES = "a name in your policy"
 _OWN_FOLDER = "your owner's folder"
 
 
@@ -38,10 +40,14 @@ def _follow_files(source: Source, alarms: Alarms) -> None:
     while True:
         time.sleep(2 * _TICK_SECONDS)
         source.refresh()
+        if source.unknown_name is None:
+            alarms.end(_NAMES)
+        else:
+            alarms.sound(_NAMES, f"{source.unknown_name} It grants nothing, and the rest is in force.")
         if source.problem is None:
             alarms.end(_OWN_FILES)
         elif source.is_usable:
-            alarms.sound(_OWN_FILES, f"{source.problem} Servers go on for lag_seconds with what could be read.")
+            alarms.sound(_OWN_FILES, f"{source.problem} Leases are renewed until {utc(source.patience_ends)} only.")
         else:
             alarms.sound(_OWN_FILES, f"{source.problem} No lease is renewed until this is mended.")
 

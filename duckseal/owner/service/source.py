@@ -67,9 +67,17 @@ class Wanted:
         return self.is_in_force(health) and health.dataset == revision and health.is_whole
 
 
+def _unknown_name(policy: Policy, catalog: Catalog) -> str | None:
+    try:
+        policy.resolve(catalog)
+    except DucksealError as error:
+        return str(error)
+    return None
+
+
 class Source:
     def __init__(self, owner: Owner) -> None:
-        """Raises if the files cannot be used. Later faults only set `problem`."""
+        """Raises if the files cannot be read. Later faults only set `problem`."""
         self._owner = owner
         # Held while the ring is in use, which may wait for Vault. So `wanted` is read without it.
         self._working = threading.Lock()
@@ -78,19 +86,25 @@ class Source:
         self._stamps: tuple[Stamp, ...] = ()
         self._tried = self._whole = time.time()
         self.problem: str | None = None
+        # A name in the policy that the dataset lacks. It grants nothing, and the rest of the policy is in force.
+        self.unknown_name: str | None = None
 
         policy = Policy.load(owner.folder)
         copy = self._read_copy(policy)
         self._copies = {copy.digest: copy}
         expired = frozenset(policy.expired())
-        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring)
+        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
         arrivals = ((latest.revision, time.time()),)
         self.wanted = Wanted(policy, expired, latest, frozenset({owner.ledger.number(latest)}), arrivals)
 
     @property
+    def patience_ends(self) -> float:
+        """While there is a problem: a file that cannot be read may hold a change that the owner believes in force."""
+        return self._whole + self.wanted.policy.lease.lag_seconds
+
+    @property
     def is_usable(self) -> bool:
-        """Files that cannot be read may hold a change that the owner believes to be in force."""
-        return self.problem is None or time.time() < self._whole + self.wanted.policy.lease.lag_seconds
+        return self.problem is None or time.time() < self.patience_ends
 
     def _read_copy(self, policy: Policy) -> _Copy:
         stamp = stamp_of(policy.keys)
@@ -102,7 +116,6 @@ class Source:
         return _Copy(catalog, digest, ring)
 
     def _adopt(self, policy: Policy, copy: _Copy) -> None:
-        """A name that the dataset lacks grants nothing, so that the rest of the policy can still be put in force."""
         before, expired = self.wanted, frozenset(policy.expired())
         latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
         numbers = frozenset({self._owner.ledger.number(latest)})
@@ -117,6 +130,7 @@ class Source:
             arrivals = arrivals[1:]
         self._copies = dict(list((self._copies | {copy.digest: copy}).items())[-_KEPT_CATALOGS:])
         self.wanted = Wanted(policy, expired, latest, numbers, arrivals)
+        self.unknown_name = _unknown_name(policy, copy.catalog)
 
     def _reload(self) -> None:
         """Takes what can be read, and keeps the last good one of what cannot."""
@@ -134,7 +148,6 @@ class Source:
         policy_choices, copy_choices = [self.wanted.policy], [self._copies[self.wanted.latest.catalog_digest]]
         attempt(lambda: policy_choices.append(Policy.load(self._owner.folder)))
         attempt(lambda: copy_choices.append(self._read_copy(policy_choices[-1])))
-        attempt(lambda: policy_choices[-1].resolve(copy_choices[-1].catalog))
         for policy, copy in ((policy, copy) for policy in policy_choices[::-1] for copy in copy_choices[::-1]):
             if attempt(lambda: self._adopt(policy, copy)):  # noqa: B023
                 break
