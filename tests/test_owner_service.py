@@ -2,6 +2,7 @@
 
 import json
 import re
+import select
 import shlex
 import shutil
 import signal
@@ -14,7 +15,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from leasing import Relay, Service, as_owner, connect, connect_once_ready, kill, set_lease
-from serving import MRENCLAVE, deploy
+from serving import MRENCLAVE, deploy, last_message, start_query
 from storing import store
 from support import free_port, ok, one, people, refused, run, wait_until
 
@@ -94,6 +95,7 @@ def test_a_lock_stays_in_force_until_it_is_lifted(fresh):
         kill(fresh)
         fresh.await_line("listening on")
         service.start()
+        service.await_line("lock is in force")
         assert "Locked 0 instances" in as_owner(fresh, "lock")
         assert "lock is in force" in as_owner(fresh, "status")
         assert Owner(fresh.owner).health(fresh.address, fresh.trust).state == "locked"
@@ -102,10 +104,47 @@ def test_a_lock_stays_in_force_until_it_is_lifted(fresh):
         assert "in force on 1 server" in as_owner(fresh, "unlock")
         assert one(connect(fresh, "ana"), COUNT) == 500
 
-        assert "wiped its keys" in ok(*fresh.as_owner("lock"))
+        service.process.send_signal(signal.SIGSTOP)
+        assert "Locked 1 instance" in as_owner(fresh, "lock")
+        service.process.send_signal(signal.SIGCONT)
+        as_owner(fresh, "unlock")
+
+        assert "a lock is for every server" in ok(*fresh.as_owner("lock"))
         ok(*fresh.as_owner("unlock"))
         assert one(connect(fresh, "ana"), COUNT) == 500
     assert "Locked 1 instance" in as_owner(fresh, "lock")
+
+
+@pytest.mark.parametrize("command", [["remove-user", "ana"], ["lock"]])
+def test_the_owner_reaches_a_server_that_is_draining(fresh, command):
+    with Service(fresh) as service:
+        service.await_line("unlocked instance")
+        idle, running = (
+            fresh.connect("hr"),
+            start_query(fresh, "ana", "SELECT max(hash(range)) FROM range(1e12::BIGINT)"),
+        )
+        fresh.process.terminate()
+        wait_until(lambda: select.select([idle], [], [], 0)[0])
+        append()
+        as_owner(fresh, *command)
+        reason = b"is being locked" if command == ["lock"] else b"changed your role"
+        assert reason in last_message(running)[1]
+        assert "ALARM" not in service.log
+
+
+def test_a_removed_user_stays_out_when_an_editor_brings_their_entry_back(fresh):
+    with Service(fresh) as service:
+        connect_once_ready(fresh, "ana")
+        in_the_editor = (fresh.owner / "policy.toml").read_text()
+        as_owner(fresh, "remove-user", "ana")
+        (fresh.owner / "policy.toml").write_text(in_the_editor)
+        service.await_line("who stay out: ana")
+        as_owner(fresh, "unlock")
+        with pytest.raises(psycopg.OperationalError, match="not in the policy"):
+            connect(fresh, "ana")
+        as_owner(fresh, "remove-user", "ana")
+        as_owner(fresh, "add-user", "ana", "--role", "analyst")
+        assert one(connect(fresh, "ana"), COUNT) == 500
 
 
 def test_a_lock_names_the_instance_that_it_cannot_reach(fresh):
@@ -197,8 +236,11 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
     with Service(fresh) as service:
         ana = connect_once_ready(fresh, "ana")
         append("mine")
+        service.stop()
+        service.start()
         removal = as_owner(fresh, "remove-user", "other", command=run)
         assert (removal.returncode, "has revision 2 of the dataset, and yours is 3" in removal.stderr) == (0, True)
+        assert "in force on 1 server" in removal.stdout
         assert one(ana, COUNT) == 500
         shutil.copytree("mine", "set", dirs_exist_ok=True)
         wait_until(lambda: one(ana, COUNT) == 510)
@@ -209,6 +251,22 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
         fresh.await_line("has not renewed the lease")
         wait_until(lambda: "1 instance that confirmed a lock" in as_owner(fresh, "status", command=run).stdout)
         assert "not confirmed" not in as_owner(fresh, "remove-user", "hr", command=run).stderr
+
+
+def test_two_different_revisions_with_one_number_are_never_both_served(fresh):
+    shutil.copytree("set", "backup")
+    with Service(fresh) as service:
+        ana = connect_once_ready(fresh, "ana")
+        append()
+        service.await_line("dataset revision 3")
+        store(people(7), "backup", table="people", append=True)
+        shutil.copytree("backup", "set", dirs_exist_ok=True)
+        service.await_line("is another revision 3 than the one that you have released")
+        assert one(ana, COUNT) == 510
+        kill(fresh)
+        service.await_line("none of your recent ones")
+        append()
+        assert one(connect_once_ready(fresh, "ana"), COUNT) == 517
 
 
 def test_a_catalog_that_is_not_the_owners_gets_no_keys(fresh):
@@ -235,6 +293,7 @@ def test_mistakes_are_refused_before_it_starts(tmp_path):
         (["bücher.example:5433"], "ASCII form"),
         ([server.address, "--on-alarm", "no-such-program"], "there is no program"),
         ([server.address, "--on-alarm", "mail 'open"], "balanced quotes"),
+        ([server.address, "--on-alarm", "cat >> alarms.txt"], "No shell reads"),
     ):
         assert message in as_owner(server, "serve", *arguments, command=refused)
     assert "is not running" in as_owner(server, "unlock", command=refused)

@@ -258,6 +258,7 @@ def test_what_spark_cannot_hold_is_an_error(replicas, value, message):
         (f"{IDS}; {IDS}", {}, "must be one SELECT"),
         ("SELECT id, id FROM people", {}, 'several columns named "id"'),
         ("SELECT avg(id) FROM people", {}, "cannot be split"),
+        ("SELECT a.id FROM people a JOIN query_table('people') b ON a.id = b.id + 1", {}, "hide which tables"),
         (IDS, {"table": "it's"}, "it's"),
         (IDS, {"identity": "nowhere"}, "same path on each"),
         (IDS, {"revision": 999}, "not yet 999"),
@@ -274,7 +275,7 @@ def test_the_check_of_the_split_can_be_left_out(replicas, option):
 
 
 def test_shards_are_dealt_out_and_cover_the_table_once(replicas):
-    read = prepared(replicas, f"{IDS} -- all of them\n;")
+    read = prepared(replicas, f"{IDS} -- all of them, é\n; -- and no more;")
     before = queries(replicas)
     assert (read.shards, ids(read)) == (2, list(range(300)))
     assert queries(replicas) == [count + 1 for count in before]

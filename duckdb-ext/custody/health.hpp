@@ -27,6 +27,8 @@ struct Health {
   Revisions seen;
   /// Whether every role reads what the last unlock gave it.
   bool is_whole = false;
+  /// Whether it only lets running queries end, and takes no new connection.
+  bool is_draining = false;
   size_t connections = 0;
   uint64_t statements = 0;
   uint64_t bytes_decrypted = 0;

@@ -51,6 +51,7 @@ nlohmann::json Describe(const Health& health) {
                          {"dataset", health.seen.dataset.number},
                          {"policy", health.seen.policy.number},
                          {"is_whole", health.is_whole},
+                         {"is_draining", health.is_draining},
                          {"connections", health.connections},
                          {"statements", health.statements},
                          {"bytes_decrypted", health.bytes_decrypted}};

@@ -63,6 +63,7 @@ void OwnerDesk::AnswerNext(Visit& visit, const std::string& version) {
 void OwnerDesk::Send(Link& link, OwnerAnswer answer) {
   const bool has_stopped = has_stopped_;  // First, so that the head of the log is the last one.
   answer.health = custodian_.Report();
+  answer.health.is_draining = is_draining_;
   if (has_stopped) answer.health.state = "stopped";
   postgres::Message(link.out, 'C').AddBytes(answer.Body());
   link.Flush();
@@ -107,7 +108,7 @@ OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::CatalogRequest /*request*/)
 }
 
 OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::CancelRequest request) {
-  if (!custodian_.CancelByOwner(request.id)) throw Error("that connection has ended");
+  if (!custodian_.CancelByOwner(request.id)) throw Error("no connection has that id. It may have ended");
   return Outcome("cancelled");
 }
 

@@ -18,6 +18,8 @@ class OwnerDesk {
   void Serve(Link& link, const std::string& version);
   /// Whether the owner has locked the server, and been told so.
   bool IsLocked() const { return is_locked_; }
+  /// Tells the owner's service that its open connection is the last way in.
+  void AnnounceDrain() { is_draining_ = true; }
   /// Gives the owner's service a moment to learn that this instance has ended, and where its audit log ends.
   void TakeLeave();
 
@@ -45,6 +47,7 @@ class OwnerDesk {
   custody::Custodian& custodian_;
   IssuedCertificate& certificate_;
   std::atomic<bool> is_locked_{false};
+  std::atomic<bool> is_draining_{false};
   std::atomic<bool> has_stopped_{false};
   std::atomic<size_t> visitors_{0};
 };

@@ -65,6 +65,7 @@ class Server {
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
     while (!must_stop && !IsLocked()) Work(lobby, kTick);
     if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close(), certificate_);
+    desk_.AnnounceDrain();
     lobby.CloseDoor();
     Drain(lobby);
     custodian_.Lock(custody::Custodian::Cause::kRequest);

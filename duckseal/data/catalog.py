@@ -177,20 +177,28 @@ def is_dataset(folder: Path) -> bool:
     return (folder / NAME).is_file()
 
 
-def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
-    """Returns a dataset's catalog and its digest."""
+def read_stored(folder: Path) -> bytes:
     if not is_dataset(folder):
         raise DucksealError(f"{folder} is not a dataset: it has no {NAME}. See `duckseal adopt --help`.")
-    stored = (folder / NAME).read_bytes()
+    return (folder / NAME).read_bytes()
+
+
+def unseal(stored: bytes, ring: KeyRing, path: Path) -> Catalog:
+    document = ring.unseal(stored, f"Cannot open the catalog {path}")
+    tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
+    return Catalog(document["id"], document["revision"], document["key"], tables)
+
+
+def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
+    """Returns a dataset's catalog and its digest."""
+    stored = read_stored(folder)
     digest = digest_of(stored)
     if pinned is not None and pinned.lower() != digest:
         raise DucksealError(
             f"The catalog of {folder} has the digest {digest}, not the pinned {pinned}. The folder was rolled "
             "back or replaced, or the pin is out of date; ask the owner for the current digest."
         )
-    document = ring.unseal(stored, f"Cannot open the catalog {folder / NAME}")
-    tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
-    return Catalog(document["id"], document["revision"], document["key"], tables), digest
+    return unseal(stored, ring, folder / NAME), digest
 
 
 def load_with_keys(folder: Path, ring: KeyRing, pinned: str | None = None, *, required: bool = False) -> Catalog:

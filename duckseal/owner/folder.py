@@ -18,7 +18,8 @@ from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import identities, leases, policy, protocol, release
-from duckseal.owner.ledger import Json, Ledger
+from duckseal.owner.json_files import Json
+from duckseal.owner.ledger import Ledger
 from duckseal.owner.policy import Policy
 from duckseal.owner.release import Release
 from duckseal.owner.servers_ca import ServersCa
@@ -119,11 +120,14 @@ class Owner:
             users = Policy.load(self.folder).users
             if name not in users:
                 raise DucksealError(f'{path} has no user "{name}". {suggest(name, users)}')
+            policy.remember_removal(self.folder, name, users[name].text("certificate"))
             durable.write_file(path, policy.without_user(path, name))
 
     def prepare(self) -> Release:
         """From the policy and the owner's copy of the dataset, as they are now."""
         current = Policy.load(self.folder)
+        if current.revival:
+            warn(current.revival)
         ring = KeyRing(current.keys)
         catalog, digest = load_catalog(current.dataset, ring)
         self.ledger.require_latest(catalog, current.dataset)
@@ -156,13 +160,16 @@ class Owner:
 
     def lock_instance(self, server: Attested) -> protocol.Answer:
         with protocol.call(server, self.folder) as line:
-            answer = line.lock()
+            return self.lock_over(line, server.instance)
+
+    def lock_over(self, line: protocol.Line, instance: str) -> protocol.Answer:
+        answer = line.lock()
         _warn_of(answer)
-        self.ledger.note(server.instance, has_keys=False)
-        record = leases.load(self.folder, server.instance)
+        self.ledger.note(instance, has_keys=False)
+        record = leases.load(self.folder, instance)
         if answer.health and record.renewed:
             record.take_in(answer.health)
-            leases.save(self.folder, server.instance, record)
+            leases.save(self.folder, instance, record)
         return answer
 
     def health(self, address: str, trust: Trust) -> protocol.Health:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.owner.ledger import read_versioned, write_versioned
+from duckseal.owner.json_files import read_versioned, write_versioned
 from duckseal.owner.protocol import Health
 
 FOLDER = "leases"

@@ -5,38 +5,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from duckseal import durable
 from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError
+from duckseal.owner.json_files import Json, read_versioned, write_versioned
 from duckseal.owner.protocol import Answer
 from duckseal.owner.release import Release
 
-Json = dict[str, Any]
 NAME = "state.json"
-
-
-def read_versioned(path: Path) -> Json | None:
-    """One of the JSON files of an owner's folder, if it exists."""
-    try:
-        values: Json = json.loads(path.read_text())
-        version = values["version"]
-    except FileNotFoundError:
-        return None
-    except (ValueError, KeyError, TypeError):
-        raise DucksealError(f"{path} is damaged. Restore it from a backup.") from None
-    if version != 1:
-        raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-    return values
-
-
-def write_versioned(path: Path, values: Json) -> None:
-    """It raises no OSError, which an open connection would take for its own."""
-    try:
-        durable.write_file(path, json.dumps({"version": 1, **values}, indent=1) + "\n")
-    except OSError as error:
-        raise DucksealError(f"Cannot write {path}: {error.strerror}. Check its disk and its permissions.") from None
 
 
 def _number(state: Json, release: Release) -> int:
@@ -71,6 +48,16 @@ class Ledger:
                 "Use your latest copy."
             )
 
+    def require_no_twin(self, catalog: Catalog, digest: str, copy: Path) -> None:
+        """A copy that was restored from a backup and then changed has a number that servers know as other data."""
+        last = self.read().get("last_sent")
+        is_same_number = last and (last["dataset_id"], last["revision"]) == (catalog.id, catalog.revision)
+        if last and is_same_number and last["digest"] != digest:
+            raise DucksealError(
+                f"{copy} is another revision {catalog.revision} than the one that you have released. Use that one, "
+                "or make one more change, so that this copy has a higher number."
+            )
+
     def number(self, release: Release) -> int:
         """The revision of its policy."""
         with self._changing() as state:
@@ -84,6 +71,10 @@ class Ledger:
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
             entry = state["instances"].setdefault(instance, {"confirmed": None, "since": now})
             entry |= {"address": address, "has_keys": True, "is_leased": is_leased}
+            last = state.get("last_sent", {})
+            if last.get("dataset_id") != release.dataset_id or last["revision"] < release.revision:
+                sent = {"dataset_id": release.dataset_id, "revision": release.revision}
+                state["last_sent"] = sent | {"digest": release.catalog_digest}
             return _number(state, release)
 
     def after_unlock(self, release: Release, instance: str, policy_revision: int, answer: Answer) -> None:

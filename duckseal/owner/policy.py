@@ -15,10 +15,13 @@ import tomlkit
 
 from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError, suggest
+from duckseal.owner.json_files import read_versioned, write_versioned
 from duckseal.quoting import toml_value
 from duckseal.toml_files import Table, read_text
 
 NAME = "policy.toml"
+# An editor that was open during a removal, or a backup, may bring a user's entry back. This file keeps them out.
+_REMOVED = "removed.json"
 _SETTINGS = ("dataset", "keys", "compatibility", "resident", "names", "lease", "roles", "users")
 EXPIRY_FORMS = "the last day, such as 2027-03-31, or a time with its zone, such as 2027-03-31T18:00:00Z"
 _WEEK = 7 * 24 * 3600
@@ -106,6 +109,15 @@ def without_user(path: Path, name: str) -> str:
     return tomlkit.dumps(document)
 
 
+def _removed(folder: Path) -> dict[str, str]:
+    """The names of removed users, by their certificates."""
+    return dict((read_versioned(folder / _REMOVED) or {"users": {}})["users"])
+
+
+def remember_removal(folder: Path, name: str, fingerprint: str) -> None:
+    write_versioned(folder / _REMOVED, {"users": _removed(folder) | {fingerprint: name}})
+
+
 @dataclass(frozen=True)
 class Policy:
     dataset: Path
@@ -115,6 +127,7 @@ class Policy:
     users: dict[str, Table]
     names: list[str]
     lease: Lease
+    _removed: Collection[str]
 
     @classmethod
     def load(cls, folder: Path) -> "Policy":
@@ -128,6 +141,7 @@ class Policy:
             {name: users.table(name, ("role", "certificate", "expires")) for name in users.values},
             top.texts("names"),
             Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds"))),
+            _removed(folder),
         )
         if not all(map(is_host_name, policy.names)):
             top.refuse("names", 'It takes host names or IP addresses without a port, such as ["db.example.com"].')
@@ -144,12 +158,26 @@ class Policy:
         """Of the file's values, without its comments."""
         return hashlib.sha256(json.dumps(self._top.values, sort_keys=True, default=str).encode()).hexdigest()
 
-    def expired(self) -> set[str]:
+    def _revived(self) -> set[str]:
+        return {name for name, user in self.users.items() if user.text("certificate") in self._removed}
+
+    @property
+    def revival(self) -> str | None:
+        """What to tell an owner whose policy has users that they have removed."""
+        if not (names := sorted(self._revived())):
+            return None
+        return (
+            f"{self._top.where} lists users that you have removed, who stay out: {', '.join(names)}. To let one in "
+            "again, run `duckseal owner remove-user` and `add-user`, which issues a new certificate."
+        )
+
+    def shut_out(self) -> set[str]:
+        """The listed users who have expired, or were removed."""
         expiries = {name: parse_expiry(user.values.get("expires")) for name, user in self.users.items()}
-        return {name for name, expiry in expiries.items() if expiry and has_passed(expiry)}
+        return {name for name, expiry in expiries.items() if expiry and has_passed(expiry)} | self._revived()
 
     def resolve(self, catalog: Catalog, *, is_latest: bool = True) -> dict[str, Any]:
-        """As the server takes it, without the users who have expired. The latest catalog must have every name."""
+        """As the server takes it, without the users who are shut out. The latest catalog must have every name."""
         tables = catalog.tables
         key_ids = {key for table in tables.values() for key in table.column_keys.values()}
 
@@ -162,8 +190,8 @@ class Policy:
             return sorted(known if "*" in listed else set(listed).intersection(known))
 
         compatibility = self._top.choice("compatibility", ("postgresql", "duckdb"), "duckdb")
-        expired = self.expired()
-        users = {name: user for name, user in self.users.items() if name not in expired}
+        shut_out = self.shut_out()
+        users = {name: user for name, user in self.users.items() if name not in shut_out}
         return {
             # Left out at its default, so that an older policy keeps its revision.
             **({} if compatibility == "duckdb" else {"compatibility": compatibility}),

@@ -55,6 +55,8 @@ class Health:
     connections: int
     statements: int
     bytes_decrypted: int
+    # Whether it has been told to stop, and only lets running queries end. It then takes no new connection.
+    is_draining: bool
     # Both are set once it has a lease.
     seconds_left: int | None = None
     statements_left: int | None = None

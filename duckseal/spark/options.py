@@ -39,6 +39,18 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.replace(",", " ").split()))
 
 
+def _without_end(query: str) -> str:
+    """It becomes a subquery, so the semicolons and comments after it go."""
+    import duckdb  # Tasks do without it.
+
+    text = query.encode()
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if kind != duckdb.token_type.comment and text[start : start + 1] != b";":
+            break
+        text = text[:start]
+    return text.decode()
+
+
 def _number(given: Mapping[str, str], name: str, least: int) -> int | None:
     if name not in given:
         return None
@@ -88,7 +100,7 @@ def parse_options(given: Mapping[str, str]) -> Options:
         replicas=replicas,
         identity=Path(given["identity"]).absolute(),
         trust=_trust(given),
-        query=given["query"].rstrip("; \t\r\n"),
+        query=_without_end(given["query"]),
         table=given["table"],
         shards=_number(given, "shards", 1),
         revision=_number(given, "revision", 1),

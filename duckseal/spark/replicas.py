@@ -54,6 +54,11 @@ def failure(message: str, sqlstate: str | None) -> DucksealError:
     text = re.split("(?:ERROR|FATAL):  ", message, maxsplit=1)[-1]
     text = re.split(r"\s*(?:Query was: |\. SQLSTATE: )", text)[0].strip().rstrip(".")
     text += "" if text.endswith(("?", "^")) else "."
+    if is_replicas_own and "certificate verify failed" in text:
+        return Unavailable(
+            "Another instance answered than the one just attested. It has restarted, or this is a load balancer's "
+            "address; list each replica's own."
+        )
     if is_replicas_own:
         return Unavailable(" ".join(text.split()))
     if sqlstate == _TABLE_REPLACED:

@@ -145,7 +145,21 @@ def _fault(step: _Step, below: _Step | None, is_nested: bool) -> str | None:
     return _fault_of_select(node) if kind == "SELECT_NODE" else None
 
 
+def _has_query_in_text(tree: Any) -> bool:
+    if isinstance(tree, list):
+        return any(map(_has_query_in_text, tree))
+    if not isinstance(tree, dict):
+        return False
+    called = tree["function"].get("function_name", "") if tree.get("type") == "TABLE_FUNCTION" else ""
+    return called.lower() in ("query", "query_table") or _has_query_in_text(list(tree.values()))
+
+
 def check_split(statement: Node, table: str) -> None:
+    if _has_query_in_text(statement):
+        raise DucksealError(
+            f'The query cannot be split over "{table}": query() and query_table() hide which tables it reads. '
+            "Name the tables themselves, or set the option shards to 1."
+        )
     ways = list(_ways(statement, table.lower(), {}, ()))
     if not ways:
         raise DucksealError(

@@ -71,7 +71,9 @@ def add_commands(commands: shared.Commands) -> None:
     parsers["add-user"].add_argument("--role", required=True)
     parsers["add-user"].add_argument("--expires", metavar="DAY", help="the last day, in UTC, or a time with its zone")
     for name in ("unlock", "lock"):
-        parsers[name].add_argument("address", nargs="?", metavar="HOST:PORT", help="not needed under `owner serve`")
+        parsers[name].add_argument(
+            "address", nargs="?", metavar="HOST:PORT", help="under `owner serve`, all of its servers are meant"
+        )
         client.add_client_options(parsers[name], for_owner=True)
     parsers["status"].add_argument("--all", action="store_true", help="also list the leased instances that have ended")
     parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")

@@ -10,7 +10,7 @@ from duckseal.cli.owner import confirmations
 from duckseal.errors import DucksealError
 from duckseal.owner import leases
 from duckseal.owner.folder import Owner
-from duckseal.owner.ledger import Json
+from duckseal.owner.json_files import Json
 from duckseal.owner.protocol import Answer, Health, ResidentTable
 from duckseal.owner.service import report
 from duckseal.owner.service.journal import one_line

@@ -1,16 +1,22 @@
 """`duckseal owner unlock` and `lock`. While the owner's service runs, they work through it."""
 
 import argparse
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
+from duckseal.client import endpoint
 from duckseal.errors import DucksealError
 from duckseal.owner.folder import Owner
 from duckseal.owner.service import report, roster
-from duckseal.owner.service.report import Report
 from duckseal.tables import counted
 
-_LOCK_SECONDS = 10
+_AT_ONCE = 32
+# For a server to start afresh after a lock.
+_RESTART_SECONDS = 8
 
 
 def _require_served(owner: Owner, address: str) -> None:
@@ -26,7 +32,10 @@ def _unlock_by_service(owner: Owner, address: str | None) -> int:
     if address:
         _require_served(owner, address)
     revision = owner.prepare().revision
-    owner.ledger.set_lock(is_locked=False)
+    if owner.ledger.is_locked():
+        owner.ledger.set_lock(is_locked=False)
+        print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
+        report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
     verdicts = confirmations.await_policy(owner, revision)
     if address:
         verdicts = [server for server in verdicts if server.address in roster.resolve(address)] or verdicts
@@ -56,36 +65,38 @@ def _with_keys(owner: Owner) -> set[str]:
     return {name for name, instance in owner.state()["instances"].items() if instance["has_keys"]}
 
 
-def _await_service(owner: Owner) -> None:
-    def is_over(latest: Report) -> bool:
-        has_looked = all(server.instance or server.problem for server in latest.servers)
-        answering = {server.instance for server in latest.servers}
-        return latest.is_locked and latest.is_complete and has_looked and not answering & _with_keys(owner)
+def _lock_if_it_has_keys(owner: Owner, address: str) -> None:
+    """It was attested when it got them. One that cannot be reached is warned of afterwards."""
+    with suppress(DucksealError):
+        server = endpoint.look_at(address, confirmations.PROBE_SECONDS)
+        if server.instance in _with_keys(owner):
+            owner.lock_instance(server)
 
-    report.wait_for(owner.folder, is_over, _LOCK_SECONDS)
 
-
-def _lock_each(owner: Owner, instances: set[str]) -> None:
-    """Without the service. Those that cannot be reached are warned of afterwards."""
-    for instance in sorted(instances):
-        try:
-            owner.lock_instance(owner.reach(instance, confirmations.PROBE_SECONDS))
-        except DucksealError:
-            continue
+def _lock_all(owner: Owner) -> None:
+    """This does not rely on the service, which may be stuck."""
+    before = _with_keys(owner)
+    owner.ledger.set_lock(is_locked=True)
+    addresses = {each["address"] for each in owner.state()["instances"].values() if each["has_keys"]}
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(partial(_lock_if_it_has_keys, owner), addresses))
+    # The service may have come first, and it alone can reach a server that is draining.
+    deadline = time.monotonic() + confirmations.PROBE_SECONDS
+    while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    locked = counted(len(before - _with_keys(owner)), "instance")
+    print(f"Locked {locked}. The lock is in force until you run `duckseal owner unlock`.", flush=True)
 
 
 def lock(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
     with confirmations.then_warn(owner, after_lock=True) as unleased:
-        before, is_served = _with_keys(owner), report.is_running(owner.folder)
-        if is_served or not arguments.address:
-            owner.ledger.set_lock(is_locked=True)
-            if is_served:
-                _await_service(owner)
-            _lock_each(owner, {*owner.leased(), *owner.unconfirmed(after_lock=True)})
-            locked = counted(len(before - _with_keys(owner)), "instance")
-            print(f"Locked {locked}. The lock is in force until you run `duckseal owner unlock`.", flush=True)
-        if arguments.address:
+        if arguments.address is None:
+            _lock_all(owner)
+        else:
+            if report.is_running(owner.folder):
+                print("Under `duckseal owner serve`, a lock is for every server.", flush=True)
+                _lock_all(owner)
             server = owner.lock(arguments.address, client.trust_of(arguments))
             print(f"Locked {server}. It has wiped its keys.", flush=True)
         leased = confirmations.warn_of_leases(owner, "the lock")

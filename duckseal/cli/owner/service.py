@@ -23,6 +23,8 @@ def _alarm_command(text: str | None) -> list[str]:
         program, *arguments = shlex.split(text)
     except ValueError:
         raise DucksealError("--on-alarm takes a command and its arguments, with balanced quotes.") from None
+    if {"|", ">", ">>", "<", "&&", "||", ";"}.intersection(arguments):
+        raise DucksealError("No shell reads --on-alarm. For a pipe or a redirection, give: sh -c '...'")
     if (found := shutil.which(program)) is None:
         raise DucksealError(f'--on-alarm: there is no program "{program}". Give its path.')
     return [str(Path(found).absolute()), *arguments]

@@ -67,14 +67,14 @@ class Courier:
         failures = self.outcome.failures if self.outcome else 0
         try:
             with protocol.call(self._server, self._owner.folder, lasting=True) as self._line:
-                problem, failures = self._deliver(self._line), 0
+                problem, failures = self.deliver(self._line), 0
         except (Unreachable, AnotherServer) as error:
             problem, failures = str(error), failures + (not self._is_recalled)
         except (DucksealError, OSError) as error:
             problem, failures = str(error), failures + 1
         self.outcome = Outcome(wanted, problem, failures, time.monotonic())
 
-    def _deliver(self, line: protocol.Line) -> str | None:
+    def deliver(self, line: protocol.Line) -> str | None:
         """All goes over one connection, which a lock ends. So keys never reach a program that has no lease."""
         digest = line.stored_catalog()
         revision = self._source.revision_of(digest)

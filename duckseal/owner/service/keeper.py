@@ -23,6 +23,7 @@ from duckseal.owner.service.source import Source, Wanted
 _PAUSE_SECONDS = 0.3
 _CONNECT_SECONDS = 2
 _ANSWER_SECONDS = 5
+_CHANGED = "Another instance answered the next call. If this is a load balancer, give each replica's own address."
 
 
 @dataclass
@@ -82,9 +83,10 @@ class Keeper:
         except _Duplicate:
             self.standing = None
         except (Unreachable, AnotherServer) as error:
+            problem = _CHANGED if isinstance(error, AnotherServer) else str(error)
             if self.standing and (self.standing.instance or not self.standing.problem):
-                say(f"{self._address}: {error}")
-            self._judge(office.source.wanted, None, has_policy=False, problem=str(error))
+                say(f"{self._address}: {problem}")
+            self._judge(office.source.wanted, None, has_policy=False, problem=problem)
         except Exception as error:  # Whatever one host sends, the others must be served.
             problem = str(error) if isinstance(error, DucksealError) else repr(error)
             office.alarms.sound(self._address, problem)
@@ -122,16 +124,32 @@ class Keeper:
                     lessor.take_in(health)
                     if health.state == "stopped":
                         lessor.save()
-                        owner.ledger.note(server.instance, has_keys=False)
-                        say(f"{self._address}: instance {server.instance[:16]} has stopped, and wiped its keys.")
-                        self.standing = Standing(self._address, problem="It has stopped.")
-                        return
+                        return self._note_stop(server)
                     self._gate.admit(server)
                     self._renew_if_due(server, line, watched, lessor)
-                    self._update(server, health, courier)
+                    if health.is_draining:
+                        self._update_over(line, server, health, courier)
+                    else:
+                        self._update(server, health, courier)
                     watched = line.watch()
+                if office.is_locked and watched.require_health().is_draining:
+                    owner.lock_over(line, server.instance)
         finally:
             courier.recall()
+
+    def _note_stop(self, server: Attested) -> None:
+        self._office.owner.ledger.note(server.instance, has_keys=False)
+        self._office.alarms.end(self._address)
+        say(f"{self._address}: instance {server.instance[:16]} has stopped, and wiped its keys.")
+        self.standing = Standing(self._address, problem="It has stopped.")
+
+    def _update_over(self, line: Line, server: Attested, health: Health, courier: Courier) -> None:
+        """A draining server can be reached over this line alone. It needs no new data, but a removal must get there."""
+        wanted = self._office.source.wanted
+        if wanted.is_in_force(health):
+            self._judge(wanted, server.instance, has_policy=True, problem=None)
+        elif health.state != "locked":
+            courier.deliver(line)
 
     def _note_if_empty(self, server: Attested, health: Health) -> None:
         """Keys follow a lease. So none are on their way, held back by the host, to a program that has no lease."""

@@ -20,6 +20,7 @@ from duckseal.owner.times import utc
 _TICK_SECONDS = 0.1
 _OWN_FILES = "your policy, keys and dataset"
 _NAMES = "a name in your policy"
+_USERS = "a user in your policy"
 _OWN_FOLDER = "your owner's folder"
 
 
@@ -44,6 +45,10 @@ def _follow_files(source: Source, alarms: Alarms) -> None:
             alarms.end(_NAMES)
         else:
             alarms.sound(_NAMES, f"{source.unknown_name} It grants nothing, and the rest is in force.")
+        if (revival := source.wanted.policy.revival) is None:
+            alarms.end(_USERS)
+        else:
+            alarms.sound(_USERS, revival)
         if source.problem is None:
             alarms.end(_OWN_FILES)
         elif source.is_usable:

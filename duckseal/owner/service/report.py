@@ -9,7 +9,7 @@ from pathlib import Path
 from duckseal import durable
 from duckseal.errors import DucksealError
 from duckseal.owner import leases
-from duckseal.owner.ledger import read_versioned, write_versioned
+from duckseal.owner.json_files import read_versioned, write_versioned
 
 NAME = "service.json"
 

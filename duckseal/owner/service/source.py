@@ -17,9 +17,9 @@ from duckseal.owner.folder import Owner
 from duckseal.owner.policy import Policy
 from duckseal.owner.protocol import Health
 from duckseal.owner.release import Release
+from duckseal.owner.service import shelf
+from duckseal.owner.service.shelf import Shelved
 
-# A host whose copy lags is served while its catalog is among this many.
-_KEPT_CATALOGS = 32
 _RETRY_SECONDS = 2
 Stamp = tuple[int, ...] | None
 
@@ -39,6 +39,7 @@ class _Copy:
 
     catalog: Catalog
     digest: str
+    stored: bytes
     ring: KeyRing
 
 
@@ -47,7 +48,7 @@ class Wanted:
     """What servers should have. It never changes, so each thread decides on one state of things."""
 
     policy: Policy
-    expired: frozenset[str]
+    shut_out: frozenset[str]
     latest: Release
     # The numbers under which this policy has been issued. There are several if `*` has come to mean other tables.
     numbers: frozenset[int]
@@ -90,12 +91,12 @@ class Source:
         self.unknown_name: str | None = None
 
         policy = Policy.load(owner.folder)
-        copy = self._read_copy(policy)
-        self._copies = {copy.digest: copy}
-        expired = frozenset(policy.expired())
+        self._copy = copy = self._read_copy(policy)
+        self._shelf = shelf.put(owner.folder, copy.catalog, copy.digest, copy.stored)
+        shut_out = frozenset(policy.shut_out())
         latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
-        arrivals = ((latest.revision, time.time()),)
-        self.wanted = Wanted(policy, expired, latest, frozenset({owner.ledger.number(latest)}), arrivals)
+        arrivals = tuple((each.revision, each.seen) for each in self._shelf)
+        self.wanted = Wanted(policy, shut_out, latest, frozenset({owner.ledger.number(latest)}), arrivals)
 
     @property
     def patience_ends(self) -> float:
@@ -111,25 +112,28 @@ class Source:
         if self._ring is None or self._ring[0] != stamp or self.problem:  # A ring remembers Vault's refusals.
             self._ring = stamp, KeyRing(policy.keys)
         ring = self._ring[1]
-        catalog, digest = catalogs.load(policy.dataset, ring)
+        stored = catalogs.read_stored(policy.dataset)
+        catalog = catalogs.unseal(stored, ring, policy.dataset / catalogs.NAME)
+        digest = catalogs.digest_of(stored)
         self._owner.ledger.require_latest(catalog, policy.dataset)
-        return _Copy(catalog, digest, ring)
+        self._owner.ledger.require_no_twin(catalog, digest, policy.dataset)
+        return _Copy(catalog, digest, stored, ring)
 
     def _adopt(self, policy: Policy, copy: _Copy) -> None:
-        before, expired = self.wanted, frozenset(policy.expired())
+        before, shut_out = self.wanted, frozenset(policy.shut_out())
         latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
         numbers = frozenset({self._owner.ledger.number(latest)})
         arrivals = before.arrivals
         if latest.dataset_id != before.latest.dataset_id:
-            self._copies, arrivals = {}, ()
-        elif (policy.digest, expired) == (before.policy.digest, before.expired):
+            arrivals = ()
+        elif (policy.digest, shut_out) == (before.policy.digest, before.shut_out):
             numbers |= before.numbers
         if not arrivals or latest.revision > arrivals[-1][0]:
             arrivals = (*arrivals, (latest.revision, time.time()))
         while len(arrivals) > 1 and arrivals[1][1] + policy.lease.lag_seconds < time.time():
             arrivals = arrivals[1:]
-        self._copies = dict(list((self._copies | {copy.digest: copy}).items())[-_KEPT_CATALOGS:])
-        self.wanted = Wanted(policy, expired, latest, numbers, arrivals)
+        self._shelf, self._copy = shelf.put(self._owner.folder, copy.catalog, copy.digest, copy.stored), copy
+        self.wanted = Wanted(policy, shut_out, latest, numbers, arrivals)
         self.unknown_name = _unknown_name(policy, copy.catalog)
 
     def _reload(self) -> None:
@@ -145,7 +149,7 @@ class Source:
             return True
 
         # The newest of each comes last.
-        policy_choices, copy_choices = [self.wanted.policy], [self._copies[self.wanted.latest.catalog_digest]]
+        policy_choices, copy_choices = [self.wanted.policy], [self._copy]
         attempt(lambda: policy_choices.append(Policy.load(self._owner.folder)))
         attempt(lambda: copy_choices.append(self._read_copy(policy_choices[-1])))
         for policy, copy in ((policy, copy) for policy in policy_choices[::-1] for copy in copy_choices[::-1]):
@@ -163,7 +167,7 @@ class Source:
             return
         stamps = (policy_stamp, stamp_of(policy.keys), stamp_of(policy.dataset / catalogs.NAME))
         must_retry = self.problem is not None and time.time() > self._tried + _RETRY_SECONDS
-        if stamps != self._stamps or must_retry or policy.expired() != self.wanted.expired:
+        if stamps != self._stamps or must_retry or policy.shut_out() != self.wanted.shut_out:
             self._stamps = stamps
             self._reload()
 
@@ -174,26 +178,31 @@ class Source:
     def revision_of(self, digest: str) -> int:
         """Of a host's catalog. Raises unless servers may be given it."""
         with self._working:
-            if digest not in self._copies:
+            if all(each.digest != digest for each in self._shelf):
                 self._refresh()  # The host may read the owner's own folder, and have seen a change first.
-            return self._recent_copy(digest).catalog.revision
+            return self._find_recent(digest).revision
 
-    def _recent_copy(self, digest: str) -> _Copy:
-        copy, wanted = self._copies.get(digest), self.wanted
+    def _find_recent(self, digest: str) -> Shelved:
+        found, wanted = next((each for each in self._shelf if each.digest == digest), None), self.wanted
         advice = f"Have the operator copy revision {wanted.latest.revision} of {wanted.policy.dataset} to the host."
-        if copy is None:
+        if found is None:
             raise DucksealError(f"Its host has a catalog that is none of your recent ones. {advice}")
-        if not wanted.is_recent(copy.catalog.revision):
-            raise DucksealError(f"Its host still has revision {copy.catalog.revision}, past lag_seconds. {advice}")
-        return copy
+        if not wanted.is_recent(found.revision):
+            raise DucksealError(f"Its host still has revision {found.revision}, past lag_seconds. {advice}")
+        return found
+
+    def _open(self, shelved: Shelved) -> Catalog:
+        if shelved.digest == self._copy.digest:
+            return self._copy.catalog
+        return catalogs.unseal(shelved.path.read_bytes(), self._copy.ring, shelved.path)
 
     def issue(self, digest: str, instance: str, address: str) -> tuple[Release, int]:
         """The current policy for that catalog, and its number. The instance counts as having keys from now on."""
         with self._working:
             if not self.is_usable:
                 raise DucksealError("It gets no keys until your own files can be read again.")
-            copy, wanted = self._recent_copy(digest), self.wanted
-            issued = release.prepare(wanted.policy, copy.catalog, digest, copy.ring, is_latest=False)
+            catalog, wanted = self._open(self._find_recent(digest)), self.wanted
+            issued = release.prepare(wanted.policy, catalog, digest, self._copy.ring, is_latest=False)
             number = self._owner.ledger.before_unlock(issued, instance, address, is_leased=True)
             self.wanted = dataclasses.replace(wanted, numbers=wanted.numbers | {number})
             return issued, number
