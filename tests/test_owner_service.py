@@ -147,6 +147,15 @@ def test_a_removed_user_stays_out_when_an_editor_brings_their_entry_back(fresh):
         assert one(connect(fresh, "ana"), COUNT) == 500
 
 
+def test_a_lock_reaches_an_instance_that_was_forgotten(fresh):
+    with Service(fresh) as service:
+        service.await_line("unlocked instance")
+        as_owner(fresh, "forget", endpoint.look_at(fresh.address).instance)
+        as_owner(fresh, "lock")
+        service.await_line(": locked instance")
+        fresh.await_line("the owner locked the server")
+
+
 def test_a_lock_names_the_instance_that_it_cannot_reach(fresh):
     with Relay(fresh.address) as relay, Service(fresh, relay.address):
         connect_once_ready(fresh, "ana")

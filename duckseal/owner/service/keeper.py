@@ -132,8 +132,10 @@ class Keeper:
                     else:
                         self._update(server, health, courier)
                     watched = line.watch()
-                if office.is_locked and watched.require_health().is_draining:
+                # Over this line, which is the only one to a draining server, and even if the owner has forgotten it.
+                if office.is_locked and watched.require_health().state != "locked":
                     owner.lock_over(line, server.instance)
+                    say(f"{self._address}: locked instance {server.instance[:16]}.")
         finally:
             courier.recall()
 
@@ -152,9 +154,11 @@ class Keeper:
             courier.deliver(line)
 
     def _note_if_empty(self, server: Attested, health: Health) -> None:
-        """Keys follow a lease. So none are on their way, held back by the host, to a program that has no lease."""
-        if health.state == "locked" and not health.has_lease:
-            self._office.owner.ledger.note(server.instance, has_keys=False)
+        """The service's keys follow a lease, so the host holds none back for a program that has no lease."""
+        owner = self._office.owner
+        was_leased = owner.state()["instances"].get(server.instance, {}).get("is_leased")
+        if was_leased and health.state == "locked" and not health.has_lease:
+            owner.ledger.note(server.instance, has_keys=False)
 
     def _renew_if_due(self, server: Attested, line: Line, watched: Answer, lessor: Lessor) -> None:
         """Only an instance with the current policy and recent data is let go on."""
