@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from leasing import Service, as_owner
 from serving import MRENCLAVE, OPERATOR, Deployment, deploy
 from support import FIXTURES, RUNTIME, ok, people, refused, rows_of, run
 
@@ -118,6 +119,18 @@ def test_todays_command_line_unlocks_and_locks_a_released_server(tmp_path, runti
 
 
 @needs_the_release
+def test_the_owners_service_gives_a_released_server_no_keys_but_can_lock_it(tmp_path):
+    with deploy(tmp_path, "native", operator=[RELEASED]).running() as server:
+        with Service(server) as service:
+            service.await_line("If its release has no leases")
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("ana")
+        server.unlock()
+        assert "has dataset 2, policy 1" in as_owner(server, "status")
+        assert "Locked 1 instance" in as_owner(server, "lock")
+
+
+@needs_the_release
 @pytest.mark.gramine
 def test_todays_launcher_runs_a_released_deployment(tmp_path):
     server = deploy(tmp_path, RUNTIME, operator=[RELEASED])
@@ -130,7 +143,9 @@ def test_todays_launcher_runs_a_released_deployment(tmp_path):
 @needs_the_release
 def test_the_released_command_line_unlocks_and_locks_todays_server(tmp_path):
     with deploy(tmp_path, "native").running() as server:
-        server.edit_policy('compatibility = "postgresql"', "")  # That release's `owner init` did not write it.
+        policy = server.owner / "policy.toml"
+        later = r"(?m)^(compatibility =|names =|\[lease\]|seconds =|statements =).*"  # Its `owner init` wrote none.
+        policy.write_text(re.sub(later, "", policy.read_text()))
         subprocess.run([RELEASED, *server.as_owner("unlock")], check=True)
         assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
         subprocess.run([RELEASED, *server.as_owner("lock")], check=True)
