@@ -167,15 +167,17 @@ def test_a_lock_names_the_instance_that_it_cannot_reach(fresh):
 
 def test_status_shows_health_and_queries_and_is_quiet_about_instances_that_ended(fresh):
     with Service(fresh) as service, ThreadPoolExecutor() as pool:
-        ana = connect_once_ready(fresh, "ana")
+        service.await_line("unlocked instance")
+        ana = connect(fresh, "ana", options="-c statement_timeout=70s")  # So that a failure below ends the test.
         running = pool.submit(ana.execute, "SELECT count(*)\nFROM range(1000000000000) WHERE hash(range) = 1")
         query = wait_until(
             lambda: re.search(r"(\w+/\d+) +ana +analyst .*count\(\*\)\\nFROM", as_owner(fresh, "status"))
         )
         assert re.search(r"has dataset 2, policy 1; ready, 1 connection; lease: \d+ s", query.string)
         as_owner(fresh, "cancel", query[1])
-        with pytest.raises(psycopg.errors.QueryCanceled):
+        with pytest.raises(psycopg.errors.QueryCanceled) as cancelled:
             running.result()
+        assert "timeout" not in str(cancelled.value)
         assert one(ana, COUNT) == 500
         assert "INSTANCE/ID" in as_owner(fresh, "cancel", "17", command=refused)
 
