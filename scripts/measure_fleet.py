@@ -18,6 +18,7 @@ from loopback_fleet import LoopbackFleet, wait_until
 
 from duckseal.bench.data import Copy, Store
 from duckseal.bench.workloads import Tpch
+from duckseal.deploy import usage
 
 USER = "analyst1"
 SCALE, ROUNDS, KILLS, IDLE_SECONDS = 1, 7, 10, 30
@@ -60,8 +61,9 @@ def throughput(conninfos: list[str]) -> float:
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    used = usage.of_process(pid)
+    assert used is not None
+    return used.cpu_seconds
 
 
 def measure_throughput(fleet: LoopbackFleet) -> None:

@@ -38,7 +38,8 @@ def _unlock_by_service(owner: Owner, address: str | None) -> int:
         report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
     verdicts = confirmations.await_policy(owner, revision)
     if address:
-        verdicts = [server for server in verdicts if server.address in roster.resolve(address)] or verdicts
+        meant = roster.resolve(address)
+        verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
     return int(not answering or not all(server.has_policy for server in answering))
 

@@ -4,7 +4,7 @@ import threading
 import time
 from dataclasses import dataclass
 
-from duckseal.client.endpoint import AnotherServer, Attested, Unreachable
+from duckseal.client.endpoint import Attested
 from duckseal.errors import DucksealError
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
@@ -68,8 +68,6 @@ class Courier:
         try:
             with protocol.call(self._server, self._owner.folder, lasting=True) as self._line:
                 problem, failures = self.deliver(self._line), 0
-        except (Unreachable, AnotherServer) as error:
-            problem, failures = str(error), failures + (not self._is_recalled)
         except (DucksealError, OSError) as error:
             problem, failures = str(error), failures + 1
         self.outcome = Outcome(wanted, problem, failures, time.monotonic())

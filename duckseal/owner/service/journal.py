@@ -59,6 +59,12 @@ class Alarms:
         if alarm:
             say(f"{subject}: the alarm has ended.")
 
+    def follow(self, subject: str, problem: str | None) -> None:
+        if problem is None:
+            self.end(subject)
+        else:
+            self.sound(subject, problem)
+
     def listed(self) -> list[Alarm]:
         with self._mutex:
             return [*self._ended, *self._sounding.values()]

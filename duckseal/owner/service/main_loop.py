@@ -37,24 +37,22 @@ def _authority(owner: Owner) -> ServersCa:
     return authority
 
 
+def _problem_of_files(source: Source) -> str | None:
+    if source.problem is None:
+        return None
+    if source.is_usable:
+        return f"{source.problem} Leases are renewed until {utc(source.patience_ends)} only."
+    return f"{source.problem} No lease is renewed until this is mended."
+
+
 def _follow_files(source: Source, alarms: Alarms) -> None:
     while True:
         time.sleep(2 * _TICK_SECONDS)
         source.refresh()
-        if source.unknown_name is None:
-            alarms.end(_NAMES)
-        else:
-            alarms.sound(_NAMES, f"{source.unknown_name} It grants nothing, and the rest is in force.")
-        if (revival := source.wanted.policy.revival) is None:
-            alarms.end(_USERS)
-        else:
-            alarms.sound(_USERS, revival)
-        if source.problem is None:
-            alarms.end(_OWN_FILES)
-        elif source.is_usable:
-            alarms.sound(_OWN_FILES, f"{source.problem} Leases are renewed until {utc(source.patience_ends)} only.")
-        else:
-            alarms.sound(_OWN_FILES, f"{source.problem} No lease is renewed until this is mended.")
+        unknown = source.unknown_name
+        alarms.follow(_NAMES, unknown and f"{unknown} It grants nothing, and the rest is in force.")
+        alarms.follow(_USERS, source.wanted.policy.revival)
+        alarms.follow(_OWN_FILES, _problem_of_files(source))
 
 
 class _Service:
@@ -94,7 +92,7 @@ class _Service:
     def _save_report(self, *, has_all_keepers: bool) -> None:
         standings = [standing for keeper in self._keepers.values() if (standing := keeper.standing)]
         office = self._office
-        current = Report(self._addresses, has_all_keepers, office.is_locked, standings, office.alarms.listed())
+        current = Report(self._addresses, has_all_keepers, standings, office.alarms.listed())
         try:
             if current != self._saved:
                 current.save(self._owner.folder)

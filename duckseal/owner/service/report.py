@@ -44,7 +44,6 @@ class Report:
     addresses: list[str]
     # Whether each has been looked up, so that `servers` lacks none.
     is_complete: bool
-    is_locked: bool
     servers: list[Standing]
     alarms: list[Alarm]
 
@@ -73,9 +72,9 @@ def current(owner_folder: Path) -> Report | None:
         return None
     values = read_versioned(owner_folder / NAME)
     if values is None:  # It has only just started.
-        return Report([], False, False, [], [])
+        return Report([], False, [], [])
     servers, alarms = [Standing(**each) for each in values["servers"]], [Alarm(**each) for each in values["alarms"]]
-    return Report(values["addresses"], values["is_complete"], values["is_locked"], servers, alarms)
+    return Report(values["addresses"], values["is_complete"], servers, alarms)
 
 
 def wait_for(owner_folder: Path, condition: Callable[[Report], bool], seconds: float) -> Report:
