@@ -52,3 +52,21 @@ def test_spark_reads_copies_datasets_and_rotated_files(con, keys):
             assert [tuple(row) for row in frame.where("id = 4321 AND email = 'user004321@example.test'").collect()] == [
                 rows_of(people(1, 4321))[0]
             ]
+
+        pq.write_table(people(7), "few.parquet")
+        ok(
+            "encrypt",
+            "few.parquet",
+            "set",
+            "--table",
+            "snappy",
+            "--keys",
+            keys,
+            "--key",
+            "footer",
+            "--overwrite",
+            "--keep-old",
+        )
+        assert list(Path("set/_duckseal_aside").rglob("*.parquet"))
+        replaced = spark.read.parquet(str(Path("set/snappy").absolute())).select("id")
+        assert sorted(row.id for row in replaced.collect()) == list(range(7))
