@@ -6,7 +6,7 @@ SGX ?= 0
 DATA ?=
 SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= reader encryptor keys wire rewriter
+FUZZ_TARGETS ?= reader encryptor keys wire rewriter gateway
 RELEASE_1 := 3682012
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
   --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable

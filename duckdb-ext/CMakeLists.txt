@@ -35,12 +35,12 @@ elseif(DUCKSEAL_SANITIZE)
   add_link_options(-fsanitize=${DUCKSEAL_SANITIZE})
 endif()
 
-file(GLOB CORE CONFIGURE_DEPENDS base/*.cpp crypto/*.cpp dataset/*.cpp keys/*.cpp parquet/*.cpp scratch/*.cpp)
+file(GLOB CORE CONFIGURE_DEPENDS base/*.cpp crypto/*.cpp dataset/*.cpp gateway/*.cpp keys/*.cpp parquet/*.cpp scratch/*.cpp)
 add_library(core STATIC ${CORE})
 target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
 
 if(DUCKSEAL_FUZZ)
-  foreach(target reader encryptor keys wire rewriter)
+  foreach(target reader encryptor keys wire rewriter gateway)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core)
   endforeach()
@@ -93,7 +93,8 @@ target_include_directories(extension PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/genera
 target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
 target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-set_source_files_properties(engine/confine.cpp engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
+  engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})

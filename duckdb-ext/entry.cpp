@@ -20,6 +20,7 @@ DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::
   RegisterSettings(extension, factory, seal);
   RegisterInfo(extension, factory, seal);
   RegisterKeyFunctions(extension, factory, seal);
+  RegisterGateway(extension, factory);
   RegisterDatasets(extension, factory, seal);
   RegisterFileNames(extension, factory);
   server::RegisterServe(extension, factory);

@@ -21,7 +21,7 @@ WITH_DUCKDB = [
     "instance",
     "engine",
 ]
-WITHOUT_DUCKDB = ["dataset", "parquet", "keys", "scratch", "crypto", "base"]
+WITHOUT_DUCKDB = ["dataset", "parquet", "keys", "scratch", "gateway", "crypto", "base"]
 LAYERS = [*WITH_DUCKDB, *WITHOUT_DUCKDB]
 
 

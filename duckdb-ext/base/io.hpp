@@ -7,6 +7,14 @@
 
 namespace duckseal {
 
+struct Span {
+  uint64_t start = 0;
+  uint64_t end = 0;
+
+  uint64_t Size() const { return end - start; }
+  bool Empty() const { return start == end; }
+};
+
 /// Bytes that can be read at any offset. A read is whole, or it throws.
 class Source {
  public:

@@ -1,13 +1,13 @@
 #include "custody/custodian.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "crypto/encoding.hpp"
 #include "crypto/openssl.hpp"
 #include "custody/seating.hpp"
+#include "dataset/stored_files.hpp"
+#include "gateway/reply.hpp"
 
 namespace duckseal::custody {
 namespace {
@@ -17,14 +17,10 @@ constexpr std::chrono::milliseconds kDismissalTime{1000};
 /// The plan has threads for this many instances beside the roles' own.
 constexpr size_t kMostRetired = 1;
 
-std::string ReadStoredCatalog(const std::string& dataset) {
-  HostFile file(dataset + "/" + kCatalogName, O_RDONLY);
-  if (file.Size() > kLargestCatalog) throw Damaged("it is larger than 1 GiB");
-  return file.ReadWhole(kLargestCatalog);
-}
-
 Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
   return Catalog::Open(ReadStoredCatalog(dataset), keys, digest);
+} catch (const gateway::Failure& error) {
+  throw Error(std::string("the server cannot read its copy of the catalog: ") + error.what());
 } catch (const Error& error) {
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }

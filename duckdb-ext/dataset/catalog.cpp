@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "crypto/encoding.hpp"
 #include "dataset/catalog_json.hpp"
+#include "dataset/stored_ranges.hpp"
 
 namespace duckseal {
 namespace {
@@ -81,10 +82,13 @@ Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
       const Json appended = entry.value("appended", Json::object());
       for (const Json& listed : entry.at("files")) {
         const std::string path = listed.at("path");
+        const size_t number = table.files.size();
         File& file = table.files[path] = ParseCatalogFile(listed);
+        file.number = number;
         file.rows = listed.at("rows");
         file.appended = appended.value(path, uint64_t{0});
       }
+      ReadRanges(entry.at("files"), keys, table);
     }
   } catch (const Json::exception&) {  // Its message would quote decrypted text.
     throw Damaged("its contents are malformed");

@@ -3,9 +3,12 @@
 // A dataset's catalog. docs/formats.md describes the stored form.
 
 #include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "dataset/ranges.hpp"
 #include "parquet/footer.hpp"
 
 namespace duckseal {
@@ -21,10 +24,19 @@ struct Catalog {
     uint64_t rows = 0;
     /// The revision that added it, if that came after its table's `since`.
     uint64_t appended = 0;
+    /// Its place in the stored list of its table's files.
+    size_t number = 0;
+  };
+
+  struct ColumnRanges {
+    /// By each file's number.
+    std::vector<Range> of_files;
+    /// The column keys that it took to read them.
+    std::set<std::string> key_ids;
   };
 
   struct Table {
-    /// Below the dataset's folder.
+    /// Below the dataset's folder. Only the catalog with which a command tries new files has a whole path or URL.
     std::string folder;
     std::vector<std::string> columns;
     /// The SQL type of each column, and of each that is stored in the paths.
@@ -42,6 +54,10 @@ struct Catalog {
     uint64_t since = 0;
     /// By path below the table's folder.
     std::map<std::string, File> files;
+    /// By column. Roles and revisions share them, since they are as large as the rest together.
+    std::map<std::string, std::shared_ptr<const ColumnRanges>> ranges;
+    /// False if all its files were cataloged before there were ranges.
+    bool has_ranges = false;
   };
 
   std::string id;

@@ -17,6 +17,20 @@ std::string SpellingInPaths(const Catalog::Table& table, const std::string& colu
   return column;
 }
 
+/// Told the columns, DuckDB opens no file before it knows the filters. A lone file is opened for its statistics.
+std::string HowToFindColumns(const Catalog::Table& table) {
+  if (!table.has_ranges || (table.files.size() == 1 && !table.union_by_name)) {
+    return table.union_by_name ? ", union_by_name = true" : "";
+  }
+  std::vector<std::string> columns;
+  for (const std::string& column : table.columns) {
+    if (table.partition_types.count(column) > 0) continue;
+    columns.push_back(SqlString(column) + ": {name: " + SqlString(column) +
+                      ", type: " + SqlString(table.types.at(column)) + ", default_value: NULL}");
+  }
+  return columns.empty() ? "" : ", schema = MAP {" + Join(columns, ", ") + "}";
+}
+
 /// `files` is SQL for a URL, or for a list of them.
 std::string ScanOf(const Catalog::Table& entry, const std::string& files) {
   std::vector<std::string> types;
@@ -28,7 +42,7 @@ std::string ScanOf(const Catalog::Table& entry, const std::string& files) {
   return "system.main.read_parquet(" + files +
          (types.empty() ? ", hive_partitioning = false"
                         : ", hive_partitioning = true, hive_types = {" + Join(types, ", ") + "}") +
-         (entry.union_by_name ? ", union_by_name = true)" : ")");
+         HowToFindColumns(entry) + ")";
 }
 
 std::string QueryOf(const Catalog::Table& entry, const std::string& files) {
@@ -83,8 +97,10 @@ std::string Datasets::TableScan(const Catalog& catalog, const std::string& table
 
 std::array<std::string, 2> Datasets::PathsOf(const std::string& folder, const Catalog::Table& table,
                                              const std::string& file) {
-  const std::string below = "/" + table.folder + "/" + file;
-  return {folder + below, folder + "/_duckseal_aside/" + std::to_string(table.created) + below};
+  const std::string below = (table.folder == "." ? "/" : "/" + table.folder + "/") + file;
+  const bool stands_alone = StartsWith(table.folder, "/") || table.folder.find("://") != std::string::npos;
+  return {stands_alone ? table.folder + "/" + file : folder + below,
+          folder + "/_duckseal_aside/" + std::to_string(table.created) + below};
 }
 
 std::vector<Datasets::Open> Datasets::Add(std::string folder, std::shared_ptr<const Catalog> catalog) {

@@ -1,9 +1,7 @@
 // Compiled without access control: DuckDB exports no function that reaches the system catalog or a database's mode.
 
-#include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
-#include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_entry/window_function_catalog_entry.hpp"
 #include "duckdb/common/types/type_manager.hpp"
@@ -14,16 +12,14 @@
 #include "duckdb/main/database_manager.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/errors.hpp"
+#include "engine/overloads.hpp"
 #include "engine/seams.hpp"
 
 namespace duckseal {
 namespace {
 
-using duckdb::CatalogEntry;
 using duckdb::ScalarFunction;
 using duckdb::ScalarFunctionCatalogEntry;
-
-duckdb::capiv2::CV2Factory& Unwrap(void* factory) { return *static_cast<duckdb::capiv2::CV2Factory*>(factory); }
 
 /// DuckDB does not export the hash of a name, so this looks at each. The caller holds the manager's lock.
 auto FindDatabase(duckdb::DatabaseManager& manager, const std::string& name) {
@@ -37,22 +33,6 @@ duckdb::shared_ptr<duckdb::AttachedDatabase> Attached(void* factory, const std::
   duckdb::DatabaseManager& manager = *Unwrap(factory).GetDatabase().db_manager;
   const std::lock_guard lock(manager.databases_lock);
   return FindDatabase(manager, database)->second;
-}
-
-/// Calls `visit` with the name and each overload of every function whose catalog entry is an `Entry`.
-template <class Entry, class Visit>
-void ForEachOverload(void* factory, const Visit& visit) {
-  const auto visit_entry = [&](CatalogEntry& entry) {
-    if (entry.type != Entry::Type) return;
-    const std::string name = Lower(entry.name.GetIdentifierName());
-    for (const auto& overload : static_cast<Entry&>(entry).functions.functions) {
-      visit(name, const_cast<std::remove_const_t<std::remove_reference_t<decltype(*overload)>>&>(*overload));
-    }
-  };
-  duckdb::Catalog& system = *Unwrap(factory).GetDatabase().db_manager->system->catalog;
-  Unwrap(factory).WithTransaction([&](duckdb::ClientContext& context) {
-    system.ScanSchemas(context, [&](duckdb::SchemaCatalogEntry& schema) { schema.Scan(Entry::Type, visit_entry); });
-  });
 }
 
 /// Throws if there is no such function, since a check that is not in place would go unnoticed.
@@ -139,7 +119,7 @@ void PutInPlace(void* factory, const std::string& database, const std::string& s
     schema.internal = true;
     for (const auto type : {duckdb::CatalogType::TABLE_ENTRY, duckdb::CatalogType::MACRO_ENTRY,
                             duckdb::CatalogType::TABLE_MACRO_ENTRY, duckdb::CatalogType::TYPE_ENTRY}) {
-      schema.Scan(type, [](CatalogEntry& entry) { entry.internal = true; });
+      schema.Scan(type, [](duckdb::CatalogEntry& entry) { entry.internal = true; });
     }
   };
   duckdb::shared_ptr<duckdb::AttachedDatabase> attached = Attached(factory, database);

@@ -1,6 +1,8 @@
 #include "allocators/routed_heap.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
+#include "engine/catalog_file_list.hpp"
 #include "engine/dataset_listing.hpp"
+#include "engine/gateway_files.hpp"
 #include "engine/openssl_provider.hpp"
 #include "engine/scratch_folders.hpp"
 #include "engine/sealed_file_system.hpp"
@@ -74,7 +76,9 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal) {
   config.encryption_util = MakeOpenSslProvider({seal, &seal->counters});
   config.file_system->RegisterSubSystem(duckdb::make_uniq<DatasetListing>(seal));
   config.file_system->RegisterSubSystem(duckdb::make_uniq<ScratchFolders>());
+  config.file_system->RegisterSubSystem(duckdb::make_uniq<GatewayFiles>());
   SealedFileSystem::Wrap(config.file_system, seal);
+  InstallCatalogFileLists(factory);
 }
 
 ConnectionWatch WatchConnection(void* factory) {

@@ -8,6 +8,7 @@
 #include "duckdb/common/file_system.hpp"
 #include "duckdb/common/memory_mapped_file.hpp"
 #include "duckdb/common/multi_file/multi_file_list.hpp"
+#include "duckdb/storage/statistics/node_statistics.hpp"
 #include "engine/errors.hpp"
 
 namespace {
@@ -44,6 +45,7 @@ NotImplementedException::NotImplementedException(const string& message)
     : Exception(ExceptionType::NOT_IMPLEMENTED, message) {}
 void ThrowNullUniquePtrDereference() { throw InternalException("duckseal used a null pointer"); }
 void ThrowNullSharedPtrDereference() { ThrowNullUniquePtrDereference(); }
+void ThrowVectorIndexOutOfBounds(idx_t, idx_t) { throw InternalException("duckseal read past the end of a list"); }
 void ThrowOptionalPointerNotSet() { ThrowNullUniquePtrDereference(); }
 
 FileCompressionType::FileCompressionType() : compression("uncompressed") {}
@@ -60,6 +62,17 @@ FileCompressionType FileHandle::GetFileCompressionType() { return {}; }
 bool FileHandle::CanSeek() { return file_system.CanSeek(); }
 
 // clang-format off
+MultiFileList::MultiFileList() = default;
+MultiFileList::~MultiFileList() = default;
+bool MultiFileList::FileIsAvailable(idx_t) const { return true; }
+MultiFileCount MultiFileList::GetFileCount(idx_t) const { return MultiFileCount(GetTotalFileCount()); }
+unique_ptr<MultiFileList> MultiFileList::ComplexFilterPushdown(ClientContext&, const MultiFileOptions&, MultiFilePushdownInfo&, vector<unique_ptr<Expression>>&) const { return nullptr; }
+unique_ptr<MultiFileList> MultiFileList::DynamicFilterPushdown(MultiFileDynamicPushdownInfo&) const { return nullptr; }
+unique_ptr<NodeStatistics> MultiFileList::GetCardinality(ClientContext&) const { return nullptr; }
+unique_ptr<MultiFileList> MultiFileList::Copy() const { Unsupported("Copy"); }
+vector<OpenFileInfo> MultiFileList::GetAllFiles() const { Unsupported("GetAllFiles"); }
+vector<OpenFileInfo> MultiFileList::GetDisplayFileList(optional_idx) const { return GetAllFiles(); }
+
 FileSystem::~FileSystem() = default;
 bool FileSystem::CanHandleFile(const string&) { return false; }
 bool FileSystem::CanSeek() { return true; }

@@ -1,7 +1,8 @@
 #include "crypto/encoding.hpp"
 #include "engine/errors.hpp"
-#include "engine/own_handle.hpp"
+#include "engine/gateway_files.hpp"
 #include "engine/sealed_file_system.hpp"
+#include "parquet/read_ahead.hpp"
 
 namespace duckseal {
 namespace {
@@ -22,22 +23,49 @@ auto WithoutHostPaths(const Seal& seal, const Work& work) {
   }
 }
 
+/// Null for a file that is not in a bucket.
+gateway::RemoteFile* RemoteOf(duckdb::FileHandle& file) {
+  auto* const remote = dynamic_cast<RemoteHandle*>(&file);
+  return remote != nullptr ? &remote->File() : nullptr;
+}
+
+/// The gateway's cache cannot tell a stale or damaged copy from a right one. So it is told when a check has failed, and
+/// `again` runs on what the bucket has.
+template <class Work, class Again>
+auto OnceMoreIfCached(gateway::RemoteFile* remote, const Work& work, const Again& again) {
+  try {
+    return work();
+  } catch (const KeyUnavailable&) {
+    throw;
+  } catch (const Error&) {
+    if (remote == nullptr || !remote->Forget()) throw;
+  }
+  return again();
+}
+
 /// A file of any of DuckDB's file systems.
 class StoredFile final : public Source {
  public:
   StoredFile(duckdb::FileHandle& file, uint64_t size, Counters& counters)
-      : file_(file), size_(size), counters_(counters) {}
+      : file_(file), remote_(RemoteOf(file)), size_(size), counters_(counters) {}
+
+  gateway::RemoteFile* Remote() const { return remote_; }
 
   uint64_t Size() const override { return size_; }
   void Read(char* out, uint64_t size, uint64_t offset) override {
     if (size == 0) return;
-    file_.file_system.Read(file_, out, static_cast<int64_t>(size), offset);
+    if (remote_ != nullptr) {
+      remote_->Read(out, size, offset);  // Its errors stay ours, which an analyst may see.
+    } else {
+      file_.file_system.Read(file_, out, static_cast<int64_t>(size), offset);
+    }
     counters_.file_reads++;
     counters_.bytes_read += size;
   }
 
  private:
   duckdb::FileHandle& file_;
+  gateway::RemoteFile* remote_;
   uint64_t size_;
   Counters& counters_;
 };
@@ -115,6 +143,7 @@ class DecryptingHandle final : public OwnHandle {
         stored_(std::move(stored)),
         source_(*stored_, stored_size, seal_.counters),
         view_(std::move(view)),
+        read_ahead_(*view_),
         version_(std::move(version)) {}
 
   uint64_t Size() override { return view_->Size(); }
@@ -129,7 +158,10 @@ class DecryptingHandle final : public OwnHandle {
     if (seal_.ring.Revocations() != revocations_) {
       throw Error("a key was removed or replaced while the file was open. Run the query again");
     }
-    seal_.counters.bytes_decrypted += WithoutHostPaths(seal_, [&] { return view_->Read(source_, out, size, offset); });
+    gateway::RemoteFile* const remote = source_.Remote();
+    if (remote != nullptr) remote->Expect(read_ahead_.After({offset, offset + size}));
+    const auto read = [&] { return WithoutHostPaths(seal_, [&] { return view_->Read(source_, out, size, offset); }); };
+    seal_.counters.bytes_decrypted += OnceMoreIfCached(remote, read, read);
   }
 
   bool IsOnDisk() override { return stored_->file_system.OnDiskFile(*stored_); }
@@ -143,6 +175,7 @@ class DecryptingHandle final : public OwnHandle {
   Handle stored_;
   StoredFile source_;
   parquet::ViewCache::View view_;
+  parquet::ReadAhead read_ahead_;
   std::string version_;
 };
 
@@ -167,6 +200,7 @@ std::pair<uint64_t, std::string> FindEnd(duckdb::FileHandle& file, Counters& cou
     return std::pair(size, parquet::ReadTail(source));
   };
   const uint64_t reported = file.file_system.GetFileSize(file);
+  if (RemoteOf(file) != nullptr) return with_tail(reported);
   try {
     auto end = with_tail(reported);
     if (EndsWith(end.second, parquet::kEncryptedMagic) || EndsWith(end.second, parquet::kPlainMagic)) return end;
@@ -175,22 +209,30 @@ std::pair<uint64_t, std::string> FindEnd(duckdb::FileHandle& file, Counters& cou
   return with_tail(SizeByReading(file, reported));
 }
 
+/// Null if there is no such file.
+Handle OpenAt(const Opening& opening, const std::string& path, const FileOpenFlags& flags) {
+  if (!gateway::Client::Serving(path)) {
+    return opening.files.OpenInner(path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS, opening.opener);
+  }
+  auto file = gateway::RemoteFile::Open(path, gateway::Mode::kCached);
+  if (!file) return nullptr;
+  file->MayMoveTo(opening.listed.aside_path);
+  return duckdb::make_uniq<RemoteHandle>(path, flags, std::move(file));
+}
+
 /// A change that was undone moves a file back, so its usual place is tried once more.
 Handle OpenListed(const Opening& opening, const FileOpenFlags& flags) {
   for (const std::string& path : {opening.listed.host_path, opening.listed.aside_path, opening.listed.host_path}) {
-    Handle stored = opening.files.OpenInner(path, flags | FileOpenFlags::FILE_FLAGS_NULL_IF_NOT_EXISTS, opening.opener);
-    if (stored) return stored;
+    if (Handle stored = OpenAt(opening, path, flags)) return stored;
   }
   throw Error("the dataset's catalog lists it, but it is missing. Restore it from a trusted copy");
 }
 
-Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
-  const bool is_listed = opening.listed.file != nullptr;
-  Handle stored = is_listed ? OpenListed(opening, flags) : opening.files.OpenInner(file, flags, opening.opener);
-  if (!stored) return stored;
+/// Takes `stored` only if it does not throw.
+Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) {
   if (!stored->CanSeek()) {
     if (opening.require_authenticated) opening.Refuse("it is not a regular file");
-    return stored;
+    return std::move(stored);
   }
   Seal& seal = opening.files.State();
   const auto end = FindEnd(*stored, seal.counters);
@@ -198,15 +240,26 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
   const std::string& tail = end.second;
   std::string version = opening.Version(source, tail);
   auto view = seal.views.Get(opening.host_path + '\0' + version, [&] { return opening.BuildView(source, tail); });
-  if (!view) return stored;
+  if (!view) return std::move(stored);
   if (opening.files.Setting(opening.opener, "parquet_metadata_cache") == "true" &&
       opening.files.Setting(opening.opener, "validate_external_file_cache") != "VALIDATE_ALL") {
     throw Error(
         "an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
         "RESET validate_external_file_cache");
   }
-  return duckdb::make_uniq<DecryptingHandle>(file.path, opening, std::move(stored), source.Size(), std::move(view),
+  return duckdb::make_uniq<DecryptingHandle>(name, opening, std::move(stored), source.Size(), std::move(view),
                                              std::move(version));
+}
+
+Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) {
+  const bool is_listed = opening.listed.file != nullptr;
+  Handle stored = is_listed ? OpenListed(opening, flags) : opening.files.OpenInner(file, flags, opening.opener);
+  if (!stored) return stored;
+  const auto as_plain = [&] { return AsPlain(opening, file.path, stored); };
+  return OnceMoreIfCached(RemoteOf(*stored), as_plain, [&] {
+    stored = OpenListed(opening, flags);
+    return as_plain();
+  });
 }
 
 std::string AadPrefixOf(SealedFileSystem& files, Opener opener) {

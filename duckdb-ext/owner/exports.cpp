@@ -1,6 +1,9 @@
 #include <cstdlib>
 
 #include "crypto/encoding.hpp"
+#include "dataset/catalog_json.hpp"
+#include "dataset/stored_ranges.hpp"
+#include "gateway/client.hpp"
 #include "keys/key_file.hpp"
 #include "owner/session.hpp"
 #include "parquet/encryptor.hpp"
@@ -68,10 +71,16 @@ Json ReadPlain(Session& session, const Json& request) {
   return {};
 }
 
+Json UseGateway(Bytes ticket) {
+  gateway::Client::Use(gateway::Ticket::Parse(ticket));
+  return {};
+}
+
 Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "load_keys") return LoadKeys(session, input);
   if (operation == "catalog_key") return DescribeKey(CatalogKeyMaterial(input));
   if (operation == "unseal_catalog") return Json::parse(UnsealCatalog(input, *session.ring.Current().keys));
+  if (operation == "use_gateway") return UseGateway(input);
   if (operation == "cancel") return session.cancelled = true;
   const Json request = Json::parse(input);
   if (operation == "describe") return Describe(session, request);
@@ -81,6 +90,9 @@ Json Dispatch(Session& session, std::string_view operation, Bytes input) {
   if (operation == "read_plain") return ReadPlain(session, request);
   if (operation == "close_plain") return session.open_files.erase(request.at("number").get<uint64_t>());
   if (operation == "rewrap") return Rewrap(session, request);
+  if (operation == "seal_ranges") {
+    return SealRanges(ParseCatalogFile(request.at("listed")), request.at("ranges"), *session.ring.Current().keys);
+  }
   if (operation == "seal_catalog") {
     return Base64(SealCatalog(request.dump(), request.at("key"), *session.ring.Current().keys, session.wrapper));
   }

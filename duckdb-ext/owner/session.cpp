@@ -1,22 +1,21 @@
 #include "owner/session.hpp"
 
-#include <filesystem>
-
 #include "crypto/encoding.hpp"
 #include "dataset/catalog_json.hpp"
+#include "dataset/stored_files.hpp"
 
 namespace duckseal::owner {
 
 RequestedFile::RequestedFile(Session& session, const Json& request)
     : keys_(session.ring.Current().keys),
-      stored_(request.at("path"), O_RDONLY),
-      trailer_(parquet::ReadTrailer(stored_)) {
+      stored_(OpenStored(request.at("path"))),
+      trailer_(parquet::ReadTrailer(*stored_)) {
   options_.aad_prefix = FromHex(request.value("aad_prefix", "")).value().Reveal();
-  options_.external_material = [path = ExternalMaterialPath(stored_.Path())]() -> std::optional<std::string> {
-    if (!std::filesystem::exists(path)) return std::nullopt;
-    HostFile file(path, O_RDONLY);
-    if (file.Size() > kLargestExternalMaterial) throw Damaged("its external key material is larger than 64 MiB");
-    return file.ReadString(file.Size(), 0);
+  options_.external_material = [path = ExternalMaterialPath(request.at("path"))]() -> std::optional<std::string> {
+    if (!IsStored(path)) return std::nullopt;
+    const std::unique_ptr<Source> file = OpenStored(path);
+    if (file->Size() > kLargestExternalMaterial) throw Damaged("its external key material is larger than 64 MiB");
+    return file->ReadString(file->Size(), 0);
   };
   if (request.contains("listed")) {
     listed_ = ParseCatalogFile(request["listed"]);

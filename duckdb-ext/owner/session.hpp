@@ -32,7 +32,7 @@ class RequestedFile {
  public:
   RequestedFile(Session& session, const Json& request);
 
-  HostFile& Stored() { return stored_; }
+  Source& Stored() { return *stored_; }
   const parquet::Trailer& Trailer() const { return trailer_; }
   const parquet::FooterOptions& Options() const { return options_; }
   const std::string& AadPrefix() const { return options_.aad_prefix; }
@@ -41,7 +41,7 @@ class RequestedFile {
 
  private:
   std::shared_ptr<const KeySet> keys_;
-  HostFile stored_;
+  std::unique_ptr<Source> stored_;
   parquet::Trailer trailer_;
   std::optional<Catalog::File> listed_;
   parquet::FooterOptions options_;

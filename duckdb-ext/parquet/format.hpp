@@ -2,6 +2,7 @@
 
 // The field ids and constants of Parquet's metadata that duckseal touches, under the specification's names.
 
+#include "base/io.hpp"
 #include "parquet/thrift.hpp"
 
 namespace duckseal::parquet {
@@ -56,14 +57,6 @@ struct Repetition { enum : int64_t { kRequired = 0, kRepeated = 2 }; };
 struct Codec { enum : int64_t { kUncompressed = 0, kSnappy = 1, kZstd = 6 }; };
 struct Encoding { enum : int64_t { kRle = 3 }; };
 // clang-format on
-
-struct Span {
-  uint64_t start = 0;
-  uint64_t end = 0;
-
-  uint64_t Size() const { return end - start; }
-  bool Empty() const { return start == end; }
-};
 
 /// Where a column chunk's pages lie. Writers put 0 for the offset of a kind of page that the chunk lacks.
 inline Span PagesOf(const thrift::Struct& meta) {

@@ -149,6 +149,30 @@ uint64_t PlainView::MemoryUsed() const {
          regions_.capacity() * sizeof(Region) + column_names_.size() * 2 * sizeof(std::string);
 }
 
+std::vector<PlainView::Region>::const_iterator PlainView::RegionFrom(uint64_t offset) const {
+  return std::partition_point(regions_.begin(), regions_.end(), [&](const Region& r) { return r.span.end <= offset; });
+}
+
+std::optional<std::pair<size_t, size_t>> PlainView::ChunksFilling(Span span) const {
+  if (span.Empty() || regions_.empty() || span.end > regions_.back().span.end) return std::nullopt;
+  const Region& first = *RegionFrom(span.start);
+  const Region& last = *RegionFrom(span.end - 1);
+  const bool is_whole = first.content == Content::kPages && first.span.start == span.start &&
+                        last.content == Content::kPages && last.span.end == span.end && first.chunk <= last.chunk;
+  if (!is_whole || chunks_[first.chunk].place.row_group != chunks_[last.chunk].place.row_group) return std::nullopt;
+  return std::pair(first.chunk, last.chunk);
+}
+
+Span PlainView::IndexesFrom(uint64_t offset, uint64_t most) const {
+  Span span{offset, offset};
+  for (auto region = RegionFrom(offset); region != regions_.end(); ++region) {
+    const bool is_index = region->content != Content::kPages && region->content != Content::kStored;
+    if (!is_index || region->span.start > span.end || region->span.end - offset > most) break;
+    span.end = region->span.end;
+  }
+  return span;
+}
+
 uint64_t PlainView::Read(Source& file, char* out, uint64_t size, uint64_t offset) const {
   if (offset > Size() || size > Size() - offset) throw Damaged("a read reaches past the end of the file");
   const Request request{{offset, offset + size}, out};
@@ -162,9 +186,7 @@ uint64_t PlainView::Read(Source& file, char* out, uint64_t size, uint64_t offset
   Window window(file, std::min(request.span.end, data_end_));
   uint64_t decrypted = 0;
   uint64_t filled = offset;
-  auto region =
-      std::partition_point(regions_.begin(), regions_.end(), [&](const Region& r) { return r.span.end <= offset; });
-  for (; region != regions_.end() && region->span.start < request.span.end; ++region) {
+  for (auto region = RegionFrom(offset); region != regions_.end() && region->span.start < request.span.end; ++region) {
     request.Zero({filled, region->span.start});
     decrypted += ReadRegion(file, window, *region, request);
     filled = region->span.end;

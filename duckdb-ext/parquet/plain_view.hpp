@@ -33,6 +33,13 @@ class PlainView {
   bool SawPlainLevels() const { return cipher_.saw_plain_levels; }
   uint64_t MemoryUsed() const;
 
+  /// Those that can be read, row group by row group.
+  const std::vector<EncryptedChunk>& Chunks() const { return chunks_; }
+  /// The first and last of them in the span, if it begins and ends with whole chunks of one row group.
+  std::optional<std::pair<size_t, size_t>> ChunksFilling(Span span) const;
+  /// The indexes and Bloom filters that follow each other from the one at `offset`, as far as they fit in `most` bytes.
+  Span IndexesFrom(uint64_t offset, uint64_t most) const;
+
  private:
   enum class Content : uint8_t { kStored, kPages, kColumnIndex, kOffsetIndex, kBloomFilter };
 
@@ -48,6 +55,8 @@ class PlainView {
   void AddChunk(Chunk& chunk, uint64_t rows, const Leaf& leaf);
   void Lock(Chunk& chunk, uint64_t rows, const Leaf& leaf, const std::string& reason);
   void SettleRegions();
+  /// The first that ends after `offset`.
+  std::vector<Region>::const_iterator RegionFrom(uint64_t offset) const;
   uint64_t ReadRegion(Source& file, Window& window, const Region& region, const Request& request) const;
   ChunkReader::Position FindPage(Source& file, uint32_t chunk, uint64_t offset) const;
 

@@ -38,6 +38,15 @@ void WithholdKeys(const Rights& rights, const KeySet& all_keys, parquet::FileKey
   }
 }
 
+/// Skipping a file would tell of its range, so a role keeps only those of the columns that it may read in every file.
+void WithholdRanges(const Rights& rights, Catalog::Table& table) {
+  for (auto column = table.ranges.begin(); column != table.ranges.end();) {
+    const std::set<std::string>& needed = column->second->key_ids;
+    const bool has_keys = std::includes(rights.keys.begin(), rights.keys.end(), needed.begin(), needed.end());
+    column = has_keys && !table.hidden.Has(column->first) ? std::next(column) : table.ranges.erase(column);
+  }
+}
+
 /// Whether `file` withholds a column's key that `earlier` has.
 bool WithholdsMore(const Catalog::File& file, const Catalog::File& earlier) {
   return std::any_of(file.keys.columns.begin(), file.keys.columns.end(), [&](const auto& column) {
@@ -75,6 +84,7 @@ Grant::Grant(const Catalog& whole, const KeySet& all_keys, const std::string& ro
     table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_hidden), table.columns.end());
     if (table.columns.empty()) throw Error("role " + Quoted(role) + " has the key of no column of " + Quoted(name));
     for (auto& [path, file] : table.files) WithholdKeys(rights, all_keys, file.keys, keys);
+    WithholdRanges(rights, table);
   }
 }
 

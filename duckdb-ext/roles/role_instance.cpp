@@ -1,7 +1,5 @@
 #include "roles/role_instance.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -9,6 +7,7 @@
 #include "base/text.hpp"
 #include "crypto/encoding.hpp"
 #include "crypto/openssl.hpp"
+#include "dataset/stored_files.hpp"
 #include "roles/functions.hpp"
 #include "roles/names.hpp"
 #include "roles/value_limits.hpp"
@@ -94,13 +93,19 @@ void RoleInstance::Advance(const Grant& grant) {
 
 /// A catalog may reach the host before its files do. The role then stays where it is, and no query fails.
 void RoleInstance::RequireFiles(const Catalog& catalog, const Catalog& earlier) const {
-  const auto exists = [](const std::string& path) { return access(path.c_str(), F_OK) == 0; };
   for (const auto& [name, table] : catalog.tables) {
     const auto before = earlier.tables.find(name);
+    std::vector<std::string> added;
+    std::vector<std::string> usual_places;
     for (const auto& [path, file] : table.files) {
       if (before != earlier.tables.end() && before->second.files.count(path) > 0) continue;
+      added.push_back(path);
+      usual_places.push_back(Datasets::PathsOf(resources_.dataset_folder, table, path)[0]);
+    }
+    ExpectListed(usual_places);
+    for (const std::string& path : added) {
       const auto places = Datasets::PathsOf(resources_.dataset_folder, table, path);
-      if (std::any_of(places.begin(), places.end(), exists)) continue;
+      if (std::any_of(places.begin(), places.end(), IsListedStored)) continue;
       throw Error("the server's copy of table " + Quoted(name) + " lacks the file " + Quoted(path));
     }
   }

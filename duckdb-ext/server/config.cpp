@@ -55,4 +55,12 @@ void Config::MoveTo(const std::string& address) {
   if (host.size() > 2 && host.front() == '[' && host.back() == ']') host = host.substr(1, host.size() - 2);
 }
 
+bool Config::IsInBucket() const { return StartsWith(capacity.each_role.dataset_folder, "gateway://"); }
+
+std::string Config::TicketPath(const char* gateway_port) const {
+  const auto number = ParseUnsigned(gateway_port != nullptr ? gateway_port : "");
+  if (!number) throw Error("this server's data are in a bucket. Start it with `duckseal run`, which starts a gateway");
+  return capacity.each_role.spill_folder + "/duckseal-" + std::to_string(*number) + ".gateway";
+}
+
 }  // namespace duckseal::server

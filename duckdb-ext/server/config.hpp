@@ -25,6 +25,10 @@ struct Config {
   static Config Parse(Bytes json);
   /// Takes IP:PORT. The host decides which connections arrive in any case, so replicas' addresses are not measured.
   void MoveTo(const std::string& address);
+
+  bool IsInBucket() const;
+  /// Takes the gateway's port, which may be null. The host gets to choose a number, and no other part of the path.
+  std::string TicketPath(const char* gateway_port) const;
 };
 
 }  // namespace duckseal::server

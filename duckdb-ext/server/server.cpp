@@ -215,6 +215,7 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
                         const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
     if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
+    if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
     config.capacity.each_role.add_catalog_functions = postgres::AddCatalogFunctions;
     config.capacity.each_role.add_catalog = postgres::AddCatalog;
     Serve(config);

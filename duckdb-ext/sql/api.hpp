@@ -20,6 +20,10 @@ std::vector<std::vector<std::string>> TextRows(cxx::Connection& connection, cons
 /// Reads a whole file through the connection's file system, so that its access settings apply.
 Secret ReadWholeFile(cxx::Context& context, const std::string& path, uint64_t largest);
 
+/// Has the whole process read buckets through the gateway of that ticket. Returns the folders that it serves.
+std::vector<std::string> UseGateway(cxx::Context& context, const std::string& ticket_path);
+
+void RegisterGateway(cxx::Extension& extension, cxx::Factory& factory);
 void RegisterKeyFunctions(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
 void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);
 void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<Seal>& seal);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "dataset/ranges.hpp"
+#include "duckdb/common/multi_file/multi_file_reader.hpp"
+
+namespace duckseal {
+
+/// What a scan's filters require of each column, by its name. Whatever is not understood requires nothing.
+std::map<std::string, Condition> ConditionsOf(const duckdb::MultiFileDynamicPushdownInfo& scan);
+
+}  // namespace duckseal
