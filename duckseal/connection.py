@@ -11,7 +11,11 @@ from duckseal import resident as resident_tables
 from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.processes import in_memory
 from duckseal.quoting import sql_string
+from duckseal.storage import locations
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 
 if TYPE_CHECKING:
     import psycopg
@@ -34,23 +38,27 @@ def connect(
     """Returns an ordinary DuckDB connection that reads encrypted Parquet with the keys in the file `keys`.
 
     `dataset` is a folder whose tables appear by name, and `digest` pins its catalog. `data` names folders of other
-    files whose master keys are in Vault. `database`, `read_only` and `config` are those of `duckdb.connect`.
+    files that are in a bucket, or whose master keys are in Vault. Both take s3://, gs:// and az:// URLs.
+    `database`, `read_only` and `config` are those of `duckdb.connect`.
     `resident` names tables of the dataset, or "*" for all, to load into encrypted storage that is faster to query.
     """
     if digest is not None and dataset is None:
         raise DucksealError("A digest pins a dataset's catalog. Give the dataset too.")
     ring = KeyRing(None if keys is None else Path(keys))
     folders = [data] if isinstance(data, str | os.PathLike) else data
-    ring.fetch_for_folders(Path(folder) for folder in folders)
-    catalogs = [] if dataset is None else [catalog.load_with_keys(Path(dataset), ring, digest)]
+    others, place = [*map(locations.parse, folders)], None if dataset is None else locations.parse(dataset)
+    ring.fetch_for_folders(others)
+    catalogs = [] if place is None else [catalog.load_with_keys(place, ring, digest)]
+    for folder in filter(None, (place, *others)):
+        gateway.reach(folder)
     to_load = resident_tables.choose([resident] if isinstance(resident, str) else resident, catalogs)
     config = {**_writable_temp_directory(str(database)), **(config or {})}
     connection = open_with(ring, str(database), read_only=read_only, config=config)
-    if dataset is not None:
+    if place is not None:
         # Temporary views are hidden from cursors, and others would be stored in a database file.
         is_temporary = str(database) != ":memory:"
         with resident_tables.showing_progress(to_load) as report:
-            sql = open_dataset_sql(Path(dataset), digest, temporary=is_temporary, resident=to_load, report=report)
+            sql = open_dataset_sql(place, digest, temporary=is_temporary, resident=to_load, report=report)
             _execute_interruptibly(connection, sql)
     return connection
 
@@ -121,10 +129,13 @@ def open_with(
 def load_keys(connection: "DuckDBPyConnection", ring: KeyRing) -> None:
     with ring.as_file() as path:
         connection.execute("CALL duckseal_load_keys(?)", [str(path)]).fetchall()
+    if ticket := gateway.ticket():
+        with in_memory("duckseal-ticket", ticket) as path:
+            connection.execute("CALL duckseal_use_gateway(?)", [str(path)]).fetchall()
 
 
 def open_dataset_sql(
-    folder: Path,
+    folder: Location,
     digest: str | None,
     *,
     temporary: bool = True,

@@ -6,10 +6,9 @@ import io
 import json
 import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any
 
-from duckseal import installed
+from duckseal import installed, threads
 from duckseal.errors import DucksealError
 
 
@@ -58,19 +57,7 @@ class Session:
     def run_all(
         self, tasks: Sequence[Callable[[], object]], workers: int, tick: Callable[[], None] = lambda: None
     ) -> None:
-        """Makes long calls on other threads, so that a signal or the first error stops them all at once."""
-        with ThreadPoolExecutor(workers) as pool:
-            pending = {pool.submit(task) for task in tasks}
-            try:
-                while pending:
-                    done, pending = wait(pending, 0.25, FIRST_EXCEPTION)
-                    for future in done:
-                        future.result()
-                    tick()
-            except BaseException:
-                self.call("cancel", b"", "")
-                pool.shutdown(cancel_futures=True)
-                raise
+        threads.run_all(tasks, workers, tick, lambda: self.call("cancel", b"", ""))
 
 
 class PlainFile(io.RawIOBase):

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PR_SET_PDEATHSIG = 1
@@ -26,6 +26,18 @@ def die_with_parent() -> None:
 
 def exit_status(returncode: int) -> int:
     return returncode if returncode >= 0 else 128 - returncode
+
+
+@contextmanager
+def in_memory(name: str, content: bytes) -> Iterator[Path]:
+    """A path from which this user's processes can read `content`. It is on no disk, and vanishes with us."""
+    descriptor = os.memfd_create(name)
+    try:
+        os.fchmod(descriptor, 0o600)
+        os.write(descriptor, content)
+        yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
 
 
 class ShellEnded(Exception):

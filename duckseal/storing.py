@@ -9,6 +9,7 @@ from duckseal.connection import StrPath
 from duckseal.data.request import Request, Stored
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.storage import locations
 
 
 def _names(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -42,9 +43,9 @@ def encrypt(
 ) -> Stored:
     """Stores `source` encrypted, in a .parquet file or as a table of a dataset. No plaintext touches a disk.
 
-    `source` is a pyarrow table or dataset, a pandas or Polars data frame, a DuckDB relation, or a path. `column_keys`
-    maps each key id to its columns. The other keywords are the options of `duckseal encrypt`. The result has `rows` and
-    `notes`, and for a dataset its new `revision` and `digest`.
+    `source` is a pyarrow table or dataset, a pandas or Polars data frame, a DuckDB relation, or a path or URL.
+    `column_keys` maps each key id to its columns. The other keywords are the options of `duckseal encrypt`. The result
+    has `rows` and `notes`, and for a dataset its new `revision` and `digest`.
     """
     from duckseal.data import encrypt as command
 
@@ -61,4 +62,4 @@ def encrypt(
         drop_column_keys=_names(drop_column_keys),
     )
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
-    return command.encrypt(source, Path(dest), request, KeyRing(Path(keys)))
+    return command.encrypt(source, locations.parse(dest), request, KeyRing(Path(keys)))

@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 from duckseal.errors import DucksealError, suggest
 from duckseal.quoting import toml_key, toml_value
 from duckseal.sizes import MIB, parse_size
+from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
 AUTO = "auto"
 
@@ -71,6 +73,13 @@ class Table:
         if not all(isinstance(item, str) and item and "\0" not in item for item in values):
             self.refuse(name, 'It takes text in quotes, or a list such as ["a", "b"].')
         return values
+
+    def location(self, name: str, text: str, beside: Path) -> Location:
+        """`text` is the setting's value, or one of them. A URL may have a password, so it is not quoted."""
+        try:
+            return locations.parse(text, beside)
+        except DucksealError as error:
+            raise DucksealError(f"{self.where}: {toml_key(name)}: {error}") from None
 
     def choice(self, name: str, choices: Collection[str], default: str) -> str:
         value = self.values.get(name, default)

@@ -23,6 +23,7 @@ from duckseal.deploy.manifest import Session
 from duckseal.deploy.plan import Plan
 from duckseal.processes import PipedShell, ShellEnded, die_with_parent, prctl
 from duckseal.quoting import glob_literal, sql_name, sql_string
+from duckseal.storage.locations import Location
 
 PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
 DATABASE = "_tables.duckdb"
@@ -40,10 +41,12 @@ class Failure(Exception):
 class Tables:
     """The files that a configuration reads."""
 
-    folder: Path
+    folder: Location
     names: list[str]
     keys: Path | None
     is_dataset: bool = False
+    # Where the gateway keeps what it has fetched, if the folder is in a bucket.
+    cache: Path | None = None
 
     def scan(self, name: str, options: str = "") -> str:
         return f"read_parquet({sql_string(glob_literal(self.folder / name) + '/**/*.parquet')}{options})"
@@ -119,6 +122,7 @@ class ShellEngine(Engine):
 
     def _make_database(self, tables: Tables, timeout: float) -> None:
         """DuckDB's own plaintext file, in the same format as a store. It is kept beside the data."""
+        assert isinstance(tables.folder, Path)
         if (tables.folder / DATABASE).exists():
             return
         with durable.staging_folder(tables.folder) as staging:

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from duckseal.bench.engines import Tables
+
 
 def cpu_seconds(pids: Iterable[int]) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)  # What clock_getcpuclockid(3) computes.
@@ -26,11 +28,19 @@ def status_of(pid: int) -> dict[str, int]:
     }
 
 
-def evict(folder: Path, pids: Iterable[int]) -> None:
-    """Drops a folder's files, and the processes' scratch files, from the page cache. It needs no privilege."""
+def evict(tables: Tables, pids: Iterable[int]) -> None:
+    """Drops the tables' files and the processes' scratch files from the page cache, and a bucket's from the gateway's.
+
+    It needs no privilege.
+    """
     descriptors = (path for pid in pids for path in Path(f"/proc/{pid}/fd").iterdir())
     scratch = [path for path in descriptors if ".scratch" in path.resolve().name]
-    for path in (*folder.rglob("*.parquet"), *folder.glob("*.duckdb"), *scratch):
+    files = []
+    if isinstance(tables.folder, Path):
+        files = [*tables.folder.rglob("*.parquet"), *tables.folder.glob("*.duckdb")]
+    elif tables.cache is not None:
+        shutil.rmtree(tables.cache, ignore_errors=True)
+    for path in (*files, *scratch):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

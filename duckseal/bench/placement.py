@@ -11,6 +11,7 @@ from duckseal.deploy.settings import ServerSettings, Settings
 from duckseal.errors import DucksealError
 from duckseal.processes import prctl
 from duckseal.sizes import MIB
+from duckseal.storage.locations import Location
 
 PR_GET_SPECULATION_CTRL, PR_SET_SPECULATION_CTRL = 52, 53
 PR_SPEC_STORE_BYPASS, PR_SPEC_PRCTL, PR_SPEC_DISABLE = 0, 1, 4
@@ -22,7 +23,7 @@ def disable_store_bypass() -> None:
         raise OSError("cannot disable speculative store bypass")
 
 
-def plan_for(setup: Setup, host: Host, data: list[Path], spill: Path, server: ServerSettings | None = None) -> Plan:
+def plan_for(setup: Setup, host: Host, data: list[Location], spill: Path, server: ServerSettings | None = None) -> Plan:
     """Raises DucksealError with the reason for skipping it."""
     runtimes.choose(setup.runtime, host)
     if (

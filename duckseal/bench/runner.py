@@ -27,6 +27,7 @@ from duckseal.errors import DucksealError, warn
 from duckseal.keys.ring import KeyRing
 from duckseal.progress import Progress
 from duckseal.sizes import GIB, MIB, format_size
+from duckseal.storage.gateway.process import CACHE
 from duckseal.tables import format_table
 
 # Generating and writing one copy, for each core.
@@ -55,7 +56,7 @@ class Runner:
         self._answers: dict[float, dict[str, Rows]] = {}
 
     def _plan(self, setup: Setup) -> Plan:
-        folders = [self.store.root, *([self.sweep.paths["dataset"]] if self.sweep.paths else [])]
+        folders = [self.store.root, *([self.sweep.own.dataset] if self.sweep.own else [])]
         return placement.plan_for(setup, self.host, folders, self.store.root.parent / "spill")
 
     def _place(self, configuration: Configuration) -> Configuration:
@@ -159,7 +160,7 @@ class Runner:
     # Engines and answers
 
     def _tables(self, setup: Setup) -> Tables:
-        if not self.sweep.paths:
+        if not self.sweep.own:
             names = list(self.workload.parts(setup.sf))
             folder, is_dataset = self.store.folder(Copy.for_setup(setup)), setup.uses_store or setup.kind == "server"
             if is_dataset and not catalog.is_dataset(folder):
@@ -167,10 +168,10 @@ class Runner:
 
                 adopt(folder, KeyRing(self.store.key_file))
             return Tables(folder, names, self.store.key_file, is_dataset)
-        dataset, keys = self.sweep.paths["dataset"], self.sweep.paths["keys"]
+        dataset, keys = self.sweep.own.dataset, self.sweep.own.keys
         names = list(catalog.load(dataset, KeyRing(keys))[0].tables)
         if setup.encryption != "none":
-            return Tables(dataset, names, keys, is_dataset=True)
+            return Tables(dataset, names, keys, is_dataset=True, cache=self.store.root.parent / "spill" / CACHE)
         assert self._decrypted is not None
         return Tables(self._decrypted, names, None)
 
@@ -187,9 +188,9 @@ class Runner:
         """The reference answers, or else those of plaintext DuckDB, which are kept beside generated data."""
         queries = self._queries(sf)
         setup = self._plaintext_setup(self._first_at(sf))
-        if self.sweep.paths and self._decrypted is None:  # The user's data are decrypted only if the sweep asks.
+        if self.sweep.own and self._decrypted is None:  # The user's data are decrypted only if the sweep asks.
             setup = Setup()
-        cache = self._tables(setup).folder / "_answers.json" if self.workload.parts(sf) else None
+        cache = self.store.folder(Copy.for_setup(setup)) / "_answers.json" if self.workload.parts(sf) else None
         known: dict[str, Rows] = json.loads(cache.read_text()) if cache and cache.exists() else {}
         expected = {name: self.workload.reference(name, sf) or known.get(sql) for name, sql in queries.items()}
         if missing := [name for name, rows in expected.items() if rows is None]:
@@ -315,12 +316,12 @@ class Runner:
             durable.locked(out, f"Another sweep is writing to {out}. Wait for it, or use --out."),
             ExitStack() as cleanup,
         ):
-            if self.sweep.paths and any(each.setup.encryption == "none" for each in self.runnable):
+            if self.sweep.own and any(each.setup.encryption == "none" for each in self.runnable):
                 from duckseal.data.decrypt import decrypt
 
                 scratch = cleanup.enter_context(durable.staging_folder(self.store.root))
                 self._decrypted = scratch / "plain"
-                decrypt(str(self.sweep.paths["dataset"]), self._decrypted, KeyRing(self.sweep.paths["keys"]))
+                decrypt(str(self.sweep.own.dataset), self._decrypted, KeyRing(self.sweep.own.keys))
             description = json.loads(json.dumps(self._description()))
             rows = self._resume(out, description, restart)
             description |= {"command": command, "date": datetime.date.today().isoformat(), "finished": False}

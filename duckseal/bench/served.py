@@ -64,7 +64,7 @@ class ServerEngine(Engine):
             trust = Trust(
                 build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None
             )
-            started = launch.in_gramine(setup.runtime, plan, folder / "deployment")
+            started = self.cleanup.enter_context(launch.in_gramine(setup.runtime, plan, folder / "deployment"))
         self.address, self.trust = address, trust
         process = subprocess.Popen(
             started.command,

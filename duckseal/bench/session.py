@@ -80,7 +80,7 @@ class Participant:
                     self._run(engine, queries, expected)
                 return self._row(step, phase, **counts)
             if phase == "cold":
-                observe.evict(self.tables.folder, engine.pids)
+                observe.evict(self.tables, engine.pids)
             before, cpu_before = engine.counters(), observe.cpu_seconds(engine.pids)
             seconds = self._run(engine, queries, expected)
             cpu = observe.cpu_seconds(engine.pids) - cpu_before

@@ -10,6 +10,7 @@ from typing import Any
 from duckseal import installed
 from duckseal.deploy import allocators, runtimes
 from duckseal.errors import DucksealError, suggest
+from duckseal.storage.locations import Location
 from duckseal.toml_files import Table
 
 WORKLOADS = ("tpch", "operators", "probe", "sql")
@@ -63,6 +64,18 @@ class Configuration:
 
 
 @dataclass(frozen=True)
+class OwnData:
+    queries: Path
+    dataset: Location
+    keys: Path
+
+    @classmethod
+    def of(cls, top: Table, beside: Path) -> "OwnData":
+        dataset = top.location("dataset", top.text("dataset"), beside)
+        return cls(beside / top.text("queries"), dataset, beside / top.text("keys"))
+
+
+@dataclass(frozen=True)
 class Sweep:
     name: str
     title: str
@@ -74,8 +87,8 @@ class Sweep:
     timeout: int
     cold: bool
     only: list[str]
-    # For the "sql" workload: its queries, dataset and key file.
-    paths: dict[str, Path]
+    # For the "sql" workload.
+    own: OwnData | None
 
 
 def _scale(table: Table, name: str) -> float:
@@ -209,5 +222,5 @@ def load(path: Path, sf: float | None = None) -> Sweep:
         timeout=top.count("timeout") or 1800,
         cold=bool(top.flag("cold")),
         only=top.texts("only"),
-        paths={name: (path.parent / top.text(name)).absolute() for name in _PATHS if workload == "sql"},
+        own=OwnData.of(top, path.parent.absolute()) if workload == "sql" else None,
     )

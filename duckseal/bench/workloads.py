@@ -176,8 +176,8 @@ class OwnSql(Workload):
 
 
 def of(sweep: Sweep) -> Workload:
-    if sweep.workload == "sql":
-        return OwnSql(sweep.paths["queries"])
+    if sweep.own:
+        return OwnSql(sweep.own.queries)
     return {"tpch": Tpch(), "operators": Operators(), "probe": Probe()}[sweep.workload]
 
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from duckseal.deploy import runtimes
+from duckseal.errors import DucksealError
 from duckseal.sizes import MIB, parse_size
+from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -41,6 +44,13 @@ def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:
 
 def add_digest(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--digest", metavar="HEX", help="refuse the dataset unless its catalog has this digest")
+
+
+def location(text: str) -> Location:
+    try:
+        return locations.parse(text)
+    except DucksealError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def size(text: str) -> int:

@@ -5,7 +5,6 @@ import csv
 import io
 import json
 import os
-from pathlib import Path
 
 from duckseal.cli import arguments as shared
 from duckseal.data import aside, dataset, inspect
@@ -125,6 +124,9 @@ def _vacuum(arguments: argparse.Namespace) -> None:
         print(f"Deleted {counted(freed.files, 'old file')}, which freed {format_size(freed.size)}.")
     else:
         print(f"{arguments.dataset} has no old files to delete.")
+    if freed.revision:
+        print("Note: a command had not finished. If it is still running, it will ask to be run again.")
+        print(shared.revision_line(*freed.revision))
 
 
 def _decrypt(arguments: argparse.Namespace) -> None:
@@ -185,15 +187,22 @@ def add_commands(commands: shared.Commands) -> None:
         )
 
     def add_table(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("dataset", type=Path, metavar="DATASET")
+        parser.add_argument("dataset", type=shared.location, metavar="DATASET")
         parser.add_argument("table", metavar="TABLE")
         shared.add_keys(parser)
         shared.add_digest(parser)
         add_keep_old(parser)
 
     parser = shared.command(commands, "encrypt", _encrypt, "encrypt Parquet, CSV, JSON, Excel, Arrow or a DuckDB table")
-    parser.add_argument("source", metavar="SRC", help="a file, folder or glob, or - for standard input")
-    parser.add_argument("destination", type=Path, metavar="DEST", help="a .parquet file, or a dataset folder")
+    parser.add_argument(
+        "source", metavar="SRC", help="a file, folder or glob, here or in a bucket, or - for standard input"
+    )
+    parser.add_argument(
+        "destination",
+        type=shared.location,
+        metavar="DEST",
+        help="a .parquet file, or a dataset folder, here or in a bucket",
+    )
     add_common(parser)
     parser.add_argument("--key", required=True, metavar="ID", help="the key of the footer and all other columns")
     add_column_keys(parser)
@@ -221,7 +230,10 @@ def add_commands(commands: shared.Commands) -> None:
     parser = shared.command(commands, "decrypt", _decrypt, "write a plaintext copy of a file, folder or dataset")
     parser.add_argument("source", metavar="SRC")
     parser.add_argument(
-        "destination", type=Path, metavar="DEST", help="a .parquet, .csv, .tsv or .jsonl file, or a new folder"
+        "destination",
+        type=shared.location,
+        metavar="DEST",
+        help="a .parquet, .csv, .tsv or .jsonl file, or a new folder",
     )
     add_common(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace an existing file")
@@ -233,7 +245,9 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--json", action="store_true")
 
     parser = shared.command(commands, "adopt", _adopt, "catalog files that Spark or pyarrow encrypted")
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a folder of table folders, or one table's folder")
+    parser.add_argument(
+        "folder", type=shared.location, metavar="DIR", help="a folder of table folders, or one table's folder"
+    )
     add_common(parser)
     parser.add_argument("--key", metavar="ID", help="the key of a new catalog (default: the files' footer key)")
     parser.add_argument("--table", metavar="NAME", help="adopt only this table")
@@ -245,7 +259,9 @@ def add_commands(commands: shared.Commands) -> None:
 
     add_table(shared.command(commands, "drop", _drop, "remove a table and its files from a dataset"))
 
-    parser = shared.command(commands, "vacuum", _vacuum, "delete the files that --keep-old has left in a dataset")
-    parser.add_argument("dataset", type=Path, metavar="DATASET")
+    parser = shared.command(
+        commands, "vacuum", _vacuum, "delete what --keep-old or a killed command has left in a dataset"
+    )
+    parser.add_argument("dataset", type=shared.location, metavar="DATASET")
     shared.add_keys(parser)
     shared.add_digest(parser)

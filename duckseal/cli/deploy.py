@@ -30,6 +30,7 @@ from duckseal.deploy import (
 from duckseal.deploy.binaries import SGX_PAL
 from duckseal.deploy.plan import Plan, make_plan
 from duckseal.errors import DucksealError, warn
+from duckseal.storage import locations
 
 SETTINGS = Path("duckseal.toml")
 FOLDER = Path("deployment")
@@ -44,7 +45,10 @@ def _init(arguments: argparse.Namespace) -> None:
     if arguments.settings.exists():
         raise DucksealError(f"{arguments.settings} already exists. Edit it, or remove it first.")
     beside = arguments.settings.absolute().parent
-    data = [folder if Path(folder).is_absolute() else os.path.relpath(folder, beside) for folder in arguments.data]
+    data = [
+        str(folder) if folder == folder.absolute() else locations.as_written_in(beside, folder)
+        for folder in arguments.data
+    ]
     owner = os.path.relpath(arguments.owner, beside)
     durable.write_file(arguments.settings.absolute(), settings.template(arguments.kind, data or ["data"], owner))
     print(f"Wrote {arguments.settings}. Next: duckseal plan")
@@ -64,7 +68,7 @@ def _make_plan(
             "can attest."
         )
     if not arguments.host:
-        plan.warnings.extend(f"The data folder {path} does not exist." for path in chosen.data if not path.is_dir())
+        plan.warnings.extend(f"The data folder {path} does not exist." for path in chosen.folders if not path.is_dir())
     return plan
 
 
@@ -82,7 +86,7 @@ def _data_size(folders: list[Path]) -> int | None:
 def _plan(arguments: argparse.Namespace) -> None:
     chosen, facts = settings.load(arguments.settings), _host_to_plan_for(arguments)
     plan = _make_plan(arguments, chosen, facts)
-    print(summary.describe(plan, _data_size(plan.settings.data)))
+    print(summary.describe(plan, _data_size(plan.settings.folders)))
     if offer := numa.offer(plan, facts):
         print(f"\n{offer}")
 
@@ -102,8 +106,7 @@ def _build(arguments: argparse.Namespace) -> None:
         )
         if arguments.data and chosen.server:
             raise DucksealError(f"A server has one dataset. Set data in {arguments.settings} instead of --data.")
-        more = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100
-        chosen = dataclasses.replace(chosen, data=[*chosen.data, *more])
+        chosen = dataclasses.replace(chosen, data=[*chosen.data, *map(locations.absolute, arguments.data)])
         plan = _make_plan(arguments, chosen, _host_to_plan_for(arguments), runtime)
         # systemd refuses to start the unit without it. A lock file may be someone else's, so its folder is not made.
         if plan.settings.spill and not arguments.host:
@@ -116,7 +119,8 @@ def _build(arguments: argparse.Namespace) -> None:
         print("It matches the lock file.")
     if plan.settings.server and plan.settings.spill and not plan.settings.spill.is_dir():
         print(f"Create the spill folder {plan.settings.spill} on the host before you start the systemd unit.")
-    print(f"Start it with `duckseal run {arguments.folder}`, or with `gramine-{runtime} duckdb` in that folder.")
+    by_hand = "" if plan.settings.buckets else f", or with `gramine-{runtime} duckdb` in that folder"
+    print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")
 
 
 def _require_replicable(plan: Plan, deployment: Path, wanted: str) -> None:
@@ -204,8 +208,11 @@ def _run(arguments: argparse.Namespace) -> int:
         with launch.native_server(plan, folder) as started:
             return interactive.run(started.on(network), [])
     # Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment.
-    with durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True):
-        return interactive.run(launch.in_gramine(runtime, plan, folder).on(network), arguments.for_duckdb)
+    with (
+        durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True),
+        launch.in_gramine(runtime, plan, folder) as started,
+    ):
+        return interactive.run(started.on(network), arguments.for_duckdb)
 
 
 def _ip_and_port(text: str) -> addresses.Address:
@@ -219,7 +226,14 @@ def add_commands(commands: shared.Commands) -> None:
         parser.add_argument("--settings", type=Path, default=SETTINGS, metavar="FILE", help=f"default: {SETTINGS}")
 
     def add_data(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--data", action="append", default=[], metavar="DIR", help="a folder of encrypted files")
+        parser.add_argument(
+            "--data",
+            type=shared.location,
+            action="append",
+            default=[],
+            metavar="DIR",
+            help="a folder of encrypted files, here or in a bucket",
+        )
 
     def add_planning(parser: argparse.ArgumentParser) -> None:
         add_settings(parser)

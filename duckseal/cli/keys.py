@@ -1,7 +1,6 @@
 """`duckseal keys`."""
 
 import argparse
-from pathlib import Path
 
 from duckseal.cli import arguments as shared
 from duckseal.data import aside
@@ -47,7 +46,7 @@ def add_commands(commands: shared.Commands) -> None:
     shared.add_keys(parser)
     shared.add_keys(shared.command(keys, "list", _list, "show the ids and fingerprints in a key file"))
     parser = shared.command(keys, "rotate", _rotate, "move a dataset to a new master key or Vault key version")
-    parser.add_argument("dataset", type=Path, metavar="DATASET")
+    parser.add_argument("dataset", type=shared.location, metavar="DATASET")
     shared.add_keys(parser)
     parser.add_argument("--from", dest="old", metavar="ID", help="the key to replace, if the dataset has several")
     parser.add_argument("--to", dest="new", metavar="ID", help="the new key (default: the latest version in Vault)")

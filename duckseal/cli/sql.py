@@ -2,7 +2,6 @@
 
 import argparse
 import itertools
-import os
 from pathlib import Path
 
 from duckseal import resident
@@ -18,6 +17,8 @@ from duckseal.deploy.settings import Settings
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.quoting import dot_argument
+from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
 # DuckDB's options whose next argument is a value, even if it starts with two dashes, as a SQL comment does.
 _DUCKDB_TAKES_VALUE = {"-c", "-s", "-cmd", "-f", "-init", "-newline", "-nullvalue", "-separator", "-storage-version"}
@@ -31,6 +32,7 @@ _OWN_OPTIONS = {
     "--digest",
     "--server",
     "--memory",
+    "--cache-size",
     "--resident",
 }
 
@@ -65,8 +67,8 @@ def _after_ours(arguments: list[str]) -> list[str]:
     return ["-no-init", "-cmd", f".read {dot_argument(arguments[at + 1])}", *arguments[:at], *arguments[at + 2 :]]
 
 
-def _refuse_same_names(catalogs: dict[Path, catalog.Catalog]) -> None:
-    owners = ByName[Path]()
+def _refuse_same_names(catalogs: dict[Location, catalog.Catalog]) -> None:
+    owners = ByName[Location]()
     for dataset, found in catalogs.items():
         for table in found.tables:
             if table in owners:
@@ -86,10 +88,10 @@ def _sql(arguments: argparse.Namespace) -> int:
         raise DucksealError("--digest pins a dataset's catalog. Give --dataset too, once.")
     facts = host.probe(with_gramine=arguments.runtime != "native")
     runtime = runtimes.choose(arguments.runtime, facts)
-    folders = [Path(os.path.abspath(folder)) for folder in arguments.data]  # noqa: PTH100 - links keep their names
+    folders = [locations.absolute(folder) for folder in arguments.data]
     ring = KeyRing(arguments.keys)
     ring.fetch_for_folders(folders)
-    datasets = dict.fromkeys(Path(os.path.abspath(folder)) for folder in arguments.dataset)  # noqa: PTH100
+    datasets = dict.fromkeys(map(locations.absolute, arguments.dataset))
     catalogs = {dataset: catalog.load_with_keys(dataset, ring, arguments.digest) for dataset in datasets}
     _refuse_same_names(catalogs)
     to_load = resident.choose(arguments.resident, catalogs.values())
@@ -98,6 +100,7 @@ def _sql(arguments: argparse.Namespace) -> int:
         memory=arguments.memory,
         allocator=arguments.allocator,
         numa_node=arguments.numa_node,
+        cache_size=arguments.cache_size,
     )
     plan = make_plan(settings, facts, runtime=runtime, force=arguments.force, one_run=True)
     with ring.as_file() as keys, resident.showing_progress(to_load) as report:
@@ -126,10 +129,23 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--force", action="store_true", help="accept a size that does not fit")
     parser.add_argument("--numa-node", type=shared.numa_node, default="auto", metavar="N|auto|off")
     parser.add_argument(
-        "--data", type=Path, action="append", default=[], metavar="DIR", help="a folder to show under Gramine"
+        "--data",
+        type=shared.location,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder to show under Gramine, or one in a bucket",
     )
     parser.add_argument(
-        "--dataset", type=Path, action="append", default=[], metavar="DIR", help="show this dataset's tables by name"
+        "--dataset",
+        type=shared.location,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="show this dataset's tables by name",
+    )
+    parser.add_argument(
+        "--cache-size", type=shared.size, metavar="SIZE", help="on disk, for datasets in buckets (default: 10G)"
     )
     parser.add_argument(
         "--resident",

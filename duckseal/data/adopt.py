@@ -1,11 +1,14 @@
 """`duckseal adopt`: catalogs files that another writer encrypted, without changing them."""
 
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
-from duckseal.data import catalog, dataset, listing, parquet_source, read_back, readers
+import duckdb
+
+from duckseal.data import catalog, dataset, listing, parquet_source, ranges, read_back, readers
 from duckseal.data.catalog import File, Table
+from duckseal.data.change import Change
 from duckseal.data.inspect import unauthenticated_parts
 from duckseal.data.judge import ValueJudge
 from duckseal.data.names import ByName
@@ -15,6 +18,9 @@ from duckseal.data.workbench import workbench
 from duckseal.errors import DucksealError, suggest
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.progress import Progress
+from duckseal.storage import locations
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 
 Json = dict[str, Any]
 _REWRITE = "Rewrite it with `duckseal encrypt`."
@@ -28,9 +34,9 @@ class Adopted:
     digest: str
 
 
-def _find_tables(folder: Path, files: list[Path], name: str | None) -> dict[str, str]:
+def _find_tables(folder: Location, files: list[Location], name: str | None) -> dict[str, str]:
     """Each table's name and folder. A folder that has files or partitions of its own is one table."""
-    paths = [path.relative_to(folder) for path in files]
+    paths = [locations.below(path, folder) for path in files]
     if any(len(path.parts) == 1 or "=" in path.parts[0] for path in paths):
         if nested := next((path for path in paths if len(path.parts) > 1 and "=" not in path.parts[0]), None):
             raise DucksealError(f"{folder} has files of its own as well as {nested}. Give each table a folder.")
@@ -41,7 +47,7 @@ def _find_tables(folder: Path, files: list[Path], name: str | None) -> dict[str,
     return tables if name is None else {name: name}
 
 
-def _verified(ring: KeyRing, path: Path, aad_prefix: bytes) -> Json:
+def _verified(ring: KeyRing, path: Location, aad_prefix: bytes) -> Json:
     found = ring.describe(path, required=True, verify=True, aad_prefix=aad_prefix)
     parts = unauthenticated_parts(found)
     if not found.get("same_keys_in_all_row_groups", True):
@@ -53,7 +59,7 @@ def _verified(ring: KeyRing, path: Path, aad_prefix: bytes) -> Json:
     return found
 
 
-def _column_keys(found: dict[Path, Json]) -> dict[str, str]:
+def _column_keys(found: dict[Location, Json]) -> dict[str, str]:
     leaves = (leaf for each in found.values() for leaf in each["columns"] if leaf["key"])
     keys = dict(ByName((".".join(leaf["path"]), leaf["key"]["id"]) for leaf in leaves).items())
     for path, each in found.items():
@@ -65,13 +71,13 @@ def _column_keys(found: dict[Path, Json]) -> dict[str, str]:
     return keys
 
 
-def _table(change: dataset.Change, place: str, paths: list[Path], aad_prefix: bytes) -> Table:
+def _table(change: Change, place: str, paths: list[Location], aad_prefix: bytes) -> Table:
     ring, found = change.ring, {}
     with Progress(f"Verifying {change.folder / place}", sum(path.stat().st_size for path in paths), "B") as progress:
         for path in paths:
             found[path] = _verified(ring, path, aad_prefix)
             progress.advance(path.stat().st_size)
-    relative = [PurePosixPath(path.relative_to(change.folder / place)) for path in paths]
+    relative = [locations.below(path, change.folder / place) for path in paths]
     files = {path: File.described(inner, found[path]) for path, inner in zip(paths, relative, strict=True)}
     change.catalog.key = change.catalog.key or master_id(files[paths[0]].footer_key)
     if not change.catalog.key:
@@ -80,15 +86,21 @@ def _table(change: dataset.Change, place: str, paths: list[Path], aad_prefix: by
     with workbench(ring, change.staging, aad_prefix) as bench:
         parts = [parquet_source.open_part(str(path), path, bench, aad_prefix) for path in paths]
         readers.add_constants(parts, relative, bench)
-        schema = make_plan(parts, Request(change.catalog.key), None, ValueJudge(bench, str)).schema
-        refuse_keyed_partitions(keys, schema.partitions)
-        table = Table(place, schema, keys, tuple(files.values()))
-        read_back.check_table(bench, table, files, change.catalog.key, change.staging)
-    return table
+        plan = make_plan(parts, Request(change.catalog.key), None, ValueJudge(bench, str))
+        refuse_keyed_partitions(keys, plan.schema.partitions)
+        table = Table(place, plan.schema, keys, tuple(files.values()))
+        read_back.check_own_types(bench, table, change.folder / place, change)
+        survey = ranges.Survey(plan)
+        with suppress(duckdb.DataError, duckdb.InvalidInputException):  # Other readers may decode what DuckDB cannot.
+            measured = read_back.by_file(bench, paths, survey.aggregates())
+            for path, file in files.items():
+                bounds = survey.ranges(measured.get(path))
+                files[path] = ranges.with_ranges(file, found[path], bounds, change.catalog.key, ring)
+    return replace(table, files=tuple(files.values()))
 
 
 def adopt(
-    folder: Path,
+    folder: Location,
     ring: KeyRing,
     *,
     key: str | None = None,
@@ -102,12 +114,14 @@ def adopt(
     adopted = {}
     with dataset.changing(folder, ring, key or "", digest) as change:
         # Only now are the files of a killed command gone, or back in their place.
-        found = listing.parquet_at(str(folder))
+        found = listing.parquet_at(folder)
+        found.leave_out(dict.fromkeys(change.left_behind() & set(found.files), "another command has not finished it"))
+        gateway.reach(folder)
         places = _find_tables(folder, found.files, table)
         for wanted, place in places.items():
             name, known = change.catalog.find(dataset.check_table_name(wanted))
             if known is None or overwrite:
-                paths = [path for path in found.files if path.is_relative_to(folder / place)]
+                paths = [path for path in found.files if folder / place in path.parents]
                 listing.refuse_table_formats(paths)
                 adopted[name] = change.catalog.tables[name] = _table(change, place, paths, aad_prefix)
         if not adopted:

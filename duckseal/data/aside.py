@@ -14,6 +14,7 @@ from duckseal import durable
 from duckseal.data import listing
 from duckseal.data.catalog import Table
 from duckseal.errors import DucksealError
+from duckseal.storage.locations import Location
 
 # Spark skips names that start with an underscore.
 NAME = "_duckseal_aside"
@@ -28,9 +29,14 @@ def _first_link(dataset: Path, path: PurePosixPath) -> Path | None:
     return next((step for step in steps if step.is_symlink()), None)
 
 
-def locate(dataset: Path, table: Table, path: PurePosixPath) -> Path:
+def place_of(table: Table, path: PurePosixPath) -> PurePosixPath:
+    """Where one of the table's files goes, below the dataset's folder."""
+    return _root_for(table) / path
+
+
+def locate(dataset: Location, table: Table, path: PurePosixPath) -> Location:
     """Where one of the table's files is now. A missing one is reported at its proper place."""
-    proper, kept = dataset / path, dataset / _root_for(table) / path
+    proper, kept = dataset / path, dataset / place_of(table, path)
     return kept if not proper.exists() and kept.exists() else proper
 
 
@@ -107,7 +113,7 @@ def remove_empty_folders(dataset: Path) -> None:
                 folder.rmdir()
 
 
-def reminders(dataset: Path) -> list[str]:
+def reminders(dataset: Location) -> list[str]:
     """For an owner who may think that old rows, or an old key's power over them, are gone."""
     if not (dataset / NAME).exists():
         return []

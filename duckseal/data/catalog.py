@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from duckseal.data import partitions
@@ -14,6 +14,8 @@ from duckseal.data.names import covers, fold, is_within
 from duckseal.data.schema import Schema
 from duckseal.errors import DucksealError, suggest
 from duckseal.keys.ring import KeyRing, master_id
+from duckseal.storage.locations import Location
+from duckseal.storage.store import Versioned, store_at
 
 NAME = "_duckseal_catalog"
 Json = dict[str, Any]
@@ -30,6 +32,8 @@ class File:
     # Key metadata: PKMT1 JSON, or the id of a direct key. The columns' are listed by their number in the file.
     footer_key: str
     column_keys: dict[str, str]
+    # By column; see data/ranges.py. None if it was cataloged before there were ranges.
+    ranges: Json | None = None
 
     @classmethod
     def described(cls, path: PurePosixPath, found: Json) -> "File":
@@ -41,7 +45,7 @@ class File:
         return [self.footer_key, *self.column_keys.values()]
 
     def to_json(self) -> Json:
-        return dataclasses.asdict(self)
+        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,8 @@ class Table:
             tuple(column["name"] for column in table["columns"] if column["partition"]),
             table["union_by_name"],
         )
-        files = tuple(File(**{f.name: file[f.name] for f in dataclasses.fields(File)}) for file in table["files"])
+        known = {field.name for field in dataclasses.fields(File)}
+        files = tuple(File(**{name: file[name] for name in known & file.keys()}) for file in table["files"])
         history = History(table.get("created", 0), table.get("since", revision), table.get("appended", {}))
         return cls(table["folder"], schema, table["column_keys"], files, tuple(table.get("sources", ())), history)
 
@@ -173,25 +178,32 @@ def digest_of(stored: bytes) -> str:
     return hashlib.sha256(stored).hexdigest()
 
 
-def is_dataset(folder: Path) -> bool:
+def is_dataset(folder: Location) -> bool:
     return (folder / NAME).is_file()
 
 
-def read_stored(folder: Path) -> bytes:
-    if not is_dataset(folder):
+def require(folder: Location, stored: Versioned | None) -> bytes:
+    if stored is None:
         raise DucksealError(f"{folder} is not a dataset: it has no {NAME}. See `duckseal adopt --help`.")
-    return (folder / NAME).read_bytes()
+    return stored.content
 
 
-def unseal(stored: bytes, ring: KeyRing, path: Path) -> Catalog:
+def read_stored(folder: Location, *, is_patient: bool = True) -> bytes:
+    return require(folder, store_at(folder, is_patient=is_patient).read(NAME))
+
+
+def unseal(stored: bytes, ring: KeyRing, path: Location) -> Catalog:
     document = ring.unseal(stored, f"Cannot open the catalog {path}")
     tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
     return Catalog(document["id"], document["revision"], document["key"], tables)
 
 
-def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
+def load(folder: Location, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
     """Returns a dataset's catalog and its digest."""
-    stored = read_stored(folder)
+    return open_pinned(folder, read_stored(folder), ring, pinned)
+
+
+def open_pinned(folder: Location, stored: bytes, ring: KeyRing, pinned: str | None) -> tuple[Catalog, str]:
     digest = digest_of(stored)
     if pinned is not None and pinned.lower() != digest:
         raise DucksealError(
@@ -201,7 +213,7 @@ def load(folder: Path, ring: KeyRing, pinned: str | None = None) -> tuple[Catalo
     return unseal(stored, ring, folder / NAME), digest
 
 
-def load_with_keys(folder: Path, ring: KeyRing, pinned: str | None = None, *, required: bool = False) -> Catalog:
+def load_with_keys(folder: Location, ring: KeyRing, pinned: str | None = None, *, required: bool = False) -> Catalog:
     """Also has Vault unwrap the keys of all its files."""
     catalog, _ = load(folder, ring, pinned)
     for file in catalog.by_path().values():

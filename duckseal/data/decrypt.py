@@ -13,6 +13,9 @@ from duckseal.errors import DucksealError, warn
 from duckseal.keys.ring import KeyRing
 from duckseal.progress import Progress
 from duckseal.quoting import sql_name, sql_string
+from duckseal.storage import locations
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 
 _TEXT_FORMATS = {"csv": "csv", "tsv": "csv, DELIMITER '\t'", "jsonl": "json", "ndjson": "json", "json": "json"}
 _COMPRESSIONS = {None: "", ".gz": ", COMPRESSION gzip", ".zst": ", COMPRESSION zstd"}
@@ -44,7 +47,9 @@ def _rounded_in_json(part: Part, bench: Workbench) -> str | None:
     return None
 
 
-def _decrypt_file(ring: KeyRing, path: Path, target: Path, request: dict[str, Any], text_format: str | None) -> None:
+def _decrypt_file(
+    ring: KeyRing, path: Location, target: Path, request: dict[str, Any], text_format: str | None
+) -> None:
     protection = "listed" if "listed" in request else ring.describe(path, required=True, **request)["protection"]
     if protection in ("plain", "not_parquet"):
         raise DucksealError(f"{path} is not an encrypted Parquet file. `duckseal inspect` says what it is.")
@@ -65,7 +70,7 @@ def _decrypt_file(ring: KeyRing, path: Path, target: Path, request: dict[str, An
 
 def decrypt(
     source: str,
-    destination: Path,
+    destination: Location,
     ring: KeyRing,
     *,
     overwrite: bool = False,
@@ -73,21 +78,26 @@ def decrypt(
     digest: str | None = None,
 ) -> int:
     """Returns the number of files. They appear all at once, and only if every tag was right."""
-    files: dict[Path, tuple[PurePosixPath, dict[str, Any]]]
-    is_single = digest is None and Path(source).is_file() and not destination.is_dir()
-    if catalog.is_dataset(Path(source)) or digest is not None:
+    if not isinstance(destination, Path):
+        raise DucksealError(f"duckseal uploads no plaintext, so DEST cannot be {destination}. Name a local path.")
+    files: dict[Location, tuple[PurePosixPath, dict[str, Any]]]
+    origin = locations.parse(source)
+    is_single = digest is None and origin.is_file() and not destination.is_dir()
+    if catalog.is_dataset(origin) or digest is not None:
+        gateway.reach(origin)
         files = {
-            aside.locate(Path(source), table, stored): (PurePosixPath(name, file.path), {"listed": file.to_json()})
-            for name, table in catalog.load_with_keys(Path(source), ring, digest, required=True).tables.items()
+            aside.locate(origin, table, stored): (PurePosixPath(name, file.path), {"listed": file.to_json()})
+            for name, table in catalog.load_with_keys(origin, ring, digest, required=True).tables.items()
             for stored, file in table.by_path().items()
         }
     else:
         found = listing.parquet_at(source, destination)
+        gateway.reach(found.root)
         for note in found.notes():
             warn(note)
         files = {
             path: (
-                PurePosixPath(str(path.relative_to(found.root)).removesuffix(".encrypted")),
+                PurePosixPath(str(locations.below(path, found.root)).removesuffix(".encrypted")),
                 {"aad_prefix": aad_prefix},
             )
             for path in found.files
@@ -95,7 +105,7 @@ def decrypt(
     exists = f"{destination} already exists. Pass --overwrite to replace it."
     text_format = _text_format(destination) if is_single else None
     if is_single and destination.exists():
-        if destination.samefile(source):
+        if locations.are_same(destination, origin):
             raise DucksealError("The source is never changed. Give the decrypted file another name.")
         if not overwrite:
             raise DucksealError(exists)

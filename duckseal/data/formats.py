@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from duckseal.errors import DucksealError
+from duckseal.storage.locations import Location
 
 PARQUET_ENDINGS = (".parquet", ".parq", ".parquet.encrypted")
 _ENDINGS = {"parquet": PARQUET_ENDINGS, "csv": (".csv", ".tsv", ".tab"), "json": (".jsonl", ".ndjson", ".json")}
@@ -66,13 +67,13 @@ class Format:
         return " " not in self.kind
 
 
-def kind_by_name(path: Path) -> str | None:
+def kind_by_name(path: Location) -> str | None:
     name = re.sub(r"\.(gz|gzip|bz2|zst|zstd|lz4|xz)$", "", path.name.lower())
     return next((kind for kind, endings in _ENDINGS.items() if name.endswith(endings)), None)
 
 
 @contextmanager
-def opened(path: Path, compression: str | None, name: str) -> Iterator[IO[bytes]]:
+def opened(path: Location, compression: str | None, name: str) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed. `name` is for errors."""
     if compression is None:
         with path.open("rb") as file:
@@ -92,15 +93,15 @@ def _first_match(patterns: dict[bytes, str], start: bytes) -> str | None:
     return next((found for pattern, found in patterns.items() if re.match(pattern, start)), None)
 
 
-def _is_workbook(path: Path) -> bool:
+def _is_workbook(path: Location) -> bool:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             return bool({"xl/workbook.xml", "xl/workbook.bin", "content.xml"} & set(archive.namelist()))
     except zipfile.BadZipFile:
         return False
 
 
-def identify(path: Path, name: str) -> Format:
+def identify(path: Location, name: str) -> Format:
     with path.open("rb") as file:
         compression = _first_match(_COMPRESSIONS, file.read(16))
     with opened(path, compression, name) as file:
@@ -118,7 +119,7 @@ def identify(path: Path, name: str) -> Format:
     return Format(kind or by_name or "csv", compression)
 
 
-def is_parquet(path: Path) -> bool:
+def is_parquet(path: Location) -> bool:
     """A damaged file counts if its name says so, so that it gets an error and is not passed over."""
     with path.open("rb") as file:
         return _first_match(_BINARY, file.read(12)) == "parquet" or path.name.lower().endswith(PARQUET_ENDINGS)

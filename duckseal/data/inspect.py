@@ -1,11 +1,13 @@
 """`duckseal inspect`: how files are encrypted, which keys they need, and what is left unprotected."""
 
-from pathlib import Path
 from typing import Any
 
 from duckseal.data import aside, catalog, listing
 from duckseal.keys.ring import KeyRing
 from duckseal.native import UnusableFile
+from duckseal.storage import locations
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 from duckseal.tables import format_table
 
 Json = dict[str, Any]
@@ -33,7 +35,7 @@ def unauthenticated_parts(found: Json) -> list[str]:
     return [part for part, applies in parts.items() if applies]
 
 
-def _report_file(ring: KeyRing, path: Path, column_keys: dict[str, str], *, verify: bool, **request: Any) -> Json:
+def _report_file(ring: KeyRing, path: Location, column_keys: dict[str, str], *, verify: bool, **request: Any) -> Json:
     try:
         found = ring.describe(path, probe=True, verify=verify, **request)
     except UnusableFile as error:
@@ -75,20 +77,20 @@ def _report_file(ring: KeyRing, path: Path, column_keys: dict[str, str], *, veri
 
 
 def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest: str | None) -> Json:
-    folder = Path(text)
+    folder = locations.parse(text)
     report: Json = {"version": 1, "dataset": None}
     if catalog.is_dataset(folder) or digest is not None:
-        stored = (folder / catalog.NAME).read_bytes()
+        stored = catalog.read_stored(folder)
         key = ring.session.call("catalog_key", stored, f"Cannot open the catalog in {folder}")["id"]
         about = report["dataset"] = {"path": text, "catalog_key": key, "digest": catalog.digest_of(stored)}
         if ring.path is not None or verify or digest is not None:
             current = catalog.load_with_keys(folder, ring, digest)
-            listed = {folder / path for path in current.by_path()}
+            gateway.reach(folder)
             about["revision"] = current.revision
             about["tables"] = {name: {"files": len(t.files), "rows": t.rows} for name, t in current.tables.items()}
-            about["stray_files"] = [
-                str(path) for path in listing.of_folder(folder).keep_parquet().files if path not in listed
-            ]
+            unlisted = listing.of_folder(folder)
+            unlisted.leave_out({folder / path: "it is listed" for path in current.by_path()})
+            about["stray_files"] = [str(path) for path in unlisted.keep_parquet().files]
             files = [
                 _report_file(
                     ring, aside.locate(folder, table, path), table.column_keys, verify=verify, listed=file.to_json()
@@ -97,7 +99,9 @@ def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest
                 for path, file in table.by_path().items()
             ]
             return report | {"files": files}
-    paths = listing.parquet_at(text).files
+    found = listing.parquet_at(text)
+    gateway.reach(found.root)
+    paths = found.files
     return report | {"files": [_report_file(ring, path, {}, verify=verify, aad_prefix=aad_prefix) for path in paths]}
 
 

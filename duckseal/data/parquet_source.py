@@ -4,7 +4,6 @@ import functools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -16,6 +15,7 @@ from duckseal.errors import DucksealError
 from duckseal.native import PlainFile
 from duckseal.quoting import glob_literal, sql_string
 from duckseal.sizes import MIB
+from duckseal.storage.locations import Location
 
 _BATCH_BYTES = 16 * MIB
 _CODECS = {"UNCOMPRESSED": "none", "GZIP": "gzip", "BROTLI": "brotli", "ZSTD": "zstd", "LZ4": "lz4", "LZ4_RAW": "lz4"}
@@ -58,7 +58,7 @@ class ParquetPart(Part):
     def _opened(self, int96_unit: str = "us") -> Iterator[Any]:
         import pyarrow.parquet as pq
 
-        session, path = self._bench.ring.session, Path(self._request["path"])
+        session, path = self._bench.ring.session, self._request["path"]
         with (
             path.open("rb") if self._is_plain else PlainFile(session, self._request, f"Cannot read {self.name}") as file
         ):
@@ -136,7 +136,7 @@ class ParquetPart(Part):
         return ArrowRows(schema, self._batches, options, own if options["store_schema"] else metadata)
 
 
-def own_format_relation(bench: Workbench, path: Path) -> str:
+def own_format_relation(bench: Workbench, path: Location) -> str:
     """For DuckDB's own encrypted format, which names no key. Keys go into variables, never into SQL text."""
     for number, secret in enumerate(bench.ring.local_secrets()):
         bench.run(f"SET VARIABLE key_{number} = ?", secret)
@@ -153,7 +153,7 @@ def own_format_relation(bench: Workbench, path: Path) -> str:
     )
 
 
-def open_part(name: str, path: Path, bench: Workbench, aad_prefix: bytes) -> Part:
+def open_part(name: str, path: Location, bench: Workbench, aad_prefix: bytes) -> Part:
     found = bench.ring.describe(path, required=True, count=True, aad_prefix=aad_prefix)
     if found["protection"] == "not_parquet" or "problem" in found:
         raise DucksealError(f"Cannot read {name}: {found.get('problem', 'it is not a whole Parquet file')}.")

@@ -1,20 +1,27 @@
 """Owners delete their plaintext, so nothing is committed until it has been read back through the extension."""
 
 import dataclasses
-import os
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import Any
 
 import duckdb
 
 from duckseal.connection import open_dataset_sql
 from duckseal.data import catalog
 from duckseal.data.catalog import Catalog, File, Table
+from duckseal.data.change import Change
 from duckseal.data.workbench import Workbench, first_lines, read_files
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.quoting import sql_name
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
+
+# The name under which a query has each row's file. No table has such a column.
+_FILE = f"file_{secrets.token_hex(8)}"
 
 
 class Unreadable(DucksealError):
@@ -37,52 +44,63 @@ def _reading(advice: str) -> Iterator[None]:
         raise Unreadable(f"DuckDB cannot read these rows back: {first_lines(error)}. {advice}") from None
 
 
-def entries(
-    ring: KeyRing, paths: Sequence[Path], folder: Path, column_keys: dict[str, str], rows: int
-) -> dict[Path, File]:
-    """The catalog's entry for each new file below `folder`, once its keys and all their rows are as planned."""
-    files = {}
+def describe(
+    ring: KeyRing, paths: Sequence[Path], column_keys: dict[str, str], rows: int
+) -> dict[Location, catalog.Json]:
+    """Each new file, once its keys and all their rows are as planned."""
+    files: dict[Location, catalog.Json] = {}
     for path in paths:
-        found = ring.describe(path)
+        found = files[path] = ring.describe(path)
         if "entry" not in found or "problem" in found:
             raise DucksealError(f"{path} does not read back as an encrypted file. Check the disk, and try again.")
         if misplaced := catalog.misplaced_columns(column_keys, found):
             raise _refuse(f'column "{misplaced[0]}" is not under its key')
-        files[path] = File.described(PurePosixPath(path.relative_to(folder)), found)
-    if (count := sum(file.rows for file in files.values())) != rows:
+    if (count := sum(found["rows"] for found in files.values())) != rows:
         raise _refuse(f"they have {count:,} rows, not {rows:,}")
     return files
 
 
-def decode(bench: Workbench, paths: Sequence[Path], rows: int, advice: str = "") -> str:
-    """Decodes every value, and returns a fingerprint of them all."""
+def by_file(bench: Workbench, paths: Sequence[Location], aggregates: Sequence[str]) -> dict[Location, list[Any]]:
+    """The aggregates of each file that has rows."""
+    options = f", filename = '{_FILE}'" + (", union_by_name = true" if len(paths) > 1 else "")
+    rows = bench.run(f"SELECT {', '.join([_FILE, *aggregates])} FROM {read_files(paths, options)} GROUP BY 1")
+    named = {str(path.absolute()): path for path in paths}
+    return {named[name]: answers for name, *answers in rows}
+
+
+def decode(
+    bench: Workbench, paths: Sequence[Path], rows: int, advice: str = "", aggregates: Sequence[str] = ()
+) -> tuple[str, dict[Location, list[Any]]]:
+    """Decodes every value. Returns a fingerprint of them all, and the aggregates of each file that has rows."""
     bench.run("RESET duckseal_aad_prefix_hex")
     with _reading(f"Check the source, or export it again.{advice}"):
-        relation = read_files(list(paths), ", union_by_name = true" if len(paths) > 1 else "")
-        ((count, checksum),) = bench.run(f"SELECT count(*), sum(hash(*COLUMNS(*))) FROM {relation}")
+        found = by_file(bench, paths, ["count(*)", f"sum(hash(*COLUMNS(* EXCLUDE {_FILE})))", *aggregates])
+    count, checksum = (sum(answers[number] for answers in found.values()) for number in (0, 1))
     if count != rows:
         raise Unreadable(f"The source says that it has {rows:,} rows, and DuckDB finds {count:,}. Export it again.")
-    return f"{count}:{checksum or 0:x}"
+    return f"{count}:{checksum:x}", {path: answers[2:] for path, answers in found.items()}
 
 
-def open_trial(bench: Workbench, table: Table, files: dict[Path, File], key: str, folder: Path) -> str:
-    """Opens these files, wherever they are, as that table of a dataset in `folder`. Returns its relation."""
-    moved = tuple(dataclasses.replace(file, path=os.path.relpath(path, folder)) for path, file in files.items())
-    trial = Catalog("trial", 1, key, {"trial": dataclasses.replace(table, folder=".", files=moved)})
-    (folder / catalog.NAME).write_bytes(trial.sealed(bench.ring))
+def open_trial(bench: Workbench, table: Table, folder: Location, change: Change) -> str:
+    """Opens the table, with its files in that folder, as the one table of a dataset. Returns its relation."""
+    trial = Catalog(
+        "trial", 1, change.catalog.key, {"trial": dataclasses.replace(table, folder=str(folder.absolute()))}
+    )
+    (change.staging / catalog.NAME).write_bytes(trial.sealed(bench.ring))
+    gateway.reach(folder)
     bench.refresh_keys()
-    bench.run(open_dataset_sql(folder, None))
-    (folder / catalog.NAME).unlink()
+    bench.run(open_dataset_sql(change.staging, None))
+    (change.staging / catalog.NAME).unlink()
     return "trial"
 
 
-def trial_url(path: Path, folder: Path) -> str:
-    return f"duckseal://trial/trial/{os.path.relpath(path, folder)}"
+def trial_url(file: File) -> str:
+    return f"duckseal://trial/trial/{file.path}"
 
 
-def check_table(bench: Workbench, table: Table, files: dict[Path, File], key: str, staging: Path) -> None:
+def check_table(bench: Workbench, table: Table, folder: Location, change: Change) -> None:
     """Reads the table as its users will: by its name, with its types and partitions."""
-    relation = open_trial(bench, table, files, key, staging)
+    relation = open_trial(bench, table, folder, change)
     counts = ", ".join(["count(*)", *(f"count(DISTINCT {sql_name(name)})" for name in table.schema.partitions)])
     with _reading("Check that the files and their folders belong to one table."):
         types = bench.types_of(relation)
@@ -90,5 +108,11 @@ def check_table(bench: Workbench, table: Table, files: dict[Path, File], key: st
     for name, kind in table.schema.types.items():
         if types.get(name) != kind:
             raise _refuse(f'column "{name}" is {types.get(name)}, not {kind}')
-    if count != (rows := sum(file.rows for file in files.values())):
+    if count != (rows := table.rows):
         raise _refuse(f"the table has {count:,} rows, not {rows:,}")
+
+
+def check_own_types(bench: Workbench, table: Table, folder: Location, change: Change) -> None:
+    """The same, but DuckDB takes the types from the files, as it does for files without ranges."""
+    files = tuple(dataclasses.replace(file, ranges=None) for file in table.files)
+    check_table(bench, dataclasses.replace(table, files=files), folder, change)

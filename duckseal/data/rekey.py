@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from duckseal.data import aside, column_keys, dataset, partitions, read_back
 from duckseal.data.catalog import File, Table
@@ -14,13 +14,14 @@ from duckseal.data.plan import Plan, Step, refuse_keyed_partitions
 from duckseal.data.request import Stored
 from duckseal.data.workbench import Workbench, workbench
 from duckseal.keys.ring import KeyRing, master_id
+from duckseal.storage.locations import Location
 
 
-def _step(
-    path: Path, file: File, url: str, table: Table, keys: dict[str, str], fallback_key: str, bench: Workbench
-) -> Step:
+def _step(path: Location, file: File, table: Table, keys: dict[str, str], fallback_key: str, bench: Workbench) -> Step:
     """Both the URL and the request name the file as the catalog lists it, so an exchanged one is refused."""
-    part = ParquetPart(str(path), file.rows, url, {"path": path, "listed": file.to_json()}, bench, is_plain=False)
+    part = ParquetPart(
+        str(path), file.rows, read_back.trial_url(file), {"path": path, "listed": file.to_json()}, bench, is_plain=False
+    )
     table_types = ByName(table.schema.types.items())
     in_path = partitions.spellings(PurePosixPath(file.path))
     is_text = [name for name in in_path if table_types[name] == "VARCHAR"]
@@ -31,7 +32,7 @@ def _step(
 
 
 def rekey(
-    folder: Path,
+    folder: Location,
     table_name: str,
     given: Mapping[str, str],
     dropped: Sequence[str],
@@ -47,11 +48,10 @@ def rekey(
             change.keep_old(name)
         keys = column_keys.changed(table.column_keys, table.schema.types, given, dropped)
         refuse_keyed_partitions(keys, table.schema.partitions)
-        files = change.files_of(table)
-        read_back.open_trial(bench, table, files, change.catalog.key, change.staging)
+        change.fetch_keys(table)
+        read_back.open_trial(bench, table, folder / table.folder, change)
         steps = [
-            _step(path, file, read_back.trial_url(path, change.staging), table, keys, change.catalog.key, bench)
-            for path, file in files.items()
+            _step(folder / path, file, table, keys, change.catalog.key, bench) for path, file in table.by_path().items()
         ]
         names = ByName(table.schema.types.items())
         folders = {

@@ -9,55 +9,62 @@ import dataclasses
 import json
 import os
 import stat
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from duckseal import durable
 from duckseal.data import dataset
 from duckseal.data.catalog import File
+from duckseal.data.change import Change, external_material, hadoop_checksum
 from duckseal.errors import DucksealError, suggest
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.progress import Progress
+from duckseal.sizes import MIB
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 
 
-def _copy_start(source: Path, target: Path, size: int) -> None:
+def _copy_start(source: Location, target: Path, size: int) -> None:
     """The kernel shares the blocks where the file system can, and copies them otherwise."""
     with source.open("rb") as reader, target.open("wb") as writer:
         while size > 0:
-            copied = os.copy_file_range(reader.fileno(), writer.fileno(), size)
+            if isinstance(source, Path):
+                copied = os.copy_file_range(reader.fileno(), writer.fileno(), size)
+            else:
+                copied = writer.write(reader.read(min(size, 16 * MIB)))
             if copied == 0:
                 raise DucksealError(f"{source} shrank during the rotation. Run `duckseal inspect --verify`.")
             size -= copied
 
 
-def _replace(path: Path, staging: Path, kept: int, added: bytes) -> None:
+def _replace(change: Change, name: PurePosixPath, kept: int, added: bytes) -> None:
     """The new file is the first `kept` bytes of the old one, followed by `added`."""
-    staged = staging / "next"
+    path, staged = change.folder / name, change.staging / "next"
     staged.write_bytes(b"")
     if kept:
         _copy_start(path, staged, kept)
     with staged.open("ab") as file:
         file.write(added)
-    if path.exists():
+    if isinstance(path, Path) and path.exists():
         staged.chmod(stat.S_IMODE(path.stat().st_mode))
-    dataset.hadoop_checksum(path).unlink(missing_ok=True)
-    durable.publish(staged, path)
+    change.store.delete([hadoop_checksum(name)])
+    change.store.receive(staged, name)
 
 
-def _rotate_file(change: dataset.Change, path: Path, file: File, old: str, new: str) -> File:
+def _rotate_file(change: Change, name: PurePosixPath, file: File, old: str, new: str) -> File:
+    path = change.folder / name
     for material in file.materials:
         if material == file.footer_key or master_id(material) == old:
             change.ring.fetch_material(material, required=True)
     request = {"path": path, "listed": file.to_json(), "from": old, "to": new}
     result = change.ring.session.call("rewrap", request, f"Cannot rotate {path}")
     if result["external"]:
-        _replace(dataset.external_material(path), change.staging, 0, json.dumps(result["external"]).encode())
+        _replace(change, external_material(name), 0, json.dumps(result["external"]).encode())
     if result["trailer"]:
-        _replace(path, change.staging, result["data_end"], base64.b64decode(result["trailer"]))
+        _replace(change, name, result["data_end"], base64.b64decode(result["trailer"]))
     return File(**result["entry"])
 
 
 def rotate(
-    folder: Path, ring: KeyRing, old: str | None, new: str | None, digest: str | None
+    folder: Location, ring: KeyRing, old: str | None, new: str | None, digest: str | None
 ) -> tuple[str, str, int, int, str]:
     """Returns the old and new ids, the number of files changed, and the catalog's new revision and digest."""
     with dataset.changing(folder, ring, None, digest) as change:
@@ -75,11 +82,12 @@ def rotate(
             raise DucksealError("Name the new key with --to. Only a key in Vault has versions under one id.")
         ring.prepare_for_writing([new])
 
+        gateway.reach(folder)
         files = catalog.by_path()
         affected = [path for path, file in files.items() if old in map(master_id, file.materials)]
         with Progress("Rotating", len(affected), "files") as progress:
             for path in affected:
-                files[path] = _rotate_file(change, folder / path, files[path], old, new)
+                files[path] = _rotate_file(change, path, files[path], old, new)
                 progress.advance(1)
         for name, table in catalog.tables.items():
             keys = {column: new if key == old else key for column, key in table.column_keys.items()}

@@ -15,6 +15,9 @@ from duckseal.data.formats import Format
 from duckseal.data.listing import Listing
 from duckseal.errors import DucksealError
 from duckseal.sizes import MIB
+from duckseal.storage import locations
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 
 STANDARD_INPUT = "-"
 _READS = "duckseal reads Parquet, CSV, JSON, Excel, Arrow and DuckDB files."
@@ -26,10 +29,20 @@ _PRECEDENCE = (("parquet", "csv", "json"), ("arrow",), ("excel",), ("duckdb",))
 class Input:
     # As the user knows it. `path` differs for what had to be copied into memory.
     name: str
-    path: Path
+    path: Location
     format: Format
     # With its partition folders.
     relative: PurePosixPath
+
+    @property
+    def origin(self) -> Location:
+        return locations.parse(self.name) if locations.is_url(self.name) else self.path
+
+    @property
+    def on_this_machine(self) -> Path:
+        """For the kinds whose readers need a file."""
+        assert isinstance(self.path, Path)
+        return self.path
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         return formats.opened(self.path, self.format.compression, self.name)
@@ -67,22 +80,22 @@ def _in_memory(stream: IO[bytes], cleanup: ExitStack) -> Path:
     return Path(f"/proc/self/fd/{copy.fileno()}")
 
 
-def _input(name: str, path: Path, found: Format, root: Path, cleanup: ExitStack) -> Input:
+def _input(name: str, path: Location, found: Format, relative: PurePosixPath, cleanup: ExitStack) -> Input:
     if not found.is_table:
         raise DucksealError(f"{name} is {found.kind}, not a table. {_READS} Unpack it, or export it as one of those.")
-    relative = PurePosixPath(Path(name).relative_to(root))
-    if found.compression and found.kind not in ("csv", "json"):
+    is_read_in_place = found.compression is None and (found.kind == "parquet" or isinstance(path, Path))
+    if not is_read_in_place and found.kind not in ("csv", "json"):
         with formats.opened(path, found.compression, name) as stream:
             return Input(name, _in_memory(stream, cleanup), Format(found.kind), relative)
     return Input(name, path, found, relative)
 
 
-def _first_line(path: Path, found: Format) -> bytes:
+def _first_line(path: Location, found: Format) -> bytes:
     with formats.opened(path, found.compression, str(path)) as file:
         return bytes(file.read(4096).partition(b"\n")[0])
 
 
-def _keep_tables(found: Listing, kinds: dict[Path, Format], *, is_glob: bool) -> None:
+def _keep_tables(found: Listing, kinds: dict[Location, Format], *, is_glob: bool) -> None:
     """Any text would pass for CSV, so in a folder of other tables it needs an ending or their header to count."""
     found.leave_out({path: f"it is {each.kind}" for path, each in kinds.items() if not each.is_table})
     unnamed = [p for p in found.files if kinds[p].kind in ("csv", "json") and not formats.kind_by_name(p)]
@@ -90,7 +103,7 @@ def _keep_tables(found: Listing, kinds: dict[Path, Format], *, is_glob: bool) ->
         prose = r"(?i)(readme|license|notice|changelog)(\..*)?|.*\.(md|rst|log|py|sh|sql|ya?ml|toml|ini|crc|md5|sha256)"
         found.leave_out({path: "it is not a table" for path in unnamed if re.fullmatch(prose, path.name)})
         found.leave_out({path: "it is empty" for path in unnamed if path.stat().st_size == 0})
-    named = sorted(set(found.files) - set(unnamed))
+    named = set(found.files) - set(unnamed)
     group = next((group for group in _PRECEDENCE if any(kinds[path].kind in group for path in named)), None)
     if group is None:
         return
@@ -106,19 +119,26 @@ def _keep_tables(found: Listing, kinds: dict[Path, Format], *, is_glob: bool) ->
 
 def _of_stream(name: str, stream: IO[bytes], cleanup: ExitStack) -> Source:
     path = _in_memory(stream, cleanup)
-    return Source([_input(name, path, formats.identify(path, name), Path(name).parent, cleanup)], "")
+    return Source([_input(name, path, formats.identify(path, name), PurePosixPath(Path(name).name), cleanup)], "")
 
 
-def find(text: str, destination: Path, cleanup: ExitStack) -> Source:
-    path = Path(text)
+def _of_files(kinds: dict[Location, Format], folder: Location, cleanup: ExitStack) -> list[Input]:
+    """`folder` holds them all."""
+    if any(found.kind == "parquet" for found in kinds.values()):
+        gateway.reach(folder)
+    root = listing.table_root(folder)
+    return [_input(str(path), path, found, locations.below(path, root), cleanup) for path, found in kinds.items()]
+
+
+def find(text: str, destination: Location, cleanup: ExitStack) -> Source:
+    path = locations.parse(text)
     if text == STANDARD_INPUT and not path.exists():
         return _of_stream("standard input", sys.stdin.buffer, cleanup)
     if path.is_file():
         name = re.sub(r"(?i)(\.snappy|\.zstd)?\.\w+(\.encrypted|\.gz|\.bz2|\.zst|\.lz4|\.xz)?$", "", path.name)
-        return Source(
-            [_input(str(path), path, formats.identify(path, text), listing.table_root(path.parent), cleanup)], name
-        )
-    if path.exists() and not path.is_dir():  # A pipe.
+        path = path if isinstance(path, Path) else path.pinned()  # Every source is read twice.
+        return Source(_of_files({path: formats.identify(path, text)}, path.parent, cleanup), name)
+    if isinstance(path, Path) and path.exists() and not path.is_dir():  # A pipe.
         return _of_stream(text, cleanup.enter_context(path.open("rb")), cleanup)
 
     found = listing.of_folder(path, destination) if path.is_dir() else listing.of_glob(text, destination)
@@ -131,6 +151,5 @@ def find(text: str, destination: Path, cleanup: ExitStack) -> Source:
         raise DucksealError(
             f"{text} mixes formats, such as {' and '.join(examples.values())}. Use a glob that picks one of them."
         )
-    root = listing.table_root(found.root)
-    files = [_input(str(file), file, kinds[file], root, cleanup) for file in found.files]
-    return Source(files, root.resolve().name, found.notes())
+    files = _of_files({file: kinds[file] for file in found.files}, found.root, cleanup)
+    return Source(files, listing.table_root(found.root).resolve().name, found.notes())

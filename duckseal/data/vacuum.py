@@ -1,4 +1,4 @@
-"""`duckseal vacuum`: deletes what `--keep-old` has left. The catalog stays as it is."""
+"""`duckseal vacuum`: deletes what `--keep-old` and killed commands have left."""
 
 import os
 import shutil
@@ -6,16 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import durable
-from duckseal.data import aside, dataset
+from duckseal.data import aside, dataset, journals
 from duckseal.data.catalog import Catalog
+from duckseal.data.change import STAGING, with_companions
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import Location
 
 
 @dataclass(frozen=True)
 class Freed:
     files: int = 0
     size: int = 0
+    # The revision and digest, if it took a new catalog to keep another command from committing those files.
+    revision: tuple[int, str] | None = None
 
 
 def _refuse_listed_files(folder: Path, current: Catalog) -> None:
@@ -30,7 +35,7 @@ def _refuse_listed_files(folder: Path, current: Catalog) -> None:
                 )
 
 
-def vacuum(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
+def _vacuum_folder(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
     kept = folder / aside.NAME
     with dataset.changing(folder, ring, None, pinned) as change:
         if kept.is_symlink():
@@ -43,3 +48,33 @@ def vacuum(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
         shutil.rmtree(kept)
         durable.sync(folder)
     return Freed(len(sizes), sum(sizes))
+
+
+def _vacuum_bucket(folder: BucketPath, ring: KeyRing, pinned: str | None) -> Freed:
+    """Only what a journal names or what is aside goes. Other files that the catalog lacks may be someone else's."""
+    with dataset.changing(folder, ring, None, pinned) as change:
+        current = change.catalog
+        staged = (folder / STAGING).files()
+        found = journals.read_all(folder, staged)
+        named = {path for journal in found for path in journal.paths} - set(current.by_path())
+        unlisted = {file for path in named for file in with_companions(path)}
+        # A folder that was copied here in mid-change may have listed files aside.
+        needed = {aside.place_of(table, path) for table in current.tables.values() for path in table.by_path()}
+        sizes = {
+            name: path.stat().st_size
+            for path in folder.files()
+            if (name := path.relative_to(folder)) in unlisted
+            or (name.parts[:1] == (aside.NAME,) and name not in needed)
+        }
+        revision = None
+        if any(journal.base >= current.revision for journal in found):
+            # Its writer may still be running. Of its conditional put and this one, only one can succeed.
+            digest = change.commit()
+            revision = current.revision, digest
+        change.store.delete(sizes)
+        change.store.delete(path.relative_to(folder) for path in staged)
+    return Freed(len(sizes), sum(sizes.values()), revision)
+
+
+def vacuum(folder: Location, ring: KeyRing, pinned: str | None) -> Freed:
+    return _vacuum_folder(folder, ring, pinned) if isinstance(folder, Path) else _vacuum_bucket(folder, ring, pinned)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,10 @@ from duckseal.data.schema import without_hugeint
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.quoting import glob_literal, sql_string
+from duckseal.storage.locations import Location
 
 
-def read_files(paths: list[Path], options: str = "") -> str:
+def read_files(paths: Sequence[Location], options: str = "") -> str:
     files = ", ".join(sql_string(glob_literal(path.absolute())) for path in paths)
     return f"read_parquet([{files}], hive_partitioning = false{options})"
 

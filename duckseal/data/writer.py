@@ -75,7 +75,7 @@ class Writer:
         """Returns the parts that have to be rewritten after all."""
         if not steps:
             return set()
-        size = sum(Path((step.part.pages or {})["path"]).stat().st_size for step in steps)
+        size = sum((step.part.pages or {})["path"].stat().st_size for step in steps)
         durable.require_space(self._staging, size, "The encrypted copy")
         workers, refused = min(len(steps), self._cores, 8), {}
 

@@ -36,7 +36,7 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
         if not signing_key.is_file():
             raise DucksealError(f"The signing key {signing_key} does not exist. Run gramine-sgx-gen-private-key.")
         # A server shows its data folder to nobody.
-        shown = [folder] if plan.settings.server else [folder, *plan.settings.data]
+        shown = [folder] if plan.settings.server else [folder, *plan.settings.folders]
         if any(signing_key.resolve().is_relative_to(each) for each in shown):
             raise DucksealError(f"The signing key {signing_key} would be part of the deployment. Keep it elsewhere.")
     if (folder / manifest.RUNTIME).exists() and not (folder / lock.NAME).exists():

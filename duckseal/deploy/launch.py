@@ -5,17 +5,18 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import durable, installed
-from duckseal.deploy import binaries, manifest, startup
+from duckseal.deploy import binaries, gateway, manifest, startup
 from duckseal.deploy.addresses import Address
 from duckseal.deploy.plan import Plan
 from duckseal.deploy.summary import cpu_ranges
 from duckseal.errors import DucksealError
 from duckseal.quoting import dot_argument
+from duckseal.storage.environment import without_clouds
 
 LISTEN = "DUCKSEAL_LISTEN"
 PASSES_CANCELS = "DUCKSEAL_PASSES_CANCELS"
@@ -72,20 +73,31 @@ def _environment(**added: str) -> dict[str, str]:
 
 
 def _require_data(plan: Plan) -> None:
-    for data in plan.settings.data:
+    for data in plan.settings.folders:
         if not data.is_dir():
             raise DucksealError(f"The data folder {data} does not exist. Create it, or change data and build again.")
 
 
-def in_gramine(runtime: str, plan: Plan, folder: Path) -> Launch:
+@contextmanager
+def _with_gateway(launch: Launch, spill: Path) -> Iterator[Launch]:
+    """For data in a bucket. The credentials are then the gateway's alone."""
+    if not launch.plan.settings.buckets:
+        yield launch
+        return
+    with gateway.running(launch.plan.settings, spill) as port:
+        yield dataclasses.replace(launch, environment=without_clouds(launch.environment) | {startup.GATEWAY: str(port)})
+
+
+def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager[Launch]:
     if plan.settings.spill:
         plan.settings.spill.mkdir(parents=True, exist_ok=True)
     _require_data(plan)
     if plan.is_hardened_server:
-        for name in ("data", "spill"):
+        for name in ("spill",) if plan.settings.buckets else ("data", "spill"):
             if not (folder / manifest.LINKS / name).is_dir():
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
-    return Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
+    launch = Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
+    return _with_gateway(launch, plan.settings.spill or folder / "spill")
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
@@ -131,7 +143,8 @@ def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = 
             manifest.render(plan, folder, files, session, is_checked=runtime == "sgx")
             if runtime == "sgx":
                 manifest.sign(folder, manifest.default_signing_key())
-            yield in_gramine(runtime, plan, folder)
+            with in_gramine(runtime, plan, folder) as launch:
+                yield launch
         elif session.program:
             yield natively(plan, [], session.start_dir, session.program)
         elif stock:
@@ -140,8 +153,11 @@ def shell(runtime: str, plan: Plan, session: manifest.Session, *, stock: bool = 
             yield Launch("native", plan, command, _environment(), session.start_dir)
         else:
             sql = startup.resource_sql(plan, spill) + startup.extension_sql(plan, installed.extension())
+            sql += startup.gateway_sql(plan, spill)
             sql += ([startup.load_keys_sql(session.keys)] if session.keys else []) + session.sql
-            yield natively(plan, ["-unsigned", *_reading(folder / "init.sql", sql)], session.start_dir)
+            arguments = ["-unsigned", *_reading(folder / "init.sql", sql)]
+            with _with_gateway(natively(plan, arguments, session.start_dir), spill) as launch:
+                yield launch
 
 
 @contextmanager
@@ -155,4 +171,6 @@ def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
         )
         config.write(startup.server_config(plan, folders, in_gramine=False))
         config.flush()
-        yield natively(plan, startup.server_arguments(plan, installed.extension(), Path(config.name)), folder)
+        arguments = startup.server_arguments(plan, installed.extension(), Path(config.name))
+        with _with_gateway(natively(plan, arguments, folder), folders.spill) as launch:
+            yield launch

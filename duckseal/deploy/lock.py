@@ -13,6 +13,7 @@ from duckseal.deploy.startup import ALLOCATION_GUARD
 from duckseal.errors import DucksealError
 from duckseal.quoting import toml_lines
 from duckseal.sizes import GIB, MIB
+from duckseal.storage import locations
 from duckseal.toml_files import AUTO, Table
 
 NAME = "duckseal.lock"
@@ -43,8 +44,8 @@ class Lock:
         chosen = self.plan.settings
         values = {"kind": chosen.kind, **dataclasses.asdict(chosen), "memory": f"{(chosen.memory or 0) // MIB}M"}
         values |= values.pop("server") or {}
-        if values.get("spill_limit"):
-            values["spill_limit"] = f"{values['spill_limit'] // MIB}M"
+        values["data"] = chosen.data
+        values |= {name: f"{values[name] // MIB}M" for name in ("spill_limit", "cache_size") if values.get(name)}
         figures = {name: getattr(self.plan, name) for name in (*FIGURES, "preheat", "cpus")}
         return (
             "# Written by `duckseal build`. To check it, run: duckseal build FOLDER --lock duckseal.lock\n"
@@ -81,6 +82,10 @@ def _matching(table: Table, name: str, pattern: str, what: str) -> str:
     return table.text(name)
 
 
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or locations.is_url(path)
+
+
 def _settings(table: Table) -> settings.Settings:
     """Unlike duckseal.toml, a lock file leaves nothing to be worked out, and refers to no file of its reader's."""
     for name in ("kind", "memory", "threads", "allocator", "numa_node", "edmm"):
@@ -89,7 +94,7 @@ def _settings(table: Table) -> settings.Settings:
     if table.values["kind"] == "server" and table.count("max_roles") is None:
         table.refuse("max_roles", BUILD_AGAIN)
     for name in ("data", "spill"):
-        if not all(path.startswith("/") and path.isprintable() and len(path) < 4096 for path in table.texts(name)):
+        if not all(_is_absolute(path) and path.isprintable() and len(path) < 4096 for path in table.texts(name)):
             table.refuse(name, f"It takes absolute paths without control characters. {BUILD_AGAIN}")
     if "owner" in table.values and not table.text("owner").startswith("-----BEGIN"):
         table.refuse("owner", f"It takes the certificate itself. {BUILD_AGAIN}")
@@ -106,6 +111,8 @@ def _plan(top: Table, chosen: settings.Settings) -> Plan:
         count = table.count(name, lowest, highest)
         return table.refuse(name, BUILD_AGAIN) if count is None else count
 
+    if chosen.buckets and top.version < 3:
+        top.table("settings", None).refuse("data", f"That does not go with this file's version. {BUILD_AGAIN}")
     memory, server = chosen.memory or 0, chosen.server
     roles, connections = (server.max_roles or 1, server.max_connections) if server else (1, 0)
     threads, async_threads = figure("threads", 1, MOST_THREADS), figure("async_threads", 0, MOST_THREADS)

@@ -45,6 +45,7 @@ def _startup_file(plan: Plan, session: Session | None) -> tuple[str, str]:
         version = min(plan.version, startup.SERVER_CONFIG_VERSION)
         return "server.json", startup.server_config(plan, folders, in_gramine=True, version=version)
     sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
+    sql += startup.gateway_sql(plan, Path("/.spill"))
     if session is None:
         keys = sql_string("/.deployment/keys.toml")
         sql += [
@@ -63,11 +64,11 @@ def _mounts(plan: Plan, session: Session | None) -> dict[str, str]:
         # Gramine does not check these files. At a path of the operator's choice, they could be libraries.
         inside = SERVER_FOLDERS
         return {
-            str(inside.dataset): f"{LINKS}/data/",
+            **({} if plan.settings.buckets else {str(inside.dataset): f"{LINKS}/data/"}),
             str(inside.spill): f"{LINKS}/spill/",
             str(inside.audit): "audit/",
         }
-    folders = [*plan.settings.data, *([session.start_dir] if session and session.start_dir != Path("/") else [])]
+    folders = [*plan.settings.folders, *([session.start_dir] if session and session.start_dir != Path("/") else [])]
     for folder in folders:
         if folder == Path("/") or folder.is_relative_to("/proc") or folder.is_relative_to(INSIDE):
             raise DucksealError(f"{folder} cannot be a data folder. Name the folder that holds the files.")
@@ -112,10 +113,11 @@ def render(
         (folder / "audit").mkdir(exist_ok=True)
 
     environment = plan.environment() | {"LD_PRELOAD": ":".join(str(INSIDE / name) for name in preloaded(plan))}
-    start_dir = session.start_dir if session else next(iter(plan.settings.data), Path("/"))
+    start_dir = session.start_dir if session else next(iter(plan.settings.folders), Path("/"))
     if plan.is_hardened_server:
         (folder / LINKS).mkdir()
-        (folder / LINKS / "data").symlink_to(plan.settings.data[0])
+        for data in plan.settings.folders:
+            (folder / LINKS / "data").symlink_to(data)
         (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
         environment |= startup.server_environment()
         start_dir = Path("/")
@@ -128,6 +130,7 @@ def render(
         "trusted_files": programs if is_checked else [],
         "allowed_files": allowed if is_checked else allowed + programs,
         "can_be_replica": plan.can_be_replica,
+        "has_gateway": bool(plan.settings.buckets),
         "debug": plan.settings.debug,
         "edmm": bool(plan.settings.edmm),
         "exinfo": bool(plan.settings.edmm) and plan.version > 1,

@@ -9,6 +9,9 @@ from pathlib import Path
 from duckseal.deploy import addresses, allocators
 from duckseal.errors import DucksealError
 from duckseal.quoting import toml_value
+from duckseal.storage import locations
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import Location
 from duckseal.toml_files import AUTO, Table
 
 KINDS = ("shell", "server")
@@ -40,7 +43,7 @@ SERVER_NAMES = tuple(field.name for field in dataclasses.fields(ServerSettings))
 
 @dataclass(frozen=True)
 class Settings:
-    data: list[Path] = field(default_factory=list)
+    data: list[Location] = field(default_factory=list)
     memory: int | None = None
     threads: int | None = None
     allocator: str | None = None
@@ -49,6 +52,8 @@ class Settings:
     edmm: bool | None = None
     spill: Path | None = None
     debug: bool = False
+    # Of the gateway's cache, for data in a bucket.
+    cache_size: int | None = None
     # None for a shell.
     server: ServerSettings | None = None
 
@@ -56,8 +61,29 @@ class Settings:
     def kind(self) -> str:
         return "server" if self.server else "shell"
 
+    @property
+    def folders(self) -> list[Path]:
+        """The data that are on the host's disks."""
+        return [place for place in self.data if isinstance(place, Path)]
 
-NAMES = ("kind", "data", "memory", "threads", "allocator", "numa_node", "edmm", "spill", "debug", *SERVER_NAMES)
+    @property
+    def buckets(self) -> list[BucketPath]:
+        return [place for place in self.data if isinstance(place, BucketPath)]
+
+
+NAMES = (
+    "kind",
+    "data",
+    "memory",
+    "threads",
+    "allocator",
+    "numa_node",
+    "edmm",
+    "spill",
+    "debug",
+    "cache_size",
+    *SERVER_NAMES,
+)
 
 
 def _server(table: Table, folder: Path) -> ServerSettings:
@@ -91,7 +117,8 @@ def parse(table: Table, folder: Path) -> Settings:
 
     kind = table.choice("kind", (*KINDS, AUTO), AUTO)
     kind = kind if kind != AUTO else "server" if "owner" in table.values else "shell"
-    data = [path(text) for text in table.texts("data")]
+    places = {text: table.location("data", text, folder) for text in table.texts("data")}
+    data = [path(text) if isinstance(places[text], Path) else places[text] for text in table.texts("data")]
     if "data" not in table.values or table.values["data"] == AUTO:
         table.refuse("data", "Name the folder that holds the encrypted Parquet files.")
     if kind == "server" and len(data) != 1:
@@ -100,7 +127,9 @@ def parse(table: Table, folder: Path) -> Settings:
         if kind == "shell" and name in table.values:
             table.refuse(name, 'Only a server has this setting. Remove it, or set kind = "server".')
     spill = None if table.text("spill", AUTO) == AUTO else path(table.text("spill"))
-    if spill is not None and any(spill.is_relative_to(folder) for folder in data):
+    if locations.is_url(table.text("spill", AUTO)):
+        table.refuse("spill", "It takes a folder on this machine.")
+    if spill is not None and any(folder in (spill, *spill.parents) for folder in data):
         table.refuse("spill", "That is inside a data folder. Choose a folder of its own.")
     node = table.values.get("numa_node", AUTO)
     if node not in (AUTO, "off") and (type(node) is not int or node < 0):
@@ -115,6 +144,7 @@ def parse(table: Table, folder: Path) -> Settings:
         edmm=table.flag("edmm"),
         spill=spill,
         debug=bool(table.flag("debug")),
+        cache_size=table.size("cache_size"),
         server=_server(table, folder) if kind == "server" else None,
     )
 
@@ -136,6 +166,8 @@ def template(kind: str, data: list[str], owner: str) -> str:
         ("edmm", AUTO, "true gives stacks guard pages, and grows the enclave on demand"),
         ("spill", AUTO, "the folder for encrypted spill files"),
     ]
+    if any(map(locations.is_url, data)):
+        rows.append(("cache_size", AUTO, 'the disk space for ciphertext from the bucket; "auto" is 10G'))
     if kind == "server":
         rows += [
             ("owner", owner, "the data owner's certificate, from `duckseal owner init`"),

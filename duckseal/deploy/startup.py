@@ -7,17 +7,22 @@ from pathlib import Path
 from duckseal.deploy.plan import OWNER_THREADS, Plan
 from duckseal.quoting import sql_string
 from duckseal.sizes import MIB
+from duckseal.storage.locations import Location
 
 SERVER_CONFIG_VERSION = 2
 # Our `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
 ALLOCATION_GUARD = "liballocation_guard.so"
+# It holds the gateway's port, which names its ticket.
+GATEWAY = "DUCKSEAL_GATEWAY"
+# How a server knows a dataset in a bucket, whichever bucket that is.
+DATASET_AT_GATEWAY = "gateway://data"
 
 
 @dataclass(frozen=True)
 class ServerFolders:
     """As the server sees them."""
 
-    dataset: Path
+    dataset: Location
     spill: Path
     audit: Path
 
@@ -28,6 +33,20 @@ def _quietly(table_function: str) -> str:
 
 def load_keys_sql(path: Path) -> str:
     return _quietly(f"duckseal_load_keys({sql_string(path)})")
+
+
+def ticket_name(port: object) -> str:
+    """In the spill folder. duckdb-ext/server/config.cpp knows it too."""
+    return f"duckseal-{port}.gateway"
+
+
+def gateway_sql(plan: Plan, spill: Path) -> list[str]:
+    """The same for every run, since a deployment's is measured."""
+    if not plan.settings.buckets:
+        return []
+    return [
+        _quietly(f"duckseal_use_gateway(concat({sql_string(f'{spill}/duckseal-')}, getenv('{GATEWAY}'), '.gateway'))")
+    ]
 
 
 def resource_sql(plan: Plan, spill: Path) -> list[str]:
@@ -64,7 +83,7 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, versi
         "host": host.strip("[]"),
         "port": int(port),
         "owner": server.owner,
-        "dataset": str(folders.dataset),
+        "dataset": DATASET_AT_GATEWAY if plan.settings.buckets else str(folders.dataset),
         "spill": str(folders.spill),
         "audit": str(folders.audit),
         "max_roles": plan.roles,

@@ -3,6 +3,7 @@
 from duckseal.deploy.diagnosis import BANNER_NOTE
 from duckseal.deploy.plan import Plan
 from duckseal.sizes import format_size
+from duckseal.storage.gateway.process import DEFAULT_CACHE_SIZE
 from duckseal.tables import format_table
 
 # TPC-H's store is 0.83 times its files with Snappy. Other codecs make smaller files.
@@ -21,7 +22,7 @@ def cpu_ranges(cpus: list[int]) -> str:
 
 def left_open(plan: Plan) -> list[str]:
     settings = plan.settings
-    data = ", ".join(map(str, settings.data))
+    data = ", ".join(map(str, settings.folders))
     notes = []
     if settings.debug:
         notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
@@ -43,6 +44,12 @@ def left_open(plan: Plan) -> list[str]:
         notes.append("Its keys come from keys.toml in the deployment folder, in the clear.")
     if data:
         notes.append(f"Gramine does not check the files in {data}. Parquet's encryption protects them.")
+    if settings.buckets:
+        notes.append(
+            f"A gateway on the host fetches {', '.join(map(str, settings.buckets))}, and caches up to "
+            f"{format_size(settings.cache_size or DEFAULT_CACHE_SIZE)} of ciphertext in the spill folder. Only "
+            "`duckseal run` starts it, and it alone has the credentials."
+        )
     notes.append(
         f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there."
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from duckseal.deploy.plan import Plan
 
 UNIT_NAME = "duckseal.service"
+BUCKET_SETTINGS = "/etc/duckseal/bucket.env"
 
 
 def word(text: object) -> str:
@@ -29,7 +30,7 @@ def writable_folders(folder: Path, plan: Plan) -> list[Path]:
 
 
 def unit(folder: Path, plan: Plan) -> str:
-    return _unit(UNIT_NAME, "duckseal server", [folder, "--runtime", "sgx"], writable_folders(folder, plan))
+    return _unit(UNIT_NAME, "duckseal server", [folder, "--runtime", "sgx"], writable_folders(folder, plan), plan)
 
 
 def replica_unit(deployment: Path, plan: Plan, fleet_file: Path, replica: str, *, native: bool) -> str:
@@ -38,11 +39,12 @@ def replica_unit(deployment: Path, plan: Plan, fleet_file: Path, replica: str, *
     writable = writable_folders(deployment.parent if native else deployment, plan)
     if native:
         writable.append(Path("/tmp"))  # For the server's configuration, which no build has written.
-    return _unit(replica_unit_name(replica), f"duckseal replica {replica}", arguments, writable)
+    return _unit(replica_unit_name(replica), f"duckseal replica {replica}", arguments, writable, plan)
 
 
-def _unit(name: str, description: str, arguments: Iterable[object], writable: list[Path]) -> str:
+def _unit(name: str, description: str, arguments: Iterable[object], writable: list[Path], plan: Plan) -> str:
     command = [sys.executable, "-m", "duckseal", "run", *arguments]
+    credentials = f"# The bucket's credentials and endpoint, as NAME=value.\nEnvironmentFile=-{BUCKET_SETTINGS}\n"
     return f"""\
 # Install with: sudo systemctl enable --now $PWD/{name}
 # The server starts locked. The data owner's `duckseal owner serve` unlocks it after every start; without that
@@ -55,7 +57,7 @@ StartLimitIntervalSec=0
 
 [Service]
 User={getpass.getuser()}
-ExecStart={command_line(command)}
+{credentials if plan.settings.buckets else ""}ExecStart={command_line(command)}
 # The launcher itself starts a crashed server again. This is for a start that fails, and for the launcher.
 Restart=on-failure
 RestartSec=2

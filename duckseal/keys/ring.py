@@ -3,11 +3,10 @@
 import base64
 import codecs
 import json
-import os
 import threading
 import tomllib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,9 @@ from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys import key_file
 from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
 from duckseal.native import Session, UnusableFile
+from duckseal.processes import in_memory
+from duckseal.storage.gateway import shared as gateway
+from duckseal.storage.locations import Location
 from duckseal.toml_files import Table
 
 
@@ -114,7 +116,7 @@ class KeyRing:
 
     # Files and catalogs
 
-    def describe(self, path: Path, *, required: bool = False, **request: Any) -> dict[str, Any]:
+    def describe(self, path: Location, *, required: bool = False, **request: Any) -> dict[str, Any]:
         """How a file is encrypted, after fetching from Vault what it needs. See duckdb-ext/owner/describe.cpp."""
         while True:
             found: dict[str, Any] = self.session.call("describe", {"path": path, **request}, f"Cannot read {path}")
@@ -122,11 +124,14 @@ class KeyRing:
             if not sum(self._fetch(key["id"], key["wrapped"], required=required) for key in keys if key):
                 return found
 
-    def fetch_for_folders(self, folders: Iterable[Path]) -> None:
+    def fetch_for_folders(self, folders: Iterable[Location]) -> None:
         for folder in folders:
             if not folder.is_dir():
                 raise DucksealError(f"The data folder {folder} does not exist. Check the path.")
-            for path in folder.rglob("*") if self.vault else ():
+            if self.vault is None:
+                continue
+            gateway.reach(folder)
+            for path in folder.rglob("*") if isinstance(folder, Path) else folder.files():
                 if path.is_file():
                     # A damaged file gets its error from the query that reads it.
                     with suppress(UnusableFile):
@@ -151,13 +156,5 @@ class KeyRing:
                     lines.append(key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", secret))
         return "".join(lines).encode()
 
-    @contextmanager
-    def as_file(self) -> Iterator[Path]:
-        """A path from which this user's processes can read the ring. It is in memory, and vanishes with us."""
-        descriptor = os.memfd_create("duckseal-keys")
-        try:
-            os.fchmod(descriptor, 0o600)
-            os.write(descriptor, self.export())
-            yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
-        finally:
-            os.close(descriptor)
+    def as_file(self) -> AbstractContextManager[Path]:
+        return in_memory("duckseal-keys", self.export())

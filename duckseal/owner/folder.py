@@ -3,7 +3,6 @@
 import dataclasses
 import datetime
 import hmac
-import os
 import re
 import tempfile
 from pathlib import Path
@@ -23,6 +22,8 @@ from duckseal.owner.ledger import Ledger
 from duckseal.owner.policy import Policy
 from duckseal.owner.release import Release
 from duckseal.owner.servers_ca import ServersCa
+from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
 
 def _warn_of(answer: protocol.Answer) -> None:
@@ -48,7 +49,7 @@ class Owner:
         self.ledger = Ledger(folder)
 
     @staticmethod
-    def create(folder: Path, dataset: Path, keys: Path) -> None:
+    def create(folder: Path, dataset: Location, keys: Path) -> None:
         """The policy comes last. Without it the folder is unfinished, and only what it lacks is written."""
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with durable.locked(folder):
@@ -61,7 +62,7 @@ class Owner:
             identities.complete_owner(folder)
             if "audit.key" not in names:
                 durable.write_file(folder / "audit.key", random_key(), 0o600)
-            paths = (os.path.relpath(path, folder) for path in (dataset, keys))
+            paths = (locations.as_written_in(folder, path) for path in (dataset, keys))
             durable.write_file(folder / policy.NAME, policy.template(*paths))
 
     def state(self) -> Json:
@@ -79,7 +80,7 @@ class Owner:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
         if settings.server.owner.split() != (self.folder / "owner.crt").read_text().split():
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
-        if not expected.plan.is_hardened_server and _could_hold_code(settings.data[0]):
+        if not expected.plan.is_hardened_server and _could_hold_code(settings.folders[0]):
             raise DucksealError(
                 f"That deployment mounts the host's files at {settings.data[0]}, from where they could be loaded as "
                 "code. Do not trust it; ask the operator to build it again with this release."

@@ -12,6 +12,7 @@ from duckseal.errors import DucksealError
 from duckseal.owner.json_files import Json, read_versioned, write_versioned
 from duckseal.owner.protocol import Answer
 from duckseal.owner.release import Release
+from duckseal.storage.locations import Location
 
 NAME = "state.json"
 
@@ -41,14 +42,14 @@ class Ledger:
             if json.dumps(state) != before:
                 write_versioned(self._folder / NAME, state)
 
-    def require_latest(self, catalog: Catalog, copy: Path) -> None:
+    def require_latest(self, catalog: Catalog, copy: Location) -> None:
         if catalog.revision < (latest := self.read()["datasets"].get(catalog.id, 0)):
             raise DucksealError(
                 f"{copy} is revision {catalog.revision}, and you have already released revision {latest}. "
                 "Use your latest copy."
             )
 
-    def require_no_twin(self, catalog: Catalog, digest: str, copy: Path) -> None:
+    def require_no_twin(self, catalog: Catalog, digest: str, copy: Location) -> None:
         """A copy that was restored from a backup and then changed has a number that servers know as other data."""
         last = self.read().get("last_sent")
         is_same_number = last and (last["dataset_id"], last["revision"]) == (catalog.id, catalog.revision)

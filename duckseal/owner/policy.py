@@ -17,6 +17,7 @@ from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError, suggest
 from duckseal.owner.json_files import read_versioned, write_versioned
 from duckseal.quoting import toml_value
+from duckseal.storage.locations import Location
 from duckseal.toml_files import Table, read_text
 
 NAME = "policy.toml"
@@ -120,7 +121,7 @@ def remember_removal(folder: Path, name: str, fingerprint: str) -> None:
 
 @dataclass(frozen=True)
 class Policy:
-    dataset: Path
+    dataset: Location
     keys: Path
     _top: Table
     roles: dict[str, Table]
@@ -134,7 +135,7 @@ class Policy:
         top = Table.load(folder / NAME, _SETTINGS)
         roles, users = top.table("roles", None), top.table("users", None)
         policy = cls(
-            folder / top.text("dataset"),
+            top.location("dataset", top.text("dataset"), folder),
             folder / top.text("keys"),
             top,
             {name: roles.table(name, ("tables", "keys")) for name in roles.values},

@@ -35,7 +35,9 @@ def _loaded_when_run(module: str, command: str) -> Callable[[argparse.Namespace]
 
 
 def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentParser) -> None:
-    init.add_argument("--dataset", type=Path, default=Path("data"), metavar="DIR", help="your copy of the dataset")
+    init.add_argument(
+        "--dataset", type=shared.location, default=Path("data"), metavar="DIR", help="your copy of the dataset"
+    )
     init.add_argument("--keys", type=Path, default=Path("keys.toml"), metavar="FILE")
     source = expect.add_mutually_exclusive_group(required=True)
     source.add_argument("--lock", type=Path, metavar="FILE", help="the operator's duckseal.lock, to build again here")

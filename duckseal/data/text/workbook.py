@@ -42,9 +42,12 @@ def _sheet(file: Input, asked: str | None) -> Any:
 
 def notes_on(file: Input) -> list[str]:
     """calamine shows these cells as empty ones."""
-    if not zipfile.is_zipfile(file.path):
+    if not zipfile.is_zipfile(file.on_this_machine):
         return []
-    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(file.path) as book:  # calamine says what is wrong.
+    with (
+        suppress(zipfile.BadZipFile, zlib.error),
+        zipfile.ZipFile(file.on_this_machine) as book,
+    ):  # calamine says what is wrong.
         sheets = (book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet"))
         if any(re.search(rb'<c [^>]*t="e"|</f>(?:<v ?/>|<v></v>)?</c>', sheet) for sheet in sheets):
             return [f"{file.name} has errors, or formulas without a stored value. Such cells are null."]

@@ -19,18 +19,21 @@ from duckseal.owner.protocol import Health
 from duckseal.owner.release import Release
 from duckseal.owner.service import shelf
 from duckseal.owner.service.shelf import Shelved
+from duckseal.storage.locations import Location
+from duckseal.storage.store import store_at
 
 _RETRY_SECONDS = 2
-Stamp = tuple[int, ...] | None
+# A bucket charges for each look.
+_SECONDS_BETWEEN_LOOKS_AT_A_BUCKET = 1
+Stamp = object
 
 
-def stamp_of(path: Path) -> Stamp:
+def stamp_of(path: Location) -> Stamp:
     """It changes when the file does."""
     try:
-        found = path.stat()
-    except OSError:
+        return store_at(path.parent, is_patient=False).stamp(path.name)
+    except DucksealError:
         return None
-    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Source:
         self._ring: tuple[Stamp, KeyRing] | None = None
         self._policy_stamp = stamp_of(owner.folder / policies.NAME)
         self._stamps: tuple[Stamp, ...] = ()
+        self._catalog_stamp: Stamp = None
+        self._next_look = 0.0
         self._tried = self._whole = time.time()
         self.problem: str | None = None
         # A name in the policy that the dataset lacks. It grants nothing, and the rest of the policy is in force.
@@ -112,7 +117,7 @@ class Source:
         if self._ring is None or self._ring[0] != stamp or self.problem:  # A ring remembers Vault's refusals.
             self._ring = stamp, KeyRing(policy.keys)
         ring = self._ring[1]
-        stored = catalogs.read_stored(policy.dataset)
+        stored = catalogs.read_stored(policy.dataset, is_patient=False)
         catalog = catalogs.unseal(stored, ring, policy.dataset / catalogs.NAME)
         digest = catalogs.digest_of(stored)
         self._owner.ledger.require_latest(catalog, policy.dataset)
@@ -159,19 +164,26 @@ class Source:
             self._whole = time.time()
         self._tried, self.problem = time.time(), problems[0] if problems else None
 
+    def _look_at_catalog(self) -> None:
+        dataset = self.wanted.policy.dataset
+        self._catalog_stamp = stamp_of(dataset / catalogs.NAME)
+        self._next_look = time.monotonic() + (0 if isinstance(dataset, Path) else _SECONDS_BETWEEN_LOOKS_AT_A_BUCKET)
+
     def _refresh(self) -> None:
         policy = self.wanted.policy
         policy_stamp = stamp_of(self._owner.folder / policies.NAME)
         if policy_stamp != self._policy_stamp:  # An editor may still be writing it.
             self._policy_stamp = policy_stamp
             return
-        stamps = (policy_stamp, stamp_of(policy.keys), stamp_of(policy.dataset / catalogs.NAME))
+        stamps = (policy_stamp, stamp_of(policy.keys), self._catalog_stamp)
         must_retry = self.problem is not None and time.time() > self._tried + _RETRY_SECONDS
         if stamps != self._stamps or must_retry or policy.shut_out() != self.wanted.shut_out:
             self._stamps = stamps
             self._reload()
 
     def refresh(self) -> None:
+        if time.monotonic() >= self._next_look:
+            self._look_at_catalog()
         with self._working:
             self._refresh()
 
@@ -179,7 +191,8 @@ class Source:
         """Of a host's catalog. Raises unless servers may be given it."""
         with self._working:
             if all(each.digest != digest for each in self._shelf):
-                self._refresh()  # The host may read the owner's own folder, and have seen a change first.
+                self._look_at_catalog()  # The host may read the owner's own copy, and have seen a change first.
+                self._refresh()
             return self._find_recent(digest).revision
 
     def _find_recent(self, digest: str) -> Shelved:

@@ -3,7 +3,7 @@
 import getpass
 import sys
 
-from duckseal.deploy.systemd import command_line
+from duckseal.deploy.systemd import BUCKET_SETTINGS, command_line
 
 NAME = "duckseal-owner.service"
 
@@ -22,6 +22,8 @@ StartLimitIntervalSec=0
 
 [Service]
 User={getpass.getuser()}
+# For a dataset in a bucket: the credentials and endpoint, as NAME=value.
+EnvironmentFile=-{BUCKET_SETTINGS}
 ExecStart={command_line([*command, *arguments])}
 Restart=always
 RestartSec=2

@@ -1,0 +1,130 @@
+"""Changes to a dataset in a bucket. Nothing is locked: of two writers, the one whose conditional put comes first wins.
+
+New files are written and read back on this machine, encrypted, and uploaded under names that no other writer has.
+"""
+
+import dataclasses
+import secrets
+from collections.abc import Iterator, Set
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from duckseal.data import aside, catalog, journals
+from duckseal.data.change import STAGING, Arriving, Change, with_companions
+from duckseal.data.journals import Journal
+from duckseal.errors import DucksealError, warn
+from duckseal.keys.ring import KeyRing
+from duckseal.storage.bucket import Object
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.failures import Cause, StoreError, ignoring
+from duckseal.storage.locations import Location
+from duckseal.storage.store import BucketStore, Versioned
+
+
+class BucketChange(Change):
+    def __init__(
+        self, folder: BucketPath, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None
+    ) -> None:
+        super().__init__(folder, ring, staging, new_key, pinned)
+        self._place, self._bucket = folder, BucketStore(folder)
+        self._journal = PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
+        if not self.catalog.tables and self.catalog.revision == 0 and new_key is not None:
+            self.catalog.key = new_key  # The first command failed, and its choice binds nobody.
+
+    def _is_refused(self, name: PurePosixPath, replaces: Versioned | None) -> bool:
+        with ignoring(Cause.CHANGED):
+            self._bucket.swap(name, b"again", replaces)
+            return False
+        return True
+
+    def require_conditions(self) -> None:
+        """Some stores accept a conditional put whether or not its condition holds."""
+        probe = self._journal.with_suffix(".probe")
+        self._place.bucket.put((self._place / probe).key, b"first")
+        try:
+            other = Versioned(b"", Object("", 0, f'"{"0" * 32}"', "1"))
+            keeps_them = self._is_refused(probe, None) and self._is_refused(probe, other)
+        finally:
+            self._bucket.delete([probe])
+        if not keeps_them:
+            raise DucksealError(
+                f"The store of {self._place} ignores conditional puts, so two writers could lose each other's changes. "
+                "Nothing was written. Upgrade it, or write the dataset to a folder and copy that there."
+            )
+
+    def left_behind(self) -> set[Location]:
+        found = journals.read_all(self._place, (self._place / STAGING).files())
+        return {self._place / path for journal in found for path in journal.paths - self._committed}
+
+    def _swap(self, stored: bytes, own_files: Set[PurePosixPath] = frozenset()) -> DucksealError | None:
+        """Returns why the catalog was not replaced, or None. Raises if there is no telling."""
+        before = self._stored
+        try:
+            self._stored = self._bucket.swap(catalog.NAME, stored, before)
+            return None
+        except StoreError as error:
+            failure = error
+        # The put may have arrived and only its answer been lost. Sent again, it then fails against itself.
+        with suppress(StoreError):
+            self._stored = now = self._bucket.read(catalog.NAME)
+            if now and (now.content == stored or not own_files.isdisjoint(self._listed_in(now))):
+                return None
+            if failure.cause == Cause.CHANGED or (now and now.content) != (before and before.content):
+                return DucksealError(f"Another command changed {self._place} first, so this one did not. Run it again.")
+            if failure.cause in (Cause.DENIED, Cause.CREDENTIALS):
+                return failure
+        raise DucksealError(
+            f"{failure} The change may have been made all the same: `duckseal inspect` shows the revision, which was "
+            f"{self.catalog.revision - 1}. `duckseal vacuum` removes what is left."
+        )
+
+    def _listed_in(self, stored: Versioned) -> Set[PurePosixPath]:
+        return catalog.unseal(stored.content, self.ring, self._place / catalog.NAME).by_path().keys()
+
+    @contextmanager
+    def _tidying(self) -> Iterator[None]:
+        """The outcome is settled by now, so a failure here must not hide it."""
+        try:
+            yield
+            self._bucket.delete([self._journal])
+        except StoreError as error:
+            warn(f"{error} Files that no catalog lists remain, until `duckseal vacuum {self._place}`.")
+
+    def _remove(self, leaving: Set[PurePosixPath]) -> None:
+        for table in self._going_aside.values():
+            self._bucket.copy_all({path: aside.place_of(table, path) for path in table.by_path()})
+        self._bucket.delete(file for path in leaving for file in with_companions(path))
+
+    def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:
+        # A vacuum needs a catalog, to tell what a killed first command has left from what a running one is writing.
+        if arriving and self._stored is None:
+            empty = dataclasses.replace(self.catalog, revision=0, tables={})
+            if failure := self._swap(empty.sealed(self.ring)):
+                raise failure
+        own_files = frozenset(arriving.values())
+        journal = Journal(self.catalog.revision - 1, own_files | leaving)
+        self._place.bucket.put((self._place / self._journal).key, journal.to_bytes())
+        try:
+            self._bucket.receive_all(arriving)
+        except BaseException:
+            with self._tidying():
+                self._bucket.delete(own_files)
+            raise
+        failure = self._swap(stored, own_files)
+        with self._tidying():
+            if failure is None:
+                self._remove(leaving)
+            else:
+                self._bucket.delete(own_files)
+        if failure is not None:
+            raise failure
+
+
+@contextmanager
+def changing(folder: BucketPath, ring: KeyRing, new_key: str | None, pinned: str | None) -> Iterator[BucketChange]:
+    with BucketStore(folder).staging() as staging:
+        change = BucketChange(folder, ring, staging, new_key, pinned)
+        if change.catalog.revision == 0 and folder.is_file():
+            raise DucksealError(f"{folder} is a file, and a dataset is a folder. Choose another name.")
+        change.require_conditions()
+        yield change

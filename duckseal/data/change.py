@@ -1,0 +1,85 @@
+"""A change to a dataset. Writing the catalog is the one moment at which it happens."""
+
+import dataclasses
+import ssl
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Set
+from pathlib import Path, PurePosixPath
+from types import MappingProxyType
+from typing import TypeVar
+
+from duckseal.data import catalog, history
+from duckseal.data.catalog import Catalog, Table
+from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+from duckseal.storage.locations import Location
+from duckseal.storage.store import Versioned, store_at
+
+# Spark skips names that start with an underscore.
+STAGING = "_duckseal_staging"
+# Where each staged file has to go, below the dataset's folder.
+Arriving = Mapping[Path, PurePosixPath]
+_AnyPath = TypeVar("_AnyPath", Path, PurePosixPath)
+
+
+def external_material(path: _AnyPath) -> _AnyPath:
+    return path.with_name(f"_KEY_MATERIAL_FOR_{path.name}.json")
+
+
+def hadoop_checksum(path: _AnyPath) -> _AnyPath:
+    """Spark refuses a file that no longer matches it."""
+    return path.with_name(f".{path.name}.crc")
+
+
+def with_companions(path: _AnyPath) -> list[_AnyPath]:
+    """The file, and what other writers may have left beside it."""
+    return [path, hadoop_checksum(path), external_material(path), hadoop_checksum(external_material(path))]
+
+
+class Change(ABC):
+    def __init__(self, folder: Location, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None) -> None:
+        """A dataset that does not exist yet gets a catalog under the master key `new_key`."""
+        self.folder, self.ring, self.staging = folder, ring, staging
+        self.store = store_at(folder)
+        self._stored: Versioned | None = self.store.read(catalog.NAME)
+        if self._stored is None and new_key is not None and pinned is None:
+            self.catalog = Catalog(ssl.RAND_bytes(16).hex(), 0, new_key, {})
+        else:
+            self.catalog = catalog.open_pinned(folder, catalog.require(folder, self._stored), ring, pinned)[0]
+        self._loaded = dict(self.catalog.tables)
+        self._committed = set(self.catalog.by_path())
+        self._going_aside: dict[str, Table] = {}
+        # What an earlier release stored must not keep the owner from changing other tables, or from mending it.
+        self._known_faults = self.catalog.faults()
+
+    def fetch_keys(self, table: Table) -> None:
+        """Has Vault unwrap those of its files."""
+        for file in table.files:
+            for material in file.materials:
+                self.ring.fetch_material(material, required=False)
+
+    def keep_old(self, name: str) -> None:
+        """Has `commit` set the files of a table that is replaced or dropped aside."""
+        self._going_aside[name] = self._loaded[name]
+
+    def left_behind(self) -> set[Location]:
+        """Files that other commands have brought and not listed. They belong to no table."""
+        return set()
+
+    @abstractmethod
+    def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:
+        """Brings the new files, swaps the catalog, and sees to it that the old files go."""
+
+    def commit(self, arriving: Arriving = MappingProxyType({}), *, delete_unlisted: bool = True) -> str:
+        """Moves staged files to their places, and stores `catalog` as the next revision. Returns its digest."""
+        if faults := self.catalog.faults() - self._known_faults:
+            raise DucksealError(
+                f"The dataset was left as it was, since otherwise {min(faults)}. Check the source's layout."
+            )
+        self.catalog.revision += 1
+        for name, table in self.catalog.tables.items():
+            past = history.following(self._loaded.get(name), table, self.catalog.revision)
+            self.catalog.tables[name] = dataclasses.replace(table, history=past)
+        stored = self.catalog.sealed(self.ring)
+        self._write(stored, arriving, self._committed - set(self.catalog.by_path()) if delete_unlisted else set())
+        return catalog.digest_of(stored)

@@ -1,0 +1,49 @@
+"""What each writer to a bucket says beforehand of the files that it will add and remove.
+
+It deletes its journal when it is done, so one that is there belongs to a command that is running or was killed.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from duckseal.data import catalog
+from duckseal.data.change import STAGING
+from duckseal.errors import DucksealError
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.store import BucketStore
+
+SUFFIX = ".journal"
+_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Journal:
+    # The revision that its writer set out from. Once the catalog has another, that writer can no longer commit.
+    base: int
+    paths: frozenset[PurePosixPath]
+
+    def to_bytes(self) -> bytes:
+        return json.dumps({"version": _VERSION, "base": self.base, "paths": sorted(map(str, self.paths))}).encode()
+
+
+def _is_data(path: PurePosixPath) -> bool:
+    """The store is not trusted to point outside the dataset."""
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and path.name != catalog.NAME
+
+
+def _parse(content: bytes, path: BucketPath) -> Journal:
+    try:
+        values = json.loads(content)
+        if values["version"] != _VERSION:
+            raise DucksealError(f"{path} was written by a later release. Upgrade duckseal.")
+        return Journal(int(values["base"]), frozenset(filter(_is_data, map(PurePosixPath, values["paths"]))))
+    except (ValueError, TypeError, KeyError):
+        raise DucksealError(f"{path} is damaged. Delete it; `duckseal inspect` then lists stray files.") from None
+
+
+def read_all(dataset: BucketPath, staged: list[BucketPath]) -> list[Journal]:
+    """`staged` is the listing of the dataset's staging folder."""
+    store = BucketStore(dataset / STAGING)
+    found = ((path, store.read(path.name)) for path in staged if path.name.endswith(SUFFIX))
+    return [_parse(stored.content, path) for path, stored in found if stored]

@@ -1,0 +1,1 @@
+"""Where files are kept: in folders, or in buckets."""

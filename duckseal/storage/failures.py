@@ -1,0 +1,115 @@
+"""From a store's refusal to its cause and a next step.
+
+The store's own text is never shown: it may quote a session token, or a URL with a signature.
+"""
+
+import enum
+import re
+from types import TracebackType
+
+from duckseal.errors import DucksealError
+
+
+class Cause(enum.Enum):
+    MISSING = enum.auto()
+    # A condition did not hold: the object was made or replaced meanwhile.
+    CHANGED = enum.auto()
+    DENIED = enum.auto()
+    CREDENTIALS = enum.auto()
+    NO_BUCKET = enum.auto()
+    THROTTLED = enum.auto()
+    UNAVAILABLE = enum.auto()
+
+
+class StoreError(DucksealError):
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class ignoring:
+    """Like `contextlib.suppress`, for one cause."""
+
+    def __init__(self, cause: Cause) -> None:
+        self._cause = cause
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> bool:
+        return isinstance(error, StoreError) and error.cause == self._cause
+
+
+CREDENTIALS = {
+    "s3": "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_SESSION_TOKEN",
+    "gs": "GOOGLE_APPLICATION_CREDENTIALS",
+    "az": "AZURE_STORAGE_ACCOUNT_NAME, and AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN",
+}
+_ENDPOINT = {"s3": "AWS_ENDPOINT_URL", "gs": "GOOGLE_BASE_URL", "az": "AZURE_STORAGE_ENDPOINT"}
+
+# Each pattern is for the HTTP status and the error's code. The first that matches wins.
+_EXPLANATIONS = (
+    (r".* (NoSuchBucket|ContainerNotFound)", Cause.NO_BUCKET, "there is no such bucket. Check its name, or create it"),
+    (
+        r".* (ExpiredToken|TokenRefreshRequired)",
+        Cause.CREDENTIALS,
+        "the credentials have expired. Get new ones, and set {credentials}",
+    ),
+    (
+        r"401 .*|.* (InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken(Id)?|AuthenticationFailed)",
+        Cause.CREDENTIALS,
+        "the store does not accept the credentials, which may have expired. Check {credentials}",
+    ),
+    (r".* RequestTimeTooSkewed", Cause.CREDENTIALS, "this machine's clock is too far from the store's. Set it"),
+    (
+        r"30[17] .*|.* (AuthorizationHeaderMalformed|IllegalLocationConstraintException)",
+        Cause.NO_BUCKET,
+        "the bucket is in another region. Set AWS_REGION to that one",
+    ),
+    (r".* InvalidObjectState", Cause.DENIED, "it is archived. Restore it to a storage class that can be read"),
+    (
+        r"403 .*",
+        Cause.DENIED,
+        "access is denied. Ask for the right to read and list there, and for changes also to write and delete",
+    ),
+    (r"404 .*", Cause.MISSING, "there is no such object. Check the name"),
+    (r"(409|412|416) .*", Cause.CHANGED, "it has changed meanwhile. Run the command again"),
+    (
+        r"429 .*|.* (SlowDown\w*|ServerBusy)",
+        Cause.THROTTLED,
+        "the store still asks for fewer requests, after several tries. Run the command again later",
+    ),
+    (r"501 .*", Cause.DENIED, "the store lacks a feature that this needs, such as conditional puts. Upgrade it"),
+    (r"5.*", Cause.UNAVAILABLE, "the store failed, on each of several tries. Run the command again later"),
+    (r"\d.*", Cause.UNAVAILABLE, "the store refused the request. Check the name, and {endpoint} if it is set"),
+)
+
+
+def _status_and_code(text: str) -> str:
+    """obstore has them only in the text of its errors."""
+    if "redirect without LOCATION" in text:
+        return "301 "
+    if "Failed to parse value for CONTENT_RANGE" in text:  # MinIO's way to say that an object is empty.
+        return "416 "
+    status = re.search(r"non-2xx status code: (\d{3})", text)
+    code = re.search(r"<Code>(\w{1,64})</Code>", text)
+    return f"{status[1]} {code[1] if code else ''}" if status else ""
+
+
+def was_cut_off(error: Exception) -> bool:
+    """Whether a connection broke, and obstore has not tried again."""
+    return re.search(r"(?s)retries: 0,.*kind: (Interrupted|Timeout),", str(error)) is not None
+
+
+def explained(error: Exception, scheme: str, attempt: str) -> StoreError:
+    """`attempt` is such as "Cannot read s3://lake/x"."""
+    text = str(error).partition("\n\nDebug source:")[0]
+    answer = _status_and_code(text)
+    names = {"credentials": CREDENTIALS[scheme], "endpoint": _ENDPOINT[scheme]}
+    for pattern, cause, explanation in _EXPLANATIONS:
+        if answer and re.fullmatch(pattern, answer):
+            return StoreError(cause, f"{attempt} ({answer.strip()}): {explanation.format(**names)}.")
+    if re.search(r"(?i)token request|/latest/|computeMetadata|/metadata/identity|credential", text):
+        return StoreError(Cause.CREDENTIALS, f"{attempt}: no credentials could be had. Set {names['credentials']}.")
+    advice = f"Check the network, and {names['endpoint']} if it is set."
+    return StoreError(Cause.UNAVAILABLE, f"{attempt}: the store gave no usable answer. {advice}")

@@ -1,0 +1,1 @@
+"""The gateway: a process on the host's side that serves byte ranges from buckets to the extension."""

@@ -1,0 +1,74 @@
+"""From what a user has typed to a path on this machine or in a bucket."""
+
+import os
+import re
+from pathlib import Path, PurePosixPath
+from typing import TypeAlias
+
+from duckseal.errors import DucksealError
+from duckseal.storage.bucket_path import BucketPath
+
+Location: TypeAlias = Path | BucketPath
+
+SCHEMES = ("s3", "gs", "az")
+_OTHER_SPELLINGS = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "azure": "az", "abfs": "az", "abfss": "az", "wasbs": "az"}
+
+
+def is_url(text: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", text) is not None
+
+
+def _in_bucket(url: str) -> BucketPath:
+    scheme, _, rest = url.partition("://")
+    scheme = scheme.lower()
+    if scheme not in SCHEMES:
+        meant = _OTHER_SPELLINGS.get(scheme)
+        advice = f"Write {meant}://BUCKET/PATH." if meant else "Give a path, or a URL with s3://, gs:// or az://."
+        raise DucksealError(f"duckseal does not know the scheme {scheme}://. {advice}")
+    name, *parts = rest.rstrip("/").split("/")
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]*", name, re.ASCII):
+        raise DucksealError(
+            f"That {scheme}:// URL does not begin with a bucket's name. Write {scheme}://BUCKET/PATH; the endpoint and "
+            "the credentials come from environment variables."
+        )
+    if {"", ".", ".."} & set(parts) or not url.isprintable():
+        raise DucksealError(f"{url!r} has //, a dot for a folder, or a control character. Write the path without them.")
+    return BucketPath(scheme, name, tuple(parts))
+
+
+def parse(given: "str | os.PathLike[str] | BucketPath", beside: Path = Path()) -> Location:
+    """A relative path starts at `beside`."""
+    if isinstance(given, BucketPath):
+        return given
+    text = os.fspath(given)
+    if is_url(text):
+        return _in_bucket(text)
+    if re.match(rf"(?i)({'|'.join(SCHEMES)}):/", text) and not (beside / text).exists():
+        raise DucksealError(f"{text} lacks a slash, which pathlib.Path drops. Write {text.replace(':/', '://', 1)}.")
+    return beside / text
+
+
+def absolute(location: Location) -> Location:
+    """Links keep their names."""
+    return Path(os.path.abspath(location)) if isinstance(location, Path) else location  # noqa: PTH100
+
+
+def as_written_in(folder: Path, location: Location) -> str:
+    """For a settings file in that folder."""
+    return os.path.relpath(location, folder) if isinstance(location, Path) else str(location)
+
+
+def is_inside(location: Location, folder: Location) -> bool:
+    """Links are followed."""
+    return folder.resolve() in (location.resolve(), *location.resolve().parents)
+
+
+def are_same(one: Location, other: Location) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.exists() and one.samefile(other)
+    return one == other
+
+
+def below(location: Location, folder: Location) -> PurePosixPath:
+    """Its path below a folder that it is in, as they are spelled."""
+    return PurePosixPath(*location.parts[len(folder.parts) :])
