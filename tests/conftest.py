@@ -1,5 +1,6 @@
 import os
 
+import loopback_store
 import oracle
 import pytest
 from serving import RUNTIMES, deploy
@@ -7,6 +8,7 @@ from support import KEYS, write_keys
 
 import duckseal
 from duckseal.deploy import gramine
+from duckseal.storage import environment
 
 
 def pytest_collection_modifyitems(items):
@@ -23,6 +25,9 @@ def private_home(tmp_path_factory):
     os.environ.update({f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")})
     os.environ["DUCKDB_AGENT_MODE"] = "0"
     os.environ.pop("VAULT_TOKEN", None)
+    for name, _ in environment.of_clouds():  # No test reaches the user's own cloud, or its metadata address.
+        del os.environ[name]
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(autouse=True)
@@ -51,6 +56,14 @@ def fresh(tmp_path):
     """A server of the test's own, still locked."""
     with deploy(tmp_path, "native").running() as deployment:
         yield deployment
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory, private_home):
+    if not loopback_store.has_minio():
+        pytest.skip(loopback_store.HOW_TO_GET)
+    with loopback_store.minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
