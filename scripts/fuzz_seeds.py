@@ -8,6 +8,8 @@ import duckdb
 import pyarrow.parquet as pq
 from pyarrow.parquet import encryption
 
+from duckseal.storage.gateway import protocol
+
 TABLE = "SELECT range % 3 AS a, [range, NULL] AS l, {x: 'v' || range % 2} AS s FROM range(40)"
 MATERIAL = (
     '{"keyMaterialType":"PKMT1","internalStorage":true,"masterKeyID":"k","doubleWrapping":true,'
@@ -16,7 +18,7 @@ MATERIAL = (
 
 
 def main(corpus: Path) -> None:
-    for target in ("reader", "encryptor", "keys", "wire", "rewriter"):
+    for target in ("reader", "encryptor", "keys", "wire", "rewriter", "gateway"):
         (corpus / target).mkdir(parents=True, exist_ok=True)
     table = duckdb.execute(TABLE).to_arrow_table()
     for target in ("reader", "encryptor"):
@@ -61,8 +63,14 @@ def main(corpus: Path) -> None:
         "rewriter/set": "SET LOCAL TIME ZONE INTERVAL '+05:30' HOUR TO MINUTE",
         "rewriter/declare": "DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('a.b')",
         "rewriter/fetch": "FETCH ABSOLUTE 10 FROM c",
+        "gateway/ticket": '{"version": 1, "port": 1, "pass": "p", "seconds": 30, "roots": ["gateway://data"]}',
     }
+    replies = [(b"o", struct.pack("<QQ", 4, 1) + b"PARE"), (b"l", b"a\0b\0"), (b"\3", b"abc")]
     messages = {
+        "gateway/replies": b"".join(
+            asked + protocol.header(protocol.Status.DONE, number, len(body)) + body + protocol.ending(number)
+            for number, (asked, body) in enumerate(replies, 1)
+        ),
         "wire/startup": struct.pack("!I", 3 << 16) + b"user\0u\0\0",
         "wire/parse": b"s\0SELECT $1\0" + struct.pack("!HI", 1, 23),
         "wire/bind": b"p\0s\0" + struct.pack("!HHHIiHH", 1, 1, 1, 4, 7, 1, 1),

@@ -66,6 +66,13 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/main/database_manager.cpp d12fbb7fc4a3e253
 // RESTS ON src/planner/binder/expression/bind_function_expression.cpp 0b90916d9e51fcb3
 
+// read_parquet keeps its files in the `file_list` of its bind data, and asks that list for those that a scan's filters
+// leave. Each filter holds for every row that the query needs. The text of a value follows a virtual table and a
+// kind. Otherwise a filter could skip a file that has matching rows. Test: test_no_filter_loses_a_row.
+// RESTS ON src/include/duckdb/common/multi_file/multi_file_function.hpp 1b849d6a73ee31e3
+// RESTS ON src/planner/filter/expression_filter.cpp 67b0f8d4fd657ffb
+// RESTS ON src/common/types/value.cpp c4adc0922766036d
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24

@@ -17,7 +17,7 @@ std::mutex current_mutex;
 std::shared_ptr<Client> current;
 
 const char* NameOf(Mode mode) {
-  constexpr std::array<const char*, 4> kNames = {"cached", "anew", "current", "uncached"};
+  constexpr std::array<const char*, 4> kNames = {"cached", "anew", "whole", "uncached"};
   return kNames.at(static_cast<size_t>(mode));
 }
 

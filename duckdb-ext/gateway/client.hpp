@@ -19,8 +19,8 @@ enum class Mode : uint8_t {
   kCached,
   /// The same, after it has dropped all that it had of the file.
   kAnew,
-  /// What the bucket has now, though parts that have not changed may come from the cache.
-  kCurrent,
+  /// What the bucket has now. It fetches all of it at once, and again only when that has changed. For a catalog.
+  kWhole,
   /// What the bucket has now, and none of it is kept. Such a file may be plaintext.
   kUncached,
 };

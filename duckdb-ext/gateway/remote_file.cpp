@@ -22,7 +22,7 @@ std::unique_ptr<RemoteFile> RemoteFile::Open(const std::string& path, Mode mode)
 
 std::unique_ptr<RemoteFile> RemoteFile::OpenWhole(const std::string& path, uint64_t largest) {
   for (int changes = 0;; changes++) {
-    std::unique_ptr<RemoteFile> file = Open(path, Mode::kCurrent);
+    std::unique_ptr<RemoteFile> file = Open(path, Mode::kWhole);
     if (!file) return nullptr;
     if (file->Size() > largest) throw Damaged("it is too large to be that kind of file");
     try {

@@ -116,6 +116,10 @@ def adopt(
         # Only now are the files of a killed command gone, or back in their place.
         found = listing.parquet_at(folder)
         found.leave_out(dict.fromkeys(change.left_behind() & set(found.files), "another command has not finished it"))
+        if not found.files:
+            raise DucksealError(
+                f"{folder} has only the files of an unfinished command. `duckseal vacuum` deletes them."
+            )
         gateway.reach(folder)
         places = _find_tables(folder, found.files, table)
         for wanted, place in places.items():

@@ -37,16 +37,18 @@ class BucketChange(Change):
             return False
         return True
 
-    def require_conditions(self) -> None:
-        """Some stores accept a conditional put whether or not its condition holds."""
-        probe = self._journal.with_suffix(".probe")
+    def _keeps_conditions(self) -> bool:
+        probe = self._journal.with_suffix(journals.PROBE_SUFFIX)
         self._place.bucket.put((self._place / probe).key, b"first")
         try:
             other = Versioned(b"", Object("", 0, f'"{"0" * 32}"', "1"))
-            keeps_them = self._is_refused(probe, None) and self._is_refused(probe, other)
+            return self._is_refused(probe, None) and self._is_refused(probe, other)
         finally:
             self._bucket.delete([probe])
-        if not keeps_them:
+
+    def require_conditions(self) -> None:
+        """Some stores accept a conditional put whether or not its condition holds. A vacuum may spoil one try."""
+        if not self._keeps_conditions() and not self._keeps_conditions():
             raise DucksealError(
                 f"The store of {self._place} ignores conditional puts, so two writers could lose each other's changes. "
                 "Nothing was written. Upgrade it, or write the dataset to a folder and copy that there."
@@ -54,29 +56,38 @@ class BucketChange(Change):
 
     def left_behind(self) -> set[Location]:
         found = journals.read_all(self._place, (self._place / STAGING).files())
+        # A writer that has finished has no journal any more, and its files are in a catalog that this one lacks.
+        if self._is_overtaken(self._bucket.read(catalog.NAME)):
+            raise self._lost()
         return {self._place / path for journal in found for path in journal.paths - self._committed}
 
     def _swap(self, stored: bytes, own_files: Set[PurePosixPath] = frozenset()) -> DucksealError | None:
         """Returns why the catalog was not replaced, or None. Raises if there is no telling."""
-        before = self._stored
         try:
-            self._stored = self._bucket.swap(catalog.NAME, stored, before)
+            self._stored = self._bucket.swap(catalog.NAME, stored, self._stored)
             return None
         except StoreError as error:
             failure = error
         # The put may have arrived and only its answer been lost. Sent again, it then fails against itself.
         with suppress(StoreError):
-            self._stored = now = self._bucket.read(catalog.NAME)
+            now = self._bucket.read(catalog.NAME)
             if now and (now.content == stored or not own_files.isdisjoint(self._listed_in(now))):
+                self._stored = now
                 return None
-            if failure.cause == Cause.CHANGED or (now and now.content) != (before and before.content):
-                return DucksealError(f"Another command changed {self._place} first, so this one did not. Run it again.")
+            if failure.cause == Cause.CHANGED or self._is_overtaken(now):
+                return self._lost()
             if failure.cause in (Cause.DENIED, Cause.CREDENTIALS):
                 return failure
         raise DucksealError(
             f"{failure} The change may have been made all the same: `duckseal inspect` shows the revision, which was "
             f"{self.catalog.revision - 1}. `duckseal vacuum` removes what is left."
         )
+
+    def _is_overtaken(self, now: Versioned | None) -> bool:
+        return (now and now.content) != (self._stored and self._stored.content)
+
+    def _lost(self) -> DucksealError:
+        return DucksealError(f"Another command changed {self._place} first, so this one did not. Run it again.")
 
     def _listed_in(self, stored: Versioned) -> Set[PurePosixPath]:
         return catalog.unseal(stored.content, self.ring, self._place / catalog.NAME).by_path().keys()
@@ -103,7 +114,8 @@ class BucketChange(Change):
                 raise failure
         own_files = frozenset(arriving.values())
         journal = Journal(self.catalog.revision - 1, own_files | leaving)
-        self._place.bucket.put((self._place / self._journal).key, journal.to_bytes())
+        if journal.paths:
+            self._place.bucket.put((self._place / self._journal).key, journal.to_bytes())
         try:
             self._bucket.receive_all(arriving)
         except BaseException:

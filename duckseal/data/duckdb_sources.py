@@ -13,6 +13,7 @@ from duckseal.data.sources import Input
 from duckseal.data.workbench import Workbench, first_lines
 from duckseal.errors import DucksealError, suggest
 from duckseal.quoting import sql_name, sql_string
+from duckseal.storage.gateway import shared as gateway
 
 # These reach Arrow changed, or as bytes that only DuckDB understands.
 _NOT_FOR_ARROW = r"\b(TIME WITH TIME ZONE|U?HUGEINT|BIGNUM|BIT|INTERVAL|UNION)\b"
@@ -68,8 +69,10 @@ def relation_part(relation: duckdb.DuckDBPyRelation, request: Request, bench: Wo
 def database_part(file: Input, request: Request, bench: Workbench) -> Part:
     """Without --from-table, it takes the only table, or the one that --table names."""
     asked = request.from_table
+    location = gateway.name_for_attach(file.path)
+    bench.refresh_keys()
     try:
-        bench.run(f"ATTACH {sql_string(file.path)} AS source (TYPE duckdb, READ_ONLY)")
+        bench.run(f"ATTACH {sql_string(location)} AS source (TYPE duckdb, READ_ONLY)")
     except duckdb.Error as error:
         raise DucksealError(
             f"Cannot open {file.name}: {first_lines(error)}. Close it elsewhere, and try again."

@@ -133,7 +133,7 @@ def store(
         existing.folder if existing else name,
         plan.schema,
         plan.column_keys,
-        (*(ranges.still_true(kept.files, kept.schema, plan.schema) if kept else ()), *new.values()),
+        (*(survey.of_earlier(kept) if kept else ()), *new.values()),
         tuple(dict.fromkeys([*(kept.sources if kept else ()), *sources])),
     )
     # Earlier files are not opened, so that an append takes no longer as the table grows. The new ones alone need not

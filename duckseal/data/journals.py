@@ -14,6 +14,8 @@ from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.store import BucketStore
 
 SUFFIX = ".journal"
+# Of the objects beside them, with which writers try the store's conditional puts.
+PROBE_SUFFIX = ".probe"
 _VERSION = 1
 
 

@@ -9,10 +9,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from duckseal.data.catalog import File, Json
+from duckseal.data.catalog import File, Json, Table
 from duckseal.data.names import fold
 from duckseal.data.plan import Plan
-from duckseal.data.schema import Schema
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.quoting import sql_name
 
@@ -69,7 +68,7 @@ class Survey:
 
         types = {name: kind for name, kind in plan.schema.types.items() if is_measured(name, kind)}
         chosen = sorted(types, key=lambda name: not types[name].startswith(("DATE", "TIMESTAMP")))[:MOST_COLUMNS]
-        self._names = chosen
+        self._schema, self._names = plan.schema, chosen
         self._present = {name: types[name] for name in chosen if any(name in step.types for step in plan.steps)}
 
     def aggregates(self) -> list[str]:
@@ -88,6 +87,21 @@ class Survey:
             found[name] = _bounds(least, most) if count else []
         return {name: bounds for name, bounds in found.items() if bounds is not None}
 
+    def of_earlier(self, table: Table) -> list[File]:
+        """The files of the table that is appended to. They have no values in a new column, and their range of one whose
+        unit has changed is no longer true."""
+        before = table.schema.types
+        changed = {name for name, kind in before.items() if _unit(kind) != _unit(self._schema.types.get(name, ""))}
+        added: Json = {name: [] for name in self._names if name not in before}
+
+        def updated(file: File) -> File:
+            if file.ranges is None:
+                return file
+            kept = {name: each for name, each in file.ranges.items() if name not in changed}
+            return dataclasses.replace(file, ranges=kept | added)
+
+        return list(map(updated, table.files))
+
 
 def with_ranges(file: File, described: Json, ranges: Json, catalog_key: str, ring: KeyRing) -> File:
     """Seals each that the catalog's key alone would not have shown. `described` is from `KeyRing.describe`."""
@@ -98,14 +112,3 @@ def with_ranges(file: File, described: Json, ranges: Json, catalog_key: str, rin
     request = {"listed": file.to_json(), "ranges": to_seal}
     sealed = ring.session.call("seal_ranges", request, f"Cannot catalog {file.path}") if to_seal else {}
     return dataclasses.replace(file, ranges=ranges | sealed)
-
-
-def still_true(files: Sequence[File], before: Schema, after: Schema) -> list[File]:
-    """The files of a table that is appended to, without the ranges of columns whose unit has changed."""
-    changed = {name for name, kind in before.types.items() if _unit(kind) != _unit(after.types.get(name, ""))}
-    return [
-        dataclasses.replace(file, ranges={name: each for name, each in file.ranges.items() if name not in changed})
-        if changed and file.ranges
-        else file
-        for file in files
-    ]

@@ -21,6 +21,8 @@ from duckseal.storage.locations import Location
 
 STANDARD_INPUT = "-"
 _READS = "duckseal reads Parquet, CSV, JSON, Excel, Arrow and DuckDB files."
+# DuckDB reads these in a bucket by ranges. Text is streamed, and the rest is copied into memory.
+_THROUGH_GATEWAY = ("parquet", "duckdb")
 # If a folder has files of one group, those of later groups are left out.
 _PRECEDENCE = (("parquet", "csv", "json"), ("arrow",), ("excel",), ("duckdb",))
 
@@ -83,7 +85,7 @@ def _in_memory(stream: IO[bytes], cleanup: ExitStack) -> Path:
 def _input(name: str, path: Location, found: Format, relative: PurePosixPath, cleanup: ExitStack) -> Input:
     if not found.is_table:
         raise DucksealError(f"{name} is {found.kind}, not a table. {_READS} Unpack it, or export it as one of those.")
-    is_read_in_place = found.compression is None and (found.kind == "parquet" or isinstance(path, Path))
+    is_read_in_place = found.compression is None and (found.kind in _THROUGH_GATEWAY or isinstance(path, Path))
     if not is_read_in_place and found.kind not in ("csv", "json"):
         with formats.opened(path, found.compression, name) as stream:
             return Input(name, _in_memory(stream, cleanup), Format(found.kind), relative)

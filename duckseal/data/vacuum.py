@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import durable
-from duckseal.data import aside, dataset, journals
+from duckseal.data import aside, catalog, dataset, journals
 from duckseal.data.catalog import Catalog
 from duckseal.data.change import STAGING, with_companions
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.locations import Location
+from duckseal.storage.store import store_at
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ def _vacuum_folder(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
 
 def _vacuum_bucket(folder: BucketPath, ring: KeyRing, pinned: str | None) -> Freed:
     """Only what a journal names or what is aside goes. Other files that the catalog lacks may be someone else's."""
+    if not catalog.is_dataset(folder):  # A first command can be killed before it has written more than a probe.
+        probes = [path for path in (folder / STAGING).files() if path.name.endswith(journals.PROBE_SUFFIX)]
+        if probes:
+            store_at(folder).delete(path.relative_to(folder) for path in probes)
+            return Freed()
     with dataset.changing(folder, ring, None, pinned) as change:
         current = change.catalog
         staged = (folder / STAGING).files()

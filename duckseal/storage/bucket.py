@@ -3,20 +3,23 @@
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import IO, Any
 
 from duckseal.sizes import MIB
 from duckseal.storage import environment
-from duckseal.storage.failures import CREDENTIALS, Cause, StoreError, explained, ignoring, was_cut_off
+from duckseal.storage.failures import CREDENTIALS, Cause, StoreError, explained, ignoring, is_passing
+from duckseal.threads import run_all
 
 _PART_SIZE = 8 * MIB
 # S3 takes 10,000.
 _MOST_PARTS = 9000
 _PARTS_AT_ONCE = 4
 _REPEATS = 2
+_DELETED_TOGETHER = 1000
+REQUESTS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -69,15 +72,15 @@ class Bucket:
             raise explained(error, self._scheme, f"Cannot {action} {self._scheme}://{self._name}/{key}") from None
 
     def _repeating(self, action: str, key: str, request: Callable[[], Any]) -> Any:
-        """obstore does not repeat a POST or a conditional put whose connection breaks. Ours may all arrive twice."""
-        from obstore.exceptions import GenericError
+        """obstore is slow to repeat a POST or a conditional put. Ours do no harm if they arrive twice."""
+        from obstore.exceptions import BaseError
 
         with self._attempt(action, key):
             for _ in range(_REPEATS):
                 try:
                     return request()
-                except GenericError as error:
-                    if not was_cut_off(error):
+                except BaseError as error:
+                    if not is_passing(error):
                         raise
             return request()
 
@@ -88,6 +91,15 @@ class Bucket:
 
     def get(self, key: str) -> tuple[Object, bytes]:
         return self._get(key)
+
+    def get_unless(self, key: str, known: Object) -> tuple[Object, bytes] | None:
+        """None if the object is still that one."""
+        from obstore.exceptions import NotModifiedError
+
+        with self._attempt("read", key), suppress(NotModifiedError):
+            result = self._client.get(key, options={"if_none_match": known.e_tag})
+            return Object.of(result.meta), bytes(result.bytes())
+        return None
 
     def get_range(self, key: str, start: int, end: int) -> tuple[Object, bytes]:
         return self._get(key, range=(start, end))
@@ -138,12 +150,15 @@ class Bucket:
         with self._attempt("copy", key):
             self._client.copy(key, target)
 
+    def _delete(self, keys: list[str]) -> None:
+        with ignoring(Cause.MISSING):
+            self._repeating("delete", keys[0], lambda: self._client.delete(keys))
+
     def delete(self, keys: Sequence[str]) -> None:
         """Those that are gone already are no error."""
-        batches = [keys] if self._scheme == "s3" else [[key] for key in keys]  # The others stop at a missing one.
-        for batch in filter(None, batches):
-            with ignoring(Cause.MISSING):
-                self._repeating("delete", batch[0], functools.partial(self._client.delete, list(batch)))
+        size = _DELETED_TOGETHER if self._scheme == "s3" else 1  # The others stop at a missing one.
+        batches = (list(keys[first : first + size]) for first in range(0, len(keys), size))
+        run_all([functools.partial(self._delete, batch) for batch in batches], REQUESTS_AT_ONCE)
 
 
 @functools.lru_cache(32)

@@ -75,7 +75,7 @@ _EXPLANATIONS = (
     (r"404 .*", Cause.MISSING, "there is no such object. Check the name"),
     (r"(409|412|416) .*", Cause.CHANGED, "it has changed meanwhile. Run the command again"),
     (
-        r"429 .*|.* (SlowDown\w*|ServerBusy)",
+        r"429 .*|.* (SlowDown\w*|ServiceUnavailable|ServerBusy)",
         Cause.THROTTLED,
         "the store still asks for fewer requests, after several tries. Run the command again later",
     ),
@@ -91,14 +91,19 @@ def _status_and_code(text: str) -> str:
         return "301 "
     if "Failed to parse value for CONTENT_RANGE" in text:  # MinIO's way to say that an object is empty.
         return "416 "
+    if one_key := re.search(r"request failed for key .*\(code: (\w{1,64})\)$", text):  # Of several that are deleted.
+        return {"AccessDenied": "403 AccessDenied"}.get(
+            one_key[1], f"{one_key[1]} " if one_key[1].isdigit() else "500 "
+        )
     status = re.search(r"non-2xx status code: (\d{3})", text)
     code = re.search(r"<Code>(\w{1,64})</Code>", text)
     return f"{status[1]} {code[1] if code else ''}" if status else ""
 
 
-def was_cut_off(error: Exception) -> bool:
-    """Whether a connection broke, and obstore has not tried again."""
-    return re.search(r"(?s)retries: 0,.*kind: (Interrupted|Timeout),", str(error)) is not None
+def is_passing(error: Exception) -> bool:
+    """Of those that obstore has not tried again: a broken connection, and two answers that S3 says to retry."""
+    passing = r"retries: 0,.*kind: (Interrupted|Timeout),|<Code>(ConditionalRequestConflict|RequestTimeout)</Code>"
+    return re.search(passing, str(error), re.DOTALL) is not None
 
 
 def explained(error: Exception, scheme: str, attempt: str) -> StoreError:

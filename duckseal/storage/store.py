@@ -25,7 +25,7 @@ Name = str | PurePosixPath
 # A put with a condition cannot be made in parts, so all of it is in memory.
 _LARGEST_CONDITIONAL_UPLOAD = 64 * MIB
 _SMALL_FILE = 8 * MIB
-_REQUESTS_AT_ONCE, _LARGE_UPLOADS_AT_ONCE = 16, 3
+_LARGE_UPLOADS_AT_ONCE = 3
 # S3 copies no more than 5 GB by itself.
 _LARGEST_COPY = 4 * GIB
 
@@ -154,7 +154,7 @@ class BucketStore:
             with _Upload(staged, sent, given_up) as file:
                 self._bucket.upload(self._key(files[staged]), file, sizes[staged])
 
-        workers = _REQUESTS_AT_ONCE if max(sizes.values(), default=0) <= _SMALL_FILE else _LARGE_UPLOADS_AT_ONCE
+        workers = buckets.REQUESTS_AT_ONCE if max(sizes.values(), default=0) <= _SMALL_FILE else _LARGE_UPLOADS_AT_ONCE
         with Progress("Uploading", sum(sizes.values()), "B") as progress:
             uploads = [functools.partial(upload, staged) for staged in files]
             run_all(uploads, workers, lambda: progress.move_to(sum(sent)), given_up.set)
@@ -176,7 +176,7 @@ class BucketStore:
             with ignoring(Cause.MISSING):
                 self._copy(name, targets[name])
 
-        run_all([functools.partial(copy, name) for name in targets], _REQUESTS_AT_ONCE)
+        run_all([functools.partial(copy, name) for name in targets], buckets.REQUESTS_AT_ONCE)
 
     def delete(self, names: Iterable[Name]) -> None:
         self._bucket.delete([self._key(name) for name in names])

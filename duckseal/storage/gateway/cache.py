@@ -61,10 +61,11 @@ class Cache:
             recorded = os.pread(ledger, 8, 0)
             used = int.from_bytes(recorded) if recorded else self._limit
             room = min(self._limit, used + shutil.disk_usage(self._folder).free - _LEFT_FREE)
-            if needed > room * (1 - _KEPT_SHARE):
+            if needed > room / 2:
                 return
             if used + needed > room:
-                used = self._evict(int(room * _KEPT_SHARE))
+                used = self._evict(min(int(room * _KEPT_SHARE), room - needed - _BLOCK))
+                needed += _BLOCK  # Its own folder may have gone.
             os.pwrite(ledger, (used + needed).to_bytes(8), 0)
             piece.parent.mkdir(exist_ok=True)
             (self._folder / "arriving").write_bytes(content)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from duckseal.storage import bucket as buckets
-from duckseal.storage.bucket import Bucket
+from duckseal.storage.bucket import Bucket, Object
 from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.failures import Cause, StoreError
 from duckseal.storage.gateway import protocol
@@ -50,6 +50,8 @@ def _changed(path: BucketPath) -> StoreError:
 class Fetcher:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
+        # Catalogs, which are in memory.
+        self._wholes: dict[BucketPath, tuple[Object, bytes]] = {}
         self._ahead = ThreadPoolExecutor(_FETCHES_AHEAD)
         self._room_ahead = threading.Semaphore(_MOST_WAITING)
         self._remembering = threading.Lock()
@@ -76,7 +78,10 @@ class Fetcher:
 
     def open(self, path: BucketPath, mode: str) -> bytes:
         """The object's size, version and tail."""
-        if mode in ("current", "uncached"):
+        if mode == "whole":
+            found, content = self._refresh_whole(path)
+            return protocol.opening(found, content[-protocol.TAIL_SIZE :])
+        if mode == "uncached":
             return protocol.opening(*_bucket_of(path).get_tail(path.key, protocol.TAIL_SIZE))
         shelf = self._shelf(path)
         with shelf.fetching_tail:
@@ -86,9 +91,17 @@ class Fetcher:
                 with file:
                     if protocol.is_whole_opening(opening := file.read()):
                         return opening
-            opening = self.open(path, "current")
+            opening = self.open(path, "uncached")
             self._cache.put(shelf.folder / _TAIL, opening)
             return opening
+
+    def _refresh_whole(self, path: BucketPath) -> tuple[Object, bytes]:
+        """In one request, which brings nothing if the object has not changed."""
+        bucket, known = _bucket_of(path), self._wholes.get(path)
+        latest = self._wholes[path] = (
+            (bucket.get_unless(path.key, known[0]) or known) if known else bucket.get(path.key)
+        )
+        return latest
 
     def expect(self, path: BucketPath) -> None:
         if not (self._shelf(path).folder / _TAIL).exists():
@@ -100,22 +113,20 @@ class Fetcher:
             raise _changed(path)
         return protocol.version_of(found), content
 
-    def _fetch(self, path: BucketPath, mode: str, version: int, piece: Piece) -> bytes:
+    def _fetch(self, path: BucketPath, version: int, piece: Piece) -> bytes:
         found, content = self._download(path, piece.start, piece.end)
         if found == version:
             self._cache.put(piece.file, content)
             return content
-        if mode != "cached":
-            raise _changed(path)
         # A key rotation replaces the object and leaves its pages as they were. The reader's tags tell.
         self._cache.drop(piece.file.parent, _TAIL)
         return content
 
-    def _fetch_ahead(self, path: BucketPath, mode: str, version: int, piece: Piece) -> None:
+    def _fetch_ahead(self, path: BucketPath, version: int, piece: Piece) -> None:
         if piece.fetching.acquire(blocking=False):
             try:
                 if not piece.file.exists():
-                    self._fetch(path, mode, version, piece)
+                    self._fetch(path, version, piece)
             finally:
                 piece.fetching.release()
 
@@ -131,6 +142,11 @@ class Fetcher:
     ) -> list[bytes | Slice]:
         """The parts of the first range. The other ranges are only fetched."""
         start, end = ranges[0]
+        if mode == "whole":
+            known, whole = self._wholes.get(path) or self._refresh_whole(path)
+            if protocol.version_of(known) != version:
+                raise _changed(path)
+            return [whole[start:end]]
         if mode == "uncached":
             found, content = self._download(path, start, end)
             if found != version:
@@ -142,14 +158,14 @@ class Fetcher:
         later = dict.fromkeys(piece for bounds in ranges for piece in pieces.covering(*bounds))
         for piece in later:
             if piece is not needed[0] and not piece.file.exists():
-                self._start(functools.partial(self._fetch_ahead, path, mode, version, piece))
+                self._start(functools.partial(self._fetch_ahead, path, version, piece))
         parts: list[bytes | Slice] = []
         for piece in needed:
             first, last = max(start, piece.start) - piece.start, min(end, piece.end) - piece.start
             with piece.fetching:
                 file = self._cached(piece, open_files)
                 parts.append(
-                    Slice(file, first, last - first) if file else self._fetch(path, mode, version, piece)[first:last]
+                    Slice(file, first, last - first) if file else self._fetch(path, version, piece)[first:last]
                 )
             start = piece.start + last
         return parts

@@ -47,7 +47,9 @@ class Gateway:
     def serve(self, roots: Mapping[str, BucketPath]) -> None:
         """Adds folders, each under the URL by which the extension is to know it. The credentials are today's."""
         with self._lock:
-            wanted = self._roots | {name: str(root) for name, root in roots.items()}, environment.of_clouds()
+            served = tuple(f"{name}/" for name in self._roots)
+            added = {name: str(root) for name, root in roots.items() if not name.startswith(served)}
+            wanted = self._roots | added, environment.of_clouds()
             if wanted != (self._roots, self._clouds):
                 self._roots, self._clouds = wanted
                 self._stop()

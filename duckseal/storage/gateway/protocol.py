@@ -9,7 +9,7 @@ from duckseal.storage.bucket import Object
 TAIL_SIZE = 64 << 10
 LARGEST_REQUEST = 4 << 20
 LARGEST_READ = 8 << 20
-MODES = ("cached", "anew", "current", "uncached")
+MODES = ("cached", "anew", "whole", "uncached")
 
 
 class Status(enum.IntEnum):

@@ -12,21 +12,30 @@ from duckseal.storage.locations import Location
 _lock = threading.Lock()
 # By process, since a fork has none of its parent's threads.
 _gateways: dict[int, Gateway] = {}
-_served: set[tuple[int, BucketPath]] = set()
+
+
+def _serve(name: str, folder: BucketPath) -> None:
+    with _lock:
+        if os.getpid() not in _gateways:
+            _gateways[os.getpid()] = Gateway(durable.own_spill_folder())
+        gateway = _gateways[os.getpid()]
+        gateway.serve({name: folder})
+        Session().call("use_gateway", gateway.ticket(), "Cannot reach the gateway")
 
 
 def reach(folder: Location) -> None:
     """Lets the C++ side read what is in the folder. A connection learns of it as it loads keys."""
-    if not isinstance(folder, BucketPath):
-        return
-    with _lock:
-        process = os.getpid()
-        if process not in _gateways:
-            _gateways[process] = Gateway(durable.own_spill_folder())
-        root = next((outer for outer in folder.parents if (process, outer) in _served), folder)
-        _served.add((process, root))
-        _gateways[process].serve({str(root): root})
-        Session().call("use_gateway", _gateways[process].ticket(), "Cannot reach the gateway")
+    if isinstance(folder, BucketPath):
+        _serve(str(folder), folder)
+
+
+def name_for_attach(file: Location) -> str:
+    """The same for a database. DuckDB attaches a cloud's own URLs only through httpfs."""
+    if not isinstance(file, BucketPath):
+        return str(file)
+    folder = f"gateway://{file.scheme}/{file.bucket_name}/{file.parent.key}".removesuffix("/")
+    _serve(folder, file.parent)
+    return f"{folder}/{file.name}"
 
 
 def ticket() -> bytes | None:
