@@ -16,7 +16,7 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
   $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
-  test-values test-upgrade test-clients test-spark test-fleet check-sgx clean
+  test-values test-upgrade test-clients test-spark test-fleet test-buckets check-sgx clean
 
 all: build/installed
 
@@ -108,6 +108,12 @@ test-spark: with-spark
 test-fleet: all
 	@scripts/system_packages.sh haproxy
 	DUCKSEAL_TEST_FLEET_SECONDS=300 $(BIN)/pytest -rP tests/test_fleet_under_load.py
+
+test-buckets: IN_BUCKETS := server_* owner_* datasets changing_tables column_keys keeping_old resident replicas \
+  monitor fleet_under_load shard_reader
+test-buckets: all
+	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
+	DUCKSEAL_TEST_IN_BUCKET=1 $(BIN)/pytest -n 2 $(patsubst %,tests/test_%.py,$(IN_BUCKETS))
 
 check-sgx: all
 	$(BIN)/duckseal doctor

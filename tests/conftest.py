@@ -3,10 +3,12 @@ import os
 import loopback_store
 import oracle
 import pytest
+from places import IN_BUCKET
 from serving import RUNTIMES, deploy
 from support import KEYS, write_keys
 
 import duckseal
+from duckseal.data import catalog
 from duckseal.deploy import gramine
 from duckseal.storage import environment
 
@@ -30,9 +32,20 @@ def private_home(tmp_path_factory):
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def bucket_for_datasets(request, private_home):
+    if IN_BUCKET:
+        if not loopback_store.has_minio():  # A run that skipped every test would look like a success.
+            pytest.fail(loopback_store.HOW_TO_GET, pytrace=False)
+        os.environ.update(request.getfixturevalue("minio").environment())
+
+
 @pytest.fixture(autouse=True)
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    yield
+    if IN_BUCKET:
+        assert not list(tmp_path.rglob(catalog.NAME)), "a dataset was written to a folder: name it with places.at"
 
 
 @pytest.fixture

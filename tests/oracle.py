@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 import psycopg
 import pytest
+from places import at
 from psycopg import pq
 from serving import Deployment
 from support import DUCKSEAL, KEYS, free_port, ok, wait_until, write_keys
@@ -97,7 +98,7 @@ def deploy_tables(folder, runtime="native"):
             ok(
                 "encrypt",
                 folder / f"{table}.parquet",
-                folder / "set",
+                at(folder / "set"),
                 "--keys",
                 keys,
                 "--key",

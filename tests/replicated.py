@@ -4,6 +4,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from balanced import Replica
+from places import at
 from quoting_stand_in import StandIn
 from serving import MRENCLAVE, Deployment
 from support import KEYS, free_port, write_keys
@@ -24,7 +25,8 @@ class Replicas(ExitStack):
 
     def store(self, table, source, **options):
         """Returns the new revision, of which no replica knows until it is unlocked again."""
-        return duckseal.encrypt(source, self.dataset, keys=self.keys, key="footer", table=table, **options).revision
+        stored = duckseal.encrypt(source, at(self.dataset), keys=self.keys, key="footer", table=table, **options)
+        return stored.revision
 
     def start(self, count):
         self._deployment = Deployment(self.folder, self.runtime, self.dataset, self.keys)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
+from places import located
 from quoting_stand_in import StandIn
 from support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
 
@@ -19,6 +20,7 @@ from duckseal.client.trust import TCB_STATUSES, Trust
 from duckseal.data.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
+from duckseal.storage.locations import as_written_in
 
 MRENCLAVE = "ab" * 32
 RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
@@ -38,11 +40,9 @@ class Deployment:
     def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR):
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
         self.owner, self.operator = self.folder / "owner", operator
-        Owner.create(self.owner, Path(dataset).absolute(), Path(keys).absolute())
-        text = (
-            f'kind = "server"\ndata = "{Path(dataset).absolute()}"\nowner '
-            f'= "owner/owner.crt"\nlisten = "{self.address}"\n'
-        )
+        dataset = located(Path(dataset).absolute())
+        Owner.create(self.owner, dataset, Path(keys).absolute())
+        text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
         (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\nthreads = 2\n{settings}\n')
         self.environment, self.home = dict(os.environ), self.folder
         if runtime == "native":
@@ -107,6 +107,10 @@ class Deployment:
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new, 1))
 
+    def point_policy_at(self, name):
+        """From now on the owner reads another dataset than the server's `set`."""
+        self.edit_policy(*(f'"{as_written_in(self.owner, located(self.folder / each))}"' for each in ("set", name)))
+
     def add_user(self, name, role):
         Owner(self.owner).add_user(name, role)
 
@@ -146,8 +150,8 @@ def deploy(folder, runtime, settings="", **options):
     ring = KeyRing(write_keys(folder / "keys.toml", KEYS))
     pq.write_table(people(), folder / "people.parquet")
     source, dataset = str(folder / "people.parquet"), folder / "set"
-    encrypt(source, dataset, Request("footer", {"email": "pii", "salary": "finance"}), ring)
-    encrypt(source, dataset, Request("finance", table="secrets"), ring)
+    encrypt(source, located(dataset), Request("footer", {"email": "pii", "salary": "finance"}), ring)
+    encrypt(source, located(dataset), Request("finance", table="secrets"), ring)
     deployment = Deployment(folder, runtime, dataset, folder / "keys.toml", settings, **options)
     deployment.edit_policy('[roles.analyst]\ntables = ["*"]', ROLES)
     for user, role in (("ana", "analyst"), ("other", "analyst"), ("hr", "hr")):

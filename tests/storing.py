@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from places import at
 from support import KEYS, write_keys
 
 import duckseal
@@ -17,11 +18,11 @@ def parquet(path, columns, **options):
 
 
 def store(source, destination="set", **options):
-    return duckseal.encrypt(source, destination, **{"keys": "keys.toml", "key": "footer", "table": "t", **options})
+    return duckseal.encrypt(source, at(destination), **{"keys": "keys.toml", "key": "footer", "table": "t", **options})
 
 
 def rows(query="FROM t ORDER BY ALL", keys="keys.toml"):
-    return duckseal.connect(keys, dataset="set").execute(query).fetchall()
+    return duckseal.connect(keys, dataset=at("set")).execute(query).fetchall()
 
 
 def types():

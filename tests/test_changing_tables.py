@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pytest
+from places import at, located, reachable
 from storing import parquet, rows, store, types
 from support import ok, people, refused, sql
 
@@ -72,10 +73,10 @@ def test_the_same_source_twice_draws_a_warning(capsys):
 def test_drop():
     store(people(), partition_by="region")
     store(people(), table="other")
-    assert 'Did you mean "other"?' in refused("drop", "set", "othr", "--keys", "keys.toml")
-    assert "500 rows in 3 files" in ok("drop", "set", "T", "--keys", "keys.toml")
-    assert (rows("SHOW TABLES"), Path("set/t").exists()) == ([("other",)], False)
-    ok("drop", "set", "other", "--keys", "keys.toml")
+    assert 'Did you mean "other"?' in refused("drop", at("set"), "othr", "--keys", "keys.toml")
+    assert "500 rows in 3 files" in ok("drop", at("set"), "T", "--keys", "keys.toml")
+    assert (rows("SHOW TABLES"), located("set/t").exists()) == ([("other",)], False)
+    ok("drop", at("set"), "other", "--keys", "keys.toml")
     assert rows("SHOW TABLES") == []
     store(people(1))
     assert len(rows()) == 1
@@ -83,7 +84,7 @@ def test_drop():
 
 def test_a_catalog_that_breaks_an_invariant_is_not_committed(keys):
     store(people(), partition_by="region")
-    with dataset.changing(Path("set"), KeyRing(keys), None) as change:
+    with dataset.changing(located("set"), KeyRing(keys), None) as change:
         table = change.catalog.tables["t"]
         for broken, message in [
             (dataclasses.replace(table, column_keys={"REGION": "pii"}), "has a key of its own"),
@@ -101,14 +102,18 @@ def test_two_datasets_do_not_replace_each_others_tables(keys):
     store(people(1))
     store(people(2), "other", table="T")
     store(people(3), "third", table="u")
-    for con in (duckseal.connect(keys, dataset="set"), duckseal.connect(keys, dataset="set", database="my.db")):
+    first, other = at("set"), at("other")
+    for database in (":memory:", "my.db"):
+        con = duckseal.connect(keys, dataset=first, data=reachable("other"), database=database)
         with pytest.raises(duckdb.InvalidInputException, match='has a table "T" too'):
-            con.execute("PRAGMA duckseal_open_dataset('other')")
-        con.execute("PRAGMA duckseal_open_dataset('set'); PRAGMA duckseal_open_dataset('other', prefix = 'other_')")
+            con.execute(f"PRAGMA duckseal_open_dataset('{other}')")
+        con.execute(
+            f"PRAGMA duckseal_open_dataset('{first}'); PRAGMA duckseal_open_dataset('{other}', prefix = 'other_')"
+        )
         assert con.execute("SELECT count(*) FROM t UNION ALL SELECT count(*) FROM other_t").fetchall() == [(1,), (2,)]
-    both = ["--keys", keys, "--dataset", "set", "--dataset"]
-    assert sql("SELECT count(*) AS n FROM t, u", *both, "third") == [{"n": 3}]
-    assert 'both have a table "T"' in refused("sql", *both, "other")
+    both = ["--keys", keys, "--dataset", first, "--dataset"]
+    assert sql("SELECT count(*) AS n FROM t, u", *both, at("third")) == [{"n": 3}]
+    assert 'both have a table "T"' in refused("sql", *both, other)
 
 
 def test_a_time_zone_is_neither_dropped_nor_assumed():
@@ -157,6 +162,6 @@ def test_a_link_to_a_file_of_the_source_adds_no_rows():
 def test_decrypting_to_json_rounds_no_number():
     Path("t.json").write_text('{"m": 0.12345678901234567890123}\n{"m": "none"}\n')
     store("t.json", "t.parquet", table=None)
-    assert 'digits of the numbers in "m"' in refused("decrypt", "t.parquet", "t.jsonl", "--keys", "keys.toml")
-    ok("decrypt", "t.parquet", "t.csv", "--keys", "keys.toml")
+    assert 'digits of the numbers in "m"' in refused("decrypt", at("t.parquet"), "t.jsonl", "--keys", "keys.toml")
+    ok("decrypt", at("t.parquet"), "t.csv", "--keys", "keys.toml")
     assert "0.12345678901234567890123" in Path("t.csv").read_text()

@@ -6,6 +6,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pytest
+from places import at, on_disk, tampering
 from storing import WITH_KEY, only, parquet, rows, store
 from support import FIXTURES, arrow_read, arrow_write, ok, people, refused, rows_of
 
@@ -15,9 +16,9 @@ from duckseal.errors import DucksealError
 pytestmark = pytest.mark.usefixtures("keys")
 
 
-def open_in(column, folder="set/t", keys=None):
+def open_in_folder(column, folder):
     """In how many files the footer key alone opens the column, and how many there are."""
-    con, files, opened = duckseal.connect(keys or only("footer")), sorted(Path(folder).rglob("*.parquet")), 0
+    con, files, opened = duckseal.connect(only("footer")), sorted(Path(folder).rglob("*.parquet")), 0
     for file in files:
         try:
             con.execute(f"SELECT {column} FROM '{file}'").fetchall()
@@ -25,6 +26,11 @@ def open_in(column, folder="set/t", keys=None):
         except duckdb.IOException as error:
             assert "is locked" in str(error)
     return opened, len(files)
+
+
+def open_in(column, folder="set/t"):
+    with on_disk(folder):
+        return open_in_folder(column, folder)
 
 
 def test_the_key_covers_every_spelling_that_duckdb_takes_for_the_column():
@@ -39,25 +45,26 @@ def test_appending_cannot_key_a_column_that_has_rows_but_rekey_can():
     store(people(3), partition_by="region")
     with pytest.raises(DucksealError, match="duckseal rekey"):
         store(people(3, 3), append=True, column_keys={"pii": "salary"})
-    ok("rekey", "set", "T", "--keys", "keys.toml", "--column-key", "pii=salary")
+    ok("rekey", at("set"), "T", "--keys", "keys.toml", "--column-key", "pii=salary")
     store(people(3, 3).append_column("new", pa.array([1, 2, 3])), append=True, column_keys={"finance": "new"})
     assert open_in("salary") == (0, 6)
     assert [row[:4] for row in rows()] == rows_of(people(6))
     with pytest.raises(DucksealError, match="duckseal rekey"):
         store(people(1), append=True, drop_column_keys="salary")
     assert "would reveal its values" in refused(
-        "rekey", "set", "t", "--keys", "keys.toml", "--column-key", "pii=region"
+        "rekey", at("set"), "t", "--keys", "keys.toml", "--column-key", "pii=region"
     )
-    ok("rekey", "set", "t", "--keys", "keys.toml", "--drop-column-key", "salary")
+    ok("rekey", at("set"), "t", "--keys", "keys.toml", "--drop-column-key", "salary")
     assert open_in("salary") == (6, 6)
 
 
 def test_rekey_refuses_a_file_that_was_exchanged():
     store(people(2))
     store(people(2, 2), append=True)
-    first, second = Path("set/t").iterdir()
-    shutil.copy(first, second)
-    assert "not the file that the dataset's catalog lists" in refused("rekey", "set", "t", "--keys", "keys.toml")
+    with tampering("set"):
+        first, second = Path("set/t").iterdir()
+        shutil.copy(first, second)
+    assert "not the file that the dataset's catalog lists" in refused("rekey", at("set"), "t", "--keys", "keys.toml")
 
 
 @pytest.mark.parametrize(("destination", "folder"), [("set", "set/t"), ("out/t.parquet", "out")])
@@ -73,27 +80,31 @@ def test_overwriting_keeps_the_keys_unless_one_is_dropped(destination, folder):
 
 def test_a_key_inside_a_list_holds_whatever_the_writer_calls_its_parts():
     table = pa.table({"id": [1], "tags": [["a"]], "s": [{"x": 1, "y": 2}]})
-    arrow_write(table, "set/t/0.parquet", {"footer": ["id", "s.y"], "pii": ["tags.list.element", "s.x"]})
-    ok("adopt", "set", "--keys", "keys.toml")
+    with on_disk("set"):
+        arrow_write(table, "set/t/0.parquet", {"footer": ["id", "s.y"], "pii": ["tags.list.element", "s.x"]})
+    ok("adopt", at("set"), "--keys", "keys.toml")
     parquet("more.parquet", table, use_compliant_nested_type=False)
     store("more.parquet", append=True)
     assert (open_in("tags"), open_in("s.x"), open_in("s.y")) == ((0, 2), (0, 2), (2, 2))
 
 
 def test_verify_reports_a_stored_table_with_the_fault_and_rekey_mends_it():
-    shutil.copytree(FIXTURES / "release-1/dataset", "set")
+    with on_disk("set"):
+        shutil.copytree(FIXTURES / "release-1/dataset", "set")
     keys = shutil.copy(FIXTURES / "release-1/keys.toml", "old.toml")
     Path(keys).chmod(0o600)
-    assert 'does not have the column "salary" under the table' in refused("inspect", "set", "--keys", keys, "--verify")
-    ok("rekey", "set", "mixed", "--keys", keys)
-    ok("inspect", "set", "--keys", keys, "--verify")
+    verify = ["inspect", at("set"), "--keys", keys, "--verify"]
+    assert 'does not have the column "salary" under the table' in refused(*verify)
+    ok("rekey", at("set"), "mixed", "--keys", keys)
+    ok(*verify)
     assert rows("SELECT id, region, email, salary FROM mixed ORDER BY id", keys) == rows_of(people(90))
 
 
 def test_adopt_refuses_files_that_disagree_on_a_columns_key():
-    arrow_write(people(), "set/t/0.parquet")
-    arrow_write(people(), "set/t/1.parquet", {"footer": ["id", "region", "salary"], "pii": ["email"]})
-    assert "other files have the column" in refused("adopt", "set", "--keys", "keys.toml")
+    with on_disk("set"):
+        arrow_write(people(), "set/t/0.parquet")
+        arrow_write(people(), "set/t/1.parquet", {"footer": ["id", "region", "salary"], "pii": ["email"]})
+    assert "other files have the column" in refused("adopt", at("set"), "--keys", "keys.toml")
 
 
 def test_the_catalog_follows_its_last_table_to_a_new_key_and_otherwise_says_so():
@@ -101,7 +112,7 @@ def test_the_catalog_follows_its_last_table_to_a_new_key_and_otherwise_says_so()
     assert 'no longer needs "footer"' in store(people(), key="pii", overwrite=True).notes[0]
     assert rows("SELECT count(*) FROM t", only("pii")) == [(500,)]
     parquet("u.parquet", people())
-    assert "keys rotate set --from pii --to footer" in ok("encrypt", "u.parquet", "set", *WITH_KEY)
+    assert f"keys rotate {at('set')} --from pii --to footer" in ok("encrypt", "u.parquet", at("set"), *WITH_KEY)
 
 
 def test_a_cursor_encrypts_too_and_keeps_keys_of_its_own(con):
@@ -114,8 +125,8 @@ def test_a_cursor_encrypts_too_and_keeps_keys_of_its_own(con):
     own.execute(copy.format("own")).execute("RESET duckseal_write_keys")
     for name, connection in (("con", con), ("earlier", earlier), ("later", con.cursor())):
         connection.execute(copy.format(name))
-        assert (arrow_read(f"{name}/t.parquet").num_rows, open_in("a", name)) == (1, (0, 1))
-    assert open_in("a", "own") == (1, 1)
+        assert (arrow_read(f"{name}/t.parquet").num_rows, open_in_folder("a", name)) == (1, (0, 1))
+    assert open_in_folder("a", "own") == (1, 1)
     con.execute("RESET duckseal_write_keys")
     earlier.execute(copy.format("plain"))
     assert Path("plain/t.parquet").read_bytes().startswith(b"PAR1")
@@ -156,5 +167,5 @@ def test_a_fields_key_goes_to_its_column_when_that_stops_being_a_struct():
 
 def test_a_key_that_only_the_source_has_is_named():
     store(pa.table({"id": [1], "email": ["a"]}), "a.parquet", table=None, column_keys={"pii": ["email"]})
-    assert "--column-key pii=email" in " ".join(store("a.parquet").notes)
-    assert store("a.parquet", "other", column_keys={"pii": ["email"]}).notes == []
+    assert "--column-key pii=email" in " ".join(store(at("a.parquet")).notes)
+    assert store(at("a.parquet"), "other", column_keys={"pii": ["email"]}).notes == []

@@ -15,6 +15,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from leasing import Relay, Service, as_owner, connect, connect_once_ready, kill, set_lease
+from places import at, copy_dataset
 from serving import MRENCLAVE, deploy, last_message, start_query
 from storing import store
 from support import free_port, ok, one, people, refused, run, wait_until
@@ -212,7 +213,7 @@ def test_a_removal_is_applied_though_the_dataset_cannot_be_read_or_lacks_a_name(
         fresh.edit_policy('["people"]', '["people", "peeple"]')
         service.await_line('Did you mean "people"?')
         as_owner(fresh, "remove-user", "other")
-        fresh.edit_policy('"../set"', '"../nowhere"')
+        fresh.point_policy_at("nowhere")
         as_owner(fresh, "remove-user", "hr")
         service.await_line("is not a dataset")
         for removed in (other, hr):
@@ -229,10 +230,11 @@ def test_a_column_key_is_rotated_and_a_listed_table_dropped_without_an_outage(fr
         hr, emails = connect_once_ready(fresh, "hr"), "SELECT count(email) FROM people"
         before = one(hr, emails)
         ok("keys", "new", "pii2", "--keys", "keys.toml")
-        assert 'now needs "pii2"' in ok("keys", "rotate", "set", "--keys", "keys.toml", "--from", "pii", "--to", "pii2")
+        rotated = ok("keys", "rotate", at("set"), "--keys", "keys.toml", "--from", "pii", "--to", "pii2")
+        assert 'now needs "pii2"' in rotated
         service.await_line("dataset revision 3")
         assert one(hr, emails) == before
-        ok("drop", "set", "secrets", "--keys", "keys.toml")
+        ok("drop", at("set"), "secrets", "--keys", "keys.toml")
         service.await_line("dataset revision 4")
         ana = connect_once_ready(fresh, "ana")
         time.sleep(5)
@@ -241,8 +243,8 @@ def test_a_column_key_is_rotated_and_a_listed_table_dropped_without_an_outage(fr
 
 
 def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds(fresh):
-    shutil.copytree("set", "mine")
-    fresh.edit_policy('"../set"', '"../mine"')
+    copy_dataset("set", "mine")
+    fresh.point_policy_at("mine")
     set_lease(fresh, seconds=3)
     with Service(fresh) as service:
         ana = connect_once_ready(fresh, "ana")
@@ -253,7 +255,7 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
         assert (removal.returncode, "has revision 2 of the dataset, and yours is 3" in removal.stderr) == (0, True)
         assert "in force on 1 server" in removal.stdout
         assert one(ana, COUNT) == 500
-        shutil.copytree("mine", "set", dirs_exist_ok=True)
+        copy_dataset("mine", "set", dirs_exist_ok=True)
         wait_until(lambda: one(ana, COUNT) == 510)
 
         append("mine")
@@ -265,13 +267,13 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
 
 
 def test_two_different_revisions_with_one_number_are_never_both_served(fresh):
-    shutil.copytree("set", "backup")
+    copy_dataset("set", "backup")
     with Service(fresh) as service:
         ana = connect_once_ready(fresh, "ana")
         append()
         service.await_line("dataset revision 3")
         store(people(7), "backup", table="people", append=True)
-        shutil.copytree("backup", "set", dirs_exist_ok=True)
+        copy_dataset("backup", "set", dirs_exist_ok=True)
         service.await_line("is another revision 3 than the one that you have released")
         assert one(ana, COUNT) == 510
         kill(fresh)
@@ -281,8 +283,8 @@ def test_two_different_revisions_with_one_number_are_never_both_served(fresh):
 
 
 def test_a_catalog_that_is_not_the_owners_gets_no_keys(fresh):
-    shutil.copytree("set", "mine")
-    fresh.edit_policy('"../set"', '"../mine"')
+    copy_dataset("set", "mine")
+    fresh.point_policy_at("mine")
     append()
     with Service(fresh) as service:
         service.await_line("none of your recent ones")

@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from balanced import HAPROXY, Balanced, free_addresses, needs_haproxy, running_haproxy
+from places import at
 from serving import RUNTIMES, deploy
 from support import FIXTURES, ok, refused, run, wait_until
 
@@ -44,9 +45,10 @@ natively = pytest.mark.parametrize("two", ["native"], indirect=True)
 ACCEPTING, REJECTING, NO_RESPONSE = 0, 1, 2
 
 
-def write_settings(more=""):
+def write_settings(more="", data=None):
+    data = data or at("set")
     shutil.copy(FIXTURES / "release-1/owner/owner.crt", "owner.crt")
-    Path("duckseal.toml").write_text(f'data = "set"\nowner = "owner.crt"\nmemory = "2G"\nthreads = 2\n{more}\n')
+    Path("duckseal.toml").write_text(f'data = "{data}"\nowner = "owner.crt"\nmemory = "2G"\nthreads = 2\n{more}\n')
     Path("fleet.toml").write_text(FLEET)
 
 
@@ -72,10 +74,11 @@ def test_haproxy_takes_the_configuration_without_a_warning(settings):
 @pytest.fixture
 def units(tmp_path, monkeypatch):
     """In a folder whose name means something to systemd and to a shell."""
+    data = at("set")  # No URL could hold that name.
     folder = tmp_path / 'a "b" $HOME %h \\ ; #\nUser=root'
     folder.mkdir()
     monkeypatch.chdir(folder)
-    write_settings()
+    write_settings(data=data)
     ok("fleet", "duckseal.toml")
     return sorted(folder.glob("*.service"))
 

@@ -15,6 +15,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pytest
+from places import at, on_disk, tampering
 from storing import only, store
 from support import DUCKSEAL, info, on_small_disk, one, people, random_table, refused, run, sql, wait_until
 
@@ -28,7 +29,7 @@ LARGE = "SELECT range AS id, hash(range) AS a, hash(range, 1) AS b FROM range(30
 
 
 def connect(resident=("*",), keys="keys.toml", **config):
-    return duckseal.connect(keys, dataset="set", resident=resident, config={"temp_directory": "spill", **config})
+    return duckseal.connect(keys, dataset=at("set"), resident=resident, config={"temp_directory": "spill", **config})
 
 
 def scratch_files():
@@ -36,12 +37,13 @@ def scratch_files():
 
 
 def reopen(con):
-    return con.execute("PRAGMA duckseal_open_dataset('set', '', false, resident = ['*'])").fetchall()
+    return con.execute(f"PRAGMA duckseal_open_dataset('{at('set')}', '', false, resident = ['*'])").fetchall()
 
 
 def hide_parquet():
-    for path in Path("set").rglob("*.parquet"):
-        path.rename(f"{path}.hidden")
+    with tampering("set"):
+        for path in Path("set").rglob("*.parquet"):
+            path.rename(f"{path}.hidden")
 
 
 def contents(con):
@@ -61,7 +63,7 @@ def test_the_same_types_and_rows_without_the_parquet_files(seed):
 def test_the_shell_loads_only_what_is_named_and_leaves_nothing(runtime):
     store(people(), table="a b")
     store(people(), table="other")
-    options = ["--keys", "keys.toml", "--dataset", "set", "--runtime", runtime, "--resident", "A b"]
+    options = ["--keys", "keys.toml", "--dataset", at("set"), "--runtime", runtime, "--resident", "A b"]
     assert sql('SELECT count(email) AS n FROM "a b"', *options) == [{"n": 454}]
     for table, is_on_parquet in (('"a b"', False), ("other", True)):
         assert ("PARQUET" in run("sql", *options, "-c", f"EXPLAIN FROM {table}").stdout.upper()) == is_on_parquet
@@ -75,7 +77,7 @@ def test_the_bar_is_done_before_the_shell_prints(runtime):
     store(people())
     ours, theirs = pty.openpty()
     subprocess.run(["stty", "cols", "120", "rows", "40"], stdin=theirs, check=True)
-    command = [DUCKSEAL, "sql", "--keys", "keys.toml", "--dataset", "set", "--resident", "*", "--runtime", runtime]
+    command = [DUCKSEAL, "sql", "--keys", "keys.toml", "--dataset", at("set"), "--resident", "*", "--runtime", runtime]
     streams = {"stdin": subprocess.DEVNULL, "stdout": theirs, "stderr": theirs}
     subprocess.run([*command, "-csv", "-c", "SELECT count(*) AS counted FROM t"], check=True, **streams)
     os.close(theirs)
@@ -134,15 +136,18 @@ def test_an_append_reads_only_the_new_files():
     store(people(), partition_by=["region"])
     con = connect()
     for added in (people(10, 500), people(5, 600).drop_columns("email").append_column("new", [list("abcde")])):
-        earlier = list(Path("set").rglob("*.parquet"))
+        with on_disk("set"):
+            earlier = list(Path("set").rglob("*.parquet"))
         store(added, append=True)
         expected = contents(connect([]))
-        stored = {path: path.read_bytes() for path in earlier}
-        for path, content in stored.items():  # Footers stay, since they give the types.
-            path.write_bytes(content[:4] + bytes(100) + content[104:])
+        with tampering("set"):
+            stored = {path: path.read_bytes() for path in earlier}
+            for path, content in stored.items():  # Footers stay, since they give the types.
+                path.write_bytes(content[:4] + bytes(100) + content[104:])
         assert (reopen(con), contents(con)) == ([], expected)
-        for path, content in stored.items():
-            path.write_bytes(content)
+        with tampering("set"):
+            for path, content in stored.items():
+                path.write_bytes(content)
     assert len(scratch_files()) == 1
 
 
@@ -159,7 +164,7 @@ def test_cursors_follow_an_append_without_a_failed_query():
         try:
             for n in range(1, 6):
                 store(pa.table({"n": [n]}), append=True)
-                con.execute("PRAGMA duckseal_open_dataset('set')")
+                con.execute(f"PRAGMA duckseal_open_dataset('{at('set')}')")
                 assert one(con.cursor(), "SELECT count(*) FROM t") == n + 1
         finally:
             is_over.set()
@@ -188,7 +193,8 @@ def test_a_full_disk_leaves_the_table_on_parquet(runtime):
     store(duckdb.sql(LARGE))
     store(people(), table="z")
     query = "SELECT (SELECT count(a) FROM t) + (SELECT count(*) FROM z)"
-    command = f"duckseal sql --keys keys.toml --dataset set --resident '*' --runtime {runtime} -csv -c '{query}'"
+    options = f"--keys keys.toml --dataset {at('set')} --resident '*' --runtime {runtime}"
+    command = f"duckseal sql {options} -csv -c '{query}'"
     output = on_small_disk("12m", f"XDG_CACHE_HOME=$PWD/disk {command}; echo status $?")
     assert 'table "t" stays on Parquet' in output
     assert ("disk" in output, 'table "z"' in output, output.split()[-3:]) == (True, False, ["3000500", "status", "0"])
@@ -196,7 +202,8 @@ def test_a_full_disk_leaves_the_table_on_parquet(runtime):
 
 def test_ctrl_c_and_an_exit_without_closing_leave_nothing():
     store(duckdb.sql(f"{LARGE}, range(4) r(n)".replace("hash(range) AS a", "range % 9 AS a")))
-    program = "import duckseal; con = duckseal.connect('keys.toml', dataset='set', resident='*'); print('loaded')"
+    arguments = f"'keys.toml', dataset='{at('set')}', resident='*'"
+    program = f"import duckseal; con = duckseal.connect({arguments}); print('loaded')"
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         wait_until(lambda: scratch_files() or process.poll() is not None)
         process.send_signal(signal.SIGINT)

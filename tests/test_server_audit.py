@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from places import IN_BUCKET
 from serving import deploy, unsanitized
 from support import needs_strace, ok, refused, require_private_mounts, run
 
@@ -67,11 +68,14 @@ def test_nothing_runs_without_its_audit_record(fresh):
 @needs_strace
 @unsanitized
 def test_a_record_is_on_the_disk_before_its_statement_runs(tmp_path, runtime):
-    trace = ["strace", "-D", "-f", "-y", "-e", "trace=pwrite64,pread64,fsync,fdatasync", "-o", tmp_path / "trace"]
+    traced = "trace=pwrite64,pread64,fsync,fdatasync" + (",sendto,sendmsg" if IN_BUCKET else "")
+    trace = ["strace", "-D", "-f", "-y", "-s", "200", "-e", traced, "-o", tmp_path / "trace"]
     with deploy(tmp_path, runtime).running(prefix=trace) as server:
         server.unlock()
         server.connect("ana").execute("SELECT max(region || id) FROM people")
-    calls = re.findall(r"(\w+)\(\d+<[^>]*\.(log|parquet)>", Path("trace").read_text())
+    # In a bucket, a file is read by a request to the gateway.
+    text = re.sub(r"send\w+\(.*gateway://.*\.parquet.*", "pread64(0<gateway.parquet>", Path("trace").read_text())
+    calls = re.findall(r"(\w+)\(\d+<[^>]*\.(log|parquet)>", text)
     writes = [number for number, call in enumerate(calls) if call == ("pwrite64", "log")]
     query = writes[1]
     assert calls[query + 1] in (("fsync", "log"), ("fdatasync", "log"))
@@ -147,6 +151,7 @@ def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, 
         os.kill(server.pid, signal.SIGKILL)
         fill(next((disk / "spill").glob("*.scratch")))
         server.await_line("listening on")
-        assert list((disk / "spill").iterdir()) == []
+        gateways = ("cache", "*.gateway") if IN_BUCKET else ()
+        assert [path for path in (disk / "spill").iterdir() if not any(map(path.match, gateways))] == []
         server.unlock()
         assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]

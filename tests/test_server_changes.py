@@ -3,6 +3,7 @@
 import psycopg
 import pyarrow as pa
 import pytest
+from places import at, on_disk
 from serving import deploy
 from storing import store
 from support import ok, one, people
@@ -108,19 +109,23 @@ def test_a_table_replaced_with_keep_old_fails_no_query_until_the_vacuum(fresh):
     assert one(ana, "SELECT count(region) FROM people") == 500
     fresh.unlock()
     assert [one(each, "SELECT count(region) FROM people") for each in (ana, inside)] == [7, 500]
-    ok("vacuum", "set", "--keys", "keys.toml")
+    ok("vacuum", at("set"), "--keys", "keys.toml")
     assert one(ana, "SELECT count(region) FROM people") == 7
 
 
 def test_a_catalog_that_arrives_before_its_files_fails_no_query(fresh, tmp_path):
     fresh.unlock()
-    ana, before = fresh.connect("ana"), set((tmp_path / "set/people").iterdir())
+    ana = fresh.connect("ana")
+    with on_disk("set"):
+        before = set((tmp_path / "set/people").iterdir())
     store(people(10), table="people", append=True)
-    (added,) = set((tmp_path / "set/people").iterdir()) - before
-    added.rename("on-its-way")
+    with on_disk("set"):
+        (added,) = set((tmp_path / "set/people").iterdir()) - before
+        added.rename("on-its-way")
     with pytest.raises(DucksealError, match=r"stays at its earlier revision.*lacks the file"):
         fresh.unlock()
     assert one(ana, "SELECT count(region) FROM people") == 500
-    (tmp_path / "on-its-way").rename(added)
+    with on_disk("set"):
+        (tmp_path / "on-its-way").rename(added)
     fresh.unlock()
     assert one(ana, "SELECT count(region) FROM people") == 510

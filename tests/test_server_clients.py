@@ -13,6 +13,7 @@ from pathlib import Path
 import pandas as pd
 import psycopg
 import pytest
+from places import at, on_disk
 from serving import RUNTIMES, Deployment, RawClient, unsanitized
 from support import JDBC_JAR, needs_jdbc, ok, refused
 
@@ -30,9 +31,10 @@ needs_psql = pytest.mark.skipif(not shutil.which("psql"), reason="psql is not on
 def tpch(tmp_path_factory):
     """The dataset, its keys, and the right answers."""
     store, copy = Store(tmp_path_factory.mktemp("tpch"), Tpch()), Copy(SF, "snappy", 10_000, "gcm", 128)
-    store.generate({copy})
-    ok("adopt", store.folder(copy), "--keys", store.key_file)
-    direct = duckseal.connect(store.key_file, dataset=store.folder(copy))
+    with on_disk(store.folder(copy)):
+        store.generate({copy})
+    ok("adopt", at(store.folder(copy)), "--keys", store.key_file)
+    direct = duckseal.connect(store.key_file, dataset=at(store.folder(copy)))
     right = {
         name: Tpch().reference(name, SF) or as_text(direct.execute(sql).fetchall()) for name, sql in QUERIES.items()
     }

@@ -13,6 +13,7 @@ from pathlib import Path
 import psycopg
 import pytest
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from places import at, copy_dataset, located, on_disk
 from serving import STUCK, deploy, last_message, start_query, unsanitized
 from support import KEYS, RUNTIME, LocalKms, ok, on_small_disk, refused, run, wait_until
 
@@ -37,11 +38,12 @@ def test_no_key_is_sent_to_a_server_that_fails_attestation(fresh):
 
 def test_unlocking_again_moves_forward_only(fresh):
     fresh.unlock()
-    shutil.copytree("set", "old_set")
+    copy_dataset("set", "old_set")
     shutil.copytree("owner", "old_owner")
     ana, other, hr = (fresh.connect(user) for user in ("ana", "other", "hr"))
     fresh.remove_user("other")
-    ok("encrypt", "people.parquet", "set", "--table", "secrets", "--append", "--keys", "keys.toml", "--key", "finance")
+    with_key = ["--keys", "keys.toml", "--key", "finance"]
+    ok("encrypt", "people.parquet", at("set"), "--table", "secrets", "--append", *with_key)
     assert "dataset revision 3 and policy revision 2" in ok(*fresh.as_owner("unlock"))
 
     assert ana.execute("SELECT count(*) FROM people").fetchall() == [(500,)]
@@ -54,11 +56,12 @@ def test_unlocking_again_moves_forward_only(fresh):
     ok(*fresh.as_owner("lock"))
     with_old_owner = ["owner", "unlock", fresh.address, "--folder", "old_owner", *fresh.options]
     assert "revision 2 of the policy" in refused(*with_old_owner)
-    shutil.copytree("set", "new_set")
-    shutil.copy("old_set/_duckseal_catalog", "set")
+    copy_dataset("set", "new_set")
+    with on_disk("old_set", "set"):
+        shutil.copy("old_set/_duckseal_catalog", "set")
     assert "revision 3 of the dataset" in refused(*with_old_owner)
     assert "already released revision 3" in refused(*fresh.as_owner("unlock"))
-    fresh.edit_policy('"../set"', '"../new_set"')
+    fresh.point_policy_at("new_set")
     assert "rolled back" in refused(*fresh.as_owner("unlock"))
 
 
@@ -87,7 +90,7 @@ def secrets_in(pid, secrets):
 
 def data_keys(dataset):
     """Unwrapped here, from the catalog's own record of each file."""
-    current, _ = catalog.load(dataset, KeyRing(dataset.with_name("keys.toml")))
+    current, _ = catalog.load(located(dataset), KeyRing(dataset.with_name("keys.toml")))
     for file in current.tables["people"].files:
         for material in map(json.loads, file.materials):
             key, aad = KEYS[material["masterKeyID"]], material["masterKeyID"].encode()

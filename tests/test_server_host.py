@@ -8,6 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import pytest
+from places import IN_BUCKET, at
 from serving import deploy
 from support import RUNTIME, needs_strace, ok, refused
 
@@ -18,7 +19,8 @@ from duckseal.errors import DucksealError
 CODE_FOLDERS = ["/etc", "/usr/lib/ssl", "//.duckseal/glibc-hwcaps"]
 
 
-def build_server(data="set"):
+def build_server():
+    data = at("set")
     ok("owner", "init")
     Path("duckseal.toml").write_text(f'data = "{data}"\nowner = "owner/owner.crt"\nmemory = "2G"\nthreads = 2\n')
     ok("build")
@@ -48,9 +50,10 @@ def test_no_path_of_the_operators_is_in_a_servers_manifest():
     build_server()
     settings, manifest = Path("duckseal.toml").read_text(), Path("deployment/duckdb.manifest").read_text()
     mounts = [mount["path"] for mount in tomllib.loads(manifest)["fs"]["mounts"]]
-    assert mounts == ["/.duckseal", "/.data", "/.spill", "/.audit"]
+    assert mounts == ["/.duckseal", *([] if IN_BUCKET else ["/.data"]), "/.spill", "/.audit"]
     for folder in CODE_FOLDERS:
-        Path("duckseal.toml").write_text(settings.replace('"set"', f'"{folder}"') + 'spill = "elsewhere"\n')
+        changed = settings.replace(f'"{at("set")}"', f'"{at(folder)}"')
+        Path("duckseal.toml").write_text(changed + 'spill = "elsewhere"\n')
         ok("build", "--unsigned")
         assert Path("deployment/duckdb.manifest").read_text() == manifest
 
@@ -60,6 +63,7 @@ def test_no_path_of_the_operators_is_in_a_servers_manifest():
 def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
     server = deploy(tmp_path, "direct")
     trace = ["strace", "-D", "-f", "-e", "trace=%file", "-o", tmp_path / "trace"]
+    trace += ["--decode-pids=comm"] if IN_BUCKET else []
     with server.running(prefix=trace):
         for _ in range(2):
             server.unlock()
@@ -67,11 +71,14 @@ def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
                 hr.execute("SET TIME ZONE 'Asia/Tokyo'; SELECT now(), max(email COLLATE de) FROM people")
                 hr.execute("CREATE TEMP TABLE t AS SELECT sha256(range::VARCHAR) FROM range(6000000)")
             server.lock()
+    # For a bucket, the gateway runs beside the server, and the launcher removes its ticket afterwards.
+    calls = re.sub(r"(?m)^\d+<(duckseal|python[^>]*)> .*\n", "", Path("trace").read_text())
     # The launcher and Gramine's start script come before the last exec.
-    inside = Path("trace").read_text().rpartition("execve(")[2].partition("\n")[2]
+    inside = calls.rpartition("execve(")[2].partition("\n")[2]
     paths = {path.replace("//", "/") for path in re.findall(r'\((?:AT_FDCWD, )?"([^"]*)"', inside)}
-    for part in ("mounts/data/people", "mounts/spill/duckseal-", "audit/", "runtime/libstdc++"):
+    for part in ("mounts/spill/duckseal-", "audit/", "runtime/libstdc++"):
         assert any(path.startswith(part) for path in paths), part
+    assert any(path.startswith("mounts/data/people") for path in paths) != IN_BUCKET
     # Gramine's own, before the program starts. On SGX they are read outside the enclave, and checked inside.
     gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/(maps|exe)|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"
     ours = r"(runtime|mounts/data|mounts/spill|audit)(/.*)?"

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import psycopg
 import pytest
+from places import at
 from serving import deploy
 from storing import store
 from support import ok, people, require_private_mounts, wait_until
@@ -162,7 +163,7 @@ def test_a_rotation_that_changes_the_files_sizes_disturbs_no_table(tmp_path, run
         before = sorted(stores(server))
         for old, new in (("footer", "a-much-longer-id"), ("a-much-longer-id", "f")):
             ok("keys", "new", new, "--keys", "keys.toml")
-            ok("keys", "rotate", "set", "--keys", "keys.toml", "--from", old, "--to", new)
+            ok("keys", "rotate", at("set"), "--keys", "keys.toml", "--from", old, "--to", new)
             assert [each.problem for each in loaded(server).values()] == [None] * 3
             with server.connect("hr") as hr:
                 assert hr.execute("SELECT count(email) FROM people").fetchall() == [(454,)]

@@ -5,6 +5,7 @@ import shutil
 
 import psycopg
 import pytest
+from places import at, located, on_disk, tampering
 from serving import RUNTIMES, Deployment, RawClient, deploy
 from support import FIXTURES, ROOT, ok, refused
 
@@ -27,7 +28,7 @@ def columns(connection, table):
 
 
 def url_of(dataset, table):
-    current, _ = catalog.load(dataset, KeyRing(dataset.with_name("keys.toml")))
+    current, _ = catalog.load(located(dataset), KeyRing(dataset.with_name("keys.toml")))
     return f"duckseal://{current.id}/{table}/"
 
 
@@ -53,9 +54,12 @@ def test_a_role_sees_only_its_tables_and_columns(shared):
 
 
 def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
-    (file,) = (shared.folder / "set/people").iterdir()
+    dataset, spill = shared.folder / "set", shared.home / "spill"
+    with on_disk(dataset):
+        (file,) = (dataset / "people").iterdir()
+        original = file.read_bytes()
     with shared.connect("ana") as ana:
-        url = url_of(shared.folder / "set", "people")
+        url = url_of(dataset, "people")
         probes = [
             f"DESCRIBE FROM read_parquet('{url}')",
             f"SELECT emal, salry FROM read_parquet('{url}')",
@@ -72,14 +76,17 @@ def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
         ]
         seen = {sql: answer_or_error(ana, sql) for sql in probes}
         assert "region" in seen[probes[0]]
-        original = file.read_bytes()
         try:
-            file.write_bytes(bytes(len(original)))
+            with tampering(dataset, spill):
+                file.write_bytes(bytes(len(original)))
             seen["damaged"] = answer_or_error(ana, "SELECT max(region || id) FROM people")
-            file.unlink()
+            with tampering(dataset, spill):
+                file.unlink()
             seen["missing"] = answer_or_error(ana, "SELECT min(region || id) FROM people")
         finally:
-            file.write_bytes(original)
+            with tampering(dataset, spill):
+                file.parent.mkdir(exist_ok=True)  # A bucket keeps no empty folder.
+                file.write_bytes(original)
     assert file.name in seen["damaged"]
     assert file.name in seen["missing"]
     for probe, text in seen.items():
@@ -90,7 +97,8 @@ def test_no_answer_or_error_shows_a_hidden_name_or_a_path_of_the_host(shared):
 
 def test_a_column_that_old_files_keep_under_the_footer_key_stays_hidden(tmp_path):
     """`mixed` got its key for `salary` in an append, which left the earlier rows as they were."""
-    stored = shutil.copytree(FIXTURES / "release-1", tmp_path / "stored")
+    with on_disk(tmp_path / "stored/dataset"):
+        stored = shutil.copytree(FIXTURES / "release-1", tmp_path / "stored")
     (stored / "keys.toml").chmod(0o600)
     server = Deployment(tmp_path, "native", stored / "dataset", stored / "keys.toml")
     server.edit_policy("[roles.analyst]", '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]')
@@ -151,7 +159,7 @@ def test_all_that_is_not_known_to_be_safe_is_refused(shared):
     with shared.connect("hr") as hr:
         for sql in FORBIDDEN:
             with pytest.raises(psycopg.Error) as error:
-                hr.execute(sql.format(spill=spill, set=shared.folder / "set"))
+                hr.execute(sql.format(spill=spill, set=at(shared.folder / "set")))
             assert error.value.sqlstate in ("42501", "25006"), (sql, str(error.value))
         assert hr.execute("SELECT count(*) FROM people, secrets").fetchall() == [(250_000,)]
 

@@ -6,6 +6,7 @@ import psycopg
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from places import on_disk
 from replicated import Replicas
 from support import people, rows_of, wait_until
 
@@ -131,7 +132,8 @@ def test_every_mention_of_the_table_means_the_shard(ana):
 
 
 def test_a_shard_decrypts_only_its_share(replicas, ana):
-    size = sum(path.stat().st_size for path in (replicas.dataset / "noise").rglob("*.parquet"))
+    with on_disk(replicas.dataset):
+        size = sum(path.stat().st_size for path in (replicas.dataset / "noise").rglob("*.parquet"))
     for shard in range(4):
         before = replicas.bytes_decrypted()
         set_shard(ana, f"noise {shard}/4")
