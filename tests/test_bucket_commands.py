@@ -84,6 +84,7 @@ def test_a_single_file(lake, runtime):
 
     options = [*KEYED, "--data", lake.url("files"), "--runtime", runtime]
     assert sql(f"SELECT count(email) AS n FROM '{lake.url('files')}/*.parquet'", *options) == [{"n": 6}]
+    assert "Name its folder with --data" in refused("sql", *options, "-c", f"FROM '{lake.url('other')}/a.parquet'")
     assert "duckseal encrypt" in refused("sql", *options, "-c", f"COPY (SELECT 1) TO '{lake.url('files')}/b.csv'")
     assert lake.names("files") == ["a [1]*.parquet"]
 

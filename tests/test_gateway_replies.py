@@ -96,6 +96,7 @@ def test_each_lie_is_an_error_that_names_the_file(liar, runtime, request_kind):
         assert not re.search(r"\d user|evil", output), (name, output)
 
 
-def test_a_ticket_cannot_put_the_gateway_in_place_of_local_files(liar):
-    Path("ticket.json").write_text(Path("ticket.json").read_text().replace("gateway://data", "/dev/attestation"))
-    assert "serves only URLs" in outcome("native")[1]
+@pytest.mark.parametrize("root", ["/dev/attestation", "duckseal://0123", "scratch://spill", "x/s3://y"])
+def test_a_ticket_cannot_put_the_gateway_in_place_of_local_files(liar, root):
+    Path("ticket.json").write_text(Path("ticket.json").read_text().replace("gateway://data", root))
+    assert "serves only buckets" in outcome("native")[1]

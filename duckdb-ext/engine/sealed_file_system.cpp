@@ -4,6 +4,7 @@
 #include "engine/assumptions.hpp"
 #include "engine/errors.hpp"
 #include "engine/own_handle.hpp"
+#include "gateway/reply.hpp"
 
 namespace duckseal {
 namespace {
@@ -144,6 +145,18 @@ Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener 
     if (!write_keys.empty()) return OpenForWriting(*this, file, flags, opener, write_keys);
   }
   return OpenInner(file, flags, opener);
+}
+
+ForwardingFileSystem::Unique<duckdb::MultiFileList> SealedFileSystem::GlobFilesExtended(
+    const string& path, const duckdb::FileGlobInput& input, Opener opener) try {
+  return ForwardingFileSystem::GlobFilesExtended(path, input, opener);
+} catch (const std::exception& error) {
+  // Unless DuckDB's own extension for that cloud is there, it advises installing one.
+  const bool lacks_extension = std::string_view(error.what()).find("INSTALL") != std::string_view::npos;
+  if (!lacks_extension || !gateway::IsBucketUrl(path)) throw;
+  ThrowToEngine("IO", Quoted(path) +
+                          " is in no folder that duckseal was given. Name its folder with --data, or in Python with "
+                          "connect(data=...). Or load DuckDB's own extension for that cloud");
 }
 
 bool SealedFileSystem::FileExists(const string& path, Opener opener) {

@@ -28,6 +28,8 @@ class SealedFileSystem final : public ForwardingFileSystem {
  protected:
   const string& Guard(const string& path, Opener opener) override;
   bool ListFilesExtended(const string& path, const std::function<void(Info&)>& visit, Opener opener) override;
+  Unique<duckdb::MultiFileList> GlobFilesExtended(const string& path, const duckdb::FileGlobInput& input,
+                                                  Opener opener) override;
   Handle OpenFileExtended(const Info& file, Flags flags, Opener opener) override;
 
  private:

@@ -110,14 +110,18 @@ std::vector<std::string> ParseListing(Bytes body) {
   return names;
 }
 
+bool IsBucketUrl(Bytes path) {
+  return StartsWith(path, "s3://") || StartsWith(path, "gs://") || StartsWith(path, "az://");
+}
+
 Ticket Ticket::Parse(Bytes json) try {
   const auto values = nlohmann::json::parse(json);
   if (values.at("version") != 1) throw Error("the gateway is of another release. Run `duckseal build` again");
   const auto seconds = std::clamp<uint32_t>(values.at("seconds"), 1, kMostSeconds);
   Ticket ticket{values.at("port"), values.at("pass"), seconds, values.at("roots")};
-  // The gateway must never get to stand in for a file of the enclave's own.
-  const auto is_url = [](const std::string& root) { return root.find("://") != std::string::npos && root[0] != '/'; };
-  if (!std::all_of(ticket.roots.begin(), ticket.roots.end(), is_url)) throw Error("a gateway serves only URLs");
+  // It must never get to stand in for a file of the enclave's own, or for a catalog's list of files.
+  const auto is_its_own = [](const std::string& root) { return IsBucketUrl(root) || StartsWith(root, "gateway://"); };
+  if (!std::all_of(ticket.roots.begin(), ticket.roots.end(), is_its_own)) throw Error("a gateway serves only buckets");
   return ticket;
 } catch (const nlohmann::json::exception&) {
   throw Error("the gateway's ticket is malformed. Start with `duckseal run`, which writes it");

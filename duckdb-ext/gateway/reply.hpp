@@ -58,6 +58,8 @@ struct Opening {
 /// The body of the reply to `list`.
 std::vector<std::string> ParseListing(Bytes body);
 
+bool IsBucketUrl(Bytes path);
+
 /// How to reach a gateway. Its launcher writes this.
 struct Ticket {
   uint16_t port = 0;

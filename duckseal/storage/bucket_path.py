@@ -92,7 +92,8 @@ class BucketPath:
 
     def is_file(self) -> bool:
         with ignoring(Cause.MISSING):
-            return bool(self.parts and self._object())
+            # Some stores keep a folder as an empty object of its name.
+            return bool(self.parts) and (self._object().size > 0 or not self.is_dir())
         return False
 
     def is_dir(self) -> bool:
