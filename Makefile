@@ -114,6 +114,7 @@ test-buckets: IN_BUCKETS := server_* owner_* datasets changing_tables column_key
 test-buckets: all
 	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
 	DUCKSEAL_TEST_IN_BUCKET=1 $(BIN)/pytest -n 2 $(patsubst %,tests/test_%.py,$(IN_BUCKETS))
+	DUCKSEAL_TEST_BUCKETS=1 $(BIN)/pytest -n 2 tests/test_bucket_*.py
 
 check-sgx: all
 	$(BIN)/duckseal doctor

@@ -19,6 +19,7 @@ from duckseal.cli import main
 
 pytest_plugins = ["buckets"]
 KEYED = ["--keys", "keys.toml"]
+slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 
 
 @pytest.mark.parametrize(
@@ -84,7 +85,8 @@ def test_a_single_file(lake, runtime):
 
     options = [*KEYED, "--data", lake.url("files"), "--runtime", runtime]
     assert sql(f"SELECT count(email) AS n FROM '{lake.url('files')}/*.parquet'", *options) == [{"n": 6}]
-    assert "Name its folder with --data" in refused("sql", *options, "-c", f"FROM '{lake.url('other')}/a.parquet'")
+    for unserved in (f"FROM '{lake.url('other')}/a.parquet'", f"PRAGMA duckseal_open_dataset('{lake.url('other')}')"):
+        assert "Name its folder with --data" in refused("sql", *options, "-c", unserved)
     assert "duckseal encrypt" in refused("sql", *options, "-c", f"COPY (SELECT 1) TO '{lake.url('files')}/b.csv'")
     assert lake.names("files") == ["a [1]*.parquet"]
 
@@ -201,6 +203,7 @@ def test_no_plaintext_is_uploaded_or_staged(lake):
     assert lake.rows("SELECT count(*) FROM t") == [(5001,)]
 
 
+@slow
 def test_requests_do_not_grow_with_the_dataset_and_long_listings_are_whole(lake):
     def costs(below):
         new = pa.table({"n": [-1], "p": [0], "added": ["x"]})
@@ -217,6 +220,7 @@ def test_requests_do_not_grow_with_the_dataset_and_long_listings_are_whole(lake)
     assert lake.names() == ["_duckseal_catalog"]
 
 
+@slow
 def test_a_sweep_reads_a_dataset_there(lake):
     lake.store(people(50_000))
     Path("queries").mkdir()

@@ -197,7 +197,8 @@ def test_sparks_markers_and_key_material_go_with_their_folder():
     forget_history()
     old = files("set/t")
     store(people(2), overwrite=True, keep_old=True)
-    assert (files(ASIDE / "0/t"), len(names("set/t"))) == (old, 1)
+    staying = [old.pop(Path("_SUCCESS"))] if IN_BUCKET else []  # There files move one by one, and it belongs to none.
+    assert (files(ASIDE / "0/t"), len(names("set/t"))) == (old, 1 + len(staying))
 
 
 @kills_at_renames

@@ -74,6 +74,18 @@ Handle OpenStore(Seal& seal, const std::string& path, const duckdb::FileOpenFlag
                                           nullptr);
 }
 
+/// For a bucket that no gateway serves, DuckDB advises installing its own extension for that cloud.
+template <class Work>
+auto PointingToGateway(const std::string& path, const Work& work) try {
+  return work();
+} catch (const std::exception& error) {
+  const bool lacks_extension = std::string_view(error.what()).find("INSTALL") != std::string_view::npos;
+  if (!lacks_extension || !gateway::IsBucketUrl(path)) throw;
+  ThrowToEngine("IO", Quoted(path) +
+                          " is in no folder that duckseal was given. Name its folder with --data, or in Python with "
+                          "connect(data=...). Or load DuckDB's own extension for that cloud");
+}
+
 }  // namespace
 
 void SealedFileSystem::Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal) {
@@ -148,20 +160,14 @@ Handle SealedFileSystem::OpenFileExtended(const Info& file, Flags flags, Opener 
 }
 
 ForwardingFileSystem::Unique<duckdb::MultiFileList> SealedFileSystem::GlobFilesExtended(
-    const string& path, const duckdb::FileGlobInput& input, Opener opener) try {
-  return ForwardingFileSystem::GlobFilesExtended(path, input, opener);
-} catch (const std::exception& error) {
-  // Unless DuckDB's own extension for that cloud is there, it advises installing one.
-  const bool lacks_extension = std::string_view(error.what()).find("INSTALL") != std::string_view::npos;
-  if (!lacks_extension || !gateway::IsBucketUrl(path)) throw;
-  ThrowToEngine("IO", Quoted(path) +
-                          " is in no folder that duckseal was given. Name its folder with --data, or in Python with "
-                          "connect(data=...). Or load DuckDB's own extension for that cloud");
+    const string& path, const duckdb::FileGlobInput& input, Opener opener) {
+  return PointingToGateway(path, [&] { return ForwardingFileSystem::GlobFilesExtended(path, input, opener); });
 }
 
 bool SealedFileSystem::FileExists(const string& path, Opener opener) {
   if (const auto store = seal_->stores.Find(path)) return store->file->Size() > 0;
-  return seal_->spill.Find(Guard(path, opener)) || ForwardingFileSystem::FileExists(path, opener);
+  return seal_->spill.Find(Guard(path, opener)) ||
+         PointingToGateway(path, [&] { return ForwardingFileSystem::FileExists(path, opener); });
 }
 
 duckdb::optional<duckdb::FileMetadata> SealedFileSystem::GetStatsIfExists(const Info& file, Opener opener) {

@@ -103,7 +103,9 @@ class BucketChange(Change):
 
     def _remove(self, leaving: Set[PurePosixPath]) -> None:
         for table in self._going_aside.values():
-            self._bucket.copy_all({path: aside.place_of(table, path) for path in table.by_path()})
+            wanted = {file for path in table.by_path() for file in with_companions(path)}
+            names = {path: path.relative_to(self._place) for path in (self._place / table.folder).files()}
+            self._bucket.copy_all({path: aside.place_of(table, name) for path, name in names.items() if name in wanted})
         self._bucket.delete(file for path in leaving for file in with_companions(path))
 
     def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:

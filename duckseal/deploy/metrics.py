@@ -55,7 +55,7 @@ def text(launch: Launch, state: State, restarts: int, usage: Usage | None, disks
             ("resident_memory_bytes", usage.resident_memory, "The server's resident memory, without the EPC."),
             ("threads", usage.threads, "The server's threads."),
             ("connections", usage.connections, "Open TCP connections, with handshakes and the owner's."),
-            ("read_bytes_total", usage.bytes_read, "Bytes that the server has read, cached or not."),
+            ("read_bytes_total", usage.bytes_read, "Bytes that the server has read, but not from a gateway."),
             ("spill_bytes", usage.scratch_bytes, "Disk space of the server's spilled data and resident tables."),
         ]
     lines = []

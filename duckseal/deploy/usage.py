@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_ESTABLISHED = "01"
+_ESTABLISHED, _LISTENING = "01", "0A"
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,12 @@ def _open_files(process: Path) -> dict[Path, str]:
 
 
 def _connections(process: Path, targets: set[str]) -> int:
+    """Those that others have made, and not its own to a gateway."""
     tables = [path for path in (process / "net/tcp", process / "net/tcp6") if path.exists()]
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
-    return len(targets & {f"socket:[{row[9]}]" for row in rows if row[3] == _ESTABLISHED})
+    own = [(row[3], row[1].rpartition(":")[2]) for row in rows if f"socket:[{row[9]}]" in targets]
+    listening = {port for state, port in own if state == _LISTENING}
+    return sum(state == _ESTABLISHED and port in listening for state, port in own)
 
 
 def _scratch_bytes(files: dict[Path, str]) -> int:

@@ -159,24 +159,19 @@ class BucketStore:
             uploads = [functools.partial(upload, staged) for staged in files]
             run_all(uploads, workers, lambda: progress.move_to(sum(sent)), given_up.set)
 
-    def _copy(self, name: Name, target: Name) -> None:
-        source = (self._folder / name).pinned()
-        if source.stat().st_size <= _LARGEST_COPY:
-            self._bucket.copy(source.key, self._key(target))
-            return
-        with self.staging() as staging:
-            with source.open("rb") as reader, (staging / "copy").open("wb") as writer:
-                shutil.copyfileobj(reader, writer, MIB)
-            self.receive(staging / "copy", target)
+    def _copy(self, source: BucketPath, target: Name) -> None:
+        with ignoring(Cause.MISSING):
+            if source.stat().st_size <= _LARGEST_COPY:
+                self._bucket.copy(source.key, self._key(target))
+                return
+            with self.staging() as staging:
+                with source.open("rb") as reader, (staging / "copy").open("wb") as writer:
+                    shutil.copyfileobj(reader, writer, MIB)
+                self.receive(staging / "copy", target)
 
-    def copy_all(self, targets: Mapping[PurePosixPath, PurePosixPath]) -> None:
-        """Passes over those that are missing."""
-
-        def copy(name: PurePosixPath) -> None:
-            with ignoring(Cause.MISSING):
-                self._copy(name, targets[name])
-
-        run_all([functools.partial(copy, name) for name in targets], buckets.REQUESTS_AT_ONCE)
+    def copy_all(self, targets: Mapping[BucketPath, Name]) -> None:
+        """Passes over those that have gone."""
+        run_all([functools.partial(self._copy, *each) for each in targets.items()], buckets.REQUESTS_AT_ONCE)
 
     def delete(self, names: Iterable[Name]) -> None:
         self._bucket.delete([self._key(name) for name in names])
