@@ -1,7 +1,9 @@
 """Answers the extension's requests, for the folders that it was given and to whoever has the ticket."""
 
+import functools
 import hmac
 import json
+import os
 import socket
 import sys
 import threading
@@ -20,6 +22,7 @@ from duckseal.storage.gateway.protocol import Status
 _SECONDS_FOR_A_STRANGER = 5
 _SECONDS_BETWEEN_LIKE_MESSAGES = 10
 _MOST_AHEAD = 4 * GIB
+_REMEMBERED_URLS = 1024
 
 
 class NotServed(Exception):
@@ -34,13 +37,24 @@ def _ranges(request: Any) -> list[tuple[int, int]]:
     return ranges if sum(sizes) <= _MOST_AHEAD else ranges[:1]
 
 
+def _send_slice(connection: socket.socket, part: Slice) -> None:
+    """`socket.sendfile` makes five more system calls."""
+    offset, end = part.offset, part.offset + part.size
+    while offset < end:
+        sent = os.sendfile(connection.fileno(), part.file.fileno(), offset, end - offset)
+        if sent == 0:
+            raise OSError("a file of the cache has been cut short")
+        offset += sent
+
+
 class Server:
     def __init__(self, roots: Mapping[str, BucketPath], ticket_pass: str, fetcher: Fetcher) -> None:
         """`roots` has each folder under the URL by which the extension knows it."""
         self._roots, self._pass, self._fetcher = roots, ticket_pass.encode(), fetcher
         self._last_told: dict[Cause, float] = {}
+        self._locate = functools.lru_cache(_REMEMBERED_URLS)(self._find)
 
-    def _locate(self, url: str) -> tuple[str, BucketPath]:
+    def _find(self, url: str) -> tuple[str, BucketPath]:
         """The root's URL, and the object."""
         for name, root in self._roots.items():
             below = url.removeprefix(f"{name}/")
@@ -92,7 +106,7 @@ class Server:
             length = sum(part.size if isinstance(part, Slice) else len(part) for part in parts)
             for part in (protocol.header(status, request["number"], length), *parts):
                 if isinstance(part, Slice):
-                    connection.sendfile(part.file, part.offset, part.size)
+                    _send_slice(connection, part)
                 else:
                     connection.sendall(part, socket.MSG_MORE)
             connection.sendall(protocol.ending(request["number"]))
@@ -111,5 +125,8 @@ class Server:
                 self._reply(connection, request)
 
     def run(self, listener: socket.socket) -> None:
+        # Any user may choose this one. A host's default may be BBR, which paces even loopback with a timer.
+        with suppress(OSError):
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
         while True:
             threading.Thread(target=self._converse, args=[listener.accept()[0]], daemon=True).start()
