@@ -119,7 +119,9 @@ def test_a_store_that_ignores_a_condition_is_not_written_to(lake, ignored):
     lake.store(people(10))
     before = lake.names()
     lake.proxy.meddle = lambda exchange, ask_store: (
-        Answer(200, headers={"etag": '"1"'}) if exchange.method == "PUT" and ignored in exchange.headers else ask_store()
+        Answer(200, headers={"etag": '"1"'})
+        if exchange.method == "PUT" and ignored in exchange.headers
+        else ask_store()
     )
     with pytest.raises(DucksealError, match="ignores conditional puts"):
         lake.store(people(10), append=True)
