@@ -1,13 +1,16 @@
 #include "dataset/ranges.hpp"
 
-#include <algorithm>
-
 namespace duckseal {
 
+// NOLINTNEXTLINE(misc-no-recursion): ConditionsOf limits the depth
 bool Condition::MayHoldIn(const Range& range) const {
-  const auto may_hold = [&](const Condition& part) { return part.MayHoldIn(range); };
-  if (kind == Kind::kAllOf) return std::all_of(parts.begin(), parts.end(), may_hold);
-  if (kind == Kind::kAnyOf) return std::any_of(parts.begin(), parts.end(), may_hold);
+  if (kind == Kind::kAllOf || kind == Kind::kAnyOf) {
+    const bool needs_all = kind == Kind::kAllOf;
+    for (const Condition& part : parts) {
+      if (part.MayHoldIn(range) != needs_all) return !needs_all;
+    }
+    return needs_all;
+  }
   if (range.kind == Range::Kind::kOnlyNulls) return false;
   const bool is_comparable = range.least.index() == constant.index() && range.most.index() == constant.index();
   if (range.kind == Range::Kind::kUnknown || !is_comparable) return true;

@@ -22,6 +22,9 @@ using duckdb::PhysicalType;
 using Kind = Condition::Kind;
 using Expressions = duckdb::vector<duckdb::unique_ptr<Expression>>;
 
+/// What is nested more deeply skips no file.
+constexpr int kMostDepth = 16;
+
 /// DuckDB's StringValueInfo, which no header declares.
 struct TextOfValue {
   const void* virtual_table;
@@ -72,13 +75,16 @@ Condition Comparison(Kind kind, const Expression& column, const Expression& othe
   return constant ? Condition{kind, *constant, {}} : Condition();
 }
 
-Condition ConditionOf(const Expression& filter);
+Condition ConditionOf(const Expression& filter, int depth);
 
-Condition OfFunction(const duckdb::BoundFunctionExpression& function) {
+// NOLINTNEXTLINE(misc-no-recursion): up to kMostDepth
+Condition OfFunction(const duckdb::BoundFunctionExpression& function, int depth) {
   const Expressions& sides = function.GetChildren();
   const auto either_way = [&](Kind kind, Kind reversed) {
-    return Condition{
-        Kind::kAllOf, {}, {Comparison(kind, *sides[0], *sides[1]), Comparison(reversed, *sides[1], *sides[0])}};
+    Condition both;
+    both.parts.push_back(Comparison(kind, *sides[0], *sides[1]));
+    both.parts.push_back(Comparison(reversed, *sides[1], *sides[0]));
+    return both;
   };
   // clang-format off
   switch (function.GetExpressionType()) {
@@ -100,18 +106,20 @@ Condition OfFunction(const duckdb::BoundFunctionExpression& function) {
   } else if (data != nullptr && name == duckdb::SelectivityOptionalFilterScalarFun::NAME) {
     inner = static_cast<const duckdb::SelectivityOptionalFilterFunctionData*>(data)->child_filter_expr.get();
   }
-  return inner != nullptr ? ConditionOf(*inner) : Condition();
+  return inner != nullptr ? ConditionOf(*inner, depth + 1) : Condition();
 }
 
-Condition ConditionOf(const Expression& filter) {
+// NOLINTNEXTLINE(misc-no-recursion): up to kMostDepth
+Condition ConditionOf(const Expression& filter, int depth) {
+  if (depth > kMostDepth) return {};
   if (filter.GetExpressionClass() == ExpressionClass::BOUND_FUNCTION) {
-    return OfFunction(static_cast<const duckdb::BoundFunctionExpression&>(filter));
+    return OfFunction(static_cast<const duckdb::BoundFunctionExpression&>(filter), depth);
   }
   Condition condition;
   if (filter.GetExpressionClass() == ExpressionClass::BOUND_CONJUNCTION) {
     condition.kind = filter.GetExpressionType() == ExpressionType::CONJUNCTION_AND ? Kind::kAllOf : Kind::kAnyOf;
     for (const auto& part : static_cast<const duckdb::BoundConjunctionExpression&>(filter).GetChildren()) {
-      condition.parts.push_back(ConditionOf(*part));
+      condition.parts.push_back(ConditionOf(*part, depth + 1));
     }
   } else if (filter.GetExpressionClass() == ExpressionClass::BOUND_OPERATOR &&
              filter.GetExpressionType() == ExpressionType::COMPARE_IN) {
@@ -133,7 +141,7 @@ std::map<std::string, Condition> ConditionsOf(const duckdb::MultiFileDynamicPush
                           !column.HasChildren() && !column.IsPushdownExtract();
     if (!is_plain || filter->filter_type != duckdb::TableFilterType::EXPRESSION_FILTER) continue;
     conditions[scan.column_names[column.GetPrimaryIndex()].GetIdentifierName()].parts.push_back(
-        ConditionOf(*static_cast<const duckdb::ExpressionFilter&>(*filter).expr));
+        ConditionOf(*static_cast<const duckdb::ExpressionFilter&>(*filter).expr, 0));
   }
   return conditions;
 }

@@ -1,6 +1,7 @@
 // All that the enclave takes from the gateway: its replies, one after another as on a connection, and its ticket.
 
 #include <cstdlib>
+#include <functional>
 
 #include "fuzz/memory_file.hpp"
 #include "gateway/reply.hpp"

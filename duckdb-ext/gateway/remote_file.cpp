@@ -42,6 +42,7 @@ std::unique_ptr<RemoteFile> RemoteFile::OpenWhole(const std::string& path, uint6
 RemoteFile::RemoteFile(std::shared_ptr<Client> client, std::string path, Mode mode)
     : client_(std::move(client)), path_(std::move(path)), mode_(mode), opening_(client_->Open(path_, mode)) {}
 
+// NOLINTNEXTLINE(misc-no-recursion): a file that has moved has no place to move to
 void RemoteFile::Read(char* out, uint64_t size, uint64_t offset) {
   if (offset > Size() || size > Size() - offset) throw Damaged("a read reaches past the end of the file");
   const uint64_t tail_start = is_forgotten_ ? Size() : Size() - opening_.tail.size();
@@ -58,6 +59,7 @@ void RemoteFile::Read(char* out, uint64_t size, uint64_t offset) {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a file that has moved has no place to move to
 void RemoteFile::Fetch(char* out, Span wanted) {
   std::unique_lock lock(mutex_);
   const std::vector<Span> ahead = std::exchange(expected_, {});
@@ -88,6 +90,7 @@ void RemoteFile::Expect(const std::vector<Span>& ranges) {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): a file that has moved has no place to move to
 bool RemoteFile::Forget() {
   if (mode_ != Mode::kCached || has_failed_) return false;
   const std::lock_guard lock(mutex_);
