@@ -235,3 +235,42 @@ def test_a_sweep_reads_a_dataset_there(lake):
     found = [json.loads(line) for line in measurements.read_text().splitlines()]
     assert {row["status"] for row in found} == {"ok"}
     assert len({row["configuration"] for row in found if row["phase"] == "cold"}) == 3
+
+
+def test_sql_reads_plain_text_files_there(lake):
+    lake.write("raw/a.csv", b"n\n1\n2\n")
+    lake.write("raw/b.csv.gz", gzip.compress(b"n\n3\n"))
+    lake.write("raw/c.json", b'{"n": 4}\n')
+    with duckseal.connect("keys.toml", data=[lake.url("raw")]) as connection:
+        for name, total in (("a.csv", 3), ("b.csv.gz", 3), ("c.json", 4), ("*.csv", 3)):
+            assert connection.execute(f"SELECT sum(n) FROM '{lake.url('raw')}/{name}'").fetchall() == [(total,)]
+        assert connection.execute(f"SELECT content FROM read_text('{lake.url('raw')}/a.csv')").fetchone() == (
+            "n\n1\n2\n",
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("AWS_ENDPOINT_URL", lambda url: url.removeprefix("http://")),
+        ("AWS_ENDPOINT_URL", "{} ".format),
+        ("AWS_ACCESS_KEY_ID", "{}\r".format),
+        ("AWS_SECRET_ACCESS_KEY", "{}\n".format),
+    ],
+)
+def test_a_mistyped_variable_is_named_but_not_shown(lake, monkeypatch, capsys, name, spoil):
+    value = os.environ[name]
+    monkeypatch.setenv(name, spoil(value))
+    assert main(["inspect", lake.url(), *KEYED]) == 1
+    message = capsys.readouterr().err.removeprefix("duckseal: ")
+    assert (message.startswith(name), value in message) == (True, False)
+
+
+def test_no_url_becomes_a_folder_here(keys):
+    Path("a.csv").write_text("n\n1\n")
+    before = sorted(Path().iterdir())
+    for almost in (" s3://lake/x", "s3:lake/x", "s3//lake/x"):
+        assert "Write s3://lake/x" in refused("encrypt", "a.csv", almost, *KEYED, "--key", "footer")
+    assert "on this machine" in refused("keys", "new", "k", "--keys", "s3://lake/keys.toml")
+    assert "on this machine" in refused("owner", "init", "--folder", "s3://lake/owner")
+    assert sorted(Path().iterdir()) == before

@@ -4,15 +4,17 @@ import itertools
 import json
 import os
 import re
+import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from loopback_store import Answer
-from storing import WITH_KEY, parquet
+from storing import WITH_KEY, only, parquet
 from support import DUCKSEAL, ok, people, refused, run
 
+import duckseal
 from duckseal.cli import main
 from duckseal.data import catalog
 from duckseal.errors import DucksealError
@@ -322,3 +324,46 @@ def test_throttling_that_does_not_end_is_named(lake):
     lake.proxy.meddle = lambda *_: Answer.refusal(503, "SlowDown")
     with pytest.raises(DucksealError, match=r"\(503 SlowDown\): the store still asks for fewer requests"):
         catalog.read_stored(locations.parse(lake.url()), is_patient=False)
+
+
+@pytest.mark.parametrize(
+    "other", [["drop", "URL", "t"], ["keys", "rotate", "URL", "--to", "pii"]], ids=["drop", "rotate"]
+)
+def test_a_rotation_that_loses_stops_and_says_how_to_finish(lake, capsys, other):
+    lake.store(people(10), partition_by=["region"])
+    waiting = [[lake.url() if word == "URL" else word for word in other]]
+
+    def meddle(exchange, ask_store):
+        if exchange.method == "PUT" and exchange.key.endswith(".parquet") and waiting:
+            ok(*waiting.pop(), *KEYED)
+            lake.proxy.log.clear()
+        return ask_store()
+
+    lake.proxy.meddle = meddle
+    assert main(["keys", "rotate", lake.url(), *KEYED, "--to", "finance"]) == 1
+    assert "Run `duckseal vacuum`, and rotate again" in capsys.readouterr().err
+    assert [each for each in lake.proxy.log if each.method == "PUT"] == []
+    assert main(["vacuum", lake.url(), *KEYED]) == 0
+    assert lake.names() == listed(lake)
+    if "rotate" in other:
+        assert main(["keys", "rotate", lake.url(), *KEYED, "--from", "pii", "--to", "finance"]) == 0
+        with duckseal.connect(only("finance"), data=[lake.url()]) as connection:
+            assert connection.execute(f"SELECT count(*) FROM '{lake.url()}/t/*/*.parquet'").fetchall() == [(10,)]
+
+
+def test_a_second_ctrl_c_ends_a_command_that_waits_for_the_store(lake):
+    lake.store(people(10))
+    is_held, is_over = threading.Event(), threading.Event()
+    lake.proxy.meddle = lambda exchange, ask_store: (
+        is_held.set() or (is_over.wait() and None) if is_commit(exchange) else ask_store()
+    )
+    with subprocess.Popen([DUCKSEAL, "drop", lake.url(), "t", *KEYED], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert is_held.wait(60)
+            process.send_signal(signal.SIGINT)
+            assert "waiting for the store" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(60) == 130
+        finally:
+            is_over.set()
+    assert count(lake) == (9, 45)

@@ -31,6 +31,7 @@ class GatewayFiles final : public duckdb::FileSystem {
   bool CanHandleFile(const std::string& path) override { return gateway::Client::Serving(path) != nullptr; }
   duckdb::unique_ptr<duckdb::FileHandle> OpenFile(const std::string& url, duckdb::FileOpenFlags flags,
                                                   Opener opener) override;
+  duckdb::FileMetadata Stats(duckdb::FileHandle& file) override { return file.file_system.Stats(file); }
   bool FileExists(const std::string& url, Opener opener) override;
   duckdb::vector<duckdb::OpenFileInfo> Glob(const std::string& pattern, duckdb::FileOpener* opener) override;
 };

@@ -6,8 +6,11 @@ import os
 import sys
 
 from duckseal import installed
-from duckseal.cli import bench, client, data, deploy, keys, owner, sql
+from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql
 from duckseal.errors import DucksealError
+from duckseal.storage.bucket_path import BucketPath
+
+_CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -21,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _run(argv: list[str]) -> int:
+def _run(argv: list[str], *, is_own_process: bool) -> int:
     parser = _parser()
     if not argv:
         parser.print_help()
@@ -29,6 +32,9 @@ def _run(argv: list[str]) -> int:
     own, for_duckdb = sql.split_arguments(argv)
     arguments = parser.parse_args(own)
     arguments.for_duckdb = for_duckdb
+    names_bucket = any(isinstance(value, BucketPath) for value in vars(arguments).values())
+    if is_own_process and names_bucket and own[0] in _CHANGING_COMMANDS:
+        interrupts.end_at_the_second()
     status: int | None = arguments.run(arguments)
     sys.stdout.flush()
     return status or 0
@@ -41,7 +47,7 @@ def main(argv: list[str] | None = None) -> int:
         # pyarrow works without these, and loading them takes as long as importing 100,000 rows.
         sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]
     try:
-        return _run(sys.argv[1:] if argv is None else argv)
+        return _run(sys.argv[1:] if argv is None else argv, is_own_process=argv is None)
     except DucksealError as error:
         message = str(error)
     except BrokenPipeError:

@@ -30,7 +30,7 @@ def group(commands: Commands, name: str, summary: str) -> Commands:
 
 
 def add_keys(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
-    parser.add_argument("--keys", type=Path, required=required, metavar="FILE", help="the key file")
+    parser.add_argument("--keys", type=local_path, required=required, metavar="FILE", help="the key file")
 
 
 def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:
@@ -51,6 +51,12 @@ def location(text: str) -> Location:
         return locations.parse(text)
     except DucksealError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def local_path(text: str) -> Path:
+    if locations.is_url(text.strip()):
+        raise argparse.ArgumentTypeError("it takes a path on this machine. Only data can be in a bucket")
+    return Path(text)
 
 
 def size(text: str) -> int:

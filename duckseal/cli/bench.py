@@ -72,22 +72,28 @@ def add_commands(commands: shared.Commands) -> None:
     def add_run_options(parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--sf", type=float, metavar="N", help="the scale factor, instead of the sweep's")
         parser.add_argument(
-            "--folder", type=Path, default=FOLDER, metavar="DIR", help=f"for data and results (default: {FOLDER})"
+            "--folder",
+            type=shared.local_path,
+            default=FOLDER,
+            metavar="DIR",
+            help=f"for data and results (default: {FOLDER})",
         )
-        parser.add_argument("--out", type=Path, metavar="DIR", help="another folder for this run's results")
+        parser.add_argument(
+            "--out", type=shared.local_path, metavar="DIR", help="another folder for this run's results"
+        )
         parser.add_argument("--dry-run", action="store_true", help="show the disk and time needed, and what is skipped")
         parser.add_argument("--restart", action="store_true", help="do not resume an interrupted run")
 
     add_run_options(shared.command(commands, "demo", _demo, "run TPC-H SF1 in plaintext and encrypted, and compare"))
     bench = shared.group(commands, "bench", "run sweeps, and report on them")
     parser = shared.command(bench, "run", _run, "run a sweep")
-    parser.add_argument("sweep", type=Path, metavar="SWEEP.toml")
+    parser.add_argument("sweep", type=shared.local_path, metavar="SWEEP.toml")
     add_run_options(parser)
     parser = shared.command(bench, "report", _report, "write a run's table, Markdown, CSV and HTML page")
-    parser.add_argument("results", nargs="?", type=Path, help="the run's folder (default: the latest)")
+    parser.add_argument("results", nargs="?", type=shared.local_path, help="the run's folder (default: the latest)")
     parser = shared.command(bench, "compare", _compare, "exit with 1 if the second run is really slower, or fails")
-    parser.add_argument("before", type=Path)
-    parser.add_argument("after", type=Path)
+    parser.add_argument("before", type=shared.local_path)
+    parser.add_argument("after", type=shared.local_path)
     parser.add_argument(
         "--tolerance", type=float, default=10, metavar="PERCENT", help="for drift between runs (default: 10)"
     )

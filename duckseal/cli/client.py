@@ -152,19 +152,29 @@ def add_tcb_options(parser: argparse._ActionsContainer) -> None:
 
 def _add_source_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--pccs", metavar="URL", help="fetch the collateral from this PCCS instead of Intel")
-    parser.add_argument("--pccs-ca", type=Path, metavar="FILE", help="the PCCS's own CA, or its own certificate")
-    parser.add_argument("--root-ca", type=Path, metavar="FILE", help="for tests: trust this root instead of Intel's")
+    parser.add_argument(
+        "--pccs-ca", type=shared.local_path, metavar="FILE", help="the PCCS's own CA, or its own certificate"
+    )
+    parser.add_argument(
+        "--root-ca", type=shared.local_path, metavar="FILE", help="for tests: trust this root instead of Intel's"
+    )
 
 
 def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = False) -> None:
     group = parser.add_argument_group("attesting a server")
     if not for_owner:
         group.add_argument(
-            "--identity", type=Path, default=Path(), metavar="DIR", help="the folder from the data owner (default: .)"
+            "--identity",
+            type=shared.local_path,
+            default=Path(),
+            metavar="DIR",
+            help="the folder from the data owner (default: .)",
         )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
     add_tcb_options(group)
-    group.add_argument("--collateral", type=Path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch")
+    group.add_argument(
+        "--collateral", type=shared.local_path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch"
+    )
     _add_source_options(group)
     group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
 
@@ -181,5 +191,5 @@ def add_commands(commands: shared.Commands) -> None:
     add_client_options(parser)
     parser = shared.command(commands, "collateral", _collateral, "save the collateral for a server's platform")
     parser.add_argument("address", metavar="HOST:PORT")
-    parser.add_argument("file", type=Path, metavar="FILE", help="where to save it, for --collateral")
+    parser.add_argument("file", type=shared.local_path, metavar="FILE", help="where to save it, for --collateral")
     _add_source_options(parser)

@@ -223,7 +223,9 @@ def _ip_and_port(text: str) -> addresses.Address:
 
 def add_commands(commands: shared.Commands) -> None:
     def add_settings(parser: argparse.ArgumentParser) -> None:
-        parser.add_argument("--settings", type=Path, default=SETTINGS, metavar="FILE", help=f"default: {SETTINGS}")
+        parser.add_argument(
+            "--settings", type=shared.local_path, default=SETTINGS, metavar="FILE", help=f"default: {SETTINGS}"
+        )
 
     def add_data(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
@@ -237,12 +239,18 @@ def add_commands(commands: shared.Commands) -> None:
 
     def add_planning(parser: argparse.ArgumentParser) -> None:
         add_settings(parser)
-        parser.add_argument("--host", type=Path, metavar="FILE", help="another machine's `duckseal doctor --json`")
+        parser.add_argument(
+            "--host", type=shared.local_path, metavar="FILE", help="another machine's `duckseal doctor --json`"
+        )
         parser.add_argument("--force", action="store_true", help="accept an enclave that does not fit")
 
     def add_deployment(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
-            "deployment", nargs="?", type=Path, default=FOLDER, help="its folder, or a duckseal.toml to run natively"
+            "deployment",
+            nargs="?",
+            type=shared.local_path,
+            default=FOLDER,
+            help="its folder, or a duckseal.toml to run natively",
         )
 
     parser = shared.command(commands, "doctor", _doctor, "report what this host has, and how to fix what it lacks")
@@ -257,25 +265,32 @@ def add_commands(commands: shared.Commands) -> None:
     add_planning(shared.command(commands, "plan", _plan, "show every figure of a deployment, with its reason"))
 
     parser = shared.command(commands, "build", _build, "render, check and sign a deployment folder")
-    parser.add_argument("folder", nargs="?", type=Path, default=FOLDER, help=f"default: {FOLDER}")
+    parser.add_argument("folder", nargs="?", type=shared.local_path, default=FOLDER, help=f"default: {FOLDER}")
     add_planning(parser)
     add_data(parser)
     parser.add_argument("--defaults", action="store_true", help="without settings: a shell that reads its own folder")
-    parser.add_argument("--lock", type=Path, metavar="FILE", help="repeat the build that this duckseal.lock records")
     parser.add_argument(
-        "--binaries", type=Path, metavar="DIR", help="use the files here, libpal.so too, instead of the installed ones"
+        "--lock", type=shared.local_path, metavar="FILE", help="repeat the build that this duckseal.lock records"
     )
-    parser.add_argument("--signing-key", type=Path, metavar="FILE", help="default: Gramine's, made on first use")
+    parser.add_argument(
+        "--binaries",
+        type=shared.local_path,
+        metavar="DIR",
+        help="use the files here, libpal.so too, instead of the installed ones",
+    )
+    parser.add_argument(
+        "--signing-key", type=shared.local_path, metavar="FILE", help="default: Gramine's, made on first use"
+    )
     parser.add_argument("--unsigned", action="store_true", help="for gramine-direct only")
 
     parser = shared.command(commands, "fleet", _fleet, "write HAProxy's configuration and a unit for each replica")
     add_deployment(parser)
-    parser.add_argument("--fleet", type=Path, default=FLEET, metavar="FILE", help=f"default: {FLEET}")
+    parser.add_argument("--fleet", type=shared.local_path, default=FLEET, metavar="FILE", help=f"default: {FLEET}")
 
     parser = shared.command(commands, "run", _run, "start a deployment, pinned; a shell's arguments follow --")
     add_deployment(parser)
     parser.add_argument("--replica", metavar="NAME", help="run the server as this replica of the fleet")
-    parser.add_argument("--fleet", type=Path, metavar="FILE", help=f"with --replica; default: {FLEET}")
+    parser.add_argument("--fleet", type=shared.local_path, metavar="FILE", help=f"with --replica; default: {FLEET}")
     parser.add_argument(
         "--monitor", type=_ip_and_port, metavar="IP:PORT", help="serve /live, /ready and /metrics there, over HTTP"
     )

@@ -61,6 +61,30 @@ class BucketChange(Change):
             raise self._lost()
         return {self._place / path for journal in found for path in journal.paths - self._committed}
 
+    @contextmanager
+    def rewriting(self, paths: Set[PurePosixPath]) -> Iterator[None]:
+        """An upload may bring back a file that another writer has just deleted, so these have a journal too."""
+        journal = PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
+        self._place.bucket.put((self._place / journal).key, Journal(self.catalog.revision, frozenset(paths)).to_bytes())
+        try:
+            yield
+        except DucksealError:
+            if not self._is_overtaken(self._bucket.read(catalog.NAME)):
+                raise
+            raise DucksealError(
+                f"Another command changed {self._place} first, so the catalog lacks this rotation. Some files have the "
+                "new key already, so keep both keys. Run `duckseal vacuum`, and rotate again; if the other command was "
+                "a rotation too, --from its key."
+            ) from None
+        with self._tidying():
+            self._bucket.delete([journal])
+
+    def replace(self, staged: Path, name: PurePosixPath) -> None:
+        read_as = self._stored.stored_as if self._stored else None
+        if read_as and self._place.bucket.head(read_as.key).e_tag != read_as.e_tag:
+            raise self._lost()
+        super().replace(staged, name)
+
     def _swap(self, stored: bytes, own_files: Set[PurePosixPath] = frozenset()) -> DucksealError | None:
         """Returns why the catalog was not replaced, or None. Raises if there is no telling."""
         try:

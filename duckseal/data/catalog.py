@@ -184,7 +184,9 @@ def is_dataset(folder: Location) -> bool:
 
 def require(folder: Location, stored: Versioned | None) -> bytes:
     if stored is None:
-        raise DucksealError(f"{folder} is not a dataset: it has no {NAME}. See `duckseal adopt --help`.")
+        raise DucksealError(
+            f"{folder} is not a dataset: it has no {NAME}. Check the path, or see `duckseal adopt --help`."
+        )
     return stored.content
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import ssl
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Set
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path, PurePosixPath
 from types import MappingProxyType
 from typing import TypeVar
@@ -65,6 +66,13 @@ class Change(ABC):
     def left_behind(self) -> set[Location]:
         """Files that other commands have brought and not listed. They belong to no table."""
         return set()
+
+    def rewriting(self, paths: Set[PurePosixPath]) -> AbstractContextManager[None]:
+        """For a block that replaces these listed files in place, with `replace`, and then commits."""
+        return nullcontext()
+
+    def replace(self, staged: Path, name: PurePosixPath) -> None:
+        self.store.receive(staged, name)
 
     @abstractmethod
     def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:

@@ -8,7 +8,7 @@ from duckseal.native import UnusableFile
 from duckseal.storage import locations
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
-from duckseal.tables import format_table
+from duckseal.tables import counted, format_table
 
 Json = dict[str, Any]
 
@@ -143,7 +143,7 @@ def as_text(report: Json, *, show_problems: bool) -> str:
         rows = [("catalog key", about["catalog_key"]), ("digest", about["digest"])]
         rows += [("revision", about["revision"])] if "revision" in about else []
         rows += [
-            (f"table {name}", f"{t['rows']:,} rows in {t['files']} files")
+            (f"table {name}", f"{counted(t['rows'], 'row')} in {counted(t['files'], 'file')}")
             for name, t in about.get("tables", {}).items()
         ]
         rows += [("not in the catalog", f"{path} (never read)") for path in about.get("stray_files", [])]

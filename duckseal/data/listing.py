@@ -68,11 +68,17 @@ def _leave_out_hidden(listing: Listing, path: Location) -> None:
         listing.left_out[path] = "its name starts with a dot or an underscore"
 
 
+def _marks_folder(path: BucketPath) -> bool:
+    """Hadoop's marker, or a console's, whose final slash obstore drops."""
+    return path.stat().st_size == 0 and (path.name.endswith("_$folder$") or "." not in path.name)
+
+
 def _in_bucket(root: BucketPath, pattern: BucketPath, ignoring: Location | None) -> Listing:
     """The objects that match, or else all in the folders that do."""
     listing, objects = Listing(root), root.files()
     if ignoring is not None and not root.is_relative_to(ignoring):
         objects = [path for path in objects if not path.is_relative_to(ignoring)]
+    objects = [path for path in objects if not _marks_folder(path)]
     matches = objects if pattern == root else list(filter(pattern.matches, objects))
     for path in matches or filter((pattern / "**").matches, objects):
         inner = path.relative_to(root)

@@ -46,7 +46,7 @@ def _replace(change: Change, name: PurePosixPath, kept: int, added: bytes) -> No
     if isinstance(path, Path) and path.exists():
         staged.chmod(stat.S_IMODE(path.stat().st_mode))
     change.store.delete([hadoop_checksum(name)])
-    change.store.receive(staged, name)
+    change.replace(staged, name)
 
 
 def _rotate_file(change: Change, name: PurePosixPath, file: File, old: str, new: str) -> File:
@@ -61,6 +61,22 @@ def _rotate_file(change: Change, name: PurePosixPath, file: File, old: str, new:
     if result["trailer"]:
         _replace(change, name, result["data_end"], base64.b64decode(result["trailer"]))
     return File(**result["entry"])
+
+
+def _rotate_all(change: Change, affected: dict[PurePosixPath, File], old: str, new: str) -> str:
+    """Returns the new catalog's digest."""
+    catalog = change.catalog
+    files = catalog.by_path()
+    with Progress("Rotating", len(affected), "files") as progress:
+        for path, file in affected.items():
+            files[path] = _rotate_file(change, path, file, old, new)
+            progress.advance(1)
+    for name, table in catalog.tables.items():
+        keys = {column: new if key == old else key for column, key in table.column_keys.items()}
+        rotated = tuple(files[path] for path in table.by_path())
+        catalog.tables[name] = dataclasses.replace(table, column_keys=keys, files=rotated)
+    catalog.key = new if catalog.key == old else catalog.key
+    return change.commit()
 
 
 def rotate(
@@ -83,16 +99,7 @@ def rotate(
         ring.prepare_for_writing([new])
 
         gateway.reach(folder)
-        files = catalog.by_path()
-        affected = [path for path, file in files.items() if old in map(master_id, file.materials)]
-        with Progress("Rotating", len(affected), "files") as progress:
-            for path in affected:
-                files[path] = _rotate_file(change, path, files[path], old, new)
-                progress.advance(1)
-        for name, table in catalog.tables.items():
-            keys = {column: new if key == old else key for column, key in table.column_keys.items()}
-            rotated = tuple(files[path] for path in table.by_path())
-            catalog.tables[name] = dataclasses.replace(table, column_keys=keys, files=rotated)
-        catalog.key = new if catalog.key == old else catalog.key
-        new_digest = change.commit()
+        affected = {path: file for path, file in catalog.by_path().items() if old in map(master_id, file.materials)}
+        with change.rewriting(affected.keys()):
+            new_digest = _rotate_all(change, affected, old, new)
     return old, new, len(affected), catalog.revision, new_digest

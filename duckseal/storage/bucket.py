@@ -38,6 +38,7 @@ class Object:
 def _connect(scheme: str, name: str, *, is_patient: bool) -> Any:
     from obstore.store import AzureStore, GCSStore, S3Store
 
+    environment.require_well_formed(scheme)
     if scheme == "s3":
         environment.require_aws_credentials()
     client: Any = {"timeout": "120s", "connect_timeout": "5s"} | ({} if is_patient else {"read_timeout": "8s"})

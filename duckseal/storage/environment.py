@@ -1,6 +1,7 @@
 """The environment variables by which each cloud's clients are configured."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from duckseal.storage.failures import CREDENTIALS, Cause, StoreError
@@ -10,6 +11,11 @@ _ENDPOINTS = {
     "s3": ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"),
     "gs": ("GOOGLE_BASE_URL",),
     "az": ("AZURE_STORAGE_ENDPOINT", "AZURE_ENDPOINT"),
+}
+_NAMES_AND_SECRETS = {
+    "s3": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION"),
+    "gs": ("GOOGLE_APPLICATION_CREDENTIALS",),
+    "az": ("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN"),
 }
 # With none of these, the client asks the machine's metadata service.
 _AWS_SOURCES = (
@@ -32,6 +38,17 @@ def without_clouds(environment: Mapping[str, str]) -> dict[str, str]:
 def names_plain_http(scheme: str) -> bool:
     """Whoever names such an endpoint means it."""
     return any(os.environ.get(name, "").lower().startswith("http://") for name in _ENDPOINTS[scheme])
+
+
+def require_well_formed(scheme: str) -> None:
+    """obstore puts these into URLs and headers unchecked, and panics."""
+    for name in (*_ENDPOINTS[scheme], *_NAMES_AND_SECRETS[scheme]):
+        value = os.environ.get(name, "")
+        if value != value.strip() or not value.isprintable():
+            problem = f"{name} has a space or a line's end around it, as from a file saved on Windows. Remove that."
+            raise StoreError(Cause.CREDENTIALS, problem)
+        if value and name in _ENDPOINTS[scheme] and not re.fullmatch(r"(?ai)https?://[\w.:\[\]-]+(/[\w./%-]*)?", value):
+            raise StoreError(Cause.UNAVAILABLE, f"{name} is no URL. Write it as https://HOST or http://HOST:PORT.")
 
 
 def require_aws_credentials() -> None:

@@ -116,5 +116,5 @@ def explained(error: Exception, scheme: str, attempt: str) -> StoreError:
             return StoreError(cause, f"{attempt} ({answer.strip()}): {explanation.format(**names)}.")
     if re.search(r"(?i)token request|/latest/|computeMetadata|/metadata/identity|credential", text):
         return StoreError(Cause.CREDENTIALS, f"{attempt}: no credentials could be had. Set {names['credentials']}.")
-    advice = f"Check the network, and {names['endpoint']} if it is set."
+    advice = f"Check the network, and {names['endpoint']} if it is set, with its http:// or https://."
     return StoreError(Cause.UNAVAILABLE, f"{attempt}: the store gave no usable answer. {advice}")

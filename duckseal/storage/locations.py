@@ -43,8 +43,10 @@ def parse(given: "str | os.PathLike[str] | BucketPath", beside: Path = Path()) -
     text = os.fspath(given)
     if is_url(text):
         return _in_bucket(text)
-    if re.match(rf"(?i)({'|'.join(SCHEMES)}):/", text) and not (beside / text).exists():
-        raise DucksealError(f"{text} lacks a slash, which pathlib.Path drops. Write {text.replace(':/', '://', 1)}.")
+    near_miss = re.match(rf"(?i)\s*({'|'.join(SCHEMES)})(:/*|//)", text)
+    if near_miss and not (beside / (text if ":" in near_miss[2] else near_miss[1])).exists():
+        meant = f"{near_miss[1]}://{text[near_miss.end() :]}"
+        raise DucksealError(f'"{text}" is almost a URL. Write {meant}, in Python as text; or for a folder, ./{text}.')
     return beside / text
 
 

@@ -38,11 +38,13 @@ def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentP
     init.add_argument(
         "--dataset", type=shared.location, default=Path("data"), metavar="DIR", help="your copy of the dataset"
     )
-    init.add_argument("--keys", type=Path, default=Path("keys.toml"), metavar="FILE")
+    init.add_argument("--keys", type=shared.local_path, default=Path("keys.toml"), metavar="FILE")
     source = expect.add_mutually_exclusive_group(required=True)
-    source.add_argument("--lock", type=Path, metavar="FILE", help="the operator's duckseal.lock, to build again here")
+    source.add_argument(
+        "--lock", type=shared.local_path, metavar="FILE", help="the operator's duckseal.lock, to build again here"
+    )
     source.add_argument("--mrenclave", metavar="HEX", help="the result of a build that you made yourself")
-    expect.add_argument("--binaries", type=Path, metavar="DIR", help="as for `duckseal build`")
+    expect.add_argument("--binaries", type=shared.local_path, metavar="DIR", help="as for `duckseal build`")
     expect.add_argument(
         "--keep-previous", action="store_true", help="for a rolling upgrade: also accept the one expected so far"
     )
@@ -64,7 +66,11 @@ def add_commands(commands: shared.Commands) -> None:
     }
     for parser in parsers.values():
         parser.add_argument(
-            "--folder", type=Path, default=Path("owner"), metavar="DIR", help="the owner's folder (default: owner)"
+            "--folder",
+            type=shared.local_path,
+            default=Path("owner"),
+            metavar="DIR",
+            help="the owner's folder (default: owner)",
         )
     _add_setup_options(parsers["init"], parsers["expect"])
     _add_service_options(parsers["serve"])
@@ -81,6 +87,6 @@ def add_commands(commands: shared.Commands) -> None:
     parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")
     parsers["forget"].add_argument("instance", metavar="INSTANCE")
     parsers["log"].add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="a log file, or a deployment's audit folder"
+        "paths", nargs="+", type=shared.local_path, metavar="PATH", help="a log file, or a deployment's audit folder"
     )
     parsers["log"].add_argument("--json", action="store_true", help="one object a line")
