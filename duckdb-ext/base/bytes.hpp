@@ -45,6 +45,12 @@ Integer LoadBigEndian(Bytes bytes) {
   return static_cast<Integer>(value);
 }
 
+/// For what is hashed: with its length before it, no field runs into the next.
+inline void AppendField(std::string& out, Bytes field) {
+  Append(out, field.size());
+  out += field;
+}
+
 inline const unsigned char* Unsigned(const char* bytes) { return reinterpret_cast<const unsigned char*>(bytes); }
 inline unsigned char* Unsigned(char* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
 

@@ -31,6 +31,14 @@ std::string NotRecorded(const std::string& problem) {
 
 }  // namespace
 
+Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
+    : capacity_(capacity),
+      audit_(audit),
+      residence_(capacity.each_role),
+      views_(residence_.ItsKeeper(), [this] { NoteReadiness(); }),
+      calls_(residence_.ItsKeeper().Place(), audit),
+      seen_(std::move(seen)) {}
+
 template <class Condition>
 size_t Custodian::Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go) {
   for (const Seat* seat : seats_) {
@@ -47,16 +55,14 @@ std::vector<std::string> Custodian::Unlock(Release release) {
                 " roles, and this deployment was planned for " + std::to_string(capacity_.max_roles) +
                 ". Merge roles, or have the operator raise max_roles");
   }
+  if (policy.CountsCalls() && !lease_.Left()) throw Error("a policy with max_calls needs `duckseal owner serve`");
   std::unique_lock one_at_a_time(unlock_mutex_);
   const Catalog catalog = ReadCatalog(capacity_.each_role.dataset_folder, release.keys, policy.catalog_digest);
   const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
   Seen().RequireForward(next);
   Grants grants;
-  for (const auto& [name, rights] : policy.roles) {
-    auto grant = std::make_shared<roles::Grant>(catalog, release.keys, name, rights, policy.resident);
-    grant->compatibility = policy.compatibility;
-    grants.emplace(name, std::move(grant));
-  }
+  const roles::Grant::Whole whole{catalog, release.keys, release.pseudonym_key, policy.resident, policy.compatibility};
+  for (const auto& [name, rights] : policy.roles) grants[name] = std::make_shared<roles::Grant>(whole, name, rights);
 
   std::vector<std::string> warnings;
   RecordUnlock(next, std::move(release.audit_key), warnings);
@@ -67,21 +73,18 @@ std::vector<std::string> Custodian::Unlock(Release release) {
         "role's keys in memory. `duckseal owner lock` ends them");
   }
   residence_.Expect(grants);
+  views_.Expect(grants);
   one_at_a_time.unlock();
 
   std::vector<std::string> failures;
   for (const auto& [name, grant] : grants) {
     try {
-      Load(name, grant);
+      Refresh(name);
     } catch (const std::exception& error) {
       failures.push_back("role " + Quoted(name) + " " + error.what());
     }
   }
-  {
-    const std::lock_guard lock(mutex_);
-    is_ready_ = std::any_of(roles_.begin(), roles_.end(), [](const auto& role) { return role.second.instance; });
-    is_whole_ = failures.empty();
-  }
+  NoteReadiness();
   if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
   return warnings;
 }
@@ -106,23 +109,25 @@ void Custodian::RecordUnlock(const Revisions& next, SharedSecret audit_key, std:
 /// connections still have a query running.
 size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   std::map<std::string, Role> roles;
-  for (const auto& [name, grant] : grants) roles[name] = {grant, grant->Digest(), 0, nullptr};
+  for (const auto& [name, grant] : grants) roles[name] = {grant, grant->Digest(), 0, 0, nullptr, 0, 0};
 
   // A role that loses anything goes before its successor is built, since the plan has no memory for both. Ending an
   // instance takes time, so this outlives the lock below.
   std::vector<std::shared_ptr<roles::RoleInstance>> replaced;
   std::unique_lock lock(mutex_);
   if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
-  for (auto& role : roles) role.second.lineage = ++last_lineage_;
+  for (auto& role : roles) role.second.lineage = role.second.number = ++last_number_;
   for (const auto& [name, current] : roles_) {
     const auto successor = roles.find(name);
     const bool stays = successor != roles.end();
     if (stays && successor->second.digest == current.digest) {
       successor->second = current;
       grants[name] = current.grant;
-    } else if (stays && current.instance && successor->second.grant->Continues(*current.grant)) {
+    } else if (stays && successor->second.grant->Continues(*current.grant)) {
       successor->second.lineage = current.lineage;
       successor->second.instance = current.instance;
+      successor->second.served_number = current.served_number;
+      successor->second.served_revision = current.served_revision;
     } else if (current.instance) {
       replaced.push_back(current.instance);
       retired_.push_back(current.instance);
@@ -132,7 +137,6 @@ size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   users_ = std::move(users);
   seen_ = next;
   state_ = State::kUnlocked;
-  is_whole_ = false;
   const auto has_lost_access = [&](const Seat* seat) {
     const auto user = users_.find(seat->certificate);
     const auto role = roles_.find(seat->user.role);
@@ -143,13 +147,57 @@ size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
                  has_lost_access);
 }
 
+std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  if (roles_.count(name) == 0) return std::nullopt;
+  Role role = roles_.at(name);
+  role.instance.reset();
+  return role;
+}
+
+/// A later unlock may have changed the role again. If that only added to it, the work goes on, so that frequent appends
+/// do not keep views from ever being loaded. The caller holds `mutex_`.
+bool Custodian::MayServe(const std::string& name, const Role& wanted) const {
+  const auto role = roles_.find(name);
+  return role != roles_.end() && role->second.lineage == wanted.lineage && role->second.served_number <= wanted.number;
+}
+
+/// A role gets a grant whole: its tables wait for its views, so that a transaction reads one revision of both.
+void Custodian::Refresh(const std::string& name) {
+  const std::optional<Role> wanted = LatestOf(name);
+  if (!wanted) return;
+  if (const auto views = views_.Find(name, *wanted->grant)) return Load(name, *wanted, *views);
+  views_.Start(name, [this, name] { LoadWithViews(name); });
+  std::unique_lock lock(mutex_);
+  const auto instance = MayServe(name, *wanted) ? roles_.at(name).instance : nullptr;
+  lock.unlock();
+  residence_.Serve(name, instance);
+}
+
+void Custodian::LoadWithViews(const std::string& name) {
+  const std::optional<Role> wanted = LatestOf(name);
+  if (!wanted || wanted->served_number == wanted->number) return;
+  const auto is_allowed = [&] {
+    const std::lock_guard lock(mutex_);
+    return MayServe(name, *wanted);
+  };
+  Load(name, *wanted, views_.Load(name, *wanted->grant, is_allowed));
+}
+
+/// A load balancer is kept away until every role has had its first chance to load.
+void Custodian::NoteReadiness() {
+  const auto serves = [](const auto& role) { return role.second.instance != nullptr; };
+  const auto awaits_views = [&](const auto& role) { return !serves(role) && views_.IsLoading(role.first); };
+  const std::lock_guard lock(mutex_);
+  is_ready_ = std::any_of(roles_.begin(), roles_.end(), serves) &&
+              (is_ready_ || std::none_of(roles_.begin(), roles_.end(), awaits_views));
+}
+
 /// Moves the role's instance on to the grant, or builds one. Its errors follow the role's name.
-void Custodian::Load(const std::string& name, const std::shared_ptr<const roles::Grant>& grant) {
-  // A later unlock may have changed the role again.
-  const auto is_wanted = [&] { return roles_.count(name) > 0 && roles_.at(name).grant == grant; };
+void Custodian::Load(const std::string& name, const Role& wanted, const roles::ViewStores& views) {
   const std::lock_guard one_at_a_time(load_mutex_);
   std::unique_lock lock(mutex_);
-  if (!is_wanted()) return;
+  if (!MayServe(name, wanted)) return;
   std::shared_ptr<roles::RoleInstance> instance = roles_.at(name).instance;
   const auto is_gone = [](const auto& retired) { return retired.expired(); };
   retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
@@ -158,9 +206,9 @@ void Custodian::Load(const std::string& name, const std::shared_ptr<const roles:
 
   try {
     if (instance) {
-      instance->Advance(*grant);
+      instance->Advance(*wanted.grant, views);
     } else if (has_threads) {
-      instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, *grant);
+      instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, *wanted.grant, views);
     } else {
       throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
     }
@@ -168,8 +216,14 @@ void Custodian::Load(const std::string& name, const std::shared_ptr<const roles:
     throw Error(std::string(instance ? "stays at its earlier revision: " : "is unavailable: ") + error.what());
   }
   residence_.Serve(name, instance);
+  views_.ClearProblem(name);
   lock.lock();
-  if (is_wanted()) roles_.at(name).instance = instance;
+  if (MayServe(name, wanted)) {
+    Role& role = roles_.at(name);
+    role.instance = instance;
+    role.served_number = wanted.number;
+    role.served_revision = wanted.grant->own.catalog.revision;
+  }
   lock.unlock();  // Before `instance` goes, which may be the last copy.
 }
 
@@ -197,12 +251,18 @@ Health Custodian::Report() {
   health.audit = audit_.CatchUp();
   health.lease = lease_.Left();
   health.statements = lease_.Spent();
+  health.views = views_.Status();
   const std::lock_guard lock(mutex_);
   if (state_ == State::kUnlocked) health.state = is_ready_ ? "ready" : "loading";
   health.seen = seen_;
-  health.is_whole = is_whole_;
+  const auto is_served = [](const auto& role) { return role.second.served_number == role.second.number; };
+  health.is_whole = state_ != State::kAwaitingOwner && std::all_of(roles_.begin(), roles_.end(), is_served);
   health.connections = seats_.size();
-  for (const auto& [name, role] : roles_) health.bytes_decrypted += role.instance ? role.instance->BytesDecrypted() : 0;
+  for (const auto& [name, role] : roles_) {
+    if (!role.instance) continue;
+    health.bytes_decrypted += role.instance->BytesDecrypted();
+    health.reached = std::min(role.served_revision, health.reached.value_or(role.served_revision));
+  }
   return health;
 }
 
@@ -214,8 +274,9 @@ std::string Custodian::StoredCatalogDigest() const try {
 
 std::shared_ptr<const Seat> Custodian::Admit(Visitor& visitor, const std::string& certificate) {
   // Made before the lock is taken, since giving up a seat takes it too.
-  const std::shared_ptr<Seat> seat(new Seat{visitor, lease_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
-                                   [this](Seat* vacated) { Vacate(vacated); });
+  const std::shared_ptr<Seat> seat(
+      new Seat{visitor, lease_, calls_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
+      [this](Seat* vacated) { Vacate(vacated); });
   const std::lock_guard lock(mutex_);
   if (state_ != State::kUnlocked) {
     throw SqlError("57P03", "the server is locked. Try again in a moment, or ask the data owner to unlock it");

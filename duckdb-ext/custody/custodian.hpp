@@ -9,6 +9,7 @@
 
 #include "audit/audit_log.hpp"
 #include "base/sql_error.hpp"
+#include "custody/calls.hpp"
 #include "custody/health.hpp"
 #include "custody/residence.hpp"
 #include "roles/role_instance.hpp"
@@ -20,6 +21,8 @@ struct Release {
   Policy policy;
   KeySet keys;
   SharedSecret audit_key;
+  /// It comes only with a policy that has views or queries.
+  SharedSecret pseudonym_key;
 };
 
 struct Capacity {
@@ -41,6 +44,7 @@ class Visitor {
 struct Seat {
   Visitor& visitor;
   Lease& lease;
+  Calls& calls;
   std::string certificate;
   User user;
   /// The number of its role's instance.
@@ -58,15 +62,16 @@ class Custodian {
  public:
   enum class Cause { kRequest, kLease };
 
-  Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
-      : capacity_(capacity), audit_(audit), residence_(capacity.each_role), seen_(std::move(seen)) {}
+  Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen);
 
-  /// Analysts who lose anything are disconnected. Resident tables load afterwards. Returns warnings for the owner.
+  /// Analysts who lose anything are disconnected. Views and resident tables load afterwards. Returns warnings for the
+  /// owner.
   std::vector<std::string> Unlock(Release release);
   /// Ends every analyst's connection, and admits nobody and nothing ever again. Keys and data are all over DuckDB's
   /// heap, so the caller wipes them by ending the program. Returns warnings for the owner.
   std::vector<std::string> Lock(Cause cause);
   Lease& ItsLease() { return lease_; }
+  Permits& ItsPermits() { return calls_.ItsPermits(); }
   Revisions Seen() const;
   Health Report();
   /// Of the catalog that the host has now, so that the owner can send what goes with it.
@@ -88,15 +93,26 @@ class Custodian {
   struct Role {
     std::shared_ptr<const roles::Grant> grant;
     std::string digest;
-    /// It stays the same while the role goes on in one instance.
+    /// It stays the same while each grant continues the last, and so the role goes on in one instance.
     uint64_t lineage = 0;
+    /// Each new grant has a higher one.
+    uint64_t number = 0;
     /// Null while it loads.
     std::shared_ptr<roles::RoleInstance> instance;
+    /// Of the grant that the instance has, which is an earlier one while views load.
+    uint64_t served_number = 0;
+    uint64_t served_revision = 0;
   };
 
   void RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings);
   size_t Apply(const Revisions& next, Users users, Grants& grants);
-  void Load(const std::string& name, const std::shared_ptr<const roles::Grant>& grant);
+  /// Without its instance, which the copy would keep alive.
+  std::optional<Role> LatestOf(const std::string& name) const;
+  bool MayServe(const std::string& name, const Role& wanted) const;
+  void Refresh(const std::string& name);
+  void LoadWithViews(const std::string& name);
+  void Load(const std::string& name, const Role& wanted, const roles::ViewStores& views);
+  void NoteReadiness();
   template <class Condition>
   size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go);
   void Vacate(Seat* seat);
@@ -104,6 +120,8 @@ class Custodian {
   const Capacity& capacity_;
   audit::AuditLog& audit_;
   Residence residence_;
+  ViewLoads views_;
+  Calls calls_;
   Lease lease_;
 
   /// One unlock at a time is checked and applied, and one role at a time is loaded. A lock waits for neither.
@@ -114,8 +132,7 @@ class Custodian {
   std::condition_variable seat_vacated_;
   State state_ = State::kAwaitingOwner;
   bool is_ready_ = false;
-  bool is_whole_ = false;
-  uint64_t last_lineage_ = 0;
+  uint64_t last_number_ = 0;
   Revisions seen_;
   Users users_;
   std::map<std::string, Role> roles_;

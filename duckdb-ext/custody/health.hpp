@@ -10,6 +10,7 @@
 #include "custody/lease.hpp"
 #include "custody/policy.hpp"
 #include "custody/revisions.hpp"
+#include "custody/view_loads.hpp"
 
 namespace duckseal::custody {
 
@@ -34,6 +35,9 @@ struct Health {
   uint64_t bytes_decrypted = 0;
   std::optional<Lease::Terms> lease;
   std::optional<audit::Head> audit;
+  std::vector<ViewsStatus> views;
+  /// The earliest revision of the dataset that a role reads.
+  std::optional<uint64_t> reached;
 };
 
 }  // namespace duckseal::custody

@@ -10,7 +10,7 @@ namespace duckseal::custody {
 namespace {
 
 constexpr int kVersion = 3;
-constexpr size_t kAuditKeySize = 32;
+constexpr size_t kKeySize = 32;
 
 Bytes Take(Bytes& rest, size_t size) {
   if (size > rest.size()) throw Error("the request is malformed. Use the same version of duckseal as the server");
@@ -23,10 +23,16 @@ Release ParseRelease(Bytes rest) {
   Release release;
   release.policy = Policy::Parse(Take(rest, rest.find('\0')));
   Take(rest, 1);
-  release.audit_key = Share(Secret(Take(rest, kAuditKeySize)));
+  release.audit_key = Share(Secret(Take(rest, kKeySize)));
   const auto size = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
   release.keys = ParseKeyFile(Take(rest, size));
+  if (!rest.empty()) release.pseudonym_key = Share(Secret(Take(rest, kKeySize)));
   return release;
+}
+
+PermitAnswer ParsePermitAnswer(Bytes rest) {
+  const auto id = LoadBigEndian<uint64_t>(Take(rest, sizeof(uint64_t)));
+  return {id, static_cast<Permits::Verdict>(Take(rest, 1)[0])};
 }
 
 Renewal ParseRenewal(Bytes rest) {
@@ -77,6 +83,15 @@ nlohmann::json Describe(const TableStatus& status) {
   return table;
 }
 
+nlohmann::json Describe(const ViewsStatus& status) {
+  return {{"role", status.role}, {"is_loading", status.is_loading}, {"view", status.view},
+          {"done", status.done}, {"bytes", status.bytes},           {"problem", status.problem}};
+}
+
+nlohmann::json Describe(const Permits::Request& call) {
+  return {{"id", call.id}, {"user", call.user.name}, {"role", call.user.role}, {"query", call.query}};
+}
+
 template <class Item>
 nlohmann::json DescribeAll(const std::vector<Item>& items) {
   nlohmann::json list = nlohmann::json::array();
@@ -97,6 +112,7 @@ OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body
   if (type == 'W') return WatchRequest{};
   if (type == 'D') return CatalogRequest{};
   if (type == 'X') return CancelRequest{LoadBigEndian<int32_t>(Take(body, sizeof(int32_t)))};
+  if (type == 'P') return ParsePermitAnswer(body);
   if (type == 'R') return ParseRenewal(body);
   if (type != 'U') throw Error("this server does not know that request. Ask the operator to upgrade duckseal");
   return ParseRelease(body);
@@ -108,6 +124,10 @@ std::string OwnerAnswer::Body() const {
                                   {"health", Describe(health)},
                                   {"resident", DescribeAll(resident)},
                                   {"queries", DescribeAll(queries)},
+                                  // Beside the health, in which an earlier client takes no new field.
+                                  {"views", DescribeAll(health.views)},
+                                  {"reached", health.reached ? nlohmann::json(*health.reached) : nullptr},
+                                  {"calls", DescribeAll(calls)},
                                   {"challenge", challenge},
                                   {"stored_catalog", stored_catalog}};
   return outcome + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);

@@ -30,8 +30,12 @@ struct Renewal {
   /// For the instance's TLS key, as PEM.
   std::string certificate;
 };
-using OwnerRequest =
-    std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal, Release>;
+struct PermitAnswer {
+  uint64_t id = 0;
+  Permits::Verdict verdict = Permits::Verdict::kNotNow;
+};
+using OwnerRequest = std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal,
+                                  PermitAnswer, Release>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
@@ -43,6 +47,7 @@ struct OwnerAnswer {
   Health health;
   std::vector<TableStatus> resident;
   std::vector<RunningQuery> queries;
+  std::vector<Permits::Request> calls;
   std::string challenge;
   std::string stored_catalog;
 

@@ -1,5 +1,6 @@
 #include "custody/policy.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -18,7 +19,52 @@ void RequireOnly(const Json& object, const std::set<std::string>& known) {
   }
 }
 
+roles::Parameter ParseParameter(const Json& values) {
+  RequireOnly(values, {"name", "type", "choices", "min", "max"});
+  roles::Parameter parameter{values.at("name"), values.at("type"), values.value("choices", Json::array()), {}, {}};
+  if (values.contains("min")) parameter.min = values.at("min").get<std::string>();
+  if (values.contains("max")) parameter.max = values.at("max").get<std::string>();
+  return parameter;
+}
+
+roles::OwnerSql ParseView(const Json& values) {
+  roles::OwnerSql view;
+  view.sql = values.at("sql");
+  view.reads = {values.at("tables"), values.at("keys")};
+  for (const Json& column : values.at("columns")) view.columns.push_back({column.at(0), column.at(1)});
+  return view;
+}
+
+roles::Rights ParseRights(const Json& role) {
+  // The other name makes the first release refuse a role whose views and queries it would pass over.
+  const char* tables = role.contains("views") || role.contains("queries") ? "whole_tables" : "tables";
+  RequireOnly(role, {tables, "keys", "views", "queries"});
+  roles::Rights rights;
+  rights.own = {role.at(tables), role.at("keys")};
+  const Json views = role.value("views", Json::object());
+  const Json queries = role.value("queries", Json::object());
+  for (const auto& [name, values] : views.items()) {
+    RequireOnly(values, {"sql", "tables", "keys", "columns"});
+    rights.views[name] = ParseView(values);
+  }
+  for (const auto& [name, values] : queries.items()) {
+    RequireOnly(values, {"sql", "tables", "keys", "columns", "is_ordered", "is_counted", "parameters"});
+    roles::OwnerSql& query = rights.queries[name] = ParseView(values);
+    query.is_ordered = values.at("is_ordered");
+    query.is_counted = values.at("is_counted");
+    for (const Json& parameter : values.at("parameters")) query.parameters.push_back(ParseParameter(parameter));
+  }
+  return rights;
+}
+
 }  // namespace
+
+bool Policy::CountsCalls() const {
+  return std::any_of(roles.begin(), roles.end(), [](const auto& role) {
+    const auto& queries = role.second.queries;
+    return std::any_of(queries.begin(), queries.end(), [](const auto& query) { return query.second.is_counted; });
+  });
+}
 
 Policy Policy::Parse(Bytes json) try {
   Json values = Json::parse(json);
@@ -33,10 +79,7 @@ Policy Policy::Parse(Bytes json) try {
                 ". Ask the operator to upgrade");
   }
   policy.compatibility = compatibility == "duckdb" ? Compatibility::kDuckDb : Compatibility::kPostgres;
-  for (const auto& [name, role] : values.at("roles").items()) {
-    RequireOnly(role, {"tables", "keys"});
-    policy.roles[name] = {role.at("tables"), role.at("keys")};
-  }
+  for (const auto& [name, role] : values.at("roles").items()) policy.roles[name] = ParseRights(role);
   for (const auto& [certificate, user] : values.at("users").items()) {
     RequireOnly(user, {"name", "role"});
     policy.users[certificate] = {user.at("name"), user.at("role")};

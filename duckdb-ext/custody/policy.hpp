@@ -29,6 +29,8 @@ struct Policy {
   std::set<std::string> resident;
   Compatibility compatibility = Compatibility::kDuckDb;
 
+  bool CountsCalls() const;
+
   /// Refuses a field that it does not know: ignoring one could grant more than the owner meant to.
   static Policy Parse(Bytes json);
 };

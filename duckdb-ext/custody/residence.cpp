@@ -25,8 +25,8 @@ void Residence::Expect(const Grants& grants) {
   std::map<std::string, Role> roles;
   std::vector<resident::Job> jobs;
   for (const auto& [name, grant] : grants) {
-    const std::shared_ptr<const Catalog> catalog(grant, &grant->catalog);
-    const std::shared_ptr<const KeySet> keys(grant, &grant->keys);
+    const std::shared_ptr<const Catalog> catalog(grant, &grant->own.catalog);
+    const std::shared_ptr<const KeySet> keys(grant, &grant->own.keys);
     for (const std::string& table : grant->resident) {
       jobs.push_back({catalog, keys, table});
       roles[name].tables[table].digest = resident::Contents(*catalog, table).Digest();

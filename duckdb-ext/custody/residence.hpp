@@ -33,6 +33,7 @@ class Residence {
   /// `instance` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<roles::RoleInstance>& instance);
   std::vector<TableStatus> Status() const;
+  resident::Keeper& ItsKeeper() { return keeper_; }
 
  private:
   struct Table {

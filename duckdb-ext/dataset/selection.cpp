@@ -26,12 +26,15 @@ std::optional<Shard> Shard::Parse(std::string_view text) {
   return Shard{std::string(Trim(text.substr(0, space))), static_cast<uint32_t>(*index), static_cast<uint32_t>(*count)};
 }
 
+parquet::RowRange Shard::ShareOf(uint64_t rows) const {
+  return {Boundary(rows, index, count), Boundary(rows, index + 1, count)};
+}
+
 std::vector<FilePart> SelectFiles(const Catalog::Table& table, uint64_t revision, const Shard& shard) {
   constexpr parquet::RowRange kNoRows{0, 0};
   uint64_t rows = 0;
   for (const auto& [path, file] : table.files) rows += file.appended <= revision ? file.rows : 0;
-  const uint64_t first = Boundary(rows, shard.index, shard.count);
-  const uint64_t end = Boundary(rows, shard.index + 1, shard.count);
+  const auto [first, end] = shard.ShareOf(rows);
 
   std::vector<FilePart> parts;
   uint64_t file_first = 0;

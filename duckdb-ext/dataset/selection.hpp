@@ -19,6 +19,8 @@ struct Shard {
 
   /// Takes "lineitem 3/8".
   static std::optional<Shard> Parse(std::string_view text);
+  /// Its rows, of a table that has so many.
+  parquet::RowRange ShareOf(uint64_t rows) const;
 };
 
 struct FilePart {

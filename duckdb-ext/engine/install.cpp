@@ -93,6 +93,10 @@ bool TakeInterrupt(void* factory) {
                                                                     duckdb::ClientInterruptState::NOT_INTERRUPTED);
 }
 
+bool IsInterrupted(void* factory) {
+  return ContextOf(factory).interrupt_state == duckdb::ClientInterruptState::INTERRUPTED;
+}
+
 uint64_t MemoryLimitOf(void* factory) { return ConfigOf(factory).options.maximum_memory; }
 
 bool IsMemoryRouted() { return bundled_free != nullptr; }

@@ -61,6 +61,8 @@ void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
 ConnectionWatch WatchConnection(void* factory);
 /// Whether that connection was interrupted since this was last asked.
 bool TakeInterrupt(void* factory);
+/// The same, but it leaves the interrupt for DuckDB to find.
+bool IsInterrupted(void* factory);
 
 // No query may be running on the connection during these three.
 

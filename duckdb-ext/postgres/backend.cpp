@@ -49,12 +49,17 @@ Backend::~Backend() {
   TheDirectory().backends.erase(this);
 }
 
-Backend& Backend::Of(cxx::Context& context) {
+Backend* Backend::Find(cxx::Context& context) {
   const void* address = WatchConnection(RawHandle(context.GetFactory())).address;
   const std::lock_guard lock(TheDirectory().connections_mutex);
   const auto found = TheDirectory().connections.find(address);
-  if (found == TheDirectory().connections.end()) throw Error("this function needs an analyst's connection");
-  return *found->second;
+  return found == TheDirectory().connections.end() ? nullptr : found->second;
+}
+
+Backend& Backend::Of(cxx::Context& context) {
+  Backend* const backend = Find(context);
+  if (backend == nullptr) throw Error("this function needs an analyst's connection");
+  return *backend;
 }
 
 void Backend::ForEachOfUser(const std::function<void(Backend&)>& visit) const {

@@ -62,6 +62,8 @@ class Backend {
 
   /// The one whose query is running in `context`.
   static Backend& Of(cxx::Context& context);
+  /// The same, or null for a connection of the server's own.
+  static Backend* Find(cxx::Context& context);
   /// Visits this user's connections, and nobody else's. None of them ends meanwhile.
   void ForEachOfUser(const std::function<void(Backend&)>& visit) const;
 

@@ -50,6 +50,20 @@ void Keeper::Want(const std::vector<Job>& jobs) {
   changed_.notify_all();
 }
 
+void Keeper::RunFirst(std::function<void()> errand) {
+  const std::lock_guard lock(mutex_);
+  errands_.push_back(std::move(errand));
+  changed_.notify_all();
+}
+
+/// Those that come meanwhile wait for one table, so that they cannot keep the tables from ever loading.
+void Keeper::RunErrands() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::function<void()>> errands = std::exchange(errands_, {});
+  lock.unlock();
+  for (const auto& errand : errands) errand();
+}
+
 Progress Keeper::Find(const std::string& digest) const {
   const std::lock_guard lock(mutex_);
   for (const Wish& wish : wishes_) {
@@ -81,9 +95,14 @@ void Keeper::Work() {
   const auto is_open = [](const Wish& wish) { return !wish.progress.store && wish.progress.problem.empty(); };
   for (;;) {
     try {
+      RunErrands();
       std::unique_lock lock(mutex_);
-      changed_.wait(lock, [&] { return is_stopping_ || std::any_of(wishes_.begin(), wishes_.end(), is_open); });
+      const auto has_wish = [&] { return std::any_of(wishes_.begin(), wishes_.end(), is_open); };
       if (is_stopping_) return;
+      if (!has_wish()) {
+        changed_.wait(lock, [&] { return is_stopping_ || !errands_.empty() || has_wish(); });
+        continue;
+      }
       const Wish chosen = *std::find_if(wishes_.begin(), wishes_.end(), is_open);
       lock.unlock();
       const Progress outcome = LoadOne(chosen);

@@ -29,6 +29,10 @@ class Keeper {
   /// Replaces all earlier wishes, and tries again what has failed. A store that no job equals or extends is dropped at
   /// once, and so is its load.
   void Want(const std::vector<Job>& jobs);
+  /// Has the thread do other loading before the next table, so that one load at a time takes memory and threads.
+  /// `errand` must not throw.
+  void RunFirst(std::function<void()> errand);
+  const Workplace& Place() const { return place_; }
   /// By the digest of the contents.
   Progress Find(const std::string& digest) const;
 
@@ -42,6 +46,7 @@ class Keeper {
   };
 
   void Work();
+  void RunErrands();
   Progress LoadOne(const Wish& wish);
   static void Consider(Wish& wish, const std::shared_ptr<const Store>& store);
 
@@ -51,6 +56,7 @@ class Keeper {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   std::vector<Wish> wishes_;
+  std::vector<std::function<void()>> errands_;
   /// Counts the calls of Want.
   uint64_t generation_ = 0;
   bool is_stopping_ = false;

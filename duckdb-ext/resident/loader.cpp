@@ -3,14 +3,9 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "crypto/encoding.hpp"
-#include "crypto/openssl.hpp"
 
 namespace duckseal::resident {
 namespace {
-
-constexpr const char* kDatabase = "store";
-constexpr const char* kRemedy = "load the table anew: have the server locked and unlocked, or start a new process";
 
 struct Column {
   std::string name;
@@ -36,31 +31,18 @@ bool AgreeInTypes(const Columns& some, const Columns& all) {
 class Loader {
  public:
   Loader(const Job& job, const Workplace& place, const OnProgress& on_progress)
-      : job_(job),
-        place_(place),
-        on_progress_(on_progress),
-        instance_("loading", {place.threads, 0, place.memory}, place.spill_folder),
-        connection_(instance_.Connect()) {
-    instance_.State().ring.Add(*job.keys);
-    Run(connection_, "PRAGMA disable_checkpoint_on_shutdown");  // What is not finished is thrown away.
-    Run(connection_, "SET enable_progress_bar = true");
-    Run(connection_, "SET enable_progress_bar_print = false");
-  }
+      : job_(job), workshop_(place, *job.keys, on_progress) {}
 
   Store LoadAll() {
-    Store store = NewStore(std::make_shared<ScratchFile>(std::make_shared<ScratchSpace>(place_.spill_folder, kRemedy)));
-    store.files_read = job_.catalog->tables.at(job_.table).files.size();
-    Run(connection_, store.Offer(instance_.State().stores, kDatabase, true));
-    Fill("CREATE TABLE " + store.RelationIn(kDatabase) + " AS " + Show(job_.catalog));
-    Finish();
-    return store;
+    const StoreFile store = workshop_.BeginStore(job_.table);
+    return Fill(store, "CREATE TABLE " + Workshop::RelationOf(store) + " AS " + Show(job_.catalog), *job_.catalog);
   }
 
   /// Gives nothing if a column has changed its type, since the earlier rows could then read otherwise.
   std::optional<Store> Extend(const Store& earlier) {
-    Store store = NewStore(earlier.file->Copy());
-    Run(connection_, store.Offer(instance_.State().stores, kDatabase, true));
-    const Columns stored = ColumnsOf("FROM " + store.RelationIn(kDatabase));
+    const StoreFile store = workshop_.BeginStore(job_.table, earlier.file.get());
+    const std::string relation = Workshop::RelationOf(store);
+    const Columns stored = ColumnsOf("FROM " + relation);
     const Columns wanted = ColumnsOf(Show(job_.catalog));
     const auto added = FilesNotIn(earlier.contents);
     if (!added || !AgreeInTypes(stored, wanted)) return std::nullopt;
@@ -69,29 +51,22 @@ class Loader {
 
     for (const Column& column : wanted) {
       if (Find(stored, column.name) != nullptr) continue;
-      Run(connection_,
-          "ALTER TABLE " + store.RelationIn(kDatabase) + " ADD COLUMN " + SqlName(column.name) + " " + column.type);
+      Run(workshop_.Connection(),
+          "ALTER TABLE " + relation + " ADD COLUMN " + SqlName(column.name) + " " + column.type);
     }
-    store.files_read = added->tables.at(job_.table).files.size();
-    Fill("INSERT INTO " + store.RelationIn(kDatabase) + " BY NAME " + rows);
-    Finish();
-    return store;
+    return Fill(store, "INSERT INTO " + relation + " BY NAME " + rows, *added);
   }
 
  private:
-  Store NewStore(std::shared_ptr<ScratchFile> file) const {
-    return {Contents(*job_.catalog, job_.table), job_.table, "resident_" + Hex(RandomBytes(8)), std::move(file)};
-  }
-
   /// Makes `catalog` the one that the instance reads, and returns the query of its table.
   std::string Show(const std::shared_ptr<const Catalog>& catalog) {
-    instance_.State().datasets.Add(place_.dataset_folder, catalog);
+    workshop_.Show(catalog);
     return Datasets::TableQuery(*catalog, job_.table);
   }
 
   Columns ColumnsOf(const std::string& query) {
     Columns columns;
-    cxx::QueryResult result = connection_.Execute("DESCRIBE " + query);
+    cxx::QueryResult result = workshop_.Connection().Execute("DESCRIBE " + query);
     while (const cxx::DataChunk chunk = result.FetchChunk()) {
       for (size_t row = 0; row < chunk.GetRowCount(); row++) {
         columns.push_back({chunk.GetVector(0).GetValue(row).ToText(), chunk.GetVector(1).GetValue(row).ToText()});
@@ -117,40 +92,18 @@ class Loader {
     return table.columns.empty() ? nullptr : rest;
   }
 
-  void Fill(const std::string& sql) {
-    using Status = cxx::QueryResult::StepStatus;
-    cxx::QueryResult result = connection_.Execute(sql);
-    for (Status status = result.Step().status; status != Status::FINISHED; status = result.Step().status) {
-      if (status == Status::CANCELLED) throw Error("the load was interrupted");
-      on_progress_(std::clamp(connection_.GetQueryProgress().percentage / 100, 0.0, 1.0));
-      if (status == Status::WAITING) result.Wait();
-    }
-  }
-
-  void Finish() {
-    Run(connection_, std::string("CHECKPOINT ") + kDatabase);
-    Run(connection_, std::string("DETACH ") + kDatabase);
+  /// `sql` reads the files of `read`.
+  Store Fill(const StoreFile& store, const std::string& sql, const Catalog& read) {
+    workshop_.Complete(workshop_.Connection().Execute(sql));
+    workshop_.FinishStore();
+    return {store, Contents(*job_.catalog, job_.table), read.tables.at(job_.table).files.size()};
   }
 
   const Job& job_;
-  const Workplace& place_;
-  const OnProgress& on_progress_;
-  OwnInstance instance_;
-  cxx::Connection connection_;
+  Workshop workshop_;
 };
 
 }  // namespace
-
-uint64_t MemoryForLoading(uint64_t readers_memory, size_t threads) {
-  // DuckDB collects several row groups in each thread before it compresses them.
-  constexpr uint64_t kForEachThread = uint64_t{256} << 20U;
-  return std::max(readers_memory / 4, std::min(readers_memory, threads * kForEachThread));
-}
-
-std::string ReasonOf(const std::exception& failure) {
-  const std::string message = failure.what();
-  return message.substr(0, message.find("\n\n"));  // DuckDB quotes the loader's own SQL after that.
-}
 
 std::shared_ptr<const Store> Load(const Job& job, const Store* earlier, const Workplace& place,
                                   const OnProgress& on_progress) {

@@ -10,20 +10,24 @@
 namespace duckseal::resident {
 
 /// One table as a DuckDB database file in scratch space. It never changes, so several instances can read it at once.
-struct Store {
-  Contents contents;
+struct StoreFile {
   std::string table;
-  /// Random.
+  /// No other store that an instance has open has the same.
   std::string name;
   std::shared_ptr<ScratchFile> file;
-  /// How many of the table's files were read for it. The rest came from an earlier store.
-  size_t files_read = 0;
 
   std::string Path() const { return kStoreFolder + name; }
   std::string RelationIn(const std::string& database) const;
   /// Lets an instance open the file, and returns the statement that attaches it as `database`, out of sight of
   /// catalog queries. It takes the place of any other database of that name in one step.
   std::string Offer(StoreFiles& files, const std::string& database, bool is_writable = false) const;
+};
+
+/// That of a resident table.
+struct Store : StoreFile {
+  Contents contents;
+  /// How many of the table's files were read for it. The rest came from an earlier store.
+  size_t files_read = 0;
 };
 
 }  // namespace duckseal::resident

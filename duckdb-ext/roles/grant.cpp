@@ -3,127 +3,76 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "crypto/openssl.hpp"
-#include "dataset/datasets.hpp"
+#include "crypto/hmac.hpp"
 
 namespace duckseal::roles {
 namespace {
 
-void CopyKey(const KeySet& from, KeySet& to, const KeyMaterial& material) {
-  if (const auto key = from.keys.find(material.id); key != from.keys.end()) to.keys.insert(*key);
-  if (const auto key = from.unwrapped.find(material.UnderMaster()); key != from.unwrapped.end()) {
-    to.unwrapped.insert(*key);
+Derivations Derive(const Grant::Whole& whole, const std::string& role, const std::map<std::string, OwnerSql>& named) {
+  Derivations derivations;
+  for (const auto& [name, definition] : named) {
+    if (!whole.pseudonym_key) throw Error("the key for pseudonyms is missing");
+    auto source =
+        std::make_shared<const Excerpt>(whole.catalog, whole.keys, role, definition.reads, Excerpt::Others::kLocked);
+    derivations.try_emplace(name, definition, std::move(source), Share(Hmac(*whole.pseudonym_key).Of(role)));
   }
+  return derivations;
 }
 
-/// The columns and fields that the table keeps under a key which the role lacks.
-parquet::HiddenColumns HiddenFrom(const Rights& rights, const Catalog::Table& table) {
-  parquet::HiddenColumns hidden;
-  for (const auto& [path, key_id] : table.column_keys) {
-    if (rights.keys.count(key_id) == 0) hidden.Add(path);
-  }
-  return hidden;
-}
-
-void WithholdKeys(const Rights& rights, const KeySet& all_keys, parquet::FileKeys& file, KeySet& granted) {
-  CopyKey(all_keys, granted, MaterialParser().Parse(file.footer));
-  for (auto& [ordinal, key_metadata] : file.columns) {
-    const KeyMaterial material = MaterialParser().Parse(std::get<std::string>(key_metadata));
-    if (rights.keys.count(material.id) > 0) {
-      CopyKey(all_keys, granted, material);
-    } else {
-      // The role may hold this master key for some footer. Without the wrapped key, that opens no column.
-      key_metadata = parquet::Withheld{};
-    }
-  }
-}
-
-/// Skipping a file would tell of its range, so a role keeps only those of the columns that it may read in every file.
-void WithholdRanges(const Rights& rights, Catalog::Table& table) {
-  for (auto column = table.ranges.begin(); column != table.ranges.end();) {
-    const std::set<std::string>& needed = column->second->key_ids;
-    const bool has_keys = std::includes(rights.keys.begin(), rights.keys.end(), needed.begin(), needed.end());
-    column = has_keys && !table.hidden.Has(column->first) ? std::next(column) : table.ranges.erase(column);
-  }
-}
-
-/// Whether `file` withholds a column's key that `earlier` has.
-bool WithholdsMore(const Catalog::File& file, const Catalog::File& earlier) {
-  return std::any_of(file.keys.columns.begin(), file.keys.columns.end(), [&](const auto& column) {
-    const auto before = earlier.keys.columns.find(column.first);
-    return std::holds_alternative<parquet::Withheld>(column.second) &&
-           (before == earlier.keys.columns.end() || !std::holds_alternative<parquet::Withheld>(before->second));
+bool KeepsTerms(const Derivations& now, const Derivations& earlier) {
+  return std::all_of(earlier.begin(), earlier.end(), [&](const auto& before) {
+    const auto found = now.find(before.first);
+    return found != now.end() && found->second.terms == before.second.terms;
   });
-}
-
-bool KeepsAllOf(const Catalog::Table& table, const Catalog::Table& earlier) {
-  const std::set<std::string> columns(table.columns.begin(), table.columns.end());
-  const auto is_kept = [&](const std::string& column) { return columns.count(column) > 0; };
-  const auto has_lost_key = [&](const auto& file) {
-    const auto before = earlier.files.find(file.first);
-    return before != earlier.files.end() && WithholdsMore(file.second, before->second);
-  };
-  return std::all_of(earlier.columns.begin(), earlier.columns.end(), is_kept) &&
-         std::none_of(table.files.begin(), table.files.end(), has_lost_key);
 }
 
 }  // namespace
 
-Grant::Grant(const Catalog& whole, const KeySet& all_keys, const std::string& role, const Rights& rights,
-             const std::set<std::string>& all_resident) {
-  catalog.id = whole.id;
-  catalog.revision = whole.revision;
-  for (const std::string& name : rights.tables) {
-    if (whole.tables.count(name) == 0) {
-      throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
-    }
-    Catalog::Table& table = catalog.tables[name] = whole.tables.at(name);
-    if (all_resident.count(name) > 0) resident.insert(name);
-    table.hidden = HiddenFrom(rights, table);
-    const auto is_hidden = [&](const std::string& column) { return table.hidden.Has(column); };
-    table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_hidden), table.columns.end());
-    if (table.columns.empty()) throw Error("role " + Quoted(role) + " has the key of no column of " + Quoted(name));
-    for (auto& [path, file] : table.files) WithholdKeys(rights, all_keys, file.keys, keys);
-    WithholdRanges(rights, table);
+Grant::Grant(const Whole& whole, const std::string& role, const Rights& rights)
+    : own(whole.catalog, whole.keys, role, rights.own, Excerpt::Others::kHidden),
+      views(Derive(whole, role, rights.views)),
+      queries(Derive(whole, role, rights.queries)),
+      compatibility(whole.compatibility) {
+  for (const std::string& table : rights.own.tables) {
+    if (whole.resident.count(table) > 0) resident.insert(table);
+    if (views.count(table) > 0) throw Error("role " + Quoted(role) + " has a table and a view named " + Quoted(table));
   }
 }
 
 std::string Grant::Digest() const {
-  std::string text;
-  Append(text, catalog.revision);
-  const auto add = [&](Bytes part) {
-    Append(text, part.size());
-    text += part;
-  };
-  for (const auto& [name, table] : catalog.tables) {
-    add(Datasets::TableQuery(catalog, name) + (resident.count(name) > 0 ? " resident" : ""));
-    for (const auto& [path, file] : table.files) {
-      for (const std::string& part : {path, file.identity, file.keys.footer}) add(part);
-      for (const auto& [ordinal, key_metadata] : file.keys.columns) {
-        Append(text, key_metadata.index());
-        if (const auto* granted = std::get_if<std::string>(&key_metadata)) add(*granted);
-      }
-    }
-  }
-  for (const auto& key : keys.keys) add(key.first + Fingerprint(*key.second));
-  for (const auto& key : keys.unwrapped) add(key.first.ciphertext);
+  std::string text = own.Digest() + Outline();
   Append(text, compatibility);
+  for (const Derivations* kind : {&views, &queries}) {
+    for (const auto& [name, derivation] : *kind) text += derivation.contents + derivation.source->Digest();
+  }
+  for (const std::string& table : resident) AppendField(text, table);
+  return Sha256(text);
+}
+
+std::string Grant::Outline() const {
+  std::string text;
+  const auto begin_entry = [&](const char* kind, const std::string& name, size_t parts) {
+    AppendField(text, kind + name);
+    Append(text, parts);
+  };
+  for (const auto& [name, table] : own.catalog.tables) {
+    begin_entry("table ", name, table.columns.size());
+    for (const std::string& column : table.columns) AppendField(text, column + '\0' + table.types.at(column));
+  }
+  for (const auto& [name, view] : views) {
+    begin_entry("view ", name, view.definition.columns.size());
+    for (const Column& column : view.definition.columns) AppendField(text, column.name + '\0' + column.type);
+  }
+  for (const auto& [name, query] : queries) {
+    begin_entry("query ", name, query.definition.parameters.size());
+    for (const Parameter& parameter : query.definition.parameters) AppendField(text, parameter.name);
+  }
   return Sha256(text);
 }
 
 bool Grant::Continues(const Grant& earlier) const {
-  const auto is_kept = [&](const auto& before) {
-    const auto table = catalog.tables.find(before.first);
-    return table != catalog.tables.end() && KeepsAllOf(table->second, before.second);
-  };
-  // A key ring has one key for each id, and running queries need theirs.
-  const auto is_replaced = [&](const auto& before) {
-    const auto key = keys.keys.find(before.first);
-    return key != keys.keys.end() && !(*key->second == *before.second);
-  };
-  return compatibility == earlier.compatibility &&
-         std::all_of(earlier.catalog.tables.begin(), earlier.catalog.tables.end(), is_kept) &&
-         std::none_of(earlier.keys.keys.begin(), earlier.keys.keys.end(), is_replaced);
+  return compatibility == earlier.compatibility && own.Continues(earlier.own) && KeepsTerms(views, earlier.views) &&
+         KeepsTerms(queries, earlier.queries);
 }
 
 }  // namespace duckseal::roles

@@ -6,6 +6,9 @@ namespace duckseal::roles {
 constexpr const char* kDatabase = "duckseal";
 constexpr const char* kSchema = "public";
 
+/// The table function behind each approved query. It takes the query's name, and then its arguments as text.
+constexpr const char* kCallFunction = "_duckseal_call";
+
 // What clients know as `pg_catalog` and `information_schema`. DuckDB keeps those names for itself.
 constexpr const char* kCatalogSchema = "_pg_catalog";
 constexpr const char* kInformationSchema = "_information_schema";

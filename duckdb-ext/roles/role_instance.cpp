@@ -39,16 +39,21 @@ void AskSource(cxx::ReplacementScan::Input& input) {
   input.SetSubquery(query + " WHERE system.main.now() IS NOT NULL");
 }
 
-bool HaveSameColumns(const Catalog& a, const Catalog& b) {
-  return std::equal(a.tables.begin(), a.tables.end(), b.tables.begin(), b.tables.end(), [](auto& one, auto& other) {
-    return std::tie(one.first, one.second.columns, one.second.types) ==
-           std::tie(other.first, other.second.columns, other.second.types);
-  });
+/// A macro gives the query its name and its named parameters.
+std::string MacroFor(const std::string& name, const OwnerSql& query) {
+  std::vector<std::string> parameters;
+  std::vector<std::string> arguments = {SqlString(name)};
+  for (const Parameter& parameter : query.parameters) {
+    parameters.push_back(SqlName(parameter.name));
+    arguments.push_back("CAST(" + parameters.back() + " AS VARCHAR)");
+  }
+  return std::string("CREATE MACRO ") + kSchema + "." + SqlName(name) + "(" + Join(parameters, ", ") +
+         ") AS TABLE FROM system.main." + kCallFunction + "(" + Join(arguments, ", ") + ")";
 }
 
 }  // namespace
 
-RoleInstance::RoleInstance(const Resources& resources, const Grant& grant)
+RoleInstance::RoleInstance(const Resources& resources, const Grant& grant, const ViewStores& views)
     : resources_(resources),
       instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
       spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)),
@@ -62,13 +67,14 @@ RoleInstance::RoleInstance(const Resources& resources, const Grant& grant)
     Run(connection, "SET GLOBAL " + name + " = " + value);
   };
   set("max_temp_directory_size", SpillLimit(resources));
-  set("allowed_directories", "[" + SqlString(Datasets::UrlOf(grant.catalog)) + ", " + SqlString(kStoreFolder) + "]");
+  set("allowed_directories",
+      "[" + SqlString(Datasets::UrlOf(grant.own.catalog)) + ", " + SqlString(kStoreFolder) + "]");
   set("allowed_configs", "['TimeZone']");
   set("enable_external_access", "false");
   set("lock_configuration", "true");
   LimitValues(connection);
   Confine(RawHandle(connection.GetFactory()), allowed);
-  Advance(grant);
+  Advance(grant, views);
 }
 
 std::shared_ptr<Snapshot> RoleInstance::Latest() const {
@@ -76,18 +82,18 @@ std::shared_ptr<Snapshot> RoleInstance::Latest() const {
   return latest_;
 }
 
-void RoleInstance::Advance(const Grant& grant) {
+void RoleInstance::Advance(const Grant& grant, const ViewStores& views) {
   const std::shared_ptr<Snapshot> earlier = Latest();
   if (earlier && earlier->Tables()->digest == grant.Digest()) return;
-  if (earlier) RequireFiles(grant.catalog, *earlier->Tables());
-  instance_.State().ring.Add(grant.keys);
-  const auto next = std::make_shared<Snapshot>(instance_, resources_.dataset_folder, grant, earlier.get());
+  if (earlier) RequireFiles(grant.own.catalog, *earlier->Tables());
+  instance_.State().ring.Add(grant.own.keys);
+  const auto next = std::make_shared<Snapshot>(instance_, resources_.dataset_folder, grant, views, earlier.get());
   const auto publish = [&] {
     instance_.State().datasets.Add(resources_.dataset_folder, next->Tables());
     const std::lock_guard lock(mutex_);
     latest_ = next;
   };
-  if (earlier && HaveSameColumns(*next->Tables(), *earlier->Tables())) return publish();
+  if (earlier && next->Outline() == earlier->Outline()) return publish();
   ReplaceDatabase(*next, publish);
 }
 
@@ -121,7 +127,7 @@ void RoleInstance::ReplaceDatabase(const Snapshot& snapshot, const std::function
     Run(connection, "CREATE SCHEMA " + draft + "." + schema);
   }
   Run(connection, "USE " + draft + "." + kCatalogSchema);
-  for (const auto& [table, entry] : snapshot.Tables()->tables) {
+  for (const std::string& table : snapshot.Names()) {
     const std::string source = SqlName(std::string(kSourcePrefix) + table);
     try {
       Run(connection, std::string("CREATE VIEW ") + kSchema + "." + SqlName(table) + " AS FROM " + source);
@@ -129,6 +135,7 @@ void RoleInstance::ReplaceDatabase(const Snapshot& snapshot, const std::function
       throw Error("table " + Quoted(table) + ": " + error.what());
     }
   }
+  for (const auto& [name, query] : snapshot.ApprovedQueries()) Run(connection, MacroFor(name, query.definition));
   resources_.add_catalog(connection, compatibility_);
   MakeReadOnly(RawHandle(connection.GetFactory()), draft);
   Run(connection, "COMMIT");

@@ -25,16 +25,16 @@ struct Resources {
   std::function<void(cxx::Connection&, Compatibility)> add_catalog;
 };
 
-/// The instance in which a role's queries run. It reads the grant's files, or stores made from them, and nothing else.
+/// The instance in which a role's queries run. It reads the role's own files and stores, and nothing else.
 class RoleInstance {
  public:
   /// Gives the query that stands for a table, each time that a statement with the table is bound.
   using TableSource = std::function<std::string(const std::string& table)>;
 
-  RoleInstance(const Resources& resources, const Grant& grant);
+  RoleInstance(const Resources& resources, const Grant& grant, const ViewStores& views);
 
   /// Moves on to a grant that continues the present one. Nothing changes if it throws. One call at a time.
-  void Advance(const Grant& grant);
+  void Advance(const Grant& grant, const ViewStores& views);
   std::shared_ptr<Snapshot> Latest() const;
 
   /// It grows when tables or columns come, and the catalog's numbers for them change.

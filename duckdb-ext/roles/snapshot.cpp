@@ -12,8 +12,10 @@ namespace duckseal::roles {
 /// A store, as one of the instance's databases for as long as a snapshot has it.
 class Snapshot::AttachedStore {
  public:
-  AttachedStore(OwnInstance& instance, resident::Store store) : instance_(instance), store_(std::move(store)) {
-    store_.name = "resident_" + Hex(RandomBytes(8));  // An earlier snapshot may still have the same one attached.
+  /// It takes a name of its own, since an earlier snapshot may still have the same store attached.
+  AttachedStore(OwnInstance& instance, resident::StoreFile store, std::string name)
+      : instance_(instance), store_(std::move(store)) {
+    store_.name = std::move(name);
     cxx::Connection connection = instance_.Connect();
     Run(connection, store_.Offer(instance_.State().stores, store_.name));
   }
@@ -34,12 +36,13 @@ class Snapshot::AttachedStore {
 
  private:
   OwnInstance& instance_;
-  resident::Store store_;
+  resident::StoreFile store_;
 };
 
-Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const Snapshot* earlier)
-    : instance_(instance) {
-  auto catalog = std::make_shared<Catalog>(grant.catalog);
+Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const ViewStores& views,
+                   const Snapshot* earlier)
+    : instance_(instance), outline_(grant.Outline()), queries_(grant.queries) {
+  auto catalog = std::make_shared<Catalog>(grant.own.catalog);
   catalog->digest = grant.Digest();  // Views of files are cached by it, and they depend on all of the grant.
   catalog_ = std::move(catalog);
   for (const std::string& table : grant.resident) {
@@ -53,9 +56,27 @@ Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant
     }
   }
   edition_ = instance_.State().datasets.AddEdition({folder, catalog_});
+  // Plans show these names. Each snapshot has new ones, so they do not tell whether a view was loaded again.
+  try {
+    for (const auto& [name, view] : views) {
+      const std::string database = "view_" + std::to_string(edition_) + "_" + std::to_string(views_.size());
+      views_[name] = {std::make_shared<const AttachedStore>(instance_, view.store, database), view.rows};
+    }
+  } catch (const std::exception&) {
+    instance_.State().datasets.RemoveEdition(edition_);
+    throw;
+  }
 }
 
 Snapshot::~Snapshot() { instance_.State().datasets.RemoveEdition(edition_); }
+
+std::vector<std::string> Snapshot::Names() const {
+  std::vector<std::string> names;
+  names.reserve(catalog_->tables.size() + views_.size());
+  for (const auto& table : catalog_->tables) names.push_back(table.first);
+  for (const auto& view : views_) names.push_back(view.first);
+  return names;
+}
 
 void Snapshot::Require(const Selection& selection) const {
   if (selection.revision > catalog_->revision) {
@@ -63,8 +84,9 @@ void Snapshot::Require(const Selection& selection) const {
                                 ", and this transaction has only revision " + std::to_string(catalog_->revision) +
                                 ". Try again in a new one, later or on another replica");
   }
-  const auto is_sharded = [&](const auto& table) { return Lower(table.first) == Lower(selection.shard->table); };
-  if (selection.shard && std::none_of(catalog_->tables.begin(), catalog_->tables.end(), is_sharded)) {
+  if (!selection.shard) return;
+  const std::vector<std::string> names = Names();
+  if (std::none_of(names.begin(), names.end(), [&](const std::string& name) { return selection.Splits(name); })) {
     throw SqlError("42P01", "duckseal_shard names the table " + Quoted(selection.shard->table) +
                                 ", which does not exist. Write its name without quotes or a schema");
   }
@@ -77,7 +99,36 @@ std::optional<std::string> Snapshot::StoreOf(const std::string& table) const {
   return found->second.store->Query();
 }
 
+/// Allowing an earlier one while the tables beneath are the same would tell whether they are.
+void Snapshot::RequireOwnRevision(const std::string& what, const Selection& selection) const {
+  Require(selection);
+  if (selection.revision.value_or(catalog_->revision) == catalog_->revision) return;
+  throw SqlError("72000", what + " can be read only at the server's revision, which is " +
+                              std::to_string(catalog_->revision) + ". Set duckseal_revision to that, or reset it");
+}
+
+const Derivation& Snapshot::ApprovedQuery(const std::string& name, const Selection& selection) const {
+  const auto found = queries_.find(name);
+  if (found == queries_.end()) {
+    throw SqlError("42883",
+                   "there is no approved query " + Quoted(name) + " in the revision that this transaction reads");
+  }
+  RequireOwnRevision("approved query " + Quoted(name), selection);
+  return found->second;
+}
+
+/// A view's rows are sorted, so every replica makes the same shards.
+std::string Snapshot::QueryOfView(const std::string& name, const Selection& selection) const {
+  RequireOwnRevision("view " + Quoted(name), selection);
+  const View& view = views_.at(name);
+  if (!selection.shard || !selection.Splits(name)) return view.store->Query();
+  const auto [first, end] = selection.shard->ShareOf(view.rows);
+  return "FROM (" + view.store->Query() + " LIMIT " + std::to_string(end - first) + " OFFSET " + std::to_string(first) +
+         ")";
+}
+
 std::string Snapshot::QueryOf(const std::string& table, const Selection& selection) const {
+  if (views_.count(table) > 0) return QueryOfView(table, selection);
   Require(selection);
   const uint64_t revision = selection.revision.value_or(catalog_->revision);
   const auto found = catalog_->tables.find(table);
@@ -90,7 +141,7 @@ std::string Snapshot::QueryOf(const std::string& table, const Selection& selecti
                                 ", since it was made or changed at revision " + std::to_string(entry.since) +
                                 ". Set duckseal_revision to that or a later one");
   }
-  const bool is_sharded = selection.shard && Lower(selection.shard->table) == Lower(table);
+  const bool is_sharded = selection.shard && selection.Splits(table);
   const auto is_later = [&](const auto& file) { return file.second.appended > revision; };
   if (is_sharded || std::any_of(entry.files.begin(), entry.files.end(), is_later)) {
     const Shard shard = is_sharded ? *selection.shard : Shard();
@@ -103,7 +154,7 @@ bool Snapshot::SwitchTo(const resident::Store& store) {
   const auto found = resident_.find(store.table);
   if (found == resident_.end() || found->second.contents != store.contents.Digest()) return false;
   if (StoreOf(store.table)) return true;
-  auto attached = std::make_shared<const AttachedStore>(instance_, store);
+  auto attached = std::make_shared<const AttachedStore>(instance_, store, "resident_" + Hex(RandomBytes(8)));
   const std::lock_guard lock(mutex_);
   found->second.store = std::move(attached);
   return true;

@@ -92,12 +92,15 @@ OwnerAnswer OwnerDesk::Do(Visit& visit, custody::WatchRequest /*request*/) {
   custody::Lease& lease = custodian_.ItsLease();
   // An owner who has let the last challenge go unanswered is not hurried again.
   const bool was_urged = visit.challenge && visit.was_low;
-  const auto has_news = [&] { return has_stopped_ || (!was_urged && lease.IsRunningLow()); };
+  const auto has_news = [&] {
+    return has_stopped_ || (!was_urged && lease.IsRunningLow()) || !custodian_.ItsPermits().Unanswered().empty();
+  };
   if (std::exchange(visit.has_watched, true)) WaitBriefly(has_news);
   visit.was_low = lease.IsRunningLow();
   visit.challenge = lease.NewChallenge();
   OwnerAnswer answer = Outcome("status");
   answer.challenge = visit.challenge->value;
+  answer.calls = custodian_.ItsPermits().Unanswered();
   return answer;
 }
 
@@ -118,6 +121,11 @@ OwnerAnswer OwnerDesk::Do(Visit& visit, const custody::Renewal& renewal) {
   certificate_.Set(renewal.certificate);
   custodian_.ItsLease().Renew(*challenge, renewal.terms);
   return Outcome("renewed");
+}
+
+OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::PermitAnswer permit) {
+  custodian_.ItsPermits().Answer(permit.id, permit.verdict);
+  return Outcome("status");
 }
 
 OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::Release release) {

@@ -42,6 +42,7 @@ class OwnerDesk {
   custody::OwnerAnswer Do(Visit& visit, custody::CatalogRequest request);
   custody::OwnerAnswer Do(Visit& visit, custody::CancelRequest request);
   custody::OwnerAnswer Do(Visit& visit, const custody::Renewal& renewal);
+  custody::OwnerAnswer Do(Visit& visit, custody::PermitAnswer permit);
   custody::OwnerAnswer Do(Visit& visit, custody::Release release);
 
   custody::Custodian& custodian_;

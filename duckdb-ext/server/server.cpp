@@ -54,8 +54,8 @@ class Server {
 
   [[noreturn]] void Run() {
     const roles::Resources& role = config_.capacity.each_role;
-    const size_t for_loading = role.threads - 1;
-    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading,
+    const size_t for_loading_and_calls = 2 * (role.threads - 1);
+    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading_and_calls,
                       config_.heap_to_commit);
     audit_.CatchUp();
     LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +

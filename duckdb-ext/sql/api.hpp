@@ -14,6 +14,11 @@ inline cxx::Value TextValue(cxx::Factory& factory, std::string_view text) {
   return cxx::Value::Create(factory, cxx::varchar_t(text));
 }
 
+inline cxx::VectorView FlatView(const cxx::Vector& vector) {
+  if (vector.GetVectorType() == cxx::VectorType::OTHER) vector.Flatten();
+  return vector.GetView();
+}
+
 /// A small result, with each value as text.
 std::vector<std::vector<std::string>> TextRows(cxx::Connection& connection, const std::string& sql);
 

@@ -267,6 +267,7 @@ class _Planner:
         if self.settings.server:
             # A role that the owner has replaced lives on beside its successor while a query in it does.
             own = (self.roles + 1) * own + self.connections + 1
+            own += workers - 1  # They help the thread that calls an approved query.
         own += workers  # Resident tables are loaded by an instance of their own.
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {

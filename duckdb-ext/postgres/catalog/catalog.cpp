@@ -3,6 +3,7 @@
 #include "postgres/catalog/parts.hpp"
 #include "postgres/catalog/sql_files.hpp"
 #include "postgres/catalog/vocabulary.hpp"
+#include "roles/names.hpp"
 
 namespace duckseal::postgres {
 
@@ -20,6 +21,8 @@ FunctionNames AddCatalogFunctions(cxx::Connection& connection, Compatibility com
     function.Register(connection, connection.GetFactory());
     added.table.insert(function.name);
   }
+  AddCallFunction(connection);
+  added.table.insert(roles::kCallFunction);
   if (compatibility == Compatibility::kPostgres) {
     Run(connection, "SET GLOBAL default_null_order = 'NULLS_LAST_ON_ASC_FIRST_ON_DESC'");
   }

@@ -15,5 +15,6 @@ std::vector<TextFunction> ValueFunctions(Compatibility compatibility);
 /// Those that read or change the analyst's own connections.
 std::vector<TextFunction> BackendFunctions();
 std::vector<RowFunction> TableFunctions();
+void AddCallFunction(cxx::Connection& connection);
 
 }  // namespace duckseal::postgres

@@ -69,9 +69,4 @@ void ThroughEngine(const std::function<void()>& work) {
   }
 }
 
-cxx::VectorView FlatView(const cxx::Vector& vector) {
-  if (vector.GetVectorType() == cxx::VectorType::OTHER) vector.Flatten();
-  return vector.GetView();
-}
-
 }  // namespace duckseal::postgres

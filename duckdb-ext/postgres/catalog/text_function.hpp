@@ -44,6 +44,4 @@ struct TextFunction {
 /// Runs `work` inside DuckDB, so that our errors reach the client with their SQLSTATE.
 void ThroughEngine(const std::function<void()>& work);
 
-cxx::VectorView FlatView(const cxx::Vector& vector);
-
 }  // namespace duckseal::postgres

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "roles/excerpt.hpp"
+
+namespace duckseal::roles {
+
+/// A view or an approved query, with the data and keys beneath it. Only an Evaluator may be given those.
+struct Derivation {
+  OwnerSql definition;
+  std::shared_ptr<const Excerpt> source;
+  /// The role's own.
+  SharedSecret pseudonym_key;
+  /// A digest of what the policy allows, whatever the data are.
+  std::string terms;
+  /// A digest of all that decides the result.
+  std::string contents;
+
+  Derivation(OwnerSql owners_sql, std::shared_ptr<const Excerpt> its_source, SharedSecret key);
+};
+
+}  // namespace duckseal::roles

@@ -1,0 +1,102 @@
+#include "roles/evaluator.hpp"
+
+#include "base/sql_error.hpp"
+#include "base/text.hpp"
+#include "roles/pseudonym.hpp"
+#include "roles/value_limits.hpp"
+
+namespace duckseal::roles {
+namespace {
+
+constexpr size_t kMostChoicesShown = 20;
+
+/// On `value`, which has the parameter's type, and on the `$text` that it was cast from.
+std::string ConditionOf(const Parameter& parameter) {
+  const auto constant = [&](const std::string& text) { return SqlString(text) + "::" + parameter.type; };
+  std::vector<std::string> conditions = {"value IS NOT NULL"};
+  const bool would_round =
+      EndsWith(parameter.type, "INT") || EndsWith(parameter.type, "INTEGER") || StartsWith(parameter.type, "DECIMAL");
+  if (would_round) conditions.emplace_back("value::VARCHAR::DOUBLE = TRY_CAST($text AS DOUBLE)");
+  if (parameter.min) conditions.push_back("value >= " + constant(*parameter.min));
+  if (parameter.max) conditions.push_back("value <= " + constant(*parameter.max));
+  std::vector<std::string> choices;
+  choices.reserve(parameter.choices.size());
+  for (const std::string& choice : parameter.choices) choices.push_back(constant(choice));
+  if (!choices.empty()) conditions.push_back("value IN (" + Join(choices, ", ") + ")");
+  return Join(conditions, " AND ");
+}
+
+std::string WhatItTakes(const Parameter& parameter) {
+  std::string text = "the parameter " + Quoted(parameter.name) + " takes a value of type " + parameter.type;
+  if (parameter.min) text += ", at least " + *parameter.min;
+  if (parameter.max) text += ", at most " + *parameter.max;
+  if (parameter.choices.size() > kMostChoicesShown) return text + ", among those that the data owner has listed";
+  return parameter.choices.empty() ? text : text + ", one of: " + Join(parameter.choices, ", ");
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const Derivation& derivation, const resident::Workplace& place, resident::OnProgress on_progress)
+    : derivation_(derivation), workshop_(place, derivation.source->keys, std::move(on_progress)) {
+  LimitValues(workshop_.Connection());
+}
+
+cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cxx::NamedParam>& parameters) {
+  return workshop_.Connection().Execute(workshop_.Connection().ParseSQL(sql).Next(), parameters);
+}
+
+std::string Evaluator::Prepare() {
+  const Catalog& catalog = derivation_.source->catalog;
+  workshop_.Show({derivation_.source, &catalog});
+  AddPseudonym(workshop_.Connection(), derivation_.pseudonym_key);
+  for (const auto& [table, entry] : catalog.tables) {
+    Run(workshop_.Connection(), "CREATE VIEW " + SqlName(table) + " AS " + Datasets::TableQuery(catalog, table));
+  }
+  const OwnerSql& definition = derivation_.definition;
+  std::vector<std::string> columns;
+  columns.reserve(definition.columns.size());
+  for (const Column& column : definition.columns) {
+    columns.push_back("CAST(#" + std::to_string(columns.size() + 1) + " AS " + column.type + ") AS " +
+                      SqlName(column.name));
+  }
+  // The order of rows, and a store's row groups, would otherwise follow from the rows that were left out.
+  return "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)" +
+         (definition.is_ordered ? "" : " ORDER BY ALL");
+}
+
+ViewStore Evaluator::LoadView(const std::string& name) {
+  const std::string query = Prepare();
+  const resident::StoreFile store = workshop_.BeginStore(name);
+  const std::string relation = resident::Workshop::RelationOf(store);
+  workshop_.Complete(Execute("CREATE TABLE " + relation + " AS " + query, {}));
+  const uint64_t rows = std::stoull(TextRows(workshop_.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
+  workshop_.FinishStore();
+  return {store, rows};
+}
+
+cxx::Value Evaluator::Checked(const Parameter& parameter, const std::optional<std::string>& argument) {
+  std::optional<cxx::Value> value;
+  if (argument) {
+    std::vector<cxx::NamedParam> text;
+    text.push_back({"text", TextValue(workshop_.Connection().GetFactory(), *argument)});
+    const std::string cast = "SELECT TRY_CAST($text AS " + parameter.type + ") AS value";
+    workshop_.Complete(Execute("FROM (" + cast + ") WHERE " + ConditionOf(parameter), text),
+                       [&](const cxx::DataChunk& chunk) { value = chunk.GetVector(0).GetValue(0); });
+  }
+  if (!value) throw SqlError("22023", WhatItTakes(parameter));
+  return std::move(*value);
+}
+
+void Evaluator::Accept(const Arguments& arguments) {
+  const std::vector<Parameter>& parameters = derivation_.definition.parameters;
+  if (arguments.size() != parameters.size()) throw SqlError("42883", "the query takes other parameters than these");
+  for (size_t i = 0; i < parameters.size(); i++) {
+    accepted_.push_back({parameters[i].name, Checked(parameters[i], arguments[i])});
+  }
+}
+
+void Evaluator::Call(const std::function<void(const cxx::DataChunk&)>& take) {
+  workshop_.Complete(Execute(Prepare(), accepted_), take);
+}
+
+}  // namespace duckseal::roles
