@@ -20,18 +20,26 @@ def read_text(path: Path) -> str:
     return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
 
 
+class SettingError(DucksealError):
+    """`path` has the keys that lead to the setting. `offset` counts its value's lines before the fault."""
+
+    def __init__(self, message: str, path: tuple[str, ...], offset: int | None = None) -> None:
+        super().__init__(message)
+        self.path, self.offset = path, offset
+
+
 class Table:
     """A TOML table whose getters fail with the file, the setting and what it takes."""
 
-    def __init__(self, values: object, where: str, known: Collection[str] | None) -> None:
+    def __init__(self, values: object, where: str, known: Collection[str] | None, path: tuple[str, ...] = ()) -> None:
         if not isinstance(values, dict):
-            raise DucksealError(f"{where} must be a table.")
+            raise SettingError(f"{where} must be a table.", path)
         self.values: dict[str, Any] = values
-        self.where = where
+        self.where, self.path = where, path
         self.version = 1
         for name in values:
             if known is not None and name not in known:
-                raise DucksealError(f"{where}: there is no setting {toml_value(name)}. {suggest(name, known)}")
+                raise self.fault(name, f"there is no setting {toml_value(name)}. {suggest(name, known)}")
 
     @classmethod
     def load(cls, path: Path, known: Collection[str], newest: int = 1) -> "Table":
@@ -53,9 +61,12 @@ class Table:
         table.version = int(version)
         return table
 
+    def fault(self, name: str, problem: str, offset: int | None = None) -> SettingError:
+        return SettingError(f"{self.where}: {problem}", (*self.path, name), offset)
+
     def refuse(self, name: str, expected: str) -> NoReturn:
         found = f"is {toml_value(self.values[name])}" if name in self.values else "is missing"
-        raise DucksealError(f"{self.where}: {toml_key(name)} {found}. {expected}")
+        raise self.fault(name, f"{toml_key(name)} {found}. {expected}")
 
     def _unset(self, name: str) -> bool:
         return bool(self.values.get(name, AUTO) == AUTO)
@@ -79,7 +90,7 @@ class Table:
         try:
             return locations.parse(text, beside)
         except DucksealError as error:
-            raise DucksealError(f"{self.where}: {toml_key(name)}: {error}") from None
+            raise self.fault(name, f"{toml_key(name)}: {error}") from None
 
     def choice(self, name: str, choices: Collection[str], default: str) -> str:
         value = self.values.get(name, default)
@@ -115,4 +126,4 @@ class Table:
         return size // MIB * MIB
 
     def table(self, name: str, known: Collection[str] | None) -> "Table":
-        return Table(self.values.get(name, {}), f"{self.where} [{name}]", known)
+        return Table(self.values.get(name, {}), f"{self.where} [{name}]", known, (*self.path, name))

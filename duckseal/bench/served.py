@@ -1,8 +1,6 @@
 """A configuration that runs through the server, with an owner and an analyst made for the occasion."""
 
 import io
-import socket
-import subprocess
 import tempfile
 import time
 from contextlib import redirect_stderr
@@ -18,18 +16,13 @@ from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
 from duckseal.client.trust import TCB_STATUSES, Trust
 from duckseal.deploy import build, launch, manifest
+from duckseal.deploy.child import EndedEarly, free_port, listening
 from duckseal.deploy.host import Host
 from duckseal.deploy.settings import ServerSettings
 from duckseal.owner import policy
 from duckseal.owner.folder import Owner
 
 BOOLEAN_OID = 16
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 class ServerEngine(Engine):
@@ -66,24 +59,10 @@ class ServerEngine(Engine):
             )
             started = self.cleanup.enter_context(launch.in_gramine(setup.runtime, plan, folder / "deployment"))
         self.address, self.trust = address, trust
-        process = subprocess.Popen(
-            started.command,
-            cwd=started.folder,
-            env=started.environment,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            preexec_fn=self.prepare_process,
-        )
-        self.cleanup.enter_context(process)
-        self.cleanup.callback(process.kill)
-        self.pids.append(process.pid)
-        log = ""
-        while "listening on" not in log:
-            if not (line := process.stdout.readline() if process.stdout else ""):
-                raise Failure("crash", log)
-            log += line
+        try:
+            self.pids.append(self.cleanup.enter_context(listening(started, self.prepare_process)))
+        except EndedEarly as error:
+            raise Failure("crash", str(error)) from None
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
             self.owner.unlock(address, trust)
             self.access = analyst.attest(address, identity, trust)

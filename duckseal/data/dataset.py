@@ -7,13 +7,14 @@ from pathlib import Path
 from duckseal.data import bucket_change, folder_change
 from duckseal.data.catalog import Table
 from duckseal.data.change import Change
+from duckseal.data.names import TABLE_NAME
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.storage.locations import Location
 
 
 def check_table_name(name: str) -> str:
-    if not re.fullmatch(r"[^\W_][\w .'()+-]{0,127}", name):
+    if not re.fullmatch(TABLE_NAME, name):
         raise DucksealError(f'"{name}" cannot name a table and its folder. Choose a name with --table.')
     return name
 

@@ -8,6 +8,7 @@ from duckseal.errors import DucksealError, suggest
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 T = TypeVar("T")
+TABLE_NAME = r"[^\W_][\w .'()+-]{0,127}"
 
 
 def fold(name: str) -> str:

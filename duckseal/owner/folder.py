@@ -5,6 +5,7 @@ import datetime
 import hmac
 import re
 import tempfile
+import time
 from pathlib import Path
 
 from duckseal import durable
@@ -24,6 +25,8 @@ from duckseal.owner.release import Release
 from duckseal.owner.servers_ca import ServersCa
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
+
+_POLL_SECONDS = 0.1
 
 
 def _warn_of(answer: protocol.Answer) -> None:
@@ -136,14 +139,26 @@ class Owner:
 
     def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
         """Returns the server, and the revisions of the dataset and the policy that it now has."""
-        prepared = self.prepare()
+        return self.send(self.prepare(), address, trust)
+
+    def send_over(self, line: protocol.Line, prepared: Release, instance: str, number: int) -> protocol.Answer:
+        text, audit_key = prepared.policy_text(number), self.audit_key(instance)
+        answer = line.unlock(text, audit_key, prepared.key_file, prepared.pseudonym_key)
+        self.ledger.after_unlock(prepared, instance, number, answer)
+        return answer
+
+    def send(self, prepared: Release, address: str, trust: Trust) -> tuple[Attested, int, int]:
+        if prepared.counts_calls:
+            raise DucksealError(
+                "The policy sets max_calls, and only `duckseal owner serve` can count calls across replicas and "
+                "restarts. Run that instead, or take max_calls out."
+            )
         server = endpoint.attest(address, load_trust(self.folder, trust))
         self.ledger.set_lock(is_locked=False)
         number = self.ledger.before_unlock(prepared, server.instance, address, is_leased=False)
         # The folder is free meanwhile, so that a removal need not wait for this unlock.
         with protocol.call(server, self.folder) as line:
-            answer = line.unlock(prepared.policy_text(number), self.audit_key(server.instance), prepared.key_file)
-        self.ledger.after_unlock(prepared, server.instance, number, answer)
+            answer = self.send_over(line, prepared, server.instance, number)
         _warn_of(answer)
         if answer.health and answer.health.has_lease:
             warn(
@@ -188,6 +203,13 @@ class Owner:
 
     def resident_tables(self, instance: str) -> list[protocol.ResidentTable]:
         return self.status(instance).resident
+
+    def await_views(self, instance: str) -> None:
+        """Raises if some could not be loaded."""
+        while (health := self.status(instance).health) and health.is_loading_views:
+            time.sleep(_POLL_SECONDS)
+        if health:
+            health.require_views()
 
     def cancel(self, instance: str, query: int) -> None:
         with protocol.call(self.reach(instance), self.folder) as line:

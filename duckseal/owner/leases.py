@@ -37,6 +37,8 @@ class Record:
             self.dataset = None
         elif health.is_whole or self.dataset is None:
             self.dataset = health.dataset
+        elif health.views and health.reached is not None:  # With frequent appends, some view is always loading.
+            self.dataset = health.reached
         if health.audit_records and health.audit_hash and health.audit_records > self.audit_records:
             self.heard, self.audit_records, self.audit_hash = time.time(), health.audit_records, health.audit_hash
 

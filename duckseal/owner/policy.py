@@ -1,4 +1,4 @@
-"""policy.toml: the dataset, who may read which of its tables and columns, and which are resident."""
+"""policy.toml: the dataset, who may read what of it, and which tables are resident."""
 
 import datetime
 import functools
@@ -14,11 +14,14 @@ from typing import Any
 import tomlkit
 
 from duckseal.data.catalog import Catalog
-from duckseal.errors import DucksealError, suggest
+from duckseal.owner import definitions
+from duckseal.owner.definitions import Definition
+from duckseal.owner.grants import Resolver
 from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.mistakes import Mistakes
 from duckseal.quoting import toml_value
 from duckseal.storage.locations import Location
-from duckseal.toml_files import Table, read_text
+from duckseal.toml_files import SettingError, Table, read_text
 
 NAME = "policy.toml"
 # An editor that was open during a removal, or a backup, may bring a user's entry back. This file keeps them out.
@@ -93,6 +96,10 @@ statements = {Lease.statements}
 [roles.analyst]
 tables = ["*"]
 keys = []
+
+# It may also get views and approved queries, which can read any table. `duckseal owner check` shows what each grants.
+# [roles.analyst.views]
+# customers = "SELECT id, pseudonym(email) AS email FROM customers WHERE region = 'north'"
 """
 
 
@@ -119,40 +126,74 @@ def remember_removal(folder: Path, name: str, fingerprint: str) -> None:
     write_versioned(folder / _REMOVED, {"users": _removed(folder) | {fingerprint: name}})
 
 
+def _user(users: Table, name: str, roles: Collection[str]) -> Table:
+    user = users.table(name, ("role", "certificate", "expires"))
+    user.choice("role", roles, "")
+    if not re.fullmatch("[0-9a-f]{64}", user.text("certificate")):
+        user.refuse("certificate", "Add users with `duckseal owner add-user`.")
+    if "expires" in user.values and parse_expiry(user.values["expires"]) is None:
+        user.refuse("expires", f"It takes {EXPIRY_FORMS}.")
+    return user
+
+
+def _host_names(top: Table) -> list[str]:
+    if not all(map(is_host_name, names := top.texts("names"))):
+        top.refuse("names", 'It takes host names or IP addresses without a port, such as ["db.example.com"].')
+    return names
+
+
 @dataclass(frozen=True)
 class Policy:
+    folder: Path
     dataset: Location
     keys: Path
     _top: Table
     roles: dict[str, Table]
+    # Each role's views and approved queries.
+    definitions: dict[str, list[Definition]]
     users: dict[str, Table]
+    compatibility: str
     names: list[str]
     lease: Lease
     _removed: Collection[str]
 
     @classmethod
     def load(cls, folder: Path) -> "Policy":
-        top = Table.load(folder / NAME, _SETTINGS)
-        roles, users = top.table("roles", None), top.table("users", None)
-        policy = cls(
-            top.location("dataset", top.text("dataset"), folder),
-            folder / top.text("keys"),
-            top,
-            {name: roles.table(name, ("tables", "keys")) for name in roles.values},
-            {name: users.table(name, ("role", "certificate", "expires")) for name in users.values},
-            top.texts("names"),
-            Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds"))),
-            _removed(folder),
-        )
-        if not all(map(is_host_name, policy.names)):
-            top.refuse("names", 'It takes host names or IP addresses without a port, such as ["db.example.com"].')
-        for user in policy.users.values():
-            user.choice("role", policy.roles, "")
-            if not re.fullmatch("[0-9a-f]{64}", user.text("certificate")):
-                user.refuse("certificate", "Add users with `duckseal owner add-user`.")
-            if "expires" in user.values and parse_expiry(user.values["expires"]) is None:
-                user.refuse("expires", f"It takes {EXPIRY_FORMS}.")
+        mistakes = Mistakes(folder / NAME)
+        policy = cls.read(folder, mistakes)
+        mistakes.raise_any()
         return policy
+
+    @classmethod
+    def read(cls, folder: Path, mistakes: Mistakes) -> "Policy":
+        """Without what has a mistake. It raises only if there is no going on."""
+        try:
+            top = Table.load(folder / NAME, _SETTINGS)
+            dataset, keys = top.location("dataset", top.text("dataset"), folder), folder / top.text("keys")
+            listed_roles, listed_users = top.table("roles", None), top.table("users", None)
+        except SettingError as mistake:
+            mistakes.add(mistake)
+            mistakes.raise_any()
+        roles, users, compatibility, names, lease = {}, {}, "duckdb", [], Lease()
+        for name in listed_roles.values:
+            with mistakes.noting():
+                roles[name] = listed_roles.table(name, ("tables", "keys", "views", "queries"))
+        for name in listed_users.values:
+            with mistakes.noting():
+                users[name] = _user(listed_users, name, listed_roles.values)
+        with mistakes.noting():
+            compatibility = top.choice("compatibility", ("postgresql", "duckdb"), compatibility)
+        with mistakes.noting():
+            names = _host_names(top)
+        with mistakes.noting():
+            lease = Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds")))
+        defined = {name: definitions.of_role(role, mistakes) for name, role in roles.items()}
+        return cls(folder, dataset, keys, top, roles, defined, users, compatibility, names, lease, _removed(folder))
+
+    def max_calls(self) -> dict[tuple[str, str], int]:
+        """By role and query, for those that have it."""
+        queries = ((role, query) for role, defined in self.definitions.items() for query in defined)
+        return {(role, query.name): query.max_calls for role, query in queries if query.max_calls is not None}
 
     @functools.cached_property
     def digest(self) -> str:
@@ -178,28 +219,20 @@ class Policy:
         return {name for name, expiry in expiries.items() if expiry and has_passed(expiry)} | self._revived()
 
     def resolve(self, catalog: Catalog, *, is_latest: bool = True) -> dict[str, Any]:
-        """As the server takes it, without the users who are shut out. The latest catalog must have every name."""
-        tables = catalog.tables
-        key_ids = {key for table in tables.values() for key in table.column_keys.values()}
+        """As the server takes it, without the users who are shut out. With the latest catalog, all of it must check."""
+        mistakes = Mistakes(self.folder / NAME)
+        resolved = self.resolve_noting(catalog, mistakes)
+        if is_latest:
+            mistakes.raise_any()
+        return resolved
 
-        def names(table: Table, setting: str, known: Collection[str]) -> list[str]:
-            listed = table.texts(setting)
-            for name in set(listed) - {"*", *known} if is_latest else ():
-                raise DucksealError(
-                    f'{table.where}: {setting} names "{name}", which the dataset lacks. {suggest(name, known)}'
-                )
-            return sorted(known if "*" in listed else set(listed).intersection(known))
-
-        compatibility = self._top.choice("compatibility", ("postgresql", "duckdb"), "duckdb")
-        shut_out = self.shut_out()
+    def resolve_noting(self, catalog: Catalog, mistakes: Mistakes) -> dict[str, Any]:
+        resolver, shut_out = Resolver(catalog, mistakes), self.shut_out()
         users = {name: user for name, user in self.users.items() if name not in shut_out}
         return {
             # Left out at its default, so that an older policy keeps its revision.
-            **({} if compatibility == "duckdb" else {"compatibility": compatibility}),
-            "resident": names(self._top, "resident", tables),
-            "roles": {
-                n: {"tables": names(r, "tables", tables), "keys": names(r, "keys", key_ids)}
-                for n, r in self.roles.items()
-            },
+            **({} if self.compatibility == "duckdb" else {"compatibility": self.compatibility}),
+            "resident": resolver.tables(self._top, "resident"),
+            "roles": {name: resolver.role(role, self.definitions[name]) for name, role in self.roles.items()},
             "users": {u.text("certificate"): {"name": n, "role": u.text("role")} for n, u in users.items()},
         }

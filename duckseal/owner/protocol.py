@@ -44,6 +44,30 @@ class ResidentTable:
 
 
 @dataclass(frozen=True)
+class Views:
+    """Those of one role."""
+
+    role: str
+    is_loading: bool
+    # The one that is being loaded, and its share that is done.
+    view: str
+    done: float
+    bytes: int
+    # Why the last attempt failed. It stays during the next.
+    problem: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Of an approved query, which waits for a permit."""
+
+    id: int
+    user: str
+    role: str
+    query: str
+
+
+@dataclass(frozen=True)
 class Health:
     # "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
     state: str
@@ -63,6 +87,17 @@ class Health:
     # The head of its audit log: how many records are on the disk, and the SHA-256 of the last.
     audit_records: int | None = None
     audit_hash: str | None = None
+    views: tuple[Views, ...] = ()
+    # The earliest revision of the dataset that a role reads.
+    reached: int | None = None
+
+    @property
+    def is_loading_views(self) -> bool:
+        return any(each.is_loading for each in self.views)
+
+    def require_views(self) -> None:
+        if failures := [f'role "{each.role}": {" ".join(each.problem.split())}' for each in self.views if each.problem]:
+            raise DucksealError(f"The server has the policy, but could not load the views of {'; '.join(failures)}")
 
     @property
     def has_lease(self) -> bool:
@@ -89,6 +124,7 @@ class Answer:
     queries: list[Query] = field(default_factory=list)
     challenge: str = ""
     stored_catalog: str = ""
+    calls: list[Call] = field(default_factory=list)
 
     def require_health(self) -> Health:
         if self.health is None:
@@ -105,14 +141,16 @@ def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
 
 def _parse(details: bytes) -> Answer:
     parsed = json.loads(details)
+    views = tuple(Views(**each) for each in parsed.get("views", ()))
     return Answer(
         parsed["version"],
         parsed["warnings"],
         [ResidentTable(**each) for each in parsed["resident"]],
-        Health(**parsed["health"]) if "health" in parsed else None,
+        Health(**parsed["health"], views=views, reached=parsed.get("reached")) if "health" in parsed else None,
         [Query(**each) for each in parsed.get("queries", ())],
         parsed.get("challenge", ""),
         parsed.get("stored_catalog", ""),
+        [Call(**each) for each in parsed.get("calls", ())],
     )
 
 
@@ -149,9 +187,9 @@ class Line:
                 "keys."
             ) from None
 
-    def unlock(self, policy: str, audit_key: bytes, key_file: bytes) -> Answer:
+    def unlock(self, policy: str, audit_key: bytes, key_file: bytes, pseudonym_key: bytes = b"") -> Answer:
         """It has no time limit, since a server may read many footers, and one of version 1 loads resident tables."""
-        body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file
+        body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file + pseudonym_key
         return self._ask(b"U", body, is_timed=False)
 
     def lock(self) -> Answer:
@@ -177,6 +215,9 @@ class Line:
 
     def renew(self, challenge: str, seconds: int, statements: int, certificate: bytes) -> Answer:
         return self._ask(b"R", struct.pack("!II", seconds, statements) + challenge.encode() + b"\0" + certificate)
+
+    def permit(self, call: Call, verdict: int) -> None:
+        self._ask(b"P", struct.pack("!QB", call.id, verdict))
 
     def hang_up(self) -> None:
         """For another thread, to end a wait."""

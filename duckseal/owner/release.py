@@ -3,12 +3,25 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from duckseal import durable
 from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError
+from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing, master_id
+from duckseal.owner.grants import derived_of
 from duckseal.owner.policy import Policy
+
+_KEY_SIZE = 32
+
+
+def _as_sent(role: dict[str, Any]) -> dict[str, Any]:
+    """The first release would pass over views and queries. It does refuse a role that has no `tables`."""
+    if not derived_of(role):
+        return role
+    return {"whole_tables" if name == "tables" else name: value for name, value in role.items()}
 
 
 @dataclass(frozen=True)
@@ -18,29 +31,54 @@ class Release:
     catalog_digest: str
     resolved: dict[str, Any]
     key_file: bytes = field(repr=False)
+    # Empty unless some role has a view or a query.
+    pseudonym_key: bytes = field(repr=False)
 
     @property
     def policy_hash(self) -> str:
         return hashlib.sha256(json.dumps(self.resolved, sort_keys=True).encode()).hexdigest()
 
+    @property
+    def has_views(self) -> bool:
+        return any("views" in role for role in self.resolved["roles"].values())
+
+    @property
+    def counts_calls(self) -> bool:
+        return any(each.get("is_counted") for role in self.resolved["roles"].values() for each in derived_of(role))
+
     def policy_text(self, policy_revision: int) -> str:
-        return json.dumps(self.resolved | {"revision": policy_revision, "catalog_digest": self.catalog_digest})
+        roles = {name: _as_sent(role) for name, role in self.resolved["roles"].items()}
+        added = {"roles": roles, "revision": policy_revision, "catalog_digest": self.catalog_digest}
+        return json.dumps(self.resolved | added)
+
+
+def _pseudonym_key(folder: Path) -> bytes:
+    """It is made when it is first needed."""
+    path = folder / "pseudonym.key"
+    with durable.locked(folder):
+        if not path.exists():
+            durable.write_file(path, random_key(), 0o600)
+    if len(key := path.read_bytes()) != _KEY_SIZE:
+        raise DucksealError(f"{path} is damaged. Restore it from a backup, or delete it and let all pseudonyms change.")
+    return key
 
 
 def prepare(policy: Policy, catalog: Catalog, digest: str, ring: KeyRing, *, is_latest: bool = True) -> Release:
-    """Only what some role needs is unwrapped and sent, and all of it comes from the owner's own catalog."""
+    """Only what some table, view or query needs is unwrapped and sent, all from the owner's own catalog."""
     resolved = policy.resolve(catalog, is_latest=is_latest)
+    derived = [each for role in resolved["roles"].values() for each in derived_of(role)]
     needed = {
         material
-        for role in resolved["roles"].values()
-        for table in role["tables"]
+        for reader in (*resolved["roles"].values(), *derived)
+        for table in reader["tables"]
         for file in catalog.tables[table].files
         for material in file.materials
-        if material == file.footer_key or master_id(material) in role["keys"]
+        if material == file.footer_key or master_id(material) in reader["keys"]
     }
     for material in sorted(needed):
         ring.fetch_material(material, required=True)
     key_ids = {catalog.key, *map(master_id, needed)}
     if missing := key_ids - ring.available_ids():
         raise DucksealError(f"{policy.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}.")
-    return Release(catalog.id, catalog.revision, digest, resolved, ring.export(key_ids))
+    pseudonym_key = _pseudonym_key(policy.folder) if derived else b""
+    return Release(catalog.id, catalog.revision, digest, resolved, ring.export(key_ids), pseudonym_key)

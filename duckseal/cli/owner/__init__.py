@@ -13,6 +13,8 @@ _COMMANDS = (
     ("expect", "setup", "set the MRENCLAVE to expect, from your own build"),
     ("add-user", "users", "issue a client certificate"),
     ("remove-user", "users", "take a user out of the policy"),
+    ("check", "granting", "check the policy, and show what each role gets"),
+    ("preview", "granting", "run SQL as a role would, on your own copy of the dataset"),
     ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
     ("unlock", "locking", "attest a server, then send it the keys, the catalog's digest and the policy"),
     ("lock", "locking", "have servers wipe their keys and data"),
@@ -58,6 +60,14 @@ def _add_service_options(serve: argparse.ArgumentParser) -> None:
     client.add_client_options(serve, for_owner=True)
 
 
+def _add_preview_options(preview: argparse.ArgumentParser) -> None:
+    preview.add_argument("--role", required=True)
+    preview.add_argument("-c", dest="scripts", action="append", default=[], metavar="SQL", help="default: a prompt")
+    for form in ("csv", "json"):
+        preview.add_argument(f"-{form}", f"--{form}", action="store_true", help=f"print {form.upper()}")
+    preview.set_defaults(noheader=False)
+
+
 def add_commands(commands: shared.Commands) -> None:
     owner = shared.group(commands, "owner", "release keys to a server, and say who may read what")
     parsers = {
@@ -74,6 +84,7 @@ def add_commands(commands: shared.Commands) -> None:
         )
     _add_setup_options(parsers["init"], parsers["expect"])
     _add_service_options(parsers["serve"])
+    _add_preview_options(parsers["preview"])
     for name in ("add-user", "remove-user"):
         parsers[name].add_argument("name", metavar="NAME")
     parsers["add-user"].add_argument("--role", required=True)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from duckseal.cli.owner import confirmations
 from duckseal.errors import DucksealError
-from duckseal.owner import leases
+from duckseal.owner import calls, leases
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
-from duckseal.owner.protocol import Answer, Health, ResidentTable
+from duckseal.owner.protocol import Answer, Health, ResidentTable, Views
 from duckseal.owner.service import report
 from duckseal.owner.service.journal import one_line
 from duckseal.owner.service.report import Report
@@ -91,6 +91,27 @@ def _resident_tables(instance: _Instance) -> str:
     return format_table([("role", "table", "state"), *rows], indent="  ")
 
 
+def _state_of_views(views: Views) -> str:
+    state = f"loaded, {format_size(views.bytes)}"
+    if views.is_loading:
+        state = f"loading {views.view}, {views.done:.0%}" if views.view else "waiting to load"
+    if views.problem:
+        state = f"{state + ', after it ' if views.is_loading else ''}failed: {one_line(views.problem)}"
+    return state
+
+
+def _print_views(instance: _Instance) -> None:
+    if (health := instance.answer and instance.answer.health) and health.views:
+        rows = [(each.role, _state_of_views(each)) for each in health.views]
+        print(f"\nViews of {instance.name[:16]}:\n{format_table([('role', 'state'), *rows], indent='  ')}")
+
+
+def _print_calls(owner: Owner) -> None:
+    if rows := [(*names, count) for names, count in sorted(calls.made(owner.folder).items())]:
+        print("\nCalls that count towards max_calls:")
+        print(format_table([("user", "role", "query", "calls"), *rows], indent="  "))
+
+
 def _print_hidden(instances: list[_Instance]) -> None:
     vanished = sum(each.entry["has_keys"] for each in instances)
     counts = {"that confirmed a lock or a stop": len(instances) - vanished, "whose lease ran out unconfirmed": vanished}
@@ -159,6 +180,8 @@ def status(arguments: argparse.Namespace) -> int:
         for each in shown:
             if not each.has_ended and each.entry.get("loads_tables"):
                 print(f"\nResident tables of {each.name[:16]}:\n{_resident_tables(each)}")
+            _print_views(each)
+        _print_calls(owner)
         if service:
             _print_problems(service)
         print(end="", flush=True)

@@ -28,19 +28,29 @@ def _require_served(owner: Owner, address: str) -> None:
         )
 
 
+def _await_views(owner: Owner, instances: list[str]) -> None:
+    print(
+        "Waiting for the views to load. Ctrl-C stops only the waiting; `duckseal owner status` shows more.", flush=True
+    )
+    for instance in instances:
+        owner.await_views(instance)
+
+
 def _unlock_by_service(owner: Owner, address: str | None) -> int:
     if address:
         _require_served(owner, address)
-    revision = owner.prepare().revision
+    prepared = owner.prepare()
     if owner.ledger.is_locked():
         owner.ledger.set_lock(is_locked=False)
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
         report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
-    verdicts = confirmations.await_policy(owner, revision)
+    verdicts = confirmations.await_policy(owner, prepared.revision)
     if address:
         meant = roster.resolve(address)
         verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
+    if prepared.has_views:
+        _await_views(owner, [server.instance for server in answering if server.instance and server.has_policy])
     return int(not answering or not all(server.has_policy for server in answering))
 
 
@@ -55,10 +65,13 @@ def unlock(arguments: argparse.Namespace) -> int:
             owner.ledger.set_lock(is_locked=False)
             print("Lifted the lock, but unlocked nothing. Start `duckseal owner serve`, or give a server's HOST:PORT.")
             return 0
-        server, dataset, policy = owner.unlock(arguments.address, client.trust_of(arguments))
+        prepared = owner.prepare()
+        server, dataset, policy = owner.send(prepared, arguments.address, client.trust_of(arguments))
         print(f"Unlocked {server} with dataset revision {dataset} and policy revision {policy}.", flush=True)
         if owner.state()["instances"][server.instance]["loads_tables"]:
             print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
+        if prepared.has_views:
+            _await_views(owner, [server.instance])
     return 0
 
 

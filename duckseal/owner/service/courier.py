@@ -85,13 +85,14 @@ class Courier:
             if health.state == "locked" or not health.has_lease:
                 self._lessor.renew(line, watched, self._source.wanted.policy)
             issued, number = self._source.issue(digest, instance, self._address)
-            answer = line.unlock(issued.policy_text(number), self._owner.audit_key(instance), issued.key_file)
-            self._owner.ledger.after_unlock(issued, instance, number, answer)
+            answer = self._owner.send_over(line, issued, instance, number)
             verb = "unlocked" if health.state == "locked" else "updated"
+            health = answer.require_health()
             say(
                 f"{self._address}: {verb} {self._server} with dataset revision {revision} and policy revision {number}."
             )
             for warning in answer.warnings:
                 say(f"{self._address}: the server has done it, but {warning}.")
+        health.require_views()
         latest = self._source.wanted.latest.revision
         return f"Its host has revision {revision} of the dataset, and yours is {latest}." if revision < latest else None

@@ -9,7 +9,7 @@ from duckseal.client import endpoint
 from duckseal.client.endpoint import AnotherServer, Attested, Unreachable
 from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
-from duckseal.owner import protocol
+from duckseal.owner import calls, protocol
 from duckseal.owner.folder import Owner
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.servers_ca import ServersCa
@@ -127,6 +127,7 @@ class Keeper:
                         return self._note_stop(server)
                     self._gate.admit(server)
                     self._renew_if_due(server, line, watched, lessor)
+                    self._answer_calls(line, watched)
                     if health.is_draining:
                         self._update_over(line, server, health, courier)
                     else:
@@ -138,6 +139,17 @@ class Keeper:
                     say(f"{self._address}: locked instance {server.instance[:16]}.")
         finally:
             courier.recall()
+
+    def _answer_calls(self, line: Line, watched: Answer) -> None:
+        """A count that cannot be kept stops those calls, and nothing else."""
+        for call in watched.calls:
+            problem, verdict = None, calls.Verdict.NOT_NOW
+            try:
+                verdict = calls.count(self._office.source.wanted.policy, call)
+            except (DucksealError, OSError) as error:
+                problem = f"{error} Until then, no query with max_calls runs."
+            self._office.alarms.follow(calls.NAME, problem)
+            line.permit(call, verdict)
 
     def _note_stop(self, server: Attested) -> None:
         self._office.owner.ledger.note(server.instance, has_keys=False)
@@ -174,7 +186,7 @@ class Keeper:
 
     def _update(self, server: Attested, health: Health, courier: Courier) -> None:
         office, wanted = self._office, self._office.source.wanted
-        if wanted.is_met(health, wanted.latest.revision):
+        if wanted.is_met(health, wanted.latest.revision) and not any(each.problem for each in health.views):
             courier.outcome = None
             office.alarms.end(self._address)
             self._judge(wanted, server.instance, has_policy=True, problem=None)

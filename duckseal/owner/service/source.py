@@ -68,7 +68,8 @@ class Wanted:
         return health.state != "locked" and health.policy in self.numbers
 
     def is_met(self, health: Health, revision: int) -> bool:
-        return self.is_in_force(health) and health.dataset == revision and health.is_whole
+        """Whether there is nothing to send it."""
+        return self.is_in_force(health) and health.dataset == revision and (health.is_whole or health.is_loading_views)
 
 
 def _unknown_name(policy: Policy, catalog: Catalog) -> str | None:
@@ -92,7 +93,7 @@ class Source:
         self._next_look = 0.0
         self._tried = self._whole = time.time()
         self.problem: str | None = None
-        # A name in the policy that the dataset lacks. It grants nothing, and the rest of the policy is in force.
+        # A name, view or query that does not fit the dataset. It grants nothing, and the rest is in force.
         self.unknown_name: str | None = None
 
         policy = Policy.load(owner.folder)

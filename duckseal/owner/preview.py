@@ -1,0 +1,82 @@
+"""A connection as one role would have it. The server's own program answers, so nothing can differ from the real thing.
+
+It runs natively, as a child that listens on the loopback address and knows only identities made for the occasion.
+"""
+
+import dataclasses
+import io
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from duckseal.client import analyst
+from duckseal.client.trust import Trust
+from duckseal.data.catalog import load as load_catalog
+from duckseal.deploy import child, host, launch
+from duckseal.deploy.plan import make_plan
+from duckseal.deploy.settings import ServerSettings, Settings
+from duckseal.errors import DucksealError, suggest, warn
+from duckseal.keys.ring import KeyRing
+from duckseal.owner import audit, leases, release
+from duckseal.owner.folder import Owner
+from duckseal.owner.policy import Policy
+from duckseal.owner.release import Release
+from duckseal.processes import die_with_parent
+
+_USER = "preview"
+_UNATTESTED = Trust(allow_unattested=True)
+
+
+def _release_for(policy: Policy, role: str) -> Release:
+    """With that role alone, and without counting calls."""
+    if role not in policy.roles:
+        raise DucksealError(f'The policy has no role "{role}". {suggest(role, policy.roles)}')
+    uncounted = [dataclasses.replace(each, max_calls=None) for each in policy.definitions[role]]
+    alone = dataclasses.replace(policy, roles={role: policy.roles[role]}, definitions={role: uncounted})
+    ring = KeyRing(policy.keys)
+    return release.prepare(alone, *load_catalog(policy.dataset, ring), ring)
+
+
+def _in_own_session() -> None:
+    """Ctrl-C at the prompt is for the query."""
+    die_with_parent()
+    os.setsid()
+
+
+def _tell_failures(stand_in: Owner, logs: Path) -> None:
+    for path in logs.glob("*.log"):
+        for record in audit.read(path, stand_in.audit_key, lambda _: leases.Record()):
+            if record["event"] == "call_failed":
+                warn(f"only your audit log would say why {record['query']} failed: {record['error']}")
+
+
+@contextmanager
+def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
+    prepared, address = _release_for(policy, role), f"127.0.0.1:{child.free_port()}"
+    dataset = policy.dataset.resolve() if isinstance(policy.dataset, Path) else policy.dataset
+    with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
+        folder = Path(name)
+        Owner.create(folder / "owner", dataset, policy.keys)
+        stand_in = Owner(folder / "owner")
+        identity = stand_in.add_user(_USER, "analyst")
+        users = {Policy.load(stand_in.folder).users[_USER].text("certificate"): {"name": _USER, "role": role}}
+        prepared = dataclasses.replace(prepared, resolved=prepared.resolved | {"users": users, "resident": []})
+
+        server = ServerSettings((stand_in.folder / "owner.crt").read_text(), address, max_roles=1, max_connections=2)
+        settings = Settings(data=[dataset], numa_node="off", spill=spill, server=server)
+        plan = make_plan(settings, host.probe(), runtime="native")
+        with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
+            with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
+                instance = stand_in.send(prepared, address, _UNATTESTED)[0].instance
+                access = analyst.attest(address, identity, _UNATTESTED)
+            stand_in.await_views(instance)
+            try:
+                with access.connect(autocommit=True) as connection:
+                    yield connection
+            finally:
+                _tell_failures(stand_in, folder / "audit")
