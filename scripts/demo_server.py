@@ -10,11 +10,20 @@ from pathlib import Path
 
 from quoting_stand_in import StandIn
 
-from duckseal.bench.served import free_port
 from duckseal.deploy import gramine, host, runtimes
+from duckseal.deploy.child import free_port
 from duckseal.deploy.lock import Lock
 
 DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
+
+ROLES = """
+[roles.north.views]
+staff = "SELECT id, region, pseudonym(email) AS email FROM staff WHERE region = 'north'"
+
+[roles.partner.queries.payroll]
+sql = "SELECT sum(salary) AS total FROM staff WHERE region = $region HAVING count(*) >= 20"
+parameters = { region = { type = "VARCHAR", choices = ["north", "south"] } }
+"""
 
 
 def play(who: str, *arguments: str, must_fail: bool = False) -> str:
@@ -49,10 +58,41 @@ def prepare(address: str) -> str:
     return Lock.load(Path("deployment/duckseal.lock")).mrenclave or ""
 
 
+def grant() -> None:
+    print(f"\nThe owner adds two roles to owner/policy.toml:\n{ROLES}", end="")
+    with Path("owner/policy.toml").open("a") as policy:
+        policy.write(ROLES)
+    for role in ("analyst", "north", "partner"):
+        play("owner", "owner", "add-user", f"{role}1", "--role", role)
+    play("owner", "owner", "check")
+    play("owner", "owner", "preview", "--role", "north", "-c", "FROM staff LIMIT 3")
+
+
+def use_view_and_query(address: str, trust: list[str]) -> None:
+    def ask(role: str, sql: str, must_fail: bool = False) -> None:
+        play(
+            role,
+            "sql",
+            "--server",
+            address,
+            "--identity",
+            f"owner/users/{role}1",
+            *trust,
+            "-c",
+            sql,
+            must_fail=must_fail,
+        )
+
+    ask("north", "SELECT region, count(*), min(email) FROM staff GROUP BY ALL")
+    ask("partner", "FROM payroll(region := 'south')")
+    ask("partner", "FROM payroll(region := 'east')", must_fail=True)
+    ask("partner", "FROM staff", must_fail=True)
+
+
 def main() -> None:
     address = f"127.0.0.1:{free_port()}"
     mrenclave = prepare(address)
-    play("owner", "owner", "add-user", "analyst1", "--role", "analyst")
+    grant()
     runtime = runtimes.choose("auto", host.probe())
     run, audit, trust, environment = ["run", "--runtime", runtime], "deployment/audit", [], dict(os.environ)
     if runtime == "direct":
@@ -91,6 +131,7 @@ def main() -> None:
                 )
             play("analyst", *query, "SELECT region, count(*), avg(salary) FROM staff GROUP BY ALL ORDER BY ALL")
             play("analyst", *query, "SELECT email FROM staff", must_fail=True)
+            use_view_and_query(address, trust)
             play("owner", "owner", "lock", address, *trust)
             play("owner", "owner", "log", audit)
         finally:

@@ -17,9 +17,9 @@ import psycopg
 from demo_server import DUCKSEAL
 from quoting_stand_in import StandIn
 
-from duckseal.bench.served import free_port
 from duckseal.client.analyst import SERVERS_CA, Strings
 from duckseal.client.endpoint import split_address
+from duckseal.deploy.child import free_port
 from duckseal.processes import die_with_parent
 
 

@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote
 
-from duckseal.bench.served import free_port
+from duckseal.deploy.child import free_port
 from duckseal.processes import die_with_parent
 
 BUCKET = "lake"

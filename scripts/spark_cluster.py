@@ -12,7 +12,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 import duckseal.spark
-from duckseal.bench.served import free_port
+from duckseal.deploy.child import free_port
 from duckseal.processes import die_with_parent
 
 LOOPBACK = "127.0.0.1"

@@ -119,6 +119,16 @@ def test_todays_command_line_unlocks_and_locks_a_released_server(tmp_path, runti
 
 
 @needs_the_release
+@pytest.mark.parametrize("added", ['views.v = "SELECT 1 AS n"', 'queries.q.sql = "SELECT 1 AS n"'])
+def test_a_released_server_refuses_views_and_queries(tmp_path, added):
+    with deploy(tmp_path, "native", operator=[RELEASED]).running() as server:
+        server.edit_policy("[roles.hr]", f"[roles.hr]\n{added}")
+        assert "server refused" in refused(*server.as_owner("unlock"))
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("ana")
+
+
+@needs_the_release
 def test_the_owners_service_gives_a_released_server_no_keys_but_can_lock_it(tmp_path):
     with deploy(tmp_path, "native", operator=[RELEASED]).running() as server:
         with Service(server) as service:
