@@ -1,6 +1,7 @@
 """Reads the TOML files that users write, and checks each value once, where it enters."""
 
 import codecs
+import re
 import tomllib
 from collections.abc import Collection
 from pathlib import Path
@@ -13,6 +14,7 @@ from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
 AUTO = "auto"
+_LONG_TEXT_ADVICE = "Close the quotes, or put text with backslashes or several lines between ''' and '''."
 
 
 def read_text(path: Path) -> str:
@@ -51,7 +53,9 @@ class Table:
         except UnicodeDecodeError:
             raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except tomllib.TOMLDecodeError as error:
-            raise DucksealError(f"{path} is not valid TOML: {error}. Text needs plain double quotes.") from None
+            is_in_text = re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", str(error))
+            advice = _LONG_TEXT_ADVICE if is_in_text else "Text needs plain double quotes."
+            raise DucksealError(f"{path} is not valid TOML: {error}. {advice}") from None
         except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
             raise DucksealError(f"{path} is not valid TOML: a value is too large or too deeply nested.") from None
         version = values.pop("version", 1)

@@ -59,6 +59,7 @@ compatibility = "mysql"  # The choices are
 [roles.a]
 tables = ["custmers", "orders"]  # Did you mean "customers" # also one of its views
 keys = ["pi"]  # Did you mean "pii"
+querys = {}  # Did you mean "queries"
 
 [roles.a.views]
 orders = "FROM orders"
@@ -68,6 +69,7 @@ drop = "DROP TABLE orders"  # one SELECT
 file = "FROM read_csv('/etc/passwd')"  # not allowed as a source
 path = "FROM '/etc/passwd.csv'"  # passwd
 inner = "FROM duckdb_tables"  # DuckDB's own views
+lost = "FROM ordrs"  # Did you mean "orders"
 twice = "SELECT id, id FROM customers"  # 2 columns named "id"
 asks = "FROM orders WHERE amount = $n"  # Only a query has any
 table = { sql = "SELECT 1" }  # its SQL in quotes
@@ -97,6 +99,12 @@ parameters = { x = { type = "DATE" } }
 [roles.a.queries.f]
 sql = "SELECT $x"
 parameters = { x = { type = "INTEGER", min = 10, max = 9 } }  # above max
+[roles.a.queries.oracle]
+sql = "SELECT pseudonym(lower($x))"  # reverse pseudonyms
+parameters.x.type = "VARCHAR"
+[roles.a.queries.outside]
+sql = "SELECT $x"
+parameters.x = { type = "INTEGER", choices = [1, 9], max = 3 }  # between min and max
 [roles.a.queries.g]  # sql is missing
 [roles.a.queries.h]
 sql = "SELECT 1"
@@ -150,7 +158,7 @@ SHAPES = {
     "nearest": "SELECT id, amount FROM customers ASOF JOIN (SELECT DISTINCT amount FROM orders) ON id >= amount",
     "spread": "SELECT region, quantile_disc(amount, [0.5]) AS q, NULL AS nothing FROM orders GROUP BY ROLLUP (region)",
     "shared": "WITH c AS MATERIALIZED (FROM customers) SELECT a.id FROM c a, c b, unnest([1]) WHERE a.id = b.id + 90",
-    "odd name (1)": 'SELECT id AS rowid, id AS \\"a\'b\\" FROM main.CUSTOMERS; -- done',
+    "odd name (1)": 'SELECT id AS rowid, id AS \\"a\'b\\" FROM duckseal.public.CUSTOMERS; -- done',
 }
 
 
@@ -161,8 +169,25 @@ def test_sql_of_any_shape_that_checks_gives_the_same_on_a_server():
         role, whole = server.connect("a"), duckseal.connect("keys.toml", dataset=at("set"))
         for name, sql in tomllib.loads(views).items():
             as_text = "SELECT r::VARCHAR FROM ({}\n) r ORDER BY 1"
-            expected = whole.execute(as_text.format(sql.replace(";", ""))).fetchall()
+            expected = whole.execute(as_text.format(sql.replace(";", "").replace("duckseal.public.", ""))).fetchall()
             assert role.execute(as_text.format(f'FROM "{name}"')).fetchall() == expected != []
+
+
+def test_a_lost_key_for_pseudonyms_is_not_replaced():
+    owner_with(ROLES).prepare()
+    Path("owner/pseudonym.key").unlink()
+    assert "Restore it from a backup" in refused("owner", "check")
+    Path("owner/pseudonym.made").unlink()
+    ok("owner", "check")
+
+
+def test_a_pseudonym_stays_when_its_column_widens():
+    same = [("1", "1.0::DOUBLE", "1.00"), ("10", "10::FLOAT"), ("1.50", "1.5::DOUBLE"), ("'1.0'",)]
+    same += [("DATE '2026-01-01'", "TIMESTAMP '2026-01-01'"), ("TIMESTAMP '2026-01-01 00:00:00.5'",)]
+    rows = (f"({number}, pseudonym({value}))" for number, values in enumerate(same) for value in values)
+    owner_with(f'[roles.a.views]\nv = "FROM (VALUES {", ".join(rows)}) t(n, p)"')
+    counts = "SELECT count(DISTINCT p) AS p, count(DISTINCT (n, p)) AS pairs FROM v"
+    assert json.loads(ok("owner", "preview", "--role", "a", "--json", "-c", counts)) == [{"p": 6, "pairs": 6}]
 
 
 def test_preview_answers_as_the_server_does():

@@ -27,8 +27,10 @@ top.parameters.since = { type = "date", min = 2025-01-01 }
 top.parameters.n = { type = "int", min = 1, max = 3 }
 echo.sql = "SELECT $text AS text, $rate AS rate, count(*) AS n FROM orders WHERE region = $text"
 echo.parameters = { text = { type = "text" }, rate = { type = "DECIMAL(3,2)" } }
-many.sql = "SELECT range AS n, [{'text': repeat('x', 20) || range}] AS nested FROM range(10000)"
+many.sql = "SELECT range AS n, [{'text': repeat('x', 20) || range}] AS nested FROM range(10000) ORDER BY -n"
 late.sql = "SELECT if(range < 299999, 0, salary::INTEGER) AS n FROM range(300000), customers WHERE id = 7 ORDER BY id"
+moment.sql = "SELECT $instant AS instant, $share AS share"
+moment.parameters = { instant = { type = "TIMESTAMPTZ" }, share = { type = "DOUBLE", min = 0 } }
 endless.sql = "SELECT max(hash(range)) AS n FROM range(1000000000000)"
 """
 COUNTED = f"{ROLES}max_calls = 5\n"
@@ -63,6 +65,7 @@ def test_a_query_is_called_as_a_table_function(runtime):
         assert one(partner, "SELECT count(*) FROM revenue(2025) JOIN revenue(2026) USING (region)") == 1
         assert partner.execute("FROM top(n := 2, since := DATE '2026-01-01')").fetchall() == [(58,), (56,)]
         assert one(partner, "SELECT sum(length(nested[1].text)) FROM many()") == 10000 * 20 + 38890
+        assert [n for (n,) in partner.execute("SELECT n FROM many()")] == list(range(10000))[::-1]
         assert events(server, "call")[0].items() >= {"user": "partner", "query": "revenue", "$year": "2026"}.items()
 
 
@@ -74,6 +77,8 @@ def test_arguments_are_checked_and_stay_values(server):
         ("top('2024-12-31', 1)", "DATE, at least 2025-01-01"),
         ("top('2025-01-01', 4)", "at least 1, at most 3"),
         ("echo('x', 0.123)", r"DECIMAL\(3,2\)"),
+        ("revenue('2025.6')", "INTEGER"),
+        ("moment(now(), 'nan')", "at least 0"),
         ("revenue()", "revenue"),
         ("revenue(year := 2026, region := 'north')", "revenue"),
         ("_duckseal_call('revenue')", "other parameters"),
@@ -84,6 +89,23 @@ def test_arguments_are_checked_and_stay_values(server):
     text = "' OR 1=1; -- $rate \\ é"
     assert partner.execute("FROM echo(%s, 0.1)", [text]).fetchall() == [(text, Decimal("0.10"), 0)]
     assert partner.execute("FROM top(%s, %s)", [datetime.date(2025, 1, 1), 1]).fetchall() == [(59,)]
+
+
+def test_an_argument_has_its_type_in_the_callers_statement(server):
+    partner = server.connect("partner")
+    for call, types in (
+        ("top(n := $2, since := $1)", ["date", "int4"]),
+        ("revenue($1)", ["int4"]),
+        ("echo($1, $2)", ["text", "numeric"]),
+        ("moment($1, $2)", ["timestamptz", "float8"]),
+    ):
+        partner.pgconn.prepare(b"", f"FROM {call}".encode())
+        described = partner.pgconn.describe_prepared(b"")
+        assert [partner.adapters.types[described.param_type(n)].name for n in range(described.nparams)] == types
+    # As pgjdbc sends a date.
+    assert partner.pgconn.exec_params(b"FROM top($1, 1)", [b"2026-01-01 +01"]).get_value(0, 0) == b"58"
+    partner.execute("SET TIME ZONE 'Europe/Berlin'")
+    assert one(partner, "SELECT instant = TIMESTAMPTZ '2026-01-01 09:00Z' FROM moment('2026-01-01 10:00', 1)")
 
 
 def test_a_failure_shows_no_row_and_no_reason_but_the_log_has_it(server):

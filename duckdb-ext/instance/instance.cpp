@@ -26,6 +26,9 @@ class ApiValueSlot final : public ValueSlot {
   cxx::Value value_;
 };
 
+/// An instance starts with threads of DuckDB's choosing, and an enclave's plan has those for one at a time.
+std::mutex start_up_mutex;
+
 }  // namespace
 
 void* RawHandle(cxx::Factory& factory) { return factory.handle<Untyped>(); }
@@ -38,6 +41,10 @@ std::shared_ptr<Seal> SealInstance(cxx::Factory& factory) {
 }
 
 OwnInstance::OwnInstance(const std::string& database, const InstanceLimits& limits, const std::string& spill_folder)
+    : OwnInstance(std::lock_guard(start_up_mutex), database, limits, spill_folder) {}
+
+OwnInstance::OwnInstance(const std::lock_guard<std::mutex>& /*starting*/, const std::string& database,
+                         const InstanceLimits& limits, const std::string& spill_folder)
     // One query's internal error must not shut the instance for everyone.
     : instance_(environment_, cxx::StartupOptions().EnableDatabaseInvalidation(false)) {
   instance_.Attach(":memory:", database, {}, true);

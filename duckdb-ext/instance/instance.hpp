@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "duckdb_cpp.hpp"
@@ -34,6 +35,9 @@ class OwnInstance {
   Seal& State() { return *seal_; }
 
  private:
+  OwnInstance(const std::lock_guard<std::mutex>& starting, const std::string& database, const InstanceLimits& limits,
+              const std::string& spill_folder);
+
   cxx::Environment environment_;
   cxx::Instance instance_;
   std::shared_ptr<Seal> seal_;

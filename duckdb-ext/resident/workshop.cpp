@@ -22,7 +22,7 @@ uint64_t MemoryForLoading(uint64_t readers_memory, size_t threads) {
 Workshop::Workshop(Workplace place, const KeySet& keys, OnProgress on_progress)
     : place_(std::move(place)),
       on_progress_(std::move(on_progress)),
-      instance_("memory", {place_.threads, 0, place_.memory}, place_.spill_folder),
+      instance_("duckseal", {place_.threads, 0, place_.memory}, place_.spill_folder),
       connection_(instance_.Connect()) {
   instance_.State().ring.Add(keys);
   Run(connection_, "PRAGMA disable_checkpoint_on_shutdown");  // What is not finished is thrown away.

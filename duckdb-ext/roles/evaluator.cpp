@@ -2,6 +2,7 @@
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
+#include "roles/names.hpp"
 #include "roles/pseudonym.hpp"
 #include "roles/value_limits.hpp"
 
@@ -14,9 +15,11 @@ constexpr size_t kMostChoicesShown = 20;
 std::string ConditionOf(const Parameter& parameter) {
   const auto constant = [&](const std::string& text) { return SqlString(text) + "::" + parameter.type; };
   std::vector<std::string> conditions = {"value IS NOT NULL"};
-  const bool would_round =
-      EndsWith(parameter.type, "INT") || EndsWith(parameter.type, "INTEGER") || StartsWith(parameter.type, "DECIMAL");
-  if (would_round) conditions.emplace_back("value::VARCHAR::DOUBLE = TRY_CAST($text AS DOUBLE)");
+  if (parameter.IsExactNumber()) conditions.emplace_back("value::VARCHAR::DOUBLE = TRY_CAST($text AS DOUBLE)");
+  // DuckDB takes NaN for the largest number.
+  if (parameter.min && (parameter.type == "FLOAT" || parameter.type == "DOUBLE")) {
+    conditions.emplace_back("NOT isnan(value)");
+  }
   if (parameter.min) conditions.push_back("value >= " + constant(*parameter.min));
   if (parameter.max) conditions.push_back("value <= " + constant(*parameter.max));
   std::vector<std::string> choices;
@@ -48,6 +51,8 @@ cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cx
 std::string Evaluator::Prepare() {
   const Catalog& catalog = derivation_.source->catalog;
   workshop_.Show({derivation_.source, &catalog});
+  Run(workshop_.Connection(), std::string("CREATE SCHEMA ") + kSchema);
+  Run(workshop_.Connection(), std::string("USE ") + kSchema);
   AddPseudonym(workshop_.Connection(), derivation_.pseudonym_key);
   for (const auto& [table, entry] : catalog.tables) {
     Run(workshop_.Connection(), "CREATE VIEW " + SqlName(table) + " AS " + Datasets::TableQuery(catalog, table));

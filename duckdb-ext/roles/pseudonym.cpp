@@ -8,6 +8,14 @@ namespace {
 
 constexpr size_t kPseudonymSize = 16;
 
+/// An append may widen a column. So a number loses the zeros after its point, and a timestamp at midnight its time.
+constexpr const char* kMacro = R"(
+  CREATE MACRO pseudonym(value) AS _pseudonym(CASE
+    WHEN regexp_full_match(typeof(value), 'FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)')
+      THEN regexp_replace(value::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')
+    WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_S|_MS|_NS)?') THEN regexp_replace(value::VARCHAR, ' 00:00:00$', '')
+    ELSE value::VARCHAR END))";
+
 void Execute(cxx::ScalarFunction::ExecInput& input) {
   Hmac hmac(*input.GetUserData<SharedSecret>());
   const cxx::Vector argument = input.GetArg(0);
@@ -32,7 +40,7 @@ void AddPseudonym(cxx::Connection& connection, SharedSecret key) {
   function.SetName("_pseudonym").SetUserData<SharedSecret>(std::move(key)).SetExecCallback(Execute);
   function.GetSignature().AddParameter("text", text).SetReturnType(text);
   connection.Register(function);
-  Run(connection, "CREATE MACRO pseudonym(value) AS _pseudonym(CAST(value AS VARCHAR))");
+  Run(connection, kMacro);
 }
 
 }  // namespace duckseal::roles

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
+
 namespace duckseal::roles {
 
 struct Access {
@@ -31,6 +33,11 @@ struct Parameter {
   std::vector<std::string> choices;
   std::optional<std::string> min;
   std::optional<std::string> max;
+
+  /// Whether a cast to its type rounds a number.
+  bool IsExactNumber() const {
+    return EndsWith(type, "INT") || EndsWith(type, "INTEGER") || StartsWith(type, "DECIMAL");
+  }
 };
 
 /// A view or an approved query, as the owner has checked it against the catalog.

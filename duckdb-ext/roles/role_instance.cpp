@@ -39,13 +39,21 @@ void AskSource(cxx::ReplacementScan::Input& input) {
   input.SetSubquery(query + " WHERE system.main.now() IS NOT NULL");
 }
 
+/// The cast tells a client the type of its statement's parameter, and reads a time in the caller's zone. A number goes
+/// on as it was written, so that the evaluator notices if it would be rounded.
+std::string ArgumentText(const Parameter& parameter) {
+  const std::string cast = "TRY_CAST(" + SqlName(parameter.name) + " AS " + parameter.type + ")";
+  if (!parameter.IsExactNumber()) return "CAST(" + cast + " AS VARCHAR)";
+  return "CASE WHEN " + cast + " IS NOT NULL THEN system.main.concat(" + SqlName(parameter.name) + ") END";
+}
+
 /// A macro gives the query its name and its named parameters.
 std::string MacroFor(const std::string& name, const OwnerSql& query) {
   std::vector<std::string> parameters;
   std::vector<std::string> arguments = {SqlString(name)};
   for (const Parameter& parameter : query.parameters) {
     parameters.push_back(SqlName(parameter.name));
-    arguments.push_back("CAST(" + parameters.back() + " AS VARCHAR)");
+    arguments.push_back(ArgumentText(parameter));
   }
   return std::string("CREATE MACRO ") + kSchema + "." + SqlName(name) + "(" + Join(parameters, ", ") +
          ") AS TABLE FROM system.main." + kCallFunction + "(" + Join(arguments, ", ") + ")";

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from duckseal import durable
+from duckseal.data.names import fold
 from duckseal.errors import DucksealError
 from duckseal.owner.json_files import read_versioned, write_versioned
 from duckseal.owner.policy import Policy
@@ -35,7 +36,7 @@ def count(policy: Policy, call: Call) -> Verdict:
     if limit is None or user is None or user.text("role") != call.role or call.user in policy.shut_out():
         return Verdict.NOT_NOW  # The server has yet to get this policy.
     with durable.locked(policy.folder):
-        counts, key = made(policy.folder), (call.user, call.role, call.query)
+        counts, key = made(policy.folder), (call.user, call.role, fold(call.query))
         if counts[key] >= limit:
             return Verdict.USED_UP
         counts[key] += 1

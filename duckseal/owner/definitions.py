@@ -37,7 +37,8 @@ class Definition:
     def fault(self, problem: str, position: int | None = None) -> SettingError:
         """`position` counts the bytes of the SQL."""
         offset = None if position is None else self.sql.encode()[:position].count(b"\n")
-        return self.table.fault(self.setting, f"{toml_key(self.setting)}: {problem}", offset)
+        sentence = problem if problem.endswith((".", "?", "!")) else f"{problem}."
+        return self.table.fault(self.setting, f"{toml_key(self.setting)}: {sentence}", offset)
 
 
 def _is_single(value: object) -> bool:

@@ -50,9 +50,15 @@ def resolve(engine: "DuckDBPyConnection", parameter: Parameter) -> dict[str, Any
     if "choices" in settings.values:
         resolved["choices"] = [as_text("choices", choice) for choice in settings.values["choices"]]
     resolved |= {bound: as_text(bound, settings.values[bound]) for bound in ("min", "max") if bound in settings.values}
-    is_empty = f"SELECT ?::{kind} > ?::{kind}"
-    if engine.execute(is_empty, [resolved.get("min"), resolved.get("max")]).fetchall() == [(True,)]:
+
+    def is_above(one: str | None, other: str | None) -> bool:
+        return engine.execute(f"SELECT ?::{kind} > ?::{kind}", [one, other]).fetchall() == [(True,)]
+
+    least, most = resolved.get("min"), resolved.get("max")
+    if is_above(least, most):
         settings.refuse("min", "That is above max.")
+    if (least or most) and any(is_above(least, each) or is_above(each, most) for each in resolved.get("choices", ())):
+        settings.refuse("choices", "Not all of them lie between min and max.")
     return resolved
 
 

@@ -177,7 +177,8 @@ class Policy:
         roles, users, compatibility, names, lease = {}, {}, "duckdb", [], Lease()
         for name in listed_roles.values:
             with mistakes.noting():
-                roles[name] = listed_roles.table(name, ("tables", "keys", "views", "queries"))
+                roles[name] = listed_roles.table(name, None)  # An unknown setting hides no other mistake.
+                listed_roles.table(name, ("tables", "keys", "views", "queries"))
         for name in listed_users.values:
             with mistakes.noting():
                 users[name] = _user(listed_users, name, listed_roles.values)

@@ -52,7 +52,7 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
     for path in logs.glob("*.log"):
         for record in audit.read(path, stand_in.audit_key, lambda _: leases.Record()):
             if record["event"] == "call_failed":
-                warn(f"only your audit log would say why {record['query']} failed: {record['error']}")
+                warn(f"{record['query']} failed, for a reason that an analyst is not told: {record['error']}")
 
 
 @contextmanager

@@ -97,7 +97,7 @@ class Health:
 
     def require_views(self) -> None:
         if failures := [f'role "{each.role}": {" ".join(each.problem.split())}' for each in self.views if each.problem]:
-            raise DucksealError(f"The server has the policy, but could not load the views of {'; '.join(failures)}")
+            raise DucksealError(f"The policy is in force, but views did not load for {'; '.join(failures)}")
 
     @property
     def has_lease(self) -> bool:

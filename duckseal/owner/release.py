@@ -3,18 +3,14 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from duckseal import durable
 from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError
-from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing, master_id
+from duckseal.owner import pseudonyms
 from duckseal.owner.grants import derived_of
 from duckseal.owner.policy import Policy
-
-_KEY_SIZE = 32
 
 
 def _as_sent(role: dict[str, Any]) -> dict[str, Any]:
@@ -52,17 +48,6 @@ class Release:
         return json.dumps(self.resolved | added)
 
 
-def _pseudonym_key(folder: Path) -> bytes:
-    """It is made when it is first needed."""
-    path = folder / "pseudonym.key"
-    with durable.locked(folder):
-        if not path.exists():
-            durable.write_file(path, random_key(), 0o600)
-    if len(key := path.read_bytes()) != _KEY_SIZE:
-        raise DucksealError(f"{path} is damaged. Restore it from a backup, or delete it and let all pseudonyms change.")
-    return key
-
-
 def prepare(policy: Policy, catalog: Catalog, digest: str, ring: KeyRing, *, is_latest: bool = True) -> Release:
     """Only what some table, view or query needs is unwrapped and sent, all from the owner's own catalog."""
     resolved = policy.resolve(catalog, is_latest=is_latest)
@@ -80,5 +65,5 @@ def prepare(policy: Policy, catalog: Catalog, digest: str, ring: KeyRing, *, is_
     key_ids = {catalog.key, *map(master_id, needed)}
     if missing := key_ids - ring.available_ids():
         raise DucksealError(f"{policy.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}.")
-    pseudonym_key = _pseudonym_key(policy.folder) if derived else b""
+    pseudonym_key = pseudonyms.key_of(policy.folder) if derived else b""
     return Release(catalog.id, catalog.revision, digest, resolved, ring.export(key_ids), pseudonym_key)

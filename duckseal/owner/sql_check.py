@@ -9,6 +9,7 @@ import duckdb
 
 from duckseal.data.catalog import Catalog
 from duckseal.data.names import fold, is_within
+from duckseal.errors import suggest
 from duckseal.owner import parameters
 from duckseal.owner.definitions import Definition
 from duckseal.quoting import sql_name
@@ -62,7 +63,8 @@ class Checker:
     def __init__(self, catalog: Catalog) -> None:
         self._tables = catalog.tables
         self._engine = engine = duckdb.connect(config=_SETTINGS)
-        engine.execute("SET TimeZone = 'UTC'")
+        engine.execute("SET TimeZone = 'UTC'; ATTACH ':memory:' AS duckseal; CREATE SCHEMA duckseal.public")
+        engine.execute("USE duckseal.public; DETACH memory")  # The names that an evaluator has.
         for name, table in catalog.tables.items():
             columns = ", ".join(f"{sql_name(column)} {kind}" for column, kind in table.schema.types.items())
             engine.execute(f"CREATE TABLE {sql_name(name)} ({columns})")
@@ -79,7 +81,12 @@ class Checker:
         if parsed["error"] and parsed["error_type"] == "parser":
             raise definition.fault(f"{parsed['error_message']}.", int(parsed.get("position", 0)))
         if parsed["error"] or len(parsed["statements"]) != 1 or any(_nodes(parsed, "SHOW_REF")):
-            raise definition.fault("it takes one SELECT. A PIVOT has to list its values with IN.")
+            advice = " A PIVOT has to list its values with IN." if "pivot" in definition.sql.lower() else ""
+            raise definition.fault(f"it takes one SELECT, and nothing else.{advice}")
+        for call in _nodes(parsed, "FUNCTION"):
+            if fold(call["function_name"]) == "pseudonym" and any(_nodes(call, "VALUE_PARAMETER")):
+                problem = "pseudonym() of a parameter would let callers reverse pseudonyms. Have them pass one instead."
+                raise definition.fault(problem, call["query_location"])
         for source in _nodes(parsed, "TABLE_FUNCTION"):
             if fold(name := source["function"]["function_name"]) not in _TABLE_FUNCTIONS:
                 allowed = f"Only the dataset's tables are, and {', '.join(_TABLE_FUNCTIONS)}."
@@ -106,7 +113,10 @@ class Checker:
         plan = self._ask(f"json_serialize_plan(?, optimize := {is_pruned})", filled.sql)
         if plan["error"]:
             position = filled.original_position(int(plan["position"])) if "position" in plan else None
-            raise definition.fault(" ".join(plan["error_message"].split()), position)
+            problem = " ".join(plan["error_message"].split())
+            if (plan.get("error_subtype"), plan.get("type")) == ("MISSING_ENTRY", "Table"):
+                problem = f'the dataset has no table "{plan["name"]}". {suggest(plan["name"], self._tables)}'
+            raise definition.fault(problem, position)
         scans = [scan for scan in _nodes(plan, "LOGICAL_GET") if scan["qname"]["path"][-1] not in _TABLE_FUNCTIONS]
         if not all(scan["qname"]["path"][-1] == "seq_scan" for scan in scans):
             raise definition.fault("it reads one of DuckDB's own views. Only the dataset's tables are allowed.")

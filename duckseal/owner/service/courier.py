@@ -67,7 +67,9 @@ class Courier:
         failures = self.outcome.failures if self.outcome else 0
         try:
             with protocol.call(self._server, self._owner.folder, lasting=True) as self._line:
-                problem, failures = self.deliver(self._line), 0
+                problem = self.deliver(self._line)
+                self._line.status().require_health().require_views()
+                failures = 0
         except (DucksealError, OSError) as error:
             problem, failures = str(error), failures + 1
         self.outcome = Outcome(wanted, problem, failures, time.monotonic())
@@ -87,12 +89,10 @@ class Courier:
             issued, number = self._source.issue(digest, instance, self._address)
             answer = self._owner.send_over(line, issued, instance, number)
             verb = "unlocked" if health.state == "locked" else "updated"
-            health = answer.require_health()
             say(
                 f"{self._address}: {verb} {self._server} with dataset revision {revision} and policy revision {number}."
             )
             for warning in answer.warnings:
                 say(f"{self._address}: the server has done it, but {warning}.")
-        health.require_views()
         latest = self._source.wanted.latest.revision
         return f"Its host has revision {revision} of the dataset, and yours is {latest}." if revision < latest else None

@@ -19,7 +19,7 @@ from duckseal.owner.times import utc
 
 _TICK_SECONDS = 0.1
 _OWN_FILES = "your policy, keys and dataset"
-_NAMES = "a name in your policy"
+_NAMES = "a part of your policy"
 _USERS = "a user in your policy"
 _OWN_FOLDER = "your owner's folder"
 

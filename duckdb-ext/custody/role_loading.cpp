@@ -1,0 +1,95 @@
+// How the custodian brings each role's instance to its latest grant.
+
+#include <algorithm>
+
+#include "custody/custodian.hpp"
+
+namespace duckseal::custody {
+namespace {
+
+/// The plan has threads for this many instances beside the roles' own.
+constexpr size_t kMostRetired = 1;
+
+}  // namespace
+
+std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  if (roles_.count(name) == 0) return std::nullopt;
+  Role role = roles_.at(name);
+  role.instance.reset();
+  return role;
+}
+
+/// A later unlock may have changed the role again. If that only added to it, the work goes on, so that frequent appends
+/// do not keep views from ever being loaded. The caller holds `mutex_`.
+bool Custodian::MayServe(const std::string& name, const Role& wanted) const {
+  const auto role = roles_.find(name);
+  return role != roles_.end() && role->second.lineage == wanted.lineage && role->second.served_number <= wanted.number;
+}
+
+/// A role gets a grant whole: its tables wait for its views, so that a transaction reads one revision of both.
+void Custodian::Refresh(const std::string& name) {
+  const std::optional<Role> wanted = LatestOf(name);
+  if (!wanted) return;
+  if (const auto views = views_.Find(name, *wanted->grant)) return Load(name, *wanted, *views);
+  views_.Start(name, [this, name] { LoadWithViews(name); });
+  std::unique_lock lock(mutex_);
+  const auto instance = MayServe(name, *wanted) ? roles_.at(name).instance : nullptr;
+  lock.unlock();
+  residence_.Serve(name, instance);
+}
+
+void Custodian::LoadWithViews(const std::string& name) {
+  const std::optional<Role> wanted = LatestOf(name);
+  if (!wanted || wanted->served_number == wanted->number) return;
+  const auto is_allowed = [&] {
+    const std::lock_guard lock(mutex_);
+    return MayServe(name, *wanted);
+  };
+  Load(name, *wanted, views_.Load(name, *wanted->grant, is_allowed));
+}
+
+/// A load balancer is kept away until every role has had its first chance to load.
+void Custodian::NoteReadiness() {
+  const auto serves = [](const auto& role) { return role.second.instance != nullptr; };
+  const auto awaits_views = [&](const auto& role) { return !serves(role) && views_.IsLoading(role.first); };
+  const std::lock_guard lock(mutex_);
+  is_ready_ = std::any_of(roles_.begin(), roles_.end(), serves) &&
+              (is_ready_ || std::none_of(roles_.begin(), roles_.end(), awaits_views));
+}
+
+/// Moves the role's instance on to the grant, or builds one. Its errors follow the role's name.
+void Custodian::Load(const std::string& name, const Role& wanted, const roles::ViewStores& views) {
+  const std::lock_guard one_at_a_time(load_mutex_);
+  std::unique_lock lock(mutex_);
+  if (!MayServe(name, wanted)) return;
+  std::shared_ptr<roles::RoleInstance> instance = roles_.at(name).instance;
+  const auto is_gone = [](const auto& retired) { return retired.expired(); };
+  retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
+  const bool has_threads = retired_.size() <= kMostRetired;
+  lock.unlock();
+
+  try {
+    if (instance) {
+      instance->Advance(*wanted.grant, views);
+    } else if (has_threads) {
+      instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, *wanted.grant, views);
+    } else {
+      throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
+    }
+  } catch (const std::exception& error) {
+    throw Error(std::string(instance ? "stays at its earlier revision: " : "is unavailable: ") + error.what());
+  }
+  residence_.Serve(name, instance);
+  views_.ClearProblem(name);
+  lock.lock();
+  if (MayServe(name, wanted)) {
+    Role& role = roles_.at(name);
+    role.instance = instance;
+    role.served_number = wanted.number;
+    role.served_revision = wanted.grant->own.catalog.revision;
+  }
+  lock.unlock();  // Before `instance` goes, which may be the last copy.
+}
+
+}  // namespace duckseal::custody
