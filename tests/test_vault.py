@@ -186,3 +186,12 @@ def test_vault_cacert(tmp_path):
             ok("encrypt", "t.parquet", "set", *WITH_KEY, env=os.environ | {"VAULT_CACERT": "vault-ca.pem"})
         finally:
             server.kill()
+
+
+def test_a_view_reads_a_column_whose_key_is_in_vault(vault):
+    ok("encrypt", "people", "set", *WITH_KEY, "--column-key", "pii=email")
+    ok("owner", "init", "--dataset", "set", "--keys", "vault.toml")
+    with Path("owner/policy.toml").open("a") as policy:
+        policy.write('[roles.masked.views]\npeople = "SELECT pseudonym(email) AS email FROM people"\n')
+    counted = ok("owner", "preview", "--role", "masked", "--json", "-c", "SELECT count(email) AS n FROM people")
+    assert json.loads(counted) == [{"n": 300 - people(300)["email"].null_count}]
