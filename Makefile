@@ -41,6 +41,7 @@ demo-server: all
 
 with-spark: all
 	@scripts/system_packages.sh default-jdk-headless libpostgresql-jdbc-java
+	@$(BIN)/pip install --quiet wheel  # pyspark comes as source, and this install does not isolate its build.
 	@$(INSTALL) '.[dev,spark]'
 
 demo-fleet: with-spark
