@@ -13,7 +13,10 @@ from storing import store
 from support import ok, refused
 
 import duckseal
+from duckseal.data import catalog
 from duckseal.errors import DucksealError
+from duckseal.keys.ring import KeyRing
+from duckseal.owner.policy import Policy
 
 
 @pytest.fixture(autouse=True)
@@ -207,3 +210,19 @@ def test_preview_answers_as_the_server_does():
     assert "secret-0" in preview("partner", "FROM failing()", refused)
     assert 'Did you mean "north"' in preview("nort", "SELECT 1", refused)
     assert (Path("owner/state.json").read_text(), Path("owner/calls.json").exists()) == (state, False)
+
+
+def test_a_mistake_is_told_even_if_the_file_has_since_been_spoilt():
+    owner_with('[roles.a]\ntables = ["custmers"]')
+    policy = Policy.load(Path("owner"))
+    Path("owner/policy.toml").write_bytes("# süd".encode("latin-1"))
+    with pytest.raises(DucksealError, match='Did you mean "customers"'):
+        policy.resolve(catalog.load(policy.dataset, KeyRing(policy.keys))[0])
+
+
+def test_unlock_refuses_a_policy_that_does_not_check():
+    with deploy_with(ROLES).running() as server:
+        server.edit_policy("region = 'north'", "area = 'north'")
+        assert re.search(r'line \d+.*"area" not found', refused(*server.as_owner("unlock")))
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("north")

@@ -63,7 +63,9 @@ class Mistakes:
     def raise_any(self) -> None:
         if not self._found:
             return
-        text, name = read_text(self._file), str(self._file)
+        text, name = "", str(self._file)
+        with suppress(OSError, UnicodeDecodeError):  # The service goes on with a policy whose file has been spoilt.
+            text = read_text(self._file)
         placed = sorted((line_of(text, mistake) or 0, str(mistake)) for mistake in self._found)
         messages = [message.replace(name, f"{name}, line {line}", 1) if line else message for line, message in placed]
         raise DucksealError("\n".join(messages))
