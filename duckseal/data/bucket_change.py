@@ -21,15 +21,22 @@ from duckseal.storage.locations import Location
 from duckseal.storage.store import BucketStore, Versioned
 
 
+def _new_journal_name() -> PurePosixPath:
+    return PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
+
+
 class BucketChange(Change):
     def __init__(
         self, folder: BucketPath, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None
     ) -> None:
         super().__init__(folder, ring, staging, new_key, pinned)
         self._place, self._bucket = folder, BucketStore(folder)
-        self._journal = PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
+        self._journal = _new_journal_name()
         if not self.catalog.tables and self.catalog.revision == 0 and new_key is not None:
             self.catalog.key = new_key  # The first command failed, and its choice binds nobody.
+
+    def _put(self, name: PurePosixPath, content: bytes) -> None:
+        self._place.bucket.put((self._place / name).key, content)
 
     def _is_refused(self, name: PurePosixPath, replaces: Versioned | None) -> bool:
         with ignoring(Cause.CHANGED):
@@ -39,7 +46,7 @@ class BucketChange(Change):
 
     def _keeps_conditions(self) -> bool:
         probe = self._journal.with_suffix(journals.PROBE_SUFFIX)
-        self._place.bucket.put((self._place / probe).key, b"first")
+        self._put(probe, b"first")
         try:
             other = Versioned(b"", Object("", 0, f'"{"0" * 32}"', "1"))
             return self._is_refused(probe, None) and self._is_refused(probe, other)
@@ -64,8 +71,8 @@ class BucketChange(Change):
     @contextmanager
     def rewriting(self, paths: Set[PurePosixPath]) -> Iterator[None]:
         """An upload may bring back a file that another writer has just deleted, so these have a journal too."""
-        journal = PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
-        self._place.bucket.put((self._place / journal).key, Journal(self.catalog.revision, frozenset(paths)).to_bytes())
+        journal = _new_journal_name()
+        self._put(journal, Journal(self.catalog.revision, frozenset(paths)).to_bytes())
         try:
             yield
         except DucksealError:
@@ -141,7 +148,7 @@ class BucketChange(Change):
         own_files = frozenset(arriving.values())
         journal = Journal(self.catalog.revision - 1, own_files | leaving)
         if journal.paths:
-            self._place.bucket.put((self._place / self._journal).key, journal.to_bytes())
+            self._put(self._journal, journal.to_bytes())
         try:
             self._bucket.receive_all(arriving)
         except BaseException:

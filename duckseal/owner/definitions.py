@@ -34,9 +34,9 @@ class Definition:
     def sql(self) -> str:
         return self.table.text(self.setting)
 
-    def fault(self, problem: str, position: int | None = None) -> SettingError:
-        """`position` counts the bytes of the SQL."""
-        offset = None if position is None else self.sql.encode()[:position].count(b"\n")
+    def fault(self, problem: str, position: int | None = None, within: str | None = None) -> SettingError:
+        """`position` counts the bytes of the SQL, or of `within`, which has the same lines."""
+        offset = None if position is None else (within or self.sql).encode()[:position].count(b"\n")
         sentence = problem if problem.endswith((".", "?", "!")) else f"{problem}."
         return self.table.fault(self.setting, f"{toml_key(self.setting)}: {sentence}", offset)
 

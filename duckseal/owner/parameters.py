@@ -1,13 +1,12 @@
 """Checks the types and limits of an approved query's parameters, and writes their values as DuckDB does."""
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import duckdb
 
 from duckseal.owner.definitions import Parameter
 from duckseal.quoting import sql_string, toml_value
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 # The types, each with a value that stands in for a parameter that has no limits.
 _SAMPLES = {
@@ -24,9 +23,7 @@ def _sample_of(kind: str) -> str | None:
     return next((sample for pattern, sample in _SAMPLES.items() if re.fullmatch(pattern, kind)), None)
 
 
-def _type_of(engine: "DuckDBPyConnection", parameter: Parameter) -> str:
-    import duckdb
-
+def _type_of(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> str:
     try:
         kind = str(engine.dtype(parameter.settings.text("type")))
     except duckdb.Error:
@@ -34,7 +31,7 @@ def _type_of(engine: "DuckDBPyConnection", parameter: Parameter) -> str:
     return kind if _sample_of(kind) else parameter.settings.refuse("type", _TYPES)
 
 
-def resolve(engine: "DuckDBPyConnection", parameter: Parameter) -> dict[str, Any]:
+def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> dict[str, Any]:
     """As the server takes it."""
     settings, kind = parameter.settings, _type_of(engine, parameter)
 

@@ -58,7 +58,7 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
 @contextmanager
 def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
     prepared, address = _release_for(policy, role), f"127.0.0.1:{child.free_port()}"
-    dataset = policy.dataset.resolve() if isinstance(policy.dataset, Path) else policy.dataset
+    dataset = policy.dataset.resolve()
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         Owner.create(folder / "owner", dataset, policy.keys)

@@ -12,9 +12,8 @@ from duckseal.data.names import fold, is_within
 from duckseal.errors import suggest
 from duckseal.owner import parameters
 from duckseal.owner.definitions import Definition
+from duckseal.owner.json_files import Json
 from duckseal.quoting import sql_name
-
-Json = dict[str, Any]
 
 # None of these reads a file, or runs text as SQL.
 _TABLE_FUNCTIONS = ("generate_series", "json_each", "json_tree", "range", "unnest")
@@ -36,27 +35,28 @@ def _nodes(tree: Any, kind: str) -> Iterator[Json]:
 
 def _without_semicolon(sql: str) -> str:
     """The server puts it in parentheses."""
-    encoded = sql.encode()
-    ends = [at for at, _ in duckdb.tokenize(sql) if encoded[at : at + 1] == b";"]
-    return (
-        b"".join(b" " if at in ends else encoded[at : at + 1] for at in range(len(encoded))).decode() if ends else sql
-    )
+    encoded = bytearray(sql.encode())
+    for at, _ in duckdb.tokenize(sql):
+        if encoded[at : at + 1] == b";":
+            encoded[at] = ord(" ")
+    return encoded.decode()
 
 
-class _Filled:
-    """SQL with a constant in place of each parameter."""
-
-    def __init__(self, sql: str, uses: list[Json], constants: dict[str, str]) -> None:
-        self._original = filled = sql.encode()
-        for use in sorted(uses, key=lambda use: -use["query_location"]):
-            start, end = use["query_location"], use["query_location"] + use["query_location_length"]
-            filled = filled[:start] + f" {constants[fold(use['identifier'])]} ".encode() + filled[end:]
-        self.sql = filled.decode()
-
-    def original_position(self, position: int) -> int:
-        """The start of the same line."""
-        line = self.sql.encode()[:position].count(b"\n")
-        return sum(len(text) + 1 for text in self._original.split(b"\n")[:line])
+def _filled(definition: Definition, sql: str, tree: Json, declared: list[Json]) -> str:
+    """With a constant in place of each parameter."""
+    constants = {fold(parameter["name"]): parameters.stand_in(parameter) for parameter in declared}
+    uses = list(_nodes(tree, "VALUE_PARAMETER"))
+    for use in uses:
+        if fold(use["identifier"]) not in constants:
+            advice = "Only a query has any." if definition.is_view else "Write $NAME, and list it in parameters."
+            raise definition.fault(f"there is no parameter ${use['identifier']}. {advice}", use["query_location"])
+    if unused := constants.keys() - {fold(use["identifier"]) for use in uses}:
+        raise definition.fault(f"it does not use ${min(unused)}. Use it, or take it out of parameters.")
+    filled = bytearray(sql.encode())
+    for use in sorted(uses, key=lambda use: -use["query_location"]):
+        start = use["query_location"]
+        filled[start : start + use["query_location_length"]] = f" {constants[fold(use['identifier'])]} ".encode()
+    return filled.decode()
 
 
 class Checker:
@@ -98,25 +98,14 @@ class Checker:
         if fold(query.name).startswith("pg_") or self._engine.execute(taken, [query.name]).fetchall():
             raise query.fault(f'DuckDB or PostgreSQL has a function named "{query.name}". Rename the query.')
 
-    def _fill(self, definition: Definition, sql: str, tree: Json, declared: list[Json]) -> _Filled:
-        constants = {fold(parameter["name"]): parameters.stand_in(parameter) for parameter in declared}
-        uses = list(_nodes(tree, "VALUE_PARAMETER"))
-        for use in uses:
-            if fold(use["identifier"]) not in constants:
-                advice = "Only a query has any." if definition.is_view else "Write $NAME, and list it in parameters."
-                raise definition.fault(f"there is no parameter ${use['identifier']}. {advice}", use["query_location"])
-        if unused := constants.keys() - {fold(use["identifier"]) for use in uses}:
-            raise definition.fault(f"it does not use ${min(unused)}. Use it, or take it out of parameters.")
-        return _Filled(sql, uses, constants)
-
-    def _scans(self, definition: Definition, filled: _Filled, *, is_pruned: bool) -> list[Json]:
-        plan = self._ask(f"json_serialize_plan(?, optimize := {is_pruned})", filled.sql)
+    def _scans(self, definition: Definition, filled: str, *, is_pruned: bool) -> list[Json]:
+        plan = self._ask(f"json_serialize_plan(?, optimize := {is_pruned})", filled)
         if plan["error"]:
-            position = filled.original_position(int(plan["position"])) if "position" in plan else None
+            position = int(plan["position"]) if "position" in plan else None
             problem = " ".join(plan["error_message"].split())
             if (plan.get("error_subtype"), plan.get("type")) == ("MISSING_ENTRY", "Table"):
                 problem = f'the dataset has no table "{plan["name"]}". {suggest(plan["name"], self._tables)}'
-            raise definition.fault(problem, position)
+            raise definition.fault(problem, position, filled)
         scans = [scan for scan in _nodes(plan, "LOGICAL_GET") if scan["qname"]["path"][-1] not in _TABLE_FUNCTIONS]
         if not all(scan["qname"]["path"][-1] == "seq_scan" for scan in scans):
             raise definition.fault("it reads one of DuckDB's own views. Only the dataset's tables are allowed.")
@@ -129,8 +118,8 @@ class Checker:
         keyed = self._tables[scan["function_data"]["table"]].column_keys
         return {key for path, key in keyed.items() if any(is_within(path, column) for column in columns)}
 
-    def _columns(self, definition: Definition, filled: _Filled) -> list[list[str]]:
-        described = self._engine.execute(f"DESCRIBE {filled.sql}").fetchall()
+    def _columns(self, definition: Definition, filled: str) -> list[list[str]]:
+        described = self._engine.execute(f"DESCRIBE {filled}").fetchall()
         for name, count in Counter(fold(name) for name, *_ in described).items():
             if count > 1:
                 raise definition.fault(f'it gives {count} columns named "{name}". Rename them with AS.')
@@ -148,7 +137,7 @@ class Checker:
     def _resolve(self, definition: Definition) -> Json:
         declared = [parameters.resolve(self._engine, parameter) for parameter in definition.parameters]
         tree, sql = self._parse(definition), _without_semicolon(definition.sql)
-        filled = self._fill(definition, sql, tree, declared)
+        filled = _filled(definition, sql, tree, declared)
         named, read = (self._scans(definition, filled, is_pruned=is_pruned) for is_pruned in (False, True))
         resolved = {
             "sql": sql,

@@ -15,12 +15,11 @@ from duckseal.keys.ring import KeyRing
 from duckseal.owner import policy as policies
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
+from duckseal.owner.json_files import Json
 from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
 from duckseal.quoting import toml_key
 from duckseal.tables import counted
-
-Json = dict[str, Any]
 
 
 def _listed(label: str, items: list[str]) -> str:
