@@ -22,6 +22,13 @@ struct RunningQuery {
   int64_t microseconds = 0;
 };
 
+/// A table or view that a role has, and cannot read. The rest of the role goes on.
+struct Fault {
+  std::string role;
+  std::string name;
+  std::string problem;
+};
+
 struct Health {
   /// "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
   const char* state = "locked";
@@ -36,6 +43,7 @@ struct Health {
   std::optional<Lease::Terms> lease;
   std::optional<audit::Head> audit;
   std::vector<ViewsStatus> views;
+  std::vector<Fault> faults;
   /// The earliest revision of the dataset that a role reads.
   std::optional<uint64_t> reached;
 };

@@ -88,6 +88,10 @@ nlohmann::json Describe(const ViewsStatus& status) {
           {"done", status.done}, {"bytes", status.bytes},           {"problem", status.problem}};
 }
 
+nlohmann::json Describe(const Fault& fault) {
+  return {{"role", fault.role}, {"name", fault.name}, {"problem", fault.problem}};
+}
+
 nlohmann::json Describe(const Permits::Request& call) {
   return {{"id", call.id}, {"user", call.user.name}, {"role", call.user.role}, {"query", call.query}};
 }
@@ -126,6 +130,7 @@ std::string OwnerAnswer::Body() const {
                                   {"queries", DescribeAll(queries)},
                                   // Beside the health, in which an earlier client takes no new field.
                                   {"views", DescribeAll(health.views)},
+                                  {"faults", DescribeAll(health.faults)},
                                   {"reached", health.reached ? nlohmann::json(*health.reached) : nullptr},
                                   {"calls", DescribeAll(calls)},
                                   {"challenge", challenge},

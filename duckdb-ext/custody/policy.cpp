@@ -76,7 +76,7 @@ bool Policy::CountsCalls() const {
 
 Policy Policy::Parse(Bytes json) try {
   Json values = Json::parse(json);
-  RequireOnly(values, {"revision", "catalog_digest", "compatibility", "resident", "roles", "users"});
+  RequireOnly(values, {"revision", "catalog_digest", "compatibility", "resident", "roles", "users", "awaits_files"});
   Policy policy;
   policy.revision = values.at("revision");
   policy.catalog_digest = values.at("catalog_digest");
@@ -93,6 +93,8 @@ Policy Policy::Parse(Bytes json) try {
     policy.users[certificate] = {user.at("name"), user.at("role")};
   }
   if (policy.catalog_digest.empty()) throw Error("the catalog's digest is missing");
+  policy.awaits_files = values.value("awaits_files", true);
+  values.erase("awaits_files");
   values.erase("catalog_digest");
   policy.digest = Sha256(values.dump());
   return policy;

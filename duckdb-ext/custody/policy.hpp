@@ -28,6 +28,8 @@ struct Policy {
   Users users;
   std::set<std::string> resident;
   Compatibility compatibility = Compatibility::kDuckDb;
+  /// Whether a role that is being served stays at its earlier revision while the host lacks some new file.
+  bool awaits_files = true;
 
   bool CountsCalls() const;
 

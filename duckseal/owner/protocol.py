@@ -58,6 +58,15 @@ class Views:
 
 
 @dataclass(frozen=True)
+class Fault:
+    """A table or view that a role has, and cannot read."""
+
+    role: str
+    name: str
+    problem: str
+
+
+@dataclass(frozen=True)
 class Call:
     """Of an approved query, which waits for a permit."""
 
@@ -88,6 +97,7 @@ class Health:
     audit_records: int | None = None
     audit_hash: str | None = None
     views: tuple[Views, ...] = ()
+    faults: tuple[Fault, ...] = ()
     # The earliest revision of the dataset that a role reads.
     reached: int | None = None
 
@@ -142,11 +152,14 @@ def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
 def _parse(details: bytes) -> Answer:
     parsed = json.loads(details)
     views = tuple(Views(**each) for each in parsed.get("views", ()))
+    faults = tuple(Fault(**each) for each in parsed.get("faults", ()))
     return Answer(
         parsed["version"],
         parsed["warnings"],
         [ResidentTable(**each) for each in parsed["resident"]],
-        Health(**parsed["health"], views=views, reached=parsed.get("reached")) if "health" in parsed else None,
+        Health(**parsed["health"], views=views, faults=faults, reached=parsed.get("reached"))
+        if "health" in parsed
+        else None,
         [Query(**each) for each in parsed.get("queries", ())],
         parsed.get("challenge", ""),
         parsed.get("stored_catalog", ""),
