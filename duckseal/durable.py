@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from duckseal.errors import DucksealError
@@ -101,6 +101,22 @@ def locked(folder: Path, busy: str | None = None, *, shared: bool = False) -> It
         os.close(descriptor)
 
 
+@contextmanager
+def locked_within(folder: Path, seconds: float) -> Iterator[None]:
+    """Fails if another process keeps the folder for that long."""
+    deadline = time.monotonic() + seconds
+    with ExitStack() as stack:
+        while True:
+            try:
+                stack.enter_context(locked(folder, f"Another command is changing {folder}. Let it end, and try again."))
+                break
+            except DucksealError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.005)
+        yield
+
+
 def require_space(folder: Path, needed: int, purpose: str) -> None:
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
     free = shutil.disk_usage(existing).free
@@ -113,6 +129,10 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal"
+
+
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "duckseal"
 
 
 def own_spill_folder() -> Path:

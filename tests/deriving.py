@@ -10,6 +10,7 @@ from storing import store
 from support import KEYS, write_keys
 
 from duckseal.owner.folder import Owner
+from duckseal.owner.unlocking import require_no_problem
 
 NORTH = "SELECT id, region, pseudonym(email) AS email FROM customers WHERE region = 'north'"
 REVENUE = (
@@ -79,4 +80,6 @@ def owner_with(roles):
 
 def unlock(server):
     owner = Owner(server.owner)
-    owner.await_views(owner.unlock(server.address, server.trust)[0].instance)
+    unlocked = owner.unlock(server.address, server.trust)
+    owner.await_views(unlocked.server.instance)
+    require_no_problem(unlocked.problems)

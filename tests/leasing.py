@@ -6,6 +6,7 @@ import socket
 import subprocess
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import psycopg
 from support import DUCKSEAL, ok, wait_until
@@ -79,6 +80,19 @@ def set_lease(deployment, **terms):
 
 def as_owner(deployment, *arguments, command=ok):
     return command("owner", *arguments, "--folder", deployment.owner)
+
+
+def on_another_machine():
+    """The environment of a command that shares no memory with the others."""
+    return os.environ | {"XDG_STATE_HOME": str(Path("another machine").absolute())}
+
+
+def is_cut_off(connection):
+    try:
+        connection.execute("SELECT 1")
+    except psycopg.OperationalError:
+        return True
+    return False
 
 
 def kill(deployment):

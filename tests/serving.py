@@ -20,6 +20,7 @@ from duckseal.client.trust import TCB_STATUSES, Trust
 from duckseal.data.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
+from duckseal.owner.unlocking import require_no_problem
 from duckseal.storage.locations import as_written_in
 
 MRENCLAVE = "ab" * 32
@@ -127,10 +128,10 @@ class Deployment:
         return ["owner", action, self.address, "--folder", self.owner, *self.options]
 
     def unlock(self):
-        Owner(self.owner).unlock(self.address, self.trust)
+        require_no_problem(Owner(self.owner).unlock(self.address, self.trust).problems)
 
     def lock(self):
-        Owner(self.owner).lock(self.address, self.trust)
+        assert Owner(self.owner).lock(self.address, self.trust)[1], "the wipe was not confirmed"
 
     def audit_log(self):
         (log,) = (self.home / "audit").glob("*.log")

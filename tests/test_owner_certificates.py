@@ -84,7 +84,7 @@ def test_a_server_takes_no_certificate_for_another_key(fresh):
     kill(fresh)
     fresh.await_line("listening on")
     certificate = ServersCa(fresh.owner).certify(first, ["127.0.0.1"], 300)
-    with protocol.call(endpoint.look_at(fresh.address), fresh.owner, lasting=True) as line:
+    with protocol.call(endpoint.look_at(fresh.address), fresh.owner) as line:
         challenge = line.watch().challenge
         with pytest.raises(protocol.Refused, match="for another instance"):
             line.renew(challenge, 300, 10, certificate)

@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import psycopg
 import pyarrow as pa
 import pytest
 from deriving import ROLES, deploy_with, owner_with, store_dataset, unlock
@@ -16,6 +17,7 @@ import duckseal
 from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
+from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
 
 
@@ -216,15 +218,15 @@ def test_preview_answers_as_the_server_does():
 
 def test_a_mistake_is_told_even_if_the_file_has_since_been_spoilt():
     owner_with('[roles.a]\ntables = ["custmers"]')
-    policy = Policy.load(Path("owner"))
+    policy, mistakes = Policy.load(Path("owner")), Mistakes(Path("owner/policy.toml"))
     Path("owner/policy.toml").write_bytes("# süd".encode("latin-1"))
-    with pytest.raises(DucksealError, match='Did you mean "customers"'):
-        policy.resolve(catalog.load(policy.dataset, KeyRing(policy.keys))[0])
+    policy.resolve(catalog.load(policy.dataset, KeyRing(policy.keys))[0], mistakes)
+    assert 'Did you mean "customers"' in mistakes.messages()[0]
 
 
-def test_unlock_refuses_a_policy_that_does_not_check():
+def test_unlock_fails_and_leaves_out_a_view_that_does_not_check():
     with deploy_with(ROLES).running() as server:
         server.edit_policy("region = 'north'", "area = 'north'")
         assert re.search(r'line \d+.*"area" not found', refused(*server.as_owner("unlock")))
-        with pytest.raises(DucksealError, match="the server is locked"):
-            server.connect("north")
+        with pytest.raises(psycopg.errors.UndefinedTable):
+            server.connect("north").execute("FROM customers")

@@ -6,6 +6,7 @@ import re
 import tomllib
 from decimal import Decimal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
@@ -18,6 +19,7 @@ from duckseal.data import catalog
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
+from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
 
 POLICY = Path("owner/policy.toml")
@@ -78,7 +80,8 @@ def test_a_first_policy_without_a_dataset_grants_nothing():
 )
 def test_a_star_leaves_out_the_tables_beneath_views_and_queries(tables, added, expected):
     policy = Policy.load(owner_with(f"[roles.a]\ntables = [{tables}]\n{added}").folder)
-    resolved = policy.resolve(catalog.load(policy.dataset, KeyRing(policy.keys))[0], is_latest=False)
+    latest = catalog.load(policy.dataset, KeyRing(policy.keys))[0]
+    resolved = policy.resolve(latest, Mistakes(Path("owner/policy.toml")))
     assert resolved["roles"]["a"]["tables"] == expected
 
 
@@ -145,7 +148,8 @@ def test_a_wildcard_takes_a_later_column_without_a_key_until_it_gets_one():
 
 def test_a_lost_memory_approves_no_column():
     owner = owner_with(views(v="FROM customers"))
-    owner.ledger.before_unlock(owner.prepare(), "instance", "127.0.0.1:1", is_leased=False)
+    empty_server = SimpleNamespace(policy=0, policy_hash="", max_roles=3)
+    owner.ledger.before_unlock(owner.prepare(), "instance", "127.0.0.1:1", empty_server, is_leased=False)
     Path("owner/columns.json").unlink()
     with pytest.raises(DucksealError, match="List the columns"):
         granted()

@@ -1,6 +1,8 @@
 """An instance goes on only while the owner answers its challenges."""
 
 import datetime
+import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,9 +12,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from leasing import Relay, Service, as_owner, connect, connect_once_ready, set_lease
+from leasing import Relay, Service, as_owner, connect, connect_once_ready, on_another_machine, set_lease
+from places import copy_dataset, on_disk
 from serving import deploy, unsanitized
-from support import one, refused, run, wait_until
+from support import ok, one, refused, wait_until
 
 from duckseal.client import endpoint
 from duckseal.errors import DucksealError
@@ -32,7 +35,7 @@ def answers_until_refused(connection, most):
 
 
 def owners_line(server):
-    return protocol.call(endpoint.look_at(server.address), server.owner, lasting=True)
+    return protocol.call(endpoint.look_at(server.address), server.owner)
 
 
 def test_a_cut_off_instance_locks_itself_in_time_and_is_unlocked_when_the_owner_is_back(tmp_path, runtime):
@@ -103,8 +106,6 @@ def test_a_challenge_is_good_once_and_a_held_back_answer_gains_nothing(fresh):
         older, _ = line.watch().challenge, line.watch()
         with pytest.raises(protocol.Refused, match="not the latest challenge"):
             line.renew(older, 300, 10, b"")
-    # An unlock by hand does not lift the limit.
-    assert "locks itself in" in run(*fresh.as_owner("unlock")).stderr
     assert answers_until_refused(ana, 10) == 3
 
 
@@ -124,14 +125,45 @@ def test_an_instance_unlocked_by_hand_gets_a_lease_and_keeps_its_sessions(fresh)
         assert Owner(fresh.owner).health(fresh.address, fresh.trust).has_lease
 
 
-def test_an_instance_that_cannot_be_given_the_policy_is_not_renewed(fresh):
+def test_an_instance_whose_policy_is_not_this_folders_is_not_renewed(fresh):
+    """It was unlocked by hand from another copy, and its host then keeps every new policy from it."""
     set_lease(fresh, seconds=3)
-    with Service(fresh) as service:
-        ana = connect_once_ready(fresh, "ana")
-        fresh.edit_policy("[roles.hr]", "[roles.a]\n[roles.b]\n[roles.hr]")
-        service.await_line("ALARM")
-        assert "the policy has 4 roles" in service.log
+    shutil.copytree("owner", "second")
+    ok("owner", "add-user", "new", "--role", "hr", "--folder", "second", env=on_another_machine())
+    ok("owner", "unlock", fresh.address, "--folder", "second", *fresh.options, env=on_another_machine())
+    ana = fresh.connect("ana")
+    copy_dataset("set", "mine")
+    fresh.point_policy_at("mine")
+    with on_disk("set"):
+        Path("set/_duckseal_catalog").unlink()
+    with Service(fresh):
         wait_until(lambda: answers_until_refused(ana, 1) == 0)
+
+
+def test_an_unlock_by_hand_has_a_lease_of_a_week_or_as_asked(fresh):
+    printed = re.search(r"locks itself at (\S+Z)", ok(*fresh.as_owner("unlock")))[1]
+    left = datetime.datetime.fromisoformat(printed) - datetime.datetime.now(datetime.UTC)
+    assert left.days == Owner(fresh.owner).health(fresh.address, fresh.trust).seconds_left // 86400 == 6
+    assert "locks itself at" in as_owner(fresh, "status")
+    for text in ("7", "0s", "1 month", "9999d"):
+        assert "--lease takes" in refused(*fresh.as_owner("unlock"), "--lease", text)
+    ok(*fresh.as_owner("unlock"), "--lease", "2s")
+    fresh.await_line("has not renewed the lease")
+
+
+def test_without_the_service_the_server_itself_ends_a_user_on_time(tmp_path, runtime):
+    with deploy(tmp_path, runtime).running() as server:
+        server.unlock()
+        ana, other = server.connect("ana"), server.connect("other")
+        end = datetime.datetime.now(datetime.UTC) + datetime.timedelta(seconds=3)
+        server.edit_policy("[users.other]", f"[users.other]\nexpires = {end.isoformat()}")
+        server.edit_policy("[users.ana]", "[users.ana]\nexpires = 9999-12-31")
+        server.unlock()
+        wait_until(lambda: answers_until_refused(other, 1) == 0)
+        assert datetime.datetime.now(datetime.UTC) >= end
+        with pytest.raises(DucksealError, match="not in the policy"):
+            server.connect("other")
+        assert answers_until_refused(ana, 1) == 1
 
 
 def test_a_user_expires_by_the_owners_clock(fresh):

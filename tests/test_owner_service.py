@@ -312,7 +312,7 @@ def test_mistakes_are_refused_before_it_starts(tmp_path):
         assert message in as_owner(server, "serve", *arguments, command=refused)
     assert "is not running" in as_owner(server, "unlock", command=refused)
     assert 'Did you mean "ana"?' in as_owner(server, "remove-user", "anna", command=refused)
-    assert "until you run" in as_owner(server, "remove-user", "ana")
+    assert "Removed ana" in as_owner(server, "remove-user", "ana")
     (server.owner / "trust.toml").unlink()
     assert "duckseal owner expect" in as_owner(server, "serve", server.address, command=refused)
 

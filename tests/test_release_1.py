@@ -9,9 +9,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from leasing import Service, as_owner
-from serving import MRENCLAVE, OPERATOR, Deployment, deploy
-from support import RUNTIME, enter_release, ok, people, refused, rows_of, run
+from leasing import Service
+from serving import MRENCLAVE, Deployment, deploy
+from support import enter_release, ok, people, refused, rows_of, run
 
 import duckseal
 from duckseal.deploy.lock import file_hash
@@ -105,56 +105,26 @@ def test_an_old_lock_file_whose_data_could_be_loaded_as_code_is_refused(folder):
 
 
 @needs_the_release
-def test_todays_command_line_unlocks_and_locks_a_released_server(tmp_path, runtime):
-    with deploy(tmp_path, runtime, operator=[RELEASED]).running() as server:
-        server.unlock()
-        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
-        done = run(*server.as_owner("lock"))
-        assert (done.returncode, "of an earlier release" in done.stderr) == (0, True)
-        with pytest.raises(DucksealError, match="the server is locked"):
-            server.connect("ana")
-
-
-@needs_the_release
-@pytest.mark.parametrize("added", ['views.v = "SELECT 1 AS n"', 'queries.q.sql = "SELECT 1 AS n"'])
-def test_a_released_server_refuses_views_and_queries(tmp_path, added):
+def test_a_released_server_is_told_to_be_rebuilt_and_can_still_be_locked(tmp_path):
     with deploy(tmp_path, "native", operator=[RELEASED]).running() as server:
-        server.edit_policy("[roles.hr]", f"[roles.hr]\n{added}")
-        assert "server refused" in refused(*server.as_owner("unlock"))
-        with pytest.raises(DucksealError, match="the server is locked"):
-            server.connect("ana")
-
-
-@needs_the_release
-def test_the_owners_service_gives_a_released_server_no_keys_but_can_lock_it(tmp_path):
-    with deploy(tmp_path, "native", operator=[RELEASED]).running() as server:
+        assert "build it again" in refused(*server.as_owner("unlock"))
         with Service(server) as service:
-            service.await_line("If its release has no leases")
-        with pytest.raises(DucksealError, match="the server is locked"):
-            server.connect("ana")
-        server.unlock()
-        assert "has dataset 2, policy 1" in as_owner(server, "status")
-        assert "Locked 1 instance" in as_owner(server, "lock")
-
-
-@needs_the_release
-@pytest.mark.gramine
-def test_todays_launcher_runs_a_released_deployment(tmp_path):
-    server = deploy(tmp_path, RUNTIME, operator=[RELEASED])
-    server.operator = OPERATOR
-    with server.running():
-        server.unlock()
-        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
-
-
-@needs_the_release
-def test_the_released_command_line_unlocks_and_locks_todays_server(tmp_path):
-    with deploy(tmp_path, "native").running() as server:
+            service.await_line("build it again")
         policy = server.owner / "policy.toml"
         later = r"(?m)^(compatibility =|names =|\[lease\]|seconds =|statements =).*"  # Its `owner init` wrote none.
         policy.write_text(re.sub(later, "", policy.read_text()))
+        (server.owner / "trust.toml").write_text(f'mrenclave = "{MRENCLAVE}"')
         subprocess.run([RELEASED, *server.as_owner("unlock")], check=True)
-        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
+        assert "of an earlier release" in run(*server.as_owner("lock")).stderr
+        with pytest.raises(DucksealError, match="the server is locked"):
+            server.connect("ana")
+
+
+@needs_the_release
+def test_the_released_command_line_locks_todays_server(tmp_path):
+    with deploy(tmp_path, "native").running() as server:
+        server.unlock()
+        (server.owner / "trust.toml").write_text(f'mrenclave = "{MRENCLAVE}"')
         subprocess.run([RELEASED, *server.as_owner("lock")], check=True)
         with pytest.raises(DucksealError, match="the server is locked"):
             server.connect("ana")

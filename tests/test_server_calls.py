@@ -1,6 +1,7 @@
 """Approved queries, and the counting of their calls."""
 
 import datetime
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,9 +15,10 @@ from leasing import Service, as_owner, connect, connect_once_ready, kill
 from serving import Deployment
 from support import one, refused, wait_until
 
-from duckseal.errors import DucksealError
+from duckseal.client import endpoint
 from duckseal.owner import protocol
-from duckseal.owner.folder import Owner
+from duckseal.owner.machine_copy import MachineCopy
+from duckseal.owner.revocations import Revocations
 
 IN_2025, IN_2026 = [("north", 1170), ("south", 1200)], [("north", 1170)]
 CALL = "FROM revenue(year := 2026)"
@@ -141,14 +143,11 @@ def test_narrower_choices_end_the_sessions_that_had_the_wider(server):
         partner.execute(CALL)
 
 
-def test_max_calls_is_refused_without_the_service():
+def test_a_query_with_max_calls_is_not_granted_without_the_service():
     with deploy_with(COUNTED).running() as server:
         assert "only `duckseal owner serve` can count" in refused(*server.as_owner("unlock"))
-        owner = Owner(server.owner)
-        assert owner.state()["instances"] == {}
-        prepared, attested = owner.prepare(), server.access("partner").server
-        with protocol.call(attested, owner.folder) as line, pytest.raises(DucksealError, match="max_calls needs"):
-            owner.send_over(line, prepared, attested.instance, 1)
+        with pytest.raises(psycopg.ProgrammingError, match="revenue"):
+            server.connect("partner").execute(CALL)
 
 
 def calls_that_work(connections, each):
@@ -201,9 +200,40 @@ def test_no_counted_call_runs_unless_it_has_been_counted():
         (server.owner / "calls.json").write_text("{")
         with pytest.raises(psycopg.errors.CannotConnectNow, match="has not permitted"):
             partner.execute(CALL)
-        service.await_line("calls.json is damaged")
+        service.await_line("calls.json is missing or damaged")
         service.stop()
         partner.execute("SET statement_timeout = 300")
         with pytest.raises(psycopg.errors.QueryCanceled):
             partner.execute(CALL)
         assert events(server, "call") == []
+
+
+def test_counts_outlast_the_loss_of_their_file_and_a_restored_backup():
+    def forget_all_but(*kept):
+        service.stop()
+        if "machine" not in kept:
+            shutil.rmtree(MachineCopy.of_owner(server.owner).folder)
+        if "server" not in kept:
+            server.stop()
+            server.start()
+        service.start()
+        return connect_once_ready(server, "partner")
+
+    with deploy_with(COUNTED).running() as server, Service(server) as service:
+        assert calls_that_work([connect_once_ready(server, "partner")], 1) == 1
+        path = server.owner / "calls.json"
+        earlier = path.read_bytes()
+        path.unlink()
+        assert calls_that_work([forget_all_but("machine")], 2) == 2
+
+        with protocol.call(endpoint.look_at(server.address), server.owner) as line:
+            wait_until(lambda: Revocations.unpacked(line.record().record).calls.total() == 3)
+        service.stop()
+        path.write_bytes(earlier)
+        assert calls_that_work([forget_all_but("server")], 3) == 2
+
+        service.stop()
+        path.unlink()
+        with pytest.raises(psycopg.errors.CannotConnectNow, match="has not permitted"):
+            forget_all_but().execute(CALL)
+        service.await_line("neither this machine nor a server has its counts")

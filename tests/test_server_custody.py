@@ -55,7 +55,8 @@ def test_unlocking_again_moves_forward_only(fresh):
 
     ok(*fresh.as_owner("lock"))
     with_old_owner = ["owner", "unlock", fresh.address, "--folder", "old_owner", *fresh.options]
-    assert "revision 2 of the policy" in refused(*with_old_owner)
+    assert "stay so: user other" in refused(*with_old_owner)
+    ok(*fresh.as_owner("lock"))
     copy_dataset("set", "new_set")
     with on_disk("old_set", "set"):
         shutil.copy("old_set/_duckseal_catalog", "set")
@@ -216,12 +217,16 @@ def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
         idle.execute("SELECT 1")
 
 
-def test_a_later_protocol_can_lock_but_not_unlock(fresh, monkeypatch):
+@pytest.mark.parametrize("version", [1, 2, 3, protocol.VERSION + 1])
+def test_another_version_of_the_protocol_can_only_lock(fresh, version):
     fresh.unlock()
-    monkeypatch.setattr(protocol, "VERSION", protocol.LASTING_VERSION + 1)
-    with pytest.raises(DucksealError, match="speaks the owner's protocol up to version"):
-        fresh.unlock()
-    fresh.lock()
+    owner = (fresh.owner / "owner.crt", fresh.owner / "owner.key")
+    with fresh.access("ana").server.session(*owner, {"duckseal_owner": str(version)}) as tls:
+        line = protocol.Line(tls, 30)
+        with pytest.raises(protocol.Refused, match="Use the same release"):
+            line.status()
+        line.lock("")
+    fresh.await_line("listening on")
     with pytest.raises(DucksealError, match="the server is locked"):
         fresh.connect("ana")
 
@@ -231,7 +236,7 @@ def test_an_interrupted_owner_init_can_be_repeated(written):
     ok("owner", "init")
     kept = {name: Path("owner", name).read_bytes() for name in written}
     for path in Path("owner").iterdir():
-        if path.name not in written:
+        if path.is_file() and path.name not in written:
             path.unlink()
     ok("owner", "init")
     assert {name: Path("owner", name).read_bytes() for name in written} == kept

@@ -12,9 +12,6 @@
 namespace duckseal::custody {
 namespace {
 
-/// Long enough for a connection to be told why it ends, by its own thread or else by the watchdog.
-constexpr std::chrono::milliseconds kDismissalTime{1000};
-
 Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
   return Catalog::Open(ReadStoredCatalog(dataset), keys, digest);
 } catch (const gateway::Failure& error) {
@@ -23,53 +20,56 @@ Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::s
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }
 
-std::string NotRecorded(const std::string& problem) {
-  return "its audit record could not be written (" + problem + "). No query runs until it has been";
-}
-
 }  // namespace
 
-Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen)
+Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen, OwnersNotes notes)
     : capacity_(capacity),
       audit_(audit),
       residence_(capacity.each_role),
       views_(residence_.ItsKeeper(), [this] { NoteReadiness(); }),
       calls_(residence_.ItsKeeper().Place(), audit),
-      seen_(std::move(seen)) {}
+      seen_(std::move(seen)),
+      notes_(std::move(notes)) {}
 
-template <class Condition>
-size_t Custodian::Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go) {
-  for (const Seat* seat : seats_) {
-    if (must_go(seat)) seat->visitor.End({"57P01", why});
+/// An unlock that was prepared before a restriction or a lock must not undo it. The caller holds `mutex_`.
+void Custodian::RequireNotOvertaken(const Policy& policy) const {
+  if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
+  if (policy.after_restrictions != notes_.restrictions) {
+    throw SqlError("40001", "something was taken away while this unlock was under way. Try again");
   }
-  seat_vacated_.wait_for(lock, kDismissalTime, [&] { return std::none_of(seats_.begin(), seats_.end(), must_go); });
-  return std::count_if(seats_.begin(), seats_.end(), must_go);
+}
+
+Grants Custodian::GrantsOf(const Release& release, const Catalog& catalog, std::vector<Fault>& left_out) const {
+  const Policy& policy = release.policy;
+  const roles::Grant::Whole whole{catalog, release.keys, release.pseudonym_key, policy.resident, policy.compatibility};
+  Grants grants;
+  for (const PolicyRole& role : policy.roles) {
+    try {
+      if (grants.size() == capacity_.max_roles) {
+        throw Error("the policy has " + std::to_string(policy.roles.size()) +
+                    " roles, and this deployment was planned for " + std::to_string(capacity_.max_roles) +
+                    ". Merge roles, or have the operator raise max_roles");
+      }
+      auto grant = std::make_shared<roles::Grant>(whole, role.name, role.rights);
+      grants[role.name] = std::move(grant);
+    } catch (const Error& error) {
+      left_out.push_back({role.name, "", error.what()});
+    }
+  }
+  return grants;
 }
 
 std::vector<std::string> Custodian::Unlock(Release release) {
-  Policy& policy = release.policy;
-  if (policy.roles.size() > capacity_.max_roles) {
-    throw Error("the policy has " + std::to_string(policy.roles.size()) +
-                " roles, and this deployment was planned for " + std::to_string(capacity_.max_roles) +
-                ". Merge roles, or have the operator raise max_roles");
-  }
-  if (policy.CountsCalls() && !lease_.Left()) throw Error("a policy with max_calls needs `duckseal owner serve`");
+  const Policy& policy = release.policy;
   std::unique_lock one_at_a_time(unlock_mutex_);
   const Catalog catalog = ReadCatalog(capacity_.each_role.dataset_folder, release.keys, policy.catalog_digest);
   const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
-  Seen().RequireForward(next);
-  Grants grants;
-  const roles::Grant::Whole whole{catalog, release.keys, release.pseudonym_key, policy.resident, policy.compatibility};
-  for (const auto& [name, rights] : policy.roles) grants[name] = std::make_shared<roles::Grant>(whole, name, rights);
+  std::vector<Fault> left_out;
+  Grants grants = GrantsOf(release, catalog, left_out);
 
   std::vector<std::string> warnings;
-  RecordUnlock(next, std::move(release.audit_key), warnings);
-  if (const size_t running = Apply(next, std::move(policy.users), grants)) {
-    warnings.push_back(
-        "the queries of " + std::to_string(running) +
-        " ended connection(s) have not stopped yet. They can send nothing, but keep a CPU busy and their "
-        "role's keys in memory. `duckseal owner lock` ends them");
-  }
+  RecordUnlock(next, release, warnings);
+  Apply(next, policy, grants, std::move(left_out), warnings);
   residence_.Expect(grants);
   views_.Expect(grants);
   one_at_a_time.unlock();
@@ -87,13 +87,15 @@ std::vector<std::string> Custodian::Unlock(Release release) {
   return warnings;
 }
 
-void Custodian::RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings) {
+void Custodian::RecordUnlock(const Revisions& next, const Release& release, std::vector<std::string>& warnings) {
   std::unique_lock lock(mutex_);
-  if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
+  RequireNotOvertaken(release.policy);
+  seen_.RequireForward(next);
   const bool is_first = state_ == State::kAwaitingOwner;
+  if (!is_first && next.HasNumbersOf(seen_) && !is_narrowed_) return;  // It only has the server try its faults again.
   lock.unlock();
 
-  audit_.SetKey(std::move(audit_key));
+  audit_.SetKey(release.audit_key);
   const audit::Fields record = {
       {"event", "unlock"}, {"catalog", next.dataset.digest}, {"policy", std::to_string(next.policy.number)}};
   if (is_first) {
@@ -103,9 +105,12 @@ void Custodian::RecordUnlock(const Revisions& next, SharedSecret audit_key, std:
   }
 }
 
-/// Puts the policy in force. A grant that is the same as its role's is replaced by that one. Returns how many dismissed
-/// connections still have a query running.
-size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
+/// Puts the policy in force. A grant that is the same as its role's is replaced by that one.
+void Custodian::Apply(const Revisions& next, const Policy& policy, Grants& grants, std::vector<Fault> left_out,
+                      std::vector<std::string>& warnings) {
+  Users users = policy.users;
+  std::map<std::string, std::set<RightId>> role_rights;
+  for (const PolicyRole& role : policy.roles) role_rights[role.name] = role.right_ids;
   std::map<std::string, Role> roles;
   for (const auto& [name, grant] : grants) roles[name] = {grant, grant->Digest(), 0, 0, nullptr, 0, 0};
 
@@ -113,7 +118,7 @@ size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   // instance takes time, so this outlives the lock below.
   std::vector<std::shared_ptr<roles::RoleInstance>> replaced;
   std::unique_lock lock(mutex_);
-  if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
+  RequireNotOvertaken(policy);
   for (auto& role : roles) role.second.lineage = role.second.number = ++last_number_;
   for (const auto& [name, current] : roles_) {
     const auto successor = roles.find(name);
@@ -133,30 +138,28 @@ size_t Custodian::Apply(const Revisions& next, Users users, Grants& grants) {
   }
   roles_ = std::move(roles);
   users_ = std::move(users);
+  role_rights_ = std::move(role_rights);
+  left_out_ = std::move(left_out);
+  owners_clock_ = policy.clock;
+  suspended_.clear();
+  is_narrowed_ = false;
+  Narrow(policy.restriction);
   seen_ = next;
+  notes_.lock.clear();
   state_ = State::kUnlocked;
-  const auto has_lost_access = [&](const Seat* seat) {
-    const auto user = users_.find(seat->certificate);
-    const auto role = roles_.find(seat->user.role);
-    const bool is_same_user = user != users_.end() && user->second == seat->user;
-    return !is_same_user || role == roles_.end() || role->second.lineage != seat->lineage;
-  };
-  return Dismiss(lock, "terminating connection because the data owner changed your role, your data or your access",
-                 has_lost_access);
+  DismissAfterChange(lock, warnings);
 }
 
-std::vector<std::string> Custodian::Lock(Cause cause) {
-  std::unique_lock lock(mutex_);
-  const bool was_unlocked = std::exchange(state_, State::kLockedForGood) == State::kUnlocked;
-  const char* why = cause == Cause::kLease ? "terminating connection because the data owner has not renewed the lease"
-                                           : "terminating connection because the server is being locked";
-  Dismiss(lock, why, [](const Seat*) { return true; });
-  lock.unlock();
-  if (!was_unlocked) return {};
-  audit::Fields record = {{"event", "lock"}};
-  if (cause == Cause::kLease) record["reason"] = "the lease lapsed";
-  if (const auto problem = audit_.RecordWhenPossible(record)) return {NotRecorded(*problem)};
-  return {};
+OwnersNotes Custodian::Notes() const {
+  const std::lock_guard lock(mutex_);
+  return notes_;
+}
+
+std::map<std::string, std::string> Custodian::UserNames() const {
+  std::map<std::string, std::string> names;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [certificate, user] : users_) names[certificate] = user.name;
+  return names;
 }
 
 Revisions Custodian::Seen() const {
@@ -173,6 +176,13 @@ Health Custodian::Report() {
   const std::lock_guard lock(mutex_);
   if (state_ == State::kUnlocked) health.state = is_ready_ ? "ready" : "loading";
   health.seen = seen_;
+  health.is_narrowed = is_narrowed_;
+  health.restrictions = notes_.restrictions;
+  health.lock = notes_.lock;
+  health.record_digest = Hex(Sha256(notes_.record));
+  health.run = notes_.run;
+  health.max_roles = capacity_.max_roles;
+  health.faults.insert(health.faults.end(), left_out_.begin(), left_out_.end());
   const auto is_served = [](const auto& role) { return role.second.served_number == role.second.number; };
   health.is_whole = state_ != State::kAwaitingOwner && std::all_of(roles_.begin(), roles_.end(), is_served);
   health.connections = seats_.size();
@@ -199,12 +209,16 @@ std::shared_ptr<const Seat> Custodian::Admit(Visitor& visitor, const std::string
   if (state_ != State::kUnlocked) {
     throw SqlError("57P03", "the server is locked. Try again in a moment, or ask the data owner to unlock it");
   }
+  EndExpiredLocked();
   const auto user = users_.find(certificate);
   if (user == users_.end()) {
     throw SqlError("28000", "your certificate is not in the policy. Ask the data owner for access");
   }
   const auto role = roles_.find(user->second.role);
-  if (role == roles_.end() || !role->second.instance) {
+  if (role == roles_.end()) {
+    throw SqlError("57P03", "your role could not be granted. Ask the data owner to run `duckseal owner check`");
+  }
+  if (!role->second.instance || suspended_.count(role->first) > 0) {
     throw SqlError("57P03", "your role's data are not loaded. Try again in a moment, or ask the data owner");
   }
   std::vector<const User*> seated;

@@ -62,17 +62,25 @@ class Custodian {
  public:
   enum class Cause { kRequest, kLease };
 
-  Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen);
+  Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen, OwnersNotes notes);
 
-  /// Analysts who lose anything are disconnected. Views and resident tables load afterwards. Returns warnings for the
-  /// owner.
+  /// Analysts who lose anything are disconnected. Views and resident tables load afterwards. A role that cannot be
+  /// granted is left out. Returns warnings for the owner.
   std::vector<std::string> Unlock(Release release);
+  /// The restriction holds even if the update comes too late to be kept. Returns warnings for the owner.
+  std::vector<std::string> Restrict(const std::optional<Restriction>& restriction, std::optional<RecordUpdate> update);
+  /// It allocates nothing. The watchdog calls it several times a second.
+  void EndExpired();
   /// Ends every analyst's connection, and admits nobody and nothing ever again. Keys and data are all over DuckDB's
-  /// heap, so the caller wipes them by ending the program. Returns warnings for the owner.
-  std::vector<std::string> Lock(Cause cause);
+  /// heap, so the caller wipes them by ending the program. Only an owner's lock has an id. Returns warnings for the
+  /// owner.
+  std::vector<std::string> Lock(Cause cause, std::string id = "");
   Lease& ItsLease() { return lease_; }
   Permits& ItsPermits() { return calls_.ItsPermits(); }
   Revisions Seen() const;
+  OwnersNotes Notes() const;
+  /// The names of those whom it admits, by their certificates.
+  std::map<std::string, std::string> UserNames() const;
   Health Report();
   /// Of the catalog that the host has now, so that the owner can send what goes with it.
   std::string StoredCatalogDigest() const;
@@ -104,8 +112,12 @@ class Custodian {
     uint64_t served_revision = 0;
   };
 
-  void RecordUnlock(const Revisions& next, SharedSecret audit_key, std::vector<std::string>& warnings);
-  size_t Apply(const Revisions& next, Users users, Grants& grants);
+  static std::string NotRecorded(const std::string& problem);
+  void RequireNotOvertaken(const Policy& policy) const;
+  Grants GrantsOf(const Release& release, const Catalog& catalog, std::vector<Fault>& left_out) const;
+  void RecordUnlock(const Revisions& next, const Release& release, std::vector<std::string>& warnings);
+  void Apply(const Revisions& next, const Policy& policy, Grants& grants, std::vector<Fault> left_out,
+             std::vector<std::string>& warnings);
   /// Without its instance, which the copy would keep alive.
   std::optional<Role> LatestOf(const std::string& name) const;
   bool MayServe(const std::string& name, const Role& wanted) const;
@@ -113,8 +125,14 @@ class Custodian {
   void LoadWithViews(const std::string& name);
   void Load(const std::string& name, const Role& wanted, const roles::ViewStores& views);
   void NoteReadiness();
-  template <class Condition>
-  size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why, const Condition& must_go);
+  /// The callers of these five hold `mutex_`.
+  bool HasLostAccess(const Seat& seat) const;
+  /// Ends the connections that have lost their access. Returns how many of them still have a query running.
+  size_t Dismiss(std::unique_lock<std::mutex>& lock, const char* why);
+  void DismissAfterChange(std::unique_lock<std::mutex>& lock, std::vector<std::string>& warnings);
+  /// Returns the users and roles that it has affected.
+  std::vector<std::string> Narrow(const Restriction& restriction);
+  void EndExpiredLocked();
   void Vacate(Seat* seat);
 
   const Capacity& capacity_;
@@ -134,7 +152,15 @@ class Custodian {
   bool is_ready_ = false;
   uint64_t last_number_ = 0;
   Revisions seen_;
+  OwnersNotes notes_;
+  OwnersClock owners_clock_;
   Users users_;
+  std::map<std::string, std::set<RightId>> role_rights_;
+  /// Those that have lost a right since the last unlock.
+  std::set<std::string> suspended_;
+  /// Whether a restriction has changed the policy of the last unlock.
+  bool is_narrowed_ = false;
+  std::vector<Fault> left_out_;
   std::map<std::string, Role> roles_;
   /// Replaced instances, which live on while a query in them does.
   std::vector<std::weak_ptr<roles::RoleInstance>> retired_;

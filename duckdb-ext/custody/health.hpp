@@ -25,6 +25,7 @@ struct RunningQuery {
 /// A table or view that a role has, and cannot read. The rest of the role goes on.
 struct Fault {
   std::string role;
+  /// Empty if the whole role was left out.
   std::string name;
   std::string problem;
 };
@@ -35,6 +36,16 @@ struct Health {
   Revisions seen;
   /// Whether every role reads what the last unlock gave it.
   bool is_whole = false;
+  /// Whether a restriction has changed that policy.
+  bool is_narrowed = false;
+  /// As in OwnersNotes.
+  uint64_t restrictions = 0;
+  std::string lock;
+  std::string record_digest;
+  uint64_t run = 0;
+  size_t max_roles = 0;
+  /// Whether an owner's service looks after it, other than the one that asks.
+  bool has_other_service = false;
   /// Whether it only lets running queries end, and takes no new connection.
   bool is_draining = false;
   size_t connections = 0;

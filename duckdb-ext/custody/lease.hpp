@@ -7,8 +7,8 @@
 
 namespace duckseal::custody {
 
-/// How long an instance may go on without hearing from the owner. It has no limit until the first renewal, and no
-/// message lifts one.
+/// How long an instance may go on without hearing from the owner. It gets no keys before its first
+/// renewal.
 ///
 /// A renewal counts from the moment of its challenge, so holding one back gains the host nothing. The host controls
 /// the clock, which leaves the number of statements as the only guarantee.

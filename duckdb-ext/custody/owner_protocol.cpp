@@ -1,15 +1,17 @@
 #include "custody/owner_protocol.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
 #include "crypto/encoding.hpp"
+#include "crypto/openssl.hpp"
 #include "keys/key_file.hpp"
 
 namespace duckseal::custody {
 namespace {
 
-constexpr int kVersion = 3;
+constexpr size_t kIdSize = 8;
 constexpr size_t kKeySize = 32;
 
 Bytes Take(Bytes& rest, size_t size) {
@@ -28,6 +30,22 @@ Release ParseRelease(Bytes rest) {
   release.keys = ParseKeyFile(Take(rest, size));
   if (!rest.empty()) release.pseudonym_key = Share(Secret(Take(rest, kKeySize)));
   return release;
+}
+
+TakeAwayRequest ParseTakeAway(Bytes rest) {
+  TakeAwayRequest request;
+  const Bytes restriction = Take(rest, rest.find('\0'));
+  Take(rest, 1);
+  if (!restriction.empty()) request.restriction = ParseRestriction(restriction);
+  if (rest.empty()) return request;
+  const std::string replaced(Take(rest, rest.find('\0')));
+  Take(rest, 1);
+  const auto is_printable = [](char character) { return character > ' ' && character <= '~'; };
+  if (rest.size() > RecordUpdate::kLargest || !std::all_of(rest.begin(), rest.end(), is_printable)) {
+    throw Error("the owner's record is malformed. Use the same version of duckseal as the server");
+  }
+  request.update = {std::string(rest), replaced};
+  return request;
 }
 
 PermitAnswer ParsePermitAnswer(Bytes rest) {
@@ -50,26 +68,6 @@ nlohmann::json Describe(const RunningQuery& query) {
           {"role", query.user.role},
           {"sql", query.sql},
           {"microseconds", query.microseconds}};
-}
-
-nlohmann::json Describe(const Health& health) {
-  nlohmann::json json = {{"state", health.state},
-                         {"dataset", health.seen.dataset.number},
-                         {"policy", health.seen.policy.number},
-                         {"is_whole", health.is_whole},
-                         {"is_draining", health.is_draining},
-                         {"connections", health.connections},
-                         {"statements", health.statements},
-                         {"bytes_decrypted", health.bytes_decrypted}};
-  if (health.lease) {
-    json["seconds_left"] = health.lease->time.count();
-    json["statements_left"] = health.lease->statements;
-  }
-  if (health.audit) {
-    json["audit_records"] = health.audit->records;
-    json["audit_hash"] = Hex(health.audit->last_hash);
-  }
-  return json;
 }
 
 nlohmann::json Describe(const TableStatus& status) {
@@ -103,17 +101,50 @@ nlohmann::json DescribeAll(const std::vector<Item>& items) {
   return list;
 }
 
+nlohmann::json Describe(const Health& health) {
+  nlohmann::json json = {{"state", health.state},
+                         {"dataset_id", health.seen.dataset_id},
+                         {"dataset", health.seen.dataset.number},
+                         {"policy", health.seen.policy.number},
+                         {"policy_hash", health.seen.policy.digest},
+                         {"is_whole", health.is_whole},
+                         {"is_narrowed", health.is_narrowed},
+                         {"is_draining", health.is_draining},
+                         {"has_other_service", health.has_other_service},
+                         {"restrictions", health.restrictions},
+                         {"lock", health.lock},
+                         {"record_digest", health.record_digest},
+                         {"run", health.run},
+                         {"max_roles", health.max_roles},
+                         {"connections", health.connections},
+                         {"statements", health.statements},
+                         {"bytes_decrypted", health.bytes_decrypted},
+                         {"views", DescribeAll(health.views)},
+                         {"faults", DescribeAll(health.faults)}};
+  if (health.reached) json["reached"] = *health.reached;
+  if (health.lease) {
+    json["seconds_left"] = health.lease->time.count();
+    json["statements_left"] = health.lease->statements;
+  }
+  if (health.audit) {
+    json["audit_records"] = health.audit->records;
+    json["audit_hash"] = Hex(health.audit->last_hash);
+  }
+  return json;
+}
+
 }  // namespace
 
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body) {
-  if (type == 'L') return LockRequest{};
-  // Later versions add requests, and add to the end of an answer, which a client of the first does not read.
-  if (version != "1" && version != "2" && version != kLastingVersion) {
-    throw Error("this server speaks the owner's protocol up to version " + std::to_string(kVersion) + ", not " +
-                Quoted(version) + ". Ask the operator to upgrade duckseal");
+  if (type == 'L') return LockRequest{body.size() == kIdSize ? Hex(body) : Hex(RandomBytes(kIdSize))};
+  if (version != std::to_string(kOwnerVersion)) {
+    throw Error("this server speaks version " + std::to_string(kOwnerVersion) + " of the owner's protocol, not " +
+                Quoted(version) + ". Use the same release of duckseal as the operator");
   }
   if (type == 'S') return StatusRequest{};
-  if (type == 'W') return WatchRequest{};
+  if (type == 'W') return WatchRequest{std::string(body.substr(0, kIdSize))};
+  if (type == 'N') return RecordRequest{};
+  if (type == 'T') return ParseTakeAway(body);
   if (type == 'D') return CatalogRequest{};
   if (type == 'X') return CancelRequest{LoadBigEndian<int32_t>(Take(body, sizeof(int32_t)))};
   if (type == 'P') return ParsePermitAnswer(body);
@@ -123,18 +154,16 @@ OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body
 }
 
 std::string OwnerAnswer::Body() const {
-  const nlohmann::json details = {{"version", kVersion},
+  const nlohmann::json details = {{"version", kOwnerVersion},
                                   {"warnings", warnings},
                                   {"health", Describe(health)},
                                   {"resident", DescribeAll(resident)},
                                   {"queries", DescribeAll(queries)},
-                                  // Beside the health, in which an earlier client takes no new field.
-                                  {"views", DescribeAll(health.views)},
-                                  {"faults", DescribeAll(health.faults)},
-                                  {"reached", health.reached ? nlohmann::json(*health.reached) : nullptr},
                                   {"calls", DescribeAll(calls)},
                                   {"challenge", challenge},
-                                  {"stored_catalog", stored_catalog}};
+                                  {"stored_catalog", stored_catalog},
+                                  {"record", record},
+                                  {"users", users}};
   return outcome + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

@@ -13,13 +13,22 @@ namespace duckseal::custody {
 /// The startup parameter that marks the owner's connection. Its value is the version of the protocol.
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
-/// From this version on, a connection takes any number of requests.
-constexpr const char* kLastingVersion = "3";
+constexpr int kOwnerVersion = 4;
 
-struct LockRequest {};
+struct LockRequest {
+  std::string id;
+};
 struct StatusRequest {};
 /// A status that waits until there is news, and has a challenge.
-struct WatchRequest {};
+struct WatchRequest {
+  /// An owner's service names itself, to become the one that looks after the server.
+  std::string service;
+};
+struct RecordRequest {};
+struct TakeAwayRequest {
+  std::optional<Restriction> restriction;
+  std::optional<RecordUpdate> update;
+};
 struct CatalogRequest {};
 struct CancelRequest {
   int32_t id = 0;
@@ -35,7 +44,7 @@ struct PermitAnswer {
   Permits::Verdict verdict = Permits::Verdict::kNotNow;
 };
 using OwnerRequest = std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal,
-                                  PermitAnswer, Release>;
+                                  PermitAnswer, RecordRequest, TakeAwayRequest, Release>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
@@ -50,6 +59,8 @@ struct OwnerAnswer {
   std::vector<Permits::Request> calls;
   std::string challenge;
   std::string stored_catalog;
+  std::string record;
+  std::map<std::string, std::string> users;
 
   std::string Body() const;
 };

@@ -1,10 +1,8 @@
 #include "custody/policy.hpp"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
-#include "crypto/openssl.hpp"
 
 namespace duckseal::custody {
 namespace {
@@ -44,11 +42,9 @@ roles::OwnerSql ParseView(const Json& values) {
 }
 
 roles::Rights ParseRights(const Json& role) {
-  // The other name makes the first release refuse a role whose views and queries it would pass over.
-  const char* tables = role.contains("views") || role.contains("queries") ? "whole_tables" : "tables";
-  RequireOnly(role, {tables, "keys", "views", "queries"});
+  RequireOnly(role, {"name", "rights", "tables", "keys", "views", "queries"});
   roles::Rights rights;
-  rights.own = {role.at(tables), role.at("keys")};
+  rights.own = {role.at("tables"), role.at("keys")};
   const Json views = role.value("views", Json::object());
   const Json queries = role.value("queries", Json::object());
   for (const auto& [name, values] : views.items()) {
@@ -65,20 +61,30 @@ roles::Rights ParseRights(const Json& role) {
   return rights;
 }
 
+Restriction RestrictionOf(const Json& values) {
+  RequireOnly(values, {"denied", "expires"});
+  return {values.at("denied"), values.at("expires")};
+}
+
 }  // namespace
 
-bool Policy::CountsCalls() const {
-  return std::any_of(roles.begin(), roles.end(), [](const auto& role) {
-    const auto& queries = role.second.queries;
-    return std::any_of(queries.begin(), queries.end(), [](const auto& query) { return query.second.is_counted; });
-  });
+Restriction ParseRestriction(Bytes json) try {
+  return RestrictionOf(Json::parse(json));
+} catch (const Json::exception&) {
+  throw Error("the restriction is malformed. Use the same version of duckseal as the server");
 }
 
 Policy Policy::Parse(Bytes json) try {
-  Json values = Json::parse(json);
-  RequireOnly(values, {"revision", "catalog_digest", "compatibility", "resident", "roles", "users", "awaits_files"});
+  const Json values = Json::parse(json);
+  RequireOnly(values, {"revision", "hash", "catalog_digest", "compatibility", "resident", "roles", "users",
+                       "awaits_files", "now", "after_restrictions", "restriction"});
   Policy policy;
   policy.revision = values.at("revision");
+  policy.digest = values.at("hash");
+  policy.clock = OwnersClock(values.at("now").get<int64_t>());
+  policy.after_restrictions = values.at("after_restrictions");
+  policy.restriction = RestrictionOf(values.at("restriction"));
+  policy.awaits_files = values.at("awaits_files");
   policy.catalog_digest = values.at("catalog_digest");
   policy.resident = values.at("resident");
   const std::string compatibility = values.value("compatibility", "duckdb");
@@ -87,16 +93,15 @@ Policy Policy::Parse(Bytes json) try {
                 ". Ask the operator to upgrade");
   }
   policy.compatibility = compatibility == "duckdb" ? Compatibility::kDuckDb : Compatibility::kPostgres;
-  for (const auto& [name, role] : values.at("roles").items()) policy.roles[name] = ParseRights(role);
-  for (const auto& [certificate, user] : values.at("users").items()) {
-    RequireOnly(user, {"name", "role"});
-    policy.users[certificate] = {user.at("name"), user.at("role")};
+  for (const Json& role : values.at("roles")) {
+    policy.roles.push_back({role.at("name"), ParseRights(role), role.at("rights")});
+  }
+  for (const auto& [certificate, listed] : values.at("users").items()) {
+    RequireOnly(listed, {"name", "role", "rights", "expires"});
+    User& user = policy.users[certificate] = {listed.at("name"), listed.at("role"), listed.at("rights")};
+    user.expires = listed.value("expires", user.expires);
   }
   if (policy.catalog_digest.empty()) throw Error("the catalog's digest is missing");
-  policy.awaits_files = values.value("awaits_files", true);
-  values.erase("awaits_files");
-  values.erase("catalog_digest");
-  policy.digest = Sha256(values.dump());
   return policy;
 } catch (const Json::exception&) {
   throw Error("the policy is malformed. Use the same version of duckseal as the server");

@@ -26,6 +26,10 @@ struct Revisions {
   Revision dataset;
   Revision policy;
 
+  bool HasNumbersOf(const Revisions& other) const {
+    return dataset.number == other.dataset.number && policy.number == other.policy.number;
+  }
+
   void RequireForward(const Revisions& next) const {
     if (!dataset_id.empty() && next.dataset_id != dataset_id) {
       throw Error("this is another dataset than before. Have the server restarted");

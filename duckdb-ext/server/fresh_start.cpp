@@ -21,6 +21,7 @@ using Json = nlohmann::json;
 /// Holds the number of the pipe's descriptor. An enclave's first environment is measured, so the host cannot set it.
 constexpr const char* kPipeVariable = "DUCKSEAL_INHERITANCE";
 constexpr size_t kRoomForStack = size_t{16} << 20U;
+constexpr int kPipeSize = 256 << 10;
 constexpr size_t kLargestInheritance = size_t{1} << 20U;
 
 void Require(bool worked, const char* action) {
@@ -60,6 +61,7 @@ std::optional<Inheritance> Inheritance::Receive() {
       state.at("listener"),
       attestation::InstanceKey::Import(bytes.substr(line.size())),
       {state.at("dataset_id"), DecodeRevision(state.at("dataset")), DecodeRevision(state.at("policy"))},
+      {state.at("restrictions"), state.at("lock"), state.at("owners_record"), state.at("run")},
       {state.at("records"), Unhex(state.at("last_hash")), state.at("file_size"), Unhex(state.at("unwritten"))},
       state.at("issued")};
 }
@@ -70,18 +72,29 @@ FreshStart::FreshStart() : program_(std::filesystem::read_symlink("/proc/self/ex
   Require(!arguments_.empty(), "read the server's own arguments");
   // Nobody reads before the exec, so a write that does not fit has to fail and not wait.
   Require(pipe2(pipe_.data(), O_CLOEXEC) == 0 && fcntl(pipe_[1], F_SETFL, O_NONBLOCK) == 0, "make a pipe");
+  fcntl(pipe_[1], F_SETPIPE_SZ, kPipeSize);  // Gramine lacks this call, and its pipes hold about as much.
   Require(setenv(kPipeVariable, std::to_string(pipe_[0]).c_str(), 1) == 0, "set a variable");
   room_for_stack_ = mmap(nullptr, kRoomForStack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   Require(room_for_stack_ != MAP_FAILED, "set memory aside");
 }
 
 void FreshStart::Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
-                       const audit::Position& audit, const IssuedCertificate& issued) noexcept {
+                       const custody::OwnersNotes& notes, const audit::Position& audit,
+                       const IssuedCertificate& issued) noexcept {
   try {
-    const Json state = {
-        {"listener", listener},          {"dataset_id", seen.dataset_id},     {"dataset", Encode(seen.dataset)},
-        {"policy", Encode(seen.policy)}, {"records", audit.records},          {"last_hash", Hex(audit.last_hash)},
-        {"file_size", audit.file_size},  {"unwritten", Hex(audit.unwritten)}, {"issued", issued.Pem()}};
+    const Json state = {{"listener", listener},
+                        {"dataset_id", seen.dataset_id},
+                        {"dataset", Encode(seen.dataset)},
+                        {"policy", Encode(seen.policy)},
+                        {"records", audit.records},
+                        {"last_hash", Hex(audit.last_hash)},
+                        {"file_size", audit.file_size},
+                        {"unwritten", Hex(audit.unwritten)},
+                        {"issued", issued.Pem()},
+                        {"restrictions", notes.restrictions},
+                        {"lock", notes.lock},
+                        {"owners_record", notes.record},
+                        {"run", notes.run + 1}};
     WriteAll(pipe_[1], state.dump() + "\n");
     WriteAll(pipe_[1], instance.Export().Reveal());
     Require(fcntl(pipe_[0], F_SETFD, 0) == 0 && fcntl(listener, F_SETFD, 0) == 0, "keep a descriptor");

@@ -10,6 +10,7 @@
 
 #include "attestation/instance_key.hpp"
 #include "audit/audit_log.hpp"
+#include "custody/restriction.hpp"
 #include "custody/revisions.hpp"
 #include "server/issued_certificate.hpp"
 
@@ -20,6 +21,7 @@ struct Inheritance {
   int listener = -1;
   attestation::InstanceKey instance;
   custody::Revisions seen;
+  custody::OwnersNotes notes;
   audit::Position audit;
   /// So that its clients are told that the server is locked, and not that it is a stranger.
   std::string issued_certificate;
@@ -37,7 +39,8 @@ class FreshStart {
 
   /// If that fails, the process exits, which wipes it just as well.
   [[noreturn]] void Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
-                          const audit::Position& audit, const IssuedCertificate& issued) noexcept;
+                          const custody::OwnersNotes& notes, const audit::Position& audit,
+                          const IssuedCertificate& issued) noexcept;
 
  private:
   std::string program_;

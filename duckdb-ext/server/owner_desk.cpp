@@ -14,6 +14,9 @@ namespace {
 
 using custody::OwnerAnswer;
 
+/// A service that has been silent for this long has lost its connection.
+constexpr std::chrono::seconds kLongestWatchPause{10};
+
 /// Waits for half a second at most. The steps are counted, since the clock may stand still.
 template <class Condition>
 void WaitBriefly(const Condition& is_over) {
@@ -31,9 +34,8 @@ OwnerAnswer Outcome(const char* outcome, std::vector<std::string> warnings = {})
 
 void OwnerDesk::Serve(Link& link, const std::string& version) {
   visitors_++;
+  Visit visit{link, std::nullopt, false, false, ""};
   link.Serve([&] {
-    Visit visit{link, std::nullopt};
-    if (version != custody::kLastingVersion) return AnswerNext(visit, version);
     for (;;) {
       try {
         AnswerNext(visit, version);
@@ -45,7 +47,27 @@ void OwnerDesk::Serve(Link& link, const std::string& version) {
       }
     }
   });
+  EndWatch(visit);
   visitors_--;
+}
+
+bool OwnerDesk::HasOtherService(const Visit& visit) {
+  const std::lock_guard lock(watch_mutex_);
+  return watch_.visit != nullptr && watch_.service != visit.service &&
+         Link::Clock::now() < watch_.last + kLongestWatchPause;
+}
+
+void OwnerDesk::BeginWatch(const Visit& visit) {
+  const std::lock_guard lock(watch_mutex_);
+  const auto now = Link::Clock::now();
+  if (watch_.visit == nullptr || watch_.service == visit.service || now >= watch_.last + kLongestWatchPause) {
+    watch_ = {&visit, visit.service, now};
+  }
+}
+
+void OwnerDesk::EndWatch(const Visit& visit) {
+  const std::lock_guard lock(watch_mutex_);
+  if (watch_.visit == &visit) watch_.visit = nullptr;
 }
 
 void OwnerDesk::AnswerNext(Visit& visit, const std::string& version) {
@@ -54,27 +76,30 @@ void OwnerDesk::AnswerNext(Visit& visit, const std::string& version) {
   visit.link.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
   try {
     custody::OwnerRequest request = custody::ParseOwnerRequest(version, frame.type, frame.body.Reveal());
-    Send(visit.link, std::visit([&](auto& each) { return Do(visit, std::move(each)); }, request));
+    Send(visit, std::visit([&](auto& each) { return Do(visit, std::move(each)); }, request));
+  } catch (const SqlError&) {
+    throw;
   } catch (const Error& error) {
     throw SqlError("55000", error.what());
   }
 }
 
-void OwnerDesk::Send(Link& link, OwnerAnswer answer) {
+void OwnerDesk::Send(Visit& visit, OwnerAnswer answer) {
   const bool has_stopped = has_stopped_;  // First, so that the head of the log is the last one.
   answer.health = custodian_.Report();
   answer.health.is_draining = is_draining_;
   if (has_stopped) answer.health.state = "stopped";
-  postgres::Message(link.out, 'C').AddBytes(answer.Body());
-  link.Flush();
+  answer.health.has_other_service = HasOtherService(visit);
+  postgres::Message(visit.link.out, 'C').AddBytes(answer.Body());
+  visit.link.Flush();
 }
 
-/// The owner's connection stays open until the program ends, which is how the owner learns that it has.
-OwnerAnswer OwnerDesk::Do(Visit& visit, custody::LockRequest /*request*/) {
+/// Only the next program can tell the owner that this one has ended.
+OwnerAnswer OwnerDesk::Do(Visit& visit, custody::LockRequest request) {
   try {
-    OwnerAnswer answer = Outcome("locked", custodian_.Lock(custody::Custodian::Cause::kRequest));
+    OwnerAnswer answer = Outcome("locked", custodian_.Lock(custody::Custodian::Cause::kRequest, std::move(request.id)));
     LogToHost("the owner locked the server");
-    Send(visit.link, std::move(answer));
+    Send(visit, std::move(answer));
   } catch (...) {  // NOLINT(bugprone-empty-catch): the keys go whether or not the owner hears of it
   }
   is_locked_ = true;
@@ -85,10 +110,13 @@ OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::StatusRequest /*request*/) 
   OwnerAnswer answer = Outcome("status");
   answer.resident = custodian_.ResidentTables();
   answer.queries = postgres::Backend::RunningQueries();
+  answer.users = custodian_.UserNames();
   return answer;
 }
 
-OwnerAnswer OwnerDesk::Do(Visit& visit, custody::WatchRequest /*request*/) {
+OwnerAnswer OwnerDesk::Do(Visit& visit, custody::WatchRequest request) {
+  visit.service = std::move(request.service);
+  if (!visit.service.empty()) BeginWatch(visit);
   custody::Lease& lease = custodian_.ItsLease();
   // An owner who has let the last challenge go unanswered is not hurried again.
   const bool was_urged = visit.challenge && visit.was_low;
@@ -102,6 +130,16 @@ OwnerAnswer OwnerDesk::Do(Visit& visit, custody::WatchRequest /*request*/) {
   answer.challenge = visit.challenge->value;
   answer.calls = custodian_.ItsPermits().Unanswered();
   return answer;
+}
+
+OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::RecordRequest /*request*/) {
+  OwnerAnswer answer = Outcome("status");
+  answer.record = custodian_.Notes().record;
+  return answer;
+}
+
+OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::TakeAwayRequest request) {
+  return Outcome("restricted", custodian_.Restrict(request.restriction, std::move(request.update)));
 }
 
 OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::CatalogRequest /*request*/) {
@@ -129,9 +167,13 @@ OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::PermitAnswer permit) {
 }
 
 OwnerAnswer OwnerDesk::Do(Visit& /*visit*/, custody::Release release) {
-  if (!custodian_.ItsLease().Left()) certificate_.Set("");  // Nobody would renew one from before a lock.
+  if (!custodian_.ItsLease().Left()) throw Error("the server takes keys only under a lease");
+  const custody::Health before = custodian_.Report();
   OwnerAnswer answer = Outcome("unlocked", custodian_.Unlock(std::move(release)));
-  LogToHost("the owner unlocked the server");
+  const custody::Revisions after = custodian_.Seen();
+  if (std::string_view(before.state) == "locked" || !after.HasNumbersOf(before.seen)) {
+    LogToHost("the owner unlocked the server");
+  }
   return answer;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 
 #include "custody/owner_protocol.hpp"
@@ -31,14 +32,28 @@ class OwnerDesk {
     bool has_watched = false;
     /// Whether the lease was running low at the last challenge.
     bool was_low = false;
+    /// The id of the owner's service, if that is who calls.
+    std::string service;
   };
 
+  /// Of the one service that looks after the server. Two would undo each other's changes.
+  struct Watch {
+    const Visit* visit = nullptr;
+    std::string service;
+    Link::Clock::time_point last;
+  };
+
+  bool HasOtherService(const Visit& visit);
+  void BeginWatch(const Visit& visit);
+  void EndWatch(const Visit& visit);
   void AnswerNext(Visit& visit, const std::string& version);
-  void Send(Link& link, custody::OwnerAnswer answer);
+  void Send(Visit& visit, custody::OwnerAnswer answer);
 
   [[noreturn]] custody::OwnerAnswer Do(Visit& visit, custody::LockRequest request);
   custody::OwnerAnswer Do(Visit& visit, custody::StatusRequest request);
   custody::OwnerAnswer Do(Visit& visit, custody::WatchRequest request);
+  custody::OwnerAnswer Do(Visit& visit, custody::RecordRequest request);
+  custody::OwnerAnswer Do(Visit& visit, custody::TakeAwayRequest request);
   custody::OwnerAnswer Do(Visit& visit, custody::CatalogRequest request);
   custody::OwnerAnswer Do(Visit& visit, custody::CancelRequest request);
   custody::OwnerAnswer Do(Visit& visit, const custody::Renewal& renewal);
@@ -47,6 +62,8 @@ class OwnerDesk {
 
   custody::Custodian& custodian_;
   IssuedCertificate& certificate_;
+  std::mutex watch_mutex_;
+  Watch watch_;
   std::atomic<bool> is_locked_{false};
   std::atomic<bool> is_draining_{false};
   std::atomic<bool> has_stopped_{false};

@@ -43,7 +43,7 @@ class Server {
         owner_(attestation::ParseCertificate(config.owner)),
         tls_(MakeTlsContext(instance_, owner_.get())),
         audit_(config.audit_folder, instance_.Name(), std::move(start.audit)),
-        custodian_(config.capacity, audit_, std::move(start.seen)),
+        custodian_(config.capacity, audit_, std::move(start.seen), std::move(start.notes)),
         certificate_(instance_),
         desk_(custodian_, certificate_),
         analyst_threads_(config.capacity.max_connections, [] {}),
@@ -64,7 +64,9 @@ class Server {
 
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
     while (!must_stop && !IsLocked()) Work(lobby, kTick);
-    if (!must_stop) fresh_start_.Begin(listener_, instance_, custodian_.Seen(), audit_.Close(), certificate_);
+    if (!must_stop) {
+      fresh_start_.Begin(listener_, instance_, custodian_.Seen(), custodian_.Notes(), audit_.Close(), certificate_);
+    }
     desk_.AnnounceDrain();
     lobby.CloseDoor();
     Drain(lobby);
@@ -96,8 +98,7 @@ class Server {
       throw SqlError("42501", "only the data owner may do that");
     }
     const auto link = std::make_shared<Link>(std::move(socket));
-    const bool lasts = is_for_owner && owner_version->second == custody::kLastingVersion;
-    (lasts ? lasting_links_ : links_).push_back(link);
+    (is_for_owner ? owner_links_ : links_).push_back(link);
     if (is_for_owner) {
       owner_threads_.Run([this, link, version = owner_version->second] { desk_.Serve(*link, version); });
     } else {
@@ -147,7 +148,8 @@ class Server {
       return !link;
     };
     links_.remove_if(tick);
-    lasting_links_.remove_if(tick);
+    owner_links_.remove_if(tick);
+    custodian_.EndExpired();
     LockIfLeaseLapsed();
   }
 
@@ -183,7 +185,7 @@ class Server {
   bool has_lapsed_ = false;
   /// Only the main thread touches these lists. The owner's service stays connected, so a drain does not wait for it.
   std::list<std::weak_ptr<Link>> links_;
-  std::list<std::weak_ptr<Link>> lasting_links_;
+  std::list<std::weak_ptr<Link>> owner_links_;
   CancelRelay relay_;
   ThreadPool analyst_threads_;
   ThreadPool owner_threads_;

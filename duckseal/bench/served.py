@@ -19,8 +19,9 @@ from duckseal.deploy import build, launch, manifest
 from duckseal.deploy.child import EndedEarly, free_port, listening
 from duckseal.deploy.host import Host
 from duckseal.deploy.settings import ServerSettings
-from duckseal.owner import policy
+from duckseal.owner import policy_file
 from duckseal.owner.folder import Owner
+from duckseal.owner.unlocking import require_no_problem
 
 BOOLEAN_OID = 16
 
@@ -39,10 +40,10 @@ class ServerEngine(Engine):
         assert tables.keys is not None
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
         Owner.create(folder / "owner", tables.folder, tables.keys, ["*"])
-        path = folder / "owner" / policy.NAME
+        path = folder / "owner" / policy_file.NAME
         text = path.read_text().replace("keys = []", 'keys = ["*"]')
         durable.write_file(path, text.replace("resident = []", 'resident = ["*"]') if setup.resident else text)
-        self.owner = Owner(folder / "owner")
+        self.owner = Owner(folder / "owner", is_temporary=True)
         identity = self.owner.add_user("benchmark", "analyst")
 
         certificate = (folder / "owner/owner.crt").read_text()
@@ -64,7 +65,7 @@ class ServerEngine(Engine):
         except EndedEarly as error:
             raise Failure("crash", str(error)) from None
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
-            self.owner.unlock(address, trust)
+            require_no_problem(self.owner.unlock(address, trust).problems)
             self.access = analyst.attest(address, identity, trust)
         self._await_resident_tables()
         self.connections = [

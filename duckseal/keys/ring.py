@@ -86,6 +86,15 @@ class KeyRing:
                 raise self._refusals[key_id]
             return False
 
+    @property
+    def has_been_refused(self) -> bool:
+        return bool(self._refusals)
+
+    def forget_refusals(self) -> None:
+        """So that Vault is asked again."""
+        with self._lock:
+            self._refusals.clear()
+
     def fetch_material(self, key_metadata: str, *, required: bool) -> None:
         """For key metadata from a catalog."""
         if self.vault is not None and _is_wrapped(key_metadata):

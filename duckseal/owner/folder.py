@@ -1,7 +1,7 @@
 """The owner's folder, and what the owner does to a server."""
 
-import dataclasses
 import datetime
+import functools
 import hmac
 import re
 import tempfile
@@ -18,26 +18,31 @@ from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import identities, leases, policy, protocol, release
+from duckseal.owner import (
+    identities,
+    leases,
+    policy_file,
+    protocol,
+    release,
+    removal,
+    revocation_files,
+    taking_away,
+    unlocking,
+)
 from duckseal.owner.json_files import Json
 from duckseal.owner.ledger import Ledger
+from duckseal.owner.machine_copy import MachineCopy
+from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
 from duckseal.owner.release import Release
+from duckseal.owner.revocation_files import RevocationFiles
+from duckseal.owner.revoker import Revoker
 from duckseal.owner.servers_ca import ServersCa
+from duckseal.owner.unlocking import Terms, Unlocked
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
 _POLL_SECONDS = 0.1
-
-
-def _warn_of(answer: protocol.Answer) -> None:
-    for warning in answer.warnings:
-        warn(f"the server has done it, but {warning}.")
-    if answer.version == 1:
-        warn(
-            "the server is of an earlier release, whose lock leaves decrypted data in its memory. Have the operator "
-            "stop it after a lock, and upgrade it."
-        )
 
 
 def _could_hold_code(folder: Path) -> bool:
@@ -46,11 +51,14 @@ def _could_hold_code(folder: Path) -> bool:
 
 
 class Owner:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, is_temporary: bool = False) -> None:
+        """A temporary one leaves nothing outside its folder."""
         if not (folder / "owner.key").is_file():
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
-        self.ledger = Ledger(folder)
+        machine = None if is_temporary else MachineCopy.of_owner(folder)
+        self.ledger = Ledger(folder, machine)
+        self.revoker = Revoker(folder, RevocationFiles(folder, machine))
 
     @staticmethod
     def create(folder: Path, dataset: Location, keys: Path, tables: Collection[str] = ()) -> None:
@@ -62,17 +70,19 @@ class Owner:
         with durable.locked(folder):
             names = {path.name for path in folder.iterdir() if not path.match(durable.STAGING_PATTERN)}
             has_certificate_alone = "owner.crt" in names and "owner.key" not in names
-            if has_certificate_alone or not names <= {"owner.key", "owner.crt", "audit.key"}:
+            if has_certificate_alone or not names <= {"owner.key", "owner.crt", "audit.key", revocation_files.FOLDER}:
                 raise DucksealError(
                     f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
                 )
             identities.complete_owner(folder)
             if "audit.key" not in names:
                 durable.write_file(folder / "audit.key", random_key(), 0o600)
-            text = policy.template(
+            with RevocationFiles(folder, None).changing():  # Every copy of the folder has a record of its own.
+                pass
+            text = policy_file.template(
                 locations.as_written_in(folder, dataset), locations.as_written_in(folder, keys), tables
             )
-            durable.write_file(folder / policy.NAME, text)
+            durable.write_file(folder / policy_file.NAME, text)
 
     def state(self) -> Json:
         return self.ledger.read()
@@ -95,7 +105,9 @@ class Owner:
                 "code. Do not trust it; ask the operator to build it again with this release."
             )
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
-            return build.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
+            built = build.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
+        self.ledger.note_max_roles(expected.plan.roles)
+        return built
 
     def user_folders(self) -> list[Path]:
         return sorted((self.folder / "users").glob("*/"))
@@ -109,8 +121,9 @@ class Owner:
             raise DucksealError(f'"{name}" cannot name a user. Use letters, digits, and any of _ . @ -')
         with durable.locked(self.folder):
             current = Policy.load(self.folder)
+            path = self.folder / policy_file.NAME
             if role not in current.roles:
-                raise DucksealError(f'{self.folder / policy.NAME} has no role "{role}". {suggest(role, current.roles)}')
+                raise DucksealError(f'{path} has no role "{role}". {suggest(role, current.roles)}')
             if name in current.users:
                 raise DucksealError(
                     f'"{name}" is already a user. To issue a new certificate, run `duckseal owner remove-user` first.'
@@ -120,83 +133,73 @@ class Owner:
             fingerprint = identities.make_user(self.folder, name, folder)
             save_trust(folder, load_trust(self.folder, Trust()))
             ServersCa(self.folder).copy_to(folder)
-            path = self.folder / policy.NAME
-            durable.write_file(path, policy.with_user(path, name, role, fingerprint, expires))
+            durable.write_file(path, policy_file.with_user(path, name, role, fingerprint, expires))
         return folder
 
-    def remove_user(self, name: str) -> None:
-        path = self.folder / policy.NAME
-        with durable.locked(self.folder):
-            users = Policy.load(self.folder).users
-            if name not in users:
-                raise DucksealError(f'{path} has no user "{name}". {suggest(name, users)}')
-            policy.remember_removal(self.folder, name, users[name].text("certificate"))
-            durable.write_file(path, policy.without_user(path, name))
+    def remove_user(self, name: str) -> removal.Removal:
+        """It tells no server yet."""
+        return removal.remove(self.folder, self.revoker, name)
+
+    def prepare_parts(
+        self, *, is_trial: bool = False, grants_again: bool = False, can_count: bool = True
+    ) -> tuple[Release, list[str]]:
+        """From the policy and the owner's copy of the dataset, as they are now. With why parts grant nothing."""
+        current = Policy.read(self.folder)
+        ring = KeyRing(current.keys)
+        try:
+            catalog, digest = load_catalog(current.dataset, ring)
+        except DucksealError as error:
+            mistakes = Mistakes(self.folder / policy_file.NAME, current.mistakes).messages()
+            raise DucksealError("\n".join([*mistakes, str(error)])) from None
+        self.ledger.require_latest(catalog, current.dataset)
+
+        judge = functools.partial(self.revoker.adopt, current, catalog, is_trial=is_trial, grants_again=grants_again)
+        prepared = release.prepare(current, catalog, digest, ring, judge, can_count=can_count)
+        if revival := prepared.revival(current):
+            warn(revival)
+        return prepared, [*prepared.mistakes, *filter(None, [prepared.lag(current)])]
 
     def prepare(self) -> Release:
-        """From the policy and the owner's copy of the dataset, as they are now."""
-        current = Policy.load(self.folder)
-        if current.revival:
-            warn(current.revival)
-        ring = KeyRing(current.keys)
-        catalog, digest = load_catalog(current.dataset, ring)
-        self.ledger.require_latest(catalog, current.dataset)
-        return release.prepare(current, catalog, digest, ring)
+        """A trial, which raises unless all of the policy can be granted."""
+        prepared, problems = self.prepare_parts(is_trial=True)
+        if problems:
+            raise DucksealError("\n".join(problems))
+        return prepared
 
-    def unlock(self, address: str, trust: Trust) -> tuple[Attested, int, int]:
-        """Returns the server, and the revisions of the dataset and the policy that it now has."""
-        return self.send(self.prepare(), address, trust)
+    def unlock(self, address: str, trust: Trust, terms: Terms = Terms()) -> Unlocked:  # noqa: B008
+        prepare = functools.partial(self.prepare_parts, grants_again=terms.grants_again, can_count=False)
+        return unlocking.unlock(self, address, trust, terms, prepare)
 
-    def send_over(self, line: protocol.Line, prepared: Release, instance: str, number: int) -> protocol.Answer:
-        text, audit_key = prepared.policy_text(number), self.audit_key(instance)
-        answer = line.unlock(text, audit_key, prepared.key_file, prepared.pseudonym_key)
-        self.ledger.after_unlock(prepared, instance, number, answer)
+    def send(self, prepared: Release, address: str, trust: Trust) -> Unlocked:
+        return unlocking.unlock(self, address, trust, Terms(), lambda: (prepared, []))
+
+    def send_over(
+        self,
+        line: protocol.Line,
+        prepared: Release,
+        instance: str,
+        address: str,
+        health: protocol.Health,
+        *,
+        is_leased: bool,
+        awaits_files: bool = True,
+    ) -> protocol.Answer:
+        """The folder is free while the server works, so that a removal need not wait for this unlock."""
+        if self.revoker.lock_id:
+            raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
+        number = self.ledger.before_unlock(prepared, instance, address, health, is_leased=is_leased)
+        text = prepared.policy_text(number, health, self.revoker.restriction(), awaits_files=awaits_files)
+        answer = line.unlock(text, self.audit_key(instance), prepared.key_file, prepared.pseudonym_key)
+        self.ledger.after_unlock(prepared, instance, number)
         return answer
 
-    def send(self, prepared: Release, address: str, trust: Trust) -> tuple[Attested, int, int]:
-        if prepared.counts_calls:
-            raise DucksealError(
-                "The policy sets max_calls, and only `duckseal owner serve` can count calls across replicas and "
-                "restarts. Run that instead, or take max_calls out."
-            )
-        server = endpoint.attest(address, load_trust(self.folder, trust))
-        self.ledger.set_lock(is_locked=False)
-        number = self.ledger.before_unlock(prepared, server.instance, address, is_leased=False)
-        # The folder is free meanwhile, so that a removal need not wait for this unlock.
-        with protocol.call(server, self.folder) as line:
-            answer = self.send_over(line, prepared, server.instance, number)
-        _warn_of(answer)
-        if answer.health and answer.health.has_lease:
-            warn(
-                f"the server locks itself in {answer.health.seconds_left} seconds unless `duckseal owner serve` renews "
-                "its lease. To do without that service, lock the server and unlock it again."
-            )
-        return server, prepared.revision, number
-
-    def lock(self, address: str, trust: Trust) -> Attested:
+    def lock(self, address: str, trust: Trust) -> tuple[Attested, bool]:
         """The lock is put in force first, so that it holds even if this server cannot be reached."""
-        self.ledger.set_lock(is_locked=True)
-        server = endpoint.attest(address, dataclasses.replace(load_trust(self.folder, trust), only_locks=True))
-        self.lock_instance(server)
-        return server
-
-    def lock_instance(self, server: Attested) -> protocol.Answer:
-        with protocol.call(server, self.folder) as line:
-            return self.lock_over(line, server.instance)
-
-    def lock_over(self, line: protocol.Line, instance: str) -> protocol.Answer:
-        answer = line.lock()
-        _warn_of(answer)
-        self.ledger.note(instance, has_keys=False)
-        record = leases.load(self.folder, instance)
-        if answer.health and record.renewed:
-            record.take_in(answer.health)
-            leases.save(self.folder, instance, record)
-        return answer
+        return taking_away.lock_at(self, address, trust, self.revoker.lock())
 
     def health(self, address: str, trust: Trust) -> protocol.Health:
         with protocol.call(endpoint.attest(address, load_trust(self.folder, trust)), self.folder) as line:
-            return line.status().require_health()
+            return line.status().health
 
     def reach(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> Attested:
         """An instance that was sent keys, by the start of its name."""
@@ -212,29 +215,26 @@ class Owner:
 
     def await_views(self, instance: str) -> None:
         """Raises if some could not be loaded."""
-        while (health := self.status(instance).health) and health.is_loading_views:
+        while (health := self.status(instance).health).is_loading_views:
             time.sleep(_POLL_SECONDS)
-        if health:
-            health.require_views()
+        health.require_views()
 
     def cancel(self, instance: str, query: int) -> None:
         with protocol.call(self.reach(instance), self.folder) as line:
             line.cancel(query)
 
     def unconfirmed(self, *, after_lock: bool) -> dict[str, Json]:
-        """The instances without a lease that may still hold keys: all, or those without the latest policy and data."""
+        """The instances unlocked by hand that may still hold keys: all, or those without the latest policy and data."""
+        by_hand = {name: entry for name, entry in self.ledger.with_keys().items() if not entry.get("is_leased")}
+        if after_lock:
+            return by_hand
         state = self.state()
         latest = {**state.get("latest", {}), "policy": state["policy_revision"]}
-        return {
-            name: instance
-            for name, instance in state["instances"].items()
-            if instance["has_keys"] and not instance.get("is_leased")
-            if after_lock or instance["confirmed"] != latest
-        }
+        return {name: entry for name, entry in by_hand.items() if entry["confirmed"] != latest}
 
     def leased(self) -> dict[str, leases.Record]:
         """The instances that may have keys, and whose leases still run by this machine's clock."""
-        names = (name for name, each in self.state()["instances"].items() if each["has_keys"] and each.get("is_leased"))
+        names = (name for name, each in self.ledger.with_keys().items() if each.get("is_leased"))
         return {name: record for name in names if (record := leases.load(self.folder, name)).is_running}
 
     def forget(self, prefix: str) -> None:

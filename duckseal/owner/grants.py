@@ -78,7 +78,6 @@ class Resolver:
         return [table for table in tables if fold(table) not in taken and (table in listed or table not in hidden)]
 
     def role(self, name: str, role: Table, definitions: list[Definition]) -> dict[str, Any]:
-        # Neither field is there unless it is used, so an earlier server refuses only a policy that it cannot keep.
         derived: dict[str, Any] = {}
         beneath, is_unclear = set[str](), False
         for definition in definitions:

@@ -6,8 +6,23 @@ from typing import Any
 
 from duckseal import durable
 from duckseal.errors import DucksealError
+from duckseal.storage.locations import Location
+from duckseal.storage.store import store_at
 
 Json = dict[str, Any]
+
+
+class Damaged(DucksealError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} is damaged. Restore it from a backup, with `duckseal owner restore`.")
+
+
+def stamp_of(path: Location) -> object:
+    """It changes when the file does."""
+    try:
+        return store_at(path.parent, is_patient=False).stamp(path.name)
+    except DucksealError:
+        return None
 
 
 def read_versioned(path: Path) -> Json | None:
@@ -17,7 +32,7 @@ def read_versioned(path: Path) -> Json | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
-        raise DucksealError(f"{path} is damaged. Restore it from a backup.") from None
+        raise Damaged(path) from None
     if version != 1:
         raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
     return values

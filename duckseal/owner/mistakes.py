@@ -2,7 +2,7 @@
 
 import bisect
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -46,12 +46,12 @@ def line_of(text: str, mistake: SettingError) -> int | None:
 
 
 class Mistakes:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, found: Iterable[SettingError] = ()) -> None:
         self._file = file
-        self._found: list[SettingError] = []
+        self.found = list(found)
 
     def add(self, mistake: SettingError) -> None:
-        self._found.append(mistake)
+        self.found.append(mistake)
 
     @contextmanager
     def noting(self) -> Iterator[None]:
@@ -60,12 +60,20 @@ class Mistakes:
         except SettingError as mistake:
             self.add(mistake)
 
+    def touch(self, *path: str) -> bool:
+        """Whether one of them is in that table."""
+        return any(mistake.path[: len(path)] == path for mistake in self.found)
+
     def raise_any(self) -> None:
-        if not self._found:
-            return
+        if self.found:
+            raise DucksealError("\n".join(self.messages()))
+
+    def messages(self) -> list[str]:
+        """In the order of their lines."""
+        if not self.found:
+            return []
         text, name = "", str(self._file)
         with suppress(OSError, UnicodeDecodeError):  # The service goes on with a policy whose file has been spoilt.
             text = read_text(self._file)
-        placed = sorted((line_of(text, mistake) or 0, str(mistake)) for mistake in self._found)
-        messages = [message.replace(name, f"{name}, line {line}", 1) if line else message for line, message in placed]
-        raise DucksealError("\n".join(messages))
+        placed = sorted({(line_of(text, mistake) or 0, str(mistake)) for mistake in self.found})
+        return [message.replace(name, f"{name}, line {line}", 1) if line else message for line, message in placed]

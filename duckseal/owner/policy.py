@@ -1,46 +1,45 @@
 """policy.toml: the dataset, who may read what of it, and which tables are resident."""
 
 import copy
-import datetime
 import functools
 import hashlib
 import ipaddress
 import json
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import tomlkit
+from typing import Any, ClassVar
 
 from duckseal import durable
 from duckseal.data.catalog import Catalog
-from duckseal.owner import definitions
+from duckseal.errors import DucksealError
+from duckseal.owner import definitions, expiries, policy_file
 from duckseal.owner.definitions import Definition
 from duckseal.owner.grants import Resolver
-from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.json_files import Json, read_versioned, write_versioned
 from duckseal.owner.mistakes import Mistakes
+from duckseal.owner.policy_file import NAME, PolicyFile
 from duckseal.owner.sql.memory import Memory
-from duckseal.quoting import toml_value
 from duckseal.storage.locations import Location
-from duckseal.toml_files import SettingError, Table, read_text
+from duckseal.toml_files import SettingError, Table
 
-NAME = "policy.toml"
-# An editor that was open during a removal, or a backup, may bring a user's entry back. This file keeps them out.
-_REMOVED = "removed.json"
-_SETTINGS = ("dataset", "keys", "compatibility", "resident", "names", "lease", "roles", "users")
+# What the settings below were when they last had no mistake. Nobody is cut off by a slip in one of them.
+_LAST_GOOD = "settings.json"
+_SHARED_SETTINGS = ("dataset", "keys", "compatibility", "resident", "names", "lease")
+_SETTINGS = (*_SHARED_SETTINGS, "roles", "users")
 _ROLE_SETTINGS = ("tables", "keys", "hide_beneath_views", "unhide", "frozen_clock", "views", "queries")
-EXPIRY_FORMS = "the last day, such as 2027-03-31, or a time with its zone, such as 2027-03-31T18:00:00Z"
 _WEEK = 7 * 24 * 3600
 _LABEL = r"[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9])?"
 
 
 @dataclass(frozen=True)
 class Lease:
-    seconds: int = 300
-    statements: int = 100_000
+    MOST_STATEMENTS: ClassVar = 4_000_000_000
+
+    seconds: int = policy_file.DEFAULT_LEASE_SECONDS
+    statements: int = policy_file.DEFAULT_LEASE_STATEMENTS
     # How long a server's copy of the dataset may be behind the owner's, and how long the owner's may be unreadable.
     lag_seconds: int = 3600
 
@@ -48,7 +47,7 @@ class Lease:
     def of(cls, table: Table) -> "Lease":
         return cls(
             table.count("seconds", 2, _WEEK) or cls.seconds,
-            table.count("statements", 1, 4_000_000_000) or cls.statements,
+            table.count("statements", 1, cls.MOST_STATEMENTS) or cls.statements,
             table.count("lag_seconds", 1, 52 * _WEEK) or cls.lag_seconds,
         )
 
@@ -62,83 +61,13 @@ def is_host_name(text: str) -> bool:
     return True
 
 
-def parse_expiry(value: object) -> datetime.date | None:
-    """A day, or a time with its offset from UTC, which may be text. None if it is neither."""
-    if isinstance(value, str):
-        kind = datetime.date if len(value) <= len("2027-03-31") else datetime.datetime
-        try:
-            value = kind.fromisoformat(value)
-        except ValueError:
-            return None
-    if isinstance(value, datetime.datetime) and value.tzinfo is None:
-        return None
-    return value if isinstance(value, datetime.date) else None
-
-
-def has_passed(expiry: datetime.date) -> bool:
-    """A day lasts to its end in UTC."""
-    now = datetime.datetime.now(datetime.UTC)
-    return now >= expiry if isinstance(expiry, datetime.datetime) else now.date() > expiry
-
-
-def template(dataset: str, keys: str, tables: Collection[str]) -> str:
-    return f"""\
-# `duckseal owner serve` applies a change at once. Without it, run `duckseal owner unlock HOST:PORT` again.
-# Paths are relative to this file.
-version = 1
-dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
-keys = {toml_value(keys)}
-compatibility = "postgresql"  # lists arrive as arrays, and version() is PostgreSQL's, as clients expect
-resident = []  # tables, or "*", to load into encrypted storage that is faster to query
-names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
-
-# Under `duckseal owner serve`, a server that does not hear from you locks itself at the first of these limits.
-[lease]
-seconds = {Lease.seconds}  # by the host's clock, which the host can stop
-statements = {Lease.statements}
-
-# A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
-[roles.analyst]
-tables = [{", ".join(map(toml_value, sorted(tables)))}]
-keys = []
-hide_beneath_views = true  # it loses a listed table as soon as one of its views or queries reads that table
-
-# It may also get views and approved queries, which can read any table. `duckseal owner check` shows what each grants.
-# [roles.analyst.views]
-# customers = "SELECT id, pseudonym(email) AS email FROM customers WHERE region = 'north'"
-"""
-
-
-def with_user(path: Path, name: str, role: str, fingerprint: str, expires: datetime.date | None = None) -> str:
-    """The file's text with one more user, and all its comments."""
-    document = tomlkit.parse(read_text(path))
-    users = document.setdefault("users", tomlkit.table(is_super_table=True))
-    users[name] = {"role": role, "certificate": fingerprint} | ({"expires": expires} if expires else {})
-    return tomlkit.dumps(document)
-
-
-def without_user(path: Path, name: str) -> str:
-    document: Any = tomlkit.parse(read_text(path))
-    del document["users"][name]
-    return tomlkit.dumps(document)
-
-
-def _removed(folder: Path) -> dict[str, str]:
-    """The names of removed users, by their certificates."""
-    return dict((read_versioned(folder / _REMOVED) or {"users": {}})["users"])
-
-
-def remember_removal(folder: Path, name: str, fingerprint: str) -> None:
-    write_versioned(folder / _REMOVED, {"users": _removed(folder) | {fingerprint: name}})
-
-
 def _user(users: Table, name: str, roles: Collection[str]) -> Table:
     user = users.table(name, ("role", "certificate", "expires"))
     user.choice("role", roles, "")
     if not re.fullmatch("[0-9a-f]{64}", user.text("certificate")):
         user.refuse("certificate", "Add users with `duckseal owner add-user`.")
-    if "expires" in user.values and parse_expiry(user.values["expires"]) is None:
-        user.refuse("expires", f"It takes {EXPIRY_FORMS}.")
+    if "expires" in user.values and expiries.parse(user.values["expires"]) is None:
+        user.refuse("expires", f"It takes {expiries.FORMS}.")
     return user
 
 
@@ -148,54 +77,129 @@ def _host_names(top: Table) -> list[str]:
     return names
 
 
+def _read_shared(top: Table, setting: str, folder: Path) -> Any:
+    match setting:
+        case "dataset":
+            return top.location("dataset", top.text("dataset"), folder)
+        case "keys":
+            return folder / top.text("keys")
+        case "compatibility":
+            return top.choice("compatibility", ("postgresql", "duckdb"), "duckdb")
+        case "resident":
+            return top.texts("resident")
+        case "names":
+            return _host_names(top)
+    return Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds")))
+
+
+def _last_good(folder: Path) -> Json:
+    with suppress(DucksealError, OSError):
+        return read_versioned(folder / _LAST_GOOD) or {}
+    return {}
+
+
+def _mended(top: Table, folder: Path, mistakes: Mistakes, *, has_unknown: bool) -> Table:
+    """A shared setting that has a mistake, or may be the misspelt one, has its last good value."""
+    values, last_good = dict(top.values), _last_good(folder)
+    for setting in _SHARED_SETTINGS:
+        try:
+            _read_shared(top, setting, folder)
+            if setting in values or not has_unknown:
+                continue
+        except SettingError as mistake:
+            mistakes.add(mistake)
+        values.pop(setting, None)
+        if setting in last_good:
+            values[setting] = last_good[setting]
+    return Table(values, top.where, None)
+
+
 @dataclass(frozen=True)
 class Policy:
     folder: Path
+    file: PolicyFile
     dataset: Location
     keys: Path
     _top: Table
     roles: dict[str, Table]
+    # Those with a setting that is not understood. It may have been meant to limit them, so they get nothing.
+    unclear_roles: frozenset[str]
+    # Whether a role that is missing may only be misspelt.
+    may_hide_roles: bool
     # Each role's views and approved queries.
     definitions: dict[str, list[Definition]]
+    # Without those that have a mistake.
     users: dict[str, Table]
     compatibility: str
     names: list[str]
     lease: Lease
-    _removed: Collection[str]
+    # What is wrong with the file by itself, whatever the dataset holds.
+    mistakes: tuple[SettingError, ...]
 
     @classmethod
     def load(cls, folder: Path) -> "Policy":
-        mistakes = Mistakes(folder / NAME)
-        policy = cls.read(folder, mistakes)
-        mistakes.raise_any()
+        """Raises at any mistake."""
+        policy = cls.read(folder)
+        Mistakes(folder / NAME, policy.mistakes).raise_any()
         return policy
 
     @classmethod
-    def read(cls, folder: Path, mistakes: Mistakes) -> "Policy":
+    def read(cls, folder: Path) -> "Policy":
         """Without what has a mistake. It raises only if there is no going on."""
+        file, mistakes = PolicyFile.read(folder), Mistakes(folder / NAME)
+        top = Table.load(folder / NAME, None)
+        if file != PolicyFile.read(folder):
+            raise DucksealError(f"{folder / NAME} is being written. Try again.")
+        with mistakes.noting():
+            Table(top.values, top.where, _SETTINGS)
+        has_unknown = not set(top.values) <= set(_SETTINGS)
+        top = _mended(top, folder, mistakes, has_unknown=has_unknown)
         try:
-            top = Table.load(folder / NAME, _SETTINGS)
-            dataset, keys = top.location("dataset", top.text("dataset"), folder), folder / top.text("keys")
+            shared = {setting: _read_shared(top, setting, folder) for setting in _SHARED_SETTINGS}
             listed_roles, listed_users = top.table("roles", None), top.table("users", None)
         except SettingError as mistake:
             mistakes.add(mistake)
             mistakes.raise_any()
-        roles, users, compatibility, names, lease = {}, {}, "duckdb", [], Lease()
+        if not file.is_recognisable:
+            mistakes.raise_any()
+        roles, users, unclear = {}, {}, set(listed_roles.values)
         for name in listed_roles.values:
             with mistakes.noting():
                 roles[name] = listed_roles.table(name, None)  # An unknown setting hides no other mistake.
                 listed_roles.table(name, _ROLE_SETTINGS)
+                unclear.remove(name)
         for name in listed_users.values:
             with mistakes.noting():
                 users[name] = _user(listed_users, name, listed_roles.values)
-        with mistakes.noting():
-            compatibility = top.choice("compatibility", ("postgresql", "duckdb"), compatibility)
-        with mistakes.noting():
-            names = _host_names(top)
-        with mistakes.noting():
-            lease = Lease.of(top.table("lease", ("seconds", "statements", "lag_seconds")))
         defined = {name: definitions.of_role(role, mistakes) for name, role in roles.items()}
-        return cls(folder, dataset, keys, top, roles, defined, users, compatibility, names, lease, _removed(folder))
+        return cls(
+            folder,
+            file,
+            shared["dataset"],
+            shared["keys"],
+            top,
+            roles,
+            frozenset(unclear),
+            has_unknown or not unclear <= roles.keys(),
+            defined,
+            users,
+            shared["compatibility"],
+            shared["names"],
+            shared["lease"],
+            tuple(mistakes.found),
+        )
+
+    def keep_shared_settings(self) -> None:
+        shared = {setting: self._top.values[setting] for setting in _SHARED_SETTINGS if setting in self._top.values}
+        if _last_good(self.folder) != {"version": 1, **shared}:
+            write_versioned(self.folder / _LAST_GOOD, shared)
+
+    @functools.cached_property
+    def _names_by_certificate(self) -> dict[str, str]:
+        return {user.text("certificate"): name for name, user in self.users.items()}
+
+    def user_with(self, certificate: str) -> str | None:
+        return self._names_by_certificate.get(certificate)
 
     def max_calls(self) -> dict[tuple[str, str], int]:
         """By role and query, for those that have it."""
@@ -207,31 +211,8 @@ class Policy:
         """Of the file's values, without its comments."""
         return hashlib.sha256(json.dumps(self._top.values, sort_keys=True, default=str).encode()).hexdigest()
 
-    def _revived(self) -> set[str]:
-        return {name for name, user in self.users.items() if user.text("certificate") in self._removed}
-
-    @property
-    def revival(self) -> str | None:
-        """What to tell an owner whose policy has users that they have removed."""
-        if not (names := sorted(self._revived())):
-            return None
-        return (
-            f"{self._top.where} lists users that you have removed, who stay out: {', '.join(names)}. To let one in "
-            "again, run `duckseal owner remove-user` and `add-user`, which issues a new certificate."
-        )
-
-    def shut_out(self) -> set[str]:
-        """The listed users who have expired, or were removed."""
-        expiries = {name: parse_expiry(user.values.get("expires")) for name, user in self.users.items()}
-        return {name for name, expiry in expiries.items() if expiry and has_passed(expiry)} | self._revived()
-
-    def resolve(self, catalog: Catalog, *, is_latest: bool = True) -> dict[str, Any]:
-        """As the server takes it, without the users who are shut out. With the latest catalog, all of it must check."""
-        mistakes = Mistakes(self.folder / NAME)
-        resolved = self.resolve_noting(catalog, mistakes)
-        if is_latest:
-            mistakes.raise_any()
-        return resolved
+    def expired(self) -> set[str]:
+        return {name for name, user in self.users.items() if expiries.has_passed(user.values.get("expires"))}
 
     @contextmanager
     def _remembering(self, catalog: Catalog) -> Iterator[Memory]:
@@ -252,20 +233,26 @@ class Policy:
             memory.note_roles(list(self.roles))
             resolver = Resolver(catalog, memory, mistakes)
             roles = {name: resolver.role(name, role, self.definitions[name]) for name, role in self.roles.items()}
-        return roles, resolver
+        return {name: role for name, role in roles.items() if name not in self.unclear_roles}, resolver
 
     def still_hidden(self, catalog: Catalog) -> dict[str, list[str]]:
         """By role: the tables that it lacks only because of views or queries that it no longer has."""
         return self._resolve_roles(catalog, Mistakes(self.folder / NAME))[1].still_hidden
 
-    def resolve_noting(self, catalog: Catalog, mistakes: Mistakes) -> dict[str, Any]:
+    def resolve(self, catalog: Catalog, mistakes: Mistakes) -> dict[str, Any]:
+        """What it grants of that revision. Whatever has a mistake is noted, and grants nothing."""
         roles, resolver = self._resolve_roles(catalog, mistakes)
-        shut_out = self.shut_out()
-        users = {name: user for name, user in self.users.items() if name not in shut_out}
+        users: dict[str, Json] = {}
+        expired = self.expired()
+        for name, user in self.users.items():
+            end = expiries.end_of(user.values.get("expires"))
+            if name not in expired:
+                users[user.text("certificate")] = {"name": name, "role": user.text("role")}
+                users[user.text("certificate")] |= {} if end is None else {"expires": end}
         return {
             # Left out at its default, so that an older policy keeps its revision.
             **({} if self.compatibility == "duckdb" else {"compatibility": self.compatibility}),
             "resident": resolver.tables(self._top, "resident"),
             "roles": roles,
-            "users": {u.text("certificate"): {"name": n, "role": u.text("role")} for n, u in users.items()},
+            "users": users,
         }

@@ -26,6 +26,7 @@ from duckseal.owner import audit, leases, release
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy import Policy
 from duckseal.owner.release import Release
+from duckseal.owner.revoker import Verdict
 from duckseal.processes import die_with_parent
 
 _USER = "preview"
@@ -40,7 +41,12 @@ def _release_for(policy: Policy, role: str) -> Release:
     definitions = policy.definitions | {role: uncounted}
     alone = dataclasses.replace(policy, roles={role: policy.roles[role]}, definitions=definitions)
     ring = KeyRing(policy.keys)
-    return release.prepare(alone, *load_catalog(policy.dataset, ring), ring)
+    prepared = release.prepare(
+        alone, *load_catalog(policy.dataset, ring), ring, lambda *_: Verdict(frozenset(), [role])
+    )
+    if prepared.mistakes:
+        raise DucksealError("\n".join(prepared.mistakes))
+    return prepared
 
 
 def _in_own_session() -> None:
@@ -63,7 +69,7 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         Owner.create(folder / "owner", dataset, policy.keys)
-        stand_in = Owner(folder / "owner")
+        stand_in = Owner(folder / "owner", is_temporary=True)
         identity = stand_in.add_user(_USER, "analyst")
         users = {Policy.load(stand_in.folder).users[_USER].text("certificate"): {"name": _USER, "role": role}}
         prepared = dataclasses.replace(prepared, resolved=prepared.resolved | {"users": users, "resident": []})
@@ -73,7 +79,7 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
         plan = make_plan(settings, host.probe(), runtime="native")
         with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
-                instance = stand_in.send(prepared, address, _UNATTESTED)[0].instance
+                instance = stand_in.send(prepared, address, _UNATTESTED).server.instance
                 access = analyst.attest(address, identity, _UNATTESTED)
             stand_in.await_views(instance)
             try:

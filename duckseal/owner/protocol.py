@@ -1,5 +1,6 @@
 """The owner's requests to a server. docs/formats.md describes them."""
 
+import hashlib
 import json
 import re
 import socket
@@ -7,24 +8,44 @@ import ssl
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from duckseal.client.endpoint import Attested, Unreachable
 from duckseal.errors import DucksealError
 
-# A connection of this version takes one request. Commands use it, since servers of every release understand it.
-VERSION = 2
-# A connection of this version takes any number.
-LASTING_VERSION = 3
-LOCK_SECONDS = 30
-# How long to wait, after the answer to a lock, for the program that held the keys to end.
-WIPE_SECONDS = 2
+VERSION = 4
+ANSWER_SECONDS = 30
 _LARGEST_ANSWER = 1 << 24
 
 
 class Refused(DucksealError):
     """The server has answered with an error."""
+
+
+class Overtaken(Refused):
+    """A restriction or a lock reached the server after this unlock was begun."""
+
+
+class OlderServer(DucksealError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The server is of an earlier release, and takes only `duckseal owner lock`. Ask the operator to build it "
+            "again with this release."
+        )
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """By the ids of rights."""
+
+    denied: frozenset[str] = frozenset()
+    # When the holder of each ends, in milliseconds.
+    expires: tuple[tuple[str, int], ...] = ()
+
+    def to_json(self) -> dict[str, object]:
+        return {"denied": sorted(self.denied), "expires": dict(self.expires)}
 
 
 @dataclass(frozen=True)
@@ -62,8 +83,13 @@ class Fault:
     """A table or view that a role has, and cannot read."""
 
     role: str
+    # Empty if the whole role was left out.
     name: str
     problem: str
+
+    def __str__(self) -> str:
+        what = f'cannot read "{self.name}"' if self.name else "gets nothing"
+        return f'role "{self.role}" {what}: {" ".join(self.problem.split()).rstrip(".")}.'
 
 
 @dataclass(frozen=True)
@@ -81,8 +107,23 @@ class Health:
     # "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
     state: str
     # The latest revisions that it was given.
+    dataset_id: str
     dataset: int
     policy: int
+    policy_hash: str
+    # Whether a restriction has since changed that policy.
+    is_narrowed: bool
+    # How many restrictions and locks it has had. An unlock has to name this number.
+    restrictions: int
+    # The id of the last lock, until an unlock.
+    lock: str
+    # Of the owner's record of revocations, as it has that.
+    record_digest: str
+    # How many programs have ended in its process.
+    run: int
+    max_roles: int
+    # Whether an owner's service looks after it, other than the one that asks.
+    has_other_service: bool
     # Whether every role reads that revision of the dataset.
     is_whole: bool
     connections: int
@@ -105,6 +146,11 @@ class Health:
     def is_loading_views(self) -> bool:
         return any(each.is_loading for each in self.views)
 
+    @property
+    def may_mend(self) -> bool:
+        """Whether the same unlock again could end one of its faults."""
+        return any(fault.name for fault in self.faults) or any(each.problem for each in self.views)
+
     def require_views(self) -> None:
         if failures := [f'role "{each.role}": {" ".join(each.problem.split())}' for each in self.views if each.problem]:
             raise DucksealError(f"The policy is in force, but views did not load for {'; '.join(failures)}")
@@ -125,21 +171,20 @@ class Query:
 
 @dataclass(frozen=True)
 class Answer:
-    # The server's version of the protocol.
-    version: int
     warnings: list[str]
+    health: Health
     resident: list[ResidentTable]
-    # The rest came with version 3.
-    health: Health | None = None
-    queries: list[Query] = field(default_factory=list)
-    challenge: str = ""
-    stored_catalog: str = ""
-    calls: list[Call] = field(default_factory=list)
+    queries: list[Query]
+    calls: list[Call]
+    challenge: str
+    stored_catalog: str
+    record: str
+    # The names of those whom it admits, by their certificates.
+    users: dict[str, str]
 
-    def require_health(self) -> Health:
-        if self.health is None:
-            raise DucksealError("The server is of a release that has no leases. Ask the operator to upgrade duckseal.")
-        return self.health
+    @property
+    def record_digest(self) -> str:
+        return hashlib.sha256(self.record.encode()).hexdigest()
 
 
 def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
@@ -150,35 +195,43 @@ def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
 
 
 def _parse(details: bytes) -> Answer:
-    parsed = json.loads(details)
-    views = tuple(Views(**each) for each in parsed.get("views", ()))
-    faults = tuple(Fault(**each) for each in parsed.get("faults", ()))
+    parsed: dict[str, Any] = json.loads(details) if details else {"version": 1}
+    if parsed["version"] < VERSION:
+        raise OlderServer
+    health = parsed["health"]
+    health["views"] = tuple(Views(**each) for each in health["views"])
+    health["faults"] = tuple(Fault(**each) for each in health["faults"])
     return Answer(
-        parsed["version"],
         parsed["warnings"],
+        Health(**health),
         [ResidentTable(**each) for each in parsed["resident"]],
-        Health(**parsed["health"], views=views, faults=faults, reached=parsed.get("reached"))
-        if "health" in parsed
-        else None,
-        [Query(**each) for each in parsed.get("queries", ())],
-        parsed.get("challenge", ""),
-        parsed.get("stored_catalog", ""),
-        [Call(**each) for each in parsed.get("calls", ())],
+        [Query(**each) for each in parsed["queries"]],
+        [Call(**each) for each in parsed["calls"]],
+        parsed["challenge"],
+        parsed["stored_catalog"],
+        parsed["record"],
+        parsed["users"],
     )
+
+
+def _refusal(body: bytes) -> DucksealError:
+    reason = re.search(rb"\0M([^\0]*)", body)
+    if reason is None:
+        return Unreachable("The server hung up. It has stopped or locked itself, or the connection broke.")
+    # Earlier releases have no other way to say so.
+    if re.search(rb"owner's protocol up to version|^this server does not know that request$", reason[1]):
+        return OlderServer()
+    kind = Overtaken if b"\0C40001\0" in body else Refused
+    return kind(f"The server refused: {reason[1].decode(errors='replace')}.")
 
 
 def _read_answer(tls: ssl.SSLSocket) -> Answer:
     header = _receive(tls, 5)
     body = _receive(tls, min(int.from_bytes(header[1:]) - 4, _LARGEST_ANSWER))
     if not header.startswith(b"C"):
-        if reason := re.search(rb"\0M([^\0]*)", body):
-            raise Refused(f"The server refused: {reason[1].decode(errors='replace')}.")
-        raise Unreachable("The server hung up. It has stopped or locked itself, or the connection broke.")
-    _outcome, _, details = body.partition(b"\0")
-    if not details:
-        return Answer(1, [], [])
+        raise _refusal(body)
     try:
-        return _parse(details)
+        return _parse(body.partition(b"\0")[2])
     except (ValueError, KeyError, TypeError):
         raise Unreachable("The server's answer was cut short. Run the command again.") from None
 
@@ -201,16 +254,24 @@ class Line:
             ) from None
 
     def unlock(self, policy: str, audit_key: bytes, key_file: bytes, pseudonym_key: bytes = b"") -> Answer:
-        """It has no time limit, since a server may read many footers, and one of version 1 loads resident tables."""
+        """It has no time limit, since a server may read many footers."""
         body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file + pseudonym_key
         return self._ask(b"U", body, is_timed=False)
 
-    def lock(self) -> Answer:
-        answer = self._ask(b"L")
-        self._tls.settimeout(WIPE_SECONDS)
-        with suppress(OSError):
-            self._tls.recv(1)
-        return answer
+    def lock(self, lock_id: str) -> Answer | None:
+        """A server of any release takes it, but an earlier one has no answer that is read here."""
+        try:
+            return self._ask(b"L", bytes.fromhex(lock_id))
+        except OlderServer:
+            return None
+
+    def take_away(self, restriction: Restriction | None, record: str | None, replaced_digest: str) -> Answer:
+        """The server keeps `record` only if it still has the one that this replaces."""
+        body = (json.dumps(restriction.to_json()) if restriction else "") + "\0"
+        return self._ask(b"T", (body if record is None else f"{body}{replaced_digest}\0{record}").encode())
+
+    def record(self) -> Answer:
+        return self._ask(b"N")
 
     def status(self) -> Answer:
         return self._ask(b"S")
@@ -222,9 +283,9 @@ class Line:
         """The digest of the catalog that the server's host has now."""
         return self._ask(b"D").stored_catalog
 
-    def watch(self) -> Answer:
+    def watch(self, service_id: bytes = b"") -> Answer:
         """Brings a challenge. But for the first, it waits half a second unless the server has news."""
-        return self._ask(b"W")
+        return self._ask(b"W", service_id)
 
     def renew(self, challenge: str, seconds: int, statements: int, certificate: bytes) -> Answer:
         return self._ask(b"R", struct.pack("!II", seconds, statements) + challenge.encode() + b"\0" + certificate)
@@ -239,8 +300,7 @@ class Line:
 
 
 @contextmanager
-def call(server: Attested, folder: Path, *, lasting: bool = False, seconds: float | None = None) -> Iterator[Line]:
+def call(server: Attested, folder: Path, *, seconds: float = ANSWER_SECONDS) -> Iterator[Line]:
     """`seconds` is how long an answer may take."""
-    version = LASTING_VERSION if lasting else VERSION
-    with server.session(folder / "owner.crt", folder / "owner.key", {"duckseal_owner": str(version)}) as tls:
-        yield Line(tls, seconds or LOCK_SECONDS)
+    with server.session(folder / "owner.crt", folder / "owner.key", {"duckseal_owner": str(VERSION)}) as tls:
+        yield Line(tls, seconds)

@@ -12,7 +12,7 @@ _COMMANDS = (
     ("init", "setup", "create the owner's identity and a policy.toml"),
     ("expect", "setup", "set the MRENCLAVE to expect, from your own build"),
     ("add-user", "users", "issue a client certificate"),
-    ("remove-user", "users", "take a user out of the policy"),
+    ("remove-user", "users", "take a user out of the policy, and off each server"),
     ("check", "granting", "check the policy, and show what each role gets"),
     ("preview", "granting", "run SQL as a role would, on your own copy of the dataset"),
     ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
@@ -21,6 +21,8 @@ _COMMANDS = (
     ("status", "instances", "list the instances that were sent keys, their queries and their resident tables"),
     ("cancel", "instances", "cancel a running query"),
     ("forget", "instances", "stop warning about an instance"),
+    ("backup", "backups", "write the owner's folder to one file"),
+    ("restore", "backups", "bring the folder back from that file, without what was taken away since"),
     ("log", "audit_log", "decrypt and check the audit log"),
 )
 
@@ -94,6 +96,14 @@ def add_commands(commands: shared.Commands) -> None:
             "address", nargs="?", metavar="HOST:PORT", help="under `owner serve`, all of its servers are meant"
         )
         client.add_client_options(parsers[name], for_owner=True)
+    parsers["unlock"].add_argument(
+        "--lease", metavar="TIME", help="after which the server locks itself, such as 12h or 30d (default: 7d)"
+    )
+    parsers["unlock"].add_argument(
+        "--grant-again", action="store_true", help="for a restored policy: give back what was taken away since"
+    )
+    for name in ("backup", "restore"):
+        parsers[name].add_argument("file", type=shared.local_path, metavar="FILE")
     parsers["status"].add_argument("--all", action="store_true", help="also list the leased instances that have ended")
     parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")
     parsers["forget"].add_argument("instance", metavar="INSTANCE")

@@ -6,40 +6,45 @@ from contextlib import contextmanager
 
 from duckseal.errors import warn
 from duckseal.owner.folder import Owner
+from duckseal.owner.json_files import Json
 from duckseal.owner.policy import Policy
 from duckseal.owner.service import report
 from duckseal.owner.service.journal import one_line
 from duckseal.owner.service.report import Report, Standing
+from duckseal.owner.service.source import stamp_for
 from duckseal.owner.times import utc
 from duckseal.tables import counted
 
 WAIT_SECONDS = 20
-# How long an instance has to answer, when there may be many that are gone.
-PROBE_SECONDS = 3
+
+
+def warn_of_unconfirmed(instances: Json, what: str) -> None:
+    """For those that were unlocked by hand, whose lease is only a time that the host can stop."""
+    for name, instance in instances.items():
+        print(
+            f"\n!!! WARNING: instance {name[:16]} at {instance['address']}, unlocked since {instance['since']}, "
+            f"HAS NOT CONFIRMED {what}.\n!!! If it was stopped, its keys are gone. But the host may have kept it "
+            "alive, still answering the users it knew.\n!!! Once you accept that, run: "
+            f"duckseal owner forget {name[:16]}",
+            file=sys.stderr,
+        )
 
 
 @contextmanager
 def then_warn(owner: Owner, *, after_lock: bool) -> Iterator[list[str]]:
-    """Whether or not the operation works, names the instances without a lease that may still be serving."""
+    """Whether or not the operation works, names the instances unlocked by hand that may still be serving."""
     names: list[str] = []
     try:
         yield names
     finally:
-        what = "a lock" if after_lock else "the current policy and dataset"
-        for name, instance in owner.unconfirmed(after_lock=after_lock).items():
-            names.append(name)
-            print(
-                f"\n!!! WARNING: instance {name[:16]} at {instance['address']}, unlocked since {instance['since']}, "
-                f"HAS NOT CONFIRMED {what}.\n!!! If it was stopped, its keys are gone. But the host may have kept it "
-                "alive, still answering the users it knew.\n!!! Once you accept that, run: "
-                f"duckseal owner forget {name[:16]}",
-                file=sys.stderr,
-            )
+        unconfirmed = owner.unconfirmed(after_lock=after_lock)
+        names += unconfirmed
+        warn_of_unconfirmed(unconfirmed, "a lock" if after_lock else "the current policy and dataset")
 
 
 def warn_of_leases(owner: Owner, what: str, but: Collection[str | None] = ()) -> list[str]:
     """Names the leased instances that may still be serving, and returns them."""
-    instances = owner.state()["instances"]
+    instances = owner.ledger.instances()
     running = {name: record for name, record in owner.leased().items() if name not in but}
     for name, record in running.items():
         warn(
@@ -54,7 +59,7 @@ def await_policy(owner: Owner, revision: int = 0) -> list[Standing]:
     """Waits until the service has tried the policy file, as it is now, on each server. Prints how that went."""
 
     def wanted() -> str:
-        return Policy.load(owner.folder).digest
+        return stamp_for(owner, Policy.read(owner.folder))
 
     def is_judged(server: Standing, digest: str) -> bool:
         return server.policy == digest and server.revision >= revision
@@ -63,7 +68,7 @@ def await_policy(owner: Owner, revision: int = 0) -> list[Standing]:
         digest = wanted()
         return latest.is_complete and all(is_judged(server, digest) for server in latest.servers)
 
-    if owner.ledger.is_locked():
+    if owner.revoker.lock_id:
         print("The owner's lock is in force, so no server gets the policy before `duckseal owner unlock`.")
         return []
     latest, digest = report.wait_for(owner.folder, is_over, WAIT_SECONDS), wanted()

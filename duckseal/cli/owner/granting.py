@@ -9,16 +9,17 @@ from duckseal import durable
 from duckseal.client import remote_shell
 from duckseal.data.catalog import Catalog, Table
 from duckseal.data.catalog import load as load_catalog
-from duckseal.data.names import fold, is_within
-from duckseal.errors import warn
+from duckseal.data.names import is_within
+from duckseal.deploy.plan import MOST_AUTO_ROLES
+from duckseal.errors import DucksealError, warn
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import policy as policies
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
-from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
+from duckseal.owner.release import Release
 from duckseal.owner.sql import fields
+from duckseal.owner.visible import visible_columns
 from duckseal.quoting import toml_key, toml_value
 from duckseal.tables import counted
 
@@ -35,7 +36,7 @@ def _table(name: str, table: Table, keys: list[str]) -> Iterator[str]:
     hidden = [path for path, key in table.column_keys.items() if key not in keys]
     types = table.schema.types
     yield f"  table {toml_key(name)}, with all its rows"
-    yield _columns([(column, kind) for column, kind in types.items() if fold(column) not in map(fold, hidden)])
+    yield _columns(list(visible_columns(table, keys).items()))
     if present := [toml_key(path) for path in hidden if any(is_within(path, column) for column in types)]:
         yield _listed("without", present)
 
@@ -66,9 +67,9 @@ def _parameter(parameter: Json) -> str:
     return _listed(parameter["name"], [parameter["type"], *(limits or ["any value"])])
 
 
-def _role(policy: Policy, catalog: Catalog, name: str, role: Json, still_hidden: list[str]) -> Iterator[str]:
-    users = [user for user, settings in policy.users.items() if settings.text("role") == name]
-    yield f"role {toml_key(name)}: {', '.join(sorted(set(users) - policy.shut_out())) or 'no users'}"
+def _role(policy: Policy, catalog: Catalog, resolved: Json, name: str, still_hidden: list[str]) -> Iterator[str]:
+    role, users = resolved["roles"][name], (each["name"] for each in resolved["users"].values() if each["role"] == name)
+    yield f"role {toml_key(name)}: {', '.join(sorted(users)) or 'no users'}"
     for table in role["tables"]:
         yield from _table(table, catalog.tables[table], role["keys"])
     for table in still_hidden:
@@ -85,16 +86,31 @@ def _role(policy: Policy, catalog: Catalog, name: str, role: Json, still_hidden:
         yield from _derived(resolved, catalog, role["tables"])
 
 
+def _too_many_roles(owner: Owner, prepared: Release) -> list[str]:
+    """The limit is that of the last deployment that the owner has measured or unlocked."""
+    roles, most = list(prepared.role_rights), owner.state().get("max_roles")
+    if most is None:
+        if len(roles) > MOST_AUTO_ROLES:
+            warn(f"it has {len(roles)} roles. `duckseal owner expect --lock` tells how many a server takes.")
+        return []
+    if len(roles) <= most:
+        return []
+    return [
+        f"The policy has {len(roles)} roles, and the deployment was planned for {most}, so these would get nothing: "
+        f"{', '.join(map(toml_key, roles[most:]))}. Merge roles, or have the operator raise max_roles."
+    ]
+
+
 def check(arguments: argparse.Namespace) -> None:
     owner = Owner(arguments.folder)
-    mistakes = Mistakes(owner.folder / policies.NAME)
-    policy = Policy.read(owner.folder, mistakes)
+    prepared, problems = owner.prepare_parts(is_trial=True)
+    policy = Policy.read(owner.folder)
+    if problems := problems + _too_many_roles(owner, prepared):
+        raise DucksealError("\n".join(problems))
     catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]
-    policy.resolve_noting(catalog, mistakes)
-    mistakes.raise_any()
-    prepared, still_hidden = owner.prepare(), policy.still_hidden(catalog)
-    for name, role in prepared.resolved["roles"].items():
-        print(*_role(policy, catalog, name, role, still_hidden.get(name, [])), "", sep="\n")
+    still_hidden = policy.still_hidden(catalog)
+    for name in prepared.resolved["roles"]:
+        print(*_role(policy, catalog, prepared.resolved, name, still_hidden.get(name, [])), "", sep="\n")
     print(f"The policy checks against revision {prepared.revision} of the dataset.", flush=True)
     if prepared.counts_calls:
         warn("it sets max_calls, so it needs `duckseal owner serve`.")

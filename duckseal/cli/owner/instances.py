@@ -3,14 +3,16 @@
 import argparse
 import json
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from duckseal.cli.owner import confirmations
 from duckseal.errors import DucksealError
-from duckseal.owner import calls, leases
+from duckseal.owner import leases, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
+from duckseal.owner.policy import Lease
 from duckseal.owner.protocol import Answer, Health, ResidentTable, Views
 from duckseal.owner.service import report
 from duckseal.owner.service.journal import one_line
@@ -28,13 +30,15 @@ class _Instance:
     entry: Json
     # Set if it has, or had, a lease.
     lease: leases.Record | None
-    # What it says now, or why it does not. Neither is set for one that has ended.
+    # What it says now, or why it does not. Neither is set for one that is known to have no keys.
     answer: Answer | None = None
     silence: str | None = None
 
     @property
     def has_ended(self) -> bool:
-        return not self.entry["has_keys"] or (self.lease is not None and not self.lease.is_running)
+        """Another copy of the folder may have renewed a lease that has run out here."""
+        has_lapsed = self.lease is not None and not self.lease.is_running and self.answer is None
+        return not self.entry["has_keys"] or has_lapsed
 
     @property
     def is_history(self) -> bool:
@@ -43,10 +47,10 @@ class _Instance:
 
 def _ask(owner: Owner, name: str, entry: Json) -> _Instance:
     known = _Instance(name, entry, leases.load(owner.folder, name) if entry.get("is_leased") else None)
-    if known.has_ended:
+    if not entry["has_keys"]:
         return known
     try:
-        return _Instance(name, entry, known.lease, answer=owner.status(name, confirmations.PROBE_SECONDS))
+        return _Instance(name, entry, known.lease, answer=owner.status(name, taking_away.PROBE_SECONDS))
     except DucksealError as error:
         return _Instance(name, entry, known.lease, silence=one_line(str(error)))
 
@@ -56,7 +60,9 @@ def _health(health: Health) -> str:
         return "locked"
     state = f"has dataset {health.dataset}, policy {health.policy}; {health.state}, "
     state += counted(health.connections, "connection")
-    if health.has_lease:
+    if (health.statements_left or 0) > Lease.MOST_STATEMENTS:
+        state += f"; locks itself at {utc(time.time() + (health.seconds_left or 0))}"
+    elif health.has_lease:
         state += f"; lease: {health.seconds_left} s, {counted(health.statements_left or 0, 'statement')}"
     return state
 
@@ -65,7 +71,7 @@ def _state(instance: _Instance) -> str:
     confirmed, lease = instance.entry["confirmed"], instance.lease
     if not instance.entry["has_keys"]:
         return "locked, stopped or forgotten" if lease else "locked or forgotten"
-    if instance.answer and instance.answer.health:
+    if instance.answer:
         return _health(instance.answer.health)
     if lease and not lease.is_running:
         return f"its lease ran out at {utc(lease.ends)}"
@@ -107,7 +113,7 @@ def _print_views(instance: _Instance) -> None:
 
 
 def _print_calls(owner: Owner) -> None:
-    if rows := [(*names, count) for names, count in sorted(calls.made(owner.folder).items())]:
+    if rows := [(*names, count) for names, count in sorted(owner.revoker.files.known().calls.items())]:
         print("\nCalls that count towards max_calls:")
         print(format_table([("user", "role", "query", "calls"), *rows], indent="  "))
 
@@ -142,7 +148,7 @@ def _print_service(owner: Owner, service: Report | None, *, has_leases: bool) ->
         print(f"`duckseal owner serve` is running for {', '.join(service.addresses)}.")
     elif has_leases:
         print("`duckseal owner serve` is NOT RUNNING, so no lease is renewed.")
-    if (service or has_leases) and owner.ledger.is_locked():
+    if (service or has_leases) and owner.revoker.lock_id:
         print("The owner's lock is in force. `duckseal owner unlock` lifts it.")
 
 
@@ -181,11 +187,14 @@ def status(arguments: argparse.Namespace) -> int:
             if not each.has_ended and each.entry.get("loads_tables"):
                 print(f"\nResident tables of {each.name[:16]}:\n{_resident_tables(each)}")
             _print_views(each)
+            for fault in each.answer.health.faults if each.answer else ():
+                print(f"\nOn {each.name[:16]}, {one_line(str(fault))}")
         _print_calls(owner)
         if service:
             _print_problems(service)
         print(end="", flush=True)
-    return int(bool(service and service.sounding))
+    has_faults = any(each.answer.health.faults for each in shown if each.answer)
+    return int(bool(service and service.sounding) or has_faults)
 
 
 def cancel(arguments: argparse.Namespace) -> None:

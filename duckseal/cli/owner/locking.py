@@ -1,22 +1,35 @@
 """`duckseal owner unlock` and `lock`. While the owner's service runs, they work through it."""
 
 import argparse
+import re
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.client import endpoint
-from duckseal.errors import DucksealError
+from duckseal.client.trust import Trust
+from duckseal.errors import DucksealError, warn
+from duckseal.owner import taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.service import report, roster
+from duckseal.owner.times import utc
+from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
 from duckseal.tables import counted
 
-_AT_ONCE = 32
 # For a server to start afresh after a lock.
 _RESTART_SECONDS = 8
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
+_LONGEST_LEASE = 3650 * _UNITS["d"]
+
+
+def _lease_seconds(text: str | None) -> int:
+    if text is None:
+        return DEFAULT_LEASE_SECONDS
+    match = re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", text.strip())
+    if not match or not 2 <= (seconds := int(match[1]) * _UNITS[match[2]]) <= _LONGEST_LEASE:
+        raise DucksealError("--lease takes a time from 2s to 3650d, such as 90m, 12h, 30d or 2w.")
+    return seconds
 
 
 def _require_served(owner: Owner, address: str) -> None:
@@ -36,12 +49,12 @@ def _await_views(owner: Owner, instances: list[str]) -> None:
         owner.await_views(instance)
 
 
-def _unlock_by_service(owner: Owner, address: str | None) -> int:
+def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool) -> int:
     if address:
         _require_served(owner, address)
-    prepared = owner.prepare()
-    if owner.ledger.is_locked():
-        owner.ledger.set_lock(is_locked=False)
+    prepared, problems = owner.prepare_parts(grants_again=grants_again)
+    if owner.revoker.lock_id:
+        owner.revoker.lift_locks()
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
         report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
     verdicts = confirmations.await_policy(owner, prepared.revision)
@@ -51,67 +64,91 @@ def _unlock_by_service(owner: Owner, address: str | None) -> int:
     answering = [server for server in verdicts if server.instance]
     if prepared.has_views:
         _await_views(owner, [server.instance for server in answering if server.instance and server.has_policy])
+    require_no_problem(problems)
     return int(not answering or not all(server.has_policy for server in answering))
 
 
+def _unlock_nothing(owner: Owner, *, grants_again: bool) -> None:
+    if not grants_again and not owner.revoker.lock_id:
+        raise DucksealError("`duckseal owner serve` is not running. Start it, or give a server's HOST:PORT.")
+    if grants_again:
+        owner.prepare_parts(grants_again=True)
+    done = "Lifted the lock" if owner.revoker.lock_id else "The policy counts whole again"
+    owner.revoker.lift_locks()
+    print(f"{done}, but unlocked nothing. Start `duckseal owner serve`, or give a server's HOST:PORT.")
+
+
+def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> None:
+    try:
+        done = owner.unlock(address, trust, terms)
+    except HasOtherService as error:
+        if not error.has_lifted_lock:
+            raise
+        print(f"Lifted the lock. {error}")
+        return
+    revisions = f"dataset revision {done.release.revision} and policy revision {done.policy_revision}"
+    print(f"Unlocked {done.server} with {revisions}.")
+    print(f"It locks itself at {utc(done.lease_ends)}, unless you unlock it again. --lease sets that time.", flush=True)
+    if done.release.resolved["resident"]:
+        print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
+    if done.release.has_views:
+        _await_views(owner, [done.server.instance])
+    require_no_problem(done.problems)
+
+
 def unlock(arguments: argparse.Namespace) -> int:
-    owner = Owner(arguments.folder)
+    owner, terms = Owner(arguments.folder), Terms(_lease_seconds(arguments.lease), arguments.grant_again)
     with confirmations.then_warn(owner, after_lock=False):
         if report.is_running(owner.folder):
-            return _unlock_by_service(owner, arguments.address)
+            if arguments.lease:
+                raise DucksealError("`duckseal owner serve` is running, and takes [lease] from the policy.")
+            return _unlock_by_service(owner, arguments.address, grants_again=terms.grants_again)
         if arguments.address is None:
-            if not owner.ledger.is_locked():
-                raise DucksealError("`duckseal owner serve` is not running. Start it, or give a server's HOST:PORT.")
-            owner.ledger.set_lock(is_locked=False)
-            print("Lifted the lock, but unlocked nothing. Start `duckseal owner serve`, or give a server's HOST:PORT.")
-            return 0
-        prepared = owner.prepare()
-        server, dataset, policy = owner.send(prepared, arguments.address, client.trust_of(arguments))
-        print(f"Unlocked {server} with dataset revision {dataset} and policy revision {policy}.", flush=True)
-        if owner.state()["instances"][server.instance]["loads_tables"]:
-            print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
-        if prepared.has_views:
-            _await_views(owner, [server.instance])
+            _unlock_nothing(owner, grants_again=terms.grants_again)
+        else:
+            _unlock_by_hand(owner, arguments.address, client.trust_of(arguments), terms)
     return 0
 
 
-def _with_keys(owner: Owner) -> set[str]:
-    return {name for name, instance in owner.state()["instances"].items() if instance["has_keys"]}
+def _warn_of_no_wipe(instance: str) -> None:
+    warn(
+        f"instance {instance[:16]} admits nobody, but has not confirmed that it has wiped its keys. It may have ended, "
+        "or its host may be holding it still. Have the operator stop it."
+    )
 
 
-def _lock_if_it_has_keys(owner: Owner, address: str) -> None:
-    """It was attested when it got them. One that cannot be reached is warned of afterwards."""
-    with suppress(DucksealError):
-        server = endpoint.look_at(address, confirmations.PROBE_SECONDS)
-        if server.instance in _with_keys(owner):
-            owner.lock_instance(server)
-
-
-def _lock_all(owner: Owner) -> None:
-    """This does not rely on the service, which may be stuck."""
-    before = _with_keys(owner)
-    owner.ledger.set_lock(is_locked=True)
-    addresses = {each["address"] for each in owner.state()["instances"].values() if each["has_keys"]}
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(partial(_lock_if_it_has_keys, owner), addresses))
+def _lock_all(owner: Owner) -> bool:
+    """This does not rely on the service, which may be stuck. Returns whether all the wipes were confirmed."""
+    before = set(owner.ledger.with_keys())
+    taking_away.at_each_address(owner, partial(taking_away.lock_if_known, owner, lock_id=owner.revoker.lock()))
     # The service may have come first, and it alone can reach a server that is draining.
-    deadline = time.monotonic() + confirmations.PROBE_SECONDS
-    while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    locked = counted(len(before - _with_keys(owner)), "instance")
-    print(f"Locked {locked}. The lock is in force until you run `duckseal owner unlock`.", flush=True)
+    deadline = time.monotonic() + taking_away.PROBE_SECONDS
+    with suppress(DucksealError):
+        while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    locked = before - owner.ledger.with_keys().keys()
+    print(
+        f"Locked {counted(len(locked), 'instance')}. The lock is in force until you run `duckseal owner unlock`.",
+        flush=True,
+    )
+    for instance in (unwiped := taking_away.unwiped(owner, locked)):
+        _warn_of_no_wipe(instance)
+    return not unwiped
 
 
 def lock(arguments: argparse.Namespace) -> int:
-    owner = Owner(arguments.folder)
+    owner, is_wiped = Owner(arguments.folder), True
     with confirmations.then_warn(owner, after_lock=True) as unleased:
         if arguments.address is None:
-            _lock_all(owner)
+            is_wiped = _lock_all(owner)
         else:
             if report.is_running(owner.folder):
                 print("Under `duckseal owner serve`, a lock is for every server.", flush=True)
-                _lock_all(owner)
-            server = owner.lock(arguments.address, client.trust_of(arguments))
-            print(f"Locked {server}. It has wiped its keys.", flush=True)
+                is_wiped = _lock_all(owner)
+            server, has_wiped = owner.lock(arguments.address, client.trust_of(arguments))
+            print(f"Locked {server}.{' It has wiped its keys.' * has_wiped}", flush=True)
+            if not has_wiped:
+                is_wiped = False
+                _warn_of_no_wipe(server.instance)
         leased = confirmations.warn_of_leases(owner, "the lock")
-    return int(bool(unleased or leased))
+    return int(bool(unleased or leased or not is_wiped))

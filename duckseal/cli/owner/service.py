@@ -37,7 +37,7 @@ def serve(arguments: argparse.Namespace) -> None:
         roster.host_of(address)
     main_loop.require_expectation(owner, trust)
     if arguments.unit:
-        owner.prepare()
+        owner.prepare_parts(is_trial=True)
         options = [f"--folder={owner.folder.absolute()}", *client.options_of(trust)]
         options += [f"--on-alarm={shlex.join(on_alarm)}"] if on_alarm else []
         path = owner.folder.absolute() / unit.NAME

@@ -2,21 +2,25 @@
 
 import argparse
 import datetime
+import time
+from contextlib import suppress
 
 from duckseal.cli.owner import confirmations
 from duckseal.errors import DucksealError, warn
-from duckseal.owner import policy
+from duckseal.owner import expiries, taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.removal import NoSuchUser, Removal
 from duckseal.owner.service import report
+from duckseal.tables import counted
 
 
 def _expiry(text: str | None) -> datetime.date | None:
     if text is None:
         return None
-    expiry = policy.parse_expiry(text)
+    expiry = expiries.parse(text)
     if expiry is None:
-        raise DucksealError(f"--expires takes {policy.EXPIRY_FORMS}.")
-    if policy.has_passed(expiry):
+        raise DucksealError(f"--expires takes {expiries.FORMS}.")
+    if expiries.has_passed(expiry):
         raise DucksealError(f"{text} has passed. Give --expires a later day.")
     return expiry
 
@@ -32,23 +36,40 @@ def add_user(arguments: argparse.Namespace) -> None:
         confirmations.await_policy(owner)
         return
     print(f"{handover} They can connect after your next unlock.")
-    if expires:
-        warn("only `duckseal owner serve` removes a user on time. Without it, they stay until an unlock after that.")
+
+
+def _remove_from_servers(owner: Owner, name: str) -> set[str]:
+    """Returns the instances that have confirmed it."""
+    confirmed: set[str | None] = set()
+    taking_away.at_each_address(owner, lambda address: confirmed.add(taking_away.restrict_at(owner, address, name)))
+    # The service alone can reach a server that is draining.
+    deadline = time.monotonic() + taking_away.PROBE_SECONDS
+    while owner.leased().keys() - confirmed and report.is_running(owner.folder) and time.monotonic() < deadline:
+        time.sleep(0.05)
+        stamp = owner.revoker.stamp()
+        confirmed |= {each for each, at in owner.ledger.instances().items() if at.get("confirmed_losses") == stamp}
+    return {instance for instance in confirmed if instance}
 
 
 def remove_user(arguments: argparse.Namespace) -> int:
-    owner = Owner(arguments.folder)
+    owner, name = Owner(arguments.folder), arguments.name
     try:
-        owner.remove_user(arguments.name)
-    except DucksealError as error:
-        raise DucksealError(f"Nobody was removed. {error}") from None
-    removed = f"Removed {arguments.name} from the policy."
-    if not report.is_running(owner.folder):
-        print(f"{removed} Servers admit them until you run `duckseal owner unlock` or `duckseal owner serve`.")
-        return 0
-    print(removed, flush=True)
-    verdicts = confirmations.await_policy(owner)
-    confirmed = {server.instance for server in verdicts if server.has_policy}
-    with confirmations.then_warn(owner, after_lock=False) as unleased:
-        leased = confirmations.warn_of_leases(owner, "the removal", but=confirmed)
-    return int(bool(leased or unleased))
+        removal = owner.remove_user(name)
+    except NoSuchUser as error:
+        # Another copy of the folder may have added them.
+        if not (certificates := taking_away.certificates_of(owner, name)):
+            raise DucksealError(f"Nobody was removed. {error}") from None
+        removal = Removal(owner.revoker.remove(certificates), None)
+    confirmed = _remove_from_servers(owner, name)
+    print(f"Removed {name}. {counted(len(confirmed), 'server')} confirmed it.", flush=True)
+    if removal.leftover:
+        warn(f"their entry is still in the policy, so take it out once you have mended this: {removal.leftover}")
+    if not removal.is_recorded:
+        warn("the removal is not on record in the owner's folder. Mend that, and run this command again.")
+    if report.is_running(owner.folder) and not removal.leftover:
+        with suppress(DucksealError):  # The removal does not depend on the rest of the policy.
+            confirmations.await_policy(owner)
+    by_hand = {each: entry for each, entry in owner.unconfirmed(after_lock=True).items() if each not in confirmed}
+    confirmations.warn_of_unconfirmed(by_hand, "the removal")
+    leased = confirmations.warn_of_leases(owner, "the removal", but=confirmed)
+    return int(bool(leased or by_hand or not removal.is_recorded))

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from duckseal.client.endpoint import Attested
 from duckseal.errors import DucksealError
 from duckseal.owner import protocol
+from duckseal.owner.exchange import Exchange
 from duckseal.owner.folder import Owner
+from duckseal.owner.service.admission import Admission
 from duckseal.owner.service.journal import say
 from duckseal.owner.service.lessor import Lessor
 from duckseal.owner.service.source import Source, Wanted
@@ -32,7 +34,7 @@ class Outcome:
         return self.failures >= _FAILURES_BEFORE_ALARM
 
     def is_about(self, wanted: Wanted) -> bool:
-        return self.wanted.latest == wanted.latest and self.wanted.policy.digest == wanted.policy.digest
+        return self.wanted.latest == wanted.latest and self.wanted.stamp == wanted.stamp
 
     @property
     def is_stale(self) -> bool:
@@ -40,8 +42,9 @@ class Outcome:
 
 
 class Courier:
-    def __init__(self, owner: Owner, source: Source, server: Attested, address: str, lessor: Lessor) -> None:
-        self._owner, self._source, self._server, self._address, self._lessor = owner, source, server, address, lessor
+    def __init__(self, owner: Owner, source: Source, admission: Admission, address: str, lessor: Lessor) -> None:
+        self._owner, self._source, self._admission = owner, source, admission
+        self._address, self._lessor = address, lessor
         self._thread: threading.Thread | None = None
         self._line: protocol.Line | None = None
         self._is_recalled = False
@@ -66,33 +69,42 @@ class Courier:
     def _attempt(self, wanted: Wanted) -> None:
         failures = self.outcome.failures if self.outcome else 0
         try:
-            with protocol.call(self._server, self._owner.folder, lasting=True) as self._line:
-                problem = self.deliver(self._line)
-                self._line.status().require_health().require_views()
-                failures = 0
+            server = self._admission.require()
+            with protocol.call(server, self._owner.folder) as self._line:
+                problem, is_repeat = self._deliver(self._line, server)
+                failures = failures + 1 if is_repeat else 0
+        except protocol.Overtaken:
+            self.outcome = None
+            return
         except (DucksealError, OSError) as error:
             problem, failures = str(error), failures + 1
         self.outcome = Outcome(wanted, problem, failures, time.monotonic())
 
-    def deliver(self, line: protocol.Line) -> str | None:
-        """All goes over one connection, which a lock ends. So keys never reach a program that has no lease."""
-        digest = line.stored_catalog()
-        revision = self._source.revision_of(digest)
+    def _deliver(self, line: protocol.Line, server: Attested) -> tuple[str | None, bool]:
+        """Returns what is still amiss, and whether it has only had the server try its faults again."""
+        source, digest = self._source, line.stored_catalog()
+        revision = source.revision_of(digest)
         watched = line.watch()
-        health = watched.require_health()
-        if health.state == "stopped" or self._is_recalled:
-            return None
-        if not self._source.wanted.is_met(health, revision):
-            instance = self._server.instance
-            if health.state == "locked" or not health.has_lease:
-                self._lessor.renew(line, watched, self._source.wanted.policy)
-            issued, number = self._source.issue(digest, instance, self._address)
-            answer = self._owner.send_over(line, issued, instance, number)
-            verb = "unlocked" if health.state == "locked" else "updated"
-            say(
-                f"{self._address}: {verb} {self._server} with dataset revision {revision} and policy revision {number}."
+        health = watched.health
+        Exchange(self._owner.revoker).learn(line, health)
+        if health.state == "stopped" or self._is_recalled or self._owner.revoker.lock_id:
+            return None, False
+        is_met = source.wanted.is_met(health, revision)
+        if not is_met or health.may_mend:
+            issued = source.issue(digest)
+            if health.state == "locked":
+                self._lessor.renew(line, watched, source.wanted.policy)
+            # Past lag_seconds, it is better to fail one table than to end every role's lease.
+            awaits_files = source.wanted.is_recent(self._lessor.revision)
+            answer = self._owner.send_over(
+                line, issued, server.instance, self._address, health, is_leased=True, awaits_files=awaits_files
             )
+            if not is_met:
+                verb = "unlocked" if health.state == "locked" else "updated"
+                revisions = f"dataset revision {revision} and policy revision {answer.health.policy}"
+                say(f"{self._address}: {verb} {server} with {revisions}.")
             for warning in answer.warnings:
                 say(f"{self._address}: the server has done it, but {warning}.")
-        latest = self._source.wanted.latest.revision
-        return f"Its host has revision {revision} of the dataset, and yours is {latest}." if revision < latest else None
+        if revision < (latest := source.wanted.latest.revision):
+            return f"Its host has revision {revision} of the dataset, and yours is {latest}.", False
+        return None, is_met

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from duckseal.client.endpoint import Attested
 from duckseal.owner import leases
-from duckseal.owner.policy import Policy
+from duckseal.owner.policy import Lease, Policy
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.servers_ca import ServersCa
 
@@ -44,7 +44,19 @@ class Lessor:
         )
 
     def renew(self, line: Line, watched: Answer, policy: Policy) -> None:
-        terms, record = policy.lease, self._record
+        self._grant(line, watched, policy, policy.lease)
+
+    def shorten(self, line: Line, watched: Answer, policy: Policy) -> bool:
+        """For one that deserves no renewal, and has more left than the policy allows, as after an unlock by hand."""
+        seconds, statements = watched.health.seconds_left or 0, watched.health.statements_left or 0
+        terms = Lease(min(seconds, policy.lease.seconds), min(statements, policy.lease.statements))
+        is_shorter = (terms.seconds, terms.statements) != (seconds, statements)
+        if is_shorter:
+            self._grant(line, watched, policy, terms)
+        return is_shorter
+
+    def _grant(self, line: Line, watched: Answer, policy: Policy, terms: Lease) -> None:
+        record = self._record
         certificate = self._authority.certify(self._server, [*self._hosts, *policy.names], terms.seconds)
         # Written first, and never as shorter than the lease before it: the host may drop the request or its answer.
         with self._mutex:

@@ -2,25 +2,31 @@
 
 import threading
 import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from duckseal import durable
 from duckseal.client.trust import Trust, load_trust
 from duckseal.errors import DucksealError
-from duckseal.owner import leases, ledger
+from duckseal.owner import leases, policy_file
 from duckseal.owner.folder import Owner
+from duckseal.owner.json_files import stamp_of
 from duckseal.owner.servers_ca import ServersCa
 from duckseal.owner.service import report
 from duckseal.owner.service.journal import Alarms, say
-from duckseal.owner.service.keeper import Keeper, Office
+from duckseal.owner.service.keeper import Keeper
+from duckseal.owner.service.office import Office
 from duckseal.owner.service.report import Report
 from duckseal.owner.service.roster import Roster, host_of
-from duckseal.owner.service.source import Source, Stamp, stamp_of
+from duckseal.owner.service.source import Source, Stamp
 from duckseal.owner.times import utc
 
 _TICK_SECONDS = 0.1
+_PATIENCE_SECONDS = 5
 _OWN_FILES = "your policy, keys and dataset"
 _NAMES = "a part of your policy"
 _USERS = "a user in your policy"
+_BEHIND = "this copy of your folder"
 _OWN_FOLDER = "your owner's folder"
 
 
@@ -49,10 +55,43 @@ def _follow_files(source: Source, alarms: Alarms) -> None:
     while True:
         time.sleep(2 * _TICK_SECONDS)
         source.refresh()
-        unknown = source.unknown_name
-        alarms.follow(_NAMES, unknown and f"{unknown} It grants nothing, and the rest is in force.")
-        alarms.follow(_USERS, source.wanted.policy.revival)
+        wanted, is_current = source.wanted, source.is_current
+        mistakes = " ".join(wanted.latest.mistakes)
+        alarms.follow(_NAMES, f"{mistakes} It grants nothing, and the rest is in force." if mistakes else None)
+        alarms.follow(_USERS, wanted.latest.revival(wanted.policy) if is_current else None)
+        alarms.follow(_BEHIND, wanted.latest.lag(wanted.policy) if is_current else None)
         alarms.follow(_OWN_FILES, _problem_of_files(source))
+
+
+def _follow_losses(owner: Owner, source: Source) -> None:
+    """Apart from the other files, which may wait for Vault or a bucket. Users also expire without any edit."""
+    path, followed, due = owner.folder / policy_file.NAME, None, 0.0
+    while True:
+        stamp = stamp_of(path)
+        time.sleep(2 * _TICK_SECONDS)
+        is_settled = stamp == stamp_of(path)  # An editor may still be writing it.
+        if is_settled and (stamp != followed or time.monotonic() > due):
+            with suppress(DucksealError, OSError):  # The source meets the same fault, and raises the alarm.
+                owner.revoker.follow_file(source.wanted.policy)
+            followed, due = stamp, time.monotonic() + 1
+
+
+class _Presence:
+    """The lock by which commands see that the service runs. It is taken again if the folder is replaced."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._stack, self._inode = folder, ExitStack(), 0
+
+    def keep(self, seconds: float) -> None:
+        """A command that looks holds the lock for a moment too."""
+        place = self._folder / leases.FOLDER
+        if (self._folder / policy_file.NAME).exists():
+            place.mkdir(exist_ok=True)
+        if (inode := place.stat().st_ino) != self._inode:
+            self._stack.close()
+            self._inode = 0
+            self._stack.enter_context(durable.locked_within(place, seconds))
+            self._inode = inode
 
 
 class _Service:
@@ -60,21 +99,23 @@ class _Service:
         self._owner, self._addresses = owner, addresses
         hosts = list(map(host_of, addresses))
         source, alarms = Source(owner), Alarms(on_alarm)
-        self._office = Office(owner, source, _authority(owner), alarms, trust, hosts, is_locked=False)
+        self._office = Office(owner, source, _authority(owner), alarms, trust, hosts)
         self._roster = Roster(addresses, alarms)
         self._keepers: dict[str, Keeper] = {}
-        self._ledger_stamp: Stamp = None
+        self._is_locked = False
+        self._saved_stamp: Stamp = None
         self._saved: Report | None = None
-        self._follower = threading.Thread(target=_follow_files, args=(source, alarms), daemon=True)
-        self._follower.start()
+        self._followers = [
+            threading.Thread(target=_follow_files, args=(source, alarms), daemon=True),
+            threading.Thread(target=_follow_losses, args=(owner, source), daemon=True),
+        ]
+        for follower in self._followers:
+            follower.start()
 
     def _follow_lock(self) -> None:
-        stamp = stamp_of(self._owner.folder / ledger.NAME)
-        if stamp == self._ledger_stamp:
-            return
-        self._ledger_stamp, is_locked = stamp, self._owner.ledger.is_locked()
-        if is_locked != self._office.is_locked:
-            self._office.is_locked = is_locked
+        is_locked = self._owner.revoker.lock_id is not None
+        if is_locked != self._is_locked:
+            self._is_locked = is_locked
             say(
                 "The owner's lock is in force. `duckseal owner unlock` lifts it."
                 if is_locked
@@ -94,15 +135,16 @@ class _Service:
         office = self._office
         current = Report(self._addresses, has_all_keepers, standings, office.alarms.listed())
         try:
-            if current != self._saved:
+            path = self._owner.folder / report.NAME
+            if current != self._saved or stamp_of(path) != self._saved_stamp:  # A backup may have replaced it.
                 current.save(self._owner.folder)
-                self._saved = current
+                self._saved, self._saved_stamp = current, stamp_of(path)
                 office.alarms.end(_OWN_FOLDER)
         except DucksealError as error:
             office.alarms.sound(_OWN_FOLDER, str(error))
 
     def tick(self) -> None:
-        if not self._follower.is_alive():
+        if not all(follower.is_alive() for follower in self._followers):
             raise DucksealError("The service can no longer follow the policy, and stops. Start it again.")
         has_all_keepers = self._roster.is_complete
         self._follow_lock()
@@ -116,9 +158,12 @@ def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str])
     if report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` already runs for {owner.folder}. Stop it first.")
     (owner.folder / report.NAME).unlink(missing_ok=True)
-    with durable.locked(owner.folder / leases.FOLDER):
-        service = _Service(owner, addresses, trust, on_alarm)
-        say(f"Serving {', '.join(addresses)}.")
-        while True:
-            service.tick()
-            time.sleep(_TICK_SECONDS)
+    presence = _Presence(owner.folder)
+    presence.keep(_PATIENCE_SECONDS)
+    service = _Service(owner, addresses, trust, on_alarm)
+    say(f"Serving {', '.join(addresses)}.")
+    while True:
+        with suppress(DucksealError, OSError):
+            presence.keep(0)
+        service.tick()
+        time.sleep(_TICK_SECONDS)

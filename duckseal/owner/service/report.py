@@ -3,13 +3,14 @@
 import dataclasses
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import durable
 from duckseal.errors import DucksealError
 from duckseal.owner import leases
-from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.json_files import Damaged, read_versioned, write_versioned
 
 NAME = "service.json"
 
@@ -31,7 +32,7 @@ class Standing:
 
     address: str
     instance: str | None = None
-    # The policy file's digest and the owner's revision of the dataset, at the time of the verdict.
+    # The stamp of the policy and the owner's revision of the dataset, at the time of the verdict.
     policy: str = ""
     revision: int = 0
     has_policy: bool = False
@@ -70,7 +71,9 @@ def current(owner_folder: Path) -> Report | None:
     """None unless the service runs."""
     if not is_running(owner_folder):
         return None
-    values = read_versioned(owner_folder / NAME)
+    values = None
+    with suppress(Damaged):  # A backup is being copied over it.
+        values = read_versioned(owner_folder / NAME)
     if values is None:  # It has only just started.
         return Report([], False, [], [])
     servers, alarms = [Standing(**each) for each in values["servers"]], [Alarm(**each) for each in values["alarms"]]

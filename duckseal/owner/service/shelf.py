@@ -29,7 +29,8 @@ def _listed(folder: Path) -> list[Shelved]:
 def put(owner_folder: Path, latest: Catalog, digest: str, stored: bytes) -> list[Shelved]:
     """Returns those that led up to it, and itself last. All others are deleted."""
     folder = owner_folder / FOLDER / latest.id
-    folder.mkdir(parents=True, exist_ok=True)
+    for each_level in (folder.parent, folder):  # Never the owner's folder, which may be about to be restored.
+        each_level.mkdir(exist_ok=True)
     for other in set(folder.parent.glob("*/")) - {folder}:
         shutil.rmtree(other)
     path = folder / f"{latest.revision}-{digest}"

@@ -1,9 +1,11 @@
 """Follows the owner's policy, key file and copy of the dataset, and says what a server should have."""
 
 import dataclasses
+import functools
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,29 +14,21 @@ from duckseal.data.catalog import Catalog
 from duckseal.data.seen import Seen
 from duckseal.errors import DucksealError
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import policy as policies
-from duckseal.owner import release
+from duckseal.owner import policy_file, release, revocation_files
 from duckseal.owner.folder import Owner
+from duckseal.owner.json_files import stamp_of
 from duckseal.owner.policy import Policy
 from duckseal.owner.protocol import Health
 from duckseal.owner.release import Release
+from duckseal.owner.revoker import PolicyChanged
 from duckseal.owner.service import shelf
+from duckseal.owner.service.report import Standing
 from duckseal.owner.service.shelf import Shelved
-from duckseal.storage.locations import Location
-from duckseal.storage.store import store_at
 
 _RETRY_SECONDS = 2
 # A bucket charges for each look.
 _SECONDS_BETWEEN_LOOKS_AT_A_BUCKET = 1
 Stamp = object
-
-
-def stamp_of(path: Location) -> Stamp:
-    """It changes when the file does."""
-    try:
-        return store_at(path.parent, is_patient=False).stamp(path.name)
-    except DucksealError:
-        return None
 
 
 @dataclass(frozen=True)
@@ -52,10 +46,12 @@ class Wanted:
     """What servers should have. It never changes, so each thread decides on one state of things."""
 
     policy: Policy
-    shut_out: frozenset[str]
+    # Of the policy's values, and of what has been taken away.
+    stamp: str
+    expired: frozenset[str]
     latest: Release
-    # The numbers under which this policy has been issued. There are several if `*` has come to mean other tables.
-    numbers: frozenset[int]
+    # The hashes of what this policy grants. There are several if `*` means other tables for a host that lags.
+    hashes: frozenset[str]
     # When each revision of the dataset was first seen, oldest first.
     arrivals: tuple[tuple[int, float], ...]
 
@@ -65,20 +61,20 @@ class Wanted:
         return replaced is None or time.time() < replaced + self.policy.lease.lag_seconds
 
     def is_in_force(self, health: Health) -> bool:
-        """Whether the server has this policy."""
-        return health.state != "locked" and health.policy in self.numbers
+        """Whether the server has this policy. Numbers cannot tell, since another copy of the folder gives them too."""
+        return health.state != "locked" and health.policy_hash in self.hashes and not health.is_narrowed
+
+    def standing(self, address: str, instance: str | None, *, has_policy: bool, problem: str | None) -> Standing:
+        return Standing(address, instance, self.stamp, self.latest.revision, has_policy, problem)
 
     def is_met(self, health: Health, revision: int) -> bool:
         """Whether there is nothing to send it."""
-        return self.is_in_force(health) and health.dataset == revision and (health.is_whole or health.is_loading_views)
+        has_data = (health.dataset_id, health.dataset) == (self.latest.dataset_id, revision)
+        return self.is_in_force(health) and has_data and (health.is_whole or health.is_loading_views)
 
 
-def _unknown_name(policy: Policy, catalog: Catalog) -> str | None:
-    try:
-        policy.resolve(catalog)
-    except DucksealError as error:
-        return str(error)
-    return None
+def stamp_for(owner: Owner, policy: Policy) -> str:
+    return f"{policy.digest} {owner.revoker.stamp()}"
 
 
 class Source:
@@ -88,22 +84,22 @@ class Source:
         # Held while the ring is in use, which may wait for Vault. So `wanted` is read without it.
         self._working = threading.Lock()
         self._ring: tuple[Stamp, KeyRing] | None = None
-        self._policy_stamp = stamp_of(owner.folder / policies.NAME)
+        self._policy_stamp = stamp_of(owner.folder / policy_file.NAME)
         self._stamps: tuple[Stamp, ...] = ()
         self._catalog_stamp: Stamp = None
         self._next_look = 0.0
         self._tried = self._whole = time.time()
         self.problem: str | None = None
-        # A name, view or query that does not fit the dataset. It grants nothing, and the rest is in force.
-        self.unknown_name: str | None = None
+        # Whether `wanted` has the policy that the file holds now.
+        self.is_current = True
 
-        policy = Policy.load(owner.folder)
+        policy = Policy.read(owner.folder)
         self._copy = copy = self._read_copy(policy)
+        latest = self._prepare(policy, copy, is_current=True)
         self._shelf = shelf.put(owner.folder, copy.catalog, copy.digest, copy.stored)
-        shut_out = frozenset(policy.shut_out())
-        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
         arrivals = tuple((each.revision, each.seen) for each in self._shelf)
-        self.wanted = Wanted(policy, shut_out, latest, frozenset({owner.ledger.number(latest)}), arrivals)
+        hashes, expired = frozenset({latest.policy_hash}), frozenset(policy.expired())
+        self.wanted = Wanted(policy, stamp_for(owner, policy), expired, latest, hashes, arrivals)
 
     @property
     def patience_ends(self) -> float:
@@ -116,8 +112,9 @@ class Source:
 
     def _read_copy(self, policy: Policy) -> _Copy:
         stamp = stamp_of(policy.keys)
-        if self._ring is None or self._ring[0] != stamp or self.problem:  # A ring remembers Vault's refusals.
+        if self._ring is None or self._ring[0] != stamp or self.problem:
             self._ring = stamp, KeyRing(policy.keys)
+        self._ring[1].forget_refusals()
         ring, seen = self._ring[1], Seen(policy.dataset)
         stored = catalogs.read_stored(policy.dataset, is_patient=False)
         catalog = catalogs.unseal(stored, ring, policy.dataset / catalogs.NAME)
@@ -127,22 +124,30 @@ class Source:
         seen.admit(catalog.id, catalog.revision, digest, is_pinned=False)
         return _Copy(catalog, digest, stored, ring)
 
-    def _adopt(self, policy: Policy, copy: _Copy) -> None:
-        before, shut_out = self.wanted, frozenset(policy.shut_out())
-        latest = release.prepare(policy, copy.catalog, copy.digest, copy.ring, is_latest=False)
-        numbers = frozenset({self._owner.ledger.number(latest)})
-        arrivals = before.arrivals
+    def _prepare(self, policy: Policy, copy: _Copy, *, is_current: bool) -> Release:
+        revoker = self._owner.revoker
+        judge: release.Judge = functools.partial(revoker.judge, policy)
+        if is_current:
+            judge = functools.partial(revoker.adopt, policy, copy.catalog)
+        prepared = release.prepare(policy, copy.catalog, copy.digest, copy.ring, judge)
+        self._owner.ledger.number(prepared)
+        return prepared
+
+    def _adopt(self, policy: Policy, copy: _Copy, *, is_current: bool) -> None:
+        before, expired = self.wanted, frozenset(policy.expired())
+        stamp = stamp_for(self._owner, policy)
+        latest = self._prepare(policy, copy, is_current=is_current)
+        hashes, arrivals = frozenset({latest.policy_hash}), before.arrivals
         if latest.dataset_id != before.latest.dataset_id:
             arrivals = ()
-        elif (policy.digest, shut_out) == (before.policy.digest, before.shut_out):
-            numbers |= before.numbers
+        elif (stamp, expired, latest.mistakes) == (before.stamp, before.expired, before.latest.mistakes):
+            hashes |= before.hashes
         if not arrivals or latest.revision > arrivals[-1][0]:
             arrivals = (*arrivals, (latest.revision, time.time()))
         while len(arrivals) > 1 and arrivals[1][1] + policy.lease.lag_seconds < time.time():
             arrivals = arrivals[1:]
         self._shelf, self._copy = shelf.put(self._owner.folder, copy.catalog, copy.digest, copy.stored), copy
-        self.wanted = Wanted(policy, shut_out, latest, numbers, arrivals)
-        self.unknown_name = _unknown_name(policy, copy.catalog)
+        self.wanted, self.is_current = Wanted(policy, stamp, expired, latest, hashes, arrivals), is_current
 
     def _reload(self) -> None:
         """Takes what can be read, and keeps the last good one of what cannot."""
@@ -151,6 +156,8 @@ class Source:
         def attempt(step: Callable[[], object]) -> bool:
             try:
                 step()
+            except PolicyChanged:
+                raise
             except (DucksealError, OSError) as error:
                 problems.append(str(error))
                 return False
@@ -158,10 +165,10 @@ class Source:
 
         # The newest of each comes last.
         policy_choices, copy_choices = [self.wanted.policy], [self._copy]
-        attempt(lambda: policy_choices.append(Policy.load(self._owner.folder)))
+        attempt(lambda: policy_choices.append(Policy.read(self._owner.folder)))
         attempt(lambda: copy_choices.append(self._read_copy(policy_choices[-1])))
         for policy, copy in ((policy, copy) for policy in policy_choices[::-1] for copy in copy_choices[::-1]):
-            if attempt(lambda: self._adopt(policy, copy)):  # noqa: B023
+            if attempt(functools.partial(self._adopt, policy, copy, is_current=policy is not policy_choices[0])):
                 break
         if self.problem is None:
             self._whole = time.time()
@@ -174,15 +181,20 @@ class Source:
 
     def _refresh(self) -> None:
         policy = self.wanted.policy
-        policy_stamp = stamp_of(self._owner.folder / policies.NAME)
+        policy_stamp = stamp_of(self._owner.folder / policy_file.NAME)
         if policy_stamp != self._policy_stamp:  # An editor may still be writing it.
             self._policy_stamp = policy_stamp
             return
-        stamps = (policy_stamp, stamp_of(policy.keys), self._catalog_stamp)
-        must_retry = self.problem is not None and time.time() > self._tried + _RETRY_SECONDS
-        if stamps != self._stamps or must_retry or policy.shut_out() != self.wanted.shut_out:
-            self._stamps = stamps
-            self._reload()
+        folder = self._owner.folder
+        others = (policy.keys, folder / revocation_files.RECORD, folder / "pseudonym.key")
+        stamps = (policy_stamp, self._catalog_stamp, *map(stamp_of, others))
+        is_amiss = self.problem is not None or self._copy.ring.has_been_refused
+        must_retry = is_amiss and time.time() > self._tried + _RETRY_SECONDS
+        has_lost = stamp_for(self._owner, policy) != self.wanted.stamp or policy.expired() != self.wanted.expired
+        if stamps != self._stamps or must_retry or (has_lost and self.problem is None):
+            with suppress(PolicyChanged):
+                self._reload()
+                self._stamps = stamps
 
     def refresh(self) -> None:
         if time.monotonic() >= self._next_look:
@@ -212,13 +224,15 @@ class Source:
             return self._copy.catalog
         return catalogs.unseal(shelved.path.read_bytes(), self._copy.ring, shelved.path)
 
-    def issue(self, digest: str, instance: str, address: str) -> tuple[Release, int]:
-        """The current policy for that catalog, and its number. The instance counts as having keys from now on."""
+    def issue(self, digest: str) -> Release:
+        """The current policy for that catalog."""
         with self._working:
             if not self.is_usable:
                 raise DucksealError("It gets no keys until your own files can be read again.")
             catalog, wanted = self._open(self._find_recent(digest)), self.wanted
-            issued = release.prepare(wanted.policy, catalog, digest, self._copy.ring, is_latest=False)
-            number = self._owner.ledger.before_unlock(issued, instance, address, is_leased=True)
-            self.wanted = dataclasses.replace(wanted, numbers=wanted.numbers | {number})
-            return issued, number
+            if digest == wanted.latest.catalog_digest:
+                return wanted.latest
+            judge = functools.partial(self._owner.revoker.judge, wanted.policy)
+            issued = release.prepare(wanted.policy, catalog, digest, self._copy.ring, judge)
+            self.wanted = dataclasses.replace(wanted, hashes=wanted.hashes | {issued.policy_hash})
+            return issued

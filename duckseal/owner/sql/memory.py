@@ -7,9 +7,8 @@ import hashlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from duckseal.errors import DucksealError
 from duckseal.owner.definitions import Definition
-from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.json_files import Damaged, read_versioned, write_versioned
 
 NAME = "columns.json"
 
@@ -61,7 +60,7 @@ class Memory:
                 tables, dict(values["ages"]), dict(values["types"]), dict(values["hidden"]), list(values["roles"])
             )
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise DucksealError(f"{folder / NAME} is damaged. Restore it from a backup.") from None
+            raise Damaged(folder / NAME) from None
 
     def save(self, folder: Path) -> None:
         tables = {name: [[path, asdict(seen)] for path, seen in table.items()] for name, table in self.tables.items()}

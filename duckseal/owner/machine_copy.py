@@ -1,0 +1,42 @@
+"""A second copy, outside the owner's folder, of what must not go back when a backup of that folder is restored."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.errors import DucksealError, warn
+from duckseal.owner.json_files import Json, read_versioned, write_versioned
+
+# A command that has been suspended must not hold up a lock or a removal.
+PATIENCE_SECONDS = 2
+
+
+class MachineCopy:
+    """It holds no key. Every copy of one owner's folder on this machine shares it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._has_warned = False
+
+    @classmethod
+    def of_owner(cls, owner_folder: Path) -> "MachineCopy":
+        name = hashlib.sha256(b"".join((owner_folder / "owner.crt").read_bytes().split())).hexdigest()[:32]
+        return cls(durable.state_folder() / "owners" / name)
+
+    def read(self, name: str) -> Json | None:
+        """One that is damaged is written afresh at the next change."""
+        with suppress(DucksealError, OSError):
+            return read_versioned(self.folder / name)
+        return None
+
+    def update(self, name: str, merged_with: Callable[[Json | None], Json]) -> None:
+        try:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            with durable.locked_within(self.folder, PATIENCE_SECONDS):
+                write_versioned(self.folder / name, merged_with(self.read(name)))
+        except (DucksealError, OSError):
+            if not self._has_warned:
+                warn(f"Cannot write to {self.folder}, so a restored backup may go unnoticed. Set XDG_STATE_HOME.")
+            self._has_warned = True

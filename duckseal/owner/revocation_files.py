@@ -1,0 +1,171 @@
+"""Where an owner's revocations are kept, and with them what this copy of the folder has granted."""
+
+import copy
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duckseal import durable
+from duckseal.errors import DucksealError, warn
+from duckseal.owner.json_files import Damaged, Json, read_versioned, stamp_of, write_versioned
+from duckseal.owner.machine_copy import PATIENCE_SECONDS, MachineCopy
+from duckseal.owner.revocations import LONG_AGO, Decision, Revocations
+from duckseal.owner.rights import Right
+
+# A folder, so that it has a lock of its own, which nobody holds for long.
+FOLDER = "revocations"
+RECORD = f"{FOLDER}/record.json"
+CALLS = "calls.json"
+_ON_MACHINE = "revocations.json"
+_CALL_KEY = ("user", "role", "query")
+
+
+@dataclass
+class Record:
+    revocations: Revocations = field(default_factory=Revocations)
+    # The rest is this copy's own. It goes back together with policy.toml when a backup is restored.
+    # What its policy has held and not given up, oldest first.
+    granted: list[Right] = field(default_factory=list)
+    # The decisions that its policy has been seen to follow. Only these does an edit of the policy overrule.
+    followed: dict[str, int] = field(default_factory=dict)
+    has_counted: bool = False
+    # Whether calls have been counted, and no file or server that was asked knows how many.
+    has_lost_counts: bool = False
+
+
+def read_record(path: Path) -> Record | None:
+    if (values := read_versioned(path)) is None:
+        return None
+    try:
+        granted = [Right(*map(str, right)) for right in values["granted"]]
+        followed = {str(subject): int(at) for subject, at in values["followed"].items()}
+        return Record(Revocations.from_json(values | {"calls": []}), granted, followed, bool(values["has_counted"]))
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise Damaged(path) from None
+
+
+def read_calls(path: Path) -> Counter[tuple[str, ...]]:
+    try:
+        rows = (read_versioned(path) or {"calls": []})["calls"]
+        return Counter({tuple(str(row[name]) for name in _CALL_KEY): int(row["count"]) for row in rows})
+    except (KeyError, TypeError, ValueError):
+        raise Damaged(path) from None
+
+
+def first_record(folder: Path) -> Record:
+    """Earlier releases kept removed users in removed.json, and the lock in state.json."""
+    record = Record()
+    for certificate in (read_versioned(folder / "removed.json") or {}).get("users", ()):
+        record.revocations.decisions[Right("certificate", certificate).id] = Decision(LONG_AGO, True)
+    if (read_versioned(folder / "state.json") or {}).get("is_locked"):
+        record.revocations.add_lock("00" * 8)
+    return record
+
+
+def _record_json(record: Record) -> Json:
+    own = {"granted": record.granted, "followed": record.followed, "has_counted": record.has_counted}
+    return {"decisions": record.revocations.decisions, **own}
+
+
+class RevocationFiles:
+    def __init__(self, folder: Path, machine: MachineCopy | None) -> None:
+        self._folder, self._machine = folder, machine
+        self._mutex = threading.Lock()
+        # All that this process has read, decided or been told, even if no file took it.
+        self._known = Revocations()
+        self._read_at: object = None
+
+    def _on_machine(self) -> Revocations | None:
+        with suppress(ValueError):
+            return Revocations.from_json(self._machine and self._machine.read(_ON_MACHINE))
+        return None
+
+    def remember(self, revocations: Revocations) -> Revocations:
+        """Returns all that is known now."""
+        with self._mutex:
+            self._known.merge(revocations)
+            return Revocations(dict(self._known.decisions), self._known.calls.copy())
+
+    def _read(self) -> tuple[Record, Json | None, Counter[tuple[str, ...]] | None]:
+        """With what the folder's two files hold, or None for one that has to be written again."""
+        on_machine = self._on_machine()
+        self.remember(on_machine or Revocations())
+        record, stored, calls = Record(), None, None
+        try:
+            if found := read_record(self._folder / RECORD):
+                record, stored = found, copy.deepcopy(_record_json(found))
+            else:
+                record = first_record(self._folder)
+        except Damaged:
+            if on_machine is None:
+                raise
+        if (self._folder / CALLS).exists():
+            record.has_counted = True
+            with suppress(Damaged):
+                record.revocations.calls = calls = read_calls(self._folder / CALLS)
+        record.revocations = self.remember(record.revocations)
+        record.has_lost_counts = record.has_counted and calls is None and not record.revocations.calls
+        return record, stored, calls
+
+    def read(self) -> Record:
+        return self._read()[0]
+
+    def stamp(self) -> object:
+        """It changes when one of the files does."""
+        on_machine = self._machine and stamp_of(self._machine.folder / _ON_MACHINE)
+        return stamp_of(self._folder / RECORD), stamp_of(self._folder / CALLS), on_machine
+
+    def known(self) -> Revocations:
+        """It never fails, and is cheap while nothing changes."""
+        if (stamp := self.stamp()) != self._read_at:
+            with suppress(DucksealError, OSError):
+                self._read()
+                self._read_at = stamp
+        return self.remember(Revocations())
+
+    def _save_on_machine(self, revocations: Revocations) -> None:
+        def merged_with(_: Json | None) -> Json:
+            return self.remember(self._on_machine() or Revocations()).to_json()
+
+        if self._machine and self._on_machine() != revocations:
+            self._machine.update(_ON_MACHINE, merged_with)
+
+    @contextmanager
+    def changing(self) -> Iterator[Record]:
+        """It also brings each file up to what the others hold."""
+        (self._folder / FOLDER).mkdir(exist_ok=True)
+        with durable.locked_within(self._folder / FOLDER, PATIENCE_SECONDS):
+            record, stored, calls = self._read()
+            yield record
+            record.has_counted |= bool(record.revocations.calls)
+            if record.revocations.calls and record.revocations.calls != calls:
+                rows = [dict(zip(_CALL_KEY, key, strict=True), count=n) for key, n in record.revocations.calls.items()]
+                write_versioned(self._folder / CALLS, {"calls": rows})
+            if stored != _record_json(record):
+                write_versioned(self._folder / RECORD, _record_json(record))
+            self._save_on_machine(self.remember(record.revocations))
+
+    @contextmanager
+    def restoring(self, saved: Record) -> Iterator[None]:
+        """For putting back the policy that goes with `saved`. No moment makes that look like an edit, which would give
+        back what was taken away."""
+        with self.changing() as record:
+            record.revocations.merge(saved.revocations)
+            record.followed = {}
+            write_versioned(self._folder / RECORD, _record_json(record))
+            yield
+            record.granted = saved.granted
+
+    def take_in(self, revocations: Revocations) -> bool:
+        """They count in this process even if the folder cannot take them. Returns whether it could."""
+        known = self.remember(revocations)
+        try:
+            with self.changing():
+                return True
+        except (DucksealError, OSError) as error:
+            self._save_on_machine(known)
+            warn(f"{self._folder} has no record of what was taken away: {error}")
+            return False

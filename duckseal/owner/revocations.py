@@ -1,0 +1,112 @@
+"""All that an owner has taken away, in a form that copies of their folder can merge in any order.
+
+The folder, the owner's machine and each server keep one, so a copy that is behind learns what it has missed.
+"""
+
+import base64
+import json
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from duckseal.errors import DucksealError
+from duckseal.owner import expiries
+from duckseal.owner.json_files import Json
+
+_LOCK = "lock "
+# As in duckdb-ext/custody/restriction.hpp.
+_LARGEST_PACKED = 64 << 10
+_LARGEST_UNPACKED = 16 << 20
+# For what is known to have happened, but not when. Any decision about it is later.
+LONG_AGO = 1
+
+
+class UnknownRecord(DucksealError):
+    """A later release may have written it."""
+
+
+class Decision(NamedTuple):
+    """The later one counts, and at the same time the one that takes away."""
+
+    milliseconds: int
+    is_taken: bool
+
+
+@dataclass
+class Revocations:
+    # By a right's id, or a lock's. A lock that is lifted counts as given back.
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    # The calls that are used up, by user, role and query.
+    calls: Counter[tuple[str, ...]] = field(default_factory=Counter)
+
+    def merge(self, other: "Revocations") -> None:
+        for subject, decision in other.decisions.items():
+            self.decisions[subject] = max(decision, self.decisions.get(subject, decision))
+        self.calls |= other.calls
+
+    def decide(self, subject: str, *, is_taken: bool) -> None:
+        """It overrules what is known, even if that came from a clock that runs ahead."""
+        earlier = self.decisions.get(subject, Decision(0, False))
+        self.decisions[subject] = Decision(max(expiries.now(), earlier.milliseconds + 1), is_taken)
+
+    def is_taken(self, subject: str) -> bool:
+        return subject in self.decisions and self.decisions[subject].is_taken
+
+    @property
+    def taken(self) -> set[str]:
+        return {subject for subject in self.decisions if self.is_taken(subject) and not subject.startswith(_LOCK)}
+
+    @property
+    def locks(self) -> list[str]:
+        """The ids of those in force."""
+        return [each.removeprefix(_LOCK) for each in self.decisions if each.startswith(_LOCK) and self.is_taken(each)]
+
+    def add_lock(self, lock_id: str) -> None:
+        """One that is known to have been lifted stays lifted."""
+        self.decisions.setdefault(_LOCK + lock_id, Decision(LONG_AGO, True))
+
+    def lift_locks(self) -> None:
+        for lock_id in self.locks:
+            self.decide(_LOCK + lock_id, is_taken=False)
+
+    def to_json(self) -> Json:
+        return {"decisions": self.decisions, "calls": [[*names, count] for names, count in self.calls.items()]}
+
+    @classmethod
+    def from_json(cls, values: Any) -> "Revocations":
+        """Raises ValueError unless it is well formed."""
+        try:
+            decisions = {str(each): Decision(int(at), bool(taken)) for each, (at, taken) in values["decisions"].items()}
+            calls = {(str(user), str(role), str(query)): int(count) for user, role, query, count in values["calls"]}
+        except (AttributeError, KeyError, OverflowError, TypeError) as error:
+            raise ValueError from error
+        return cls(decisions, Counter(calls))
+
+    def _most_needed(self, count: int) -> "Revocations":
+        def need(subject: str) -> tuple[bool, int, str]:
+            return subject.startswith(_LOCK) and self.is_taken(subject), self.decisions[subject].milliseconds, subject
+
+        decisions = {subject: self.decisions[subject] for subject in sorted(self.decisions, key=need)[-count:]}
+        return Revocations(decisions, Counter(dict(sorted(self.calls.items(), key=lambda each: each[::-1])[-count:])))
+
+    def packed(self) -> str:
+        """For a server, which has room for a few thousand. It gets the latest decisions and the highest counts."""
+        count = max(len(self.decisions), len(self.calls), 1)
+        while True:
+            text = json.dumps({"version": 1, **self._most_needed(count).to_json()}, separators=(",", ":"))
+            if len(packed := base64.b64encode(zlib.compress(text.encode())).decode()) <= _LARGEST_PACKED:
+                return packed
+            count = count * 3 // 4
+
+    @classmethod
+    def unpacked(cls, packed: str) -> "Revocations":
+        if not packed:
+            return cls()
+        try:
+            values = json.loads(zlib.decompressobj().decompress(base64.b64decode(packed), _LARGEST_UNPACKED))
+            if values["version"] == 1:
+                return cls.from_json(values)
+        except (KeyError, RecursionError, TypeError, ValueError, zlib.error):
+            pass
+        raise UnknownRecord("The server has a record of yours that this duckseal does not know. Upgrade duckseal.")

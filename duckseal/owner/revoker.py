@@ -1,0 +1,189 @@
+"""Follows what each edit of the policy takes away or gives back."""
+
+import hashlib
+import os
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal.data.catalog import Catalog
+from duckseal.errors import DucksealError
+from duckseal.owner import expiries, policy_file, rights
+from duckseal.owner.json_files import Json
+from duckseal.owner.mistakes import Mistakes
+from duckseal.owner.policy import Policy
+from duckseal.owner.policy_file import PolicyFile
+from duckseal.owner.protocol import Restriction
+from duckseal.owner.revocation_files import Record, RevocationFiles
+from duckseal.owner.revocations import LONG_AGO, Decision, Revocations
+from duckseal.owner.rights import Right
+
+
+class PolicyChanged(DucksealError):
+    """The file is no longer the one that was read."""
+
+
+def _give_up(record: Record, is_given_up: Callable[[Right], bool]) -> None:
+    kept = []
+    for right in record.granted:
+        if not is_given_up(right):
+            kept.append(right)
+        elif right.kind not in ("certificate", "role"):  # Only `remove-user` takes a certificate, and for good.
+            record.revocations.decide(right.id, is_taken=True)
+            record.followed[right.id] = record.revocations.decisions[right.id].milliseconds
+    record.granted = kept
+
+
+def _is_new_under_taken_wildcard(right: Right, record: Record, policy: Policy, granted: Collection[Right]) -> bool:
+    wildcard = right._replace(name="*")
+    return right not in granted and rights.is_by_wildcard(right, policy) and record.revocations.is_taken(wildcard.id)
+
+
+def _follow(record: Record, policy: Policy, held: list[Right], *, is_flawless: bool, grants_again: bool) -> None:
+    """An edit gives a right back only if this copy had followed its loss. Otherwise the copy is just behind."""
+    revocations = record.revocations
+    for right in held:
+        if right.kind != "certificate" and revocations.is_taken(right.id):
+            has_followed = record.followed.pop(right.id, None) == revocations.decisions[right.id].milliseconds
+            if has_followed or grants_again:
+                revocations.decide(right.id, is_taken=False)
+    granted = set(record.granted)
+    record.granted += [
+        right
+        for right in dict.fromkeys(held)
+        if right not in granted and not _is_new_under_taken_wildcard(right, record, policy, granted)
+    ]
+    if is_flawless:  # A mistake may hide a right that the policy still means to hold.
+        absent = revocations.taken - {right.id for right in (*held, *record.granted)}
+        record.followed = {subject: revocations.decisions[subject].milliseconds for subject in sorted(absent)}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one policy."""
+
+    # What it holds and does not get.
+    withheld: frozenset[Right]
+    # Oldest first.
+    roles: list[str]
+
+
+def _verdict(record: Record, policy: Policy, held: list[Right]) -> Verdict:
+    granted = set(record.granted)
+    withheld = {
+        right
+        for right in held
+        if record.revocations.is_taken(right.id) or _is_new_under_taken_wildcard(right, record, policy, granted)
+    }
+    roles = [right.holder for right in (*record.granted, *held) if right.kind == "role"]
+    return Verdict(frozenset(withheld), list(dict.fromkeys(roles)))
+
+
+class Revoker:
+    def __init__(self, folder: Path, files: RevocationFiles) -> None:
+        self._folder, self.files = folder, files
+        # What the policy says for now, beside what is taken for good.
+        self._for_now = Restriction()
+
+    # Decisions
+
+    def follow_file(self, last_good: Policy | None = None) -> None:
+        """Takes away what the file alone shows to be gone. It needs no dataset and no key, and takes any mistake."""
+        policy = None
+        with suppress(DucksealError, OSError):
+            policy = Policy.read(self._folder)
+        file = policy.file if policy else PolicyFile.read(self._folder)
+
+        def is_given_up(right: Right) -> bool:
+            if policy:
+                return rights.is_given_up(right, policy)
+            return right.kind in rights.USER_KINDS and file.is_recognisable and not file.mentions(right.holder)
+
+        def follow(record: Record) -> None:
+            if file == PolicyFile.read(self._folder):
+                _give_up(record, is_given_up)
+                self._note_for_now(record, policy or last_good)
+
+        try:
+            with self.files.changing() as record:
+                follow(record)
+        except (DucksealError, OSError):  # A full disk must not keep anybody in.
+            follow(record := self.files.read())
+            self.files.remember(record.revocations)
+
+    def _note_for_now(self, record: Record, policy: Policy | None) -> None:
+        if policy is None:
+            return
+        denied = {right.id for right in record.granted if rights.is_in_abeyance(right, policy)}
+        ends = {user.text("certificate"): expiries.end_of(user.values.get("expires")) for user in policy.users.values()}
+        expires = {Right("certificate", each).id: end for each, end in ends.items() if end is not None}
+        self._for_now = Restriction(frozenset(denied), tuple(sorted(expires.items())))
+
+    def judge(self, policy: Policy, resolved: Json, _mistakes: Mistakes) -> Verdict:
+        """It decides nothing, so it serves for any revision and any earlier policy."""
+        return _verdict(self.files.read(), policy, rights.of_policy(policy, resolved))
+
+    def adopt(
+        self,
+        policy: Policy,
+        catalog: Catalog,
+        resolved: Json,
+        mistakes: Mistakes,
+        *,
+        is_trial: bool = False,
+        grants_again: bool = False,
+    ) -> Verdict:
+        """For the present file and the latest revision."""
+        held = rights.of_policy(policy, resolved)
+        hidden = set(rights.hidden_tables(policy, resolved, catalog))
+        hidden = {right for right in hidden if not mistakes.touch("roles", right.holder)}
+
+        def follow(record: Record) -> Verdict:
+            _give_up(record, lambda right: right in hidden or rights.is_given_up(right, policy))
+            for right in hidden:  # An earlier policy without the view would grant it, though the role never had it.
+                if right.id not in record.revocations.decisions:
+                    record.revocations.decisions[right.id] = Decision(LONG_AGO, is_taken=True)
+                    record.followed[right.id] = LONG_AGO
+            _follow(record, policy, held, is_flawless=not mistakes.found, grants_again=grants_again)
+            return _verdict(record, policy, held)
+
+        if is_trial:
+            return follow(self.files.read())
+        with self.files.changing() as record:
+            if policy.file != PolicyFile.read(self._folder):
+                raise PolicyChanged(f"{self._folder / policy_file.NAME} has just changed. Run the command again.")
+            self._note_for_now(record, policy)
+            verdict = follow(record)
+        policy.keep_shared_settings()
+        return verdict
+
+    def remove(self, certificates: Collection[str]) -> bool:
+        """For good. Returns whether the folder has recorded it."""
+        revocations = self.files.known()
+        for certificate in certificates:
+            revocations.decide(Right("certificate", certificate).id, is_taken=True)
+        return self.files.take_in(revocations)
+
+    @property
+    def lock_id(self) -> str | None:
+        """Of a lock that is in force. While there is one, nothing is unlocked."""
+        return max(self.files.known().locks, default=None)
+
+    def lock(self) -> str:
+        """A new one each time, since another copy may have lifted the last."""
+        revocations, lock_id = Revocations(), os.urandom(8).hex()
+        revocations.add_lock(lock_id)
+        self.files.take_in(revocations)
+        return lock_id
+
+    def lift_locks(self) -> None:
+        with self.files.changing() as record:
+            record.revocations.lift_locks()
+
+    def stamp(self) -> str:
+        """It changes with each right that is taken away or given back."""
+        return hashlib.sha256(" ".join(sorted(self.files.known().taken)).encode()).hexdigest()[:16]
+
+    def restriction(self) -> Restriction:
+        return Restriction(frozenset(self.files.known().taken) | self._for_now.denied, self._for_now.expires)

@@ -1,0 +1,111 @@
+"""An unlock by hand, without the owner's service."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from duckseal.client import endpoint
+from duckseal.client.endpoint import Attested
+from duckseal.client.trust import Trust, load_trust
+from duckseal.errors import DucksealError
+from duckseal.owner import protocol, taking_away
+from duckseal.owner.exchange import Exchange
+from duckseal.owner.protocol import Answer, Line
+from duckseal.owner.release import Release
+
+if TYPE_CHECKING:
+    from duckseal.owner.folder import Owner
+
+DEFAULT_LEASE_SECONDS = 7 * 24 * 3600
+# Nobody is there to renew a count of statements, so it is the highest that a renewal can name.
+ANY_STATEMENTS = 2**32 - 1
+_ATTEMPTS = 5
+
+
+class HasOtherService(DucksealError):
+    """It would undo this copy's policy at once."""
+
+    def __init__(self, *, has_lifted_lock: bool) -> None:
+        super().__init__(
+            "`duckseal owner serve` looks after that server, from another copy of the owner's folder. What this copy "
+            "takes away is in force; make all other changes there."
+        )
+        self.has_lifted_lock = has_lifted_lock
+
+
+@dataclass(frozen=True)
+class Terms:
+    lease_seconds: int = DEFAULT_LEASE_SECONDS
+    # Whether it gives back what was taken away while this copy of the folder was not in use.
+    grants_again: bool = False
+
+
+class Unlocked(NamedTuple):
+    server: Attested
+    release: Release
+    policy_revision: int
+    lease_ends: float
+    # Why parts of the policy grant nothing, or have failed on the server.
+    problems: list[str]
+
+
+def require_no_problem(problems: list[str]) -> None:
+    if problems:
+        raise DucksealError("\n".join(["Only these parts grant nothing, and the rest is in force:", *problems]))
+
+
+def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
+    try:
+        return endpoint.attest(address, load_trust(owner.folder, trust))
+    except endpoint.Unreachable:
+        raise
+    except DucksealError:
+        with suppress(DucksealError):  # One that has keys from before still has to hear what they no longer open.
+            taking_away.restrict_at(owner, address)
+        raise
+
+
+def _deliver(owner: "Owner", line: Line, server: Attested, address: str, prepared: Release, seconds: int) -> Answer:
+    """A lease that is running is made longer only once the server has the policy."""
+    exchange, watched = Exchange(owner.revoker), line.watch()
+    health = watched.health
+    if not health.has_lease:
+        line.renew(watched.challenge, seconds, ANY_STATEMENTS, b"")
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        if settled := exchange.settle(line, health):
+            health = settled.health
+        try:
+            answer = owner.send_over(line, prepared, server.instance, address, health, is_leased=False)
+            break
+        except protocol.Overtaken:
+            if not attempts_left:
+                raise
+            health = line.status().health
+    if watched.health.has_lease:
+        line.renew(watched.challenge, seconds, ANY_STATEMENTS, b"")
+    return answer
+
+
+def unlock(
+    owner: "Owner", address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[Release, list[str]]]
+) -> Unlocked:
+    """What the policy takes away reaches the server first, so that it holds even if the rest fails."""
+    with suppress(DucksealError, OSError):  # `prepare` says what is wrong.
+        owner.revoker.follow_file()
+    server = _attest(owner, address, trust)
+    with protocol.call(server, owner.folder) as line:
+        taking_away.warn_of(Exchange(owner.revoker).settle(line, line.status().health))
+    prepared, problems = prepare()  # It may wait for Vault or a bucket, longer than an idle connection lasts.
+    was_locked = owner.revoker.lock_id is not None
+    owner.revoker.lift_locks()
+    with protocol.call(server, owner.folder) as line:
+        if (health := line.status().health).has_other_service:
+            Exchange(owner.revoker).settle(line, health)
+            raise HasOtherService(has_lifted_lock=was_locked)
+        lease_ends = time.time() + terms.lease_seconds
+        answer = _deliver(owner, line, server, address, prepared, terms.lease_seconds)
+    taking_away.warn_of(answer)
+    problems += [f"On the server, {fault}" for fault in answer.health.faults]
+    return Unlocked(server, prepared, answer.health.policy, lease_ends, problems)
