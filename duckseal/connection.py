@@ -86,6 +86,7 @@ def connect_server(
     pccs_ca: StrPath | None = None,
     root_ca: StrPath | None = None,
     allow_unattested: bool = False,
+    tcb_update: str = "early",
     **options: Any,
 ) -> "psycopg.Connection[Any]":
     """Attests the server at HOST:PORT, and returns a psycopg connection that reaches that enclave only.
@@ -105,6 +106,7 @@ def connect_server(
         pccs_ca=None if pccs_ca is None else Path(pccs_ca),
         root_ca=None if root_ca is None else Path(root_ca),
         allow_unattested=allow_unattested,
+        tcb_update=tcb_update,
     )
     return analyst.connect(address, identity, trust, **options)
 

@@ -115,6 +115,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal"
 
 
+def state_folder() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "duckseal"
+
+
 def own_spill_folder() -> Path:
     """Not /tmp, which is often in memory, unless the user has no folder of their own."""
     folder = cache_folder() / "spill"

@@ -44,7 +44,7 @@ class Table:
                 raise self.fault(name, f"there is no setting {toml_value(name)}. {suggest(name, known)}")
 
     @classmethod
-    def load(cls, path: Path, known: Collection[str], newest: int = 1) -> "Table":
+    def load(cls, path: Path, known: Collection[str] | None, newest: int = 1) -> "Table":
         """Every such file may say its `version`, which is 1 otherwise."""
         try:
             values = tomllib.loads(read_text(path))

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 INTEL_QE_VENDOR = bytes.fromhex("939a7233f79c4ca9940a0db3957f0607")
 SGX_OID = "1.2.840.113741.1.13.1"
 FMSPC, SVN, QE_SIGNER = bytes.fromhex("00a067110000"), 5, b"Q" * 32
+PPID = "01" * 16
 Key = ec.EllipticCurvePrivateKey
 
 
@@ -36,12 +37,12 @@ def _der(tag: int, content: bytes) -> bytes:
     )
 
 
-def _sgx_extension() -> bytes:
+def _sgx_extension(ppid: str) -> bytes:
     def field(arcs: list[int], tag: int, value: bytes) -> bytes:
         return _der(0x30, _der(6, bytes.fromhex("2a864886f84d010d01") + bytes(arcs)) + _der(tag, value))
 
     tcb = b"".join(field([2, n], 2, bytes([SVN])) for n in range(1, 18)) + field([2, 18], 4, bytes([SVN] * 16))
-    fields = [field([1], 4, bytes(16)), field([2], 0x30, tcb), field([3], 4, bytes(2)), field([4], 4, FMSPC)]
+    fields = [field([1], 4, bytes.fromhex(ppid)), field([2], 0x30, tcb), field([3], 4, bytes(2)), field([4], 4, FMSPC)]
     return _der(0x30, b"".join(fields) + field([5], 0x0A, b"\0"))
 
 
@@ -54,6 +55,7 @@ class StandIn:
         """Writes root.pem and collateral.json into `folder`."""
         self._now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._valid = (self._now - datetime.timedelta(days=1), self._now + datetime.timedelta(days=30))
+        self.ppid = PPID
         self._issued: dict[str, tuple[Key, x509.Certificate]] = {}
         for name, issuer in (
             ("root", "root"),
@@ -66,9 +68,23 @@ class StandIn:
         self.root.write_text(self._chain("root"))
         self.publish(tcb_status, advisories)
 
-    def publish(self, tcb_status: str, advisories: Sequence[str] = (), *, revoked: bool = False) -> None:
+    def move_to(self, ppid: str) -> None:
+        """Later quotes come from another machine of the same kind."""
+        self.ppid = ppid
+        self._issue("PCK", "Processor CA")
+
+    def publish(
+        self,
+        tcb_status: str,
+        advisories: Sequence[str] = (),
+        *,
+        revoked: bool = False,
+        evaluation: int = 1,
+        qe_evaluation: int | None = None,
+    ) -> None:
         """Replaces collateral.json, as Intel does when it learns something new of the platform."""
-        self.collateral.write_text(json.dumps(self._collateral(tcb_status, advisories, revoked)))
+        numbers = {"tcb_info": evaluation, "qe_identity": qe_evaluation or evaluation}
+        self.collateral.write_text(json.dumps(self._collateral(tcb_status, advisories, revoked, numbers)))
 
     def _issue(self, name: str, issuer: str) -> None:
         key, is_ca = ec.generate_private_key(ec.SECP256R1()), name in ("root", "Processor CA")
@@ -78,7 +94,7 @@ class StandIn:
         builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         if name == "PCK":
             builder = builder.add_extension(
-                x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), _sgx_extension()), critical=False
+                x509.UnrecognizedExtension(x509.ObjectIdentifier(SGX_OID), _sgx_extension(self.ppid)), critical=False
             )
         self._issued[name] = key, builder.sign(key if name == issuer else self._issued[issuer][0], hashes.SHA256())
 
@@ -98,9 +114,11 @@ class StandIn:
             .hex()
         )
 
-    def _collateral(self, status: str, advisories: Sequence[str], revoked: bool) -> dict[str, str]:
+    def _collateral(
+        self, status: str, advisories: Sequence[str], revoked: bool, numbers: dict[str, int]
+    ) -> dict[str, str]:
         issued, expires = (moment.strftime("%Y-%m-%dT%H:%M:%SZ") for moment in self._valid)
-        common = {"issueDate": issued, "nextUpdate": expires, "tcbEvaluationDataNumber": 1}
+        common = {"issueDate": issued, "nextUpdate": expires}
         level = {
             "tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN},
             "tcbDate": issued,
@@ -132,7 +150,8 @@ class StandIn:
             "pck_crl": self._crl("Processor CA", ["PCK"] if revoked else []),
         }
         for name, document in documents.items():
-            collateral[name] = json.dumps({**document, **common}, separators=(",", ":"))  # As Intel signs it.
+            signed = {**document, **common, "tcbEvaluationDataNumber": numbers[name]}
+            collateral[name] = json.dumps(signed, separators=(",", ":"))  # As Intel signs it.
             collateral[f"{name}_signature"] = _sign(self._issued["TCB Signing"][0], collateral[name].encode()).hex()
             collateral[f"{name}_issuer_chain"] = self._chain("TCB Signing", "root")
         return collateral

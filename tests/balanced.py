@@ -44,6 +44,8 @@ class Replica(Deployment):
     def start(self, stdin="", prefix=()):
         self.begin(prefix)
         self.await_start(1)
+        if self.runtime == "sgx":
+            self.accept_this_platform()
 
     def begin(self, prefix=()):
         command = [*prefix, *self.operator, "run", _target(self), "--runtime", self.runtime, *self.arguments]

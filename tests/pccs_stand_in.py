@@ -48,7 +48,7 @@ def http(status, body=b"", headers=None):
     return f"HTTP/1.0 {status} -\r\n{''.join(lines)}\r\n".encode() + body
 
 
-def _answers(collateral):
+def _answers(collateral, update):
     def signed(name, field):
         return f'{{"{name}":{collateral[field]},"signature":"{collateral[field + "_signature"]}"}}'.encode()
 
@@ -57,11 +57,11 @@ def _answers(collateral):
 
     fmspc = json.loads(collateral["tcb_info"])["fmspc"].upper()
     return {
-        f"{API}tcb?fmspc={fmspc}&update=standard": (
+        f"{API}tcb?fmspc={fmspc}&update={update}": (
             signed("tcbInfo", "tcb_info"),
             chain("TCB-Info-Issuer-Chain", "tcb_info"),
         ),
-        f"{API}qe/identity?update=standard": (
+        f"{API}qe/identity?update={update}": (
             signed("enclaveIdentity", "qe_identity"),
             chain("SGX-Enclave-Identity-Issuer-Chain", "qe_identity"),
         ),
@@ -84,7 +84,9 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(b" ")
             return
         faults = [raw for part, raw in pccs.faults.items() if part in self.path]
-        answer = _answers(json.loads(pccs.collateral.read_text())).get(self.path)
+        update = "standard" if self.path.endswith("update=standard") else "early"
+        file = pccs.standard if update == "standard" else pccs.collateral
+        answer = _answers(json.loads(file.read_text()), update).get(self.path)
         self.wfile.write(faults[0] if faults else http(200, *answer) if answer else http(404))
 
 
@@ -98,6 +100,7 @@ class Pccs(ThreadingHTTPServer):
         if tls:
             self.socket = _tls(folder, named, days, self_signed).wrap_socket(self.socket, server_side=True)
         self.collateral, self.ca = Path(collateral).absolute(), folder / "ca.pem"
+        self.standard = self.collateral  # Until a test lets it lag.
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.requests, self.faults, self.trickles, self.closed = [], {}, False, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

@@ -1,5 +1,6 @@
 """A server with its owner, as the commands make them, and a client that speaks the protocol by hand."""
 
+import dataclasses
 import json
 import os
 import re
@@ -15,8 +16,8 @@ from places import located
 from quoting_stand_in import StandIn
 from support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
 
-from duckseal.client import analyst
-from duckseal.client.trust import TCB_STATUSES, Trust
+from duckseal.client import analyst, endpoint
+from duckseal.client.trust import NO_ADVISORY, Trust, load_trust
 from duckseal.data.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
@@ -56,15 +57,16 @@ class Deployment:
         else:
             self.home = self.folder / "deployment"
             subprocess.run([*operator, "build"], cwd=self.folder, capture_output=True, check=True)
-            self.accept_this_platform()
+            build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
+            ok("owner", "expect", *build, cwd=self.folder)
             self.options = ["--allow-unattested"] if runtime == "direct" else []
             self.trust = Trust(allow_unattested=runtime == "direct")
 
     def accept_this_platform(self):
         """The tests are of duckseal, so they take a real machine with whatever status and advisories it has."""
-        statuses = [word for status in TCB_STATUSES for word in ("--allow-tcb", status)]
-        build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
-        ok("owner", "expect", *build, *statuses, cwd=self.folder)
+        found = endpoint.attest(self.address, load_trust(self.owner, dataclasses.replace(self.trust, any_tcb=True))).tcb
+        pins = Trust(allow_tcb=(found.status,), allow_advisories=found.advisories or (NO_ADVISORY,))
+        Owner(self.owner).expect(load_trust(self.owner, pins))
 
     def start(self, stdin="", prefix=()):
         target = "duckseal.toml" if self.runtime == "native" else "deployment"
@@ -75,6 +77,8 @@ class Deployment:
         self.process.stdin.flush()
         self.log = ""
         self.await_line("listening on")
+        if self.runtime == "sgx":
+            self.accept_this_platform()
 
     def await_line(self, text):
         while True:

@@ -4,9 +4,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from quoting_stand_in import StandIn
+from quoting_stand_in import PPID, StandIn
 
-from duckseal.client import tcb
 from duckseal.client.dcap import verify_quote
 from duckseal.client.tcb import Tcb
 from duckseal.client.trust import Trust, check_advisories, load_trust, save_trust
@@ -22,9 +21,9 @@ def verify(status, advisories, allow_tcb=(STATUS,), pins=()):
     return verify_quote(stand_in.quote(MRENCLAVE, b"key"), b"key", trust)
 
 
-@pytest.mark.parametrize("pins", [(), (A, B), (C, B, A)])
-def test_advisories_pass_without_a_pin_or_within_one(pins):
-    assert verify(STATUS, [A, B], pins=pins) == Tcb(STATUS, (A, B))
+@pytest.mark.parametrize("pins", [(A, B), (C, B, A)])
+def test_advisories_pass_within_the_pins(pins):
+    assert verify(STATUS, [A, B], pins=pins) == Tcb(STATUS, (A, B), 1, PPID)
 
 
 @pytest.mark.parametrize("status", [STATUS, "UpToDate"])
@@ -39,22 +38,33 @@ def test_a_pin_allows_no_status():
 
 
 def test_a_platform_without_advisories_can_be_pinned_too():
-    assert "--allow-advisory none`" in tcb.unpinned_warning(Tcb(STATUS), Trust(allow_tcb=(STATUS,)))
+    with pytest.raises(DucksealError, match="--allow-advisory none`"):
+        verify(STATUS, [])
     pins = check_advisories(["None"])
-    assert str(verify(STATUS, [], pins=pins)) == f"{STATUS}, advisories: none listed"
+    assert verify(STATUS, [], pins=pins).finding == f"{STATUS}, advisories: none listed"
     with pytest.raises(DucksealError, match=f"not pinned: {A}.*--allow-advisory {A}`"):
         verify(STATUS, [A], pins=pins)
 
 
-def test_only_an_unpinned_exception_warns():
-    allowed = Trust(allow_tcb=(STATUS,))
-    assert f"`--allow-tcb {STATUS} --allow-advisory {A},{B}`" in tcb.unpinned_warning(Tcb(STATUS, (A, B)), allowed)
-    assert tcb.unpinned_warning(Tcb("UpToDate"), allowed) is None
-    assert tcb.unpinned_warning(Tcb(STATUS, (A,)), Trust(allow_tcb=(STATUS,), allow_advisories=(A,))) is None
+def test_an_allowed_status_needs_pins_and_the_refusal_names_them():
+    with pytest.raises(
+        DucksealError, match=f"needs the advisories pinned.*`--allow-tcb {STATUS} --allow-advisory {A},{B}`"
+    ):
+        verify(STATUS, [A, B])
+
+
+def test_a_released_file_without_pins_is_read_and_accepts_an_updated_platform_only():
+    Path("trust.toml").write_text(f'version = 1\nmrenclave = "{MRENCLAVE}"\nallow_tcb = ["{STATUS}"]\n')
+    stand_in = StandIn(Path.cwd())
+    trust = load_trust(Path(), Trust(collateral=stand_in.collateral, root_ca=stand_in.root))
+    assert verify_quote(stand_in.quote(MRENCLAVE, b"key"), b"key", trust).status == "UpToDate"
+    stand_in.publish(STATUS, [A])
+    with pytest.raises(DucksealError, match=f"--allow-advisory {A}`"):
+        verify_quote(stand_in.quote(MRENCLAVE, b"key"), b"key", trust)
 
 
 def test_an_id_cannot_steer_the_terminal():
-    (shown,) = verify(STATUS, ["INTEL-\x1b[2J\n" + "X" * 5000]).advisories
+    (shown,) = verify("UpToDate", ["INTEL-\x1b[2J\n" + "X" * 5000]).advisories
     assert shown.isprintable()
     assert len(shown) < 300
 

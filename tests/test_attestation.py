@@ -6,7 +6,7 @@ from pathlib import Path
 
 import dcap_qvl
 import pytest
-from quoting_stand_in import StandIn
+from quoting_stand_in import PPID, StandIn
 from support import PUBLIC, free_port, needs_public_files
 
 from duckseal.client.dcap import verify_quote
@@ -16,6 +16,7 @@ from duckseal.errors import DucksealError
 
 WHEN_VALID = int(datetime.datetime(2025, 7, 1, tzinfo=datetime.UTC).timestamp())
 STATUS = "ConfigurationAndSWHardeningNeeded"
+REAL = Tcb(STATUS, ("INTEL-SA-00289", "INTEL-SA-00615"), 17, "d04ec06d4e6d92dc90d0ad3cf5ee2ddf")
 MRENCLAVE, DATA = "ab" * 32, b"key hash"
 
 
@@ -26,13 +27,18 @@ def real():
     return (
         quote,
         report.report_data,
-        Trust(report.mr_enclave.hex(), (STATUS,), PUBLIC / "quotes/sgx_quote_collateral.json"),
+        Trust(
+            report.mr_enclave.hex(),
+            (STATUS,),
+            PUBLIC / "quotes/sgx_quote_collateral.json",
+            allow_advisories=REAL.advisories,
+        ),
     )
 
 
 @needs_public_files
 def test_a_real_quote_verifies(real):
-    assert verify_quote(*real, WHEN_VALID) == Tcb(STATUS, ("INTEL-SA-00289", "INTEL-SA-00615"))
+    assert verify_quote(*real, WHEN_VALID) == REAL
 
 
 @needs_public_files
@@ -51,6 +57,8 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
             (quote, data, dataclasses.replace(trust, allow_advisories=("INTEL-SA-00615",)), WHEN_VALID),
             r"not pinned: INTEL-SA-00289\.",
         ),
+        ((quote, data, dataclasses.replace(trust, min_evaluation=18), WHEN_VALID), "evaluation 17, and the minimum"),
+        ((quote, data, dataclasses.replace(trust, platforms=(PPID,)), WHEN_VALID), f"{REAL.ppid} is not listed"),
         ((quote, DATA, trust, WHEN_VALID), "for another TLS key"),
         ((quote, data, trust), "collateral has expired"),
         (
@@ -68,7 +76,7 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
 def test_a_test_root_is_trusted_only_when_it_is_named():
     stand_in = StandIn(Path.cwd())
     trust = Trust(MRENCLAVE, collateral=stand_in.collateral, root_ca=stand_in.root)
-    assert verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, trust) == Tcb("UpToDate")
+    assert verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, trust) == Tcb("UpToDate", (), 1, PPID)
     with pytest.raises(DucksealError, match="does not verify under Intel's root"):
         verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, dataclasses.replace(trust, root_ca=None))
     with pytest.raises(DucksealError, match="debug enclave"):

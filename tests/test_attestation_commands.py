@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from pccs_stand_in import Pccs
-from quoting_stand_in import StandIn
+from quoting_stand_in import PPID, StandIn
 from serving import MRENCLAVE, Deployment
 from support import KEYS, ok, refused, run, write_keys
 
@@ -60,18 +60,19 @@ def suggested_options(message):
 def test_every_verdict_shows_the_advisories(server):
     for command in (["owner", "unlock"], ["attest", *ANA], ["owner", "lock"]):
         done = run(*command, server.address, *server.from_file)
-        assert f"(attested, TCB status {STATUS}, advisories: {A}, {B})" in done.stdout, done.stderr
-        assert "future advisory" not in done.stderr
+        assert f"(attested, platform {PPID}, evaluation 1, TCB status {STATUS}, advisories: {A}, {B})" in done.stdout, (
+            done.stderr
+        )
 
 
-def test_the_warnings_options_pin_todays_advisories_for_owner_and_users(server):
-    assert "accepts every future advisory" in expect("--allow-tcb", STATUS)
+def test_the_refusals_options_pin_todays_advisories_for_owner_and_users(server):
+    assert "needs --allow-advisory" in refused("owner", "expect", "--mrenclave", MRENCLAVE, "--allow-tcb", STATUS)
+    expect()
     unlock, attest = (
         [*command, server.address, *server.from_file] for command in (["owner", "unlock"], ["attest", *ANA])
     )
-    done = run(*unlock)
-    assert done.returncode == 0
-    assert expect(*suggested_options(done.stderr)) == ""
+    assert expect(*suggested_options(refused(*unlock, "--allow-tcb", STATUS))) == ""
+    ok(*unlock)
     ok("owner", "add-user", "later", "--role", "analyst")
     assert Path("owner/users/later/trust.toml").read_text() == Path("owner/trust.toml").read_text()
 

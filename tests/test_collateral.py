@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 from pccs_stand_in import API, Pccs, http
-from quoting_stand_in import StandIn
+from quoting_stand_in import PPID, StandIn
 from support import PUBLIC, free_port, needs_public_files
-from test_attestation import STATUS, WHEN_VALID
+from test_attestation import REAL, WHEN_VALID
 
 from duckseal.client import collateral, download, pccs
 from duckseal.client.collateral import HOUR
@@ -23,7 +23,7 @@ from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
 
 DAY = 24 * HOUR
-GOOD, WORSE = Tcb("UpToDate"), Tcb("SWHardeningNeeded", ("INTEL-SA-00615",))
+GOOD, WORSE = Tcb("UpToDate", (), 1, PPID), Tcb("SWHardeningNeeded", ("INTEL-SA-00615",), 1, PPID)
 
 
 @pytest.fixture(autouse=True)
@@ -91,7 +91,7 @@ def fetched_by_dcap_qvl(server, quote):
 
 
 def test_dcap_qvl_fetches_the_same_collateral(world):
-    ours = collateral.fetch(world.quote, world.trust, world.now)
+    ours = collateral.fetch(world.quote, dataclasses.replace(world.trust, tcb_update="standard"), world.now)
     our_requests = sorted(world.pccs.requests)
     world.pccs.requests.clear()
     assert json.loads(ours.text) == fetched_by_dcap_qvl(world.pccs, world.quote)
@@ -104,7 +104,7 @@ def test_real_collateral_arrives_intact_and_verifies_under_intels_root():
     with Pccs("pccs", file) as server:
         ours = collateral.verify(quote, Trust(pccs=server.url, pccs_ca=server.ca), WHEN_VALID)
         assert json.loads(ours.text) == json.loads(file.read_text()) == fetched_by_dcap_qvl(server, quote)
-    assert ours.tcb == Tcb(STATUS, ("INTEL-SA-00289", "INTEL-SA-00615"))
+    assert ours.tcb == REAL
     first_to_expire = json.loads(json.loads(ours.text)["qe_identity"])["nextUpdate"]
     assert time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(ours.expires)) == first_to_expire
 
@@ -282,6 +282,47 @@ def test_a_revocation_once_seen_is_not_forgotten_in_an_outage(world, status, rev
     assert "Do not trust this server" in world.refusal(HOUR)
     world.pccs.go_down()
     assert "HTTP status 503" in world.refusal(HOUR)
+
+
+def let_standard_lag(world):
+    """Evaluation 18 finds nothing, and 19 finds a flaw."""
+    world.stand_in.publish(GOOD.status, evaluation=18)
+    world.pccs.standard = world.stand_in.collateral.rename("standard.json").absolute()
+    world.stand_in.publish(WORSE.status, WORSE.advisories, evaluation=19)
+    return dataclasses.replace(GOOD, evaluation=18), dataclasses.replace(WORSE, evaluation=19)
+
+
+def test_the_early_update_is_the_default_and_no_copy_of_the_standard_one_stands_in(world):
+    standard, early = let_standard_lag(world)
+    assert world.tcb(tcb_update="standard") == standard
+    assert world.tcb() == early
+    assert "Leave out --tcb-update" in world.refusal(tcb_update="standard", min_evaluation=19)
+
+
+def test_a_pccs_without_the_early_update_is_refused_but_holds_up_no_lock(world):
+    world.pccs.faults["update=early"] = http(404)
+    assert "--tcb-update standard" in world.refusal()
+    assert world.tcb(only_locks=True, min_evaluation=19) == GOOD
+    world.pccs.go_down()
+    assert world.tcb(2 * DAY, only_locks=True, min_evaluation=19) == GOOD
+
+
+def test_a_copy_below_the_minimum_is_neither_fresh_nor_a_fallback(world):
+    world.tcb()
+    world.pccs.go_down()
+    assert "HTTP status 503" in world.refusal(min_evaluation=19)
+    world.pccs.faults.clear()
+    _, early = let_standard_lag(world)
+    assert world.tcb(min_evaluation=19) == early
+
+
+def test_a_source_that_goes_back_does_not_displace_the_newer_copy(world, capsys):
+    _, early = let_standard_lag(world)
+    world.tcb()
+    world.pccs.collateral = world.pccs.standard
+    assert world.tcb(HOUR) == early
+    assert "has Intel's TCB evaluation 18" in capsys.readouterr().err
+    assert "has Intel's TCB evaluation 18" in world.refusal(DAY, min_evaluation=19)
 
 
 def test_a_source_with_expired_collateral_is_named(world):

@@ -14,7 +14,7 @@ from duckseal.bench.placement import plan_for
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
-from duckseal.client.trust import TCB_STATUSES, Trust
+from duckseal.client.trust import Trust
 from duckseal.deploy import build, launch, manifest
 from duckseal.deploy.child import EndedEarly, free_port, listening
 from duckseal.deploy.host import Host
@@ -55,7 +55,7 @@ class ServerEngine(Engine):
             key = manifest.default_signing_key() if setup.runtime == "sgx" else None
             # The data are the benchmark's own, so any platform will do.
             trust = Trust(
-                build.build(plan, folder / "deployment", key).mrenclave, TCB_STATUSES, allow_unattested=key is None
+                build.build(plan, folder / "deployment", key).mrenclave, any_tcb=True, allow_unattested=key is None
             )
             started = self.cleanup.enter_context(launch.in_gramine(setup.runtime, plan, folder / "deployment"))
         self.address, self.trust = address, trust

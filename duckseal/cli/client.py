@@ -10,7 +10,7 @@ from pathlib import Path
 
 from duckseal import durable
 from duckseal.cli import arguments as shared
-from duckseal.client.trust import Trust, check_advisories, check_mrenclave, load_trust
+from duckseal.client.trust import EARLY, TCB_UPDATES, Trust, check_advisories, check_mrenclave, load_trust
 from duckseal.errors import DucksealError, warn
 
 # Those that take a value.
@@ -23,6 +23,7 @@ CLIENT_OPTIONS = {
     "--pccs",
     "--pccs-ca",
     "--root-ca",
+    "--tcb-update",
 }
 
 
@@ -36,6 +37,7 @@ def trust_of(arguments: argparse.Namespace) -> Trust:
         pccs_ca=arguments.pccs_ca,
         root_ca=arguments.root_ca,
         allow_unattested=arguments.allow_unattested,
+        tcb_update=arguments.tcb_update,
     )
 
 
@@ -47,6 +49,7 @@ def options_of(trust: Trust) -> list[str]:
         *(f"--{name}={path.absolute()}" for name, path in paths.items() if path),
         *(f"--allow-tcb={status}" for status in trust.allow_tcb),
         *(f"--allow-advisory={advisory}" for advisory in trust.allow_advisories),
+        *([f"--tcb-update={trust.tcb_update}"] if trust.tcb_update != EARLY else []),
         *(["--allow-unattested"] if trust.allow_unattested else []),
     ]
 
@@ -56,9 +59,9 @@ def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
     pins = check_advisories(arguments.allow_advisory)
     trust = Trust(check_mrenclave(mrenclave), tuple(arguments.allow_tcb), allow_advisories=pins)
     if set(trust.allow_tcb) - {"UpToDate"} and not pins:
-        warn(
-            "--allow-tcb without --allow-advisory accepts every future advisory. "
-            "Attesting the server shows the options that pin today's."
+        raise DucksealError(
+            "--allow-tcb needs --allow-advisory, with the advisories that you accept, or `none`. "
+            "`duckseal collateral HOST:PORT FILE` names the platform's, and so does a refused `duckseal owner unlock`."
         )
     return trust
 
@@ -110,12 +113,14 @@ def _collateral(arguments: argparse.Namespace) -> None:
     file = arguments.file
     if file.is_dir() or not file.parent.is_dir():
         raise DucksealError(f"Cannot write {file}. Name a file in a folder that exists.")
-    trust = Trust(pccs=arguments.pccs, pccs_ca=arguments.pccs_ca, root_ca=arguments.root_ca)
+    trust = Trust(
+        pccs=arguments.pccs, pccs_ca=arguments.pccs_ca, root_ca=arguments.root_ca, tcb_update=arguments.tcb_update
+    )
     verified = endpoint.fetch_collateral(arguments.address, trust)
     durable.write_file(file, verified.text + "\n")
     expires = datetime.datetime.fromtimestamp(verified.expires, datetime.UTC)
     print(f"Saved {file}. It expires on {expires:%Y-%m-%d at %H:%M} UTC, and shows nothing published after today.")
-    print(f"It gives the platform TCB status {verified.tcb}.")
+    print(f"It shows {verified.tcb}.")
     print(f"The server is not attested yet. Attest it with --collateral {shlex.quote(str(file))}")
 
 
@@ -139,7 +144,11 @@ def remote_sql(arguments: argparse.Namespace) -> int:
 
 def add_tcb_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--allow-tcb", action="append", default=[], metavar="STATUS", help="accept this besides UpToDate"
+        "--allow-tcb",
+        action="append",
+        default=[],
+        metavar="STATUS",
+        help="accept this besides UpToDate; it needs --allow-advisory",
     )
     parser.add_argument(
         "--allow-advisory",
@@ -154,6 +163,12 @@ def _add_source_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--pccs", metavar="URL", help="fetch the collateral from this PCCS instead of Intel")
     parser.add_argument(
         "--pccs-ca", type=shared.local_path, metavar="FILE", help="the PCCS's own CA, or its own certificate"
+    )
+    parser.add_argument(
+        "--tcb-update",
+        choices=TCB_UPDATES,
+        default=EARLY,
+        help="which of Intel's collateral to fetch; standard is up to a year behind (default: early)",
     )
     parser.add_argument(
         "--root-ca", type=shared.local_path, metavar="FILE", help="for tests: trust this root instead of Intel's"

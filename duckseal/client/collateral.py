@@ -1,5 +1,6 @@
 """Checks a quote against collateral, and chooses that collateral: a file, the cache, or a fetch."""
 
+import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from duckseal.client import pccs
 from duckseal.client.collateral_cache import Entry
 from duckseal.client.tcb import Tcb
-from duckseal.client.trust import Trust
+from duckseal.client.trust import EARLY, STANDARD, TCB_UPDATES, Trust
 from duckseal.client.untrusted import printable
 from duckseal.errors import DucksealError, warn
 from duckseal.tables import counted
@@ -66,7 +67,23 @@ def _verify(quote: bytes, text: str, trust: Trust, now: int) -> Verified:
             f"The server's quote does not verify under {root}: {printable(error)}. Do not trust this server."
         ) from None
     advisories = tuple(printable(advisory).upper() for advisory in claims["tcb"]["advisory_ids"])
-    return Verified(text, Tcb(claims["tcb"]["status"], advisories), claims["earliest_expiration_date"])
+    evaluation = min(claims["tcb"]["eval_data_number"], claims["qe"]["tcb_eval_data_number"])
+    # Not from the quote: collateral may bring a PCK certificate of its own, and then only that one is verified.
+    ppid = bytes(claims["platform"]["pck"]["ppid"]).hex()
+    return Verified(
+        text, Tcb(claims["tcb"]["status"], advisories, evaluation, ppid), claims["earliest_expiration_date"]
+    )
+
+
+def _is_superseded(verified: Verified, trust: Trust) -> bool:
+    return verified.tcb.evaluation < trust.min_evaluation and not trust.only_locks
+
+
+def _superseded(origin: object, verified: Verified, trust: Trust) -> str:
+    return (
+        f"{origin} has Intel's TCB evaluation {verified.tcb.evaluation}, and the minimum has risen to "
+        f"{trust.min_evaluation}. The older one may hide an advisory."
+    )
 
 
 def _read(path: Path) -> str:
@@ -93,9 +110,13 @@ def platform_of(quote: bytes) -> pccs.Platform:
         ) from None
 
 
+def _source(trust: Trust) -> pccs.Source:
+    return pccs.source_of(trust.pccs, trust.pccs_ca, trust.tcb_update)
+
+
 def fetch(quote: bytes, trust: Trust, now: int, seconds: float | None = None) -> Verified:
     """Asks the source, whatever is cached, and brings the cache up to date."""
-    source, platform = pccs.source_of(trust.pccs, trust.pccs_ca), platform_of(quote)
+    source, platform = _source(trust), platform_of(quote)
     entry = Entry(source, _root(trust), platform)
     text = pccs.fetch(source, platform, seconds or FETCH_SECONDS)
     try:
@@ -105,40 +126,68 @@ def fetch(quote: bytes, trust: Trust, now: int, seconds: float | None = None) ->
     except DucksealError:
         entry.discard()  # This may be a revocation, which the older copy would hide.
         raise
+    if _is_superseded(verified, trust):
+        advice = "Have it refreshed with Intel's early update." if source.update == EARLY else "Leave out --tcb-update."
+        raise pccs.FetchError(f"{_superseded(source.url, verified, trust)} {advice}")
     entry.save(text, now)
     return verified
 
 
 def _cached(quote: bytes, trust: Trust, now: int) -> tuple[Verified, int] | None:
     """A copy that may be used, and its age."""
-    copy = Entry(pccs.source_of(trust.pccs, trust.pccs_ca), _root(trust), platform_of(quote)).load(now)
+    copy = Entry(_source(trust), _root(trust), platform_of(quote)).load(now)
     if copy is None or (copy.age >= FALLBACK_FOR and not trust.only_locks):
         return None
     try:
-        return _verify(quote, copy.text, trust, now), copy.age
+        verified = _verify(quote, copy.text, trust, now)
     except DucksealError:
         return None  # It is damaged or has expired. If the quote is at fault, fresh collateral will say so.
+    return None if _is_superseded(verified, trust) else (verified, copy.age)
 
 
-def verify(quote: bytes, trust: Trust, now: int) -> Verified:
-    if trust.collateral is not None:
-        return _verify(quote, _read(trust.collateral), trust, now)
+def _from_file(quote: bytes, path: Path, trust: Trust, now: int) -> Verified:
+    verified = _verify(quote, _read(path), trust, now)
+    if _is_superseded(verified, trust):
+        raise DucksealError(f"{_superseded(path, verified, trust)} Save it again with `duckseal collateral`.")
+    return verified
+
+
+def _for_lock(quote: bytes, trust: Trust, now: int) -> Verified:
+    """Either update will do, and a copy of any age."""
+    for update in TCB_UPDATES:
+        if cached := _cached(quote, dataclasses.replace(trust, tcb_update=update), now):
+            return cached[0]
+    try:
+        return fetch(quote, trust, now)
+    except pccs.NotHeld:
+        return fetch(quote, dataclasses.replace(trust, tcb_update=STANDARD), now)
+
+
+def _from_cache_or_source(quote: bytes, trust: Trust, now: int) -> Verified:
     cached = _cached(quote, trust, now)
     if cached is None:
-        try:
-            return fetch(quote, trust, now)
-        except pccs.FetchError as error:
-            raise DucksealError(
-                f"{error} Or give another --pccs URL, or --collateral with a file from `duckseal collateral`."
-            ) from None
+        return fetch(quote, trust, now)
     verified, age = cached
-    if age < FRESH_FOR or trust.only_locks:
+    if age < FRESH_FOR:
         return verified
     try:
-        return fetch(quote, trust, now, FETCH_SECONDS_WITH_FALLBACK)
+        # The copy may have been fetched for another folder, whose minimum is higher.
+        no_older = dataclasses.replace(trust, min_evaluation=verified.tcb.evaluation)
+        return fetch(quote, no_older, now, FETCH_SECONDS_WITH_FALLBACK)
     except pccs.FetchError as error:
         warn(
             f"using collateral cached {counted(age // HOUR, 'hour')} ago, which shows no later revocation or "
             f"advisory. {error}"
         )
         return verified
+
+
+def verify(quote: bytes, trust: Trust, now: int) -> Verified:
+    if trust.collateral is not None:
+        return _from_file(quote, trust.collateral, trust, now)
+    try:
+        return _for_lock(quote, trust, now) if trust.only_locks else _from_cache_or_source(quote, trust, now)
+    except pccs.FetchError as error:
+        raise DucksealError(
+            f"{error} Or give another --pccs URL, or --collateral with a file from `duckseal collateral`."
+        ) from None

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from duckseal import durable
 from duckseal.client.pccs import Platform, Source
+from duckseal.client.trust import EARLY
 from duckseal.errors import warn
 
 
@@ -19,11 +20,12 @@ class Copy:
 
 
 class Entry:
-    """The place of one platform's collateral. What one source or root gave never stands in for another's."""
+    """The place of one platform's collateral. What one source, update or root gave never stands in for another's."""
 
     def __init__(self, source: Source, root: bytes | None, platform: Platform) -> None:
         origin = hashlib.sha256(json.dumps([source.url, source.pem, (root or b"").hex()]).encode()).hexdigest()
-        self._name = f"{platform.fmspc}-{platform.ca}-{origin[:32]}.json"
+        update = "-early" if source.update == EARLY else ""
+        self._name = f"{platform.fmspc}-{platform.ca}-{origin[:32]}{update}.json"
 
     def _path(self) -> Path:
         """Raises RuntimeError for a user without a home folder."""

@@ -10,7 +10,7 @@ import dcap_qvl
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from duckseal.client import collateral, tcb
+from duckseal.client import collateral, minimum, tcb
 from duckseal.client.tcb import Tcb
 from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
@@ -62,6 +62,9 @@ def verify_quote(quote: bytes, report_data: bytes, trust: Trust, now: int | None
         )
 
     found = collateral.verify(quote, trust, int(time.time()) if now is None else now).tcb
+    # Also if the platform is then refused: that is when an older evaluation would serve its host best.
+    if trust.file is not None and not trust.only_locks:
+        minimum.raise_to(trust.file, found.evaluation)
     tcb.check(found, trust)
     return found
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from cryptography import x509
 
-from duckseal.client import dcap, tcb
+from duckseal.client import dcap
 from duckseal.client.collateral import Verified
 from duckseal.client.tcb import Tcb
 from duckseal.client.trust import Trust
@@ -99,7 +99,7 @@ def open_session(
 
 
 def verdict(certificate: bytes, found: Tcb | None) -> str:
-    state = f"attested, TCB status {found}" if found else "NOT ATTESTED"
+    state = f"attested, {found}" if found else "NOT ATTESTED"
     return f"instance {hashlib.sha256(certificate).hexdigest()[:16]} ({state})"
 
 
@@ -173,8 +173,6 @@ def verify(address: str, certificate: bytes, trust: Trust) -> Tcb | None:
         warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
     else:
         _warn_of_test_root(trust)
-        if warning := tcb.unpinned_warning(found, trust):
-            warn(warning)
     return found
 
 

@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 
 from duckseal.client import download
 from duckseal.client.download import Answer, DownloadError, StatusError
+from duckseal.client.trust import EARLY
 from duckseal.errors import DucksealError
 
 INTEL = "https://api.trustedservices.intel.com"
@@ -33,6 +34,14 @@ class FetchError(DucksealError):
     """The source gave no collateral, so nothing new is known of the platform."""
 
 
+class NotHeld(FetchError):
+    """The source answers, and lacks this update for this platform."""
+
+
+class _Lacking(DownloadError):
+    pass
+
+
 @dataclass(frozen=True)
 class Platform:
     """All that collateral depends on: the processor's model, and which of Intel's two CAs certified it."""
@@ -46,23 +55,25 @@ class Source:
     url: str
     # Trusted for TLS instead of the system's CAs, if there are any.
     certificates: tuple[x509.Certificate, ...] = ()
+    # Which of Intel's collateral to ask for. A PCCS may answer with the other.
+    update: str = EARLY
 
     @property
     def pem(self) -> str:
         return "".join(certificate.public_bytes(Encoding.PEM).decode() for certificate in self.certificates)
 
 
-def source_of(pccs: str | None, pccs_ca: Path | None) -> Source:
+def source_of(pccs: str | None, pccs_ca: Path | None, update: str) -> Source:
     url = (pccs or INTEL).rstrip("/").removesuffix(_API)
     match = _URL.fullmatch(url)
     if not match or int(match["port"] or 0) > 65535:
         raise DucksealError("--pccs takes an address such as https://pccs.example.com:8081, with no user or query.")
     if pccs_ca is None:
-        return Source(url)
+        return Source(url, (), update)
     if not pccs or not url.startswith("https://"):
         raise DucksealError("--pccs-ca is for the TLS certificate of a PCCS. Give --pccs https://HOST:PORT too.")
     try:
-        return Source(url, tuple(x509.load_pem_x509_certificates(pccs_ca.read_bytes())))
+        return Source(url, tuple(x509.load_pem_x509_certificates(pccs_ca.read_bytes())), update)
     except OSError as error:
         raise DucksealError(f"Cannot read {pccs_ca}: {error.strerror}. Check the path given to --pccs-ca.") from None
     except (ValueError, x509.InvalidVersion):
@@ -109,18 +120,27 @@ def _crl(answer: Answer) -> str:
     return der.hex()
 
 
-def _request_all(source: Source, platform: Platform, seconds: float) -> str:
-    api, context = source.url + _API, _context(source)
+def _get_update(source: Source, url: str, platform: Platform, context: ssl.SSLContext, seconds: float) -> Answer:
+    """A PCCS that is filled by hand has the standard update alone, unless its operator asked for both."""
     try:
-        tcb = download.get(f"{api}/tcb?fmspc={platform.fmspc}&update=standard", context, seconds)
+        return download.get(f"{url}update={source.update}", context, seconds)
     except StatusError as error:
         if error.status not in _UNKNOWN_PLATFORM:
             raise
-        raise DownloadError(
-            f"it does not know this platform (FMSPC {platform.fmspc}, HTTP status {error.status}). "
-            "Check the address, or have the operator register the platform there."
-        ) from None
-    identity = download.get(f"{api}/qe/identity?update=standard", context, seconds)
+        problem = f"it does not know this platform (FMSPC {platform.fmspc}, HTTP status {error.status})"
+        advice = "Check the address, or have the operator register the platform there."
+        if source.update == EARLY:
+            problem += ", or lacks Intel's early update"
+            advice += (
+                " Have both updates loaded; `--tcb-update standard` makes do with one that is up to a year behind."
+            )
+        raise _Lacking(f"{problem}. {advice}") from None
+
+
+def _request_all(source: Source, platform: Platform, seconds: float) -> str:
+    api, context = source.url + _API, _context(source)
+    tcb = _get_update(source, f"{api}/tcb?fmspc={platform.fmspc}&", platform, context, seconds)
+    identity = _get_update(source, f"{api}/qe/identity?", platform, context, seconds)
     pck_crl = download.get(f"{api}/pckcrl?ca={platform.ca}&encoding=der", context, seconds)
     root_crl = download.get(INTEL_ROOT_CRL if source.url == INTEL else f"{api}/rootcacrl", context, seconds)
 
@@ -158,4 +178,5 @@ def fetch(source: Source, platform: Platform, seconds: float) -> str:
         cause = download.no_answer(seconds)
     except DownloadError as error:
         cause = error
-    raise FetchError(f"The quote's collateral could not be fetched from {source.url}: {cause}")
+    kind = NotHeld if isinstance(cause, _Lacking) else FetchError
+    raise kind(f"The quote's collateral could not be fetched from {source.url}: {cause}")

@@ -1,4 +1,4 @@
-"""Decides whether a platform's TCB status and advisories are acceptable."""
+"""Decides whether a platform, its TCB status and its advisories are acceptable."""
 
 import shlex
 from collections.abc import Iterable
@@ -15,12 +15,26 @@ class Tcb:
     """What Intel's collateral says of a platform and its quoting enclave."""
 
     status: str
-    advisories: tuple[str, ...] = ()
+    advisories: tuple[str, ...]
+    # The number of Intel's TCB evaluation: the lower of the TCB info's and the QE identity's.
+    evaluation: int
+    # Names the machine whose key signed the quote.
+    ppid: str
 
-    def __str__(self) -> str:
+    @property
+    def finding(self) -> str:
         if self.status == UP_TO_DATE and not self.advisories:
             return self.status
         return f"{self.status}, advisories: {', '.join(self.advisories) or 'none listed'}"
+
+    def __str__(self) -> str:
+        return f"platform {self.ppid}, evaluation {self.evaluation}, TCB status {self.finding}"
+
+
+class UnlistedPlatform(DucksealError):
+    def __init__(self, message: str, ppid: str = "") -> None:
+        super().__init__(message)
+        self.ppid = ppid
 
 
 def _options(statuses: Iterable[str], advisories: Iterable[str]) -> str:
@@ -35,28 +49,35 @@ def _how_to_pin(tcb: Tcb, trust: Trust) -> str:
     return f"`{options}`, which the owner can save with `duckseal owner expect`"
 
 
-def check(tcb: Tcb, trust: Trust) -> None:
-    """A status needs --allow-tcb, and once any advisory is pinned, every advisory needs a pin."""
-    if trust.only_locks:
-        return
+def _check_platform(tcb: Tcb, trust: Trust) -> None:
+    if trust.platforms and tcb.ppid not in trust.platforms:
+        raise UnlistedPlatform(
+            f"Platform {tcb.ppid} is not listed in trust.toml. Do not trust it until the data owner has added it, with "
+            "`duckseal owner accept-platform`.",
+            tcb.ppid,
+        )
+
+
+def _check_status(tcb: Tcb, trust: Trust) -> None:
+    """A status needs --allow-tcb. With such a status, or once any advisory is pinned, every advisory needs a pin."""
     problems = []
     if tcb.status not in (UP_TO_DATE, *trust.allow_tcb):
-        problems.append(f"The platform's TCB status is {tcb}.")
+        problems.append(f"The platform's TCB status is {tcb.finding}.")
+    elif tcb.status != UP_TO_DATE and not trust.allow_advisories:
+        problems.append(f"The platform's TCB status is {tcb.finding}. --allow-tcb needs the advisories pinned.")
     new = [advisory for advisory in tcb.advisories if advisory not in trust.allow_advisories]
     if trust.allow_advisories and new:
         problems.append(f"The platform has advisories that are not pinned: {', '.join(new)}.")
     if problems:
         raise DucksealError(
-            f"{' '.join(problems)} Have the operator update it. Or read Intel's advisories, and accept the risk with "
-            f"{_how_to_pin(tcb, trust)}."
+            f"{' '.join(problems)} That is by Intel's evaluation {tcb.evaluation} of platform {tcb.ppid}. Have the "
+            f"operator update it. Or read Intel's advisories, and accept the risk with {_how_to_pin(tcb, trust)}."
         )
 
 
-def unpinned_warning(tcb: Tcb, trust: Trust) -> str | None:
-    """For a platform that passed `check`."""
-    if tcb.status == UP_TO_DATE or trust.allow_advisories or trust.only_locks:
-        return None
-    return (
-        f"accepted TCB status {tcb}. Without a pin, every future advisory is accepted too. "
-        f"To accept no more than today's, use {_how_to_pin(tcb, trust)}."
-    )
+def check(tcb: Tcb, trust: Trust) -> None:
+    if trust.only_locks:
+        return
+    _check_platform(tcb, trust)
+    if not trust.any_tcb:
+        _check_status(tcb, trust)

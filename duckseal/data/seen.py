@@ -1,10 +1,10 @@
 """The latest revision that this user has seen at each location. duckdb-ext/dataset/seen_revisions.hpp has the rules."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from duckseal import durable
 from duckseal.errors import warn
 from duckseal.native import Session
 from duckseal.quoting import sql_string
@@ -13,8 +13,7 @@ from duckseal.storage.locations import Location
 
 
 def folder() -> Path:
-    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
-    found = state.absolute() / "duckseal" / "datasets"
+    found = durable.state_folder() / "datasets"
     with suppress(OSError):  # `Seen.remember` says so.
         found.mkdir(mode=0o700, parents=True, exist_ok=True)
     return found

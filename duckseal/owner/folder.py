@@ -18,7 +18,7 @@ from duckseal.deploy import build, lock, manifest
 from duckseal.errors import DucksealError, suggest, warn
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import identities, leases, policy, protocol, release
+from duckseal.owner import identities, leases, platforms, policy, protocol, release
 from duckseal.owner.json_files import Json
 from duckseal.owner.ledger import Ledger
 from duckseal.owner.policy import Policy
@@ -159,7 +159,7 @@ class Owner:
                 "The policy sets max_calls, and only `duckseal owner serve` can count calls across replicas and "
                 "restarts. Run that instead, or take max_calls out."
             )
-        server = endpoint.attest(address, load_trust(self.folder, trust))
+        server = platforms.attest(self.folder, address, trust)
         self.ledger.set_lock(is_locked=False)
         number = self.ledger.before_unlock(prepared, server.instance, address, is_leased=False)
         # The folder is free meanwhile, so that a removal need not wait for this unlock.
@@ -176,7 +176,7 @@ class Owner:
     def lock(self, address: str, trust: Trust) -> Attested:
         """The lock is put in force first, so that it holds even if this server cannot be reached."""
         self.ledger.set_lock(is_locked=True)
-        server = endpoint.attest(address, dataclasses.replace(load_trust(self.folder, trust), only_locks=True))
+        server = endpoint.attest(address, load_trust(self.folder, dataclasses.replace(trust, only_locks=True)))
         self.lock_instance(server)
         return server
 

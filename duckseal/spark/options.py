@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.client.endpoint import split_address
-from duckseal.client.trust import Trust, check_advisories, check_mrenclave
+from duckseal.client.trust import EARLY, Trust, check_advisories, check_mrenclave
 from duckseal.errors import DucksealError, suggest
 
 _REQUIRED = {
@@ -16,7 +16,17 @@ _REQUIRED = {
     "table": "the table to divide among the tasks, usually the query's largest",
 }
 _OPTIONAL = ("shards", "revision", "wait_seconds", "check_split")
-_TRUST = ("mrenclave", "allow_tcb", "allow_advisories", "collateral", "pccs", "pccs_ca", "root_ca", "allow_unattested")
+_TRUST = (
+    "mrenclave",
+    "allow_tcb",
+    "allow_advisories",
+    "collateral",
+    "pccs",
+    "pccs_ca",
+    "root_ca",
+    "allow_unattested",
+    "tcb_update",
+)
 # Long enough for a killed replica to be started and unlocked again.
 _WAIT_SECONDS = 30
 
@@ -81,6 +91,7 @@ def _trust(given: Mapping[str, str]) -> Trust:
         pccs_ca=_path(given, "pccs_ca"),
         root_ca=_path(given, "root_ca"),
         allow_unattested=_flag(given, "allow_unattested", False),
+        tcb_update=given.get("tcb_update", EARLY),
     )
 
 

@@ -11,6 +11,7 @@ from duckseal.cli import client
 _COMMANDS = (
     ("init", "setup", "create the owner's identity and a policy.toml"),
     ("expect", "setup", "set the MRENCLAVE to expect, from your own build"),
+    ("accept-platform", "platforms", "let a machine that is new to you get keys"),
     ("add-user", "users", "issue a client certificate"),
     ("remove-user", "users", "take a user out of the policy"),
     ("check", "granting", "check the policy, and show what each role gets"),
@@ -51,6 +52,19 @@ def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentP
         "--keep-previous", action="store_true", help="for a rolling upgrade: also accept the one expected so far"
     )
     client.add_tcb_options(expect)
+    expect.add_argument(
+        "--platform",
+        action="append",
+        default=[],
+        metavar="PPID",
+        help="accept only these machines; or `any`, or the `first` at each address (default: as before, else first)",
+    )
+
+
+def _add_platform_options(accept: argparse.ArgumentParser) -> None:
+    accept.add_argument("ppid", metavar="PPID", help="as the alarm or the refusal shows it")
+    accept.add_argument("--at", metavar="HOST:PORT", help="the address, unless trust.toml lists the platforms")
+    accept.add_argument("--replace", action="store_true", help="no longer accept the others at that address")
 
 
 def _add_service_options(serve: argparse.ArgumentParser) -> None:
@@ -83,6 +97,7 @@ def add_commands(commands: shared.Commands) -> None:
             help="the owner's folder (default: owner)",
         )
     _add_setup_options(parsers["init"], parsers["expect"])
+    _add_platform_options(parsers["accept-platform"])
     _add_service_options(parsers["serve"])
     _add_preview_options(parsers["preview"])
     for name in ("add-user", "remove-user"):

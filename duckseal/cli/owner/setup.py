@@ -5,7 +5,9 @@ import dataclasses
 from pathlib import Path
 
 from duckseal.cli import client
-from duckseal.client.trust import Trust, load_trust
+from duckseal.cli.owner import platforms
+from duckseal.client import minimum
+from duckseal.client.trust import TRUST, Trust, load_trust
 from duckseal.data import catalog
 from duckseal.deploy import summary
 from duckseal.errors import DucksealError, warn
@@ -50,7 +52,9 @@ def expect(arguments: argparse.Namespace) -> None:
     trust = client.trust_to_save(arguments, mrenclave)
     if arguments.keep_previous:
         trust = dataclasses.replace(trust, also_mrenclaves=_previous(owner, trust.mrenclave))
-    owner.expect(trust)
+    trust = platforms.with_choice(owner.folder, arguments.platform, trust)
+    owner.expect(dataclasses.replace(trust, min_evaluation=minimum.load(owner.folder / TRUST)))
     print(f"Expecting MRENCLAVE {mrenclave}. Send users who already have their folder its new trust.toml.")
+    print(platforms.describe(trust))
     for other in trust.also_mrenclaves:
         print(f"Also accepting {other}, until you run this again without --keep-previous.")

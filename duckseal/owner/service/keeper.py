@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from duckseal.client import endpoint
@@ -18,6 +18,7 @@ from duckseal.owner.service.gate import Gate
 from duckseal.owner.service.journal import Alarms, say
 from duckseal.owner.service.lessor import Lessor
 from duckseal.owner.service.report import Standing
+from duckseal.owner.service.roster import Roster
 from duckseal.owner.service.source import Source, Wanted
 
 _PAUSE_SECONDS = 0.3
@@ -56,9 +57,9 @@ class _Duplicate(Exception):
 
 
 class Keeper:
-    def __init__(self, office: Office, address: str) -> None:
+    def __init__(self, office: Office, address: str, roster: Roster) -> None:
         self._office, self._address = office, address
-        self._gate = Gate(office.owner.folder, office.trust, address)
+        self._gate = Gate(office.owner.folder, office.trust, address, roster.names_of)
         self._is_dismissed = threading.Event()
         # None while another keeper has its instance.
         self.standing: Standing | None = Standing(address)
@@ -82,6 +83,8 @@ class Keeper:
                 self._visit(found)
         except _Duplicate:
             self.standing = None
+            with suppress(Exception):  # Otherwise this address would stay open to a first platform.
+                self._gate.admit(found)
         except (Unreachable, AnotherServer) as error:
             problem = _CHANGED if isinstance(error, AnotherServer) else str(error)
             if self.standing and (self.standing.instance or not self.standing.problem):

@@ -87,7 +87,7 @@ class _Service:
             self._keepers.pop(address).dismiss()
             say(f"{address}: no name leads there any more, so its lease is not renewed.")
         for address in sorted(addresses - self._keepers.keys()):
-            self._keepers[address] = Keeper(self._office, address)
+            self._keepers[address] = Keeper(self._office, address, self._roster)
 
     def _save_report(self, *, has_all_keepers: bool) -> None:
         standings = [standing for keeper in self._keepers.values() if (standing := keeper.standing)]

@@ -52,5 +52,9 @@ class Roster:
     def is_complete(self) -> bool:
         return None not in self._found.values()
 
+    def names_of(self, address: str) -> list[str]:
+        """The given addresses that lead to this one."""
+        return [name for name, found in self._found.items() if address in (found or ())]
+
     def addresses(self) -> set[str]:
         return {address for found in self._found.values() for address in found or ()}
