@@ -11,7 +11,7 @@ import pytest
 from leasing import Relay, Service, connect_once_ready, kill
 from quoting_stand_in import PPID, StandIn
 from serving import MRENCLAVE, deploy
-from support import ok, one, refused, wait_until
+from support import ok, one, refused, run, wait_until
 
 from duckseal.client import dcap
 from duckseal.client.endpoint import Attested
@@ -171,6 +171,7 @@ def test_mistakes_change_nothing(fleet):
     assert "Choose one" in expect("--platform", f"any,{PPID}", command=refused)
     assert "Give --at" in refused("owner", "accept-platform", PPID)
     assert "is not an address" in refused("owner", "accept-platform", PPID, "--at", "db.example.com")
+    assert "nothing to replace" in refused("owner", "accept-platform", PPID, "--at", "misspelt:5433", "--replace")
     assert (FOLDER / "trust.toml").read_text() == before
     assert not (FOLDER / platforms.NAME).exists()
 
@@ -192,7 +193,7 @@ def test_a_server_that_moves_gets_keys_only_on_the_owners_word_and_can_always_be
         with (server.owner / "trust.toml").open("a") as file:
             file.write(f'platforms = ["{PPID}"]\n')
         (server.owner / platforms.NAME).write_text("damaged")
-        assert "It has wiped its keys" in ok(*server.as_owner("lock"))
+        assert "It has wiped its keys" in run(*server.as_owner("lock")).stdout  # It warns of the killed one.
 
 
 def test_every_address_of_an_instance_remembers_its_platform(fresh):

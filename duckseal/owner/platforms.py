@@ -12,7 +12,7 @@ from duckseal import durable
 from duckseal.client import endpoint
 from duckseal.client.endpoint import Attested, join_address, split_address
 from duckseal.client.trust import Trust, load_trust
-from duckseal.errors import DucksealError
+from duckseal.errors import DucksealError, suggest
 from duckseal.owner.json_files import read_versioned, write_versioned
 
 NAME = "platforms.json"
@@ -130,6 +130,10 @@ def accept(folder: Path, address: str, ppid: str, *, replaces: bool) -> list[str
     key = _key(address)
     with durable.locked(folder):
         memory = _read(folder) or _Memory({}, is_complete=False)
+        if replaces and key not in memory.ppids:  # A misspelt address would leave the old platform accepted.
+            raise DucksealError(
+                f"No platform is known at {key}, so there is nothing to replace. {suggest(key, memory.ppids)}"
+            )
         others = [] if replaces else memory.ppids.get(key, [])
         memory.ppids[key] = list(dict.fromkeys([*others, ppid]))
         _write(folder, memory)
