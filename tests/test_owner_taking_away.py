@@ -205,8 +205,21 @@ def test_the_largest_record_outlasts_a_lock(tmp_path, runtime):
         as_owner(server, "remove-user", "ana")
         server.lock()
         with protocol.call(endpoint.look_at(server.address), server.owner) as line:
-            kept = Revocations.unpacked(line.record().record)
+            kept = Revocations.unpacked(line.record().record, owner.revoker.record_key())
             assert 2000 < len(kept.decisions) < 10_000
             assert owner.revoker.files.known().taken - many.taken <= kept.taken
             exchange = Exchange(owner.revoker)
             assert exchange.settle(line, exchange.settle(line, line.status().health).health) is None
+
+
+def test_a_server_cannot_lift_a_lock_with_a_record_of_its_own(fresh):
+    fresh.unlock()
+    fresh.lock()
+    owner = Owner(fresh.owner)
+    forged = owner.revoker.files.known()
+    forged.lift_locks()
+    with protocol.call(endpoint.look_at(fresh.address), fresh.owner) as line:
+        health = line.take_away(None, forged.packed(bytes(32)), line.status().health.record_digest).health
+        Exchange(owner.revoker).settle(line, health)
+    assert owner.revoker.lock_id is not None
+    assert "does not go with your audit.key" in refused(*fresh.as_owner("unlock"))

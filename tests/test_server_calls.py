@@ -226,8 +226,9 @@ def test_counts_outlast_the_loss_of_their_file_and_a_restored_backup():
         path.unlink()
         assert calls_that_work([forget_all_but("machine")], 2) == 2
 
+        key = Owner(server.owner).revoker.record_key()
         with protocol.call(endpoint.look_at(server.address), server.owner) as line:
-            wait_until(lambda: Revocations.unpacked(line.record().record).calls.total() == 3)
+            wait_until(lambda: Revocations.unpacked(line.record().record, key).calls.total() == 3)
         service.stop()
         path.write_bytes(earlier)
         assert calls_that_work([forget_all_but("server")], 3) == 2

@@ -1,12 +1,20 @@
 """Keeps a server and the owner in step about what has been taken away."""
 
 import dataclasses
+from contextlib import suppress
+from typing import NamedTuple
 
 from duckseal.owner.protocol import Answer, Health, Line, Restriction
 from duckseal.owner.revocations import Revocations, UnknownRecord
 from duckseal.owner.revoker import Revoker
 
 _ATTEMPTS = 5
+
+
+class _Offer(NamedTuple):
+    whole: Revocations
+    packed: str
+    what_fits: Revocations
 
 
 class Exchange:
@@ -17,25 +25,35 @@ class Exchange:
         self._digest, self._theirs = "", Revocations()
         # What it has confirmed, and under which policy.
         self._confirmed: tuple[Restriction, str] | None = None
-        self._last_offer: tuple[Revocations, str, Revocations] = (Revocations(), "", Revocations())
+        self._last_offer: _Offer | None = None
 
-    def learn(self, line: Line, health: Health) -> None:
-        if health.record_digest != self._digest:
-            answer = line.record()
-            self._theirs, self._digest = Revocations.unpacked(answer.record), answer.record_digest
-        news, merged = Revocations(dict(self._theirs.decisions), self._theirs.calls), self._revoker.files.known()
-        if health.lock:
-            news.add_lock(health.lock)
+    def _take_in(self, news: Revocations) -> None:
+        merged = self._revoker.files.known()
         merged.merge(news)
         if merged != self._revoker.files.known():
             self._revoker.files.take_in(news)
 
-    def _offer(self) -> str | None:
+    def learn(self, line: Line, health: Health) -> None:
+        """The record comes before the lock, which it may show to be lifted."""
+        try:
+            if health.record_digest != self._digest:
+                answer = line.record()
+                self._theirs = Revocations.unpacked(answer.record, self._revoker.record_key())
+                self._digest = answer.record_digest
+                self._take_in(self._theirs)
+        finally:
+            if health.lock:
+                lock = Revocations()
+                lock.add_lock(health.lock)
+                self._take_in(lock)
+
+    def _offer(self) -> _Offer | None:
         """The owner's record, unless the server has as much of it as fits."""
-        if (known := self._revoker.files.known()) != self._last_offer[0]:
-            packed = known.packed()
-            self._last_offer = known, packed, Revocations.unpacked(packed)
-        return None if self._last_offer[2] == self._theirs else self._last_offer[1]
+        known = self._revoker.files.known()
+        if self._last_offer is None or self._last_offer.whole != known:
+            packed = known.packed(key := self._revoker.record_key())
+            self._last_offer = _Offer(known, packed, Revocations.unpacked(packed, key))
+        return None if self._last_offer.what_fits == self._theirs else self._last_offer
 
     def is_confirmed(self, health: Health) -> bool:
         return self._confirmed == (self._revoker.restriction(), health.policy_hash)
@@ -45,19 +63,19 @@ class Exchange:
         answer = None
         warnings: list[str] = []
         for _ in range(_ATTEMPTS):  # Another copy may replace the record at the same moment.
-            try:
+            offer = None
+            with suppress(UnknownRecord):
                 self.learn(line, health)
-                is_understood = True
-            except UnknownRecord:
-                is_understood = False
-            restriction, offer = self._revoker.restriction(), self._offer() if is_understood else None
-            has_new_decisions = offer is not None and self._last_offer[2].decisions != self._theirs.decisions
+                offer = self._offer()
+            restriction = self._revoker.restriction()
+            # New counts of calls alone must not make the server refuse an unlock that is under way.
+            has_new_decisions = offer is not None and offer.what_fits.decisions != self._theirs.decisions
             must_restrict = has_new_decisions or not self.is_confirmed(health)
             if offer is None and not must_restrict:
                 break
-            answer = line.take_away(restriction if must_restrict else None, offer, self._digest)
+            answer = line.take_away(
+                restriction if must_restrict else None, offer.packed if offer else None, self._digest
+            )
             health, warnings = answer.health, warnings + answer.warnings
             self._confirmed = restriction, health.policy_hash
-        else:
-            self.learn(line, health)
         return answer and dataclasses.replace(answer, warnings=warnings)

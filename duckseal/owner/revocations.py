@@ -4,9 +4,11 @@ The folder, the owner's machine and each server keep one, so a copy that is behi
 """
 
 import base64
+import hmac
 import json
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -17,13 +19,13 @@ from duckseal.owner.json_files import Json
 _LOCK = "lock "
 # As in duckdb-ext/custody/restriction.hpp.
 _LARGEST_PACKED = 64 << 10
-_LARGEST_UNPACKED = 16 << 20
+_TAG_SIZE = 32
 # For what is known to have happened, but not when. Any decision about it is later.
 LONG_AGO = 1
 
 
 class UnknownRecord(DucksealError):
-    """A later release may have written it."""
+    """A server's record cannot be read. It gets no keys, and still hears what is taken away."""
 
 
 class Decision(NamedTuple):
@@ -90,23 +92,29 @@ class Revocations:
         decisions = {subject: self.decisions[subject] for subject in sorted(self.decisions, key=need)[-count:]}
         return Revocations(decisions, Counter(dict(sorted(self.calls.items(), key=lambda each: each[::-1])[-count:])))
 
-    def packed(self) -> str:
+    def packed(self, key: bytes) -> str:
         """For a server, which has room for a few thousand. It gets the latest decisions and the highest counts."""
         count = max(len(self.decisions), len(self.calls), 1)
         while True:
             text = json.dumps({"version": 1, **self._most_needed(count).to_json()}, separators=(",", ":"))
-            if len(packed := base64.b64encode(zlib.compress(text.encode())).decode()) <= _LARGEST_PACKED:
+            body = zlib.compress(text.encode())
+            if len(packed := base64.b64encode(hmac.digest(key, body, "sha256") + body).decode()) <= _LARGEST_PACKED:
                 return packed
             count = count * 3 // 4
 
     @classmethod
-    def unpacked(cls, packed: str) -> "Revocations":
+    def unpacked(cls, packed: str, key: bytes) -> "Revocations":
+        """Only the owner can make one, so not even a broken enclave can lift a lock or give a right back."""
         if not packed:
             return cls()
-        try:
-            values = json.loads(zlib.decompressobj().decompress(base64.b64decode(packed), _LARGEST_UNPACKED))
-            if values["version"] == 1:
-                return cls.from_json(values)
-        except (KeyError, RecursionError, TypeError, ValueError, zlib.error):
-            pass
-        raise UnknownRecord("The server has a record of yours that this duckseal does not know. Upgrade duckseal.")
+        with suppress(ValueError):
+            signed = base64.b64decode(packed)
+            tag, body = signed[:_TAG_SIZE], signed[_TAG_SIZE:]
+            if hmac.compare_digest(tag, hmac.digest(key, body, "sha256")):
+                values = json.loads(zlib.decompress(body))
+                if values["version"] == 1:
+                    return cls.from_json(values)
+        raise UnknownRecord(
+            "The server's record of what you took away is of a later release, or does not go with your audit.key. "
+            "Upgrade duckseal, or restore that key. A restart of the server discards the record."
+        )

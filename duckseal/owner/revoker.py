@@ -1,6 +1,7 @@
 """Follows what each edit of the policy takes away or gives back."""
 
 import hashlib
+import hmac
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -16,7 +17,7 @@ from duckseal.owner.policy import Policy
 from duckseal.owner.policy_file import PolicyFile
 from duckseal.owner.protocol import Restriction
 from duckseal.owner.revocation_files import Record, RevocationFiles
-from duckseal.owner.revocations import LONG_AGO, Decision, Revocations
+from duckseal.owner.revocations import LONG_AGO, Decision, Revocations, UnknownRecord
 from duckseal.owner.rights import Right
 
 
@@ -180,6 +181,13 @@ class Revoker:
     def lift_locks(self) -> None:
         with self.files.changing() as record:
             record.revocations.lift_locks()
+
+    def record_key(self) -> bytes:
+        """For the record that servers keep. An instance's audit key is that of its name, which is never this text."""
+        try:
+            return hmac.digest((self._folder / "audit.key").read_bytes(), b"revocations", "sha256")
+        except OSError as error:
+            raise UnknownRecord(f"Cannot read {error.filename}: {error.strerror}. Restore it from a backup.") from None
 
     def stamp(self) -> str:
         """It changes with each right that is taken away or given back."""

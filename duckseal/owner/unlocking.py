@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from duckseal.client import endpoint
 from duckseal.client.endpoint import Attested
-from duckseal.client.trust import Trust, load_trust
+from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError
-from duckseal.owner import protocol, taking_away
+from duckseal.owner import platforms, protocol, taking_away
 from duckseal.owner.exchange import Exchange
 from duckseal.owner.protocol import Answer, Line
 from duckseal.owner.release import Release
@@ -58,7 +58,7 @@ def require_no_problem(problems: list[str]) -> None:
 
 def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
     try:
-        return endpoint.attest(address, load_trust(owner.folder, trust))
+        return platforms.attest(owner.folder, address, trust)
     except endpoint.Unreachable:
         raise
     except DucksealError:
@@ -76,6 +76,7 @@ def _deliver(owner: "Owner", line: Line, server: Attested, address: str, prepare
     for attempts_left in reversed(range(_ATTEMPTS)):
         if settled := exchange.settle(line, health):
             health = settled.health
+        exchange.learn(line, health)  # It raises if the server has a record that cannot be read.
         try:
             answer = owner.send_over(line, prepared, server.instance, address, health, is_leased=False)
             break

@@ -1,6 +1,7 @@
 """Looks after whichever instance answers at one IP address and port."""
 
 import threading
+from contextlib import suppress
 
 from duckseal.client import endpoint
 from duckseal.client.endpoint import AnotherServer, Attested, Unreachable
@@ -11,6 +12,7 @@ from duckseal.owner.service.gate import Gate
 from duckseal.owner.service.journal import say
 from duckseal.owner.service.office import Duplicate, Office
 from duckseal.owner.service.report import Standing
+from duckseal.owner.service.roster import Roster
 from duckseal.owner.service.visit import Visit
 
 _PAUSE_SECONDS = 0.3
@@ -20,9 +22,9 @@ _CHANGED = "Another instance answered the next call. If this is a load balancer,
 
 
 class Keeper:
-    def __init__(self, office: Office, address: str) -> None:
+    def __init__(self, office: Office, address: str, roster: Roster) -> None:
         self._office, self._address = office, address
-        self._gate = Gate(office.owner.folder, office.trust, address)
+        self._gate = Gate(office.owner.folder, office.trust, address, roster.names_of)
         self._is_dismissed = threading.Event()
         # None while another keeper has its instance.
         self.standing: Standing | None = Standing(address)
@@ -46,6 +48,8 @@ class Keeper:
                 self._visit(found)
         except Duplicate:
             self.standing = None
+            with suppress(Exception):  # Otherwise this address would stay open to a first platform.
+                self._gate.admit(found)
         except (Unreachable, AnotherServer) as error:
             problem = _CHANGED if isinstance(error, AnotherServer) else str(error)
             if self.standing and (self.standing.instance or not self.standing.problem):
