@@ -17,6 +17,7 @@ from support import one, refused, wait_until
 
 from duckseal.client import endpoint
 from duckseal.owner import protocol
+from duckseal.owner.folder import Owner
 from duckseal.owner.machine_copy import MachineCopy
 from duckseal.owner.revocations import Revocations
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 MARK = r"<\w+\.\w+\.\d+>"
+# A table, a role and its user, which no step touches.
+STEADY = "steady"
 _ids = itertools.count()
 
 
@@ -68,7 +70,7 @@ class Role:
 @dataclass
 class Model:
     tables: dict = field(default_factory=dict)
-    roles: dict = field(default_factory=lambda: {"low": Role(), "high": Role()})
+    roles: dict = field(default_factory=lambda: {STEADY: Role({STEADY}), "low": Role(), "high": Role()})
     footer_key: str = "footer0"
     # The id that each column key has now.
     key_ids: dict = field(default_factory=lambda: {"pii": "pii0", "finance": "finance0"})
@@ -87,6 +89,15 @@ class Model:
         if "*" not in role.tables:
             return role.tables
         return self.tables.keys() - role.hidden
+
+    def marks_for(self, role):
+        """All that it may see."""
+        marks = marks_in([self.tables[table].shown(role.keys) for table in self.whole_tables(role)])
+        for view in role.views.values():
+            allowed = self.first_columns[view.table] - {view.hidden}
+            rows = (row for row in self.tables[view.table].shown() if row["day"] == 1)
+            marks |= marks_in([row.get(column) for row in rows for column in allowed])
+        return marks
 
     def _takes_rekeyed_column(self, view):
         """Such a view is refused."""

@@ -11,7 +11,7 @@ import pytest
 from places import at, copy_dataset, on_disk
 
 import duckseal
-from stories.model import Table, View, new_rows
+from stories.model import STEADY, Table, View, new_rows
 
 STEPS = []
 COLUMNS = ["name", "email", "e_mail", "salary", "ssn", "note"]
@@ -26,7 +26,7 @@ def step(weight):
 
 
 def some_table(world):
-    return world.rng.choice(sorted(world.model.tables.items()))
+    return world.rng.choice(sorted(each for each in world.model.tables.items() if each[0] != STEADY))
 
 
 def some_days(world):
@@ -80,6 +80,12 @@ def decide_on_new_columns(world, table, columns, command):
 
 
 # Changes to the dataset
+
+
+def create_the_steady_table(world):
+    table = world.model.tables[STEADY] = Table([], [], False)
+    table.add(batch := new_rows(STEADY, ["name"], [1, 2]))
+    world.succeeds(*encrypt(world, STEADY, batch, "--key", world.model.footer_key))
 
 
 @step(2)
@@ -173,7 +179,7 @@ def rotate(world):
 
 @step(1)
 def drop(world):
-    if len(world.model.tables) > 1:
+    if len(world.model.tables) > 2:
         name, _ = some_table(world)
         del world.model.tables[name]
         world.succeeds("drop", at("set"), name, *maybe_keep_old(world))
@@ -248,7 +254,7 @@ def roll_back(world):
 
 
 def some_role(world):
-    return world.rng.choice(sorted(world.model.roles.items()))
+    return world.rng.choice(sorted(each for each in world.model.roles.items() if each[0] != STEADY))
 
 
 @step(4)
@@ -269,7 +275,7 @@ def write_or_remove_a_view(world):
         role.views[f"v{len(world.told)}"] = View(name, hidden)
 
 
-@step(1)
+@step(3)
 def remove_or_add_a_user(world):
     name, role = some_role(world)
     role.has_user = not role.has_user
@@ -278,6 +284,7 @@ def remove_or_add_a_user(world):
 
 @step(1)
 def restart(world):
+    world.expect_an_outage()
     if world.rng.random() < 0.5:
         world.server.lock()
     else:

@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,15 +12,20 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from places import at, on_disk
+from leasing import Service, is_cut_off
+from places import at, located, on_disk
 from psycopg.rows import dict_row
 from serving import Deployment
-from support import write_keys
+from support import wait_until, write_keys
 
 import duckseal
 from duckseal import cli
+from duckseal.client import analyst
+from duckseal.data import catalog
+from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
-from stories.model import Model, marks_in
+from duckseal.owner.service import report
+from stories.model import STEADY, Model, marks_in
 
 KEY_IDS = [f"{name}{number}" for name in ("footer", "pii", "finance") for number in range(100)]
 # Runs a command, and dies as it is about to rename or remove a file for the n-th time.
@@ -41,10 +47,11 @@ def by_id(rows):
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, runtime, has_service):
         self.rng, self.model, self.told = random.Random(seed), Model(), []
         write_keys("keys.toml", {name: os.urandom(32) for name in KEY_IDS})
-        self.server = None
+        self.server, self.service, self._runtime, self._has_service = None, None, runtime, has_service
+        self.users, self._removed, self._greedy = {}, [], []
         # Connections outlive steps, as an analyst's do.
         self._sessions = {}
 
@@ -75,39 +82,99 @@ class World:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode in (0, -signal.SIGKILL), done.stderr
 
+    def as_owner(self, *words):
+        """Returns the status, and all that was printed."""
+        self.told.append("  duckseal owner " + " ".join(map(str, words)))
+        with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.redirect_stderr(output):
+            return cli.main(["owner", *map(str, words)]), output.getvalue()
+
+    def owner_succeeds(self, *words):
+        status, output = self.as_owner(*words)
+        assert status == 0, output
+
     # The server
 
     def start_server(self):
-        self.server = Deployment(Path(), "native", "set", "keys.toml")
+        self.server = Deployment(Path(), self._runtime, "set", "keys.toml")
         self._head = Path("owner/policy.toml").read_text().partition("[roles.")[0]
-        self._users = {}
         self._write_policy()
         for role in self.model.roles:
             self.add_user(role)
         self.server.start()
+        if self._has_service:
+            self.service = Service(self.server)
+            self.service.start()
+
+    def health(self):
+        return Owner(self.server.owner).health(self.server.address, self.server.trust)
 
     def add_user(self, role):
         """A removed user's name is not used again."""
-        self._users[role] = f"{role}{len(self.told)}"
-        self.server.add_user(self._users[role], role)
+        self.users[role] = f"{role}{len(self.told)}"
+        self.server.add_user(self.users[role], role)
+        shutil.copytree(f"owner/users/{self.users[role]}", f"analysts/{self.users[role]}")
+        self._sessions.pop(role, contextlib.ExitStack()).close()
 
     def remove_user(self, role):
-        self.server.remove_user(self._users[role])
+        """Returns whether that was by the command. Otherwise the owner deletes their entry."""
+        self._removed.append(user := self.users[role])
+        if by_command := self.rng.random() < 0.5:
+            assert "1 server confirmed" in self.as_owner("remove-user", user)[1]
+            assert role not in self._sessions or is_cut_off(self._sessions[role])
+        else:
+            self.server.remove_user(user)
+        return by_command
+
+    def _connect(self, user):
+        access = analyst.attest(self.server.address, Path("analysts", user), self.server.trust)
+        return access.connect(autocommit=True, row_factory=dict_row)
+
+    def session_of(self, role):
+        """The one that it already has, unless the server has ended that."""
+        if role in self._sessions and is_cut_off(self._sessions[role]):
+            assert role != STEADY, "a user whom nothing has touched was cut off"
+            self._sessions.pop(role).close()
+        if role not in self._sessions:
+            self._sessions[role] = self._connect(self.users[role])
+        return self._sessions[role]
+
+    def open_greedy_connection(self, role):
+        while len(self._greedy) > 5:
+            self._greedy.pop(0).close()
+        self._greedy.append(self._connect(self.users[role]))
+        return self._greedy[-1]
+
+    def expect_an_outage(self):
+        self._sessions.pop(STEADY, contextlib.ExitStack()).close()
+
+    def files_of(self, table):
+        stored = catalog.load(located(Path("set").absolute()), KeyRing(Path("keys.toml")))[0].tables[table]
+        return [next(Path("set", table).rglob(Path(file.path).name)) for file in stored.files]
 
     def _write_policy(self):
         path = Path("owner/policy.toml")
         _, start, users = path.read_text().partition("\n[users.")
         path.write_text(self._head + self.model.roles_as_toml() + start + users)
 
+    def push(self):
+        """Returns the status. The command waits for the service, if that runs, and for the views."""
+        if self.service:
+            wait_until(lambda: report.is_running(Path("owner")))
+            wait_until(lambda: self.health().has_other_service)
+        status, self._output = self.as_owner("unlock", self.server.address, *self.server.options)
+        return status
+
     def release(self):
         self.model.settle()
         self._write_policy()
-        owner = Owner(self.server.owner)
-        owner.await_views(owner.unlock(self.server.address, self.server.trust)[0].instance)
+        assert self.push() == 0, self._output
 
     def close(self):
-        for session in self._sessions.values():
+        for session in (*self._sessions.values(), *self._greedy):
             session.close()
+        if self.service is not None:
+            self.service.stop()
+            self.told.append(self.service.log)
         if self.server is not None:
             self.server.stop()
 
@@ -121,46 +188,68 @@ class World:
     def expected_tables(self):
         return {name: by_id(table.shown()) for name, table in self.model.tables.items()}
 
-    def _read_all(self, session):
+    def _names(self, session):
         listed = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'public'"
-        names = [row["table_name"] for row in session.execute(listed)]
-        return {name: by_id(session.execute(f"FROM {name}").fetchall()) for name in names}
+        return [row["table_name"] for row in session.execute(listed)]
 
-    def seen_by(self, role):
-        """Through the session that the role already has, unless the server has ended that."""
-        if role in self._sessions:
-            try:
-                return self._read_all(self._sessions[role])
-            except psycopg.OperationalError:
-                self._sessions.pop(role).close()
-        self._sessions[role] = self.server.connect(self._users[role], row_factory=dict_row)
-        return self._read_all(self._sessions[role])
+    def _check_view(self, view, rows):
+        wanted = by_id(row for row in self.model.tables[view.table].shown() if row["day"] == 1)
+        assert [row["id"] for row in rows] == [row["id"] for row in wanted]
+        allowed = self.model.first_columns[view.table] - {view.hidden}
+        assert marks_in(rows) == marks_in([row.get(column) for row in wanted for column in allowed])
+        assert all(row.items() <= whole.items() for row, whole in zip(rows, wanted, strict=True))
 
-    def _check_role(self, name, role):
+    def check_role(self, name, may_fail=None):
+        """The table `may_fail`, and the views of it, give an error or all their rows."""
+        role = self.model.roles[name]
         if not role.has_user:
-            with pytest.raises((psycopg.OperationalError, duckseal.DucksealError)):
-                self.seen_by(name)
+            assert name not in self._sessions or is_cut_off(self._sessions[name])
             return
-        seen, tables = self.seen_by(name), self.model.tables
-        for view_name, view in role.views.items():
-            rows = seen.pop(view_name)
-            wanted = by_id(row for row in tables[view.table].shown() if row["day"] == 1)
-            assert [row["id"] for row in rows] == [row["id"] for row in wanted]
-            allowed = self.model.first_columns[view.table] - {view.hidden}
-            assert marks_in(rows) == marks_in([row.get(column) for row in wanted for column in allowed])
-            assert all(row.items() <= whole.items() for row, whole in zip(rows, wanted, strict=True))
-        assert seen == {table: by_id(tables[table].shown(role.keys)) for table in self.model.whole_tables(role)}
+        session = self.session_of(name)
+        assert set(self._names(session)) == self.model.whole_tables(role) | role.views.keys()
+        for each in self._names(session):
+            view = role.views.get(each)
+            try:
+                rows = by_id(session.execute(f"FROM {each}").fetchall())
+            except psycopg.Error:
+                if (view.table if view else each) != may_fail:
+                    raise
+                continue
+            if view:
+                self._check_view(view, rows)
+            else:
+                assert rows == by_id(self.model.tables[each].shown(role.keys))
+
+    def _check_removed_users(self):
+        for user in self._removed:
+            with pytest.raises(duckseal.DucksealError, match="not in the policy"):
+                self._connect(user)
+
+    def check_nothing_was_gained(self):
+        """While the policy is not the model's. The other roles may have less than it says."""
+        self._check_removed_users()
+        self.check_role(STEADY)
+        for name, role in self.model.roles.items():
+            seen = []
+            with contextlib.suppress(duckseal.DucksealError, psycopg.OperationalError):
+                session = self.session_of(name)
+                for each in self._names(session):
+                    with contextlib.suppress(psycopg.Error):
+                        seen += session.execute(f"FROM {each}").fetchall()
+            assert marks_in(seen) <= (self.model.marks_for(role) if role.has_user else set())
 
     def check(self):
         assert self.stored_tables() == self.expected_tables()
         self.release()
-        for name, role in self.model.roles.items():
-            self._check_role(name, role)
+        self._check_removed_users()
+        for name in self.model.roles:
+            self.check_role(name)
 
     def check_the_host(self):
         """At the end: all is whole, and nothing that the host has shows a marked value."""
         self.succeeds("vacuum", at("set"))
         self.succeeds("inspect", at("set"), "--verify")
+        folders = [Path("set"), self.server.home / "audit", self.server.home / "spill"]
         with on_disk("set"):
-            files = [path for folder in ("set", "audit", "spill") for path in Path(folder).rglob("*") if path.is_file()]
+            files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
             assert [path for path in files if marks_in(path.read_bytes())] == []

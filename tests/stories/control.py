@@ -1,0 +1,130 @@
+"""Steps in which the owner has to stay in control while something else is wrong.
+
+Each checks what must hold meanwhile, and then mends it.
+A removed user gets no row, and the steady one is never cut off.
+"""
+
+import shutil
+from pathlib import Path
+
+import psycopg
+import pytest
+from leasing import is_cut_off, on_another_machine
+from places import on_disk
+from support import run, wait_until
+
+from duckseal.owner.machine_copy import MachineCopy
+from stories.model import STEADY
+from stories.steps import some_role, some_table, step
+
+POLICY = Path("owner/policy.toml")
+
+
+@step(2)
+def back_up(world):
+    shutil.rmtree("copy", ignore_errors=True)
+    world.owner_succeeds("backup", "owner.zip")
+    world.owner_succeeds("restore", "owner.zip", "--folder", "copy")
+
+
+def _copy_back(world):
+    if world.rng.random() < 0.5:
+        shutil.rmtree(MachineCopy.of_owner(Path("owner")).folder)
+    if world.rng.random() < 0.5:
+        Path("owner").rename(f"lost{len(world.told)}")
+    shutil.copytree("copy", "owner", dirs_exist_ok=True)
+
+
+@step(3)
+def restore_a_backup(world):
+    if not Path("copy").exists():
+        return back_up(world)
+    since = Path(f"since{len(world.told)}")
+    shutil.copytree("owner", since, ignore=shutil.ignore_patterns(".*"))
+    if world.rng.random() < 0.5:
+        world.owner_succeeds("restore", "owner.zip")
+    else:
+        _copy_back(world)
+    world.push()
+    world.check_nothing_was_gained()
+    # The owner brings back their later users, columns and policy. Nothing in that needs to be granted again.
+    shutil.copytree(since / "users", "owner/users", dirs_exist_ok=True)
+    for name in ("columns.json", "pseudonym.key", "pseudonym.made", "policy.toml"):
+        if (since / name).exists():
+            shutil.copy(since / name, "owner")
+    return None
+
+
+@step(1)
+def lock_from_another_copy(world):
+    if not Path("copy").exists():
+        back_up(world)
+    session = world.session_of(STEADY)
+    command = ["owner", "lock", world.server.address, *world.server.options, "--folder", "copy"]
+    assert "wiped its keys" in run(*command, env=on_another_machine()).stdout
+    assert is_cut_off(session)
+    if world.service:
+        wait_until(lambda: "lock is in force" in world.as_owner("status")[1])
+    assert world.health().state == "locked"
+    world.expect_an_outage()
+
+
+SLIPS = [
+    ("compatibility =", "compatibilty ="),
+    ("statements =", "statments ="),
+    ("[roles.low]", "[roles.low]\ntabels = []"),
+    ("[roles.high]", '[roles.high]\nviews.broken = "SELECT FORM"'),
+    ("[roles.high]", "[roles.high"),
+    ("[roles.low]", '[roles.fourth]\ntables = ["*"]\n[roles.low]'),
+    ('keys = "../keys.toml"', 'keys = "../elsewhere.toml"'),
+]
+
+
+@step(3)
+def remove_a_user_in_a_broken_policy(world):
+    (name, role), (right, wrong) = some_role(world), world.rng.choice(SLIPS)
+    if not role.has_user:
+        return
+    session, role.has_user = world.session_of(name), False
+    world.told.append(f"  {wrong!r}")
+    world.server.edit_policy(right, wrong)
+    by_command = world.remove_user(name)
+    if not by_command and not world.service:
+        assert world.push() == 1
+    wait_until(lambda: is_cut_off(session))
+    world.check_nothing_was_gained()
+    assert world.as_owner("check")[0] == 1
+    world.server.edit_policy(wrong, right)
+    if world.users[name] in POLICY.read_text():
+        world.server.remove_user(world.users[name])
+
+
+@step(2)
+def lose_a_file(world):
+    name, _ = some_table(world)
+    with on_disk("set"):
+        path = world.rng.choice(sorted(world.files_of(name)))
+        path.rename("missing")
+    if world.rng.random() < 0.6:
+        world.server.lock()
+        world.expect_an_outage()
+    world.push()
+    for role in world.model.roles:
+        world.check_role(role, may_fail=name)
+    with on_disk("set"):
+        Path("missing").rename(path)
+
+
+@step(2)
+def be_greedy(world):
+    """The connections stay, with all that they were given, until their role loses something or the story ends."""
+    name, role = some_role(world)
+    if not role.has_user:
+        return
+    for _ in range(2):
+        greedy = world.open_greedy_connection(name)
+        greedy.execute("DECLARE held CURSOR WITH HOLD FOR SELECT 1")
+        with pytest.raises(psycopg.OperationalError) as refusal:
+            for number in range(200):
+                greedy.execute(f"SET VARIABLE v{number} = repeat('x', 8000000)")
+        assert refusal.value.sqlstate.startswith("53")
