@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import IO, Any
 
 from duckseal.sizes import MIB
-from duckseal.storage import environment
+from duckseal.storage import credentials, environment
 from duckseal.storage.failures import CREDENTIALS, Cause, StoreError, explained, ignoring, is_passing
 from duckseal.threads import run_all
 
@@ -42,8 +42,7 @@ def _connect(scheme: str, name: str, *, is_patient: bool, seconds: int = _SECOND
     from obstore.store import AzureStore, GCSStore, S3Store
 
     environment.require_well_formed(scheme)
-    if scheme == "s3":
-        environment.require_aws_credentials()
+    credentials.require(scheme, os.environ)
     client: Any = {"timeout": f"{seconds}s", "connect_timeout": "5s"} | ({} if is_patient else {"read_timeout": "8s"})
     client |= {"allow_http": True} if environment.names_plain_http(scheme) else {}
     retries: Any = {

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from duckseal.storage.failures import CREDENTIALS, Cause, StoreError
+from duckseal.storage.failures import Cause, StoreError
 
 _PREFIXES = ("AWS_", "GOOGLE_", "AZURE_")
 _ENDPOINTS = {
@@ -17,14 +17,6 @@ _NAMES_AND_SECRETS = {
     "gs": ("GOOGLE_APPLICATION_CREDENTIALS",),
     "az": ("AZURE_STORAGE_ACCOUNT_NAME", "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_STORAGE_SAS_TOKEN"),
 }
-# With none of these, the client asks the machine's metadata service.
-_AWS_SOURCES = (
-    "AWS_ACCESS_KEY_ID",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_SKIP_SIGNATURE",
-)
 
 
 def of_clouds() -> tuple[tuple[str, str], ...]:
@@ -56,14 +48,3 @@ def require_well_formed(scheme: str) -> None:
             raise StoreError(Cause.CREDENTIALS, problem)
         if value and name in _ENDPOINTS[scheme] and not re.fullmatch(r"(?ai)https?://[\w.:\[\]-]+(/[\w./%-]*)?", value):
             raise StoreError(Cause.UNAVAILABLE, f"{name} is no URL. Write it as https://HOST or http://HOST:PORT.")
-
-
-def require_aws_credentials() -> None:
-    """obstore would go on to the machine's own role, against what either of these variables asks."""
-    if any(os.environ.get(name) for name in _AWS_SOURCES):
-        return
-    if os.environ.get("AWS_PROFILE"):
-        advice = 'duckseal reads no AWS profile. Run: eval "$(aws configure export-credentials --format env)"'
-        raise StoreError(Cause.CREDENTIALS, advice)
-    if os.environ.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true":
-        raise StoreError(Cause.CREDENTIALS, f"There are no credentials for S3. Set {CREDENTIALS['s3']}.")
