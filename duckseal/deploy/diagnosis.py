@@ -5,6 +5,10 @@ import signal
 
 # The first that matches wins.
 FAILURES = {
+    r"OCALL_GETTIME returned time value smaller": (
+        "The host's clock stepped back, and Gramine ends an enclave at that. No data are harmed. Let the time service "
+        "step the clock only at boot, and slew it afterwards. `duckseal doctor` says whether units wait for that step."
+    ),
     r"Cannot open /dev/sgx": "The SGX device is missing or closed to you. `duckseal doctor` says which, and the fix.",
     r"Allocation of EPC|Permission denied on mapping enclave": (
         "The enclave could not be mapped. That is no lack of memory: /dev is mounted noexec, or vm.mmap_min_addr is "

@@ -22,6 +22,18 @@ def _check(name: str, is_well: bool, well: str, unwell: str, fix: str) -> Check:
     return Check(name, well) if is_well else Check(name, unwell, fix)
 
 
+def _clock_check(host: Host) -> Check:
+    if host.waits_for_clock is None:
+        return Check("Clock", "unknown without systemd; set it before an enclave starts, and never step it back")
+    return _check(
+        "Clock",
+        host.waits_for_clock,
+        "set before a server's unit starts",
+        "a server's unit may start before it is set, and a step back ends an enclave",
+        "sudo systemctl enable chrony-wait, or without chrony, systemd-time-wait-sync",
+    )
+
+
 def _sgx_checks(host: Host) -> list[Check]:
     if not host.sgx:
         fix = "" if host.confidential_vm else "Turn SGX on in the BIOS, or use a machine that has it."
@@ -44,6 +56,7 @@ def _sgx_checks(host: Host) -> list[Check]:
         ),
         _check("EPC", largest >= GIB, epc, f"{epc}; too small for DuckDB" if largest else "size unknown", epc_fix),
         _check("aesmd", host.aesmd, "running", "not running", "For quotes, install sgx-aesm-service and start aesmd."),
+        _clock_check(host),
     ]
 
 

@@ -49,6 +49,8 @@ class Host:
     allocators: list[str] = dataclasses.field(default_factory=lambda: list(allocators.NAMES))
     # "SEV-SNP" or "TDX".
     confidential_vm: str | None = None
+    # Whether time-sync.target waits until the clock is set. None without systemd.
+    waits_for_clock: bool | None = None
 
     @property
     def hyperthreading(self) -> bool:
@@ -137,6 +139,14 @@ def _confidential_vm(root: Path, flags: set[str]) -> str | None:
     return None
 
 
+def _waits_for_clock(root: Path) -> bool | None:
+    if not (root / "run/systemd/system").is_dir():
+        return None
+    waiters = {"chrony-wait.service", "systemd-time-wait-sync.service", "ntp-wait.service", "ntpsec-wait.service"}
+    folders = (root / place / "systemd/system" for place in ("etc", "run", "lib", "usr/lib"))
+    return any(link.name in waiters for folder in folders for link in folder.glob("*.wants/*"))
+
+
 def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_gramine: bool = True) -> Host:
     """Asking Gramine about itself takes half a second, which a native shell should not wait for."""
     cpuinfo = _read(root / "proc/cpuinfo")
@@ -168,6 +178,7 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         cgroup_memory=memory_limit,
         cgroup_cpus=cpu_limit,
         confidential_vm=_confidential_vm(root, flags),
+        waits_for_clock=_waits_for_clock(root),
     )
 
 

@@ -51,8 +51,10 @@ def _unit(name: str, description: str, arguments: Iterable[object], writable: li
 # service, the owner runs `duckseal owner unlock` each time.
 [Unit]
 Description={description}
+# Gramine ends an enclave whose clock steps back, so the clock is set first. time-sync.target waits for that only where
+# chrony-wait.service or systemd-time-wait-sync.service is enabled, which `duckseal doctor` checks.
 Wants=network-online.target aesmd.service
-After=network-online.target aesmd.service
+After=network-online.target aesmd.service time-sync.target
 StartLimitIntervalSec=0
 
 [Service]
