@@ -150,7 +150,7 @@ def test_a_copy_is_on_the_disk_before_it_returns(keys):
     trace = ["strace", "-f", "-y", "-e", "trace=fsync,fdatasync,rename", "-o", "trace"]
     subprocess.run([*trace, DUCKSEAL, "sql", "--keys", keys, "-c", statements], capture_output=True, check=True)
     calls = re.findall(r"(sync|rename)\(.*out(/?)", Path("trace").read_text())
-    assert calls == [("sync", "/"), ("rename", "/"), ("sync", "")]
+    assert calls == [("sync", "/"), ("rename", "/"), ("sync", "/"), ("sync", "")]
 
 
 @needs_strace

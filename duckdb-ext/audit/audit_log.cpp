@@ -48,7 +48,7 @@ void AuditLog::Write(Position& position) {
   if (!file_) {
     const int flags = position.file_size == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY;
     file_.emplace(path_, flags, 0666, HostFile::Shown::kNameOnly);
-    SyncFolder(folder_);
+    SyncFolder(folder_);  // Under Gramine it is the first record's sync that stores the name; see lasting_name.hpp.
   }
   reserve_.Refill();
   for (;;) {

@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/host_file.hpp"
+#include "base/lasting_name.hpp"
 #include "base/text.hpp"
 #include "crypto/encoding.hpp"
 #include "crypto/openssl.hpp"
@@ -91,7 +92,7 @@ bool SeenRevisions::Remember(const Mark& found) const try {
     if (fs::exists(folder + "/" + name)) continue;
     fs::create_directories(folder);
     const HostFile mark(folder + "/" + name, O_WRONLY | O_CREAT, 0600);
-    SyncFolder(folder);
+    SyncName(mark.Path());
   }
   for (const Stored& stored : marks_) {
     if (!EndsWith(stored.path, "/" + name)) fs::remove(stored.path);

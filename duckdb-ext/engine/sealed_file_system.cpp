@@ -1,5 +1,6 @@
 #include "engine/sealed_file_system.hpp"
 
+#include "base/lasting_name.hpp"
 #include "duckdb/common/file_opener.hpp"
 #include "engine/assumptions.hpp"
 #include "engine/errors.hpp"
@@ -188,6 +189,13 @@ bool SealedFileSystem::ListFilesExtended(const string& path, const std::function
     for (Info spilled : seal_->spill.NamesIn(path)) visit(spilled);
   }
   return ForwardingFileSystem::ListFilesExtended(path, visit, opener);
+}
+
+// A COPY that replaces a file writes it under another name, and DuckDB syncs nothing after it has renamed that.
+void SealedFileSystem::MoveFile(const string& from, const string& to, Opener opener) {
+  const bool must_last = to.find("://") == std::string::npos && !WriteKeysOf(opener).empty();
+  ForwardingFileSystem::MoveFile(from, to, opener);
+  if (must_last) NamingFile("write", to, [&] { SyncName(to); });
 }
 
 void SealedFileSystem::RemoveFile(const string& path, Opener opener) {

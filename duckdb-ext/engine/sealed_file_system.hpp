@@ -21,6 +21,7 @@ class SealedFileSystem final : public ForwardingFileSystem {
                                Opener opener) override;
   bool FileExists(const string& path, Opener opener) override;
   duckdb::optional<duckdb::FileMetadata> GetStatsIfExists(const Info& file, Opener opener) override;
+  void MoveFile(const string& from, const string& to, Opener opener) override;
   void RemoveFile(const string& path, Opener opener) override;
   bool TryRemoveFile(const string& path, Opener opener) override;
   void RemoveFiles(const List<string>& paths, Opener opener) override;

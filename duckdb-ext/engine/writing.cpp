@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "base/host_file.hpp"
+#include "base/lasting_name.hpp"
 #include "crypto/encoding.hpp"
 #include "engine/errors.hpp"
 #include "engine/own_handle.hpp"
@@ -138,7 +139,7 @@ class EncryptingHandle final : public OwnHandle {
       EncryptTo(hidden, true);
     }
     files_.Inner().MoveFile(hidden, path, opener_);
-    SyncFolder(folder);
+    SyncName(path);
   }
 
   void Publish() {
