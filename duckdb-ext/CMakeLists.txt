@@ -106,7 +106,8 @@ target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURR
 
 add_library(allocation_guard MODULE "${ROOT}/allocators/allocation_guard.cpp")
 add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
-add_library(thread_cpu MODULE start/thread_cpu.c)
+# All that is preloaded only under Gramine. The library's name is in lock files.
+add_library(thread_cpu MODULE start/thread_cpu.c start/free_space.c)
 add_executable(start start/start.cpp)
 add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)

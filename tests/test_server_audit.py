@@ -151,7 +151,7 @@ def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, 
         os.kill(server.pid, signal.SIGKILL)
         fill(next((disk / "spill").glob("*.scratch")))
         server.await_line("listening on")
-        gateways = ("cache", "*.gateway") if IN_BUCKET else ()
-        assert [path for path in (disk / "spill").iterdir() if not any(map(path.match, gateways))] == []
+        launchers = (".duckseal-free-space", *(("cache", "*.gateway") if IN_BUCKET else ()))
+        assert [path for path in (disk / "spill").iterdir() if not any(map(path.match, launchers))] == []
         server.unlock()
         assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]

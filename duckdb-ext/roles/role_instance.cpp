@@ -1,7 +1,6 @@
 #include "roles/role_instance.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
@@ -20,10 +19,7 @@ constexpr uint64_t kLargestSpareHeap = uint64_t{256} << 20U;
 std::string ByteCount(uint64_t bytes) { return SqlString(std::to_string(bytes) + "B"); }
 
 std::string SpillLimit(const Resources& resources) {
-  if (resources.spill_limit) return ByteCount(*resources.spill_limit);
-  std::error_code failed;
-  const uint64_t free = std::filesystem::space(resources.spill_folder, failed).available;
-  return failed ? "'none'" : ByteCount(free / 10 * 9);
+  return resources.spill_limit ? ByteCount(*resources.spill_limit) : "'none'";
 }
 
 /// A role's database is read-only, and the same for all its connections. So its views name something that does not

@@ -18,6 +18,7 @@
 #include "server/lobby.hpp"
 #include "server/memory.hpp"
 #include "server/owner_desk.hpp"
+#include "server/spill_share.hpp"
 #include "server/thread_pool.hpp"
 #include "server/tls_context.hpp"
 #include "sql/row_function.hpp"
@@ -218,6 +219,8 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
     if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
     config.capacity.each_role.add_catalog_functions = postgres::AddCatalogFunctions;
     config.capacity.each_role.add_catalog = postgres::AddCatalog;
+    roles::Resources& role = config.capacity.each_role;
+    if (!role.spill_limit) role.spill_limit = SpillShare(role.spill_folder, config.capacity.max_roles);
     Serve(config);
   };
   RowFunction{"duckseal_serve", {"config"}, {{"never", "BOOLEAN"}}, serve}.Register(extension, factory);

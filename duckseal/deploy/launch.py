@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal import durable, installed
-from duckseal.deploy import binaries, gateway, manifest, startup
+from duckseal.deploy import binaries, free_space, gateway, manifest, startup
 from duckseal.deploy.addresses import Address
 from duckseal.deploy.plan import Plan
 from duckseal.deploy.summary import cpu_ranges
@@ -88,6 +88,12 @@ def _with_gateway(launch: Launch, spill: Path) -> Iterator[Launch]:
         yield dataclasses.replace(launch, environment=without_clouds(launch.environment) | {startup.GATEWAY: str(port)})
 
 
+@contextmanager
+def _with_free_space(launch: Launch, spill: Path) -> Iterator[Launch]:
+    with _with_gateway(launch, spill) as served, free_space.noted(spill):
+        yield served
+
+
 def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager[Launch]:
     if plan.settings.spill:
         plan.settings.spill.mkdir(parents=True, exist_ok=True)
@@ -97,7 +103,7 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager
             if not (folder / manifest.LINKS / name).is_dir():
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
     launch = Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
-    return _with_gateway(launch, plan.settings.spill or folder / "spill")
+    return _with_free_space(launch, plan.settings.spill or folder / "spill")
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
