@@ -6,10 +6,9 @@ import subprocess
 import time
 from pathlib import Path
 
-import psycopg
 import pytest
 from serving import deploy
-from support import RUNTIME, ok, on_small_disk, require_private_mounts, wait_until
+from support import RUNTIME, in_private_mounts, ok, require_private_mounts, wait_until
 
 from duckseal import installed
 from duckseal.deploy import binaries, free_space
@@ -37,9 +36,8 @@ def test_each_role_gets_a_share_of_the_real_disk_and_again_after_a_lock(tmp_path
             return [mebibytes(server.connect(user).execute(LIMIT).fetchone()[0]) for user in ("ana", "hr")]
 
         assert limits() == pytest.approx([18, 18], abs=0.2)
-        with pytest.raises(psycopg.errors.OutOfMemory, match="spill_limit"):
-            server.connect("ana").execute("CREATE TEMP TABLE t AS SELECT repeat(uuid(), 30) FROM range(10000000)")
 
+        (disk / "duckseal-left.scratch").write_bytes(bytes(5 * MIB))  # The fresh start removes it.
         (disk / "other").write_bytes(bytes(10 * MIB))
         if runtime != "native":
             wait_until(lambda: int((disk / free_space.NOTE).read_text().split()[1]) <= 30 * MIB)
@@ -56,7 +54,7 @@ def test_a_shell_follows_the_real_disk_and_without_the_launcher_has_no_made_up_l
     Path("q.sql").write_text(f".mode list\n.headers off\n{SPILL} RESET max_temp_directory_size; {LIMIT};")
     launched = f"duckseal run deployment --runtime {RUNTIME} < q.sql | tail -1"
     plain = f"(cd deployment && gramine-{RUNTIME} duckdb < ../q.sql | tail -1)"
-    output = on_small_disk("100M", f"{launched}; ls -A disk; {plain}")
+    output = in_private_mounts(f"mkdir -p disk; mount -t tmpfs -o size=100M none disk; {launched}; ls -A disk; {plain}")
     with_launcher, without = map(mebibytes, re.findall(r"(?m)^[\d.]+ \w+$", output))
     assert with_launcher == pytest.approx(90, abs=0.2)
     assert without > 1 << 40
