@@ -6,7 +6,9 @@ import subprocess
 import time
 from pathlib import Path
 
+import psycopg
 import pytest
+from deriving import ROLES, deploy_with, store_dataset, unlock
 from serving import deploy
 from support import RUNTIME, in_private_mounts, ok, require_private_mounts, wait_until
 
@@ -75,6 +77,18 @@ def test_a_server_without_the_launcher_has_no_made_up_limit(tmp_path):
             assert mebibytes(server.connect("ana").execute(LIMIT).fetchone()[0]) > 1 << 40
         finally:
             server.process.kill()
+
+
+def test_an_approved_query_spills_no_more_than_its_role_may():
+    store_dataset()
+    large = "SELECT count(DISTINCT repeat(md5(range::VARCHAR), 100)) AS n FROM range(200000)"
+    query = f'[roles.partner.queries]\nlarge.sql = "{large}"\n'
+    with deploy_with(ROLES + query, settings='spill_limit = "16M"').running() as server:
+        unlock(server)
+        with pytest.raises(psycopg.Error, match="has failed"):
+            server.connect("partner").execute("FROM large()")
+        (failure,) = (record for record in server.records() if record["event"] == "call_failed")
+        assert "/16.0 MiB used" in failure["error"]
 
 
 def test_only_a_recent_and_well_formed_note_is_believed():

@@ -82,6 +82,8 @@ def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
     # Gramine's own, before the program starts. On SGX they are read outside the enclave, and checked inside.
     gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/(maps|exe)|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"
     ours = r"(runtime|mounts/data|mounts/spill|audit)(/.*)?"
+    # The launcher goes on measuring the spill folder, by its absolute path.
+    ours += rf"|{re.escape(str(server.home))}/spill(/\.duckseal-free-space|/duckseal-\w+\.scratch)?"
     assert {path for path in paths if not re.fullmatch(f"{gramines}|{ours}", path) or ".." in path} == set()
     assert not [path for path in paths if path.endswith(".cnf")]
 

@@ -40,7 +40,7 @@ class HostFile final : public Source, public Sink {
   uint64_t written_ = 0;
 };
 
-/// Makes a new or renamed entry of the folder outlast a power cut.
+/// Makes a new or renamed entry of the folder outlast a power cut, but not under Gramine: see lasting_name.hpp.
 void SyncFolder(const std::string& folder);
 
 }  // namespace duckseal

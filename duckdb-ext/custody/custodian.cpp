@@ -34,7 +34,7 @@ Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions
       audit_(audit),
       residence_(capacity.each_role),
       views_(residence_.ItsKeeper(), [this] { NoteReadiness(); }),
-      calls_(residence_.ItsKeeper().Place(), audit),
+      calls_(residence_.ItsKeeper().Place().LimitedTo(capacity_.each_role.spill_limit), audit),
       seen_(std::move(seen)) {}
 
 template <class Condition>

@@ -25,6 +25,9 @@ Workshop::Workshop(Workplace place, const KeySet& keys, OnProgress on_progress)
       instance_("duckseal", {place_.threads, 0, place_.memory}, place_.spill_folder),
       connection_(instance_.Connect()) {
   instance_.State().ring.Add(keys);
+  if (place_.spill_limit) {
+    Run(connection_, "SET GLOBAL max_temp_directory_size = '" + std::to_string(*place_.spill_limit) + "B'");
+  }
   Run(connection_, "PRAGMA disable_checkpoint_on_shutdown");  // What is not finished is thrown away.
   Run(connection_, "SET enable_progress_bar = true");
   Run(connection_, "SET enable_progress_bar_print = false");

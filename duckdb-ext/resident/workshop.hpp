@@ -14,6 +14,12 @@ struct Workplace {
   std::string spill_folder;
   size_t threads = 0;
   uint64_t memory = 0;
+  /// For what DuckDB spills as it works. A store does not count.
+  std::optional<uint64_t> spill_limit = std::nullopt;
+
+  Workplace LimitedTo(std::optional<uint64_t> spill) const {
+    return {dataset_folder, spill_folder, threads, memory, spill};
+  }
 };
 
 /// Gets the share that is done, many times a second, and throws to stop the work.

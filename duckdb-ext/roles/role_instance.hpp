@@ -17,7 +17,7 @@ struct Resources {
   size_t threads = 0;
   size_t async_threads = 0;
   uint64_t memory = 0;
-  /// Without it, 90% of what the spill folder's disk has free.
+  /// The operator's, or else a share of the disk. Nothing if the disk's free space is not known.
   std::optional<uint64_t> spill_limit;
   /// These describe a role's tables to clients. The first prepares a new instance, and returns the functions that it
   /// added. The second fills the schemas of the database that the connection uses.
