@@ -10,6 +10,7 @@
 
 #include "dataset/ranges.hpp"
 #include "parquet/footer.hpp"
+#include "parquet/hidden_columns.hpp"
 
 namespace duckseal {
 
@@ -44,8 +45,8 @@ struct Catalog {
     std::map<std::string, std::string> partition_types;
     /// The key id of each column, or dotted path, that has its own.
     std::map<std::string, std::string> column_keys;
-    /// Not stored: what a server's role may not read. These columns are left out of every file, whichever key that
-    /// file has them under.
+    /// Not stored: what a server's role may not read. These columns and fields are left out of every file, whichever
+    /// key that file has them under.
     parquet::HiddenColumns hidden;
     bool union_by_name = false;
     /// The revision that made or last replaced it, which names the folder that it is set aside in.

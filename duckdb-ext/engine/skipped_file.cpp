@@ -2,7 +2,7 @@
 
 #include "base/text.hpp"
 #include "engine/own_handle.hpp"
-#include "parquet/schema.hpp"
+#include "parquet/pruned_schema.hpp"
 #include "parquet/trailer.hpp"
 
 namespace duckseal {
@@ -18,7 +18,7 @@ std::string FileWithoutRows() {
       .SetChildren(FileMetaData::kSchema, {thrift::Struct().SetBinary(parquet::SchemaElement::kName, "schema")})
       .SetI64(FileMetaData::kNumRows, 0)
       .SetChildren(FileMetaData::kRowGroups, {});
-  parquet::RemoveFromSchema(metadata, {});  // A schema needs a column, and this gives it the placeholder.
+  parquet::PrunedSchema(metadata, {}).ApplyTo(metadata);  // A schema needs a column, and this gives it the placeholder.
   return std::string(parquet::kPlainMagic) + parquet::PlainTrailer(metadata);
 }
 

@@ -58,7 +58,7 @@ struct BloomFilterHeader { enum : thrift::FieldId { kNumBytes = 1 }; };
 
 struct PageType { enum : int64_t { kDataPage = 0, kDictionaryPage = 2, kDataPageV2 = 3 }; };
 struct PhysicalType { enum : int64_t { kInt32 = 1, kFloat = 4, kDouble = 5, kByteArray = 6, kFixedLenByteArray = 7 }; };
-struct ConvertedType { enum : int64_t { kUint8 = 11, kUint64 = 14 }; };
+struct ConvertedType { enum : int64_t { kMap = 1, kMapKeyValue = 2, kList = 3, kUint8 = 11, kUint64 = 14 }; };
 struct Repetition { enum : int64_t { kRequired = 0, kRepeated = 2 }; };
 struct Codec { enum : int64_t { kUncompressed = 0, kSnappy = 1, kZstd = 6 }; };
 struct Encoding { enum : int64_t { kRle = 3 }; };

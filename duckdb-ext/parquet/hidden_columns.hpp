@@ -2,27 +2,19 @@
 
 #include <set>
 #include <string>
-
-#include "base/text.hpp"
+#include <vector>
 
 namespace duckseal::parquet {
 
-/// Top-level columns that a reader must not know of. Case does not matter, as in DuckDB.
-class HiddenColumns {
- public:
-  /// A column, or the dotted path of a field, which hides the whole column.
-  void Add(std::string_view path) { paths_.insert(Lower(path)); }
+/// The names that lead to a column or a part of it, in lower case. A list adds none, and a map "key" or "value".
+using Field = std::vector<std::string>;
 
-  bool Has(std::string_view column) const {
-    const std::string name = Lower(column);
-    const auto field = paths_.lower_bound(name + ".");
-    return paths_.count(name) > 0 || (field != paths_.end() && StartsWith(*field, name + "."));
-  }
-
-  const std::set<std::string>& Paths() const { return paths_; }
-
- private:
-  std::set<std::string> paths_;
+/// Columns and fields that a reader must not know of, each with all that is inside it.
+struct HiddenColumns {
+  /// The dotted paths that keys are given to, in lower case. They hold wherever a file spells them so.
+  std::set<std::string> paths;
+  /// What those paths mean in the table. They hold whatever a file calls the inner levels of its lists and maps.
+  std::set<Field> fields;
 };
 
 }  // namespace duckseal::parquet

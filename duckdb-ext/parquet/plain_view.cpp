@@ -28,6 +28,11 @@ void KeepRowGroups(Struct& metadata, const std::vector<bool>& is_kept) {
   metadata.SetChildren(FileMetaData::kRowGroups, kept).SetI64(FileMetaData::kNumRows, rows);
 }
 
+std::optional<PrunedSchema> PrunedFor(const Footer& footer, const ViewChanges& changes) {
+  if (changes.hidden.paths.empty()) return std::nullopt;
+  return PrunedSchema(footer.Metadata(), changes.hidden);
+}
+
 }  // namespace
 
 PlainView::PlainView(Footer& footer, bool require_authenticated, const ViewChanges& changes)
@@ -40,7 +45,7 @@ PlainView::PlainView(Footer& footer, bool require_authenticated, const ViewChang
   for (const Leaf& leaf : footer.Leaves()) column_names_.push_back(leaf.Name());
 
   const std::vector<Leaf>& leaves = footer.Leaves();
-  const HiddenColumns& hidden = changes.hidden;
+  const std::optional<PrunedSchema> pruned = PrunedFor(footer, changes);
   const RowRange& rows = changes.rows;
   std::vector<bool> is_shown;
   uint64_t first_row = 0;
@@ -52,14 +57,14 @@ PlainView::PlainView(Footer& footer, bool require_authenticated, const ViewChang
       if (id.empty() || id != footer.Key().material.id) column_keys_[column_names_.at(chunk.place.column)] = id;
     }
     is_shown.push_back(rows.IsAll() || rows.HasGroup(first_row, count));
+    const auto is_hidden = [&](const Chunk& chunk) { return pruned && !pruned->Keeps(chunk.place.column); };
+    chunks.erase(std::remove_if(chunks.begin(), chunks.end(), is_hidden), chunks.end());
     if (is_shown.back()) AddRowGroup(group, chunks, leaves, changes);
     first_row += count;
   });
   if (!rows.IsAll()) KeepRowGroups(metadata, is_shown);
-  SetZones(metadata, leaves, changes.zones);
-  if (std::any_of(leaves.begin(), leaves.end(), [&](const Leaf& leaf) { return hidden.Has(leaf.path[0]); })) {
-    RemoveFromSchema(metadata, hidden);
-  }
+  if (pruned) pruned->ApplyTo(metadata);
+  SetZones(metadata, changes.zones);
   SettleRegions();
   footer_ =
       PlainTrailer(metadata.Erase(FileMetaData::kEncryptionAlgorithm).Erase(FileMetaData::kFooterSigningKeyMetadata));
@@ -69,8 +74,6 @@ PlainView::PlainView(Footer& footer, bool require_authenticated, const ViewChang
 
 void PlainView::AddRowGroup(Struct& group, std::vector<Chunk>& chunks, const std::vector<Leaf>& leaves,
                             const ViewChanges& changes) {
-  const auto is_hidden = [&](const Chunk& chunk) { return changes.hidden.Has(leaves[chunk.place.column].path[0]); };
-  chunks.erase(std::remove_if(chunks.begin(), chunks.end(), is_hidden), chunks.end());
   if (changes.review) changes.review->Correct(chunks, leaves);
   for (Chunk& chunk : chunks) AddChunk(chunk, group.Size(RowGroup::kNumRows), leaves[chunk.place.column], changes);
   if (chunks.size() == leaves.size()) return;

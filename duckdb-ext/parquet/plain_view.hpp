@@ -7,6 +7,7 @@
 
 #include "parquet/chunk_reader.hpp"
 #include "parquet/footer.hpp"
+#include "parquet/pruned_schema.hpp"
 #include "parquet/row_range.hpp"
 #include "parquet/statistics.hpp"
 
@@ -25,8 +26,8 @@ struct ViewChanges {
 ///     PAR1 | pages, indexes and Bloom filters at their stored offsets | locked columns | zeros | plain footer
 ///
 /// Whatever the footer does not describe reads as zeros. A locked column's chunks point into a distant range, in which
-/// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless. A hidden column is not in
-/// the footer at all, and neither is a row group outside the range.
+/// any read throws; so reading across its real bytes, on the way to a neighbour, is harmless. A hidden column or field
+/// is not in the footer at all, and neither is a row group outside the range.
 ///
 /// The view holds keys and the footer, but no pages. Any number of threads may read it.
 class PlainView {

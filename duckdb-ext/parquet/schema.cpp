@@ -1,7 +1,5 @@
 #include "parquet/schema.hpp"
 
-#include <algorithm>
-
 #include "base/text.hpp"
 #include "parquet/format.hpp"
 
@@ -76,54 +74,10 @@ std::vector<Leaf> LeavesOf(const thrift::Struct& file_metadata) {
   return TreeWalk(file_metadata.Children(FileMetaData::kSchema, kMostSchemaElements)).Leaves();
 }
 
-Leaf PlaceholderLeaf() { return {{"(no columns)"}, PhysicalType::kInt32}; }
-
-void RemoveFromSchema(thrift::Struct& file_metadata, const HiddenColumns& hidden) {
-  const std::vector<Leaf> leaves = LeavesOf(file_metadata);  // This also checks that the tree is whole.
-  const std::vector<thrift::Struct> elements = file_metadata.Children(FileMetaData::kSchema, kMostSchemaElements);
-  const auto children_of = [](const thrift::Struct& element) {
-    return std::max<int64_t>(element.Integer(SchemaElement::kNumChildren, 0), 0);
-  };
-
-  // The elements are a tree in depth-first order, with the root first.
-  std::vector<thrift::Struct> kept = {elements.at(0)};
-  uint64_t kept_columns = 0;
-  size_t next = 1;
-  for (int64_t column = 0; column < children_of(elements[0]); column++) {
-    const bool is_kept = !hidden.Has(elements.at(next).Binary(SchemaElement::kName));
-    for (int64_t left = 1; left > 0; next++) {
-      left += children_of(elements.at(next)) - 1;
-      if (is_kept) kept.push_back(elements[next]);
-    }
-    if (is_kept) kept_columns++;
-  }
-
-  std::vector<thrift::Struct> kept_orders;
-  if (file_metadata.Has(FileMetaData::kColumnOrders)) {
-    const std::vector<thrift::Struct> orders = file_metadata.Children(FileMetaData::kColumnOrders, leaves.size());
-    for (size_t i = 0; i < orders.size(); i++) {
-      if (!hidden.Has(leaves[i].path[0])) kept_orders.push_back(orders[i]);
-    }
-    file_metadata.Erase(FileMetaData::kColumnOrders);
-  }
-  if (!kept_orders.empty()) file_metadata.SetChildren(FileMetaData::kColumnOrders, kept_orders);
-
-  if (kept_columns == 0) {
-    const Leaf placeholder = PlaceholderLeaf();
-    kept.emplace_back()
-        .SetI32(SchemaElement::kType, placeholder.physical_type)
-        .SetI32(SchemaElement::kRepetitionType, Repetition::kRequired)
-        .SetBinary(SchemaElement::kName, placeholder.path[0]);
-    kept_columns = 1;
-  }
-  kept[0].SetI32(SchemaElement::kNumChildren, kept_columns);
-  file_metadata.SetChildren(FileMetaData::kSchema, kept);
-}
-
-void SetZones(thrift::Struct& file_metadata, const std::vector<Leaf>& leaves, const Zones& zones) {
+void SetZones(thrift::Struct& file_metadata, const Zones& zones) {
   if (zones.empty()) return;
   std::vector<thrift::Struct> elements = file_metadata.Children(FileMetaData::kSchema, kMostSchemaElements);
-  for (const Leaf& leaf : leaves) {
+  for (const Leaf& leaf : LeavesOf(file_metadata)) {
     const auto has_zone = zones.find(Lower(leaf.path[0]));
     thrift::Struct& element = elements.at(leaf.element);
     thrift::Struct logical = element.Child(SchemaElement::kLogicalType, {});

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "parquet/hidden_columns.hpp"
 #include "parquet/thrift.hpp"
 
 namespace duckseal::parquet {
@@ -27,14 +26,9 @@ struct Leaf {
 
 std::vector<Leaf> LeavesOf(const thrift::Struct& file_metadata);
 
-/// A schema needs a column, so this one stands in when all are hidden.
-Leaf PlaceholderLeaf();
-/// Takes the hidden columns out of the schema and the column orders. The row groups are the caller's business.
-void RemoveFromSchema(thrift::Struct& file_metadata, const HiddenColumns& hidden);
-
 /// By the name of a top-level column in lower case, whether its timestamps have a time zone.
 using Zones = std::map<std::string, bool>;
 /// Labels the timestamps so. Their numbers stay, so those without a zone count as UTC.
-void SetZones(thrift::Struct& file_metadata, const std::vector<Leaf>& leaves, const Zones& zones);
+void SetZones(thrift::Struct& file_metadata, const Zones& zones);
 
 }  // namespace duckseal::parquet

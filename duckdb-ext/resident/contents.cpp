@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "crypto/openssl.hpp"
+#include "dataset/hiding.hpp"
 
 namespace duckseal::resident {
 
@@ -15,7 +16,7 @@ Contents::Contents(const Catalog& catalog, const std::string& table) : columns_(
     AppendField(origin_, column);
     AppendField(origin_, type);
   }
-  for (const std::string& path : entry.hidden.Paths()) AppendField(origin_, path);
+  AppendField(origin_, HiddenDigest(entry));
 
   for (const auto& [path, file] : entry.files) {
     std::string& state = files_[path];

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "crypto/openssl.hpp"
 #include "dataset/datasets.hpp"
+#include "dataset/hiding.hpp"
 
 namespace duckseal::roles {
 namespace {
@@ -14,15 +15,6 @@ void CopyKey(const KeySet& from, KeySet& to, const KeyMaterial& material) {
   if (const auto key = from.unwrapped.find(material.UnderMaster()); key != from.unwrapped.end()) {
     to.unwrapped.insert(*key);
   }
-}
-
-/// The columns and fields that the table keeps under a key which the role lacks.
-parquet::HiddenColumns HiddenFrom(const Access& access, const Catalog::Table& table) {
-  parquet::HiddenColumns hidden;
-  for (const auto& [path, key_id] : table.column_keys) {
-    if (access.keys.count(key_id) == 0) hidden.Add(path);
-  }
-  return hidden;
 }
 
 void WithholdKeys(const Access& access, const KeySet& all_keys, parquet::FileKeys& file, KeySet& granted) {
@@ -43,7 +35,7 @@ void WithholdRanges(const Access& access, Catalog::Table& table) {
   for (auto column = table.ranges.begin(); column != table.ranges.end();) {
     const std::set<std::string>& needed = column->second->key_ids;
     const bool has_keys = std::includes(access.keys.begin(), access.keys.end(), needed.begin(), needed.end());
-    column = has_keys && !table.hidden.Has(column->first) ? std::next(column) : table.ranges.erase(column);
+    column = has_keys ? std::next(column) : table.ranges.erase(column);
   }
 }
 
@@ -57,14 +49,11 @@ bool WithholdsMore(const Catalog::File& file, const Catalog::File& earlier) {
 }
 
 bool KeepsAllOf(const Catalog::Table& table, const Catalog::Table& earlier) {
-  const std::set<std::string> columns(table.columns.begin(), table.columns.end());
-  const auto is_kept = [&](const std::string& column) { return columns.count(column) > 0; };
   const auto has_lost_key = [&](const auto& file) {
     const auto before = earlier.files.find(file.first);
     return before != earlier.files.end() && WithholdsMore(file.second, before->second);
   };
-  return std::all_of(earlier.columns.begin(), earlier.columns.end(), is_kept) &&
-         std::none_of(table.files.begin(), table.files.end(), has_lost_key);
+  return ShowsAllOf(table, earlier) && std::none_of(table.files.begin(), table.files.end(), has_lost_key);
 }
 
 }  // namespace
@@ -78,9 +67,7 @@ Excerpt::Excerpt(const Catalog& whole, const KeySet& all_keys, const std::string
       throw Error("role " + Quoted(role) + " names the table " + Quoted(name) + ", which the dataset lacks");
     }
     Catalog::Table& table = catalog.tables[name] = whole.tables.at(name);
-    if (others == Others::kHidden) table.hidden = HiddenFrom(access, table);
-    const auto is_hidden = [&](const std::string& column) { return table.hidden.Has(column); };
-    table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_hidden), table.columns.end());
+    if (others == Others::kHidden) HideOtherKeys(table, access.keys);
     if (table.columns.empty()) throw Error("role " + Quoted(role) + " has the key of no column of " + Quoted(name));
     for (auto& [path, file] : table.files) WithholdKeys(access, all_keys, file.keys, keys);
     WithholdRanges(access, table);
@@ -92,6 +79,7 @@ std::string Excerpt::Digest() const {
   Append(text, catalog.revision);
   for (const auto& [name, table] : catalog.tables) {
     AppendField(text, Datasets::TableQuery(catalog, name));
+    AppendField(text, HiddenDigest(table));
     for (const auto& [path, file] : table.files) {
       for (const std::string& part : {path, file.identity, file.keys.footer}) AppendField(text, part);
       for (const auto& [ordinal, key_metadata] : file.keys.columns) {
