@@ -73,6 +73,7 @@ def types(columns: Columns) -> dict[Field, str]:
 
 
 def keyed(table: Table) -> set[Field]:
-    """Those under a column key."""
-    paths = column_keys.for_file(table.column_keys, table.schema.types)
+    """Those under a column key, and all others of a list or map that has such a field."""
+    # Which key does not matter here, and another writer may have given the fields of one list several.
+    paths = column_keys.for_file(dict.fromkeys(table.column_keys, ""), table.schema.types)
     return {field for field in types(table.schema.types) if any(covers(path, field) for path in paths)}
