@@ -11,13 +11,13 @@ from nested_tables import NestedTable
 from places import at, located, on_disk
 from serving import Deployment
 from storing import store
-from support import KEYS, arrow_write, ok, one, seeds, wait_until, write_keys
+from support import KEYS, arrow_write, ok, seeds, wait_until, write_keys
 
 import duckseal
 from duckseal.data import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
-from duckseal.quoting import toml_key
+from duckseal.quoting import sql_name, toml_key
 
 # pyarrow names a key for every column, so the plain ones have "footer".
 ROLES = {"none": ["footer"], "some": ["footer", "pii"]}
@@ -27,7 +27,8 @@ STAFF = pa.table({"id": [1, 2, 3], "s": [{"name": "a", "ssn": "1"}, None, {"name
 def deploy(folder, roles):
     server = Deployment(folder, "native", folder / "set", folder / "keys.toml")
     listed = (f'[roles.{role}]\ntables = ["*"]\nkeys = {keys}\n' for role, keys in roles.items())
-    server.edit_policy('[roles.analyst]\ntables = ["*"]', "\n".join(listed))
+    policy = server.owner / "policy.toml"
+    policy.write_text(policy.read_text().partition("[roles.analyst]")[0] + "\n".join(listed))
     for role in roles:
         server.add_user(role, role)
     return server
@@ -104,6 +105,23 @@ def test_owner_check_the_server_and_the_plaintext_agree(drawn):
         assert rows_of(connection, name) == rows_of(plain, name), (role, name)
 
 
+def numbers_in(members, outer=()):
+    for member in members:
+        path = (*outer, sql_name(member.name))
+        if pa.types.is_struct(member.type):
+            yield from numbers_in(member.type, path)
+        elif member.type in (pa.int64(), pa.float64()):
+            yield ".".join(path)
+
+
+def test_each_field_keeps_its_own_statistics(drawn):
+    for role, table, connection, plain in each_role_and_table(*drawn):
+        for number in numbers_in(table.seen_with(ROLES[role]).schema):
+            bounds = f"SELECT min({number}), max({number}) FROM {table.name}"
+            for sql in (bounds, f"{bounds} WHERE {number} > 200", f"{bounds} WHERE {number} < 50"):
+                assert connection.execute(sql).fetchall() == plain.execute(sql).fetchall(), (role, sql)
+
+
 def test_shards_have_the_same_fields(drawn):
     for role, table, connection, plain in each_role_and_table(*drawn):
         rows = []
@@ -158,7 +176,7 @@ def test_a_role_that_loses_a_field_loses_its_sessions(tmp_path, keys, is_residen
                 session.execute("SELECT 1")
             session = server.connect("hr")
             assert types_of(session, "t") == [("id", "BIGINT"), ("s", left)]
-            assert one(session, "SELECT count(s) FROM t") == 3
+            assert session.execute("SELECT count(*), sum(s.age) FROM t").fetchall() == [(4, 9)]
         session.close()
 
 
