@@ -209,6 +209,25 @@ def test_what_a_path_with_dots_hides(tmp_path, keys):
             assert analyst.execute("FROM dots, mixed").fetchall() == [(1, 1), (1, 1)]
 
 
+def test_the_other_fields_keep_their_types(tmp_path, keys):
+    others = """d: 1.5::DECIMAL(9, 2), z: TIMESTAMPTZ '2020-01-01 00:00Z', j: '[1]'::JSON, a: [1, 2]::INTEGER[2],
+        "select": MAP {1.5: [UUID '00000000-0000-0000-0000-000000000001']}"""
+    source = duckdb.connect()
+    for number in (1, 2.5):  # The second file widens a field, so the catalog gives the types.
+        rows = source.sql(f"SELECT {int(number)} AS id, {{ssn: 'x', n: {number}, {others}, w: {{y: 1}}}} AS s")
+        store(rows, append=True, column_keys={"pii": ["s.ssn", "s.w"]})
+    whole = duckseal.connect(keys, dataset=at("set"))
+    rest = "(SELECT id, struct_pack(*COLUMNS(* EXCLUDE (id, ssn, w))) AS s FROM (SELECT id, s.* FROM t))"
+    with deploy(tmp_path, {"analyst": []}).running() as server:
+        server.unlock()
+        with server.connect("analyst") as analyst:
+            assert types_of(analyst, "t") == types_of(whole, rest)
+            assert checked(server)["analyst", "t"] == as_checked(types_of(whole, rest))
+            for connection in (analyst, whole):
+                connection.execute("SET TimeZone = 'UTC'")
+            assert rows_of(analyst, "t") == rows_of(whole, rest)
+
+
 def with_a_list_of_two_levels(table):
     """As parquet-avro writes a list of structs. pyarrow cannot, so two elements of its schema are made one."""
     stream = pa.BufferOutputStream()
