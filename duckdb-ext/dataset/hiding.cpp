@@ -48,7 +48,7 @@ bool TakeToElement(std::string_view& rest) {
   return level == "array" || EndsWith(level, "_tuple");
 }
 
-/// The same between a map and its value.
+/// The same between a map and its value. No path is followed into a key, since keys that lack a part need not differ.
 bool TakeToValue(std::string_view& rest) { return TakeStep(rest) && TakeStep(rest) == "value"; }
 
 /// Finds the parts of a table that one key's dotted path leads to. A name may have dots, so there can be several.

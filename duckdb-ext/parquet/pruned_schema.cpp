@@ -70,16 +70,10 @@ class Pruner {
     uint64_t kept = 0;
     for (uint64_t child = 0; child < ChildrenOf(group); child++) {
       const std::string name = Lower(elements_.at(next_).Binary(SchemaElement::kName));
-      const bool is_key = shape == Shape::kEntry && child == 0;
       Field inner = field;
       if (shape == Shape::kStruct) inner.push_back(name);
-      if (shape == Shape::kEntry) inner.emplace_back(is_key ? "key" : "value");
-      const auto first_leaf = static_cast<ptrdiff_t>(is_leaf_kept_.size());
-      const bool is_kept = Visit(group, inner, prefix + name);
-      // Keys that lack a part need not be distinct.
-      const bool is_broken_key =
-          is_key && std::count(is_leaf_kept_.begin() + first_leaf, is_leaf_kept_.end(), false) > 0;
-      if (is_kept && !is_broken_key) kept++;
+      if (shape == Shape::kEntry) inner.emplace_back(child == 0 ? "key" : "value");
+      if (Visit(group, inner, prefix + name)) kept++;
     }
     return kept;
   }

@@ -11,7 +11,7 @@ namespace duckseal::parquet {
 Leaf PlaceholderLeaf();
 
 /// A file's schema without what is hidden. A group that loses all its leaves goes too, and so does a map that loses its
-/// value or any part of its key. Each remaining leaf has its own levels, so its pages read as before.
+/// key or its value. Each remaining leaf has its own levels, so its pages read as before.
 class PrunedSchema {
  public:
   PrunedSchema(const thrift::Struct& file_metadata, const HiddenColumns& hidden);
