@@ -51,7 +51,7 @@ def _parts_under(table: Table, paths: Iterable[str]) -> set[Field]:
         steps = path.split(".")
         names = (".".join(steps[:length]) for length in range(1, len(steps)))
         outer = [(name, duckdb.sqltype(columns[name])) for name in names if name in columns]
-        matches = [((path,), True)] if path in columns else []
+        matches: list[_Match] = [((path,), True)] if path in columns else []
         matches += _in_members(outer, (), f".{path}", splits_lists)
         parts.update([field for field, is_exact in matches if is_exact] or [field for field, _ in matches])
     return parts
