@@ -94,7 +94,7 @@ target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_D
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
 target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
-  engine/mixed_scans.cpp engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+  engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})

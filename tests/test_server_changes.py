@@ -58,26 +58,33 @@ def test_sessions_outlast_new_data_and_transactions_keep_their_revision(tmp_path
 
 def test_sessions_see_new_tables_and_columns_in_their_next_transaction(fresh):
     fresh.unlock()
-    idle, inside = fresh.connect("hr"), fresh.connect("hr")
+    idle, inside, begun = (fresh.connect("hr") for _ in range(3))
     inside.execute("BEGIN")
+    begun.execute("BEGIN")
     assert one(inside, "SELECT count(*) FROM people") == 500
+    number = one(idle, "SELECT 'people'::regclass::oid")
     store(pa.table({"n": [1, 2]}), table="added")
     replace(fresh, people(7).append_column("extra", pa.array(range(7))), keep_old=True, no_column_keys="extra")
     fresh.unlock()
 
-    assert one(idle, "SELECT sum(n) FROM added") == 3
+    assert one(idle, "SELECT sum(n) FROM added") == one(begun, "SELECT sum(n) FROM added") == 3
+    assert one(idle, "SELECT 'people'::regclass::oid") == number
     assert one(idle, "SELECT sum(extra) FROM people") == 21
     listed = "SELECT count(*) FROM information_schema.columns WHERE column_name IN ('n', 'extra')"
     assert one(idle, listed) == 2
-    # Its catalog is the latest, and its data are not.
-    assert (one(inside, listed), one(inside, "SELECT count(region) FROM people")) == (2, 500)
+    # Its catalog is that of its data.
+    assert one(inside, "SELECT to_regclass('added')") is None
+    assert (one(inside, listed), one(inside, "SELECT count(region) FROM people")) == (0, 500)
     assert [column.name for column in inside.execute("FROM people").description] == ["id", "region", "email"]
+    inside.execute("DECLARE earlier CURSOR FOR FROM people")
+    assert one(idle, listed) == 2
     inside.execute("SAVEPOINT a")
-    with pytest.raises(psycopg.errors.UndefinedTable, match="not in the revision that this transaction reads"):
+    with pytest.raises(psycopg.errors.UndefinedTable):
         inside.execute("FROM added")
     inside.execute("ROLLBACK TO a")
     inside.execute("COMMIT")
     assert one(inside, "SELECT sum(extra) FROM people") == 21
+    assert one(inside, "SELECT to_regclass('added')") == "added"
 
 
 def test_only_those_who_lose_something_are_disconnected(fresh):

@@ -9,7 +9,7 @@ import pytest
 from deriving import NORTH, ROLES, customers, deploy_with, store_dataset, unlock
 from leasing import Service, as_owner, connect_once_ready
 from storing import store
-from support import ok, one, refused, run, wait_until
+from support import ok, one, wait_until
 
 from duckseal.errors import DucksealError
 from duckseal.owner.folder import Owner
@@ -99,25 +99,32 @@ def test_the_shards_of_a_view_have_each_row_once(server):
     assert ([n for shard in ids for n in shard], all(ids)) == (list(range(12, 100, 2)), True)
 
 
-def test_a_failed_refresh_keeps_only_what_the_policy_still_allows(server):
+def faults(server):
+    owner = Owner(server.owner)
+    *_, latest = owner.state()["instances"]
+    return {(each.role, each.name): each.problem for each in owner.status(latest).health.faults}
+
+
+def test_a_view_that_fails_has_no_rows_and_only_the_owner_learns_why(server):
     failing = "id < 100 OR salary::INTEGER > 0"
     server.edit_policy("region = 'north'", f"region = 'north' AND ({failing})")
     unlock(server)
     north, partner = server.connect("north"), server.connect("partner")
     append([100])
-    with pytest.raises(DucksealError, match=r'role "north": view "customers": .*secret-100'):
-        unlock(server)
-    assert (one(north, COUNT), one(partner, "SELECT count(*) FROM everyone")) == (50, 101)
+    unlock(server)
+    assert faults(server).keys() == {("north", "customers")}
+    assert "secret-100" in faults(server)["north", "customers"]
+    with pytest.raises(psycopg.Error, match='view "customers" could not be loaded') as failure:
+        north.execute(COUNT)
+    assert (one(north, "SELECT count(*) FROM buyers"), one(partner, "SELECT count(*) FROM everyone")) == (60, 101)
 
     server.edit_policy("region = 'north'", "region = 'north' AND id > 50")
-    assert "secret-100" in refused(*server.as_owner("unlock"))
-    assert "failed: " in as_owner(server, "status")
+    unlock(server)
     with pytest.raises(psycopg.OperationalError):
-        north.execute(COUNT)
-    with pytest.raises(DucksealError, match="not loaded") as refusal:
-        server.connect("north")
+        north.execute("SELECT 1")
+    assert one(server.connect("north"), "SELECT count(*) FROM buyers") == 60
     server.stop()
-    assert "secret" not in str(refusal.value) + server.log
+    assert "secret" not in str(failure.value) + server.log
 
 
 def test_sessions_outlast_a_new_view_but_not_a_lost_one(server):
@@ -155,14 +162,13 @@ def test_the_service_refreshes_views_and_tells_of_those_that_fail():
         wait_until(lambda: one(north, COUNT) == 55)
         assert (service.log.count("unlocked instance"), service.log.count("updated instance")) == (1, 1)
         append([200])
-        service.await_line("ALARM")
-        assert ("secret-200" in service.log, one(north, COUNT)) == (True, 55)
+        assert "secret-200" in wait_until(lambda: faults(server))["north", "customers"]
 
         # A view that no longer checks grants nothing, and does not let the table of its name through.
         server.edit_policy("[roles.north.views]", '[roles.north]\ntables = ["*", "orders"]\n[roles.north.views]')
         server.edit_policy("salary::INTEGER", "wage::INTEGER")
         service.await_line("It grants nothing")
-        wait_until(lambda: "failed" not in as_owner(server, "status", command=run).stdout.partition("alarm")[0])
+        wait_until(lambda: not faults(server))
         tables = connect_once_ready(server, "north").execute("SHOW TABLES").fetchall()
         assert tables == [("buyers",), ("orders",)]
 

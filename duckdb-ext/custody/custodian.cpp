@@ -69,6 +69,7 @@ std::vector<std::string> Custodian::Unlock(Release release) {
 
   std::vector<std::string> warnings;
   RecordUnlock(next, release, warnings);
+  awaits_files_ = policy.awaits_files;
   Apply(next, policy, grants, std::move(left_out), warnings);
   residence_.Expect(grants);
   views_.Expect(grants);
@@ -189,6 +190,7 @@ Health Custodian::Report() {
   for (const auto& [name, role] : roles_) {
     if (!role.instance) continue;
     health.bytes_decrypted += role.instance->BytesDecrypted();
+    for (const auto& [part, problem] : role.instance->Faults()) health.faults.push_back({name, part, problem});
     health.reached = std::min(role.served_revision, health.reached.value_or(role.served_revision));
   }
   return health;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <memory>
@@ -121,6 +122,7 @@ class Custodian {
   /// Without its instance, which the copy would keep alive.
   std::optional<Role> LatestOf(const std::string& name) const;
   bool MayServe(const std::string& name, const Role& wanted) const;
+  std::shared_ptr<roles::RoleInstance> InstanceFor(const std::string& name, const Role& wanted) const;
   void Refresh(const std::string& name);
   void LoadWithViews(const std::string& name);
   void Load(const std::string& name, const Role& wanted, const roles::ViewStores& views);
@@ -141,6 +143,8 @@ class Custodian {
   ViewLoads views_;
   Calls calls_;
   Lease lease_;
+  /// That of the latest policy.
+  std::atomic<bool> awaits_files_{true};
 
   /// One unlock at a time is checked and applied, and one role at a time is loaded. A lock waits for neither.
   std::mutex unlock_mutex_;

@@ -27,21 +27,26 @@ bool Custodian::MayServe(const std::string& name, const Role& wanted) const {
   return role != roles_.end() && role->second.lineage == wanted.lineage && role->second.served_number <= wanted.number;
 }
 
-/// A role gets a grant whole: its tables wait for its views, so that a transaction reads one revision of both.
+/// Null if the role has none yet, or has lost something since.
+std::shared_ptr<roles::RoleInstance> Custodian::InstanceFor(const std::string& name, const Role& wanted) const {
+  const std::lock_guard lock(mutex_);
+  return MayServe(name, wanted) ? roles_.at(name).instance : nullptr;
+}
+
+/// A role gets a grant at once: its tables wait until each view has loaded or failed, so that a transaction reads one
+/// revision of both.
 void Custodian::Refresh(const std::string& name) {
   const std::optional<Role> wanted = LatestOf(name);
   if (!wanted) return;
+  if (const auto instance = InstanceFor(name, *wanted)) instance->CheckFailedTables();
   if (const auto views = views_.Find(name, *wanted->grant)) return Load(name, *wanted, *views);
   views_.Start(name, [this, name] { LoadWithViews(name); });
-  std::unique_lock lock(mutex_);
-  const auto instance = MayServe(name, *wanted) ? roles_.at(name).instance : nullptr;
-  lock.unlock();
-  residence_.Serve(name, instance);
+  residence_.Serve(name, InstanceFor(name, *wanted));
 }
 
 void Custodian::LoadWithViews(const std::string& name) {
   const std::optional<Role> wanted = LatestOf(name);
-  if (!wanted || wanted->served_number == wanted->number) return;
+  if (!wanted) return;
   const auto is_allowed = [&] {
     const std::lock_guard lock(mutex_);
     return MayServe(name, *wanted);
@@ -71,7 +76,7 @@ void Custodian::Load(const std::string& name, const Role& wanted, const roles::V
 
   try {
     if (instance) {
-      instance->Advance(*wanted.grant, views);
+      instance->Advance(*wanted.grant, views, awaits_files_);
     } else if (has_threads) {
       instance = std::make_shared<roles::RoleInstance>(capacity_.each_role, *wanted.grant, views);
     } else {

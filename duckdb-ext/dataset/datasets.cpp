@@ -81,6 +81,11 @@ bool Datasets::IsUrl(std::string_view path) { return StartsWith(path, kScheme); 
 
 std::string Datasets::UrlOf(const Catalog& catalog) { return std::string(kScheme) + catalog.id + "/"; }
 
+std::string Datasets::FileUrl(const Catalog& catalog, uint64_t edition, const std::string& table,
+                              const std::string& path) {
+  return EditionUrl(catalog, edition, {}) + table + "/" + path;
+}
+
 std::string Datasets::TableQuery(const Catalog& catalog, const std::string& table) {
   return QueryOf(catalog.tables.at(table), SqlString(UrlOf(catalog) + table + "/"));
 }
@@ -181,7 +186,8 @@ Datasets::Located Datasets::Locate(const std::string& url) const {
   const auto file = address.table->files.find(address.file);
   if (file == address.table->files.end()) throw Error(Quoted(url) + " is not in the dataset's catalog");
   const auto [usual, aside] = PathsOf(address.dataset.folder, *address.table, address.file);
-  return {address.dataset.catalog, address.table, &file->second, usual, aside, address.rows};
+  return {address.dataset.catalog, address.table, &file->second, usual, aside, address.rows,
+          address.table_name,      address.file};
 }
 
 }  // namespace duckseal

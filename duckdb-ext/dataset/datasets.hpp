@@ -28,6 +28,9 @@ class Datasets {
     /// Where the file is once its table has been replaced with --keep-old.
     std::string aside_path;
     parquet::RowRange rows;
+    std::string table_name;
+    /// Below the table's folder.
+    std::string path;
   };
 
   struct Open {
@@ -38,6 +41,8 @@ class Datasets {
   static bool IsUrl(std::string_view path);
   /// How the URLs of all its tables begin.
   static std::string UrlOf(const Catalog& catalog);
+  static std::string FileUrl(const Catalog& catalog, uint64_t edition, const std::string& table,
+                             const std::string& path);
   /// The query behind a table's view.
   static std::string TableQuery(const Catalog& catalog, const std::string& table);
   /// The same for an edition, and for some of an edition's files.

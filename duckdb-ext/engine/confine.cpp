@@ -10,7 +10,6 @@
 #include "duckdb/main/attached_database.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/database_manager.hpp"
-#include "duckdb/transaction/meta_transaction.hpp"
 #include "engine/errors.hpp"
 #include "engine/overloads.hpp"
 #include "engine/seams.hpp"
@@ -20,20 +19,6 @@ namespace {
 
 using duckdb::ScalarFunction;
 using duckdb::ScalarFunctionCatalogEntry;
-
-/// DuckDB does not export the hash of a name, so this looks at each. The caller holds the manager's lock.
-auto FindDatabase(duckdb::DatabaseManager& manager, const std::string& name) {
-  const auto has_name = [&](const auto& entry) { return entry.first.GetIdentifierName() == name; };
-  const auto found = std::find_if(manager.databases.begin(), manager.databases.end(), has_name);
-  if (found == manager.databases.end()) throw Error("there is no database " + Quoted(name));
-  return found;
-}
-
-duckdb::shared_ptr<duckdb::AttachedDatabase> Attached(void* factory, const std::string& database) {
-  duckdb::DatabaseManager& manager = *Unwrap(factory).GetDatabase().db_manager;
-  const std::lock_guard lock(manager.databases_lock);
-  return FindDatabase(manager, database)->second;
-}
 
 /// Throws if there is no such function, since a check that is not in place would go unnoticed.
 template <class Visit>
@@ -107,47 +92,6 @@ void FinalizeVariant(duckdb::Vector& states, duckdb::AggregateFinalizeInputData&
 }
 
 }  // namespace
-
-void MakeReadOnly(void* factory, const std::string& database) {
-  Attached(factory, database)->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
-}
-
-void PutInPlace(void* factory, const std::string& database, const std::string& shown_as,
-                const std::set<std::string>& internal_schemas) {
-  const auto mark_schema = [&](duckdb::SchemaCatalogEntry& schema) {
-    if (internal_schemas.count(schema.name.GetIdentifierName()) == 0) return;
-    schema.internal = true;
-    for (const auto type : {duckdb::CatalogType::TABLE_ENTRY, duckdb::CatalogType::MACRO_ENTRY,
-                            duckdb::CatalogType::TABLE_MACRO_ENTRY, duckdb::CatalogType::TYPE_ENTRY}) {
-      schema.Scan(type, [](duckdb::CatalogEntry& entry) { entry.internal = true; });
-    }
-  };
-  duckdb::shared_ptr<duckdb::AttachedDatabase> attached = Attached(factory, database);
-  Unwrap(factory).WithTransaction(
-      [&](duckdb::ClientContext& context) { attached->catalog->ScanSchemas(context, mark_schema); });
-
-  duckdb::DatabaseManager& manager = *Unwrap(factory).GetDatabase().db_manager;
-  const std::lock_guard lock(manager.databases_lock);
-  const auto place = FindDatabase(manager, shown_as);
-  manager.databases.erase(FindDatabase(manager, database));
-  attached->name = place->first;
-  attached->visibility = duckdb::AttachVisibility::SHOWN;
-  std::swap(place->second, attached);  // The earlier one ends after the lock is released.
-}
-
-void FollowName(void* factory, const std::string& database) {
-  duckdb::MetaTransaction* transaction = Unwrap(factory).TryGetClientContext()->transaction.current_transaction.get();
-  if (transaction == nullptr) return;
-  const duckdb::shared_ptr<duckdb::AttachedDatabase> current = Attached(factory, database);
-  const auto is_replaced = [&](const auto& entry) {
-    return entry.first.GetIdentifierName() == database && &entry.second.get() != current.get();
-  };
-  // The transaction still holds the earlier database, for results that are being read.
-  const std::lock_guard lock(transaction->referenced_database_lock);
-  auto& by_name = transaction->used_databases;
-  const auto found = std::find_if(by_name.begin(), by_name.end(), is_replaced);
-  if (found != by_name.end()) by_name.erase(found);
-}
 
 void Confine(void* factory, const FunctionNames& allowed) {
   // The function itself refuses, so it does not matter how SQL spells it, or which macro or string leads there.

@@ -26,6 +26,10 @@ auto WithoutHostPaths(const Seal& seal, const Work& work) {
   }
 }
 
+void NoteUnreadable(Seal& seal, const Datasets::Located& listed, Span span, const Error& error) {
+  if (seal.confined && listed.file != nullptr) seal.unreadable.Note(listed, span, error.what());
+}
+
 /// Null for a file that is not in a bucket.
 gateway::RemoteFile* RemoteOf(duckdb::FileHandle& file) {
   auto* const remote = dynamic_cast<RemoteHandle*>(&file);
@@ -141,6 +145,7 @@ class DecryptingHandle final : public OwnHandle {
                    parquet::ViewCache::View view, std::string version)
       : OwnHandle(name, stored->flags, opening.shown_path),
         seal_(opening.files.State()),
+        listed_(opening.listed),
         revocations_(opening.ring.revocations),
         stored_(std::move(stored)),
         source_(*stored_, stored_size, seal_.counters),
@@ -163,7 +168,14 @@ class DecryptingHandle final : public OwnHandle {
     gateway::RemoteFile* const remote = source_.Remote();
     if (remote != nullptr) remote->Expect(read_ahead_.After({offset, offset + size}));
     const auto read = [&] { return WithoutHostPaths(seal_, [&] { return view_->Read(source_, out, size, offset); }); };
-    seal_.counters.bytes_decrypted += OnceMoreIfCached(remote, read, read);
+    try {
+      seal_.counters.bytes_decrypted += OnceMoreIfCached(remote, read, read);
+    } catch (const KeyUnavailable&) {  // A locked column says nothing against the file.
+      throw;
+    } catch (const Error& error) {
+      NoteUnreadable(seal_, listed_, {offset, offset + size}, error);
+      throw;
+    }
   }
 
   bool IsOnDisk() override { return stored_->file_system.OnDiskFile(*stored_); }
@@ -173,6 +185,7 @@ class DecryptingHandle final : public OwnHandle {
 
  private:
   Seal& seal_;
+  Datasets::Located listed_;
   uint64_t revocations_;
   Handle stored_;
   StoredFile source_;
@@ -268,6 +281,13 @@ Handle Open(const Opening& opening, const duckdb::OpenFileInfo& file, const File
   });
 }
 
+Handle OpenOrNote(const Opening& opening, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags) try {
+  return WithoutHostPaths(opening.files.State(), [&] { return Open(opening, file, flags); });
+} catch (const Error& error) {
+  NoteUnreadable(opening.files.State(), opening.listed, {}, error);
+  throw;
+}
+
 std::string AadPrefixOf(SealedFileSystem& files, Opener opener) {
   std::string text = files.Setting(opener, kAadPrefixSetting);
   const std::string hex = files.Setting(opener, kAadPrefixHexSetting);
@@ -294,8 +314,32 @@ Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file,
     opening.aad_prefix = AadPrefixOf(files, opener);
     opening.require_authenticated = files.Setting(opener, kRequireAuthenticatedSetting) == "true";
   }
-  return NamingFile("read", opening.shown_path,
-                    [&] { return WithoutHostPaths(files.State(), [&] { return Open(opening, file, flags); }); });
+  return NamingFile("read", opening.shown_path, [&] { return OpenOrNote(opening, file, flags); });
+}
+
+std::optional<UnreadableFile> TryReading(Seal& seal, const std::string& url, Span span) {
+  const Datasets::Located listed = seal.datasets.Locate(url);
+  const Opening opening{*seal.files,        nullptr, listed.host_path, url, listed, listed.file->aad_prefix, true,
+                        seal.ring.Current()};
+  Handle file;
+  try {
+    file = OpenOrNote(opening, url, FileOpenFlags(FileOpenFlags::FILE_FLAGS_READ));
+  } catch (const Error& error) {
+    return UnreadableFile{listed.table_name, listed.path, {}, error.what()};
+  }
+  // Only an authenticated file gets this far.
+  auto& plain = static_cast<DecryptingHandle&>(*file);
+  const uint64_t end = std::min(span.end, plain.Size());
+  if (span.start >= end) return std::nullopt;
+  std::string bytes(end - span.start, '\0');
+  try {
+    plain.ReadAt(bytes.data(), bytes.size(), span.start);
+  } catch (const KeyUnavailable&) {
+    return std::nullopt;
+  } catch (const Error& error) {
+    return UnreadableFile{listed.table_name, listed.path, span, error.what()};
+  }
+  return std::nullopt;
 }
 
 }  // namespace duckseal

@@ -92,6 +92,7 @@ void SealedFileSystem::Wrap(Unique<FileSystem>& slot, std::shared_ptr<Seal> seal
   // Other threads may be using the slot, so it never stands empty.
   auto sealed = duckdb::make_uniq<SealedFileSystem>();
   sealed->seal_ = std::move(seal);
+  sealed->seal_->files = sealed.get();
   sealed->inner_.reset(slot.get());
   Unique<FileSystem> wrapper = std::move(sealed);
   slot.swap(wrapper);

@@ -13,6 +13,7 @@
 
 #include "base/counters.hpp"
 #include "dataset/datasets.hpp"
+#include "dataset/unreadable_files.hpp"
 #include "engine/read_record.hpp"
 #include "engine/shared_write_keys.hpp"
 #include "keys/key_ring.hpp"
@@ -41,6 +42,8 @@ class ValueSlot {
   virtual std::string Read(const std::function<bool(void* value)>& assign) = 0;
 };
 
+class SealedFileSystem;
+
 /// duckseal's state in one DuckDB instance.
 struct Seal {
   KeyRing ring;
@@ -52,6 +55,10 @@ struct Seal {
   SharedWriteKeys write_keys;
   /// Stays empty in a confined instance.
   ReadRecord reads;
+  /// Stays empty unless the instance is confined.
+  UnreadableFiles unreadable;
+  /// The instance owns it.
+  SealedFileSystem* files = nullptr;
   std::unique_ptr<ValueSlot> value_slot;
   /// Once set, the instance reaches no file but its datasets', its stores and its own encrypted spill.
   std::atomic<bool> confined{false};
@@ -61,6 +68,9 @@ struct Seal {
 
 /// Installs the cipher and the file system. `factory` is a `duckdb_v2_factory_handle` of the instance.
 void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal);
+
+/// Opens a dataset's file in a confined instance, and reads `span` of it, as a query would. Returns what failed.
+std::optional<UnreadableFile> TryReading(Seal& seal, const std::string& url, Span span);
 
 /// `factory` is that of a connection or of a running statement.
 ConnectionWatch WatchConnection(void* factory);
@@ -85,17 +95,11 @@ struct FunctionNames {
   std::set<std::string> other;
 };
 
-// These two are for a database that no other connection knows of yet.
-
-/// What the connection's open transaction has written to it can still be committed.
-void MakeReadOnly(void* factory, const std::string& database);
-/// Gives it the name `shown_as` in one step. Transactions that have used the earlier database of that name keep it.
-/// `internal_schemas`, and what is in them, stay out of DuckDB's lists of a user's tables.
-void PutInPlace(void* factory, const std::string& database, const std::string& shown_as,
-                const std::set<std::string>& internal_schemas);
-/// Has the connection's open transaction take the name for the database that has it now. DuckDB refuses to list a
-/// database to a transaction that knows another by that name.
-void FollowName(void* factory, const std::string& database);
+/// Keeps a schema, and what is in it, out of DuckDB's lists of a user's tables. No other connection may exist yet.
+void MarkInternal(void* factory, const std::string& database, const std::string& schema);
+/// Copies the connection's temporary views and table macros into a schema, as part of its open transaction. The
+/// database stays read-only to all SQL meanwhile. A copy takes the place, and the number, of one with the same name.
+void ShareTemporaryObjects(void* factory, const std::string& database, const std::string& schema);
 
 // No query may be running during the next four.
 

@@ -2,7 +2,6 @@
 
 #include "base/text.hpp"
 #include "postgres/copy.hpp"
-#include "roles/names.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -71,15 +70,14 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   return prepared.Described();
 }
 
-/// A transaction reads the revision of its first query, even one that names no table. Its catalog is the latest.
+/// A transaction reads the revision of its first query, even one that names no table. So does its catalog.
 void Executor::BeforeBinding(const Statement& statement) {
   backend_.Snapshot();
-  if (transaction_.IsOpenInEngine()) FollowName(transaction_.Connection()->Handle(), roles::kDatabase);
   if (statement.rewritten.looks_up_relations) ListRelations();
 }
 
 void Executor::ListRelations() {
-  const std::pair version(transaction_.Version(), backend_.Seat().instance->DatabaseNumber());
+  const std::pair version(transaction_.Version(), backend_.Snapshot()->OutlineNumber());
   if (listed_version_ == version) return;
   Relations relations;
   for (const auto& row :

@@ -24,7 +24,6 @@ class Transaction {
   /// As in ReadyForQuery: idle, in a block, or in a failed one.
   char Status() const { return status_; }
   bool IsInBlock() const { return status_ != 'I'; }
-  bool IsOpenInEngine() const { return is_open_; }
 
   void Begin();
   /// Returns whether it committed, which a failed one cannot.

@@ -39,29 +39,50 @@ void Keeper::Want(const std::vector<Job>& jobs) {
   for (const Job& job : jobs) {
     Contents contents(*job.catalog, job.table);
     const auto is_same = [&](const Wish& other) { return other.contents.Digest() == contents.Digest(); };
-    if (std::none_of(wishes.begin(), wishes.end(), is_same)) wishes.push_back({job, std::move(contents), {}, nullptr});
+    if (std::any_of(wishes.begin(), wishes.end(), is_same)) continue;
+    wishes.push_back({job, std::move(contents), {}, nullptr, {}});
   }
   const std::lock_guard lock(mutex_);
   for (Wish& wish : wishes) {
     for (const Wish& old : wishes_) Consider(wish, old.progress.store ? old.progress.store : old.earlier);
+    // Neither the same release again nor an append makes room on a disk, so they do not cut a wait short.
+    for (const Wish& old : wishes_) {
+      if (wish.progress.store || old.progress.problem.empty() || !wish.contents.Extends(old.contents)) continue;
+      wish.progress.problem = old.progress.problem;
+      wish.back_off = old.back_off;
+    }
   }
   wishes_.swap(wishes);
   generation_++;
   changed_.notify_all();
 }
 
-void Keeper::RunFirst(std::function<void()> errand) {
+void Keeper::RunFirst(std::function<void()> errand) { RunAt(Clock::now(), std::move(errand)); }
+
+void Keeper::RunAt(Clock::time_point time, std::function<void()> errand) {
   const std::lock_guard lock(mutex_);
-  errands_.push_back(std::move(errand));
+  errands_.emplace(time, std::move(errand));
   changed_.notify_all();
 }
 
 /// Those that come meanwhile wait for one table, so that they cannot keep the tables from ever loading.
 void Keeper::RunErrands() {
   std::unique_lock lock(mutex_);
-  const std::vector<std::function<void()>> errands = std::exchange(errands_, {});
+  decltype(errands_) due;
+  const Clock::time_point now = Clock::now();
+  while (!errands_.empty() && errands_.begin()->first <= now) due.insert(errands_.extract(errands_.begin()));
   lock.unlock();
-  for (const auto& errand : errands) errand();
+  for (const auto& errand : due) errand.second();
+}
+
+/// Of the errands and the loads. The caller holds `mutex_`.
+std::optional<Clock::time_point> Keeper::NextDue() const {
+  std::optional<Clock::time_point> next;
+  if (!errands_.empty()) next = errands_.begin()->first;
+  for (const Wish& wish : wishes_) {
+    if (!wish.progress.store) next = std::min(wish.back_off.End(), next.value_or(Clock::time_point::max()));
+  }
+  return next;
 }
 
 Progress Keeper::Find(const std::string& digest) const {
@@ -92,26 +113,37 @@ Progress Keeper::LoadOne(const Wish& wish) try {
 }
 
 void Keeper::Work() {
-  const auto is_open = [](const Wish& wish) { return !wish.progress.store && wish.progress.problem.empty(); };
+  const auto is_open = [](const Wish& wish) { return !wish.progress.store && wish.back_off.IsOver(); };
+  // Those that have never failed go first.
+  const auto goes_before = [](const Wish& one, const Wish& other) {
+    return std::pair(one.progress.store != nullptr, one.back_off.End()) <
+           std::pair(other.progress.store != nullptr, other.back_off.End());
+  };
   for (;;) {
     try {
       RunErrands();
       std::unique_lock lock(mutex_);
-      const auto has_wish = [&] { return std::any_of(wishes_.begin(), wishes_.end(), is_open); };
       if (is_stopping_) return;
-      if (!has_wish()) {
-        changed_.wait(lock, [&] { return is_stopping_ || !errands_.empty() || has_wish(); });
+      const auto first = std::min_element(wishes_.begin(), wishes_.end(), goes_before);
+      if (first == wishes_.end() || !is_open(*first)) {
+        if (const auto due = NextDue()) {
+          changed_.wait_until(lock, *due);
+        } else {
+          changed_.wait(lock);
+        }
         continue;
       }
-      const Wish chosen = *std::find_if(wishes_.begin(), wishes_.end(), is_open);
+      const Wish chosen = *first;
       lock.unlock();
+      const Clock::time_point began = Clock::now();
       const Progress outcome = LoadOne(chosen);
       lock.lock();
       for (Wish& wish : wishes_) {
         Consider(wish, outcome.store);
-        if (outcome.problem.empty() || wish.contents.Digest() != chosen.contents.Digest()) continue;
+        if (outcome.problem.empty() || wish.progress.store || !wish.contents.Extends(chosen.contents)) continue;
         wish.progress = outcome;
         wish.earlier.reset();
+        wish.back_off.NoteFailure(began);
       }
       lock.unlock();
       on_change_(outcome);

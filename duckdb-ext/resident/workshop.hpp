@@ -29,6 +29,7 @@ class Workshop {
   Workshop(Workplace place, const KeySet& keys, OnProgress on_progress);
 
   cxx::Connection& Connection() { return connection_; }
+  Seal& State() { return instance_.State(); }
   /// Makes `catalog` the one that the instance reads.
   void Show(std::shared_ptr<const Catalog> catalog);
 

@@ -2,6 +2,7 @@
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
+#include "roles/file_checks.hpp"
 #include "roles/names.hpp"
 #include "roles/pseudonym.hpp"
 #include "roles/value_limits.hpp"
@@ -53,7 +54,9 @@ std::string ShownQuery(const Derivation& derivation, const std::string& table) {
 }  // namespace
 
 Evaluator::Evaluator(const Derivation& derivation, const resident::Workplace& place, resident::OnProgress on_progress)
-    : derivation_(derivation), workshop_(place, derivation.source->keys, std::move(on_progress)) {
+    : derivation_(derivation),
+      dataset_folder_(place.dataset_folder),
+      workshop_(place, derivation.source->keys, std::move(on_progress)) {
   LimitValues(workshop_.Connection());
 }
 
@@ -82,14 +85,33 @@ std::string Evaluator::Prepare() {
          (definition.is_ordered ? "" : " ORDER BY ALL");
 }
 
-ViewStore Evaluator::LoadView(const std::string& name) {
+ViewStore Evaluator::LoadView(const std::string& name, const std::optional<UnreadableFile>& suspect) {
+  const Catalog& catalog = derivation_.source->catalog;
+  Seal& seal = workshop_.State();
+  const auto failed_on = [](const UnreadableFile& file) { return ViewStore{{}, 0, ProblemWith(file), file}; };
+  if (suspect) {
+    const uint64_t edition = seal.datasets.AddEdition({dataset_folder_, {derivation_.source, &catalog}});
+    const std::string url = Datasets::FileUrl(catalog, edition, suspect->table, suspect->path);
+    if (const auto file = TryReading(seal, url, suspect->span)) return failed_on(*file);
+  }
+  try {
+    return FillStore(name);
+  } catch (const std::exception& error) {
+    for (const auto& table : catalog.tables) {
+      if (const auto file = seal.unreadable.FirstOf(catalog, table.first)) return failed_on(*file);
+    }
+    return {{}, 0, resident::ReasonOf(error), std::nullopt};
+  }
+}
+
+ViewStore Evaluator::FillStore(const std::string& name) {
   const std::string query = Prepare();
   const resident::StoreFile store = workshop_.BeginStore(name);
   const std::string relation = resident::Workshop::RelationOf(store);
   workshop_.Complete(Execute("CREATE TABLE " + relation + " AS " + query, {}));
   const uint64_t rows = std::stoull(TextRows(workshop_.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
   workshop_.FinishStore();
-  return {store, rows};
+  return {store, rows, "", std::nullopt};
 }
 
 cxx::Value Evaluator::Checked(const Parameter& parameter, const std::optional<std::string>& argument) {

@@ -5,9 +5,6 @@
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
-#include "crypto/encoding.hpp"
-#include "crypto/openssl.hpp"
-#include "dataset/stored_files.hpp"
 #include "roles/functions.hpp"
 #include "roles/names.hpp"
 #include "roles/value_limits.hpp"
@@ -16,6 +13,7 @@ namespace duckseal::roles {
 namespace {
 
 constexpr uint64_t kLargestSpareHeap = uint64_t{256} << 20U;
+constexpr size_t kFilesCheckedAgain = 64;
 
 std::string ByteCount(uint64_t bytes) { return SqlString(std::to_string(bytes) + "B"); }
 
@@ -55,8 +53,52 @@ std::string MacroFor(const std::string& name, const OwnerSql& query) {
     parameters.push_back(SqlName(parameter.name));
     arguments.push_back(ArgumentText(parameter));
   }
-  return std::string("CREATE MACRO ") + kSchema + "." + SqlName(name) + "(" + Join(parameters, ", ") +
-         ") AS TABLE FROM system.main." + kCallFunction + "(" + Join(arguments, ", ") + ")";
+  return "CREATE TEMP MACRO " + SqlName(name) + "(" + Join(parameters, ", ") + ") AS TABLE FROM system.main." +
+         kCallFunction + "(" + Join(arguments, ", ") + ")";
+}
+
+/// A query with these columns that reads nothing.
+std::string NullsFor(const std::vector<Column>& columns) {
+  std::vector<std::string> nulls;
+  nulls.reserve(columns.size());
+  for (const Column& column : columns) nulls.push_back("CAST(NULL AS " + column.type + ") AS " + SqlName(column.name));
+  return "SELECT " + Join(nulls, ", ");
+}
+
+bool IsAddedAfter(uint64_t revision, const Catalog::Table& table, const std::string& path) {
+  return std::max(table.since, table.files.at(path).appended) > revision;
+}
+
+[[noreturn]] void AwaitFile(const UnreadableFile& file) {
+  throw Error("the server's copy of table " + Quoted(file.table) + " lacks the file " + Quoted(file.path) +
+              ", or a part of it: " + file.problem);
+}
+
+/// Opens the files that the role has not had before. A catalog may reach the host before they do. With `awaits_files`
+/// the role then stays where it is, and no query fails.
+void CheckNewFiles(const Snapshot& next, const Catalog& earlier, bool awaits_files) {
+  std::vector<FileChecks::File> awaited;
+  std::vector<FileChecks::File> others;
+  for (const auto& [name, table] : next.Tables()->tables) {
+    const auto before = earlier.tables.find(name);
+    for (const auto& [path, file] : table.files) {
+      const bool had_path = before != earlier.tables.end() && before->second.files.count(path) > 0;
+      if (had_path && VersionOf(before->second.files.at(path)) == VersionOf(file)) continue;
+      // A table that only the policy adds may have lost a file long ago.
+      const bool is_on_its_way = before != earlier.tables.end() || IsAddedAfter(earlier.revision, table, path);
+      (awaits_files && is_on_its_way ? awaited : others).push_back({name, path});
+    }
+  }
+  if (const auto file = next.Files().FirstUnreadable(awaited)) AwaitFile(*file);
+  next.Files().Open(others);
+}
+
+void AwaitFilesBeneath(const ViewStores& views, const Grant& grant, uint64_t earlier_revision) {
+  for (const auto& [name, view] : views) {
+    if (!view.unreadable) continue;
+    const Catalog::Table& table = grant.views.at(name).source->catalog.tables.at(view.unreadable->table);
+    if (IsAddedAfter(earlier_revision, table, view.unreadable->path)) AwaitFile(*view.unreadable);
+  }
 }
 
 }  // namespace
@@ -81,8 +123,22 @@ RoleInstance::RoleInstance(const Resources& resources, const Grant& grant, const
   set("enable_external_access", "false");
   set("lock_configuration", "true");
   LimitValues(connection);
+  AddCatalog(connection);
   Confine(RawHandle(connection.GetFactory()), allowed);
-  Advance(grant, views);
+  Advance(grant, views, false);
+}
+
+void RoleInstance::AddCatalog(cxx::Connection& connection) {
+  Run(connection, "BEGIN");
+  for (const char* schema : {kSchema, kCatalogSchema, kInformationSchema}) {
+    Run(connection, std::string("CREATE SCHEMA ") + kDatabase + "." + schema);
+  }
+  Run(connection, std::string("USE ") + kDatabase + "." + kCatalogSchema);
+  resources_.add_catalog(connection, compatibility_);
+  Run(connection, "COMMIT");
+  for (const char* schema : {kCatalogSchema, kInformationSchema}) {
+    MarkInternal(RawHandle(connection.GetFactory()), kDatabase, schema);
+  }
 }
 
 std::shared_ptr<Snapshot> RoleInstance::Latest() const {
@@ -90,66 +146,74 @@ std::shared_ptr<Snapshot> RoleInstance::Latest() const {
   return latest_;
 }
 
-void RoleInstance::Advance(const Grant& grant, const ViewStores& views) {
+std::map<std::string, std::string> RoleInstance::Faults() const {
+  const std::lock_guard lock(mutex_);
+  return latest_->Faults();
+}
+
+void RoleInstance::CheckFailedTables() const { Latest()->Files().RepeatAll(); }
+
+/// So that the owner hears of a file that is lost while no query reads it.
+void RoleInstance::CheckNextFiles(const Snapshot& snapshot) {
+  std::vector<FileChecks::File> files;
+  size_t number = 0;
+  for (const auto& [name, table] : snapshot.Tables()->tables) {
+    for (const auto& file : table.files) {
+      if (number++ >= next_file_to_check_ && files.size() < kFilesCheckedAgain) files.push_back({name, file.first});
+    }
+  }
+  next_file_to_check_ += files.size();
+  if (next_file_to_check_ >= number) next_file_to_check_ = 0;
+  snapshot.Files().Open(files);
+}
+
+void RoleInstance::Advance(const Grant& grant, const ViewStores& views, bool awaits_files) {
   const std::shared_ptr<Snapshot> earlier = Latest();
-  if (earlier && earlier->Tables()->digest == grant.Digest()) return;
-  if (earlier) RequireFiles(grant.own.catalog, *earlier->Tables());
+  if (earlier && earlier->Tables()->digest == grant.Digest()) {
+    earlier->TakeViews(views);
+    return CheckNextFiles(*earlier);
+  }
+  if (earlier && awaits_files) AwaitFilesBeneath(views, grant, earlier->Tables()->revision);
   instance_.State().ring.Add(grant.own.keys);
-  const auto next = std::make_shared<Snapshot>(instance_, resources_.dataset_folder, grant, views, earlier.get());
-  const auto publish = [&] {
-    instance_.State().datasets.Add(resources_.dataset_folder, next->Tables());
-    const std::lock_guard lock(mutex_);
-    latest_ = next;
-  };
-  if (earlier && next->Outline() == earlier->Outline()) return publish();
-  ReplaceDatabase(*next, publish);
+  const auto next = std::make_shared<Snapshot>(instance_, resources_.dataset_folder, grant, earlier.get());
+  const Catalog none;
+  CheckNewFiles(*next, earlier ? *earlier->Tables() : none, earlier && awaits_files);
+  if (earlier) CheckNextFiles(*next);
+  next->Files().RepeatAll();  // Files that were awaited have been noted too.
+  next->TakeViews(views);
+  Publish(next, earlier.get());
+  instance_.State().unreadable.ForgetAllBut(*next->Tables());
 }
 
-/// A catalog may reach the host before its files do. The role then stays where it is, and no query fails.
-void RoleInstance::RequireFiles(const Catalog& catalog, const Catalog& earlier) const {
-  for (const auto& [name, table] : catalog.tables) {
-    const auto before = earlier.tables.find(name);
-    std::vector<std::string> added;
-    std::vector<std::string> usual_places;
-    for (const auto& [path, file] : table.files) {
-      if (before != earlier.tables.end() && before->second.files.count(path) > 0) continue;
-      added.push_back(path);
-      usual_places.push_back(Datasets::PathsOf(resources_.dataset_folder, table, path)[0]);
-    }
-    ExpectListed(usual_places);
-    for (const std::string& path : added) {
-      const auto places = Datasets::PathsOf(resources_.dataset_folder, table, path);
-      if (std::any_of(places.begin(), places.end(), IsListedStored)) continue;
-      throw Error("the server's copy of table " + Quoted(name) + " lacks the file " + Quoted(path));
-    }
-  }
-}
-
-/// Builds the views and the catalog out of analysts' sight, in one transaction. All that it commits is read-only.
-void RoleInstance::ReplaceDatabase(const Snapshot& snapshot, const std::function<void()>& when_built) {
-  const std::string draft = "draft_" + Hex(RandomBytes(16));
-  cxx::Connection connection = ConnectTo([&](const std::string& table) { return snapshot.QueryOf(table, {}); });
-  Run(connection, "BEGIN");  // If this throws, the rollback detaches the draft.
-  Run(connection, "ATTACH ':memory:' AS " + draft + " (HIDDEN true)");
-  for (const char* schema : {kSchema, kCatalogSchema, kInformationSchema}) {
-    Run(connection, "CREATE SCHEMA " + draft + "." + schema);
-  }
-  Run(connection, "USE " + draft + "." + kCatalogSchema);
-  for (const std::string& table : snapshot.Names()) {
-    const std::string source = SqlName(std::string(kSourcePrefix) + table);
+/// What is new in the role's catalog is built out of analysts' sight, and arrives in one transaction. So a statement
+/// sees all of it or none, and every table keeps its number.
+void RoleInstance::Publish(const std::shared_ptr<Snapshot>& next, const Snapshot* earlier) {
+  bool has_failed = false;
+  cxx::Connection connection = ConnectTo(
+      [&](const std::string& name) { return has_failed ? NullsFor(next->ColumnsOf(name)) : next->QueryOf(name, {}); });
+  for (const std::string& name : next->Names()) {
+    if (earlier != nullptr && earlier->Has(name) && earlier->ColumnsOf(name) == next->ColumnsOf(name)) continue;
+    const std::string create =
+        "CREATE TEMP VIEW " + SqlName(name) + " AS FROM " + SqlName(std::string(kSourcePrefix) + name);
     try {
-      Run(connection, std::string("CREATE VIEW ") + kSchema + "." + SqlName(table) + " AS FROM " + source);
-    } catch (const cxx::Exception& error) {
-      throw Error("table " + Quoted(table) + ": " + error.what());
+      has_failed = false;
+      Run(connection, create);
+    } catch (const cxx::Exception&) {  // It is listed with its columns all the same, and its queries say what is wrong.
+      has_failed = true;
+      Run(connection, create);
     }
   }
-  for (const auto& [name, query] : snapshot.ApprovedQueries()) Run(connection, MacroFor(name, query.definition));
-  resources_.add_catalog(connection, compatibility_);
-  MakeReadOnly(RawHandle(connection.GetFactory()), draft);
+  for (const auto& [name, query] : next->ApprovedQueries()) {
+    if (earlier == nullptr || earlier->ApprovedQueries().count(name) == 0)
+      Run(connection, MacroFor(name, query.definition));
+  }
+  Run(connection, "BEGIN");
+  ShareTemporaryObjects(RawHandle(connection.GetFactory()), kDatabase, kSchema);
+  // Whoever has seen the new catalog gets the new snapshot, and the other way round.
+  const std::lock_guard lock(mutex_);
   Run(connection, "COMMIT");
-  when_built();
-  PutInPlace(RawHandle(connection.GetFactory()), draft, kDatabase, {kCatalogSchema, kInformationSchema});
-  database_number_++;
+  instance_.State().datasets.Add(resources_.dataset_folder, next->Tables());
+  latest_ = next;
 }
 
 void RoleInstance::RequireSpareHeap() const {

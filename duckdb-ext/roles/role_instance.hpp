@@ -33,12 +33,16 @@ class RoleInstance {
 
   RoleInstance(const Resources& resources, const Grant& grant, const ViewStores& views);
 
-  /// Moves on to a grant that continues the present one. Nothing changes if it throws. One call at a time.
-  void Advance(const Grant& grant, const ViewStores& views);
+  /// Moves on to a grant that continues the present one, or takes the views that the present one lacked. A table or
+  /// view that cannot be read fails alone. With `awaits_files`, it throws instead if the cause is a file that the new
+  /// revision adds. The role stays where it is if it throws. One call at a time.
+  void Advance(const Grant& grant, const ViewStores& views, bool awaits_files);
   std::shared_ptr<Snapshot> Latest() const;
 
-  /// It grows when tables or columns come, and the catalog's numbers for them change.
-  uint64_t DatabaseNumber() const { return database_number_; }
+  /// Ends the faults of tables whose files have come back. It reads one file for each that has not.
+  void CheckFailedTables() const;
+  /// Those of the latest snapshot.
+  std::map<std::string, std::string> Faults() const;
 
   cxx::Connection Connect(TableSource source);
   uint64_t BytesDecrypted() { return instance_.State().counters.bytes_decrypted; }
@@ -48,14 +52,16 @@ class RoleInstance {
 
  private:
   cxx::Connection ConnectTo(TableSource source);
-  void RequireFiles(const Catalog& catalog, const Catalog& earlier) const;
-  void ReplaceDatabase(const Snapshot& snapshot, const std::function<void()>& when_built);
+  void AddCatalog(cxx::Connection& connection);
+  void CheckNextFiles(const Snapshot& snapshot);
+  void Publish(const std::shared_ptr<Snapshot>& next, const Snapshot* earlier);
 
   const Resources& resources_;
   OwnInstance instance_;
   mutable std::mutex mutex_;
   std::shared_ptr<Snapshot> latest_;
-  std::atomic<uint64_t> database_number_{0};
+  /// Counts through the role's files, round and round.
+  size_t next_file_to_check_ = 0;
   const uint64_t spare_heap_;
   const Compatibility compatibility_;
 };

@@ -39,16 +39,17 @@ class Snapshot::AttachedStore {
   resident::StoreFile store_;
 };
 
-Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const ViewStores& views,
-                   const Snapshot* earlier)
-    : instance_(instance), outline_(grant.Outline()), queries_(grant.queries) {
+Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const Snapshot* earlier)
+    : instance_(instance), folder_(folder), outline_(grant.Outline()), queries_(grant.queries) {
   auto catalog = std::make_shared<Catalog>(grant.own.catalog);
   catalog->digest = grant.Digest();  // Views of files are cached by it, and they depend on all of the grant.
   catalog_ = std::move(catalog);
   for (const std::string& table : grant.resident) {
     resident_[table].contents = resident::Contents(*catalog_, table).Digest();
   }
+  for (const auto& [name, view] : grant.views) views_[name].columns = view.definition.columns;
   if (earlier != nullptr) {
+    outline_number_ = earlier->outline_number_ + (earlier->outline_ == outline_ ? 0 : 1);
     const std::lock_guard lock(earlier->mutex_);
     for (const auto& [table, before] : earlier->resident_) {
       const auto now = resident_.find(table);
@@ -56,19 +57,53 @@ Snapshot::Snapshot(OwnInstance& instance, const std::string& folder, const Grant
     }
   }
   edition_ = instance_.State().datasets.AddEdition({folder, catalog_});
-  // Plans show these names. Each snapshot has new ones, so they do not tell whether a view was loaded again.
-  try {
-    for (const auto& [name, view] : views) {
-      const std::string database = "view_" + std::to_string(edition_) + "_" + std::to_string(views_.size());
-      views_[name] = {std::make_shared<const AttachedStore>(instance_, view.store, database), view.rows};
-    }
-  } catch (const std::exception&) {
-    instance_.State().datasets.RemoveEdition(edition_);
-    throw;
-  }
 }
 
 Snapshot::~Snapshot() { instance_.State().datasets.RemoveEdition(edition_); }
+
+void Snapshot::TakeViews(const ViewStores& views) {
+  size_t number = 0;
+  for (auto& [name, view] : views_) {
+    // Plans show these names. Each snapshot has new ones, so they do not tell whether a view was loaded again.
+    const std::string database = "view_" + std::to_string(edition_) + "_" + std::to_string(number++);
+    if (view.store) continue;
+    const ViewStore& given = views.at(name);
+    std::shared_ptr<const AttachedStore> attached;
+    std::string problem = given.problem;
+    try {
+      if (given.IsLoaded()) attached = std::make_shared<const AttachedStore>(instance_, given.store, database);
+    } catch (const std::exception& error) {
+      problem = resident::ReasonOf(error);
+    }
+    const std::lock_guard lock(mutex_);
+    view.store = std::move(attached);
+    view.rows = given.rows;
+    view.problem = std::move(problem);
+  }
+}
+
+std::map<std::string, std::string> Snapshot::Faults() const {
+  std::map<std::string, std::string> faults;
+  for (const auto& table : catalog_->tables) {
+    if (const auto file = instance_.State().unreadable.FirstOf(*catalog_, table.first)) {
+      faults[table.first] = ProblemWith(*file);
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, view] : views_) {
+    if (!view.store) faults[name] = view.problem;
+  }
+  return faults;
+}
+
+std::vector<Column> Snapshot::ColumnsOf(const std::string& name) const {
+  if (const auto view = views_.find(name); view != views_.end()) return view->second.columns;
+  const Catalog::Table& table = catalog_->tables.at(name);
+  std::vector<Column> columns;
+  columns.reserve(table.columns.size());
+  for (const std::string& column : table.columns) columns.push_back({column, table.types.at(column)});
+  return columns;
+}
 
 std::vector<std::string> Snapshot::Names() const {
   std::vector<std::string> names;
@@ -120,7 +155,11 @@ const Derivation& Snapshot::ApprovedQuery(const std::string& name, const Selecti
 /// A view's rows are sorted, so every replica makes the same shards.
 std::string Snapshot::QueryOfView(const std::string& name, const Selection& selection) const {
   RequireOwnRevision("view " + Quoted(name), selection);
+  const std::lock_guard lock(mutex_);
   const View& view = views_.at(name);
+  if (!view.store) {
+    throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. Ask the data owner, who has the reason");
+  }
   if (!selection.shard || !selection.Splits(name)) return view.store->Query();
   const auto [first, end] = selection.shard->ShareOf(view.rows);
   return "FROM (" + view.store->Query() + " LIMIT " + std::to_string(end - first) + " OFFSET " + std::to_string(first) +
@@ -143,11 +182,13 @@ std::string Snapshot::QueryOf(const std::string& table, const Selection& selecti
   }
   const bool is_sharded = selection.shard && selection.Splits(table);
   const auto is_later = [&](const auto& file) { return file.second.appended > revision; };
-  if (is_sharded || std::any_of(entry.files.begin(), entry.files.end(), is_later)) {
-    const Shard shard = is_sharded ? *selection.shard : Shard();
-    return Datasets::TableQuery(*catalog_, table, edition_, SelectFiles(entry, revision, shard));
-  }
-  return StoreOf(table).value_or(Datasets::TableQuery(*catalog_, table, edition_));
+  const bool is_partial = is_sharded || std::any_of(entry.files.begin(), entry.files.end(), is_later);
+  if (const auto store = is_partial ? std::nullopt : StoreOf(table)) return *store;
+  // A scan would send the rows of the other files before it came to this one.
+  if (const auto file = Files().Repeat(table)) throw SqlError("58030", ProblemWith(*file));
+  if (!is_partial) return Datasets::TableQuery(*catalog_, table, edition_);
+  const Shard shard = is_sharded ? *selection.shard : Shard();
+  return Datasets::TableQuery(*catalog_, table, edition_, SelectFiles(entry, revision, shard));
 }
 
 bool Snapshot::SwitchTo(const resident::Store& store) {

@@ -8,6 +8,7 @@
 
 #include "base/text.hpp"
 #include "roles/evaluator.hpp"
+#include "roles/file_checks.hpp"
 #include "roles/grant.hpp"
 #include "sql/api.hpp"
 
@@ -25,26 +26,36 @@ struct Selection {
 /// They can be read for as long as it lives, whatever the owner has sent since.
 class Snapshot {
  public:
-  /// Takes over those stores of `earlier`, which may be null, whose tables have not changed.
-  Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const ViewStores& views,
-           const Snapshot* earlier);
+  /// Takes over those stores of `earlier`, which may be null, whose tables have not changed. Its views have no rows
+  /// yet.
+  Snapshot(OwnInstance& instance, const std::string& folder, const Grant& grant, const Snapshot* earlier);
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
 
   /// Its digest is the grant's.
   const std::shared_ptr<const Catalog>& Tables() const { return catalog_; }
-  const std::string& Outline() const { return outline_; }
+  /// It grows when tables, views, queries or columns come.
+  uint64_t OutlineNumber() const { return outline_number_; }
   /// Of its tables and views.
   std::vector<std::string> Names() const;
+  bool Has(const std::string& name) const { return catalog_->tables.count(name) + views_.count(name) > 0; }
+  /// Of a table or view, whether or not it can be read.
+  std::vector<Column> ColumnsOf(const std::string& name) const;
   const Derivations& ApprovedQueries() const { return queries_; }
   /// Throws if there is no such query, or it cannot run at that revision.
   const Derivation& ApprovedQuery(const std::string& name, const Selection& selection) const;
   /// Throws unless this snapshot has the revision and the table.
   void Require(const Selection& selection) const;
-  /// Throws if the table cannot be read at that revision.
+  /// Throws if the table or view has failed, or cannot be read at that revision.
   std::string QueryOf(const std::string& table, const Selection& selection) const;
 
+  FileChecks Files() const { return {instance_.State(), folder_, *catalog_, edition_}; }
+  /// Why each table or view that has failed cannot be read, by name. This is for the owner alone.
+  std::map<std::string, std::string> Faults() const;
+
+  /// For those of its views that have no rows yet. One call at a time.
+  void TakeViews(const ViewStores& views);
   /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
   /// with other contents than the table's.
   bool SwitchTo(const resident::Store& store);
@@ -59,8 +70,11 @@ class Snapshot {
   };
 
   struct View {
+    std::vector<Column> columns;
+    /// Null while it has a problem. `mutex_` guards these three.
     std::shared_ptr<const AttachedStore> store;
     uint64_t rows = 0;
+    std::string problem;
   };
 
   void RequireOwnRevision(const std::string& what, const Selection& selection) const;
@@ -68,8 +82,10 @@ class Snapshot {
   std::optional<std::string> StoreOf(const std::string& table) const;
 
   OwnInstance& instance_;
+  const std::string folder_;
   std::shared_ptr<const Catalog> catalog_;
   const std::string outline_;
+  uint64_t outline_number_ = 0;
   const Derivations queries_;
   std::map<std::string, View> views_;
   uint64_t edition_ = 0;

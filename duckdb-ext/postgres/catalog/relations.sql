@@ -2,6 +2,9 @@
 --
 -- All comes from the first two views, so the catalogs agree. The instance has only the role's tables and columns, and
 -- DuckDB shows a connection no temporary objects but its own.
+--
+-- The role's tables and columns are those of the transaction's revision. DuckDB's own list may have later tables, and
+-- gives a view the columns that the last query found, at whichever revision.
 
 CREATE VIEW _pg_relations WITH (defer_binding) AS
 WITH found AS (
@@ -10,9 +13,11 @@ WITH found AS (
   UNION ALL
   SELECT view_oid, database_name, schema_name, view_name, internal, column_count, sql FROM system.main.duckdb_views()
 ), placed AS (
-  SELECT *, CASE WHEN database_name = 'temp' THEN 'pg_temp_1' ELSE ltrim(schema_name, '_') END AS nspname
-  FROM found
+  SELECT found.* REPLACE (if(internal OR database_name = 'temp', column_count, granted.width) AS column_count),
+         CASE WHEN database_name = 'temp' THEN 'pg_temp_1' ELSE ltrim(schema_name, '_') END AS nspname
+  FROM found LEFT JOIN _pg_role_tables() AS granted ON granted.table_name = found.name
   WHERE database_name IN ('duckseal', 'temp') AND NOT (internal AND starts_with(name, '_'))
+    AND (internal OR database_name = 'temp' OR granted.width IS NOT NULL)
 )
 SELECT id,
        -- Clients know the numbers of PostgreSQL's first catalogs, and take all below 16384 for the system's.
@@ -34,10 +39,18 @@ SELECT id,
 FROM placed;
 
 CREATE VIEW _pg_columns WITH (defer_binding) AS
+WITH found AS (
+  SELECT table_oid, column_name, column_index, is_nullable, column_default, data_type FROM system.main.duckdb_columns()
+  WHERE internal OR database_name = 'temp'
+  UNION ALL
+  SELECT view_oid, column_name, column_index, true, NULL, data_type
+  FROM _pg_role_columns() JOIN system.main.duckdb_views() ON view_name = table_name
+  WHERE database_name = 'duckseal' AND NOT internal
+)
 SELECT relation.*, column_name, column_index, NOT is_nullable AS is_required, column_default,
        _pg_type_for(data_type)::BIGINT AS type_id, _pg_modifier_for(data_type)::INTEGER AS modifier,
        kind.name AS type_name, kind.size, kind.element != 0 AS is_array, kind.has_collation
-FROM system.main.duckdb_columns()
+FROM found
 JOIN _pg_relations AS relation ON relation.id = table_oid
 JOIN _pg_types() AS kind ON kind.id = _pg_type_for(data_type)::BIGINT;
 

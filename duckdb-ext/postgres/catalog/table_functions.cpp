@@ -84,6 +84,34 @@ Rows ListedRows(cxx::Context& context, const Arguments& /*arguments*/) {
   return rows;
 }
 
+/// A held cursor may run between transactions, and must not begin one.
+std::shared_ptr<const roles::Snapshot> SnapshotOf(cxx::Context& context) {
+  Backend& backend = Backend::Of(context);
+  const auto taken = backend.With([](Backend::State& state) { return state.snapshot; });
+  return taken ? taken : backend.Seat().instance->Latest();
+}
+
+Rows RoleTables(cxx::Context& context, const Arguments& /*arguments*/) {
+  const auto snapshot = SnapshotOf(context);
+  Rows rows;
+  for (const std::string& name : snapshot->Names()) {
+    rows.push_back(MakeRow(context.GetFactory(), name, static_cast<int64_t>(snapshot->ColumnsOf(name).size())));
+  }
+  return rows;
+}
+
+Rows RoleColumns(cxx::Context& context, const Arguments& /*arguments*/) {
+  const auto snapshot = SnapshotOf(context);
+  Rows rows;
+  for (const std::string& name : snapshot->Names()) {
+    int32_t index = 0;
+    for (const roles::Column& column : snapshot->ColumnsOf(name)) {
+      rows.push_back(MakeRow(context.GetFactory(), name, column.name, ++index, column.type));
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::vector<RowFunction> TableFunctions() {
@@ -94,6 +122,11 @@ std::vector<RowFunction> TableFunctions() {
                "array_id BIGINT, first_function BIGINT, has_collation BOOLEAN"),
        Types},
       {"_pg_objects", {"kind"}, Columns("id BIGINT, name VARCHAR"), Objects},
+      {"_pg_role_tables", {}, Columns("table_name VARCHAR, width BIGINT"), RoleTables},
+      {"_pg_role_columns",
+       {},
+       Columns("table_name VARCHAR, column_name VARCHAR, column_index INTEGER, data_type VARCHAR"),
+       RoleColumns},
       {"_pg_settings",
        {},
        Columns("name VARCHAR, shown VARCHAR, setting VARCHAR, unit VARCHAR, type VARCHAR, "
