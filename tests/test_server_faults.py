@@ -176,7 +176,7 @@ def test_a_table_that_the_policy_adds_is_not_awaited():
 def test_a_table_and_a_view_that_met_a_full_disk_load_when_there_is_room():
     require_private_mounts()
     store(duckdb.sql("SELECT hash(range) AS n FROM range(200000)"), table="large")
-    roles = '[roles.staff]\ntables = ["large"]\n[roles.staff.views]\nodd = "FROM large WHERE n % 2 = 1"'
+    roles = '[roles.staff]\ntables = ["large"]\n[roles.staff.views]\nodd = "FROM large WHERE n & 1 = 1"'
     server = deploy_with(roles, settings='spill = "small"')
     server.edit_policy("resident = []", 'resident = ["large"]')
     Path("small").mkdir()
@@ -187,9 +187,9 @@ def test_a_table_and_a_view_that_met_a_full_disk_load_when_there_is_room():
         (instance,) = owner.state()["instances"]
         assert "Free some disk space" in wait_until(lambda: owner.resident_tables(instance)[0].problem)
         staff = server.connect("staff")
-        odd = one(staff, "SELECT count(*) FROM large WHERE n % 2 = 1")
+        odd = one(staff, "SELECT count(*) FROM large WHERE n & 1 = 1")
 
-        # The same release again starts no load of either.
+        # The same release again does not make it start over.
         release(server)
         assert owner.resident_tables(instance)[0].problem
 

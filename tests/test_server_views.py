@@ -105,7 +105,7 @@ def faults(server):
     return {(each.role, each.name): each.problem for each in owner.status(latest).health.faults}
 
 
-def test_a_view_that_fails_has_no_rows_and_only_the_owner_learns_why(server):
+def test_a_failed_refresh_keeps_only_what_the_policy_still_allows(server):
     failing = "id < 100 OR salary::INTEGER > 0"
     server.edit_policy("region = 'north'", f"region = 'north' AND ({failing})")
     unlock(server)
