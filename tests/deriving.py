@@ -1,13 +1,14 @@
 """A server whose roles have views and approved queries."""
 
 import datetime
+import functools
 from pathlib import Path
 
 import pyarrow as pa
 from places import located
 from serving import Deployment
 from storing import store
-from support import KEYS, write_keys
+from support import KEYS, wait_until, write_keys
 
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
@@ -83,3 +84,20 @@ def unlock(server):
     unlocked = owner.unlock(server.address, server.trust)
     owner.await_views(unlocked.server.instance)
     require_no_problem(unlocked.problems)
+
+
+def health(server):
+    return Owner(server.owner).health(server.address, server.trust)
+
+
+def faults(server):
+    return {(each.role, each.name): each.problem for each in health(server).faults}
+
+
+def release(server, *, awaits_files=True):
+    """An unlock that returns the faults which are left once the views have been tried."""
+    owner = Owner(server.owner)
+    owner.send_over = functools.partial(owner.send_over, awaits_files=awaits_files)
+    owner.unlock(server.address, server.trust)
+    wait_until(lambda: not health(server).is_loading_views)
+    return faults(server)

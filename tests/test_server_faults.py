@@ -8,7 +8,7 @@ import duckdb
 import psycopg
 import pyarrow as pa
 import pytest
-from deriving import customers, deploy_with, store_dataset
+from deriving import customers, deploy_with, faults, health, release, store_dataset
 from places import on_disk, tampering
 from storing import store
 from support import one, require_private_mounts, wait_until
@@ -31,26 +31,6 @@ COLUMNS = "SELECT column_name, data_type FROM information_schema.columns WHERE t
 @pytest.fixture(autouse=True)
 def dataset():
     store_dataset()
-
-
-def health(server):
-    owner = Owner(server.owner)
-    *_, latest = owner.state()["instances"]
-    return owner.status(latest).health
-
-
-def faults(server):
-    return {(each.role, each.name): each.problem for each in health(server).faults}
-
-
-def release(server, *, awaits_files=True):
-    """Returns the faults that are left once the views have been tried."""
-    owner = Owner(server.owner)
-    prepared = owner.prepare()
-    prepared.resolved["awaits_files"] = awaits_files
-    owner.send(prepared, server.address, server.trust)
-    wait_until(lambda: not health(server).is_loading_views)
-    return faults(server)
 
 
 def files_of(table):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from deriving import NORTH, ROLES, customers, deploy_with, store_dataset, unlock
+from deriving import NORTH, ROLES, customers, deploy_with, faults, health, release, store_dataset, unlock
 from leasing import Service, as_owner, connect_once_ready
 from storing import store
-from support import ok, one, wait_until
+from support import ok, one, run, wait_until
 
 from duckseal.errors import DucksealError
 from duckseal.owner.folder import Owner
@@ -99,27 +99,21 @@ def test_the_shards_of_a_view_have_each_row_once(server):
     assert ([n for shard in ids for n in shard], all(ids)) == (list(range(12, 100, 2)), True)
 
 
-def faults(server):
-    owner = Owner(server.owner)
-    *_, latest = owner.state()["instances"]
-    return {(each.role, each.name): each.problem for each in owner.status(latest).health.faults}
-
-
 def test_a_failed_refresh_keeps_only_what_the_policy_still_allows(server):
     failing = "id < 100 OR salary::INTEGER > 0"
     server.edit_policy("region = 'north'", f"region = 'north' AND ({failing})")
     unlock(server)
     north, partner = server.connect("north"), server.connect("partner")
     append([100])
-    unlock(server)
-    assert faults(server).keys() == {("north", "customers")}
+    assert release(server).keys() == {("north", "customers")}
     assert "secret-100" in faults(server)["north", "customers"]
     with pytest.raises(psycopg.Error, match='view "customers" could not be loaded') as failure:
         north.execute(COUNT)
     assert (one(north, "SELECT count(*) FROM buyers"), one(partner, "SELECT count(*) FROM everyone")) == (60, 101)
 
     server.edit_policy("region = 'north'", "region = 'north' AND id > 50")
-    unlock(server)
+    assert release(server).keys() == {("north", "customers")}
+    assert "secret-100" in as_owner(server, "status", command=run).stdout
     with pytest.raises(psycopg.OperationalError):
         north.execute("SELECT 1")
     assert one(server.connect("north"), "SELECT count(*) FROM buyers") == 60
@@ -162,7 +156,8 @@ def test_the_service_refreshes_views_and_tells_of_those_that_fail():
         wait_until(lambda: one(north, COUNT) == 55)
         assert (service.log.count("unlocked instance"), service.log.count("updated instance")) == (1, 1)
         append([200])
-        assert "secret-200" in wait_until(lambda: faults(server))["north", "customers"]
+        service.await_line("ALARM")
+        assert ("secret-200" in service.log, health(server).is_whole) == (True, True)
 
         # A view that no longer checks grants nothing, and does not let the table of its name through.
         server.edit_policy("[roles.north.views]", '[roles.north]\ntables = ["*", "orders"]\n[roles.north.views]')
