@@ -51,6 +51,7 @@ def put(server, path, content):
     with tampering("set", server.home / "spill"):
         path.unlink(missing_ok=True)
         if content is not None:
+            path.parent.mkdir(exist_ok=True)  # A bucket keeps no empty folder.
             path.write_bytes(content)
 
 
