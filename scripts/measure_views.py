@@ -27,6 +27,7 @@ from duckseal.data.adopt import adopt
 from duckseal.deploy import host
 from duckseal.keys.key_file import add_keys
 from duckseal.keys.ring import KeyRing
+from duckseal.owner.unlocking import require_no_problem
 from duckseal.sizes import GIB, format_size
 
 SCALE, ROUNDS, LARGE_ROWS = 1, 5, 100_000_000
@@ -48,7 +49,7 @@ def grant(engine: ServerEngine, added: str) -> psycopg.Connection[Any]:
     policy = engine.owner.folder / "policy.toml"
     text = policy.read_text().replace("hide_beneath_views = true", "hide_beneath_views = false")
     policy.write_text(text.replace('tables = ["*"]', added))
-    engine.owner.await_views(engine.owner.unlock(engine.address, engine.trust)[0].instance)
+    require_no_problem(engine.owner.await_views(engine.owner.unlock(engine.address, engine.trust).server.instance))
     return engine.cleanup.enter_context(engine.access.connect(autocommit=True))
 
 

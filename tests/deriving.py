@@ -82,8 +82,7 @@ def owner_with(roles):
 def unlock(server):
     owner = Owner(server.owner)
     unlocked = owner.unlock(server.address, server.trust)
-    owner.await_views(unlocked.server.instance)
-    require_no_problem(unlocked.problems)
+    require_no_problem(unlocked.problems + owner.await_views(unlocked.server.instance))
 
 
 def health(server):

@@ -143,7 +143,8 @@ def test_an_instance_whose_policy_is_not_this_folders_is_not_renewed(fresh):
 def test_an_unlock_by_hand_has_a_lease_of_a_week_or_as_asked(fresh):
     printed = re.search(r"locks itself at (\S+Z)", ok(*fresh.as_owner("unlock")))[1]
     left = datetime.datetime.fromisoformat(printed) - datetime.datetime.now(datetime.UTC)
-    assert left.days == Owner(fresh.owner).health(fresh.address, fresh.trust).seconds_left // 86400 == 6
+    on_the_server = Owner(fresh.owner).health(fresh.address, fresh.trust).seconds_left
+    assert round(left.total_seconds() / 3600) == round(on_the_server / 3600) == 7 * 24
     assert "locks itself at" in as_owner(fresh, "status")
     for text in ("7", "0s", "1 month", "9999d"):
         assert "--lease takes" in refused(*fresh.as_owner("unlock"), "--lease", text)

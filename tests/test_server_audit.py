@@ -131,7 +131,7 @@ def test_a_full_disk_stops_queries_but_not_a_removal_or_a_lock(tmp_path, runtime
         (disk / "filler").unlink()
         server.unlock()
         server.connect("other").execute("SELECT 1")
-        assert events_in(disk / "audit")[1 + answered :] == ["unlock", "lock", "unlock", "query"]
+        assert events_in(disk / "audit")[1 + answered :] == ["restrict", "unlock", "lock", "unlock", "query"]
 
 
 def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, runtime):

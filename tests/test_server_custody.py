@@ -55,7 +55,8 @@ def test_unlocking_again_moves_forward_only(fresh):
 
     ok(*fresh.as_owner("lock"))
     with_old_owner = ["owner", "unlock", fresh.address, "--folder", "old_owner", *fresh.options]
-    assert "stay so: user other" in refused(*with_old_owner)
+    shutil.copytree("old_owner", "behind")
+    assert "stay so: user other" in refused("owner", "unlock", fresh.address, "--folder", "behind", *fresh.options)
     ok(*fresh.as_owner("lock"))
     copy_dataset("set", "new_set")
     with on_disk("old_set", "set"):

@@ -60,7 +60,7 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/include/duckdb/main/valid_checker.hpp 93b779186dfdb66b
 // RESTS ON src/include/duckdb/transaction/meta_transaction.hpp 1a5d1f9fbde38dfb
 
-// Databases are found by name in one map, and a transaction keeps those that it has used. A prepared statement that
+// A transaction sees a database's catalog as it first found it. A prepared statement that
 // calls now() is bound again each time that it runs. Otherwise a session could go on reading an earlier revision.
 // Test: test_sessions_outlast_new_data_and_transactions_keep_their_revision.
 // RESTS ON src/main/database_manager.cpp d12fbb7fc4a3e253

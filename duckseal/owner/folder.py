@@ -213,11 +213,11 @@ class Owner:
     def resident_tables(self, instance: str) -> list[protocol.ResidentTable]:
         return self.status(instance).resident
 
-    def await_views(self, instance: str) -> None:
-        """Raises if some could not be loaded."""
+    def await_views(self, instance: str) -> list[str]:
+        """Returns the problems that the server has then."""
         while (health := self.status(instance).health).is_loading_views:
             time.sleep(_POLL_SECONDS)
-        health.require_views()
+        return health.problems
 
     def cancel(self, instance: str, query: int) -> None:
         with protocol.call(self.reach(instance), self.folder) as line:

@@ -81,7 +81,8 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
                 instance = stand_in.send(prepared, address, _UNATTESTED).server.instance
                 access = analyst.attest(address, identity, _UNATTESTED)
-            stand_in.await_views(instance)
+            for problem in stand_in.await_views(instance):
+                warn(problem)
             try:
                 with access.connect(autocommit=True) as connection:
                     yield connection

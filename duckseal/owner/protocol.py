@@ -151,9 +151,11 @@ class Health:
         """Whether the same unlock again could end one of its faults."""
         return any(fault.name for fault in self.faults) or any(each.problem for each in self.views)
 
-    def require_views(self) -> None:
-        if failures := [f'role "{each.role}": {" ".join(each.problem.split())}' for each in self.views if each.problem]:
-            raise DucksealError(f"The policy is in force, but views did not load for {'; '.join(failures)}")
+    @property
+    def problems(self) -> list[str]:
+        """With the parts that it was given, and cannot serve."""
+        held_back = [f'role "{each.role}": {" ".join(each.problem.split())}' for each in self.views if each.problem]
+        return [f"On the server, {problem}" for problem in (*self.faults, *held_back)]
 
     @property
     def has_lease(self) -> bool:

@@ -47,7 +47,7 @@ class Unlocked(NamedTuple):
     release: Release
     policy_revision: int
     lease_ends: float
-    # Why parts of the policy grant nothing, or have failed on the server.
+    # Why parts of the policy grant nothing.
     problems: list[str]
 
 
@@ -108,5 +108,4 @@ def unlock(
         lease_ends = time.time() + terms.lease_seconds
         answer = _deliver(owner, line, server, address, prepared, terms.lease_seconds)
     taking_away.warn_of(answer)
-    problems += [f"On the server, {fault}" for fault in answer.health.faults]
     return Unlocked(server, prepared, answer.health.policy, lease_ends, problems)

@@ -86,7 +86,7 @@ def _residence(table: ResidentTable) -> str:
         read = counted(table.files_read or 0, "file")
         return f"resident, {format_size(table.bytes)}; the latest load read {read}"
     if table.problem is not None:
-        return f"stays on Parquet until the next unlock: {' '.join(table.problem.split())}"
+        return f"on Parquet, and the server will try again: {' '.join(table.problem.split())}"
     return f"on Parquet, {table.done:.0%} loaded" if table.done else "on Parquet, waiting to load"
 
 

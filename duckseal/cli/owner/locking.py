@@ -12,6 +12,7 @@ from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError, warn
 from duckseal.owner import taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.release import Release
 from duckseal.owner.service import report, roster
 from duckseal.owner.times import utc
 from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
@@ -41,12 +42,11 @@ def _require_served(owner: Owner, address: str) -> None:
         )
 
 
-def _await_views(owner: Owner, instances: list[str]) -> None:
-    print(
-        "Waiting for the views to load. Ctrl-C stops only the waiting; `duckseal owner status` shows more.", flush=True
-    )
-    for instance in instances:
-        owner.await_views(instance)
+def _problems_on(owner: Owner, instances: list[str], prepared: Release) -> list[str]:
+    if prepared.has_views:
+        hint = "Ctrl-C stops only the waiting; `duckseal owner status` shows more."
+        print(f"Waiting for the views to load. {hint}", flush=True)
+    return list(dict.fromkeys(problem for instance in instances for problem in owner.await_views(instance)))
 
 
 def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool) -> int:
@@ -62,9 +62,8 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
         meant = roster.resolve(address)
         verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
-    if prepared.has_views:
-        _await_views(owner, [server.instance for server in answering if server.instance and server.has_policy])
-    require_no_problem(problems)
+    served = [server.instance for server in answering if server.instance and server.has_policy]
+    require_no_problem(problems + _problems_on(owner, served, prepared))
     return int(not answering or not all(server.has_policy for server in answering))
 
 
@@ -91,9 +90,7 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
     print(f"It locks itself at {utc(done.lease_ends)}, unless you unlock it again. --lease sets that time.", flush=True)
     if done.release.resolved["resident"]:
         print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
-    if done.release.has_views:
-        _await_views(owner, [done.server.instance])
-    require_no_problem(done.problems)
+    require_no_problem(done.problems + _problems_on(owner, [done.server.instance], done.release))
 
 
 def unlock(arguments: argparse.Namespace) -> int:

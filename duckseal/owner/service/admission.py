@@ -30,15 +30,18 @@ class Admission:
 
     @contextmanager
     def repeated(self) -> Iterator[None]:
-        is_over = threading.Event()
+        """It gives the first verdict a moment to come, since a lease may be about to end."""
+        is_over, has_verdict = threading.Event(), threading.Event()
 
         def repeat() -> None:
             while not is_over.is_set():
                 with suppress(DucksealError):  # `latest` has it.
                     self.require()
+                has_verdict.set()
                 is_over.wait(_PAUSE_SECONDS)
 
         threading.Thread(target=repeat, daemon=True).start()
+        has_verdict.wait(_PAUSE_SECONDS)
         try:
             yield
         finally:

@@ -153,7 +153,7 @@ class Visit:
         alarms, courier, wanted = self._office.alarms, self._courier, self._office.source.wanted
         has_policy = wanted.is_in_force(health)
         if wanted.is_met(health, wanted.latest.revision):
-            problem = " ".join(f"On this server, {fault}" for fault in health.faults) or None
+            problem = " ".join(health.problems) or None
             alarms.follow(self._address, problem)
             self._judge(has_policy=True, problem=problem, wanted=wanted)
             if health.may_mend:
