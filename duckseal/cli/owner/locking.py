@@ -20,6 +20,8 @@ from duckseal.tables import counted
 
 # For a server to start afresh after a lock.
 _RESTART_SECONDS = 8
+# For the service to have a server look for a missing file again.
+_RETRY_SECONDS = 7
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 _LONGEST_LEASE = 3650 * _UNITS["d"]
 
@@ -57,6 +59,7 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
         owner.revoker.lift_locks()
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
         report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
+    report.wait_for(owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS)
     verdicts = confirmations.await_policy(owner, prepared.revision)
     if address:
         meant = roster.resolve(address)

@@ -37,6 +37,8 @@ class Standing:
     revision: int = 0
     has_policy: bool = False
     problem: str | None = None
+    # Whether the service is having the server try some table or view again.
+    is_retrying: bool = False
 
 
 @dataclass(frozen=True)

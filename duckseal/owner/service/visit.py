@@ -155,7 +155,8 @@ class Visit:
         if wanted.is_met(health, wanted.latest.revision):
             problem = " ".join(health.problems) or None
             alarms.follow(self._address, problem)
-            self._judge(has_policy=True, problem=problem, wanted=wanted)
+            standing = wanted.standing(self._address, self._instance, has_policy=True, problem=problem)
+            self._tell(dataclasses.replace(standing, is_retrying=health.may_mend))
             if health.may_mend:
                 courier.send(wanted)
             else:
