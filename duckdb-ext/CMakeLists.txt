@@ -104,7 +104,12 @@ add_library(duckseal_owner MODULE ${OWNER})
 target_link_libraries(duckseal_owner PRIVATE core)
 target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
-add_library(allocation_guard MODULE "${ROOT}/allocators/allocation_guard.cpp")
+set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp next_allocator.cpp reserve.cpp)
+list(TRANSFORM GUARD PREPEND "${ROOT}/allocators/")
+add_library(allocation_guard MODULE ${GUARD})
+target_link_libraries(allocation_guard PRIVATE ${CMAKE_DL_LIBS})
+# Every allocation of a server passes through it, so its files are optimized as one.
+set_target_properties(allocation_guard PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
 # All that is preloaded only under Gramine. The library's name is in lock files.
 add_library(thread_cpu MODULE start/thread_cpu.c start/free_space.c)

@@ -19,6 +19,7 @@ class CancelRelay {
   void PassOn(std::unique_ptr<Socket>& socket, Bytes cancel_key) {
     if (!has_launcher_ || waiting_.size() >= kMostWaiting) return;
     LogToHost("pass on the cancel request " + Hex(cancel_key));
+    if (socket->IsInReserve()) return;
     waiting_.push_back({std::move(socket), postgres::Clock::now() + kTimeToArrive});
   }
 

@@ -17,7 +17,7 @@ struct Config {
   custody::Capacity capacity;
   postgres::TimeLimits time_limits;
   size_t owner_threads = 0;
-  /// With EDMM: how much of the heap to add to the enclave at start, so that queries need not grow it.
+  /// With EDMM: how much of the heap to add to the enclave in the background, so that queries need not grow it.
   uint64_t heap_to_commit = 0;
   /// Without EDMM: the size of the enclave, whose pages keep their contents when they are unmapped.
   uint64_t memory_to_scrub = 0;

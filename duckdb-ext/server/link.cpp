@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "allocators/allocation_guard.hpp"
 #include "postgres/wire.hpp"
 
 namespace duckseal::server {
@@ -15,11 +16,14 @@ constexpr std::chrono::seconds kTimeToStop{2};
 constexpr std::chrono::milliseconds kTimeToHangUp{500};
 constexpr StopReason kTimeout{"57014", "canceling statement because it ran longer than the server's query_seconds"};
 constexpr StopReason kStatementTimeout{"57014", "canceling statement due to statement timeout"};
+constexpr StopReason kNoMemory{"53200", "the server could not go on with this connection; it may be short of memory"};
 
 }  // namespace
 
 void Link::Serve(const std::function<void()>& conversation) noexcept {
   std::optional<StopReason> reason;
+  draws_ = allocation_guard::ReserveUsage().draws;
+  allocation_guard::RenewAllowance();
   try {
     try {
       socket_->SetBlocking(true);
@@ -32,7 +36,7 @@ void Link::Serve(const std::function<void()>& conversation) noexcept {
     const std::lock_guard lock(mutex_);
     reason = ending_;
   } catch (...) {
-    reason = {"53200", "the server could not go on with this connection; it may be short of memory"};
+    reason = kNoMemory;
   }
   const std::lock_guard io(io_mutex_);
   HangUp(reason);
@@ -62,8 +66,17 @@ void Link::ReadExactly(char* bytes, size_t size) {
   }
 }
 
+/// The analysts' reserve lets statements fail safely. Message by message, connections could come to keep all of it.
+void Link::ReviewMemory() {
+  const allocation_guard::Usage usage = allocation_guard::ReserveUsage();
+  const bool has_drawn = std::exchange(draws_, usage.draws) != usage.draws;
+  if (has_drawn && usage.is_low) End(kNoMemory);
+  allocation_guard::RenewAllowance();
+}
+
 Link::Frame Link::ReadFrame(size_t largest) {
   constexpr char kCopyData = 'd';
+  ReviewMemory();
   std::array<char, 5> header{kCopyData};
   size_t size = unread_copy_data_;
   if (size == 0) {

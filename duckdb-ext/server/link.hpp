@@ -44,6 +44,7 @@ class Link final : public postgres::Channel, public custody::Visitor {
  private:
   void ReadExactly(char* bytes, size_t size);
   void RequireOpen() const;
+  void ReviewMemory();
   void EndLocked(StopReason reason);
   void HangUp(const std::optional<StopReason>& reason);
 
@@ -54,6 +55,8 @@ class Link final : public postgres::Channel, public custody::Visitor {
   bool may_send_ = true;
   /// What is still to come of a large CopyData message.
   size_t unread_copy_data_ = 0;
+  /// How often the thread had drawn on its reserve of memory when the last message began.
+  uint64_t draws_ = 0;
 
   mutable std::mutex mutex_;
   std::function<void()> interrupt_;

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
+#include <tuple>
 #include <vector>
+
+#include "allocators/allocation_guard.hpp"
 
 namespace duckseal::server {
 namespace {
@@ -31,10 +33,14 @@ std::string OriginOf(const sockaddr_storage& address) {
   return {reinterpret_cast<const char*>(&ip), sizeof ip};
 }
 
-void TurnAway(Socket& socket, const char* state, const char* message) {
-  socket.SendFatal(state, message);
-  socket.Finish();
+void TurnAway(std::unique_ptr<Socket>& socket, const char* state, const char* message) {
+  if (!socket) return;
+  socket->SendFatal(state, message);
+  socket->Finish();
+  socket.reset();
 }
+
+uint64_t DrawsOnReserve() { return allocation_guard::ReserveUsage().draws; }
 
 }  // namespace
 
@@ -43,18 +49,17 @@ void Lobby::Work(std::chrono::milliseconds time) {
   awaited.reserve(callers_.size() + 1);
   for (const Caller& caller : callers_) awaited.push_back(caller.socket->Awaited());
   awaited.push_back({listener_, POLLIN, 0});
-  if (poll(awaited.data(), awaited.size(), static_cast<int>(time.count())) < 0) return;
+  const int ready = poll(awaited.data(), awaited.size(), static_cast<int>(time.count()));
+  allocation_guard::TendAddressSpace();
+  if (ready < 0) return;
 
   const auto now = Clock::now();
-  auto caller = callers_.begin();
-  for (size_t i = 0; caller != callers_.end(); i++) {
-    bool is_done = awaited[i].revents != 0 && Attend(*caller);
-    if (!is_done && now > caller->deadline) {
-      TurnAway(*caller->socket, "08006", "the handshake took too long");
-      is_done = true;
-    }
-    caller = is_done ? callers_.erase(caller) : std::next(caller);
+  auto event = awaited.begin();
+  for (Caller& caller : callers_) {
+    if ((event++)->revents != 0) Attend(caller);
+    if (caller.socket && now > caller.deadline) TurnAway(caller.socket, "08006", "the handshake took too long");
   }
+  callers_.remove_if([](const Caller& caller) { return !caller.socket; });
   if (awaited.back().revents == 0) return;
   for (size_t count = 0; count < kMostAcceptedAtOnce; count++) {
     if (!Accept()) break;
@@ -70,38 +75,58 @@ bool Lobby::Accept() {
   if (descriptor < 0) return false;
   const int on = 1;
   setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  const uint64_t draws = DrawsOnReserve();
   Caller caller;
   caller.socket = std::make_unique<Socket>(descriptor);
   caller.origin = OriginOf(address);
   caller.deadline = Clock::now() + kHandshakeTime;
-  if (callers_.size() >= kMostCallers) MakeRoom();
+  if (callers_.size() >= kMostCallers) DropOne(false);
+  callers_.remove_if([](const Caller& other) { return !other.socket; });
   callers_.push_back(std::move(caller));
+  if (DrawsOnReserve() != draws) callers_.back().socket->MarkInReserve();
   return true;
 }
 
-/// Drops the oldest caller from the address that has the most.
-void Lobby::MakeRoom() {
-  std::map<std::string, size_t> counts;
-  for (const Caller& caller : callers_) counts[caller.origin]++;
-  const auto oldest = std::max_element(callers_.begin(), callers_.end(), [&](const Caller& a, const Caller& b) {
-    return counts[a.origin] < counts[b.origin];
-  });
-  TurnAway(*oldest->socket, "53300", "too many connections from your address have not finished their handshake");
-  callers_.erase(oldest);
+void Lobby::MakeRoomInReserve() {
+  while (allocation_guard::ReserveUsage().is_low) {
+    if (!DropOne(true)) return;
+  }
 }
 
-/// Returns whether the lobby is done with the caller.
-bool Lobby::Attend(Caller& caller) {
+/// Drops the oldest caller from the address that has the most. Returns false if there is none.
+bool Lobby::DropOne(bool must_be_in_reserve) {
+  const auto may_go = [&](const Caller& caller) {
+    return caller.socket && (!must_be_in_reserve || caller.socket->IsInReserve());
+  };
+  // Counted without allocating, since this is how memory is won back.
+  Caller* chosen = nullptr;
+  ptrdiff_t most = 0;
+  for (auto caller = callers_.begin(); caller != callers_.end(); ++caller) {
+    if (!may_go(*caller) || (chosen != nullptr && caller->origin == chosen->origin)) continue;
+    const auto is_alike = [&](const Caller& other) { return may_go(other) && other.origin == caller->origin; };
+    const ptrdiff_t count = std::count_if(caller, callers_.end(), is_alike);
+    if (count > most) std::tie(chosen, most) = std::pair(&*caller, count);
+  }
+  if (chosen == nullptr) return false;
+  TurnAway(chosen->socket, "53300", "too many connections from your address have not finished their handshake");
+  return true;
+}
+
+void Lobby::Attend(Caller& caller) {
+  MakeRoomInReserve();
+  if (!caller.socket) return;
   try {
+    const uint64_t draws = DrawsOnReserve();
     const std::optional<Startup> startup = Advance(caller);
-    if (!startup) return false;
+    if (DrawsOnReserve() != draws) caller.socket->MarkInReserve();
+    if (!startup) return;
     arrival_(caller.socket, *startup);
     if (caller.socket) caller.socket->Finish();
   } catch (const SqlError& error) {
-    if (caller.socket) TurnAway(*caller.socket, error.state, error.what());
+    TurnAway(caller.socket, error.state, error.what());
   } catch (...) {  // NOLINT(bugprone-empty-catch): it has gone, or there is no memory to tell it anything
   }
-  return true;
+  caller.socket.reset();
 }
 
 std::optional<Startup> Lobby::Advance(Caller& caller) {

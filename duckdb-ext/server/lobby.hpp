@@ -14,7 +14,8 @@ namespace duckseal::server {
 /// Takes connections from `accept` through TLS to their startup message.
 ///
 /// It does so on one thread and never waits for a client, so one that has not said who it is holds no thread, and a
-/// crowd of those cannot keep the owner out.
+/// crowd of those cannot keep the owner out. When the heap is full, handshakes draw on a reserve, and the lobby drops
+/// callers to keep room in it.
 class Lobby {
  public:
   /// Takes the socket, or leaves it and throws SqlError to turn the client away.
@@ -30,6 +31,7 @@ class Lobby {
 
  private:
   struct Caller {
+    /// Null once the lobby is done with the caller.
     std::unique_ptr<Socket> socket;
     /// The IP address, as the host reports it.
     std::string origin;
@@ -43,8 +45,9 @@ class Lobby {
   };
 
   bool Accept();
-  void MakeRoom();
-  bool Attend(Caller& caller);
+  void MakeRoomInReserve();
+  bool DropOne(bool must_be_in_reserve);
+  void Attend(Caller& caller);
   std::optional<postgres::Startup> Advance(Caller& caller);
   static std::optional<postgres::Startup> ReadStartup(Caller& caller);
 

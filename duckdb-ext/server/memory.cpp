@@ -3,11 +3,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include <algorithm>
-#include <condition_variable>
-#include <memory>
-#include <mutex>
-#include <new>
+#include <cstdlib>
 #include <vector>
 
 #include "allocators/allocation_guard.hpp"
@@ -19,20 +15,11 @@ namespace {
 
 constexpr size_t kPageSize = 4096;
 constexpr size_t kStackGuardSize = size_t{64} << 10U;
-/// The size of DuckDB's buffers.
-constexpr size_t kBlockSize = size_t{256} << 10U;
 
-using Block = std::unique_ptr<char[]>;
-
-std::vector<Block> TakeHeap(uint64_t size, bool touch) {
-  std::vector<Block> blocks(size / kBlockSize);
-  for (Block& block : blocks) {
-    block.reset(new (std::nothrow) char[kBlockSize]);
-    if (!block || !touch) continue;
-    volatile char* bytes = block.get();
-    for (size_t offset = 0; offset < kBlockSize; offset += kPageSize) bytes[offset] = 0;
-  }
-  return blocks;
+void MeetTheAllocator() {
+  // Volatile, or the compiler would drop an allocation that is never used.
+  void* volatile block = std::malloc(1);
+  std::free(block);
 }
 
 }  // namespace
@@ -46,22 +33,22 @@ void SetThreadStacks() {
   if (!is_set) throw Error("the size of the threads' stacks could not be set");
 }
 
-void PrepareForWorkers(size_t threads, uint64_t heap_to_commit) {
-  // An arena cannot use what another has freed, so each starts with room for the owner's requests.
-  const uint64_t share = std::max<uint64_t>(heap_to_commit / threads, allocation_guard::kHeadroom);
-  std::mutex mutex;
-  std::condition_variable all_arrived;
-  size_t arrived = 0;
-  ThreadPool pool(threads, allocation_guard::ExemptThisThread);
-  for (size_t i = 0; i < threads; i++) {
-    pool.Run([&] {
-      const std::vector<Block> held = TakeHeap(share, heap_to_commit > 0);
-      std::unique_lock lock(mutex);
-      arrived++;
-      all_arrived.notify_all();
-      all_arrived.wait(lock, [&] { return arrived == threads; });
-    });
+void OpenReserves(size_t connections, uint64_t planned_heap) {
+  if (!allocation_guard::OpenReserves(connections, planned_heap)) {
+    throw Error("the server's reserves of memory could not be set aside. Raise memory, or lower max_connections");
   }
+}
+
+void BeginAnalystThread() { MeetTheAllocator(); }
+
+void BeginOwnerThread() {
+  allocation_guard::SetPurpose(allocation_guard::Purpose::kOwner);
+  MeetTheAllocator();
+}
+
+void PrepareForWorkers(size_t threads) {
+  // A pool's threads all live until it ends.
+  const ThreadPool pool(threads, [] {});
 }
 
 void ScrubFreeMemory(uint64_t size) {

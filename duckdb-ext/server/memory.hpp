@@ -12,10 +12,16 @@ namespace duckseal::server {
 /// guard that is wider than any stack frame.
 void SetThreadStacks();
 
+/// Sets aside what each purpose of allocators/allocation_guard.hpp needs when analysts have filled the heap.
+void OpenReserves(size_t connections, uint64_t planned_heap);
+
+/// For the start of a thread, while the allocator still has the memory to set itself up for it.
+void BeginAnalystThread();
+void BeginOwnerThread();
+
 /// Has `threads` threads run at once, and end. The manifest tells the C library to keep their stacks, so DuckDB's
-/// workers can be started even after the heap has taken all the rest. Meanwhile they fill `heap_to_commit` bytes of
-/// the heap's arenas and free them, which with EDMM adds those pages to the enclave.
-void PrepareForWorkers(size_t threads, uint64_t heap_to_commit);
+/// workers can be started even after the heap has taken all the rest.
+void PrepareForWorkers(size_t threads);
 
 /// Maps what is free of the first `size` bytes of address space, and unmaps it. Without EDMM, Gramine zeroes a page
 /// when it is mapped and not when it is unmapped, so this is what removes the previous program's data.

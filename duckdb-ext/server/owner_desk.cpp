@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "allocators/allocation_guard.hpp"
 #include "base/host_log.hpp"
 #include "keys/key_file.hpp"
 #include "postgres/backend.hpp"
@@ -74,6 +75,8 @@ void OwnerDesk::AnswerNext(Visit& visit, const std::string& version) {
   visit.link.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
   const Link::Frame frame = visit.link.ReadFrame(kLargestKeyFile);
   visit.link.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
+  using allocation_guard::Purpose;
+  const allocation_guard::ScopedPurpose purpose(frame.type == 'U' ? Purpose::kUnlock : Purpose::kOwner);
   try {
     custody::OwnerRequest request = custody::ParseOwnerRequest(version, frame.type, frame.body.Reveal());
     Send(visit, std::visit([&](auto& each) { return Do(visit, std::move(each)); }, request));

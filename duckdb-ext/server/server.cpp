@@ -14,6 +14,7 @@
 #include "server/cancel_relay.hpp"
 #include "server/config.hpp"
 #include "server/fresh_start.hpp"
+#include "server/heap_commit.hpp"
 #include "server/link.hpp"
 #include "server/lobby.hpp"
 #include "server/memory.hpp"
@@ -26,6 +27,8 @@
 namespace duckseal::server {
 namespace {
 
+using allocation_guard::Purpose;
+using allocation_guard::ScopedPurpose;
 using postgres::Clock;
 using postgres::Startup;
 
@@ -47,8 +50,9 @@ class Server {
         custodian_(config.capacity, audit_, std::move(start.seen), std::move(start.notes)),
         certificate_(instance_),
         desk_(custodian_, certificate_),
-        analyst_threads_(config.capacity.max_connections, [] {}),
-        owner_threads_(config.owner_threads, allocation_guard::ExemptThisThread) {
+        heap_commit_(config.heap_to_commit),
+        analyst_threads_(config.capacity.max_connections + heap_commit_.ThreadsNeeded(), BeginAnalystThread),
+        owner_threads_(config.owner_threads, BeginOwnerThread) {
     certificate_.Set(start.issued_certificate);
     certificate_.OfferIn(tls_.get());
   }
@@ -56,15 +60,18 @@ class Server {
   [[noreturn]] void Run() {
     const roles::Resources& role = config_.capacity.each_role;
     const size_t for_loading_and_calls = 2 * (role.threads - 1);
-    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading_and_calls,
-                      config_.heap_to_commit);
+    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading_and_calls);
+    OpenReserves(config_.capacity.max_connections, config_.capacity.max_roles * role.memory);
     audit_.CatchUp();
     LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
               instance_.Name().substr(0, 16));
     if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
     Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
-    while (!must_stop && !IsLocked()) Work(lobby, kTick);
+    while (!must_stop && !IsLocked()) {
+      Work(lobby, kTick);
+      heap_commit_.Tick(analyst_threads_);
+    }
     if (!must_stop) {
       fresh_start_.Begin(listener_, instance_, custodian_.Seen(), custodian_.Notes(), audit_.Close(), certificate_);
     }
@@ -98,17 +105,19 @@ class Server {
     if (is_for_owner && peer != attestation::FingerprintOf(owner_.get())) {
       throw SqlError("42501", "only the data owner may do that");
     }
+    if (!is_for_owner) return SeatAnalyst(socket, peer, startup);
     const auto link = std::make_shared<Link>(std::move(socket));
-    (is_for_owner ? owner_links_ : links_).push_back(link);
-    if (is_for_owner) {
-      owner_threads_.Run([this, link, version = owner_version->second] { desk_.Serve(*link, version); });
-    } else {
-      SeatAnalyst(link, peer, startup);
-    }
+    owner_links_.push_back(link);
+    owner_threads_.Run([this, link, version = owner_version->second] { desk_.Serve(*link, version); });
   }
 
   /// There is a thread for each seat, so an analyst who gets one does not wait.
-  void SeatAnalyst(const std::shared_ptr<Link>& link, const std::string& certificate, const Startup& startup) {
+  void SeatAnalyst(std::unique_ptr<Socket>& socket, const std::string& certificate, const Startup& startup) {
+    if (socket->IsInReserve()) throw SqlError("53200", "the server is short of memory. Try again later");
+    const ScopedPurpose for_analyst(Purpose::kAnalyst);
+    allocation_guard::RenewAllowance();
+    const auto link = std::make_shared<Link>(std::move(socket));
+    links_.push_back(link);
     std::shared_ptr<const custody::Seat> seat;
     try {
       seat = custodian_.Admit(*link, certificate);
@@ -138,6 +147,13 @@ class Server {
   bool IsLocked() const { return has_lapsed_ || desk_.IsLocked(); }
 
   void Work(Lobby& lobby, std::chrono::milliseconds time) {
+    AttendConnections(lobby, time);
+    custodian_.EndExpired();
+    LockIfLeaseLapsed();
+  }
+
+  void AttendConnections(Lobby& lobby, std::chrono::milliseconds time) {
+    const ScopedPurpose for_anyone(Purpose::kHandshake);
     try {
       lobby.Work(time);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
@@ -150,8 +166,6 @@ class Server {
     };
     links_.remove_if(tick);
     owner_links_.remove_if(tick);
-    custodian_.EndExpired();
-    LockIfLeaseLapsed();
   }
 
   /// Lets running queries end, but does not wait for one that has been cut off.
@@ -188,6 +202,7 @@ class Server {
   std::list<std::weak_ptr<Link>> links_;
   std::list<std::weak_ptr<Link>> owner_links_;
   CancelRelay relay_;
+  HeapCommit heap_commit_;
   ThreadPool analyst_threads_;
   ThreadPool owner_threads_;
 };
@@ -195,7 +210,7 @@ class Server {
 [[noreturn]] void Serve(const Config& config) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, [](int) { must_stop = true; }));
-  allocation_guard::ExemptThisThread();
+  BeginOwnerThread();  // This one ends a lease, and carries out a lock.
   SetThreadStacks();
   // Before the log takes its reserve: a kill or a lock may have left a scratch file that fills the disk.
   ScratchSpace::PrepareFolder(config.capacity.each_role.spill_folder);

@@ -39,6 +39,10 @@ class Socket {
   /// Of a certificate that the owner issued, or empty.
   std::string PeerFingerprint() const;
 
+  /// Whether part of it may lie in the reserve for handshakes, which only the owner's connections may keep.
+  bool IsInReserve() const { return is_in_reserve_; }
+  void MarkInReserve() { is_in_reserve_ = true; }
+
   /// Sends a fatal error if the socket takes it at once.
   void SendFatal(const char* state, const char* message) noexcept;
   /// Tells the peer that nothing more will come.
@@ -54,6 +58,7 @@ class Socket {
   const int descriptor_;
   Owned<SSL, SSL_free> tls_;
   int16_t awaited_ = POLLIN;
+  bool is_in_reserve_ = false;
 };
 
 }  // namespace duckseal::server
