@@ -4,7 +4,6 @@ import json
 import socket
 import ssl
 import struct
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -38,36 +37,29 @@ def hold_in_a_query(client, size):
     raise ConnectionError
 
 
-def prepare(client, name, constants):
-    sql = f"SELECT 1 WHERE 0 IN ({','.join(map(str, range(constants)))})"
-    client.send(b"P", f"{name}\0{sql}\0\0\0".encode())
+def keep_statements(client, size):
+    for number in range(12):
+        client.send(b"P", f"s{size}_{number}\0SELECT '{'x' * size}'\0\0\0".encode())
     client.send(b"S")
-    return [kind for kind, _ in client.receive()][:1] == [b"1"]
+    client.receive()
 
 
 def fill_the_heap(stack, access):
-    """Running queries take the bulk. Ever smaller statements then take the gaps, so no connection keeps much."""
-    clients = [stack.enter_context(RawClient(access)) for _ in range(60)]
-    running, preparing, size = clients[:48], clients[48:], 64 * MIB
-    while running and size >= MIB // 2:
+    """Running queries take the bulk. Ever smaller statements then take the gaps, so no idle connection keeps much."""
+    idle, size = [stack.enter_context(RawClient(access)) for _ in range(60)], 64 * MIB
+    while size >= MIB // 2:
+        assert len(idle) > 10, "the queries did not fill the heap"
         try:
-            if hold_in_a_query(running[-1], size):
-                running.pop()
+            if hold_in_a_query(idle[-1], size):
+                idle.pop()
                 continue
         except OSError:
-            running.pop()
+            idle.pop()
         size //= 2
-    assert running, "the queries did not fill the heap"
-
-    def take_gaps(client):
-        for constants in (2000, 100, 1):
+    for size in (100_000, 30_000, 8000, 2000, 100):
+        for client in idle:
             with suppress(OSError):
-                for number in range(300):
-                    if not prepare(client, f"s{constants}_{number}", constants):
-                        break
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(take_gaps, preparing + running))
+                keep_statements(client, size)
 
 
 def begin_handshakes(stack, access, count):
@@ -92,10 +84,9 @@ def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime
         access, process = server.access("ana"), server.pid
         removed = stack.enter_context(RawClient(server.access("other")))
         fill_the_heap(stack, access)
-        for _ in range(15):  # Those who get in keep their connections.
-            with suppress(DucksealError, OSError):
-                stack.enter_context(RawClient(access))
         begin_handshakes(stack, access, 200)
+        greetings = [stack.enter_context(RawClient(access)).greeting for _ in range(15)]
+        assert any(b"C53200" in body for greeting in greetings for _, body in greeting)
 
         with protocol.call(access.server, server.owner, lasting=True) as line:
             assert len(line.status().queries) > 3

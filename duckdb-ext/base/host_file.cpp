@@ -49,7 +49,7 @@ void HostFile::Read(char* out, uint64_t size, uint64_t offset) {
 }
 
 std::string HostFile::ReadWhole(uint64_t largest) {
-  constexpr size_t kPieceSize = size_t{1} << 20U;
+  constexpr size_t kPieceSize = size_t{64} << 10U;
   std::string whole;
   for (ssize_t count = -1; count != 0;) {
     const size_t size = whole.size();
