@@ -1,14 +1,16 @@
 """The owner's requests need no memory that analysts can take."""
 
-import json
+import os
+import random
 import socket
 import ssl
 import struct
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 
 import pytest
 from serving import RawClient, deploy, unsanitized
-from support import RUNTIME
+from support import RUNTIME, wait_until
 
 from duckseal.deploy import allocators
 from duckseal.errors import DucksealError
@@ -18,6 +20,29 @@ from duckseal.owner.folder import Owner
 pytestmark = unsanitized
 COUNT = "SELECT count(*) FROM people"
 MIB = 1 << 20
+# `make test-memory` sets it: the number of statements that each greedy client sends.
+STATEMENTS = int(os.environ.get("DUCKSEAL_TEST_STATEMENTS", "0"))
+EVERY_CASE = [
+    pytest.param(runtime, allocator, marks=[] if runtime == "native" else [pytest.mark.gramine])
+    for runtime in ("native", RUNTIME)
+    for allocator in allocators.NAMES
+]
+# Each allocator once, and the default one under Gramine.
+QUICK_CASES = [case for case in EVERY_CASE if (case.values[0] == "native") != (case.values[1] == allocators.DEFAULT)]
+GREEDY = [
+    f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(3000)))})",
+    f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(100)))})",
+    "SELECT a.id % 7, count(DISTINCT b.id) FROM people a JOIN people b USING (id) GROUP BY 1 ORDER BY 2",
+    "SELECT id, sum(id) OVER (ORDER BY id ROWS 5 PRECEDING) FROM people LIMIT 3",
+    "SELECT max(len(regexp_replace(range::VARCHAR, '(1|2)+', 'x'))) FROM range(20000)",
+    "SELECT to_json(list(range))::VARIANT IS NULL, now() AT TIME ZONE 'Asia/Tokyo' FROM range(1000)",
+    "SELECT count(*) FROM pg_catalog.pg_attribute",
+    "BEGIN; DECLARE c CURSOR FOR SELECT id FROM people; FETCH 2 FROM c",
+    "CREATE OR REPLACE TEMP TABLE t AS SELECT id FROM people",
+    "SELECT nothing FROM people",
+    "ROLLBACK",
+    "SELECT 1",
+]
 
 
 def small_server(folder, runtime, allocator):
@@ -44,8 +69,8 @@ def keep_statements(client, size):
     client.receive()
 
 
-def fill_the_heap(stack, access):
-    """Running queries take the bulk. Ever smaller statements then take the gaps, so no idle connection keeps much."""
+def fill_with_queries(stack, access):
+    """Returns the connections that it did not need."""
     idle, size = [stack.enter_context(RawClient(access)) for _ in range(60)], 64 * MIB
     while size >= MIB // 2:
         assert len(idle) > 10, "the queries did not fill the heap"
@@ -56,6 +81,12 @@ def fill_the_heap(stack, access):
         except OSError:
             idle.pop()
         size //= 2
+    return idle
+
+
+def fill_the_heap(stack, access):
+    """Running queries take the bulk. Ever smaller statements then take the gaps, so no idle connection keeps much."""
+    idle = fill_with_queries(stack, access)
     for size in (100_000, 30_000, 8000, 2000, 100):
         for client in idle:
             with suppress(OSError):
@@ -77,7 +108,7 @@ def begin_handshakes(stack, access, count):
         assert caller.recv(1)
 
 
-@pytest.mark.parametrize("allocator", allocators.NAMES)
+@pytest.mark.parametrize(("runtime", "allocator"), EVERY_CASE if STATEMENTS else QUICK_CASES)
 def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime, allocator):
     with small_server(tmp_path, runtime, allocator).running() as server, ExitStack() as stack:
         server.unlock()
@@ -100,3 +131,44 @@ def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime
         assert server.pid == process
         assert server.connect("ana").execute(COUNT).fetchall() == [(500,)]
         assert [each["event"] for each in server.records() if "lock" in each["event"]][-2:] == ["lock", "unlock"]
+
+
+def be_greedy(access, seed):
+    """Returns how often it was refused for lack of memory."""
+    draw, left, refusals = random.Random(seed), STATEMENTS, 0
+    while left > 0:
+        left -= 1
+        with suppress(DucksealError, OSError), RawClient(access) as client:
+            answer = client.greeting
+            while left > 0 and answer[-1:] and answer[-1][0] == b"Z" and draw.random() < 0.97:
+                left -= 1
+                sql = draw.choice(GREEDY)
+                if draw.random() < 0.5:
+                    client.send(b"Q", f"{sql}\0".encode())
+                else:
+                    client.send(b"P", f"s{left}\0{sql}\0\0\0".encode())
+                    client.send(b"S")
+                answer = client.receive()
+                refusals += any(kind == b"E" and b"C53200" in body for kind, body in answer)
+    return refusals
+
+
+@pytest.mark.skipif(not STATEMENTS, reason="it takes minutes: run `make test-memory`")
+@pytest.mark.parametrize(("runtime", "allocator"), EVERY_CASE)
+def test_statements_that_find_no_memory_fail_alone(tmp_path, runtime, allocator):
+    with small_server(tmp_path, runtime, allocator).running() as server:
+        server.unlock()
+        access, process = server.access("ana"), server.pid
+        with ExitStack() as stack, ThreadPoolExecutor(6) as pool:
+            for client in fill_with_queries(stack, access)[:10]:
+                for size in (100_000, 30_000):
+                    with suppress(OSError):
+                        keep_statements(client, size)
+            clients = [pool.submit(be_greedy, access, seed) for seed in range(6)]
+            while wait(clients, timeout=0.2).not_done:
+                with protocol.call(access.server, server.owner) as line:
+                    assert line.status().health.state == "ready"
+            assert sum(client.result() for client in clients) > 0
+        assert server.pid == process
+        wait_until(lambda: Owner(server.owner).health(server.address, server.trust).connections == 0)
+        assert server.connect("hr").execute(COUNT).fetchall() == [(500,)]
