@@ -1,12 +1,15 @@
-"""The owner's requests need no memory that analysts can take."""
+"""The owner's requests need no memory that analysts can take, and do not wait for the heap to be committed."""
 
+import json
 import os
 import random
+import re
 import socket
 import ssl
 import struct
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 from serving import RawClient, deploy, unsanitized
@@ -172,3 +175,28 @@ def test_statements_that_find_no_memory_fail_alone(tmp_path, runtime, allocator)
         assert server.pid == process
         wait_until(lambda: Owner(server.owner).health(server.address, server.trust).connections == 0)
         assert server.connect("hr").execute(COUNT).fetchall() == [(500,)]
+
+
+def resident_bytes(server):
+    return int(re.search(r"VmRSS:\s+(\d+) kB", Path(f"/proc/{server.pid}/status").read_text())[1]) << 10
+
+
+@pytest.mark.gramine
+@pytest.mark.skipif(RUNTIME == "sgx", reason="the host cannot see an enclave's pages; scripts/measure_lock.py times it")
+@pytest.mark.parametrize("allocator", allocators.NAMES if STATEMENTS else [allocators.DEFAULT])
+def test_with_edmm_a_server_answers_first_and_then_commits_its_heap(tmp_path, allocator):
+    with deploy(tmp_path, RUNTIME, f'allocator = "{allocator}"\nedmm = true').running() as server:
+        heap = json.loads((server.home / "runtime/server.json").read_text())["heap_to_commit"]
+        for _ in ("start", "lock"):
+            assert "added to the enclave" not in server.log
+            server.unlock()
+            server.await_line("added to the enclave")
+            committed = resident_bytes(server)
+            assert committed > heap > 400 * MIB
+            # It has been given back: a query gets those pages, and needs no others.
+            with server.connect("ana") as ana:
+                assert ana.execute("SELECT len(range(10000000))").fetchall() == [(10_000_000,)]
+            assert resident_bytes(server) < committed + 60 * MIB
+            server.lock()
+            server.log = ""
+            server.await_line("listening on")

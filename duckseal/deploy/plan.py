@@ -18,7 +18,7 @@ FEWEST_AUTO_ROLES, MOST_AUTO_ROLES = 2, 3
 BASE_MEMORY = 320 * MIB
 # An 8 MiB stack, a 4 MiB read buffer, and Gramine's own stacks and thread pages.
 WORKER_MEMORY = 13 * MIB
-# A server's connection has the stack, and buffers for TLS and one message.
+# A server's connection has the stack, buffers for TLS and one message, and its share of the reserves.
 CONNECTION_MEMORY = 10 * MIB
 # DuckDB's own guidance for aggregations; with less, queries fail instead of spilling.
 LEAST_MEMORY_PER_WORKER = 125 * MIB
@@ -30,7 +30,7 @@ GRAMINE_THREADS = 3
 START_UP_THREADS = 4
 # Enough that a lock or a removal does not wait for an unlock that is still loading tables.
 OWNER_THREADS = 4
-# A server's handshakes, the heap that is kept from queries, and the stack of the program that follows a lock.
+# The reserves and the spare address space of allocators/allocation_guard.hpp.
 SERVER_MEMORY = 40 * MIB
 # Without EDMM every page is added before the program starts, which takes seconds for each GiB.
 LARGEST_AUTO_FOR_ONE_RUN = 4 * GIB
@@ -253,7 +253,7 @@ class _Planner:
 
     def preheat_reason(self, edmm: bool) -> str:
         if edmm and self.settings.server:
-            return "Gramine refuses it with EDMM; the server commits its roles' memory as it starts instead"
+            return "Gramine refuses it with EDMM; the server commits its roles' memory in the background instead"
         return "Gramine refuses it with EDMM" if edmm else "page faults are taken at start-up"
 
     def plan(self) -> Plan:

@@ -10,7 +10,7 @@ from duckseal.sizes import MIB
 from duckseal.storage.locations import Location
 
 SERVER_CONFIG_VERSION = 2
-# Our `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
+# Our `malloc` and `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
 ALLOCATION_GUARD = "liballocation_guard.so"
 # It holds the gateway's port, which names its ticket.
 GATEWAY = "DUCKSEAL_GATEWAY"
