@@ -195,8 +195,8 @@ def test_with_edmm_a_server_answers_first_and_then_commits_its_heap(tmp_path, al
             assert committed > heap > 400 * MIB
             # It has been given back: a query gets those pages, and needs no others.
             with server.connect("ana") as ana:
-                assert ana.execute("SELECT len(range(10000000))").fetchall() == [(10_000_000,)]
-            assert resident_bytes(server) < committed + 60 * MIB
+                ana.execute("CREATE TEMP TABLE t AS SELECT hash(range) FROM range(12000000)")
+                assert resident_bytes(server) < committed + 50 * MIB
             server.lock()
             server.log = ""
             server.await_line("listening on")
