@@ -40,6 +40,9 @@ struct ThreadState {
   size_t drawn_bytes;
   std::array<uint64_t, 4> draws;
   Purpose purpose;
+  /// A `malloc` that fails is slow, and waits for analysts' threads. So after one, a handshake or an owner's request
+  /// goes to its reserve first, until the purpose is set again.
+  bool skips_heap;
 };
 
 thread_local ThreadState state __attribute__((tls_model("initial-exec")));
@@ -80,6 +83,7 @@ __attribute__((cold)) void* Draw(size_t size, OnFailure on_failure) {
     errno = ENOMEM;
     return nullptr;
   }
+  state.skips_heap |= size < kSmallBlock && (state.purpose == Purpose::kHandshake || state.purpose == Purpose::kOwner);
   state.drawn_bytes += reserve.SizeOf(block);
   state.draws[static_cast<size_t>(state.purpose)]++;
   return block;
@@ -103,6 +107,9 @@ bool IsLow(Purpose purpose) {
 }  // namespace
 
 void* Allocate(size_t size, size_t alignment, OnFailure on_failure) {
+  if (state.skips_heap && alignment == 0) {
+    if (void* block = Draw(size, on_failure)) return block;
+  }
   void* block = Vetted(alignment == 0 ? Next().malloc(size) : Next().memalign(alignment, size));
   if (block != nullptr || alignment > kPageSize) return block;
   return Draw(std::max(size, alignment), on_failure);
@@ -159,7 +166,10 @@ bool duckseal_open_reserves(size_t connections, uint64_t planned_heap) {
          ReserveFor(Purpose::kUnlock).Open(8 * kMebibyte) && WatchAddressSpace(planned_heap);
 }
 
-Purpose duckseal_set_purpose(Purpose purpose) { return std::exchange(state.purpose, purpose); }
+Purpose duckseal_set_purpose(Purpose purpose) {
+  state.skips_heap = false;
+  return std::exchange(state.purpose, purpose);
+}
 
 void duckseal_read_usage(Usage* usage) {
   *usage = {state.draws[static_cast<size_t>(state.purpose)], IsLow(state.purpose)};
