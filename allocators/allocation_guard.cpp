@@ -158,11 +158,11 @@ extern "C" {
 
 /// duckseal/deploy/plan.py has room for these sizes.
 bool duckseal_open_reserves(size_t connections, uint64_t planned_heap) {
-  // A status lists every connection's query.
+  // A status lists every user, and every connection's query.
   const size_t for_status = connections * 32 * kKibibyte;
   return ReserveFor(Purpose::kAnalyst).Open(4 * kMebibyte + connections * kAllowanceOfC) &&
          ReserveFor(Purpose::kHandshake).Open(12 * kMebibyte) &&
-         ReserveFor(Purpose::kOwner).Open(4 * kMebibyte + for_status) &&
+         ReserveFor(Purpose::kOwner).Open(16 * kMebibyte + for_status) &&
          ReserveFor(Purpose::kUnlock).Open(8 * kMebibyte) && WatchAddressSpace(planned_heap);
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from serving import RawClient, deploy, unsanitized
-from support import RUNTIME, wait_until
+from support import RUNTIME, ok, wait_until
 
 from duckseal.deploy import allocators
 from duckseal.errors import DucksealError
@@ -66,10 +66,13 @@ def hold_in_a_query(client, size):
 
 
 def keep_statements(client, size):
-    for number in range(12):
-        client.send(b"P", f"s{size}_{number}\0SELECT '{'x' * size}'\0\0\0".encode())
-    client.send(b"S")
-    client.receive()
+    """Returns whether the server had the memory for them."""
+    with suppress(OSError):
+        for number in range(12):
+            client.send(b"P", f"s{size}_{number}\0SELECT '{'x' * size}'\0\0\0".encode())
+        client.send(b"S")
+        return not any(b"C53200" in body for _, body in client.receive())
+    return False
 
 
 def fill_with_queries(stack, access):
@@ -91,9 +94,8 @@ def fill_the_heap(stack, access):
     """Running queries take the bulk. Ever smaller statements then take the gaps, so no idle connection keeps much."""
     idle = fill_with_queries(stack, access)
     for size in (100_000, 30_000, 8000, 2000, 100):
-        for client in idle:
-            with suppress(OSError):
-                keep_statements(client, size)
+        refused = [client for client in idle if not keep_statements(client, size)]
+        assert refused or size < 100_000, "the statements did not fill the heap"
 
 
 def begin_handshakes(stack, access, count):
@@ -119,21 +121,23 @@ def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime
         removed = stack.enter_context(RawClient(server.access("other")))
         fill_the_heap(stack, access)
         begin_handshakes(stack, access, 200)
-        greetings = [stack.enter_context(RawClient(access)).greeting for _ in range(15)]
-        assert any(b"C53200" in body for greeting in greetings for _, body in greeting)
+        for _ in range(15):  # Whoever gets in stays, and the others are told why not.
+            kind, body = stack.enter_context(RawClient(access)).greeting[-1]
+            assert kind == b"Z" or b"C53200" in body
 
-        with protocol.call(access.server, server.owner, lasting=True) as line:
+        with protocol.call(access.server, server.owner) as line:
             assert len(line.status().queries) > 3
             assert line.renew(line.watch().challenge, 600, 1000, b"").health.has_lease
-        server.remove_user("other")
-        server.unlock()
+        ok("owner", "remove-user", "other", "--folder", server.owner)
         assert b"C57P01" in removed.receive()[0][1]
+        Owner(server.owner).unlock(server.address, server.trust)  # A role may find no memory, but the policy arrives.
         server.lock()
 
         server.unlock()
         assert server.pid == process
         assert server.connect("ana").execute(COUNT).fetchall() == [(500,)]
-        assert [each["event"] for each in server.records() if "lock" in each["event"]][-2:] == ["lock", "unlock"]
+        by_owner = [each["event"] for each in server.records() if each["event"] in ("unlock", "restrict", "lock")]
+        assert by_owner == ["unlock", "restrict", "unlock", "lock", "unlock"]
 
 
 def be_greedy(access, seed):
@@ -165,8 +169,7 @@ def test_statements_that_find_no_memory_fail_alone(tmp_path, runtime, allocator)
         with ExitStack() as stack, ThreadPoolExecutor(6) as pool:
             for client in fill_with_queries(stack, access)[:10]:
                 for size in (100_000, 30_000):
-                    with suppress(OSError):
-                        keep_statements(client, size)
+                    keep_statements(client, size)
             clients = [pool.submit(be_greedy, access, seed) for seed in range(6)]
             while wait(clients, timeout=0.2).not_done:
                 with protocol.call(access.server, server.owner) as line:
