@@ -75,9 +75,10 @@ def keep_statements(client, size):
     return False
 
 
-def fill_with_queries(stack, access):
-    """Returns the connections that it did not need."""
-    idle, size = [stack.enter_context(RawClient(access)) for _ in range(60)], 64 * MIB
+def fill_with_queries(stack, server):
+    """Returns the connections that it did not need. One role alone could reach its memory_limit first."""
+    accesses = [server.access("ana"), server.access("hr")]
+    idle, size = [stack.enter_context(RawClient(access)) for access in accesses * 30], 64 * MIB
     while size >= MIB // 2:
         assert len(idle) > 10, "the queries did not fill the heap"
         try:
@@ -90,9 +91,9 @@ def fill_with_queries(stack, access):
     return idle
 
 
-def fill_the_heap(stack, access):
+def fill_the_heap(stack, server):
     """Running queries take the bulk. Ever smaller statements then take the gaps, so no idle connection keeps much."""
-    idle = fill_with_queries(stack, access)
+    idle = fill_with_queries(stack, server)
     for size in (100_000, 30_000, 8000, 2000, 100):
         refused = [client for client in idle if not keep_statements(client, size)]
         assert refused or size < 100_000, "the statements did not fill the heap"
@@ -119,7 +120,7 @@ def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime
         server.unlock()
         access, process = server.access("ana"), server.pid
         removed = stack.enter_context(RawClient(server.access("other")))
-        fill_the_heap(stack, access)
+        fill_the_heap(stack, server)
         begin_handshakes(stack, access, 200)
         for _ in range(15):  # Whoever gets in stays, and the others are told why not.
             kind, body = stack.enter_context(RawClient(access)).greeting[-1]
@@ -167,7 +168,7 @@ def test_statements_that_find_no_memory_fail_alone(tmp_path, runtime, allocator)
         server.unlock()
         access, process = server.access("ana"), server.pid
         with ExitStack() as stack, ThreadPoolExecutor(6) as pool:
-            for client in fill_with_queries(stack, access)[:10]:
+            for client in fill_with_queries(stack, server)[:10]:
                 for size in (100_000, 30_000):
                     keep_statements(client, size)
             clients = [pool.submit(be_greedy, access, seed) for seed in range(6)]
