@@ -17,7 +17,8 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
   $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
-  test-answers test-stories test-values test-upgrade test-clients test-spark test-fleet test-buckets check-sgx clean
+  test-answers test-stories test-values test-memory test-upgrade test-clients test-spark test-fleet test-buckets \
+  check-sgx clean
 
 all: build/installed
 
@@ -95,6 +96,9 @@ test-answers test-stories: test-%: all
 test-values: all
 	DUCKSEAL_TEST_VALUES=1 $(BIN)/pytest -n 2 tests/test_server_values.py
 
+test-memory: all
+	DUCKSEAL_TEST_STATEMENTS=500 $(BIN)/pytest tests/test_server_exhausted.py
+
 test-upgrade: all
 	mkdir -p build/release-1 && git archive $(RELEASE_1) | tar -x -C build/release-1
 	$(MAKE) -C build/release-1
@@ -124,6 +128,7 @@ test-buckets: all
 check-sgx: all
 	$(BIN)/duckseal doctor
 	DUCKSEAL_TEST_RUNTIME=sgx $(BIN)/pytest -m gramine
+	$(BIN)/python scripts/measure_lock.py sgx
 	$(BIN)/duckseal bench run tpch/check-sgx.toml
 
 clean:

@@ -190,7 +190,8 @@ def test_a_closed_connection_is_not_taken_for_a_wipe(fresh, monkeypatch):
         ok("owner", "unlock", relay.address, *fresh.options)
         lock = protocol.Line.lock
         monkeypatch.setattr(protocol.Line, "lock", lambda *arguments: (lock(*arguments), relay.cut())[0])
-        monkeypatch.setattr(taking_away, "_RESTART_SECONDS", 1)
+        for limit in ("_USUAL_RESTART_SECONDS", "_LONGEST_RESTART_SECONDS"):
+            monkeypatch.setattr(taking_away, limit, 0.5)
         assert Owner(fresh.owner).lock(relay.address, fresh.trust)[1] is False
 
 

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 # How long an instance has to answer, when there may be many that are gone.
 PROBE_SECONDS = 3
 _AT_ONCE = 32
-# How long a locked server may take to start its program afresh.
-_RESTART_SECONDS = 30
+# How long a locked server may take to start its program afresh. A large enclave has to give up each of its pages.
+_USUAL_RESTART_SECONDS, _LONGEST_RESTART_SECONDS = 10, 600
 _MOST_BROKEN_CALLS = 5
 
 
@@ -130,10 +130,12 @@ def lock_at(owner: "Owner", address: str, trust: Trust, lock_id: str) -> tuple[A
     return server, answer is not None and has_wiped(owner, address, server.instance, answer.health.run)
 
 
-def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> bool:
-    """Only the instance's next program can show that the one with the keys has ended. A host can close a connection."""
-    deadline, broken = time.monotonic() + _RESTART_SECONDS, 0
-    while (seconds := deadline - time.monotonic()) > 0 and broken < _MOST_BROKEN_CALLS:
+def _await_next_run(owner: "Owner", address: str, instance: str, locked_run: int, most_seconds: float) -> bool | None:
+    """None if there is still no answer."""
+    deadline, broken = time.monotonic() + most_seconds, 0
+    while (seconds := deadline - time.monotonic()) > 0:
+        if broken == _MOST_BROKEN_CALLS:
+            return False
         try:
             with protocol.call(endpoint.find_again(address, instance, seconds), owner.folder, seconds=seconds) as line:
                 if line.status().health.run > locked_run:
@@ -143,7 +145,15 @@ def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> b
         except DucksealError:  # The old program may have taken the connection with it.
             broken += 1
         time.sleep(0.05)
-    return False
+    return None
+
+
+def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> bool:
+    """Only the instance's next program can show that the one with the keys has ended. A host can close a connection."""
+    if (verdict := _await_next_run(owner, address, instance, locked_run, _USUAL_RESTART_SECONDS)) is not None:
+        return verdict
+    warn(f"instance {instance[:16]} admits nobody. Waiting for it to confirm the wipe; Ctrl-C stops only the waiting.")
+    return bool(_await_next_run(owner, address, instance, locked_run, _LONGEST_RESTART_SECONDS))
 
 
 def unwiped(owner: "Owner", instances: set[str]) -> list[str]:

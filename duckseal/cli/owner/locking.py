@@ -18,6 +18,8 @@ from duckseal.owner.times import utc
 from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
 from duckseal.tables import counted
 
+# For the service to find a server that has just started.
+_LOOK_SECONDS = 2
 # For a server to start afresh after a lock.
 _RESTART_SECONDS = 8
 # For the service to have a server look for a missing file again.
@@ -55,10 +57,12 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
     if address:
         _require_served(owner, address)
     prepared, problems = owner.prepare_parts(grants_again=grants_again)
+    seconds = _LOOK_SECONDS
     if owner.revoker.lock_id:
         owner.revoker.lift_locks()
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
-        report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), _RESTART_SECONDS)
+        seconds = _RESTART_SECONDS
+    report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), seconds)
     report.wait_for(owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS)
     verdicts = confirmations.await_policy(owner, prepared.revision)
     if address:
