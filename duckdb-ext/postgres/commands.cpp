@@ -28,7 +28,27 @@ void Executor::Do(const command::Query& /*query*/, Portal& portal) {
   const Statement& statement = portal.Source();
   portal.tag = statement.tag;
   portal.counts_rows = statement.tag == "SELECT" || statement.CountsRows();
+  if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end()) {
+    BeforeBinding(made->second->Source());
+    made->second->Revalidate(transaction_.MakeWay(), CurrentDefinitions());
+  }
   RunQuery(portal, portal.is_read_in_parts && statement.tag == "SELECT");
+  if (statement.prepares) RememberResultOf(*statement.prepares);
+}
+
+/// DuckDB binds such a statement again for each EXECUTE, and lets its columns change.
+void Executor::RememberResultOf(const SqlPrepare& prepare) {
+  made_in_sql_.erase(prepare.name);
+  try {
+    const Compatibility policy = backend_.Seat().instance->ItsCompatibility();
+    auto query = std::make_unique<Prepared>(ReadStatement(Main(), prepare.query, policy), std::vector<uint32_t>());
+    query->allows_other_parameter_types = true;
+    query->Revalidate(Main(), CurrentDefinitions());
+    query->Describe(Main());
+    made_in_sql_[prepare.name] = std::move(query);
+  } catch (const std::exception&) {  // Its columns depend on its arguments, so no client can be counting on them.
+    channel_.CheckCancelled();
+  }
 }
 
 void Executor::Do(const command::Empty& /*empty*/, Portal& /*portal*/) {}
@@ -84,6 +104,7 @@ void Executor::Do(const command::Discard& discard, Portal& portal) {
     portal.tag = "DISCARD TEMP";
     if (!has_own_state_) return;
     transaction_.BeforeWrite(false);
+    transaction_.BeforeDefining();
     for (const auto& object : TextRows(transaction_.MakeWay(), kTemporaryObjects)) {
       const char* kind = object[0] == "1" ? "VIEW" : object[0] == "2" ? "TABLE" : "SEQUENCE";
       Run(Main(), std::string("DROP ") + kind + " IF EXISTS temp.main." + SqlName(object[1]) + " CASCADE");
@@ -95,6 +116,7 @@ void Executor::Do(const command::Discard& discard, Portal& portal) {
   portal.tag = "DISCARD ALL";
   portals.CloseFrom(0);
   statements.clear();
+  made_in_sql_.clear();
   if (std::exchange(has_own_state_, false)) transaction_.Reconnect();
 }
 
@@ -103,7 +125,12 @@ void Executor::Do(const command::Deallocate& deallocate, Portal& portal) {
   if (!deallocate.name) statements.clear();
   if ((deallocate.name && statements.erase(*deallocate.name) > 0) || !has_own_state_) return;
   // Those made with PREPARE are DuckDB's.
-  if (deallocate.name) return Run(transaction_.MakeWay(), "DEALLOCATE " + SqlName(*deallocate.name));
+  transaction_.BeforeDefining();
+  if (deallocate.name) {
+    made_in_sql_.erase(Lower(*deallocate.name));
+    return Run(transaction_.MakeWay(), "DEALLOCATE " + SqlName(*deallocate.name));
+  }
+  made_in_sql_.clear();
   for (const auto& row :
        TextRows(transaction_.MakeWay(), "SELECT name FROM system.main.duckdb_prepared_statements()")) {
     Run(Main(), "DEALLOCATE " + SqlName(row[0]));

@@ -58,7 +58,9 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   const Statement& statement = prepared.Source();
   RequireNotFailed(Status(), statement);
   if (const auto* fetch = statement.As<command::Fetch>(); fetch != nullptr && !fetch->only_moves) {
-    return Cursor(fetch->name)->rows->Columns();
+    const ResultColumns& columns = Cursor(fetch->name)->rows->Columns();
+    prepared.NoteShown(columns);
+    return columns;
   }
   if (!statement.parsed) return std::nullopt;
   // Binding reads statistics, and can evaluate constants.
@@ -66,8 +68,13 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   audit_.Record(AuditFields("describe", backend_.Seat().user, statement.text));
   Watch(transaction_.Connection());
   BeforeBinding(statement);
+  prepared.Revalidate(Main(), CurrentDefinitions());
   prepared.Describe(Main());
   return prepared.Described();
+}
+
+Definitions Executor::CurrentDefinitions() {
+  return {backend_.Snapshot()->Tables()->digest, transaction_.DefinitionsVersion()};
 }
 
 /// A transaction reads the revision of its first query, even one that names no table. So does its catalog.
@@ -123,6 +130,7 @@ void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
 void Executor::BeforeRunning(const Statement& statement) {
   BeforeBinding(statement);
   has_own_state_ = has_own_state_ || statement.may_leave_state;
+  if (statement.may_leave_state && !statement.CountsRows()) transaction_.BeforeDefining();
   if (statement.may_write) transaction_.BeforeWrite(is_alone_ && statement.As<command::Query>() != nullptr);
 }
 
@@ -137,8 +145,14 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
 
   const bool expands = statement.parsed->GetStatementType() == cxx::StatementType::MULTI;
   std::optional<cxx::QueryResult> result;
+  cxx::Connection& engine = connection->Get();
   try {
-    cxx::Connection& engine = connection->Get();
+    portal.prepared->Revalidate(engine, CurrentDefinitions());
+  } catch (const std::exception&) {
+    if (statement.may_write) transaction_.NothingWasWritten();
+    throw;
+  }
+  try {
     result = statement.parameter_count > 0
                  ? engine.Execute(*statement.parsed, portal.prepared->Bind(engine, portal.arguments))
                  : engine.Execute(*statement.parsed);
@@ -156,7 +170,7 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
 
   ResultColumns columns = DescribeColumns(schema, statement.rewritten.compatibility);
   if (const auto& described = portal.prepared->Described()) {
-    if (described->size() != columns.size()) throw SqlError("0A000", "cached plan must not change result type");
+    if (described->size() != columns.size()) ThrowChangedResult();
     for (size_t i = 0; i < columns.size(); i++) columns[i].type = (*described)[i].type;
   }
   portal.formats.Check(columns.size());
@@ -213,6 +227,7 @@ void Executor::Send(const std::shared_ptr<Portal>& portal, uint64_t limit) {
     BeforeRunning(statement);
     count = CopyFromClient(transaction_.MakeWay(), channel_, statement);
   } else if (portal->rows) {
+    if (!portal->is_described) portal->prepared->RequireAsShown(portal->rows->Columns());
     const uint64_t most = limit == 0 ? portal->quota : std::min(limit, portal->quota);
     count = SendRows(*portal, portal->formats, most, [&](const RowEncoder& encoder, size_t row) {
       const Message data(channel_.out, 'D');

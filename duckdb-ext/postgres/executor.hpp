@@ -39,6 +39,7 @@ class Executor {
   void Watch(const std::shared_ptr<EngineConnection>& connection);
   void BeginStatement(const std::shared_ptr<Portal>& portal);
   void BeforeBinding(const Statement& statement);
+  Definitions CurrentDefinitions();
   void ListRelations();
   void BeforeRunning(const Statement& statement);
   void RunQuery(Portal& portal, bool may_step_aside);
@@ -64,6 +65,7 @@ class Executor {
   void Do(const command::Close& close, Portal& portal);
   void Do(const command::CopyOut& copy, Portal& portal);
   void Do(const command::CopyIn& copy, Portal& portal);
+  void RememberResultOf(const SqlPrepare& prepare);
   std::shared_ptr<Portal> Cursor(const std::string& name) const;
   uint64_t Skip(RowStream& rows, uint64_t count);
 
@@ -71,6 +73,8 @@ class Executor {
   Backend& backend_;
   audit::AuditLog& audit_;
   Transaction transaction_;
+  /// The queries of SQL's PREPARE, to notice when their columns change.
+  std::map<std::string, std::unique_ptr<Prepared>> made_in_sql_;
   /// The one that an error belongs to.
   std::shared_ptr<Portal> current_;
   bool is_alone_ = false;

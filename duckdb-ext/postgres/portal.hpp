@@ -22,6 +22,9 @@ struct Portal {
   /// Whether other statements may well run before it has been read to its end.
   bool is_read_in_parts = false;
 
+  /// Whether the client has been told the columns of this very run.
+  bool is_described = false;
+
   bool is_started = false;
   /// One that was bound before a savepoint outlasts its own error.
   bool has_failed = false;

@@ -24,37 +24,91 @@ cxx::Value ValueOf(cxx::Factory& factory, const Parameter& parameter, const std:
   return value.Cast(factory, factory.ParseType(parameter.type));
 }
 
+/// Whether a client that decodes by one of them, and names the values by it, is right about the other.
+bool IsReadAlike(const ResultColumn& a, const ResultColumn& b) {
+  return a.name == b.name && a.type.Id() == b.type.Id();
+}
+
+/// DuckDB's types count too, since all structs are sent as one type, and so are all decimals.
+bool IsSameResult(const std::optional<ResultColumns>& a, const std::optional<ResultColumns>& b) {
+  const auto is_same = [](const ResultColumn& x, const ResultColumn& y) {
+    return IsReadAlike(x, y) && x.source_type == y.source_type;
+  };
+  if (!a || !b) return !a && !b;
+  return std::equal(a->begin(), a->end(), b->begin(), b->end(), is_same);
+}
+
 }  // namespace
 
+void ThrowChangedResult() { throw SqlError("0A000", "cached plan must not change result type"); }
+
 Prepared::Prepared(Statement statement, std::vector<uint32_t> declared)
-    : statement_(std::move(statement)), ids_(std::move(declared)) {
-  ids_.resize(std::max(ids_.size(), statement_.parameter_count));
-  std::replace(ids_.begin(), ids_.end(), kUnknown, 0U);
+    : statement_(std::move(statement)), declared_(std::move(declared)) {
+  declared_.resize(std::max(declared_.size(), statement_.parameter_count));
+  std::replace(declared_.begin(), declared_.end(), kUnknown, 0U);
+  ids_ = declared_;
 }
 
 std::optional<WireType> Prepared::TypeTold(size_t index) const {
   return index < ids_.size() ? FindType(ids_[index]) : std::nullopt;
 }
 
+std::vector<ParameterType> Prepared::Infer(cxx::Connection& connection) const {
+  if (declared_.empty()) return {};
+  std::vector<std::optional<WireType>> declared;
+  declared.reserve(declared_.size());
+  for (const uint32_t id : declared_) declared.push_back(FindType(id));
+  return InferParameterTypes(connection, statement_, declared);
+}
+
 const std::vector<ParameterType>& Prepared::Inferred(cxx::Connection& connection) {
-  if (!inferred_) {
-    std::vector<std::optional<WireType>> declared;
-    for (size_t i = 0; i < ids_.size(); i++) declared.push_back(TypeTold(i));
-    inferred_ = InferParameterTypes(connection, statement_, declared);
-  }
+  if (!inferred_) inferred_ = Infer(connection);
   return *inferred_;
 }
 
-void Prepared::Describe(cxx::Connection& connection) {
-  std::vector<ParameterType> types = ids_.empty() ? std::vector<ParameterType>() : Inferred(connection);
-  for (size_t i = 0; i < ids_.size(); i++) {
-    if (ids_[i] == 0) {
-      ids_[i] = types[i].wire.Id();
-    } else if (TypeTold(i).value_or(WireType()).IsText() && statement_.rewritten.exact_parameters.count(i + 1) == 0) {
+Prepared::Description Prepared::DescribeAfresh(cxx::Connection& connection) const {
+  Description description{declared_, Infer(connection), std::nullopt};
+  std::vector<ParameterType> types = description.inferred;
+  for (size_t i = 0; i < declared_.size(); i++) {
+    if (declared_[i] == 0) {
+      description.ids[i] = types[i].wire.Id();
+    } else if (FindType(declared_[i]).value_or(WireType()).IsText() &&
+               statement_.rewritten.exact_parameters.count(i + 1) == 0) {
       types[i] = {};
     }
   }
-  if (statement_.As<command::Query>() != nullptr) described_ = DescribeResult(connection, statement_, types);
+  if (statement_.As<command::Query>() != nullptr) description.columns = DescribeResult(connection, statement_, types);
+  return description;
+}
+
+void Prepared::Describe(cxx::Connection& connection) {
+  if (is_described_) return;
+  Description description = DescribeAfresh(connection);
+  ids_ = std::move(description.ids);
+  inferred_ = std::move(description.inferred);
+  described_ = std::move(description.columns);
+  is_described_ = true;
+}
+
+void Prepared::Revalidate(cxx::Connection& connection, const Definitions& now) {
+  if (now == definitions_) return;
+  inferred_.reset();
+  if (is_described_) {
+    Description description = DescribeAfresh(connection);
+    if (!IsSameResult(description.columns, described_)) ThrowChangedResult();
+    // PostgreSQL would keep the parameter's type, and a driver would go on cutting 10.6 down to fit it.
+    if (description.ids != ids_ && !allows_other_parameter_types) {
+      throw SqlError("0A000", "cached plan must not change parameter types");
+    }
+    inferred_ = std::move(description.inferred);
+  }
+  definitions_ = now;
+}
+
+void Prepared::RequireAsShown(const ResultColumns& columns) const {
+  if (shown_ && !std::equal(columns.begin(), columns.end(), shown_->begin(), shown_->end(), IsReadAlike)) {
+    ThrowChangedResult();
+  }
 }
 
 std::vector<std::string> Prepared::ForAudit(const Arguments& arguments) const {

@@ -227,8 +227,13 @@ class Session {
     const Statement& statement = portal->Source();
     const bool is_query = statement.As<command::Query>() != nullptr && statement.MayReturnRows();
     if (is_query || statement.As<command::Fetch>() != nullptr) executor_.Start(portal, false);
-    if (HasDataRows(*portal)) return AppendRowDescription(channel_.out, portal->rows->Columns(), portal->formats);
-    Message(channel_.out, 'n');
+    if (!HasDataRows(*portal)) {
+      Message(channel_.out, 'n');
+      return;
+    }
+    AppendRowDescription(channel_.out, portal->rows->Columns(), portal->formats);
+    portal->is_described = true;
+    portal->prepared->NoteShown(portal->rows->Columns());
   }
 
   Channel& channel_;

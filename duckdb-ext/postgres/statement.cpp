@@ -50,6 +50,11 @@ void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
       HasAny(tokens, {"insert", "update", "delete", "truncate", "merge", "create", "alter", "drop", "execute"});
   statement.may_leave_state = statement.may_write || HasAny(tokens, {"variable", "prepare", "setseed"});
   const bool is_truncate = tokens.Is(0, "truncate");
+  if (tokens.Is(0, "execute")) statement.executes = Lower(tokens.Name(1));
+  if (tokens.Is(0, "prepare")) {
+    const size_t as = tokens.Is(2, "(") ? tokens.Partner(2) + 1 : 2;
+    statement.prepares = {Lower(tokens.Name(1)), std::string(tokens.Text(as + 1, tokens.Size()))};
+  }
   statement.rewritten = Rewrite(std::move(tokens), NamesInCatalog(), policy);
   RespellQuotedConstants(connection, statement.rewritten);
   roles::Admitted admitted = roles::Admit(connection, statement.rewritten.sql);

@@ -10,6 +10,12 @@
 
 namespace duckseal::postgres {
 
+/// SQL's PREPARE. DuckDB keeps what it makes, and its names are in lower case here since case does not matter there.
+struct SqlPrepare {
+  std::string name;
+  std::string query;
+};
+
 /// One statement that an analyst may run.
 struct Statement {
   /// As the client sent it, for the audit log.
@@ -29,6 +35,9 @@ struct Statement {
   bool may_write = false;
   /// Whether it could leave anything in DuckDB's connection that a later query sees.
   bool may_leave_state = false;
+  std::optional<SqlPrepare> prepares;
+  /// The name after EXECUTE, if that is what it is.
+  std::string executes;
 
   template <class Kind>
   const Kind* As() const {

@@ -40,6 +40,7 @@ void Transaction::Reconnect() {
   End(true);
   connection_ = std::make_shared<EngineConnection>(backend_);
   version_++;
+  definitions_++;
 }
 
 void Transaction::BeginInEngine() {
@@ -69,6 +70,7 @@ bool Transaction::End(bool commits) {
   if (is_open_ && TransactionStart(connection_->Handle())) Run(MakeWay(), commits ? "COMMIT" : "ROLLBACK");
   backend_.EndSnapshot();
   if (writes_ > 0) version_++;
+  if (writes_ > 0 && !commits) definitions_++;
   is_open_ = false;
   writes_ = 0;
   savepoints_.clear();
@@ -135,6 +137,7 @@ void Transaction::RollBackTo(const std::string& name) {
     if (start) SetTransactionStart(connection_->Handle(), *start);
     writes_ = 0;
     version_++;
+    definitions_++;
   } else {
     ReviveTransaction(connection_->Handle());
   }

@@ -37,6 +37,11 @@ class Transaction {
   /// It grows whenever temporary objects may have changed.
   uint64_t Version() const { return version_; }
 
+  /// A statement may make, change or drop something that SQL can name.
+  void BeforeDefining() { definitions_++; }
+  /// It grows with those, and whenever they may have been undone.
+  uint64_t DefinitionsVersion() const { return definitions_; }
+
   void Save(const std::string& name);
   void Release(const std::string& name);
   void RollBackTo(const std::string& name);
@@ -60,6 +65,7 @@ class Transaction {
   bool is_open_ = false;
   uint64_t writes_ = 0;
   uint64_t version_ = 0;
+  uint64_t definitions_ = 0;
   uint64_t first_portal_ = 0;
   std::vector<Savepoint> savepoints_;
 };

@@ -1,5 +1,7 @@
 #include "postgres/wire.hpp"
 
+#include "base/text.hpp"
+
 namespace duckseal::postgres {
 namespace {
 
@@ -12,7 +14,12 @@ constexpr uint32_t kGssCode = 80877104;
 void AppendReport(std::string& out, char type, const char* severity, const char* sqlstate, Bytes message) {
   Message report(out, type);
   report.Add('S').AddString(severity).Add('V').AddString(severity).Add('C').AddString(sqlstate);
-  report.Add('M').AddString(message).Add<char>(0);
+  report.Add('M').AddString(message);
+  // asyncpg and pgjdbc prepare the statement again only if the error names this routine of PostgreSQL's.
+  if (sqlstate == Bytes("0A000") && StartsWith(message, "cached plan must not change")) {
+    report.Add('R').AddString("RevalidateCachedQuery");
+  }
+  report.Add<char>(0);
 }
 
 }  // namespace
