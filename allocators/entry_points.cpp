@@ -9,12 +9,13 @@
 #include <new>
 
 #include "allocators/guarded_heap.hpp"
+#include "allocators/heap_ledgers.hpp"
+#include "allocators/planning_stop.hpp"
 
 namespace {
 
 using duckseal::allocation_guard::Allocate;
 using duckseal::allocation_guard::AllocateZeroed;
-using duckseal::allocation_guard::Free;
 using duckseal::allocation_guard::OnFailure;
 using duckseal::allocation_guard::Reallocate;
 using duckseal::allocation_guard::RequireStack;
@@ -22,9 +23,17 @@ using duckseal::allocation_guard::UsableSize;
 
 void* New(size_t size, std::align_val_t alignment = {}) {
   RequireStack();
-  void* block = Allocate(std::max<size_t>(size, 1), static_cast<size_t>(alignment), OnFailure::kThrows);
+  duckseal::planning_stop::ThrowIfDue();
+  size = duckseal::heap_ledgers::WithRoomForLabel(std::max<size_t>(size, 1));
+  void* block = Allocate(size, static_cast<size_t>(alignment), OnFailure::kThrows);
   if (block == nullptr) throw std::bad_alloc();
+  duckseal::heap_ledgers::Charge(block);
   return block;
+}
+
+void Free(void* block) {
+  duckseal::heap_ledgers::Credit(block);
+  duckseal::allocation_guard::Free(block);
 }
 
 void* NewOrNull(size_t size, std::align_val_t alignment = {}) {

@@ -8,6 +8,8 @@
 #include <cstdlib>
 #include <new>
 
+#include "allocators/heap_ledgers.hpp"
+
 namespace duckseal::routed_heap {
 namespace {
 
@@ -47,7 +49,7 @@ Function* Find(const char* symbol) {
 }  // namespace
 
 void* Allocate(size_t size) {
-  void* pointer = std::malloc(size);
+  void* pointer = heap_ledgers::Allocate(size);
   if (pointer == nullptr) return nullptr;
   const Mark mark = MarkOf(pointer);
   Gib* gib = mark.gib.load(std::memory_order_acquire);

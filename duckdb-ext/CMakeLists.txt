@@ -94,7 +94,8 @@ target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_D
 target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
 target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
-  engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp PROPERTIES COMPILE_OPTIONS -fno-access-control)
+  engine/charged_buffers.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
@@ -104,7 +105,8 @@ add_library(duckseal_owner MODULE ${OWNER})
 target_link_libraries(duckseal_owner PRIVATE core)
 target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
-set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp next_allocator.cpp reserve.cpp)
+set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp heap_ledgers.cpp next_allocator.cpp planning_stop.cpp
+  reserve.cpp)
 list(TRANSFORM GUARD PREPEND "${ROOT}/allocators/")
 add_library(allocation_guard MODULE ${GUARD})
 target_link_libraries(allocation_guard PRIVATE ${CMAKE_DL_LIBS})

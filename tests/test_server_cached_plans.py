@@ -38,7 +38,10 @@ def publish(server, monkeypatch):
 def test_asyncpg_recovers_from_each_change(server, publish):
     publish("prices", {"id": [1], "price": pa.array([10], pa.int32())})
     publish("ledger", {"debit": [1], "credit": [2]})
-    newest, cheaper = "SELECT price FROM prices ORDER BY id DESC LIMIT 1", "SELECT count(*) FROM prices WHERE price < $1"
+    newest, cheaper = (
+        "SELECT price FROM prices ORDER BY id DESC LIMIT 1",
+        "SELECT count(*) FROM prices WHERE price < $1",
+    )
 
     async def answers(connection):
         ledger = dict(await connection.fetchrow("SELECT * FROM ledger"))

@@ -3,6 +3,8 @@
 #include <array>
 #include <mutex>
 
+#include "allocators/heap_ledgers.hpp"
+
 namespace duckseal {
 namespace {
 
@@ -23,6 +25,7 @@ Pool& ThePool() {
 }  // namespace
 
 Buffer::Buffer(size_t size) {
+  const heap_ledgers::Scope for_the_pool(heap_ledgers::kNobody);
   if (size >= kSmallestPooled && size <= kPooledSize) {
     size = kPooledSize;
     Pool& pool = ThePool();

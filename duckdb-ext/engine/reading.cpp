@@ -1,3 +1,4 @@
+#include "allocators/heap_ledgers.hpp"
 #include "crypto/encoding.hpp"
 #include "dataset/view_changes.hpp"
 #include "engine/errors.hpp"
@@ -254,7 +255,10 @@ Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) 
   StoredFile source(*stored, end.first, seal.counters);
   const std::string& tail = end.second;
   std::string version = opening.Version(source, tail);
-  auto view = seal.views.Get(opening.host_path + '\0' + version, [&] { return opening.BuildView(source, tail); });
+  auto view = seal.views.Get(opening.host_path + '\0' + version, [&] {
+    const heap_ledgers::Scope for_the_cache(heap_ledgers::kNobody);
+    return opening.BuildView(source, tail);
+  });
   if (!seal.confined) {
     NoteOpened(opening.opener, name, view || EndsWith(tail, parquet::kEncryptedMagic));
     if (view) seal.reads.AddKeys(view->ColumnKeys());

@@ -37,8 +37,8 @@ int64_t HostMicros() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
-Backend::Backend(const custody::Seat& seat, Settings settings)
-    : seat_(seat), state_{std::move(settings), {}, {}, {}, {}} {
+Backend::Backend(const custody::Seat& seat, Account& account, Settings settings)
+    : seat_(seat), account_(account), state_{std::move(settings), {}, {}, {}, {}} {
   state_.activity.backend_start = state_.activity.state_change = HostMicros();
   const std::lock_guard lock(TheDirectory().backends_mutex);
   TheDirectory().backends.insert(this);
@@ -89,7 +89,7 @@ roles::Selection Backend::Selection() {
 
 std::shared_ptr<const roles::Snapshot> Backend::Snapshot() {
   return With([&](State& state) {
-    if (!state.snapshot) state.snapshot = seat_.instance->Latest();
+    if (!state.snapshot) state.snapshot = account_.Hold(seat_.instance->Latest());
     return state.snapshot;
   });
 }
@@ -110,6 +110,7 @@ std::shared_ptr<void> Backend::List(Listed row) {
 
 EngineConnection::EngineConnection(Backend& backend)
     : connection_(backend.Seat().instance->Connect(TablesOf(backend))), address_(WatchConnection(Handle()).address) {
+  ChargeTasks(Handle(), backend.ItsAccount().Own());
   const std::lock_guard lock(TheDirectory().connections_mutex);
   TheDirectory().connections[address_] = &backend;
 }

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "custody/custodian.hpp"
+#include "postgres/account.hpp"
 #include "postgres/settings.hpp"
 
 namespace duckseal::postgres {
@@ -55,7 +56,7 @@ class Backend {
     std::shared_ptr<const roles::Snapshot> snapshot;
   };
 
-  Backend(const custody::Seat& seat, Settings settings);
+  Backend(const custody::Seat& seat, Account& account, Settings settings);
   ~Backend();
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
@@ -71,10 +72,12 @@ class Backend {
   static std::vector<custody::RunningQuery> RunningQueries();
 
   const custody::Seat& Seat() const { return seat_; }
+  Account& ItsAccount() { return account_; }
   int32_t ProcessId() const { return LoadBigEndian<int32_t>(seat_.cancel_key); }
 
   template <class Work>
   auto With(const Work& work) {
+    const Ledger::Scope kept(*account_.Own());  // Even if a query changes it, as `set_config` does.
     const std::lock_guard lock(mutex_);
     return work(state_);
   }
@@ -91,6 +94,7 @@ class Backend {
 
  private:
   const custody::Seat& seat_;
+  Account& account_;
   std::mutex mutex_;
   State state_;
   uint64_t rows_listed_ = 0;

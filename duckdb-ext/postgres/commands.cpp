@@ -30,7 +30,10 @@ void Executor::Do(const command::Query& /*query*/, Portal& portal) {
   portal.counts_rows = statement.tag == "SELECT" || statement.CountsRows();
   if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end()) {
     BeforeBinding(made->second->Source());
-    made->second->Revalidate(transaction_.MakeWay(), CurrentDefinitions());
+    planning_.Run([&] {
+      made->second->Revalidate(Main(), CurrentDefinitions());
+      return true;
+    });
   }
   RunQuery(portal, portal.is_read_in_parts && statement.tag == "SELECT");
   if (statement.prepares) RememberResultOf(*statement.prepares);
@@ -41,13 +44,19 @@ void Executor::RememberResultOf(const SqlPrepare& prepare) {
   made_in_sql_.erase(prepare.name);
   try {
     const Compatibility policy = backend_.Seat().instance->ItsCompatibility();
-    auto query = std::make_unique<Prepared>(ReadStatement(Main(), prepare.query, policy), std::vector<uint32_t>());
-    query->allows_other_parameter_types = true;
-    query->Revalidate(Main(), CurrentDefinitions());
-    query->Describe(Main());
-    made_in_sql_[prepare.name] = std::move(query);
-  } catch (const std::exception&) {  // Its columns depend on its arguments, so no client can be counting on them.
-    channel_.CheckCancelled();
+    auto described = planning_.Run([&] {
+      auto query = std::make_unique<Prepared>(ReadStatement(Main(), prepare.query, policy), std::vector<uint32_t>());
+      query->Source().first_tree.reset();
+      query->allows_other_parameter_types = true;
+      query->Revalidate(Main(), CurrentDefinitions());
+      query->Describe(Main());
+      return query;
+    });
+    made_in_sql_[prepare.name] = std::move(described);
+  } catch (const std::exception& error) {
+    // Otherwise its columns depend on its arguments, and no client can be counting on them.
+    const auto* ours = dynamic_cast<const SqlError*>(&error);
+    if (ours != nullptr && StartsWith(ours->state, "57")) throw;
   }
 }
 
@@ -103,7 +112,7 @@ void Executor::Do(const command::Discard& discard, Portal& portal) {
   if (discard.is_only_temporary) {
     portal.tag = "DISCARD TEMP";
     if (!has_own_state_) return;
-    transaction_.BeforeWrite(false);
+    transaction_.BeforeWrite();
     transaction_.BeforeDefining();
     for (const auto& object : TextRows(transaction_.MakeWay(), kTemporaryObjects)) {
       const char* kind = object[0] == "1" ? "VIEW" : object[0] == "2" ? "TABLE" : "SEQUENCE";
@@ -117,7 +126,8 @@ void Executor::Do(const command::Discard& discard, Portal& portal) {
   portals.CloseFrom(0);
   statements.clear();
   made_in_sql_.clear();
-  if (std::exchange(has_own_state_, false)) transaction_.Reconnect();
+  has_own_state_ = false;
+  transaction_.Reconnect();  // Whatever was left in it, this frees it.
 }
 
 void Executor::Do(const command::Deallocate& deallocate, Portal& portal) {

@@ -184,10 +184,9 @@ void CopyWriter::Finish() {
   Message(out_, 'c');
 }
 
-uint64_t CopyFromClient(cxx::Connection& connection, Channel& channel, const Statement& statement) {
+uint64_t CopyFromClient(cxx::Connection& connection, Channel& channel, const Statement& statement,
+                        const ResultColumns& columns) {
   const CopyFormat& format = statement.As<command::CopyIn>()->format;
-  const ResultColumns columns =
-      DescribeColumns(connection.Bind(*statement.parsed).output, statement.rewritten.compatibility);
   RequireKnownColumns(format, columns);
   Inserter inserter(connection, statement, columns);
   uint64_t rows = 0;

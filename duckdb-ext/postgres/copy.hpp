@@ -28,6 +28,7 @@ class CopyWriter {
 };
 
 /// Carries out a command::CopyIn, in the connection's open transaction. Returns the number of rows.
-uint64_t CopyFromClient(cxx::Connection& connection, Channel& channel, const Statement& statement);
+uint64_t CopyFromClient(cxx::Connection& connection, Channel& channel, const Statement& statement,
+                        const ResultColumns& columns);
 
 }  // namespace duckseal::postgres

@@ -27,26 +27,54 @@ void RequireNotFailed(char status, const Statement& statement) {
 }
 
 /// DuckDB reports these before a statement changes anything.
-bool IsFromBinding(const cxx::Exception& error) {
+bool IsFromBinding(const std::exception& error) {
   return StartsWith(error.what(), "Binder Error") || StartsWith(error.what(), "Catalog Error");
 }
 
 }  // namespace
 
 Executor::Executor(Channel& channel, Backend& backend, audit::AuditLog& audit)
-    : channel_(channel), backend_(backend), audit_(audit), transaction_(backend, portals) {}
+    : channel_(channel),
+      backend_(backend),
+      audit_(audit),
+      transaction_(backend, portals),
+      planning_(channel, MemoryLimitOf(transaction_.Connection()->Handle())) {
+  void* const engine = transaction_.Connection()->Handle();
+  backend.ItsAccount().SetRoom(MemoryLimitOf(engine), SpillLimitOf(engine));
+}
 
 Executor::~Executor() { channel_.SetInterrupt(nullptr); }
 
 void Executor::Watch(const std::shared_ptr<EngineConnection>& connection) {
-  channel_.SetInterrupt([watched = std::weak_ptr(connection)] {
+  channel_.SetInterrupt([watched = std::weak_ptr(connection), stop_planning = planning_.Stopper()] {
+    stop_planning();
     if (const auto running = watched.lock()) running->Get().Interrupt();
   });
 }
 
+void Executor::StartClock() {
+  if (std::exchange(is_clock_running_, true)) return;
+  TakeInterrupt(transaction_.Connection()->Handle());  // One that came too late for an earlier statement.
+  Watch(transaction_.Connection());
+  channel_.LimitStatement(
+      backend_.With([](Backend::State& state) { return state.settings.Timeout("statement_timeout"); }));
+}
+
+void Executor::StopClock() {
+  channel_.LimitStatement({});
+  is_clock_running_ = false;
+}
+
+std::vector<std::string> Executor::Split(const std::string& sql) {
+  StartClock();
+  return planning_.Run([&] { return SplitStatements(Main(), sql); });
+}
+
 std::shared_ptr<Prepared> Executor::Prepare(const std::string& text, std::vector<uint32_t> parameter_types) {
+  StartClock();
   try {
-    Statement statement = ReadStatement(Main(), text, backend_.Seat().instance->ItsCompatibility());
+    const Compatibility policy = backend_.Seat().instance->ItsCompatibility();
+    Statement statement = planning_.Run([&] { return ReadStatement(Main(), text, policy); });
     return std::make_shared<Prepared>(std::move(statement), std::move(parameter_types));
   } catch (const std::exception&) {
     audit_.Record(AuditFields("refused", backend_.Seat().user, text));
@@ -62,15 +90,18 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
     prepared.NoteShown(columns);
     return columns;
   }
-  if (!statement.parsed) return std::nullopt;
+  if (!statement.HasSql()) return std::nullopt;
+  StartClock();
   // Binding reads statistics, and can evaluate constants.
   backend_.Seat().lease.Spend();
   audit_.Record(AuditFields("describe", backend_.Seat().user, statement.text));
   Watch(transaction_.Connection());
   BeforeBinding(statement);
-  prepared.Revalidate(Main(), CurrentDefinitions());
-  prepared.Describe(Main());
-  return prepared.Described();
+  return planning_.Run([&] {
+    prepared.Revalidate(Main(), CurrentDefinitions());
+    prepared.Describe(Main());
+    return prepared.Described();
+  });
 }
 
 Definitions Executor::CurrentDefinitions() {
@@ -79,6 +110,10 @@ Definitions Executor::CurrentDefinitions() {
 
 /// A transaction reads the revision of its first query, even one that names no table. So does its catalog.
 void Executor::BeforeBinding(const Statement& statement) {
+  const bool has_snapshot = backend_.With([](Backend::State& state) { return state.snapshot != nullptr; });
+  if ((transaction_.IsInBlock() && !has_snapshot) || statement.As<command::Declare>() != nullptr) {
+    backend_.ItsAccount().RequireRoomToHold();
+  }
   backend_.Snapshot();
   if (statement.rewritten.looks_up_relations) ListRelations();
 }
@@ -101,22 +136,21 @@ void Executor::BeginStatement(const std::shared_ptr<Portal>& portal) {
   RequireNotFailed(Status(), portal->Source());
   if (portal->has_failed) throw SqlError("55000", "the portal cannot be run, since it has failed");
   channel_.CheckCancelled();
+  StartClock();
   if (current_ == portal) return;
   current_ = portal;
   Watch(transaction_.Connection());
-  channel_.LimitStatement(backend_.With([&](Backend::State& state) {
+  backend_.With([&](Backend::State& state) {
     state.activity.state = "active";
     state.activity.query = portal->Source().text.substr(0, kLongestShownQuery);
     state.activity.query_start = state.activity.state_change = HostMicros();
-    return state.settings.Timeout("statement_timeout");
-  }));
+  });
 }
 
 void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
   if (portal->is_started) return;
   const Statement& statement = portal->Source();
   BeginStatement(portal);
-  if (statement.keeps_memory) backend_.Seat().instance->RequireSpareHeap();
   if (IsAudited(statement)) {
     backend_.Seat().lease.Spend();
     const std::vector<std::string> parameters = portal->prepared->ForAudit(portal->arguments);
@@ -131,7 +165,29 @@ void Executor::BeforeRunning(const Statement& statement) {
   BeforeBinding(statement);
   has_own_state_ = has_own_state_ || statement.may_leave_state;
   if (statement.may_leave_state && !statement.CountsRows()) transaction_.BeforeDefining();
-  if (statement.may_write) transaction_.BeforeWrite(is_alone_ && statement.As<command::Query>() != nullptr);
+  if (statement.may_write) transaction_.BeforeWrite();
+}
+
+cxx::QueryResult Executor::Plan(Portal& portal, cxx::Connection& engine) {
+  const Statement& statement = portal.Source();
+  bool has_begun = false;
+  try {
+    return planning_.Run([&] {
+      const cxx::SqlStatement tree = statement.Tree(engine);
+      std::vector<cxx::NamedParam> values;
+      {
+        const Ledger::Scope kept_types(*backend_.ItsAccount().Own());
+        portal.prepared->Revalidate(engine, CurrentDefinitions());
+        if (statement.parameter_count > 0) values = portal.prepared->Bind(engine, tree, portal.arguments);
+      }
+      has_begun = true;
+      return statement.parameter_count > 0 ? engine.Execute(tree, values) : engine.Execute(tree);
+    });
+  } catch (const std::exception& error) {
+    const bool is_unchanged = !has_begun || (!statement.expands && IsFromBinding(error));
+    if (statement.may_write && is_unchanged) transaction_.NothingWasWritten();
+    throw;
+  }
 }
 
 void Executor::RunQuery(Portal& portal, bool may_step_aside) {
@@ -143,25 +199,18 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
   Watch(connection);
   channel_.CheckCancelled();
 
-  const bool expands = statement.parsed->GetStatementType() == cxx::StatementType::MULTI;
+  const bool leaves_nothing = !statement.may_leave_state && !statement.expands;
+  Account& account = backend_.ItsAccount();
+  const std::shared_ptr<Ledger> ledger = leaves_nothing ? account.NewLedger() : account.Own();
+  ChargeTasks(connection->Handle(), ledger);
   std::optional<cxx::QueryResult> result;
-  cxx::Connection& engine = connection->Get();
-  try {
-    portal.prepared->Revalidate(engine, CurrentDefinitions());
-  } catch (const std::exception&) {
-    if (statement.may_write) transaction_.NothingWasWritten();
-    throw;
+  std::optional<cxx::DataChunk> first;
+  {
+    const Ledger::Scope scope(*ledger);
+    result = Plan(portal, connection->Get());
+    // A statement that expands into several has no columns until it has run.
+    if (statement.expands) first = planning_.Run([&] { return result->FetchChunk(); });
   }
-  try {
-    result = statement.parameter_count > 0
-                 ? engine.Execute(*statement.parsed, portal.prepared->Bind(engine, portal.arguments))
-                 : engine.Execute(*statement.parsed);
-  } catch (const cxx::Exception& error) {
-    if (statement.may_write && !expands && IsFromBinding(error)) transaction_.NothingWasWritten();
-    throw;
-  }
-  // A statement that expands into several has no columns until it has run.
-  std::optional<cxx::DataChunk> first = expands ? std::optional(result->FetchChunk()) : std::nullopt;
   const cxx::Schema schema = result->GetSchema();
   if (!statement.ReturnsRows(schema)) {
     portal.changed_rows = result->Drain();
@@ -175,8 +224,8 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
   }
   portal.formats.Check(columns.size());
   portal.snapshot = backend_.With([](Backend::State& state) { return state.snapshot; });
-  portal.rows = std::make_shared<RowStream>(connection, std::move(*result), std::move(first), std::move(columns),
-                                            statement.rewritten.compatibility);
+  portal.rows = std::make_shared<RowStream>(connection, ledger, std::move(*result), std::move(first),
+                                            std::move(columns), statement.rewritten.compatibility);
   // A write happens whole, however few of its rows are read.
   if (statement.may_write && statement.CountsRows() && !portal.rows->SetAside())
     Skip(*portal.rows, command::Fetch::kAll);
@@ -225,7 +274,10 @@ void Executor::Send(const std::shared_ptr<Portal>& portal, uint64_t limit) {
     count = CopyToClient(*portal, copy->format);
   } else if (statement.As<command::CopyIn>() != nullptr) {
     BeforeRunning(statement);
-    count = CopyFromClient(transaction_.MakeWay(), channel_, statement);
+    cxx::Connection& engine = transaction_.MakeWay();
+    const ResultColumns columns = planning_.Run(
+        [&] { return DescribeColumns(engine.Bind(statement.Tree(engine)).output, statement.rewritten.compatibility); });
+    count = CopyFromClient(engine, channel_, statement, columns);
   } else if (portal->rows) {
     if (!portal->is_described) portal->prepared->RequireAsShown(portal->rows->Columns());
     const uint64_t most = limit == 0 ? portal->quota : std::min(limit, portal->quota);
@@ -236,6 +288,7 @@ void Executor::Send(const std::shared_ptr<Portal>& portal, uint64_t limit) {
     portal->quota -= count;
     is_suspended = limit != 0 && count == limit;
   }
+  SettleAfter(statement);
 
   if (is_suspended) {
     Message(channel_.out, 's');
@@ -248,12 +301,60 @@ void Executor::Send(const std::shared_ptr<Portal>& portal, uint64_t limit) {
     if (!portal->rows && statement.As<command::Fetch>() == nullptr) portal->audited->rows = count;
     portal->audited->Conclude("ok");
   }
-  channel_.LimitStatement({});
+  StopClock();
   current_.reset();
 }
 
+/// An open scan takes tens of MiB, and next to none once its rows are set aside. That happens before the limit is
+/// reached, so that the user's other connections have room for their cursors' present rows.
+void Executor::SettleApartFrom(const Ledger* running) {
+  constexpr uint64_t kWorthSettingAside = uint64_t{2} << 20U;
+  Account& account = backend_.ItsAccount();
+  for (;;) {
+    RowStream* const rows = portals.LargestStream(running);
+    const bool could_help = rows != nullptr && rows->ItsLedger()->HeapBytes() >= kWorthSettingAside;
+    try {
+      account.Settle(running);
+      if (!could_help || !account.IsTight()) return;
+    } catch (const SqlError&) {
+      if (!could_help || !account.IsTight()) throw;
+    }
+    Watch(rows->Connection());
+    if (rows->Connection() == transaction_.Connection()) {
+      transaction_.MakeWay();
+    } else {
+      rows->SetAside();
+    }
+  }
+}
+
+/// The error rolls back the rest of what a statement can make.
+void Executor::SettleAfter(const Statement& statement) try { Settle(); } catch (const SqlError& refusal) {
+  if (const auto* declare = statement.As<command::Declare>()) portals.Close(declare->name);
+  if (statement.undo.empty()) throw;
+  Run(transaction_.MakeWay(), statement.undo);
+  if (statement.prepares) made_in_sql_.erase(statement.prepares->name);
+  throw SqlError(refusal.state, std::string(refusal.what()) + ". The server has run " + statement.undo);
+}
+
+std::optional<SqlError> Executor::SettleToWait() {
+  const auto refusal = [&]() -> std::optional<SqlError> {
+    try {
+      SettleApartFrom(nullptr);
+      return std::nullopt;
+    } catch (const SqlError& error) {
+      return error;
+    }
+  };
+  if (!refusal()) return std::nullopt;
+  transaction_.DropFailedWrites();
+  std::optional<SqlError> reason;
+  for (std::optional<SqlError> next; (next = refusal()) && portals.CloseLatestUnfinished();) reason = next;
+  return reason;
+}
+
 void Executor::Fail(const std::string& sqlstate) {
-  channel_.LimitStatement({});
+  StopClock();
   if (current_) {
     if (current_->audited) current_->audited->Conclude("error", sqlstate);
     current_->has_failed = !current_->is_held;
@@ -266,7 +367,7 @@ void Executor::Fail(const std::string& sqlstate) {
 
 void Executor::Sync() {
   current_.reset();
-  channel_.LimitStatement({});
+  StopClock();
   if (!transaction_.IsInBlock()) transaction_.End(true);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "postgres/backend.hpp"
+#include "postgres/planning.hpp"
 #include "postgres/portal.hpp"
 #include "postgres/transaction.hpp"
 
@@ -14,7 +15,7 @@ class Executor {
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
 
-  std::vector<std::string> Split(const std::string& sql) { return SplitStatements(Main(), sql); }
+  std::vector<std::string> Split(const std::string& sql);
   /// Throws, and records the refusal, unless the statement is allowed.
   std::shared_ptr<Prepared> Prepare(const std::string& text, std::vector<uint32_t> parameter_types);
   /// Settles the types of its parameters, and returns the columns of its result.
@@ -29,6 +30,13 @@ class Executor {
   void Fail(const std::string& sqlstate);
   /// Before ReadyForQuery.
   void Sync();
+  /// `statement_timeout` runs from a statement's first message, and not while the server waits for the client.
+  void StopClock();
+  /// Throws if the connection keeps too much. A query in the portal without a name still counts as running.
+  void Settle() { SettleApartFrom(portals.UnnamedLedger()); }
+  /// Before the server waits for the client. Frees what it can of an excess. Returns the refusal if that closed a
+  /// portal.
+  std::optional<SqlError> SettleToWait();
   char Status() const { return transaction_.Status(); }
 
   std::map<std::string, std::shared_ptr<Prepared>> statements;
@@ -37,11 +45,15 @@ class Executor {
  private:
   cxx::Connection& Main() { return transaction_.Connection()->Get(); }
   void Watch(const std::shared_ptr<EngineConnection>& connection);
+  void StartClock();
+  void SettleApartFrom(const Ledger* running);
+  void SettleAfter(const Statement& statement);
   void BeginStatement(const std::shared_ptr<Portal>& portal);
   void BeforeBinding(const Statement& statement);
   Definitions CurrentDefinitions();
   void ListRelations();
   void BeforeRunning(const Statement& statement);
+  cxx::QueryResult Plan(Portal& portal, cxx::Connection& engine);
   void RunQuery(Portal& portal, bool may_step_aside);
   Encoding EncodingFor(const RowStream& rows, Formats formats);
   template <class AppendRow>
@@ -73,6 +85,8 @@ class Executor {
   Backend& backend_;
   audit::AuditLog& audit_;
   Transaction transaction_;
+  Planning planning_;
+  bool is_clock_running_ = false;
   /// The queries of SQL's PREPARE, to notice when their columns change.
   std::map<std::string, std::unique_ptr<Prepared>> made_in_sql_;
   /// The one that an error belongs to.

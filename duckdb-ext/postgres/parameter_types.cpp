@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "allocators/planning_stop.hpp"
 #include "base/text.hpp"
 #include "postgres/sql_state.hpp"
 #include "postgres/syntax/operands.hpp"
@@ -151,6 +152,8 @@ class Inference {
     }
     return connection_.Bind(roles::Admit(connection_, edits.Apply(tokens_)).statement);
   } catch (const std::exception& error) {
+    // A statement that is being stopped says nothing about types.
+    if (planning_stop::HasStoppedThisThread() || StartsWith(error.what(), "INTERRUPT")) throw;
     const std::string state = SqlState(error.what());
     lacks_name_ = lacks_name_ || state == "42P01" || state == "42703";
     return std::nullopt;
@@ -226,7 +229,7 @@ cxx::Schema BindWithTypes(cxx::Connection& connection, const Statement& statemen
 void NameAsWritten(cxx::Connection& connection, const Statement& statement, ResultColumns& columns) try {
   const auto has_stand_in = [](const ResultColumn& column) { return column.name.find("CAST(") != std::string::npos; };
   if (std::none_of(columns.begin(), columns.end(), has_stand_in)) return;
-  const cxx::Schema schema = connection.Bind(*statement.parsed).output;
+  const cxx::Schema schema = connection.Bind(statement.Tree(connection)).output;
   if (schema.GetFieldCount() != columns.size() || !HasAllTypes(schema)) return;
   for (size_t i = 0; i < columns.size(); i++) columns[i].name = schema.GetFieldName(i);
 } catch (const cxx::Exception&) {  // NOLINT(bugprone-empty-catch): it binds only with types, so those names stay
@@ -257,7 +260,7 @@ std::optional<ResultColumns> DescribeResult(cxx::Connection& connection, const S
   if (!statement.MayReturnRows()) return std::nullopt;
   const bool has_parameters = statement.parameter_count > 0;
   const cxx::Schema schema =
-      has_parameters ? BindWithTypes(connection, statement, types) : connection.Bind(*statement.parsed).output;
+      has_parameters ? BindWithTypes(connection, statement, types) : connection.Bind(statement.Tree(connection)).output;
   if (!statement.ReturnsRows(schema)) return std::nullopt;
   ResultColumns columns = DescribeColumns(schema, statement.rewritten.compatibility);
   // A parameter's own digits can widen a decimal.

@@ -36,6 +36,33 @@ void Portals::CloseUnlessHeld() {
   CloseIf([](const Entry& entry) { return !entry.portal->is_held; });
 }
 
+bool Portals::CloseLatestUnfinished() {
+  std::optional<uint64_t> latest;
+  for (const auto& [name, entry] : by_name_) {
+    const RowStream* rows = entry.portal->rows.get();
+    if (rows != nullptr && rows->ItsLedger() != nullptr) latest = std::max(latest.value_or(0), entry.number);
+  }
+  CloseIf([&](const Entry& entry) { return entry.number == latest; });
+  return latest.has_value();
+}
+
+RowStream* Portals::LargestStream(const Ledger* running) const {
+  RowStream* largest = nullptr;
+  for (const auto& [name, entry] : by_name_) {
+    RowStream* rows = entry.portal->rows.get();
+    if (rows == nullptr || !rows->IsStreaming() || rows->ItsLedger() == running) continue;
+    if (largest == nullptr || rows->ItsLedger()->HeapBytes() > largest->ItsLedger()->HeapBytes()) largest = rows;
+  }
+  return largest;
+}
+
+const Ledger* Portals::UnnamedLedger() const {
+  const auto found = by_name_.find("");
+  const RowStream* rows = found == by_name_.end() ? nullptr : found->second.portal->rows.get();
+  const bool is_fetch = rows != nullptr && found->second.portal->Source().As<command::Fetch>() != nullptr;
+  return rows == nullptr || is_fetch ? nullptr : rows->ItsLedger();
+}
+
 bool Portals::MakeWayOn(const EngineConnection& connection) {
   bool has_failed = false;
   bool may_have_written = false;

@@ -58,6 +58,12 @@ class Portals {
   /// Closes those from that number on.
   void CloseFrom(uint64_t number);
   void CloseUnlessHeld();
+  /// Closes the latest of those whose queries have not ended. Returns whether there was one.
+  bool CloseLatestUnfinished();
+  /// Of those that are streaming, the one with the most heap, or null. `running` is passed over.
+  RowStream* LargestStream(const Ledger* running) const;
+  /// That of the portal without a name, or null.
+  const Ledger* UnnamedLedger() const;
 
   /// Frees `connection` for another statement. Returns whether a query failed on the way, and none of those that
   /// did could have written.

@@ -148,9 +148,10 @@ Parameter Prepared::ParameterFor(cxx::Connection& connection, const Arguments& a
   return is_for_number ? Decode(inferred.wire, false, value) : parameter;
 }
 
-std::vector<cxx::NamedParam> Prepared::Bind(cxx::Connection& connection, const Arguments& arguments) {
+std::vector<cxx::NamedParam> Prepared::Bind(cxx::Connection& connection, const cxx::SqlStatement& tree,
+                                            const Arguments& arguments) {
   std::vector<cxx::NamedParam> values;
-  for (const std::string_view name : statement_.parsed->GetParameterNames()) {
+  for (const std::string_view name : tree.GetParameterNames()) {
     const size_t number = std::stoul(std::string(name));
     if (number == 0 || number > arguments.values.size()) {
       throw SqlError("42P02", "there is no parameter $" + std::string(name));

@@ -39,7 +39,8 @@ class Prepared {
 
   /// Each argument as text, without asking DuckDB anything.
   std::vector<std::string> ForAudit(const Arguments& arguments) const;
-  std::vector<cxx::NamedParam> Bind(cxx::Connection& connection, const Arguments& arguments);
+  std::vector<cxx::NamedParam> Bind(cxx::Connection& connection, const cxx::SqlStatement& tree,
+                                    const Arguments& arguments);
 
   /// The arguments of SQL's EXECUTE bring their own.
   bool allows_other_parameter_types = false;

@@ -2,9 +2,11 @@
 
 namespace duckseal::postgres {
 
-RowStream::RowStream(std::shared_ptr<EngineConnection> connection, cxx::QueryResult result,
-                     std::optional<cxx::DataChunk> first, ResultColumns columns, Compatibility compatibility)
+RowStream::RowStream(std::shared_ptr<EngineConnection> connection, std::shared_ptr<Ledger> ledger,
+                     cxx::QueryResult result, std::optional<cxx::DataChunk> first, ResultColumns columns,
+                     Compatibility compatibility)
     : connection_(std::move(connection)),
+      ledger_(std::move(ledger)),
       result_(std::move(result)),
       chunk_(std::move(first)),
       columns_(std::move(columns)),
@@ -16,6 +18,7 @@ RowStream::RowStream(std::shared_ptr<EngineConnection> connection, cxx::QueryRes
 
 std::optional<cxx::DataChunk> RowStream::FetchChunk() {
   if (result_) {
+    const Ledger::Scope scope(*ledger_);
     if (cxx::DataChunk chunk = result_->FetchChunk()) return chunk;
     result_.reset();
   } else if (kept_) {
@@ -30,11 +33,20 @@ bool RowStream::NextChunk() try {
   is_loaded_ = false;
   chunk_rows_ = next_row_ = 0;
   while (chunk_rows_ == 0 && (chunk_ = FetchChunk())) chunk_rows_ = chunk_->GetRowCount();
+  if (chunk_rows_ == 0) FreeAll();
   return chunk_rows_ > 0;
 } catch (const std::exception&) {  // A later read must not take this for the end.
   failure_ = std::current_exception();
-  result_.reset();
+  FreeAll();
   throw;
+}
+
+void RowStream::FreeAll() {
+  encoder_.reset();
+  chunk_.reset();
+  kept_.reset();
+  result_.reset();
+  ledger_.reset();
 }
 
 bool RowStream::Next() {
@@ -51,16 +63,20 @@ void RowStream::Encode(cxx::Factory& factory, const Encoding& encoding) {
 }
 
 const RowEncoder& RowStream::Encoder(cxx::Factory& factory) {
-  if (!is_loaded_) encoder_->Load(factory, *chunk_);
+  if (is_loaded_) return *encoder_;
+  const Ledger::Scope scope(*ledger_);
+  encoder_->Load(factory, *chunk_);
   is_loaded_ = true;
   return *encoder_;
 }
 
 bool RowStream::SetAside() {
   if (!result_) return true;
+  const Ledger::Scope scope(*ledger_);
   try {
     cxx::Factory& factory = connection_->Get().GetFactory();
     if (chunk_rows_ > 0) chunk_ = chunk_->Copy(factory);
+    encoder_.reset();
     is_loaded_ = false;
     Kept kept{cxx::ColumnDataCollection(factory, types_), {}, {}};
     auto appending = kept.rows.CreateAppendState();

@@ -12,11 +12,15 @@ namespace duckseal::postgres {
 /// The rows of a running query. They are computed as they are asked for.
 class RowStream {
  public:
-  /// `first` is a chunk that was already taken from `result`.
-  RowStream(std::shared_ptr<EngineConnection> connection, cxx::QueryResult result, std::optional<cxx::DataChunk> first,
-            ResultColumns columns, Compatibility compatibility);
+  /// `first` is a chunk that was already taken from `result`. `ledger` takes all that the query allocates.
+  RowStream(std::shared_ptr<EngineConnection> connection, std::shared_ptr<Ledger> ledger, cxx::QueryResult result,
+            std::optional<cxx::DataChunk> first, ResultColumns columns, Compatibility compatibility);
 
   const std::shared_ptr<EngineConnection>& Connection() const { return connection_; }
+  /// Null once the rows have ended.
+  const Ledger* ItsLedger() const { return ledger_.get(); }
+  /// Whether DuckDB still has the query open.
+  bool IsStreaming() const { return result_.has_value(); }
   const ResultColumns& Columns() const { return columns_; }
   Compatibility ItsCompatibility() const { return compatibility_; }
 
@@ -43,10 +47,12 @@ class RowStream {
   };
 
   bool NextChunk();
+  void FreeAll();
   std::optional<cxx::DataChunk> FetchChunk();
 
   // In this order, each ends before what it refers to.
   std::shared_ptr<EngineConnection> connection_;
+  std::shared_ptr<Ledger> ledger_;
   std::optional<cxx::QueryResult> result_;
   std::vector<cxx::LogicalType> types_;
   std::optional<Kept> kept_;

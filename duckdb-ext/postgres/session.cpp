@@ -8,32 +8,34 @@
 namespace duckseal::postgres {
 namespace {
 
-/// What one connection may keep in prepared statements.
-constexpr size_t kMostStatementBytes = size_t{4} << 20U;
 constexpr uint32_t kProtocolVersion = 3U << 16U;
 
 /// The messages of one analyst's connection.
 class Session {
  public:
-  Session(Channel& channel, const Startup& startup, const custody::Seat& seat, audit::AuditLog& audit,
+  Session(Channel& channel, const Startup& startup, const custody::Seat& seat, Account& account, audit::AuditLog& audit,
           const TimeLimits& limits)
       : channel_(channel),
         limits_(limits),
-        backend_(seat, Settings(Vocabulary::Get().zones, seat.user.name, startup.parameters)),
+        backend_(seat, account, Settings(Vocabulary::Get().zones, seat.user.name, startup.parameters)),
         executor_(channel, backend_, audit) {}
 
   void Run(const Startup& startup) {
     Greet(startup);
     for (;;) {
-      const Channel::Frame frame = channel_.ReadFrame(kLargestMessage);
+      Channel::Frame frame = channel_.ReadFrame(kLargestMessage);
       if (frame.type == 'X') return;
       // A client may go on sending the data of a COPY that has failed.
       if (frame.type == 'd' || frame.type == 'c' || frame.type == 'f') continue;
       channel_.BeginQuery(limits_.query);
       if (!is_skipping_) Attempt([&] { Dispatch(frame.type, frame.body.Reveal()); });
+      frame.body = Secret();
       if (frame.type == 'Q' || frame.type == 'S') {
         Attempt([&] { executor_.Sync(); });
+        SettleToWait();
         Ready();
+      } else if (frame.type == 'H') {
+        SettleToWait();
       }
       if (frame.type == 'H' || channel_.out.size() > kLargestMessage) channel_.Flush();
       if (frame.type == 'H') Wait();
@@ -68,6 +70,20 @@ class Session {
       }
       reported_ = std::move(current);
     });
+  }
+
+  /// Whatever the last messages were, and however they ended, the connection goes idle within its account.
+  void SettleToWait() {
+    executor_.StopClock();
+    if (channel_.out.size() > kLargestMessage) channel_.Flush();
+    Attempt([&] {
+      const std::optional<SqlError> refusal = executor_.SettleToWait();
+      if (refusal && !is_skipping_) throw SqlError(*refusal);
+    });
+    if (!backend_.ItsAccount().IsInDebt()) return;
+    throw SqlError("53200",
+                   "terminating connection because it keeps more memory than it may. Connect again, and keep fewer "
+                   "variables, prepared statements and temporary objects");
   }
 
   void Wait() {
@@ -179,14 +195,12 @@ class Session {
       throw SqlError("42P05", "prepared statement " + Quoted(message.name) + " already exists");
     }
     statements.erase(message.name);
-    size_t bytes = message.sql.size();
-    for (const auto& other : statements) bytes += other.first.size() + other.second->Source().text.size() + 4096;
-    if (bytes > kMostStatementBytes)
-      throw SqlError("54000", "this connection has too many prepared statements. Close some");
     const std::vector<std::string> texts = executor_.Split(message.sql);
     if (texts.size() > 1) throw SqlError("42601", "cannot insert multiple commands into a prepared statement");
     const auto prepared = executor_.Prepare(texts[0], std::move(message.parameter_types));
     if (!message.name.empty()) prepared->listing = backend_.List({false, message.name, message.sql});
+    prepared->Source().first_tree.reset();
+    if (!message.name.empty()) executor_.Settle();
     statements[message.name] = prepared;
     Message(channel_.out, '1');
   }
@@ -196,6 +210,7 @@ class Session {
     auto portal = std::make_shared<Portal>(FindStatement(message.statement), std::move(arguments),
                                            std::move(message.result_formats));
     portal->is_read_in_parts = !message.portal.empty() && executor_.Status() == 'T';
+    if (!message.portal.empty()) executor_.Settle();
     executor_.portals.Add(message.portal, std::move(portal));
     Message(channel_.out, '2');
   }
@@ -227,6 +242,7 @@ class Session {
     const Statement& statement = portal->Source();
     const bool is_query = statement.As<command::Query>() != nullptr && statement.MayReturnRows();
     if (is_query || statement.As<command::Fetch>() != nullptr) executor_.Start(portal, false);
+    if (portal->rows && portal->rows->ItsLedger() != executor_.portals.UnnamedLedger()) executor_.Settle();
     if (!HasDataRows(*portal)) {
       Message(channel_.out, 'n');
       return;
@@ -248,7 +264,9 @@ class Session {
 
 void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Seat& seat, audit::AuditLog& audit,
                   const TimeLimits& limits) {
-  Session(channel, startup, seat, audit, limits).Run(startup);
+  Account account(seat);
+  const Ledger::Scope everything(*account.Own());
+  Session(channel, startup, seat, account, audit, limits).Run(startup);
 }
 
 }  // namespace duckseal::postgres

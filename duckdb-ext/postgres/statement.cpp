@@ -54,21 +54,27 @@ void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
   if (tokens.Is(0, "prepare")) {
     const size_t as = tokens.Is(2, "(") ? tokens.Partner(2) + 1 : 2;
     statement.prepares = {Lower(tokens.Name(1)), std::string(tokens.Text(as + 1, tokens.Size()))};
+    statement.undo = "DEALLOCATE " + SqlName(tokens.Name(1));
   }
+  if (tokens.Is(0, "set") && tokens.Is(1, "variable")) statement.undo = "RESET VARIABLE " + SqlName(tokens.Name(2));
   statement.rewritten = Rewrite(std::move(tokens), NamesInCatalog(), policy);
   RespellQuotedConstants(connection, statement.rewritten);
   roles::Admitted admitted = roles::Admit(connection, statement.rewritten.sql);
-  statement.parsed = std::move(admitted.statement);
-  statement.keeps_memory = admitted.keeps_memory;
+  const cxx::StatementType type = admitted.statement.GetStatementType();
+  statement.expands = type == cxx::StatementType::MULTI;
   // The zero is where PostgreSQL once gave the new row's OID.
   statement.tag = admitted.command == "INSERT" ? "INSERT 0" : admitted.command;
   if (is_truncate && statement.rewritten.compatibility == Compatibility::kPostgres) statement.tag = "TRUNCATE TABLE";
-  if (statement.parsed->GetStatementType() != cxx::StatementType::PREPARE) {
-    statement.parameter_count = HighestParameter(*statement.parsed);
-  }
+  if (type != cxx::StatementType::PREPARE) statement.parameter_count = HighestParameter(admitted.statement);
+  statement.first_tree = std::move(admitted.statement);
 }
 
 }  // namespace
+
+cxx::SqlStatement Statement::Tree(cxx::Connection& connection) const {
+  std::optional<cxx::SqlStatement> tree = std::exchange(first_tree, std::nullopt);
+  return tree ? std::move(*tree) : roles::Admit(connection, rewritten.sql).statement;
+}
 
 bool Statement::ReturnsRows(const cxx::Schema& schema) const {
   if (CountsRows()) return schema.GetFieldCount() != 1 || schema.GetFieldName(0) != "Count";  // RETURNING

@@ -24,13 +24,14 @@ struct Statement {
 
   // The rest is of the SQL that DuckDB runs for it, if any.
   Rewritten rewritten;
-  std::optional<cxx::SqlStatement> parsed;
+  /// It is some sixty times the size of the text, so it is kept for the first use at most.
+  mutable std::optional<cxx::SqlStatement> first_tree;
+  /// Whether DuckDB makes several statements of it, as it does of a PIVOT.
+  bool expands = false;
   /// For CommandComplete.
   std::string tag;
   /// The highest `$n`.
   size_t parameter_count = 0;
-  /// As in roles::Admitted.
-  bool keeps_memory = false;
   /// Whether it could change a temporary object. It errs towards yes.
   bool may_write = false;
   /// Whether it could leave anything in DuckDB's connection that a later query sees.
@@ -38,11 +39,15 @@ struct Statement {
   std::optional<SqlPrepare> prepares;
   /// The name after EXECUTE, if that is what it is.
   std::string executes;
+  /// SQL that frees what the statement makes, where a rollback would not.
+  std::string undo;
 
   template <class Kind>
   const Kind* As() const {
     return std::get_if<Kind>(&command);
   }
+  bool HasSql() const { return !rewritten.sql.empty(); }
+  cxx::SqlStatement Tree(cxx::Connection& connection) const;
   bool CountsRows() const { return tag == "INSERT 0" || tag == "UPDATE" || tag == "DELETE" || tag == "MERGE"; }
   bool MayReturnRows() const { return CountsRows() || tag == "SELECT" || tag == "EXPLAIN" || tag == "SHOW"; }
   /// Whether DuckDB's result is sent as rows.

@@ -22,6 +22,7 @@ Transaction::Transaction(Backend& backend, Portals& portals)
 cxx::Connection& Transaction::MakeWay() {
   // The error waits for that portal's reader, and is not this statement's.
   if (portals_.MakeWayOn(*connection_) && status_ != 'E') ReviveTransaction(connection_->Handle());
+  ChargeTasks(connection_->Handle(), backend_.ItsAccount().Own());
   connection_->MoveToZone(ZoneOf(backend_));
   return connection_->Get();
 }
@@ -55,8 +56,20 @@ void Transaction::Begin() {
   backend_.With([](Backend::State& state) { state.activity.transaction_start = HostMicros(); });
 }
 
-void Transaction::BeforeWrite(bool is_alone) {
-  if (!is_alone) BeginInEngine();
+void Transaction::DropFailedWrites() {
+  const uint64_t saved = savepoints_.empty() ? 0 : savepoints_.back().writes;
+  if (status_ == 'E' && writes_ > saved) BeginAgainInEngine();
+}
+
+void Transaction::BeginAgainInEngine() {
+  const std::optional<int64_t> start = TransactionStart(connection_->Handle());
+  if (start) Run(MakeWay(), "ROLLBACK");
+  Run(MakeWay(), "BEGIN");
+  if (start) SetTransactionStart(connection_->Handle(), *start);
+}
+
+void Transaction::BeforeWrite() {
+  BeginInEngine();
   writes_++;
   version_++;
 }
@@ -131,10 +144,7 @@ void Transaction::RollBackTo(const std::string& name) {
   }
   portals_.CloseFrom(savepoint->first_portal);
   if (undoes_writes) {
-    const std::optional<int64_t> start = TransactionStart(connection_->Handle());
-    if (start) Run(MakeWay(), "ROLLBACK");
-    Run(MakeWay(), "BEGIN");
-    if (start) SetTransactionStart(connection_->Handle(), *start);
+    BeginAgainInEngine();
     writes_ = 0;
     version_++;
     definitions_++;

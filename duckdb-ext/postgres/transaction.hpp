@@ -30,8 +30,10 @@ class Transaction {
   bool End(bool commits);
   void Fail();
 
-  /// A statement that is alone in its transaction needs no BEGIN.
-  void BeforeWrite(bool is_alone);
+  /// Even a statement that is alone gets a BEGIN, since the account may refuse what it has made.
+  void BeforeWrite();
+  /// Frees what a failed block has written, if no savepoint can bring it back.
+  void DropFailedWrites();
   /// The last statement to write failed before it changed anything.
   void NothingWasWritten() { writes_--; }
   /// It grows whenever temporary objects may have changed.
@@ -56,6 +58,7 @@ class Transaction {
 
   std::vector<Savepoint>::iterator FindSavepoint(const std::string& name, const char* command);
   void BeginInEngine();
+  void BeginAgainInEngine();
 
   Backend& backend_;
   Portals& portals_;

@@ -96,22 +96,13 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
   }
 }
 
-bool KeepsMemory(cxx::Connection& connection, const std::string& sql, Type type) {
-  if (type == Type::SET) {
-    Words words(connection, sql);
-    return words.Take({"set"}) && words.Take({"variable"});
-  }
-  return type == Type::CREATE || type == Type::ALTER || type == Type::PREPARE || type == Type::MULTI ||
-         type == Type::EXPLAIN;
-}
-
 }  // namespace
 
 Admitted Admit(cxx::Connection& connection, const std::string& sql) {
   cxx::SqlStatement statement = ParseOne(connection, sql);
   const Type type = statement.GetStatementType();
   std::string command = type == Type::SELECT ? "SELECT" : Check(connection, sql, type);
-  return {std::move(statement), std::move(command), KeepsMemory(connection, sql, type)};
+  return {std::move(statement), std::move(command)};
 }
 
 }  // namespace duckseal::roles

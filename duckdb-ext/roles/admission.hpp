@@ -10,8 +10,6 @@ struct Admitted {
   cxx::SqlStatement statement;
   /// Its first words, such as "SELECT" or "CREATE TABLE".
   std::string command;
-  /// Whether it can leave something in the connection that `memory_limit` does not count.
-  bool keeps_memory = false;
 };
 
 /// Parses one statement. Allows the kinds that are known to be safe, and throws for the rest. What an allowed statement

@@ -4,6 +4,7 @@
 
 #include "base/sql_error.hpp"
 #include "base/text.hpp"
+#include "engine/ledger.hpp"
 #include "roles/functions.hpp"
 #include "roles/names.hpp"
 #include "roles/value_limits.hpp"
@@ -11,7 +12,6 @@
 namespace duckseal::roles {
 namespace {
 
-constexpr uint64_t kLargestSpareHeap = uint64_t{256} << 20U;
 constexpr size_t kFilesCheckedAgain = 64;
 
 std::string ByteCount(uint64_t bytes) { return SqlString(std::to_string(bytes) + "B"); }
@@ -102,7 +102,6 @@ void AwaitFilesBeneath(const ViewStores& views, const Grant& grant, uint64_t ear
 RoleInstance::RoleInstance(const Resources& resources, const Grant& grant, const ViewStores& views)
     : resources_(resources),
       instance_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder),
-      spare_heap_(std::min(resources.memory / 2, kLargestSpareHeap)),
       compatibility_(grant.compatibility) {
   cxx::Connection connection = instance_.Connect();
   FunctionNames allowed = resources.add_catalog_functions(connection, compatibility_);
@@ -120,6 +119,7 @@ RoleInstance::RoleInstance(const Resources& resources, const Grant& grant, const
   set("lock_configuration", "true");
   LimitValues(connection);
   AddCatalog(connection);
+  ChargeBuffers(RawHandle(connection.GetFactory()));
   Confine(RawHandle(connection.GetFactory()), allowed);
   Advance(grant, views, false);
 }
@@ -210,19 +210,6 @@ void RoleInstance::Publish(const std::shared_ptr<Snapshot>& next, const Snapshot
   Run(connection, "COMMIT");
   instance_.State().datasets.Add(resources_.dataset_folder, next->Tables());
   latest_ = next;
-}
-
-void RoleInstance::RequireSpareHeap() const {
-  constexpr size_t kPieceSize = size_t{4} << 20U;
-  std::vector<std::unique_ptr<char[]>> pieces(spare_heap_ / kPieceSize);
-  for (auto& piece : pieces) {
-    piece.reset(new (std::nothrow) char[kPieceSize]);
-    if (piece) continue;
-    pieces.clear();
-    throw SqlError("53200",
-                   "the server is short of memory, and keeps the rest for queries. Drop variables, prepared statements "
-                   "or temporary objects, or try again later");
-  }
 }
 
 cxx::Connection RoleInstance::ConnectTo(TableSource source) {

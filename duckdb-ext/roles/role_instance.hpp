@@ -47,8 +47,6 @@ class RoleInstance {
   cxx::Connection Connect(TableSource source);
   uint64_t BytesDecrypted() { return instance_.State().counters.bytes_decrypted; }
   Compatibility ItsCompatibility() const { return compatibility_; }
-  /// Throws if the heap is so full that what a statement keeps could leave other roles' queries without memory.
-  void RequireSpareHeap() const;
 
  private:
   cxx::Connection ConnectTo(TableSource source);
@@ -62,7 +60,6 @@ class RoleInstance {
   std::shared_ptr<Snapshot> latest_;
   /// Counts through the role's files, round and round.
   size_t next_file_to_check_ = 0;
-  const uint64_t spare_heap_;
   const Compatibility compatibility_;
 };
 

@@ -33,6 +33,7 @@ class Snapshot::AttachedStore {
   AttachedStore& operator=(const AttachedStore&) = delete;
 
   std::string Query() const { return "FROM " + store_.RelationIn(store_.name); }
+  std::shared_ptr<const ScratchFile> File() const { return store_.file; }
 
  private:
   OwnInstance& instance_;
@@ -189,6 +190,18 @@ std::string Snapshot::QueryOf(const std::string& table, const Selection& selecti
   if (!is_partial) return Datasets::TableQuery(*catalog_, table, edition_);
   const Shard shard = is_sharded ? *selection.shard : Shard();
   return Datasets::TableQuery(*catalog_, table, edition_, SelectFiles(entry, revision, shard));
+}
+
+std::map<std::string, std::shared_ptr<const ScratchFile>> Snapshot::Stores() const {
+  std::map<std::string, std::shared_ptr<const ScratchFile>> files;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, view] : views_) {
+    if (view.store) files[name] = view.store->File();
+  }
+  for (const auto& [name, table] : resident_) {
+    if (table.store) files[name] = table.store->File();
+  }
+  return files;
 }
 
 bool Snapshot::SwitchTo(const resident::Store& store) {

@@ -50,6 +50,9 @@ class Snapshot {
   /// Throws if the table or view has failed, or cannot be read at that revision.
   std::string QueryOf(const std::string& table, const Selection& selection) const;
 
+  /// The files of its views and loaded resident tables, by their names.
+  std::map<std::string, std::shared_ptr<const ScratchFile>> Stores() const;
+
   FileChecks Files() const { return {instance_.State(), folder_, *catalog_, edition_}; }
   /// Why each table or view that has failed cannot be read, by name. This is for the owner alone.
   std::map<std::string, std::string> Faults() const;

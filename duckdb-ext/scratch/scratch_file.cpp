@@ -91,6 +91,18 @@ std::shared_ptr<ScratchFile> ScratchFile::Copy() const {
   return copy;
 }
 
+uint64_t ScratchFile::BytesNotIn(const ScratchFile& other) const {
+  if (&other == this) return 0;
+  const std::scoped_lock lock(mutex_, other.mutex_);
+  uint64_t bytes = 0;
+  auto theirs = other.blocks_.begin();
+  for (const auto& [offset, block] : blocks_) {
+    while (theirs != other.blocks_.end() && theirs->first < offset) ++theirs;
+    if (theirs == other.blocks_.end() || theirs->second != block) bytes += block->size;
+  }
+  return bytes;
+}
+
 std::shared_ptr<ScratchFile> SpillFiles::Find(const std::string& path) const {
   const std::lock_guard lock(mutex_);
   const auto found = files_.find(path);

@@ -27,6 +27,8 @@ class ScratchFile final : public Source {
   void Truncate(uint64_t size);
   /// The two share their blocks, and neither sees what the other writes from now on.
   std::shared_ptr<ScratchFile> Copy() const;
+  /// How much of the host's disk it takes besides the blocks that it shares with `other`.
+  uint64_t BytesNotIn(const ScratchFile& other) const;
 
  private:
   /// Its place on the host is freed when no file has it, and nobody is reading it.

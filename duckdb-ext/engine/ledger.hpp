@@ -1,0 +1,70 @@
+#pragma once
+
+// What some work has allocated and not freed, in the heap and in DuckDB's buffers. This header includes none of
+// DuckDB's.
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "allocators/heap_ledgers.hpp"
+
+namespace duckseal {
+
+class Ledger {
+ public:
+  Ledger();
+  ~Ledger();
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+
+  /// What `memory_limit` does not count.
+  uint64_t HeapBytes() const;
+  /// What it does count, and the buffers that have been spilled to keep it.
+  uint64_t BufferBytes();
+
+  /// While it lives, all that this thread allocates goes into the ledger.
+  class Scope {
+   public:
+    explicit Scope(Ledger& ledger);
+    ~Scope();
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+
+   private:
+    Ledger* const outer_;
+    const heap_ledgers::Scope heap_;
+  };
+
+  // These are for DuckDB's buffer manager.
+
+  /// That of the innermost scope, or null.
+  static Ledger* OfThisThread();
+  /// It is charged for as long as it lives.
+  void AddBuffer(std::weak_ptr<const void> buffer, uint64_t bytes);
+  /// The number for heap that `memory_limit` counts.
+  uint64_t CountedHeap() const { return counted_heap_; }
+
+ private:
+  struct Buffer {
+    std::weak_ptr<const void> alive;
+    uint64_t bytes;
+  };
+
+  void ForgetFreedBuffers();
+
+  uint64_t heap_ = heap_ledgers::kNobody;
+  uint64_t counted_heap_ = heap_ledgers::kNobody;
+  std::mutex mutex_;
+  std::vector<Buffer> buffers_;
+};
+
+/// Has an instance enter each new buffer in the ledger of the thread that asks for it. No query may be running.
+void ChargeBuffers(void* factory);
+/// Has DuckDB's threads charge the connection's tasks to `ledger` from now on, for as long as that lives.
+void ChargeTasks(void* factory, const std::shared_ptr<Ledger>& ledger);
+/// The instance's `max_temp_directory_size`.
+uint64_t SpillLimitOf(void* factory);
+
+}  // namespace duckseal

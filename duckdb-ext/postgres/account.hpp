@@ -1,0 +1,98 @@
+#pragma once
+
+// All that a connection keeps between statements is charged to its account. Nothing has to be reported to it: the
+// connection's thread and its queries' tasks write to a ledger whenever they allocate, and a snapshot is handed out
+// only as a hold.
+//
+// There is one limit, for memory and for disk alike. A user's connections together may keep half of the room that the
+// role's other users leave. So a role stays within its room, and a colleague always finds some.
+
+#include <memory>
+#include <vector>
+
+#include "custody/custodian.hpp"
+#include "engine/ledger.hpp"
+
+namespace duckseal::postgres {
+
+struct Usage {
+  /// What `memory_limit` does not count.
+  uint64_t memory = 0;
+  /// DuckDB's buffers, which spill, and the stores of earlier revisions.
+  uint64_t disk = 0;
+};
+
+/// Only the connection's own thread calls it, except for `Hold`.
+class Account {
+ public:
+  explicit Account(const custody::Seat& seat);
+  ~Account();
+  Account(const Account&) = delete;
+  Account& operator=(const Account&) = delete;
+
+  /// From the role's `memory_limit` and `spill_limit`. Before anything else.
+  void SetRoom(uint64_t memory_limit, uint64_t spill_limit);
+
+  /// The connection's own, which takes whatever no other does.
+  const std::shared_ptr<Ledger>& Own() const { return own_; }
+  /// For one run of a query that leaves nothing behind. It counts for as long as it lives. What is still in it after
+  /// that are caches that the query filled for everyone.
+  std::shared_ptr<Ledger> NewLedger();
+
+  /// The same snapshot. While a copy lives, the account pays for those of its stores that the role has moved on from.
+  std::shared_ptr<const roles::Snapshot> Hold(std::shared_ptr<const roles::Snapshot> snapshot);
+  /// Before a transaction or a cursor takes a hold. Throws if the user's earlier ones cost too much.
+  void RequireRoomToHold();
+
+  /// Throws if the connection has grown since the last call that passed, and its user is over the limit. The caller
+  /// then undoes what it did. `running`, which may be null, is left out.
+  void Settle(const Ledger* running = nullptr);
+  /// Whether the connection grew into the last quarter of its user's memory, or beyond, at the last call.
+  bool IsTight() const { return is_tight_; }
+  /// Whether the last call threw, and the connection still has much more memory than it was allowed.
+  bool IsInDebt();
+
+ private:
+  struct HeldSnapshot {
+    std::shared_ptr<const roles::Snapshot> snapshot;
+    /// It was taken for one statement, by a user who had no room.
+    bool is_on_credit = false;
+
+    /// What it keeps that the role would otherwise have freed. The caller holds the lock of all accounts.
+    Usage CostBeside(const roles::Snapshot& latest);
+
+    // That takes a look at each block, so it is found again only for another grant, or when a store has loaded.
+    std::pair<std::string, size_t> costed_beside{};
+    Usage cost{};
+  };
+
+  struct Standing {
+    /// Over all of the user's connections.
+    Usage used;
+    Usage limit;
+    /// Whether earlier revisions are part of it.
+    bool holds_earlier = false;
+
+    bool IsOver() const { return used.memory > limit.memory || used.disk > limit.disk; }
+  };
+
+  Usage Measure(const Ledger* running);
+  /// The caller holds the lock of all accounts.
+  Standing UsersStanding(const roles::Snapshot& latest, std::vector<std::shared_ptr<HeldSnapshot>>& visited) const;
+  Standing UsersStanding() const;
+  bool IsOfSameUser(const Account& other) const;
+
+  const custody::Seat& seat_;
+  const std::shared_ptr<Ledger> own_ = std::make_shared<Ledger>();
+  std::vector<std::weak_ptr<Ledger>> ledgers_;
+  Usage room_;
+  uint64_t buffers_in_memory_ = 0;
+  bool was_refused_ = false;
+  bool is_tight_ = false;
+
+  // The lock of all accounts guards the writing of these, and their reading by other connections.
+  Usage settled_;
+  std::vector<std::weak_ptr<HeldSnapshot>> holds_;
+};
+
+}  // namespace duckseal::postgres
