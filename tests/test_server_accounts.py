@@ -13,7 +13,7 @@ COUNT = "SELECT count(*) FROM people"
 MIB = 1 << 20
 # Under a `spill_limit` of 16M, and a role's memory of some 180 MiB.
 ROWS = "SELECT md5(range::VARCHAR) FROM range(400000)"
-BIG_VARIABLE = "SET VARIABLE big = repeat('x', 50000000)"
+BIG_VARIABLE = "SET VARIABLE big = repeat(repeat('x', 10000), 5000)"
 TEXT = "x" * 900_000
 
 
@@ -266,5 +266,5 @@ def test_parse_and_describe_can_be_stopped(connect, stop, message):
 def test_planning_cannot_take_the_heap(connect):
     ana = connect("ana")
     with pytest.raises(errors.OutOfMemory, match="MiB to plan"):
-        ana.execute("SELECT " + joined("len(repeat('x', 20000000 + {n}) || id)", ", ", 100) + " FROM people")
+        ana.execute("SELECT " + joined("len(repeat(repeat('x', 10000), 2000 + {n}) || id)", ", ", 100) + " FROM people")
     assert one(ana, f"{COUNT} WHERE id IN ({joined('{n}', ', ', 30_000)})") >= 499
