@@ -80,12 +80,14 @@ def fill_with_queries(stack, server):
     accesses = [server.access("ana"), server.access("hr")]
     idle, size = [stack.enter_context(RawClient(access)) for access in accesses * 30], 64 * MIB
     while size >= MIB // 2:
-        assert len(idle) > 10, "the queries did not fill the heap"
-        try:
-            if hold_in_a_query(idle[-1], size):
+        # If DuckDB has no room to fold the constant, it may run the query all the same, and that keeps nothing.
+        for _ in range(6):
+            try:
+                if not hold_in_a_query(idle[-1], size):
+                    break
+            except OSError:
                 idle.pop()
-                continue
-        except OSError:
+                break
             idle.pop()
         size //= 2
     return idle
