@@ -83,10 +83,10 @@ def test_a_record_is_on_the_disk_before_its_statement_runs(tmp_path, runtime):
 
 
 @contextmanager
-def on_a_disk_of(size, tmp_path, runtime):
+def on_a_disk_of(size, tmp_path, runtime, settings=""):
     """Yields a server whose audit log and spill files share a small disk, and that disk as this process reaches it."""
     require_private_mounts()
-    server = deploy(tmp_path, runtime, 'spill = "disk/spill"')
+    server = deploy(tmp_path, runtime, f'spill = "disk/spill"\n{settings}')
     Path("disk").mkdir(exist_ok=True)
     script = (
         f'mount -t tmpfs -o size={size} none disk && mkdir -p disk/audit disk/spill "$0" && '
@@ -135,7 +135,8 @@ def test_a_full_disk_stops_queries_but_not_a_removal_or_a_lock(tmp_path, runtime
 
 
 def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, runtime):
-    with on_a_disk_of("64m", tmp_path, runtime) as (server, disk):
+    # Under the default limit, a user's account would refuse the tables before they reach the disk.
+    with on_a_disk_of("64m", tmp_path, runtime, 'spill_limit = "1G"') as (server, disk):
         server.unlock()
         connections = [server.connect(user) for user in ("ana", "hr")]
         for connection in connections:
