@@ -224,3 +224,20 @@ def test_a_server_cannot_lift_a_lock_with_a_record_of_its_own(fresh):
         Exchange(owner.revoker).settle(line, health)
     assert owner.revoker.lock_id is not None
     assert "does not go with your audit.key" in refused(*fresh.as_owner("unlock"))
+
+
+def test_a_removal_does_not_put_an_unfinished_edit_in_force(fresh):
+    fresh.unlock()
+    hr = fresh.connect("hr")
+    fresh.edit_policy('keys = ["pii"]', 'kyes = ["pii"]')
+    as_owner(fresh, "remove-user", "other")
+    assert one(hr, COUNT) == 500
+
+
+def test_two_entries_with_one_certificate_admit_nobody(fresh):
+    certificate = re.search(r'certificate = "\w+"', (fresh.owner / "policy.toml").read_text())[0]
+    fresh.edit_policy("[users.hr]", f'[users.twin]\nrole = "hr"\n{certificate}\n[users.hr]')
+    assert "the same certificate" in refused(*fresh.as_owner("unlock"))
+    with pytest.raises(DucksealError, match="not in the policy"):
+        fresh.connect("ana")
+    assert one(fresh.connect("other"), COUNT) == 500

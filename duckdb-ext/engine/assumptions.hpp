@@ -86,6 +86,13 @@ bool IsFromSql(Opener opener) {
 // could be read among encrypted ones. Test: test_a_plain_file_among_encrypted_ones_is_an_error.
 // RESTS ON src/include/duckdb/common/multi_file/multi_file_states.hpp 4154611ec1a962e8
 
+// Every buffer comes from the instance's buffer manager, and a connection's registered states hear of each task that a
+// thread runs for it. Otherwise a connection could keep memory that is charged to nobody.
+// Test: test_more_connections_get_a_user_no_more.
+// RESTS ON src/include/duckdb/storage/buffer_manager.hpp 2e65aed270fcb400
+// RESTS ON src/storage/standard_buffer_manager.cpp a7d5af37946c425b
+// RESTS ON src/parallel/task_notifier.cpp c85510f1844a1cf0
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24

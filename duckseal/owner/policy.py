@@ -6,6 +6,7 @@ import hashlib
 import ipaddress
 import json
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -69,6 +70,16 @@ def _user(users: Table, name: str, roles: Collection[str]) -> Table:
     if "expires" in user.values and expiries.parse(user.values["expires"]) is None:
         user.refuse("expires", f"It takes {expiries.FORMS}.")
     return user
+
+
+def _without_twins(users: dict[str, Table], mistakes: Mistakes) -> dict[str, Table]:
+    """Nothing tells which of two entries with one certificate is meant."""
+    counts = Counter(user.text("certificate") for user in users.values())
+    twins = {name for name, user in users.items() if counts[user.text("certificate")] > 1}
+    for name in twins:
+        problem = "another user has the same certificate. Add each with `duckseal owner add-user`."
+        mistakes.add(users[name].fault("certificate", problem))
+    return {name: user for name, user in users.items() if name not in twins}
 
 
 def _host_names(top: Table) -> list[str]:
@@ -160,7 +171,7 @@ class Policy:
         except SettingError as mistake:
             mistakes.add(mistake)
             mistakes.raise_any()
-        if not file.is_recognisable:
+        if not file.is_recognisable or (has_unknown and not _last_good(folder)):
             mistakes.raise_any()
         roles, users, unclear = {}, {}, set(listed_roles.values)
         for name in listed_roles.values:
@@ -171,6 +182,7 @@ class Policy:
         for name in listed_users.values:
             with mistakes.noting():
                 users[name] = _user(listed_users, name, listed_roles.values)
+        users = _without_twins(users, mistakes)
         defined = {name: definitions.of_role(role, mistakes) for name, role in roles.items()}
         return cls(
             folder,

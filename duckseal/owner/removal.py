@@ -66,6 +66,4 @@ def remove(folder: Path, revoker: Revoker, name: str) -> Removal:
     certificates = _certificates(folder, name)
     leftover = _take_out_of_policy(folder, name)
     is_recorded = revoker.remove(certificates)
-    with suppress(DucksealError, OSError):
-        revoker.follow_file()
     return Removal(is_recorded and (bool(certificates) or leftover is None), leftover)

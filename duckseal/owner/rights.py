@@ -72,7 +72,7 @@ def _listed(role: Json, kind: str) -> list[object]:
 
 def _max_calls(query: Any) -> str:
     limit = query.get("max_calls") if isinstance(query, dict) else None
-    return str(limit) if isinstance(limit, int) else _UNLIMITED
+    return str(limit) if type(limit) is int else _UNLIMITED
 
 
 def _of_role(name: str, written: Json, resolved: Json) -> Iterator[Right]:

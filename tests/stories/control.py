@@ -126,5 +126,5 @@ def be_greedy(world):
         greedy.execute("DECLARE held CURSOR WITH HOLD FOR SELECT 1")
         with pytest.raises(psycopg.OperationalError) as refusal:
             for number in range(200):
-                greedy.execute(f"SET VARIABLE v{number} = repeat('x', 8000000)")
+                greedy.execute(f"SET VARIABLE v{number} = repeat(repeat('x', 10000), 500)")
         assert refusal.value.sqlstate.startswith("53")
