@@ -59,6 +59,8 @@ class Table:
         except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
             raise DucksealError(f"{path} is not valid TOML: a value is too large or too deeply nested.") from None
         version = values.pop("version", 1)
+        if type(version) is not int:
+            raise DucksealError(f"{path}: version is {toml_value(version)}. It takes a number, without quotes.")
         if version not in range(1, newest + 1):
             raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
         table = cls(values, str(path), known)

@@ -1,7 +1,6 @@
 """A server whose roles have views and approved queries."""
 
 import datetime
-import functools
 from pathlib import Path
 
 import pyarrow as pa
@@ -96,7 +95,8 @@ def faults(server):
 def release(server, *, awaits_files=True):
     """An unlock that returns the faults which are left once the views have been tried."""
     owner = Owner(server.owner)
-    owner.send_over = functools.partial(owner.send_over, awaits_files=awaits_files)
+    send_over = owner.send_over
+    owner.send_over = lambda *arguments, **options: send_over(*arguments, **options | {"awaits_files": awaits_files})
     owner.unlock(server.address, server.trust)
     wait_until(lambda: not health(server).is_loading_views)
     return faults(server)

@@ -157,6 +157,45 @@ def test_a_second_copy_takes_away_and_does_not_fight_the_service(fresh):
             connect(fresh, "other")
 
 
+def test_a_copy_reaches_an_instance_that_has_started_since_it_was_made(fresh):
+    shutil.copytree("owner", "before any server")
+    with Service(fresh) as service:
+        connect_once_ready(fresh, "ana")
+        back_up()
+        fresh.stop()
+        fresh.start()
+        ana, other, hr = (connect_once_ready(fresh, user) for user in ("ana", "other", "hr"))
+        assert "1 server confirmed" in from_copy("remove-user", "other", *fresh.options, command=run).stdout
+        assert "proves nothing" in from_copy("remove-user", "hr", command=refused)
+        assert is_cut_off(other) and is_cut_off(hr)
+        elsewhere = {"env": on_another_machine() | {"XDG_STATE_HOME": str(Path("third").absolute())}}
+        removal = ["owner", "remove-user", "ana", "--folder", "before any server", *fresh.options]
+        assert "remove-user ana HOST:PORT" in ok(*removal, **elsewhere)
+        assert "1 server confirmed" in ok(*removal[:3], fresh.address, *removal[3:], **elsewhere)
+        assert is_cut_off(ana)
+        assert "Locked 1 instance" in from_copy("lock", *fresh.options, command=run).stdout
+        service.await_line("lock is in force")
+
+
+@pytest.mark.parametrize("copy_file", [shutil.copy2, shutil.copy])
+def test_a_backup_whose_policy_arrives_first_gives_nothing_back(fresh, copy_file):
+    with Service(fresh) as service:
+        other = connect_once_ready(fresh, "other")
+        back_up()
+        fresh.remove_user("other")
+        wait_until(lambda: is_cut_off(other))
+        service.await_line("updated instance")
+        copy_file("copy/policy.toml", "owner")
+        if copy_file is shutil.copy:  # With a new time on the file, only the rest of the backup tells it from an edit.
+            service.await_line("updated instance", 2)
+            other = connect(fresh, "other")
+            copy_over()
+        service.await_line("stay so: user other")
+        wait_until(lambda: is_cut_off(other))
+        with pytest.raises(psycopg.OperationalError, match="not in the policy"):
+            connect(fresh, "other")
+
+
 def test_a_restored_folder_still_reaches_the_servers_that_were_unlocked_since(fresh):
     back_up()
     fresh.unlock()

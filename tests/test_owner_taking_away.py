@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -114,6 +115,43 @@ def test_a_role_loses_a_table_and_a_user_expires_though_no_policy_can_be_sent(fr
         copy_dataset("mine", "set", dirs_exist_ok=True)
         assert connect_once_ready(fresh, "hr").execute("SHOW TABLES").fetchall() == [("people",)]
     assert "role hr" in " ".join(record["affected"] for record in fresh.records() if record["event"] == "restrict")
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda text: text.replace("[users.other]", "[users.other]\nnot toml").encode(),
+        lambda text: text.replace("version = 1", 'version = "1"').encode(),
+        lambda text: f"# café\n{text}".encode("cp1252"),
+    ],
+    ids=["a stray line", "a quoted version", "cp1252"],
+)
+def test_what_an_unreadable_policy_plainly_takes_away_goes_though_the_service_cannot_start(fresh, spoil):
+    fresh.unlock()
+    ana, other, hr = (fresh.connect(user) for user in ("ana", "other", "hr"))
+    path = fresh.owner / "policy.toml"
+    text = path.read_text().replace('["pii"]', "[]").replace("[users.other]", "[users.other]\nexpires = 2020-01-01")
+    path.write_bytes(spoil(text))
+    as_owner(fresh, "serve", fresh.address, *fresh.options, command=refused)
+    assert [is_cut_off(each) for each in (ana, other, hr)] == [False, True, True]
+
+
+def test_damaged_and_unwritable_files_keep_nobody_in_and_end_no_lease(fresh):
+    set_lease(fresh, seconds=3)
+    with Service(fresh):
+        ana, other, hr = (connect_once_ready(fresh, user) for user in ("ana", "other", "hr"))
+        for name in ("revocations/record.json", "columns.json"):
+            (fresh.owner / name).write_text("{")
+        (lease,) = (fresh.owner / "leases").glob("*.json")
+        while not lease.is_dir():  # Even root cannot write a file there.
+            with suppress(FileExistsError):
+                lease.unlink()
+                lease.mkdir()
+        fresh.edit_policy('["pii"]', "[]")
+        fresh.remove_user("other")
+        wait_until(lambda: is_cut_off(other) and is_cut_off(hr))
+        time.sleep(3.5)
+        assert one(ana, COUNT) == 500
 
 
 def test_the_newest_role_is_the_one_left_out_even_after_a_restart(fresh):

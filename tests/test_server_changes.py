@@ -6,9 +6,7 @@ import pytest
 from places import at, on_disk
 from serving import deploy
 from storing import store
-from support import ok, one, people
-
-from duckseal.errors import DucksealError
+from support import ok, one, people, refused
 
 COLUMN_KEYS = {"pii": ["email"], "finance": ["salary"]}
 
@@ -120,7 +118,7 @@ def test_a_table_replaced_with_keep_old_fails_no_query_until_the_vacuum(fresh):
     assert one(ana, "SELECT count(region) FROM people") == 7
 
 
-def test_a_catalog_that_arrives_before_its_files_fails_no_query(fresh, tmp_path):
+def test_after_an_unlock_by_hand_a_table_answers_as_soon_as_its_new_file_arrives(fresh, tmp_path):
     fresh.unlock()
     ana = fresh.connect("ana")
     with on_disk("set"):
@@ -129,10 +127,9 @@ def test_a_catalog_that_arrives_before_its_files_fails_no_query(fresh, tmp_path)
     with on_disk("set"):
         (added,) = set((tmp_path / "set/people").iterdir()) - before
         added.rename("on-its-way")
-    with pytest.raises(DucksealError, match=r"stays at its earlier revision.*lacks the file"):
-        fresh.unlock()
-    assert one(ana, "SELECT count(region) FROM people") == 500
+    assert 'cannot read "people"' in refused(*fresh.as_owner("unlock"))
+    with pytest.raises(psycopg.errors.IoError):
+        ana.execute("SELECT count(region) FROM people")
     with on_disk("set"):
         (tmp_path / "on-its-way").rename(added)
-    fresh.unlock()
     assert one(ana, "SELECT count(region) FROM people") == 510

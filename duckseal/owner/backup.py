@@ -17,7 +17,6 @@ from duckseal.owner import policy_file, revocation_files
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Damaged, read_versioned
 from duckseal.owner.revocation_files import CALLS, RECORD, Record
-from duckseal.owner.service import report
 from duckseal.owner.times import utc
 from duckseal.toml_files import Table
 
@@ -33,7 +32,7 @@ _VERSIONED = ("state.json", "columns.json", "platforms.json", "record.json", "re
 def _files(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
         parts = path.relative_to(folder).parts
-        is_passing = parts[0] in (report.NAME, REPLACED) or any(Path(p).match(durable.STAGING_PATTERN) for p in parts)
+        is_passing = parts[0] == REPLACED or any(Path(p).match(durable.STAGING_PATTERN) for p in parts)
         if path.is_file() and not is_passing:
             yield path
 

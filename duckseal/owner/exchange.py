@@ -18,10 +18,10 @@ class _Offer(NamedTuple):
 
 
 class Exchange:
-    """For one connection, to a server that has been attested."""
+    """For one connection. It tells no secret, and believes nothing of a server that is not attested."""
 
-    def __init__(self, revoker: Revoker) -> None:
-        self._revoker = revoker
+    def __init__(self, revoker: Revoker, *, is_attested: bool = True) -> None:
+        self._revoker, self._is_attested = revoker, is_attested
         self._digest, self._theirs = "", Revocations()
         # What it has confirmed, and under which policy.
         self._confirmed: tuple[Restriction, str] | None = None
@@ -42,7 +42,7 @@ class Exchange:
                 self._digest = answer.record_digest
                 self._take_in(self._theirs)
         finally:
-            if health.lock:
+            if health.lock and self._is_attested:
                 lock = Revocations()
                 lock.add_lock(health.lock)
                 self._take_in(lock)

@@ -182,7 +182,7 @@ class Owner:
         health: protocol.Health,
         *,
         is_leased: bool,
-        awaits_files: bool = True,
+        awaits_files: bool,
     ) -> protocol.Answer:
         """The folder is free while the server works, so that a removal need not wait for this unlock."""
         if self.revoker.lock_id:
@@ -234,8 +234,13 @@ class Owner:
 
     def leased(self) -> dict[str, leases.Record]:
         """The instances that may have keys, and whose leases still run by this machine's clock."""
-        names = (name for name, each in self.ledger.with_keys().items() if each.get("is_leased"))
-        return {name: record for name in names if (record := leases.load(self.folder, name)).is_running}
+        records = {}
+        for name, entry in self.ledger.with_keys().items():
+            if entry.get("is_leased"):
+                record = records[name] = leases.load(self.folder, name)
+                if "lease" in entry and entry["lease"][0] > record.renewed:  # Its own file could not be written.
+                    record.renewed, record.seconds, record.statements = entry["lease"]
+        return {name: record for name, record in records.items() if record.is_running}
 
     def forget(self, prefix: str) -> None:
         self.ledger.note(self.ledger.find(prefix)[0], has_keys=False)

@@ -2,9 +2,10 @@
 
 import codecs
 import datetime
+import functools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +21,25 @@ DEFAULT_LEASE_SECONDS, DEFAULT_LEASE_STATEMENTS = 300, 100_000
 @dataclass(frozen=True)
 class PolicyFile:
     content: bytes
+    # When it was last written, in milliseconds. Copying with `cp -a` or rsync keeps that.
+    changed: int = field(default=0, compare=False)
 
     @classmethod
     def read(cls, folder: Path) -> "PolicyFile":
         """One that cannot be read is empty."""
         try:
-            return cls((folder / NAME).read_bytes())
+            return cls((folder / NAME).read_bytes(), (folder / NAME).stat().st_mtime_ns // 1_000_000)
         except OSError:
             return cls(b"")
 
-    def _has(self, pattern: str) -> bool:
+    @functools.cached_property
+    def text(self) -> str:
+        """A byte that is not text spoils only its own character."""
         is_utf16 = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = self.content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-        return re.search(pattern, text, re.MULTILINE) is not None
+        return self.content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+
+    def _has(self, pattern: str) -> bool:
+        return re.search(pattern, self.text, re.MULTILINE) is not None
 
     @property
     def is_recognisable(self) -> bool:

@@ -31,6 +31,8 @@ class Record:
     granted: list[Right] = field(default_factory=list)
     # The decisions that its policy has been seen to follow. Only these does an edit of the policy overrule.
     followed: dict[str, int] = field(default_factory=dict)
+    # How often it has given rights back.
+    gifts: int = 0
     has_counted: bool = False
     # Whether calls have been counted, and no file or server that was asked knows how many.
     has_lost_counts: bool = False
@@ -42,7 +44,8 @@ def read_record(path: Path) -> Record | None:
     try:
         granted = [Right(*map(str, right)) for right in values["granted"]]
         followed = {str(subject): int(at) for subject, at in values["followed"].items()}
-        return Record(Revocations.from_json(values | {"calls": []}), granted, followed, bool(values["has_counted"]))
+        revocations = Revocations.from_json(values | {"calls": []})
+        return Record(revocations, granted, followed, int(values["gifts"]), bool(values["has_counted"]))
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Damaged(path) from None
 
@@ -67,7 +70,7 @@ def first_record(folder: Path) -> Record:
 
 def _record_json(record: Record) -> Json:
     own = {"granted": record.granted, "followed": record.followed, "has_counted": record.has_counted}
-    return {"decisions": record.revocations.decisions, **own}
+    return {"decisions": record.revocations.decisions, "gifts": record.gifts, **own}
 
 
 class RevocationFiles:
@@ -77,6 +80,8 @@ class RevocationFiles:
         # All that this process has read, decided or been told, even if no file took it.
         self._known = Revocations()
         self._read_at: object = None
+        # So that an edit still takes something away if the record is damaged at the same time.
+        self._last_granted: list[Right] | None = None
 
     def _on_machine(self) -> Revocations | None:
         with suppress(ValueError):
@@ -100,8 +105,9 @@ class RevocationFiles:
             else:
                 record = first_record(self._folder)
         except Damaged:
-            if on_machine is None:
+            if on_machine is None and self._last_granted is None:
                 raise
+            record.granted = list(self._last_granted or ())
         if (self._folder / CALLS).exists():
             record.has_counted = True
             with suppress(Damaged):
@@ -146,6 +152,7 @@ class RevocationFiles:
                 write_versioned(self._folder / CALLS, {"calls": rows})
             if stored != _record_json(record):
                 write_versioned(self._folder / RECORD, _record_json(record))
+            self._last_granted = list(record.granted)
             self._save_on_machine(self.remember(record.revocations))
 
     @contextmanager

@@ -4,13 +4,16 @@ The folder, the owner's machine and each server keep one, so a copy that is behi
 """
 
 import base64
-import hmac
 import json
+import os
 import zlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from duckseal.errors import DucksealError
 from duckseal.owner import expiries
@@ -19,7 +22,7 @@ from duckseal.owner.json_files import Json
 _LOCK = "lock "
 # As in duckdb-ext/custody/restriction.hpp.
 _LARGEST_PACKED = 64 << 10
-_TAG_SIZE = 32
+_NONCE_SIZE = 12
 # For what is known to have happened, but not when. Any decision about it is later.
 LONG_AGO = 1
 
@@ -97,8 +100,9 @@ class Revocations:
         count = max(len(self.decisions), len(self.calls), 1)
         while True:
             text = json.dumps({"version": 1, **self._most_needed(count).to_json()}, separators=(",", ":"))
-            body = zlib.compress(text.encode())
-            if len(packed := base64.b64encode(hmac.digest(key, body, "sha256") + body).decode()) <= _LARGEST_PACKED:
+            nonce = os.urandom(_NONCE_SIZE)
+            sealed = nonce + AESGCM(key).encrypt(nonce, zlib.compress(text.encode()), None)
+            if len(packed := base64.b64encode(sealed).decode()) <= _LARGEST_PACKED:
                 return packed
             count = count * 3 // 4
 
@@ -107,13 +111,11 @@ class Revocations:
         """Only the owner can make one, so not even a broken enclave can lift a lock or give a right back."""
         if not packed:
             return cls()
-        with suppress(ValueError):
-            signed = base64.b64decode(packed)
-            tag, body = signed[:_TAG_SIZE], signed[_TAG_SIZE:]
-            if hmac.compare_digest(tag, hmac.digest(key, body, "sha256")):
-                values = json.loads(zlib.decompress(body))
-                if values["version"] == 1:
-                    return cls.from_json(values)
+        with suppress(InvalidTag, ValueError):
+            sealed = base64.b64decode(packed)
+            values = json.loads(zlib.decompress(AESGCM(key).decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], None)))
+            if values["version"] == 1:
+                return cls.from_json(values)
         raise UnknownRecord(
             "The server's record of what you took away is of a later release, or does not go with your audit.key. "
             "Upgrade duckseal, or restore that key. A restart of the server discards the record."

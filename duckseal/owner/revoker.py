@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from duckseal.data.catalog import Catalog
 from duckseal.errors import DucksealError
-from duckseal.owner import expiries, policy_file, rights
+from duckseal.owner import expiries, policy_file, rights, salvage
 from duckseal.owner.json_files import Json
 from duckseal.owner.mistakes import Mistakes
 from duckseal.owner.policy import Policy
@@ -19,6 +20,9 @@ from duckseal.owner.protocol import Restriction
 from duckseal.owner.revocation_files import Record, RevocationFiles
 from duckseal.owner.revocations import LONG_AGO, Decision, Revocations, UnknownRecord
 from duckseal.owner.rights import Right
+
+# In milliseconds. Files get their times from a coarser clock.
+_FILE_CLOCK_LAG = 50
 
 
 class PolicyChanged(DucksealError):
@@ -42,12 +46,16 @@ def _is_new_under_taken_wildcard(right: Right, record: Record, policy: Policy, g
 
 
 def _follow(record: Record, policy: Policy, held: list[Right], *, is_flawless: bool, grants_again: bool) -> None:
-    """An edit gives a right back only if this copy had followed its loss. Otherwise the copy is just behind."""
+    """An edit gives a right back only if this copy had followed its loss, and the file is newer than that.
+
+    Otherwise the copy, or the file, is just behind.
+    """
     revocations = record.revocations
     for right in held:
         if right.kind != "certificate" and revocations.is_taken(right.id):
-            has_followed = record.followed.pop(right.id, None) == revocations.decisions[right.id].milliseconds
-            if has_followed or grants_again:
+            taken_at = revocations.decisions[right.id].milliseconds
+            has_followed = record.followed.pop(right.id, None) == taken_at
+            if grants_again or (has_followed and policy.file.changed > taken_at - _FILE_CLOCK_LAG):
                 revocations.decide(right.id, is_taken=False)
     granted = set(record.granted)
     record.granted += [
@@ -81,11 +89,41 @@ def _verdict(record: Record, policy: Policy, held: list[Right]) -> Verdict:
     return Verdict(frozenset(withheld), list(dict.fromkeys(roles)))
 
 
+def _for_now(record: Record, policy: Policy) -> Restriction:
+    denied = {right.id for right in record.granted if rights.is_in_abeyance(right, policy)}
+    ends = {user.text("certificate"): expiries.end_of(user.values.get("expires")) for user in policy.users.values()}
+    expires = {Right("certificate", each).id: end for each, end in ends.items() if end is not None}
+    return Restriction(frozenset(denied), tuple(sorted(expires.items())))
+
+
+def _with_salvage(restriction: Restriction, record: Record, file: PolicyFile) -> Restriction:
+    """None of this is recorded, since the rest of the file may give it another meaning."""
+    values = salvage.values_in(file.text)
+    roles, users = salvage.tables_in(values, "roles"), list(salvage.tables_in(values, "users").values())
+    denied = {right.id for right in record.granted if rights.is_missing_from(right, roles, users)}
+    expires = dict(restriction.expires)
+    for user in users:
+        holder, end = Right("certificate", str(user.get("certificate"))).id, expiries.end_of(user.get("expires"))
+        if end is not None:
+            expires[holder] = min(end, expires.get(holder, end))
+    denied.update(holder for holder, end in expires.items() if end <= expiries.now())
+    return Restriction(restriction.denied | denied, tuple(sorted(expires.items())))
+
+
+class _Gift(NamedTuple):
+    """The rights that one version of the policy has given back."""
+
+    file: PolicyFile
+    number: int
+    subjects: set[str]
+
+
 class Revoker:
     def __init__(self, folder: Path, files: RevocationFiles) -> None:
         self._folder, self.files = folder, files
         # What the policy says for now, beside what is taken for good.
         self._for_now = Restriction()
+        self._last_gift: _Gift | None = None
 
     # Decisions
 
@@ -103,8 +141,11 @@ class Revoker:
 
         def follow(record: Record) -> None:
             if file == PolicyFile.read(self._folder):
+                self._retract_if_rolled_back(record, file)
                 _give_up(record, is_given_up)
-                self._note_for_now(record, policy or last_good)
+                known = policy or last_good
+                for_now = _for_now(record, known) if known else Restriction()
+                self._for_now = for_now if policy else _with_salvage(for_now, record, file)
 
         try:
             with self.files.changing() as record:
@@ -113,13 +154,14 @@ class Revoker:
             follow(record := self.files.read())
             self.files.remember(record.revocations)
 
-    def _note_for_now(self, record: Record, policy: Policy | None) -> None:
-        if policy is None:
-            return
-        denied = {right.id for right in record.granted if rights.is_in_abeyance(right, policy)}
-        ends = {user.text("certificate"): expiries.end_of(user.values.get("expires")) for user in policy.users.values()}
-        expires = {Right("certificate", each).id: end for each, end in ends.items() if end is not None}
-        self._for_now = Restriction(frozenset(denied), tuple(sorted(expires.items())))
+    def _retract_if_rolled_back(self, record: Record, file: PolicyFile) -> None:
+        """When a backup is copied in slowly, its policy looks like an edit until its record arrives too."""
+        gift = self._last_gift
+        if gift and gift.file == file and record.gifts < gift.number:
+            for subject in gift.subjects:
+                record.revocations.decide(subject, is_taken=True)
+                record.followed.pop(subject, None)
+            self._last_gift = None
 
     def judge(self, policy: Policy, resolved: Json, _mistakes: Mistakes) -> Verdict:
         """It decides nothing, so it serves for any revision and any earlier policy."""
@@ -154,8 +196,13 @@ class Revoker:
         with self.files.changing() as record:
             if policy.file != PolicyFile.read(self._folder):
                 raise PolicyChanged(f"{self._folder / policy_file.NAME} has just changed. Run the command again.")
-            self._note_for_now(record, policy)
+            self._for_now = _for_now(record, policy)
+            self._retract_if_rolled_back(record, policy.file)
+            before = record.revocations.taken
             verdict = follow(record)
+            if given_back := before - record.revocations.taken:
+                record.gifts += 1
+                self._last_gift = _Gift(policy.file, record.gifts, given_back)
         policy.keep_shared_settings()
         return verdict
 

@@ -122,6 +122,22 @@ def is_given_up(right: Right, policy: Policy) -> bool:
     return float(_max_calls(found)) < float(right.terms) if right.kind == "calls" else _digest(found) != right.terms
 
 
+def is_missing_from(right: Right, roles: dict[str, Json], users: list[Json]) -> bool:
+    """Whether the readable parts of a broken file show that it is gone. What is not among them may still be there."""
+    if right.kind == "user":
+        return any(
+            each.get("certificate") == right.holder and each.get("role", right.name) != right.name for each in users
+        )
+    role = roles.get(right.holder, {})
+    if right.kind in ("table", "key"):
+        listed = _listed(role, right.kind)
+        return _SETTINGS[right.kind] in role and right.name not in listed and "*" not in listed
+    if right.kind == "view":
+        sql = _definitions(role, "view").get(right.name)
+        return sql is not None and _digest(sql) != right.terms
+    return False
+
+
 def hidden_tables(policy: Policy, resolved: Json, catalog: Catalog) -> Iterator[Right]:
     """Those that a role lists, if only as `*`, and does not get because of a view or a query."""
     for name, role in resolved["roles"].items():

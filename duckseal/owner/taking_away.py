@@ -2,9 +2,10 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from duckseal.client import endpoint
@@ -14,6 +15,7 @@ from duckseal.errors import DucksealError, warn
 from duckseal.owner import leases, protocol
 from duckseal.owner.exchange import Exchange
 from duckseal.owner.protocol import Answer, Line
+from duckseal.owner.service import report, roster
 
 if TYPE_CHECKING:
     from duckseal.owner.folder import Owner
@@ -39,51 +41,90 @@ def _if_the_folder_allows() -> Iterator[None]:
         warn(f"the server has done it, but the owner's folder has no record of that: {error}")
 
 
-def _known_at(owner: "Owner", address: str) -> Attested | None:
-    """It was attested when it got its keys, and its name is the hash of its certificate."""
-    server = endpoint.look_at(address, PROBE_SECONDS)
-    return server if server.instance in owner.ledger.with_keys() else None
-
-
-def at_each_address(owner: "Owner", act: Callable[[str], object]) -> None:
-    """An instance that cannot be reached is for the caller to warn of."""
-
-    def attempt(address: str) -> None:
-        try:
-            act(address)
-        except protocol.OlderServer as error:
-            warn(f"{address}: {error}")
-        except DucksealError:
-            pass
-
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(attempt, {entry["address"] for entry in owner.ledger.with_keys().values()}))
-
-
-def certificates_of(owner: "Owner", name: str) -> set[str]:
-    """Those that servers admit under that name."""
-    found: set[str] = set()
-
-    def ask(address: str) -> None:
-        if server := _known_at(owner, address):
-            with protocol.call(server, owner.folder, seconds=PROBE_SECONDS) as line:
-                found.update(certificate for certificate, user in line.status().users.items() if user == name)
-
-    at_each_address(owner, ask)
+def _addresses(owner: "Owner") -> set[str]:
+    """A copy of the folder knows nothing of the instances that have started since, but it knows where they would be."""
+    entries = sorted(owner.ledger.instances().values(), key=lambda entry: entry["since"], reverse=True)
+    latest = list(dict.fromkeys(entry["address"] for entry in entries))[:_AT_ONCE]
+    found = {*latest, *(entry["address"] for entry in entries if entry["has_keys"])}
+    for name in report.last_addresses(owner.folder):
+        with suppress(DucksealError):
+            found |= roster.resolve(name)
     return found
 
 
-def restrict_at(owner: "Owner", address: str, removed_name: str | None = None) -> str | None:
-    """Returns the instance that has confirmed it. With a name, it also removes a certificate that another copy of the
-    folder has issued under that name."""
-    if (server := _known_at(owner, address)) is None:
-        return None
+def at_each_address(owner: "Owner", act: Callable[[Attested], object], given: Collection[str] = ()) -> None:
+    """Once for each instance that answers. One that does not is for the caller to warn of."""
+    reached: dict[str, str] = {}
+
+    def attempt(address: str) -> None:
+        try:
+            server = endpoint.look_at(address, PROBE_SECONDS)
+            if reached.setdefault(server.instance, address) == address:
+                act(server)
+        except protocol.OlderServer as error:
+            warn(f"{address}: {error}")
+        except DucksealError as error:
+            if address in given:
+                warn(str(error))
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(attempt, {*given, *_addresses(owner)}))
+
+
+def _address_of(server: Attested) -> str:
+    return endpoint.join_address(server.host, server.port)
+
+
+def _verified(owner: "Owner", server: Attested, trust: Trust) -> Attested:
+    lenient = load_trust(owner.folder, dataclasses.replace(trust, only_locks=True))
+    return dataclasses.replace(server, tcb=endpoint.verify(_address_of(server), server.certificate, lenient))
+
+
+def _is_genuine(owner: "Owner", server: Attested, trust: Trust) -> bool:
+    """One that was sent keys was attested then, and its name is the hash of its certificate."""
+    try:
+        return server.instance in owner.ledger.instances() or bool(_verified(owner, server, trust))
+    except DucksealError as error:
+        warn(f"{_address_of(server)} was told, but its answer proves nothing. {error}")
+        return False
+
+
+def restrict(owner: "Owner", server: Attested) -> Answer:
+    """It needs no attestation, and so cannot be held up by that. Returns the server's status before."""
+    is_known = server.instance in owner.ledger.instances()
     with protocol.call(server, owner.folder, seconds=PROBE_SECONDS) as line:
         status = line.status()
-        if namesakes := [certificate for certificate, name in status.users.items() if name == removed_name]:
+        warn_of(Exchange(owner.revoker, is_attested=is_known).settle(line, status.health))
+    return status
+
+
+@dataclass
+class Told:
+    # The instances that have confirmed it.
+    confirmed: set[str] = field(default_factory=set)
+    # Whether one has answered that could not be attested.
+    has_doubt: bool = False
+    # Whether one admitted the user.
+    was_admitted: bool = False
+
+
+def remove_everywhere(owner: "Owner", name: str, trust: Trust, addresses: Collection[str]) -> Told:
+    """It also removes a certificate that another copy of the folder has issued under that name."""
+    told = Told()
+
+    def tell(server: Attested) -> None:
+        namesakes = [certificate for certificate, user in restrict(owner, server).users.items() if user == name]
+        if not _is_genuine(owner, server, trust):
+            told.has_doubt = True
+            return
+        if namesakes:
+            told.was_admitted = True
             owner.revoker.remove(namesakes)
-        warn_of(Exchange(owner.revoker).settle(line, status.health))
-    return server.instance
+            restrict(owner, server)
+        told.confirmed.add(server.instance)
+
+    at_each_address(owner, tell, addresses)
+    return told
 
 
 def lock_over(owner: "Owner", line: Line, instance: str, lock_id: str) -> Answer | None:
@@ -107,9 +148,31 @@ def lock_instance(owner: "Owner", server: Attested, lock_id: str) -> Answer | No
         return lock_over(owner, line, server.instance, lock_id)
 
 
-def lock_if_known(owner: "Owner", address: str, lock_id: str) -> None:
-    if server := _known_at(owner, address):
-        lock_instance(owner, server, lock_id)
+@dataclass
+class Locked:
+    # The address of each instance that has confirmed it, and the run that its next program has to exceed.
+    runs: dict[str, tuple[str, int | None]] = field(default_factory=dict)
+    # Whether one has answered that could not be attested.
+    has_doubt: bool = False
+    has_answer: bool = False
+
+
+def lock_everywhere(owner: "Owner", trust: Trust) -> Locked:
+    locked, lock_id, with_keys = Locked(), owner.revoker.lock(), owner.ledger.with_keys()
+
+    def lock(server: Attested) -> None:
+        locked.has_answer = True
+        # One that is locked already only passes the lock on to its service.
+        if server.instance not in with_keys and restrict(owner, server).health.state == "locked":
+            return
+        answer = lock_instance(owner, server, lock_id)
+        if _is_genuine(owner, server, trust):
+            locked.runs[server.instance] = _address_of(server), answer.health.run if answer else None
+        else:
+            locked.has_doubt = True
+
+    at_each_address(owner, lock)
+    return locked
 
 
 def lock_at(owner: "Owner", address: str, trust: Trust, lock_id: str) -> tuple[Attested, bool]:
@@ -121,8 +184,7 @@ def lock_at(owner: "Owner", address: str, trust: Trust, lock_id: str) -> tuple[A
     is_known = server.instance in owner.ledger.with_keys()
     answer = lock_instance(owner, server, lock_id)
     try:
-        lenient = load_trust(owner.folder, dataclasses.replace(trust, only_locks=True))
-        server = dataclasses.replace(server, tcb=endpoint.verify(address, server.certificate, lenient))
+        server = _verified(owner, server, trust)
     except DucksealError as error:
         if not is_known:
             raise DucksealError(f"The lock was sent, but the answer proves nothing. {error}") from None
@@ -156,13 +218,12 @@ def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> b
     return bool(_await_next_run(owner, address, instance, locked_run, _LONGEST_RESTART_SECONDS))
 
 
-def unwiped(owner: "Owner", instances: set[str]) -> list[str]:
-    """Those that have confirmed a lock, and then not its wipe."""
-    entries: dict[str, tuple[str, int]] = {}
-    with suppress(DucksealError):
-        known = owner.state()["instances"]
-        locked = (name for name in instances if known.get(name, {}).get("locked_run") is not None)
-        entries = {name: (known[name]["address"], known[name]["locked_run"]) for name in locked}
+def unwiped(owner: "Owner", runs: dict[str, tuple[str, int | None]]) -> list[str]:
+    """Those that have confirmed a lock, and then not its wipe. One without a run has no next program to ask."""
+
+    def is_wiped(instance: str) -> bool:
+        address, run = runs[instance]
+        return run is None or has_wiped(owner, address, instance, run)
+
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        wiped = pool.map(lambda name: has_wiped(owner, entries[name][0], name, entries[name][1]), entries)
-        return [name for name, is_wiped in zip(entries, wiped, strict=True) if not is_wiped]
+        return [instance for instance, wiped in zip(runs, pool.map(is_wiped, runs), strict=True) if not wiped]

@@ -63,7 +63,7 @@ def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
         raise
     except DucksealError:
         with suppress(DucksealError):  # One that has keys from before still has to hear what they no longer open.
-            taking_away.restrict_at(owner, address)
+            taking_away.restrict(owner, endpoint.look_at(address))
         raise
 
 
@@ -78,7 +78,10 @@ def _deliver(owner: "Owner", line: Line, server: Attested, address: str, prepare
             health = settled.health
         exchange.learn(line, health)  # It raises if the server has a record that cannot be read.
         try:
-            answer = owner.send_over(line, prepared, server.instance, address, health, is_leased=False)
+            # Nobody would send it again when the files arrive, so their table fails alone until then.
+            answer = owner.send_over(
+                line, prepared, server.instance, address, health, is_leased=False, awaits_files=False
+            )
             break
         except protocol.Overtaken:
             if not attempts_left:

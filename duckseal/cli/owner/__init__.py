@@ -104,6 +104,10 @@ def add_commands(commands: shared.Commands) -> None:
     _add_preview_options(parsers["preview"])
     for name in ("add-user", "remove-user"):
         parsers[name].add_argument("name", metavar="NAME")
+    parsers["remove-user"].add_argument(
+        "addresses", nargs="*", metavar="HOST:PORT", help="servers to tell, besides those that this folder knows"
+    )
+    client.add_client_options(parsers["remove-user"], for_owner=True)
     parsers["add-user"].add_argument("--role", required=True)
     parsers["add-user"].add_argument("--expires", metavar="DAY", help="the last day, in UTC, or a time with its zone")
     for name in ("unlock", "lock"):

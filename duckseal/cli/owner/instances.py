@@ -2,13 +2,14 @@
 
 import argparse
 import json
+import os
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from duckseal.cli.owner import confirmations
-from duckseal.errors import DucksealError
+from duckseal.errors import DucksealError, warn
 from duckseal.owner import leases, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
@@ -193,8 +194,10 @@ def status(arguments: argparse.Namespace) -> int:
         if service:
             _print_problems(service)
         print(end="", flush=True)
+    if is_stale := service is not None and not os.access(owner.folder, os.W_OK):
+        warn(f"{owner.folder} cannot be written, so the service's alarms are only in its log. Mend its permissions.")
     has_faults = any(each.answer.health.faults for each in shown if each.answer)
-    return int(bool(service and service.sounding) or has_faults)
+    return int(bool(service and service.sounding) or has_faults or is_stale)
 
 
 def cancel(arguments: argparse.Namespace) -> None:

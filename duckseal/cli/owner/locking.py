@@ -4,7 +4,6 @@ import argparse
 import re
 import time
 from contextlib import suppress
-from functools import partial
 
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
@@ -121,34 +120,36 @@ def _warn_of_no_wipe(instance: str) -> None:
     )
 
 
-def _lock_all(owner: Owner) -> bool:
+def _lock_all(owner: Owner, trust: Trust) -> bool:
     """This does not rely on the service, which may be stuck. Returns whether all the wipes were confirmed."""
-    before = set(owner.ledger.with_keys())
-    taking_away.at_each_address(owner, partial(taking_away.lock_if_known, owner, lock_id=owner.revoker.lock()))
+    before = owner.ledger.with_keys().keys()
+    locked = taking_away.lock_everywhere(owner, trust)
     # The service may have come first, and it alone can reach a server that is draining.
     deadline = time.monotonic() + taking_away.PROBE_SECONDS
     with suppress(DucksealError):
         while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
             time.sleep(0.05)
-    locked = before - owner.ledger.with_keys().keys()
-    print(
-        f"Locked {counted(len(locked), 'instance')}. The lock is in force until you run `duckseal owner unlock`.",
-        flush=True,
-    )
-    for instance in (unwiped := taking_away.unwiped(owner, locked)):
+    entries = owner.ledger.instances()
+    by_service = (name for name in before if name in entries and not entries[name]["has_keys"])
+    runs = {name: (entries[name]["address"], entries[name].get("locked_run")) for name in by_service} | locked.runs
+    count = counted(len(runs), "instance")
+    print(f"Locked {count}. The lock is in force until you run `duckseal owner unlock`.", flush=True)
+    if not locked.has_answer and not runs:
+        print("No server answered. If one runs that this folder does not know, run: duckseal owner lock HOST:PORT")
+    for instance in (unwiped := taking_away.unwiped(owner, runs)):
         _warn_of_no_wipe(instance)
-    return not unwiped
+    return not unwiped and not locked.has_doubt
 
 
 def lock(arguments: argparse.Namespace) -> int:
     owner, is_wiped = Owner(arguments.folder), True
     with confirmations.then_warn(owner, after_lock=True) as unleased:
         if arguments.address is None:
-            is_wiped = _lock_all(owner)
+            is_wiped = _lock_all(owner, client.trust_of(arguments))
         else:
             if report.is_running(owner.folder):
                 print("Under `duckseal owner serve`, a lock is for every server.", flush=True)
-                is_wiped = _lock_all(owner)
+                is_wiped = _lock_all(owner, client.trust_of(arguments))
             server, has_wiped = owner.lock(arguments.address, client.trust_of(arguments))
             print(f"Locked {server}.{' It has wiped its keys.' * has_wiped}", flush=True)
             if not has_wiped:

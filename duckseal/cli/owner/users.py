@@ -2,10 +2,13 @@
 
 import argparse
 import datetime
+import functools
 import time
 from contextlib import suppress
 
+from duckseal.cli import client
 from duckseal.cli.owner import confirmations
+from duckseal.client import endpoint
 from duckseal.errors import DucksealError, warn
 from duckseal.owner import expiries, taking_away
 from duckseal.owner.folder import Owner
@@ -38,30 +41,33 @@ def add_user(arguments: argparse.Namespace) -> None:
     print(f"{handover} They can connect after your next unlock.")
 
 
-def _remove_from_servers(owner: Owner, name: str) -> set[str]:
-    """Returns the instances that have confirmed it."""
-    confirmed: set[str | None] = set()
-    taking_away.at_each_address(owner, lambda address: confirmed.add(taking_away.restrict_at(owner, address, name)))
-    # The service alone can reach a server that is draining.
+def _await_draining(owner: Owner, confirmed: set[str]) -> None:
+    """The service alone can reach a server that is draining. Adds those that have confirmed it there."""
     deadline = time.monotonic() + taking_away.PROBE_SECONDS
     while owner.leased().keys() - confirmed and report.is_running(owner.folder) and time.monotonic() < deadline:
         time.sleep(0.05)
         stamp = owner.revoker.stamp()
         confirmed |= {each for each, at in owner.ledger.instances().items() if at.get("confirmed_losses") == stamp}
-    return {instance for instance in confirmed if instance}
 
 
 def remove_user(arguments: argparse.Namespace) -> int:
     owner, name = Owner(arguments.folder), arguments.name
+    for address in arguments.addresses:
+        endpoint.split_address(address)
+    tell = functools.partial(
+        taking_away.remove_everywhere, owner, name, client.trust_of(arguments), arguments.addresses
+    )
     try:
         removal = owner.remove_user(name)
     except NoSuchUser as error:
-        # Another copy of the folder may have added them.
-        if not (certificates := taking_away.certificates_of(owner, name)):
+        if not tell().was_admitted:  # Another copy of the folder may have added them.
             raise DucksealError(f"Nobody was removed. {error}") from None
-        removal = Removal(owner.revoker.remove(certificates), None)
-    confirmed = _remove_from_servers(owner, name)
+        removal = Removal(is_recorded=owner.revoker.remove([]), leftover=None)
+    told = tell()
+    _await_draining(owner, confirmed := told.confirmed)
     print(f"Removed {name}. {counted(len(confirmed), 'server')} confirmed it.", flush=True)
+    if not confirmed:
+        print(f"If one runs that this folder does not know, run: duckseal owner remove-user {name} HOST:PORT")
     if removal.leftover:
         warn(f"their entry is still in the policy, so take it out once you have mended this: {removal.leftover}")
     if not removal.is_recorded:
@@ -72,4 +78,6 @@ def remove_user(arguments: argparse.Namespace) -> int:
     by_hand = {each: entry for each, entry in owner.unconfirmed(after_lock=True).items() if each not in confirmed}
     confirmations.warn_of_unconfirmed(by_hand, "the removal")
     leased = confirmations.warn_of_leases(owner, "the removal", but=confirmed)
-    return int(bool(leased or by_hand or not removal.is_recorded))
+    return int(
+        bool(leased or by_hand or told.has_doubt or not removal.is_recorded or (arguments.addresses and not confirmed))
+    )

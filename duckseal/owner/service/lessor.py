@@ -2,10 +2,12 @@
 
 import threading
 import time
-from pathlib import Path
+from contextlib import suppress
 
 from duckseal.client.endpoint import Attested
+from duckseal.errors import DucksealError
 from duckseal.owner import leases
+from duckseal.owner.folder import Owner
 from duckseal.owner.policy import Lease, Policy
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.servers_ca import ServersCa
@@ -15,10 +17,10 @@ _MOST_SECONDS = 10
 
 
 class Lessor:
-    def __init__(self, folder: Path, server: Attested, authority: ServersCa, hosts: list[str]) -> None:
-        self._folder, self._server, self._authority, self._hosts = folder, server, authority, hosts
+    def __init__(self, owner: Owner, server: Attested, authority: ServersCa, hosts: list[str]) -> None:
+        self._owner, self._server, self._authority, self._hosts = owner, server, authority, hosts
         self._mutex = threading.Lock()
-        self._record = leases.load(folder, server.instance)
+        self._record = leases.load(owner.folder, server.instance)
         # The digest of the policy file whose terms and names it was last given, and when.
         self._last: tuple[str, float] = ("", 0)
 
@@ -32,8 +34,14 @@ class Lessor:
             self._record.take_in(health)
 
     def save(self) -> None:
+        """A folder that cannot be written has its own alarm, and ends no lease. This machine then keeps the terms."""
         with self._mutex:
-            leases.save(self._folder, self._server.instance, self._record)
+            record, instance = self._record, self._server.instance
+            try:
+                leases.save(self._owner.folder, instance, record)
+            except DucksealError:
+                with suppress(DucksealError, OSError):
+                    self._owner.ledger.note(instance, lease=[record.renewed, record.seconds, record.statements])
 
     def is_due(self, policy: Policy, health: Health) -> bool:
         digest, renewed = self._last

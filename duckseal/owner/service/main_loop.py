@@ -1,5 +1,6 @@
 """Starts the service's threads, and keeps service.json up to date."""
 
+import functools
 import threading
 import time
 from contextlib import ExitStack, suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 from duckseal import durable
 from duckseal.client.trust import Trust, load_trust
 from duckseal.errors import DucksealError
-from duckseal.owner import leases, policy_file
+from duckseal.owner import leases, policy_file, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
 from duckseal.owner.servers_ca import ServersCa
@@ -152,6 +153,13 @@ class _Service:
         self._save_report(has_all_keepers=has_all_keepers)
 
 
+def _take_away_once(owner: Owner, addresses: list[str]) -> None:
+    """For a service that cannot start."""
+    with suppress(DucksealError, OSError):
+        owner.revoker.follow_file()
+    taking_away.at_each_address(owner, functools.partial(taking_away.restrict, owner), addresses)
+
+
 def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]) -> None:
     """Runs until it is interrupted. Servers then go on until their leases end."""
     (owner.folder / leases.FOLDER).mkdir(exist_ok=True)
@@ -160,7 +168,11 @@ def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str])
     (owner.folder / report.NAME).unlink(missing_ok=True)
     presence = _Presence(owner.folder)
     presence.keep(_PATIENCE_SECONDS)
-    service = _Service(owner, addresses, trust, on_alarm)
+    try:
+        service = _Service(owner, addresses, trust, on_alarm)
+    except (DucksealError, OSError):
+        _take_away_once(owner, addresses)
+        raise
     say(f"Serving {', '.join(addresses)}.")
     while True:
         with suppress(DucksealError, OSError):

@@ -82,6 +82,13 @@ def current(owner_folder: Path) -> Report | None:
     return Report(values["addresses"], values["is_complete"], servers, alarms)
 
 
+def last_addresses(owner_folder: Path) -> list[str]:
+    """Those that the service was last given, whether or not it runs here."""
+    with suppress(DucksealError, KeyError, OSError):
+        return list((read_versioned(owner_folder / NAME) or {})["addresses"])
+    return []
+
+
 def wait_for(owner_folder: Path, condition: Callable[[Report], bool], seconds: float) -> Report:
     """Returns the report that meets the condition, or else the last."""
     deadline = time.monotonic() + seconds

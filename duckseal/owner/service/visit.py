@@ -30,7 +30,7 @@ class Visit:
         self._office, self._owner, self._address, self._tell = office, office.owner, address, tell
         self._server, self._instance, self._admission = server, server.instance, admission
         self._exchange = Exchange(office.owner.revoker)
-        self._lessor = Lessor(office.owner.folder, server, office.authority, office.hosts)
+        self._lessor = Lessor(office.owner, server, office.authority, office.hosts)
         self._courier = Courier(office.owner, office.source, admission, address, self._lessor)
         self._is_entered = False
 
@@ -146,8 +146,9 @@ class Visit:
         elif not self._lessor.shorten(line, watched, wanted.policy):
             return
         if not self._is_entered:
-            self._owner.ledger.note_leased(self._instance, self._address)
-            self._is_entered = True
+            with suppress(DucksealError, OSError):  # The alarm about the folder says why.
+                self._owner.ledger.note_leased(self._instance, self._address)
+                self._is_entered = True
 
     def _update(self, health: Health) -> None:
         alarms, courier, wanted = self._office.alarms, self._courier, self._office.source.wanted

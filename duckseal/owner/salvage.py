@@ -1,0 +1,44 @@
+"""What can still be read of a policy.toml that is not valid TOML. It is used only to take away, never to grant."""
+
+import itertools
+import re
+import tomllib
+from contextlib import suppress
+
+from duckseal.owner.json_files import Json
+
+# One that has lost its bracket. The lines below it belong to another table.
+_BROKEN_HEADER = re.compile(r"[^=#]*\b(roles|users)\.")
+
+
+def _merge(into: Json, values: Json) -> None:
+    for name, value in values.items():
+        if isinstance(value, dict) and isinstance(into.get(name), dict):
+            _merge(into[name], value)
+        else:
+            into[name] = value
+
+
+def _parsed(text: str) -> Json | None:
+    with suppress(tomllib.TOMLDecodeError, RecursionError, ValueError):
+        return tomllib.loads(text + "\n")
+    return None
+
+
+def values_in(text: str) -> Json:
+    """Those of each table that parses. Of one that does not, each of its lines that parses below its header."""
+    values: Json = {}
+    for table in re.split(r"(?m)^(?=[ \t]*\[)", text):
+        if (whole := _parsed(table)) is not None:
+            _merge(values, whole)
+            continue
+        header, *lines = table.split("\n")
+        if header.lstrip().startswith("["):
+            for line in itertools.takewhile(lambda line: not _BROKEN_HEADER.match(line), lines):
+                _merge(values, _parsed(f"{header}\n{line}") or {})
+    return values
+
+
+def tables_in(values: Json, name: str) -> dict[str, Json]:
+    listed = values.get(name)
+    return {key: each for key, each in listed.items() if isinstance(each, dict)} if isinstance(listed, dict) else {}
