@@ -33,6 +33,7 @@ all: build/installed
 build/installed: .venv/ready $(BUILD_INPUTS)
 	@echo "Building duckseal. The first time takes about three minutes."
 	@$(INSTALL) '.[dev]'
+	@$(BIN)/python -m compileall -q duckseal  # As pip does for a wheel, so that no command has to.
 	@touch $@
 
 demo: all

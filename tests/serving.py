@@ -1,6 +1,7 @@
 """A server with its owner, as the commands make them, and a client that speaks the protocol by hand."""
 
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -9,9 +10,11 @@ import struct
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import pyarrow.parquet as pq
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
 from places import located
 from quoting_stand_in import StandIn
 from support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
@@ -34,6 +37,12 @@ unsanitized = pytest.mark.skipif(
 # It takes hours, and DuckDB does not look for an interrupt meanwhile.
 STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people WHERE id < 2"
 ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
+
+
+@functools.cache
+def _user_key(_number):
+    """Making one takes longer than most tests do, so every deployment's n-th user has the same."""
+    return rsa.generate_private_key(65537, 3072)
 
 
 class Deployment:
@@ -119,7 +128,9 @@ class Deployment:
         self.edit_policy(*(f'"{as_written_in(self.owner, located(self.folder / each))}"' for each in ("set", name)))
 
     def add_user(self, name, role):
-        Owner(self.owner).add_user(name, role)
+        key = _user_key(len(list(self.owner.glob("users/*"))))
+        with mock.patch.object(rsa, "generate_private_key", return_value=key):
+            Owner(self.owner).add_user(name, role)
 
     def remove_user(self, name):
         path = self.owner / "policy.toml"

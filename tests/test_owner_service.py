@@ -245,7 +245,6 @@ def test_a_column_key_is_rotated_and_a_listed_table_dropped_without_an_outage(fr
 def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds(fresh):
     copy_dataset("set", "mine")
     fresh.point_policy_at("mine")
-    set_lease(fresh, seconds=3)
     with Service(fresh) as service:
         ana = connect_once_ready(fresh, "ana")
         append("mine")
@@ -259,7 +258,7 @@ def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds
         wait_until(lambda: one(ana, COUNT) == 510)
 
         append("mine")
-        set_lease(fresh, lag_seconds=1)
+        set_lease(fresh, seconds=3, lag_seconds=1)
         service.await_line("past lag_seconds")
         fresh.await_line("has not renewed the lease")
         wait_until(lambda: "1 instance that confirmed a lock" in as_owner(fresh, "status", command=run).stdout)

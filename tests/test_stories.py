@@ -3,15 +3,25 @@
 import pytest
 from stories import control, steps
 from stories.world import World
-from support import seeds
+from support import RUNTIME, seeds
 
-LENGTH = 30
+LENGTH = 40
 
 
-@pytest.mark.parametrize("seed", seeds(1))
-@pytest.mark.parametrize("has_service", [False, True], ids=["by hand", "with the service"])
+# Each seed has its own way to run, so that four in a row cover them all.
+WAYS = [("native", False), (RUNTIME, True), ("native", True), (RUNTIME, False)]
+
+
+def story(seed):
+    runtime, has_service = WAYS[seed % len(WAYS)]
+    marks = [] if runtime == "native" else [pytest.mark.gramine]
+    name = f"{seed}-{runtime}-{'served' if has_service else 'by hand'}"
+    return pytest.param(seed, runtime, has_service, marks=marks, id=name)
+
+
+@pytest.mark.parametrize(("seed", "runtime", "has_service"), [story(seed) for seed in seeds(2)])
 def test_the_rows_are_the_models_and_each_role_sees_only_its_own(seed, runtime, has_service):
-    world = World(f"{seed} {runtime} {has_service}", runtime, has_service)
+    world = World(seed, runtime, has_service)
     try:
         steps.create_the_steady_table(world)
         steps.create_table(world)
