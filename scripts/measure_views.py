@@ -49,7 +49,7 @@ def grant(engine: ServerEngine, added: str) -> psycopg.Connection[Any]:
     policy = engine.owner.folder / "policy.toml"
     text = policy.read_text().replace("hide_beneath_views = true", "hide_beneath_views = false")
     policy.write_text(text.replace('tables = ["*"]', added))
-    require_no_problem(engine.owner.await_views(engine.owner.unlock(engine.address, engine.trust).server.instance))
+    require_no_problem(engine.owner.await_views(engine.owner.unlock(engine.address, engine.trust).server))
     return engine.cleanup.enter_context(engine.access.connect(autocommit=True))
 
 

@@ -81,7 +81,7 @@ def owner_with(roles):
 def unlock(server):
     owner = Owner(server.owner)
     unlocked = owner.unlock(server.address, server.trust)
-    require_no_problem(unlocked.problems + owner.await_views(unlocked.server.instance))
+    require_no_problem(unlocked.problems + owner.await_views(unlocked.server))
 
 
 def health(server):

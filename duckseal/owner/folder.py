@@ -213,10 +213,11 @@ class Owner:
     def resident_tables(self, instance: str) -> list[protocol.ResidentTable]:
         return self.status(instance).resident
 
-    def await_views(self, instance: str) -> list[str]:
+    def await_views(self, server: Attested) -> list[str]:
         """Returns the problems that the server has then."""
-        while (health := self.status(instance).health).is_loading_views:
-            time.sleep(_POLL_SECONDS)
+        with protocol.call(server, self.folder) as line:
+            while (health := line.status().health).is_loading_views:
+                time.sleep(_POLL_SECONDS)
         return health.problems
 
     def cancel(self, instance: str, query: int) -> None:

@@ -79,9 +79,9 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
         plan = make_plan(settings, host.probe(), runtime="native")
         with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
-                instance = stand_in.send(prepared, address, _UNATTESTED).server.instance
+                unlocked = stand_in.send(prepared, address, _UNATTESTED)
                 access = analyst.attest(address, identity, _UNATTESTED)
-            for problem in stand_in.await_views(instance):
+            for problem in stand_in.await_views(unlocked.server):
                 warn(problem)
             try:
                 with access.connect(autocommit=True) as connection:

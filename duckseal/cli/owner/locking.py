@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
+from duckseal.client import endpoint
+from duckseal.client.endpoint import Attested
 from duckseal.client.trust import Trust
 from duckseal.errors import DucksealError, warn
 from duckseal.owner import taking_away
@@ -45,11 +47,11 @@ def _require_served(owner: Owner, address: str) -> None:
         )
 
 
-def _problems_on(owner: Owner, instances: list[str], prepared: Release) -> list[str]:
+def _problems_on(owner: Owner, servers: list[Attested], prepared: Release) -> list[str]:
     if prepared.has_views:
         hint = "Ctrl-C stops only the waiting; `duckseal owner status` shows more."
         print(f"Waiting for the views to load. {hint}", flush=True)
-    return list(dict.fromkeys(problem for instance in instances for problem in owner.await_views(instance)))
+    return list(dict.fromkeys(problem for server in servers for problem in owner.await_views(server)))
 
 
 def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool) -> int:
@@ -68,7 +70,9 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
         meant = roster.resolve(address)
         verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
-    served = [server.instance for server in answering if server.instance and server.has_policy]
+    served = [
+        endpoint.find_again(each.address, each.instance) for each in answering if each.instance and each.has_policy
+    ]
     require_no_problem(problems + _problems_on(owner, served, prepared))
     return int(not answering or not all(server.has_policy for server in answering))
 
@@ -96,7 +100,7 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
     print(f"It locks itself at {utc(done.lease_ends)}, unless you unlock it again. --lease sets that time.", flush=True)
     if done.release.resolved["resident"]:
         print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
-    require_no_problem(done.problems + _problems_on(owner, [done.server.instance], done.release))
+    require_no_problem(done.problems + _problems_on(owner, [done.server], done.release))
 
 
 def unlock(arguments: argparse.Namespace) -> int:

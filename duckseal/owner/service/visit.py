@@ -87,6 +87,9 @@ class Visit:
             raise _NoGrants(_OTHER_SERVICE)
         if verdict is None:
             return
+        # Its keys came from another copy of the folder, or a backup has been copied in since.
+        if health.state != "locked" and self._instance not in self._owner.ledger.instances():
+            self._enter()
         self._renew_if_due(line, watched)
         self._answer_calls(line, watched)
         if not health.is_draining:
@@ -146,9 +149,12 @@ class Visit:
         elif not self._lessor.shorten(line, watched, wanted.policy):
             return
         if not self._is_entered:
-            with suppress(DucksealError, OSError):  # The alarm about the folder says why.
-                self._owner.ledger.note_leased(self._instance, self._address)
-                self._is_entered = True
+            self._enter()
+
+    def _enter(self) -> None:
+        with suppress(DucksealError, OSError):  # The alarm about the folder says why.
+            self._owner.ledger.note_leased(self._instance, self._address)
+            self._is_entered = True
 
     def _update(self, health: Health) -> None:
         alarms, courier, wanted = self._office.alarms, self._courier, self._office.source.wanted
