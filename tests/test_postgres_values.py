@@ -261,3 +261,69 @@ def test_a_policy_without_the_line_answers_as_before(fresh):
         assert ana.execute("SHOW people").fetchone()[0] == "id"
         catalog = "SELECT array_agg(relname) FROM pg_catalog.pg_class WHERE relnamespace = 2200"
         assert ana.execute(catalog).fetchone() == (["people"],)
+
+
+# The parameters' declared types, a query, and the arguments of each EXECUTE.
+EXECUTED = [
+    *(
+        (
+            "",
+            f"SELECT count(*) FROM sales WHERE amount {operator} $1",
+            ["'1.504'", "'1.5'", "'1e12'", "('1.496')", "1.504"],
+        )
+        for operator in ("=", ">=", "<")
+    ),
+    ("", "SELECT count(*) FROM sales WHERE amount BETWEEN $1 AND $2", ["'1.504', '1.526'", "least(1, 2), '1.526'"]),
+    ("", "SELECT count(*) FROM sales WHERE amount IN ($1, $2)", ["'1.504', '2'", "NULL, $$1.504$$"]),
+    ("", "SELECT count(*) FROM sales WHERE amount = ANY($1)", ["'{1.504,2}'", "'{100000000000}'", "'{}'"]),
+    ("", "SELECT count(*) FROM sales WHERE amount = $1::numeric", ["'1.5004'", "1.5004", "2"]),
+    ("(numeric)", "SELECT count(*) FROM sales WHERE amount = $1", ["'1.5004'", "1.5004", "1 + 1", "NULL"]),
+    ("(numeric(6,2))", "SELECT count(*) FROM sales WHERE amount = $1", ["'1.504'", "1.504"]),
+    ("(numeric)", "SELECT $1 / 2 = 1.5, $1 * 2", ["3", "'3'", "1 + 2", "'0.00001'"]),
+    ("(numeric[])", "SELECT count(*) FROM sales WHERE amount = ANY($1)", ["'{1.5004,2}'", "ARRAY[1.5004, 2]"]),
+    ("", "SELECT count(*) FROM sales WHERE id = $1", ["'2'", "'1.6'", "'x'"]),
+    ("(int)", "SELECT $1 + 1", ["'7'", "1.6", "'1.6'"]),
+    ("", "SELECT count(*) FROM sales WHERE region = $1", ["'north'", "'it''s'", "'1.50'", "'{a}'"]),
+    ("", "SELECT count(*) FROM sales WHERE tags = $1", ["'{t1,all}'"]),
+    ("", "SELECT count(*) FROM sales WHERE sold < $1", ["'2024-01-01 05:00:00.000001'", "'2024-01-01 05:30+09'"]),
+    ("", "SELECT count(*) FROM sales WHERE sold::timestamp(0) >= $1", ["'2024-01-01 05:00:00.4'"]),
+    ("", "SELECT count(*) FROM sales WHERE sold::timestamp(3) = $1", ["'2024-01-01 05:00:00.0004'", "'2024-01-02'"]),
+    ("(timestamp(0))", "SELECT count(*) FROM sales WHERE sold = $1", ["'2024-01-01 05:00:00.4'"]),
+    ("", "SELECT count(*) FROM sales WHERE seen < $1", ["'2024-01-01 12:00+09'"]),
+    ("", 'SELECT count(*) FROM "Things" WHERE single = $1', ["'0.1'", "'1.5'"]),
+    ("", 'SELECT count(*) FROM "Things" WHERE wide < $1', ["'1e100'", "'Infinity'"]),
+    ("", 'SELECT count(*) FROM "Things" WHERE counts = $1 OR "order" = $2', ["'{}', '\\x6162'"]),
+    ("", 'SELECT count(*) FROM "Things" WHERE flag = $1', ["'on'", "'no'"]),
+    ("", "SELECT $1", ["'1.50'"]),
+]
+
+
+@pytest.mark.parametrize(("declared", "query", "runs"), EXECUTED)
+def test_the_arguments_of_execute_are_read_as_parameters_are(pair, declared, query, runs):
+    def execute(url):
+        seen = []
+        with psycopg.connect(url) as connection:
+            raw = connection.pgconn
+            assert raw.exec_(f"PREPARE p{declared} AS {query}".encode()).command_status == b"PREPARE"
+            for arguments in runs:
+                sql = f"EXECUTE p({arguments})".encode()
+                seen.append((arguments, outcome_of(raw.exec_(sql))))
+                raw.prepare(b"", sql)
+                raw.describe_prepared(b"")
+                seen.append((arguments, "described", outcome_of(raw.exec_prepared(b"", []))))
+        return seen
+
+    pair.both(execute)
+
+
+def test_execute_follows_a_column_to_its_new_type(pair):
+    def execute(url):
+        with psycopg.connect(url, autocommit=True) as connection:
+            connection.execute("CREATE TEMP TABLE t (v numeric(6,2)); INSERT INTO t VALUES (1.5)")
+            connection.execute("PREPARE p AS SELECT count(*) FROM t WHERE v < $1")
+            before = connection.execute("EXECUTE p('1.504')").fetchall()
+            connection.execute("EXPLAIN ANALYZE EXECUTE p('100000')")
+            connection.execute("ALTER TABLE t ALTER v TYPE numeric(3,1)")
+            return before, connection.execute("EXECUTE p('1.54')").fetchall()
+
+    assert pair.both(execute) == ([(1,)], [(1,)])

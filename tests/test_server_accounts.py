@@ -134,6 +134,58 @@ def test_temporary_tables_leave_a_colleague_room(connect, begin):
     ana.execute(f"CREATE TEMP TABLE again AS {ROWS}")
 
 
+# A table, and a statement that adds to what it cannot spill.
+UNSPILLABLE = {
+    "updated text": (
+        "CREATE TEMP TABLE t AS SELECT range AS id, 'v' AS v FROM range(5000)",
+        "UPDATE t SET v = repeat('x', 400) || {n} || id",
+    ),
+    "index": (
+        "CREATE TEMP TABLE t (v text PRIMARY KEY)",
+        "INSERT INTO t SELECT md5('{n} ' || range) FROM range(30000)",
+    ),
+}
+
+
+@pytest.mark.parametrize("block", ["{}", "BEGIN; {}; COMMIT"])
+@pytest.mark.parametrize("kind", UNSPILLABLE)
+def test_what_a_table_cannot_spill_takes_from_the_users_memory(connect, kind, block):
+    create, grow = UNSPILLABLE[kind]
+    ana, other = connect("ana"), connect("other")
+    ana.execute(create)
+
+    def write(number):
+        ana.execute(block.format(grow.format(n=number)))
+
+    kept = until_refused(write, errors.OutOfMemory)
+    assert kept > 5
+    for _ in range(20):
+        ana.execute("ROLLBACK")
+        with pytest.raises(errors.OutOfMemory, match="CREATE OR REPLACE TEMP TABLE"):
+            write(kept)
+    ana.execute("ROLLBACK")
+    if kind == "index":
+        assert one(ana, "SELECT count(v) FROM t") == kept * 30000
+    else:
+        assert one(ana, "SELECT substr(v, 401) FROM t WHERE id = 0") == f"{kept - 1}0"
+    assert one(ana, COUNT) == 500
+    other.execute(f"CREATE TEMP TABLE t AS {ROWS} LIMIT 50000")
+    assert one(other, "SELECT count(DISTINCT md5(range::VARCHAR)) FROM range(200000)") == 200000
+
+    ana.execute("CREATE OR REPLACE TEMP TABLE t AS FROM t LIMIT 5000" if block == "{}" else f"DROP TABLE t; {create}")
+    for number in range(kept // 2):
+        write(number)
+
+
+def test_many_small_tables_take_from_the_users_memory(connect):
+    """DuckDB does not spill a buffer that is smaller than a block."""
+    ana = connect("ana")
+    columns = joined("1::HUGEINT AS c{n}", ", ", 100)
+    assert until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory) > 5
+    ana.execute("DISCARD TEMP")
+    ana.execute(f"CREATE TEMP TABLE t AS SELECT {columns}")
+
+
 def test_a_cursors_rows_are_charged(connect):
     ana = connect("ana")
     ana.execute("SET VARIABLE v = 1")  # So that each statement first runs the open cursors to their end.

@@ -171,6 +171,13 @@ void duckseal::ChargeBuffers(void* factory) {
   instance.buffer_manager = duckdb::make_shared_ptr<duckdb::ChargingBuffers>(instance.buffer_manager);
 }
 
+bool duckseal::IsPinned(const void* buffer) {
+  const auto& memory = *static_cast<const duckdb::BlockMemory*>(buffer);
+  if (memory.GetBufferType() == duckdb::FileBufferType::TINY_BUFFER) return true;  // DuckDB spills none of these.
+  // A scan pins a table's blocks only in passing, and that should not move them from one limit to the other.
+  return memory.GetReaders() > 0 && memory.GetMemoryTag() != duckdb::MemoryTag::IN_MEMORY_TABLE;
+}
+
 uint64_t duckseal::SpillLimitOf(void* factory) {
   return static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase().config.options.maximum_swap_space;
 }

@@ -35,12 +35,15 @@ Ledger::~Ledger() {
 
 uint64_t Ledger::HeapBytes() const { return BytesIn(heap_); }
 
-uint64_t Ledger::BufferBytes() {
+Ledger::Counted Ledger::CountedBytes() const {
   const std::lock_guard lock(mutex_);
   ForgetFreedBuffers();
-  uint64_t bytes = BytesIn(counted_heap_);
-  for (const Buffer& buffer : buffers_) bytes += buffer.bytes;
-  return bytes;
+  Counted counted{BytesIn(counted_heap_), 0};
+  for (const Buffer& buffer : buffers_) {
+    const std::shared_ptr<const void> alive = buffer.alive.lock();
+    if (alive) (IsPinned(alive.get()) ? counted.pinned : counted.spillable) += buffer.bytes;
+  }
+  return counted;
 }
 
 void Ledger::AddBuffer(std::weak_ptr<const void> buffer, uint64_t bytes) {
@@ -52,7 +55,7 @@ void Ledger::AddBuffer(std::weak_ptr<const void> buffer, uint64_t bytes) {
   buffers_.push_back({std::move(buffer), bytes});
 }
 
-void Ledger::ForgetFreedBuffers() {
+void Ledger::ForgetFreedBuffers() const {
   const auto is_freed = [](const Buffer& buffer) { return buffer.alive.expired(); };
   buffers_.erase(std::remove_if(buffers_.begin(), buffers_.end(), is_freed), buffers_.end());
 }

@@ -21,8 +21,15 @@ class Ledger {
 
   /// What `memory_limit` does not count.
   uint64_t HeapBytes() const;
+
   /// What it does count, and the buffers that have been spilled to keep it.
-  uint64_t BufferBytes();
+  struct Counted {
+    /// It has to stay in memory, as an index does, or the text that an UPDATE wrote.
+    uint64_t pinned = 0;
+    uint64_t spillable = 0;
+  };
+  Counted CountedBytes() const;
+  uint64_t UnspillableBytes() const { return HeapBytes() + CountedBytes().pinned; }
 
   /// While it lives, all that this thread allocates goes into the ledger.
   class Scope {
@@ -52,16 +59,18 @@ class Ledger {
     uint64_t bytes;
   };
 
-  void ForgetFreedBuffers();
+  void ForgetFreedBuffers() const;
 
   uint64_t heap_ = heap_ledgers::kNobody;
   uint64_t counted_heap_ = heap_ledgers::kNobody;
-  std::mutex mutex_;
-  std::vector<Buffer> buffers_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Buffer> buffers_;
 };
 
 /// Has an instance enter each new buffer in the ledger of the thread that asks for it. No query may be running.
 void ChargeBuffers(void* factory);
+/// For a buffer that was given to `AddBuffer`, and is alive.
+bool IsPinned(const void* buffer);
 /// Has DuckDB's threads charge the connection's tasks to `ledger` from now on, for as long as that lives.
 void ChargeTasks(void* factory, const std::shared_ptr<Ledger>& ledger);
 /// The instance's `max_temp_directory_size`.

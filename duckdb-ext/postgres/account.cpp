@@ -42,10 +42,11 @@ uint64_t Beyond(uint64_t amount, uint64_t mark) { return amount - std::min(amoun
 std::string InMib(uint64_t bytes) { return std::to_string((bytes + kMib - 1) / kMib) + " MiB"; }
 
 [[noreturn]] void RefuseMemory(uint64_t used, uint64_t limit) {
-  throw SqlError("53200", "your connections would keep " + InMib(used) + " of the server's memory, and may keep " +
-                              InMib(limit) +
-                              ". Close prepared statements, cursors or connections, reset variables, drop temporary "
-                              "objects, or run DISCARD ALL");
+  throw SqlError(
+      "53200", "your connections would keep " + InMib(used) + " of the server's memory, and may keep " + InMib(limit) +
+                   ". Close prepared statements, cursors or connections, reset variables, drop temporary "
+                   "objects, or run DISCARD ALL. A temporary table's indexes count, and so does all text that "
+                   "UPDATE has written to it: CREATE OR REPLACE TEMP TABLE t AS FROM t makes a copy without them");
 }
 
 [[noreturn]] void RefuseDisk(uint64_t used, uint64_t limit) {
@@ -171,18 +172,25 @@ void Account::RequireRoomToHold() {
   if (standing.used.memory > standing.limit.memory) RefuseMemory(standing.used.memory, standing.limit.memory);
 }
 
-Usage Account::Measure(const Ledger* running) {
-  Usage usage{own_->HeapBytes(), own_->BufferBytes()};
+Account::OwnUsage Account::MeasureOwn() const {
+  const Ledger::Counted counted = own_->CountedBytes();
+  return {own_->HeapBytes(), counted.pinned, counted.spillable};
+}
+
+Usage Account::Measure(const OwnUsage& own, const Ledger* running) {
+  Usage usage{own.heap + own.pinned, own.spillable};
   for (const std::weak_ptr<Ledger>& each : ledgers_) {
     const std::shared_ptr<Ledger> ledger = each.lock();
     if (!ledger || ledger.get() == running) continue;
-    usage = {usage.memory + ledger->HeapBytes(), usage.disk + ledger->BufferBytes()};
+    const Ledger::Counted counted = ledger->CountedBytes();
+    usage = {usage.memory + ledger->HeapBytes() + counted.pinned, usage.disk + counted.spillable};
   }
   return usage;
 }
 
 void Account::Settle(const Ledger* running) {
-  const Usage now = Measure(running);
+  const OwnUsage own = MeasureOwn();
+  const Usage now = Measure(own, running);
   const bool has_more_memory = now.memory > std::max(settled_.memory + kSlack.memory, kFreeMemory);
   const bool has_more_disk = now.disk > settled_.disk + kSlack.disk;
   const std::shared_ptr<const roles::Snapshot> latest = seat_.instance->Latest();
@@ -190,6 +198,8 @@ void Account::Settle(const Ledger* running) {
   const std::lock_guard lock(TheAccounts().mutex);
   const Usage lower{std::min(settled_.memory, now.memory), std::min(settled_.disk, now.disk)};
   settled_ = lower;
+  own_settled_ = {std::min(own_settled_.heap, own.heap), std::min(own_settled_.pinned, own.pinned),
+                  std::min(own_settled_.spillable, own.spillable)};
   was_refused_ = is_tight_ = false;
   if (!has_more_memory && !has_more_disk) return;
 
@@ -205,8 +215,39 @@ void Account::Settle(const Ledger* running) {
     was_refused_ = true;
     throw;
   }
+  if (has_more_memory) own_settled_ = {own.heap, own.pinned, own_settled_.spillable};
+  if (has_more_disk) own_settled_.spillable = own.spillable;
 }
 
-bool Account::IsInDebt() { return was_refused_ && Measure(nullptr).memory > settled_.memory + kMostDebt; }
+void Account::Overdraw() {
+  if (!was_refused_) return;
+  const OwnUsage own = MeasureOwn();
+  const OwnUsage growth{Beyond(own.heap, own_settled_.heap), Beyond(own.pinned, own_settled_.pinned),
+                        Beyond(own.spillable, own_settled_.spillable)};
+  // A table that grows takes a little heap too. More than that is something else.
+  if (growth.pinned + growth.spillable <= growth.heap) return;
+  {
+    const std::lock_guard lock(TheAccounts().mutex);
+    settled_ = {settled_.memory + growth.heap + growth.pinned, settled_.disk + growth.spillable};
+  }
+  own_settled_ = own;
+  is_overdrawn_ = true;
+  // The limit is half of what the others leave. DuckDB doubles its room for an UPDATE's text, so one more row can
+  // take a user nearly this far.
+  const Standing standing = UsersStanding();
+  has_taken_all_ = growth.pinned > kSlack.memory && standing.used.memory > 2 * standing.limit.memory + kMostDebt;
+}
+
+void Account::RequireRoomToWrite() {
+  if (!is_overdrawn_) return;
+  const Standing standing = UsersStanding();
+  if (standing.used.memory > standing.limit.memory) RefuseMemory(standing.used.memory, standing.limit.memory);
+  if (standing.used.disk > standing.limit.disk) RefuseDisk(standing.used.disk, standing.limit.disk);
+  is_overdrawn_ = false;
+}
+
+bool Account::IsInDebt() {
+  return has_taken_all_ || (was_refused_ && Measure(MeasureOwn(), nullptr).memory > settled_.memory + kMostDebt);
+}
 
 }  // namespace duckseal::postgres

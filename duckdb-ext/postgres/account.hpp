@@ -16,9 +16,9 @@
 namespace duckseal::postgres {
 
 struct Usage {
-  /// What `memory_limit` does not count.
+  /// All that cannot be spilled: the heap, and those of DuckDB's buffers that are pinned.
   uint64_t memory = 0;
-  /// DuckDB's buffers, which spill, and the stores of earlier revisions.
+  /// DuckDB's other buffers, and the stores of earlier revisions.
   uint64_t disk = 0;
 };
 
@@ -49,7 +49,14 @@ class Account {
   void Settle(const Ledger* running = nullptr);
   /// Whether the connection grew into the last quarter of its user's memory, or beyond, at the last call.
   bool IsTight() const { return is_tight_; }
-  /// Whether the last call threw, and the connection still has much more memory than it was allowed.
+  /// For when the last call threw, and all has been undone that can be. A table keeps the text of an UPDATE that was
+  /// rolled back, and its index grows during a commit. This charges such growth even beyond the limit, so that it is
+  /// not held against the statements that follow.
+  void Overdraw();
+  /// Before a statement that can make a table grow in that way. Throws while an overdraft keeps the user over the
+  /// limit.
+  void RequireRoomToWrite();
+  /// Whether the connection has much more memory than it was allowed.
   bool IsInDebt();
 
  private:
@@ -76,7 +83,15 @@ class Account {
     bool IsOver() const { return used.memory > limit.memory || used.disk > limit.disk; }
   };
 
-  Usage Measure(const Ledger* running);
+  /// What is in the connection's own ledger.
+  struct OwnUsage {
+    uint64_t heap = 0;
+    uint64_t pinned = 0;
+    uint64_t spillable = 0;
+  };
+
+  OwnUsage MeasureOwn() const;
+  Usage Measure(const OwnUsage& own, const Ledger* running);
   /// The caller holds the lock of all accounts.
   Standing UsersStanding(const roles::Snapshot& latest, std::vector<std::shared_ptr<HeldSnapshot>>& visited) const;
   Standing UsersStanding() const;
@@ -89,6 +104,11 @@ class Account {
   uint64_t buffers_in_memory_ = 0;
   bool was_refused_ = false;
   bool is_tight_ = false;
+  bool is_overdrawn_ = false;
+  /// An overdraft has taken all the memory that the role's other users had left.
+  bool has_taken_all_ = false;
+  /// The part of `settled_` that is in `own_`.
+  OwnUsage own_settled_;
 
   // The lock of all accounts guards the writing of these, and their reading by other connections.
   Usage settled_;

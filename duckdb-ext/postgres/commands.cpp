@@ -1,6 +1,7 @@
 // What the executor does for each kind of statement.
 
 #include "base/text.hpp"
+#include "postgres/execute_arguments.hpp"
 #include "postgres/executor.hpp"
 
 namespace duckseal::postgres {
@@ -28,20 +29,21 @@ void Executor::Do(const command::Query& /*query*/, Portal& portal) {
   const Statement& statement = portal.Source();
   portal.tag = statement.tag;
   portal.counts_rows = statement.tag == "SELECT" || statement.CountsRows();
-  if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end()) {
-    BeforeBinding(made->second->Source());
+  if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end() && made->second.result) {
+    BeforeBinding(made->second.result->Source());
     planning_.Run([&] {
-      made->second->Revalidate(Main(), CurrentDefinitions());
+      made->second.result->Revalidate(Main(), CurrentDefinitions());
       return true;
     });
   }
   RunQuery(portal, portal.is_read_in_parts && statement.tag == "SELECT");
-  if (statement.prepares) RememberResultOf(*statement.prepares);
+  if (statement.prepares) RememberPrepared(statement);
 }
 
 /// DuckDB binds such a statement again for each EXECUTE, and lets its columns change.
-void Executor::RememberResultOf(const SqlPrepare& prepare) {
-  made_in_sql_.erase(prepare.name);
+void Executor::RememberPrepared(const Statement& statement) {
+  const SqlPrepare& prepare = *statement.prepares;
+  made_in_sql_[prepare.name] = {ParametersOf(statement.rewritten), nullptr};
   try {
     const Compatibility policy = backend_.Seat().instance->ItsCompatibility();
     auto described = planning_.Run([&] {
@@ -52,7 +54,7 @@ void Executor::RememberResultOf(const SqlPrepare& prepare) {
       query->Describe(Main());
       return query;
     });
-    made_in_sql_[prepare.name] = std::move(described);
+    made_in_sql_[prepare.name].result = std::move(described);
   } catch (const std::exception& error) {
     // Otherwise its columns depend on its arguments, and no client can be counting on them.
     const auto* ours = dynamic_cast<const SqlError*>(&error);

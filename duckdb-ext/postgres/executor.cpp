@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "postgres/copy.hpp"
+#include "postgres/execute_arguments.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -116,6 +117,13 @@ void Executor::BeforeBinding(const Statement& statement) {
   }
   backend_.Snapshot();
   if (statement.rewritten.looks_up_relations) ListRelations();
+  if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end()) {
+    statement.first_tree.reset();
+    statement.with_typed_arguments = planning_.Run([&] {
+      made->second.parameters->Revalidate(Main(), CurrentDefinitions());
+      return WithTypedArguments(Main(), statement.rewritten.sql, *made->second.parameters);
+    });
+  }
 }
 
 void Executor::ListRelations() {
@@ -162,6 +170,9 @@ void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
 }
 
 void Executor::BeforeRunning(const Statement& statement) {
+  const bool adds_to_table =
+      (statement.CountsRows() && statement.tag != "DELETE") || statement.As<command::CopyIn>() != nullptr;
+  if (adds_to_table) backend_.ItsAccount().RequireRoomToWrite();
   BeforeBinding(statement);
   has_own_state_ = has_own_state_ || statement.may_leave_state;
   if (statement.may_leave_state && !statement.CountsRows()) transaction_.BeforeDefining();
@@ -312,7 +323,7 @@ void Executor::SettleApartFrom(const Ledger* running) {
   Account& account = backend_.ItsAccount();
   for (;;) {
     RowStream* const rows = portals.LargestStream(running);
-    const bool could_help = rows != nullptr && rows->ItsLedger()->HeapBytes() >= kWorthSettingAside;
+    const bool could_help = rows != nullptr && rows->ItsLedger()->UnspillableBytes() >= kWorthSettingAside;
     try {
       account.Settle(running);
       if (!could_help || !account.IsTight()) return;
@@ -330,6 +341,8 @@ void Executor::SettleApartFrom(const Ledger* running) {
 
 /// The error rolls back the rest of what a statement can make.
 void Executor::SettleAfter(const Statement& statement) try { Settle(); } catch (const SqlError& refusal) {
+  // The transaction has ended by now, and an error would say that a commit had failed.
+  if (statement.As<command::End>() != nullptr) return backend_.ItsAccount().Overdraw();
   if (const auto* declare = statement.As<command::Declare>()) portals.Close(declare->name);
   if (statement.undo.empty()) throw;
   Run(transaction_.MakeWay(), statement.undo);
@@ -348,6 +361,7 @@ std::optional<SqlError> Executor::SettleToWait() {
   };
   if (!refusal()) return std::nullopt;
   transaction_.DropFailedWrites();
+  backend_.ItsAccount().Overdraw();
   std::optional<SqlError> reason;
   for (std::optional<SqlError> next; (next = refusal()) && portals.CloseLatestUnfinished();) reason = next;
   return reason;

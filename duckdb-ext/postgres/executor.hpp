@@ -77,7 +77,7 @@ class Executor {
   void Do(const command::Close& close, Portal& portal);
   void Do(const command::CopyOut& copy, Portal& portal);
   void Do(const command::CopyIn& copy, Portal& portal);
-  void RememberResultOf(const SqlPrepare& prepare);
+  void RememberPrepared(const Statement& statement);
   std::shared_ptr<Portal> Cursor(const std::string& name) const;
   uint64_t Skip(RowStream& rows, uint64_t count);
 
@@ -88,7 +88,13 @@ class Executor {
   Planning planning_;
   bool is_clock_running_ = false;
   /// The queries of SQL's PREPARE, to notice when their columns change.
-  std::map<std::string, std::unique_ptr<Prepared>> made_in_sql_;
+  struct MadeInSql {
+    /// Tells the types of its parameters.
+    std::unique_ptr<Prepared> parameters;
+    /// Null if its columns depend on its arguments.
+    std::unique_ptr<Prepared> result;
+  };
+  std::map<std::string, MadeInSql> made_in_sql_;
   /// The one that an error belongs to.
   std::shared_ptr<Portal> current_;
   bool is_alone_ = false;

@@ -48,10 +48,14 @@ bool Portals::CloseLatestUnfinished() {
 
 RowStream* Portals::LargestStream(const Ledger* running) const {
   RowStream* largest = nullptr;
+  uint64_t most = 0;
   for (const auto& [name, entry] : by_name_) {
     RowStream* rows = entry.portal->rows.get();
     if (rows == nullptr || !rows->IsStreaming() || rows->ItsLedger() == running) continue;
-    if (largest == nullptr || rows->ItsLedger()->HeapBytes() > largest->ItsLedger()->HeapBytes()) largest = rows;
+    const uint64_t bytes = rows->ItsLedger()->UnspillableBytes();
+    if (bytes < most) continue;
+    largest = rows;
+    most = bytes;
   }
   return largest;
 }

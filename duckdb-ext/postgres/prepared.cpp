@@ -1,5 +1,6 @@
 #include "postgres/prepared.hpp"
 
+#include "base/text.hpp"
 #include "crypto/encoding.hpp"
 #include "postgres/values/numbers.hpp"
 
@@ -161,6 +162,14 @@ std::vector<cxx::NamedParam> Prepared::Bind(cxx::Connection& connection, const c
     values.push_back({std::string(name), ValueOf(connection.GetFactory(), parameter, wanted)});
   }
   return values;
+}
+
+std::string Prepared::AsConstant(cxx::Connection& connection, const Arguments& arguments, size_t index) {
+  const Parameter parameter = ParameterFor(connection, arguments, index);
+  std::string quoted = SqlString(parameter.text.value_or(""));
+  if (parameter.type.empty() || parameter.type == "VARCHAR") return quoted;
+  const cxx::Value value = ValueOf(connection.GetFactory(), parameter, Inferred(connection)[index].wanted);
+  return "CAST(" + quoted + " AS " + value.GetLogicalType().ToText() + ")";
 }
 
 }  // namespace duckseal::postgres

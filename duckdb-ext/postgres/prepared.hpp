@@ -41,6 +41,8 @@ class Prepared {
   std::vector<std::string> ForAudit(const Arguments& arguments) const;
   std::vector<cxx::NamedParam> Bind(cxx::Connection& connection, const cxx::SqlStatement& tree,
                                     const Arguments& arguments);
+  /// SQL for the value that `Bind` would make of that argument, which is text.
+  std::string AsConstant(cxx::Connection& connection, const Arguments& arguments, size_t index);
 
   /// The arguments of SQL's EXECUTE bring their own.
   bool allows_other_parameter_types = false;

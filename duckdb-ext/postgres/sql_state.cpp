@@ -58,6 +58,10 @@ std::string SqlState(std::string_view message) {
       {"Constraint", "", "23000"},
       {"Out of Memory", "", "53200"},
       {"", "bad_alloc", "53200"},
+      {"Transaction", "Failed to commit: could not allocate", "53200"},
+      {"Transaction", "Failed to commit: failed to allocate", "53200"},
+      {"Transaction", "Failed to commit: failed to pin", "53200"},
+      {"Transaction", "Failed to commit: failed to offload", "53200"},
       {"Not implemented", "", "0A000"},
       {"Transaction", "", "25000"},
       {"Invalid Input", "", "22023"},
@@ -70,7 +74,7 @@ std::string SqlState(std::string_view message) {
 
 std::string ForAnalyst(std::string_view message) {
   if (const std::string_view marked = AfterMark(message); !marked.empty()) message = marked.substr(kStateSize + 1);
-  if (StartsWith(message, "Out of Memory") && message.find("max_temp_directory_size") != std::string_view::npos) {
+  if (SqlState(message) == "53200" && message.find("max_temp_directory_size") != std::string_view::npos) {
     return "Out of Memory Error: your role's temporary tables and spilled data have reached the server's spill_limit. "
            "Drop temporary tables, or ask the operator for more disk";
   }

@@ -51,6 +51,10 @@ void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
   statement.may_leave_state = statement.may_write || HasAny(tokens, {"variable", "prepare", "setseed"});
   const bool is_truncate = tokens.Is(0, "truncate");
   if (tokens.Is(0, "execute")) statement.executes = Lower(tokens.Name(1));
+  if (const size_t open = tokens.Partner(tokens.Size() - 1);
+      tokens.Is(0, "explain") && tokens.Is(open - 2, "execute")) {
+    statement.executes = Lower(tokens.Name(open - 1));
+  }
   if (tokens.Is(0, "prepare")) {
     const size_t as = tokens.Is(2, "(") ? tokens.Partner(2) + 1 : 2;
     statement.prepares = {Lower(tokens.Name(1)), std::string(tokens.Text(as + 1, tokens.Size()))};
@@ -73,7 +77,8 @@ void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
 
 cxx::SqlStatement Statement::Tree(cxx::Connection& connection) const {
   std::optional<cxx::SqlStatement> tree = std::exchange(first_tree, std::nullopt);
-  return tree ? std::move(*tree) : roles::Admit(connection, rewritten.sql).statement;
+  if (tree) return std::move(*tree);
+  return roles::Admit(connection, with_typed_arguments.empty() ? rewritten.sql : with_typed_arguments).statement;
 }
 
 bool Statement::ReturnsRows(const cxx::Schema& schema) const {

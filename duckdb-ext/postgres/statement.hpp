@@ -37,8 +37,10 @@ struct Statement {
   /// Whether it could leave anything in DuckDB's connection that a later query sees.
   bool may_leave_state = false;
   std::optional<SqlPrepare> prepares;
-  /// The name after EXECUTE, if that is what it is.
+  /// The name after EXECUTE, if that is what it is or explains.
   std::string executes;
+  /// What runs in place of such a statement. It depends on what the name stands for, so it is set before each use.
+  mutable std::string with_typed_arguments;
   /// SQL that frees what the statement makes, where a rollback would not.
   std::string undo;
 

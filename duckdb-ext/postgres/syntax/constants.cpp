@@ -72,7 +72,7 @@ void ExactNumbers(Pass& pass, size_t at) {
   const auto cast = pass.IsPostgres() && is_constant ? CastOf(tokens, at) : std::nullopt;
   if (!cast || !IsPlainNumeric(tokens, *cast)) return;
   const WireType type{&TypeOf(Oid::kNumeric), tokens.Is(cast->type_end - 1, "]")};
-  if (kind == Kind::kParameter && !tokens.Is(0, "prepare")) {
+  if (kind == Kind::kParameter) {
     pass.result.exact_parameters[tokens.ParameterNumber(at)] = type;
     pass.edits.Replace(cast->begin, cast->end, std::string(tokens.Text(at)) + " ");
   } else if (kind != Kind::kParameter && !type.is_array) {
@@ -99,6 +99,12 @@ void PreparedTypes(Pass& pass, size_t at) {
     const size_t begin = end + 1;
     end = TypeEnd(tokens, begin);
     types.emplace_back(tokens.Text(begin, end));
+    // PostgreSQL ignores a parameter's precision, and so rounds no argument to it.
+    if (pass.IsPostgres() && tokens.Is(begin + 1, "(") && tokens.Partner(begin + 1) < end &&
+        tokens.IsAny(begin, {"numeric", "decimal", "timestamp", "timestamptz", "time"})) {
+      const size_t rest = tokens.Partner(begin + 1) + 1;
+      types.back() = std::string(tokens.Text(begin)) + " " + std::string(rest < end ? tokens.Text(rest, end) : "");
+    }
     if (end == begin || types.back().size() > kLongestType) return;
   }
   pass.edits.Replace(2, tokens.Partner(2) + 1, " ");
