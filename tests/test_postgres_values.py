@@ -316,6 +316,16 @@ def test_the_arguments_of_execute_are_read_as_parameters_are(pair, declared, que
     pair.both(execute)
 
 
+@pytest.mark.parametrize(
+    ("condition", "arguments"),
+    [("id>? AND amount<?", "'1', '1.504'"), ("id > $low AND amount < $Top", "top := '1.504', low := '1'")],
+)
+def test_execute_reads_the_arguments_for_duckdbs_own_parameters_alike(pair, condition, arguments):
+    with psycopg.connect(pair.ours) as connection:
+        connection.execute(f"PREPARE p AS SELECT count(*) FROM sales WHERE {condition}")
+        assert connection.execute(f"EXECUTE p({arguments})").fetchall() == [(149,)]
+
+
 def test_execute_follows_a_column_to_its_new_type(pair):
     def execute(url):
         with psycopg.connect(url, autocommit=True) as connection:

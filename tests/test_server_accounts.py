@@ -1,6 +1,6 @@
 """All that a connection keeps is charged to its user, and a statement can be stopped while it is planned."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import psycopg
 import pytest
@@ -175,6 +175,32 @@ def test_what_a_table_cannot_spill_takes_from_the_users_memory(connect, kind, bl
     ana.execute("CREATE OR REPLACE TEMP TABLE t AS FROM t LIMIT 5000" if block == "{}" else f"DROP TABLE t; {create}")
     for number in range(kept // 2):
         write(number)
+
+
+@pytest.mark.parametrize("free", ["DROP TABLE t", "DISCARD TEMP", "CREATE OR REPLACE TEMP TABLE t AS FROM t"])
+def test_a_user_whom_an_update_took_past_the_limit_can_get_back(connect, free):
+    ana = connect("ana")
+    ana.execute("CREATE TEMP TABLE t AS SELECT range AS id, 'v' AS v FROM range(50000)")
+    with pytest.raises(errors.OutOfMemory):
+        ana.execute("UPDATE t SET v = repeat('x', 1000) || id")
+    for refused in (
+        "DELETE FROM t WHERE id < 10",
+        "CREATE TEMP TABLE u AS FROM t",
+        "SET VARIABLE v = repeat('x', 2000000)",
+    ):
+        with suppress(errors.OutOfMemory):
+            ana.execute(refused)
+        assert one(ana, "SELECT max(v) FROM t") == "v"
+    ana.execute(free)
+    ana.execute("SET VARIABLE v = repeat('x', 20000000)")
+
+
+def test_or_replace_gets_a_user_only_a_little_more(connect):
+    ana = connect("ana")
+    columns = joined("1::HUGEINT AS c{n}", ", ", 100)
+    kept = until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory)
+    more = until_refused(lambda n: ana.execute(f"CREATE OR REPLACE TEMP TABLE u{n} AS FROM t0"), errors.OutOfMemory)
+    assert more <= kept // 4
 
 
 def test_many_small_tables_take_from_the_users_memory(connect):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/sql_error.hpp"
 
@@ -178,7 +179,7 @@ Account::OwnUsage Account::MeasureOwn() const {
 }
 
 Usage Account::Measure(const OwnUsage& own, const Ledger* running) {
-  Usage usage{own.heap + own.pinned, own.spillable};
+  Usage usage{own.Memory(), own.spillable};
   for (const std::weak_ptr<Ledger>& each : ledgers_) {
     const std::shared_ptr<Ledger> ledger = each.lock();
     if (!ledger || ledger.get() == running) continue;
@@ -198,8 +199,10 @@ void Account::Settle(const Ledger* running) {
   const std::lock_guard lock(TheAccounts().mutex);
   const Usage lower{std::min(settled_.memory, now.memory), std::min(settled_.disk, now.disk)};
   settled_ = lower;
-  own_settled_ = {std::min(own_settled_.heap, own.heap), std::min(own_settled_.pinned, own.pinned),
-                  std::min(own_settled_.spillable, own.spillable)};
+  own_settled_ = {std::min(own_settled_.memory, own.Memory()), std::min(own_settled_.disk, own.spillable)};
+  allowed_heap_ = std::min(allowed_heap_, own.heap);
+  allowed_memory_ = std::min(allowed_memory_, own.Memory());
+  if (borrowed_from_ && own.Memory() < *borrowed_from_) borrowed_from_.reset();
   was_refused_ = is_tight_ = false;
   if (!has_more_memory && !has_more_disk) return;
 
@@ -215,27 +218,39 @@ void Account::Settle(const Ledger* running) {
     was_refused_ = true;
     throw;
   }
-  if (has_more_memory) own_settled_ = {own.heap, own.pinned, own_settled_.spillable};
-  if (has_more_disk) own_settled_.spillable = own.spillable;
+  if (has_more_disk) own_settled_.disk = own.spillable;
+  if (!has_more_memory) return;
+  own_settled_.memory = allowed_memory_ = own.Memory();
+  allowed_heap_ = own.heap;
+  borrowed_from_.reset();
+}
+
+void Account::ChargeBeyondLimit(Usage own) {
+  const Usage growth{Beyond(own.memory, own_settled_.memory), Beyond(own.disk, own_settled_.disk)};
+  own_settled_ = {own_settled_.memory + growth.memory, own_settled_.disk + growth.disk};
+  is_overdrawn_ = true;
+  const std::lock_guard lock(TheAccounts().mutex);
+  settled_ = {settled_.memory + growth.memory, settled_.disk + growth.disk};
 }
 
 void Account::Overdraw() {
-  if (!was_refused_) return;
   const OwnUsage own = MeasureOwn();
-  const OwnUsage growth{Beyond(own.heap, own_settled_.heap), Beyond(own.pinned, own_settled_.pinned),
-                        Beyond(own.spillable, own_settled_.spillable)};
-  // A table that grows takes a little heap too. More than that is something else.
-  if (growth.pinned + growth.spillable <= growth.heap) return;
-  {
-    const std::lock_guard lock(TheAccounts().mutex);
-    settled_ = {settled_.memory + growth.heap + growth.pinned, settled_.disk + growth.spillable};
+  if (own.heap > allowed_heap_ + kMostDebt) {
+    is_beyond_help_ = true;
+    return;
   }
-  own_settled_ = own;
-  is_overdrawn_ = true;
+  ChargeBeyondLimit({own.Memory(), own.spillable});
   // The limit is half of what the others leave. DuckDB doubles its room for an UPDATE's text, so one more row can
   // take a user nearly this far.
   const Standing standing = UsersStanding();
-  has_taken_all_ = growth.pinned > kSlack.memory && standing.used.memory > 2 * standing.limit.memory + kMostDebt;
+  is_beyond_help_ =
+      own.Memory() > allowed_memory_ + kMostDebt && standing.used.memory > 2 * standing.limit.memory + kMostDebt;
+}
+
+void Account::Borrow() {
+  if (!borrowed_from_) borrowed_from_ = own_settled_.memory;
+  const uint64_t memory = MeasureOwn().Memory();
+  if (memory <= *borrowed_from_ + kMostDebt) ChargeBeyondLimit({memory, 0});
 }
 
 void Account::RequireRoomToWrite() {
@@ -247,7 +262,8 @@ void Account::RequireRoomToWrite() {
 }
 
 bool Account::IsInDebt() {
-  return has_taken_all_ || (was_refused_ && Measure(MeasureOwn(), nullptr).memory > settled_.memory + kMostDebt);
+  return std::exchange(is_beyond_help_, false) ||
+         (was_refused_ && Measure(MeasureOwn(), nullptr).memory > settled_.memory + kMostDebt);
 }
 
 }  // namespace duckseal::postgres

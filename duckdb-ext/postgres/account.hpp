@@ -8,6 +8,7 @@
 // role's other users leave. So a role stays within its room, and a colleague always finds some.
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "custody/custodian.hpp"
@@ -53,6 +54,9 @@ class Account {
   /// rolled back, and its index grows during a commit. This charges such growth even beyond the limit, so that it is
   /// not held against the statements that follow.
   void Overdraw();
+  /// For when the last call threw over a table that replaces another. The earlier one is freed only by the commit, so
+  /// this lends a little memory. There is no more until the connection has less than it had before.
+  void Borrow();
   /// Before a statement that can make a table grow in that way. Throws while an overdraft keeps the user over the
   /// limit.
   void RequireRoomToWrite();
@@ -88,9 +92,13 @@ class Account {
     uint64_t heap = 0;
     uint64_t pinned = 0;
     uint64_t spillable = 0;
+
+    uint64_t Memory() const { return heap + pinned; }
   };
 
   OwnUsage MeasureOwn() const;
+  /// Takes the connection's own ledger as settled up to these amounts.
+  void ChargeBeyondLimit(Usage own);
   Usage Measure(const OwnUsage& own, const Ledger* running);
   /// The caller holds the lock of all accounts.
   Standing UsersStanding(const roles::Snapshot& latest, std::vector<std::shared_ptr<HeldSnapshot>>& visited) const;
@@ -105,10 +113,15 @@ class Account {
   bool was_refused_ = false;
   bool is_tight_ = false;
   bool is_overdrawn_ = false;
-  /// An overdraft has taken all the memory that the role's other users had left.
-  bool has_taken_all_ = false;
+  /// The last overdraft was too large to bear.
+  bool is_beyond_help_ = false;
   /// The part of `settled_` that is in `own_`.
-  OwnUsage own_settled_;
+  Usage own_settled_;
+  /// What `own_` had when it last grew within the limit, or less if it has had less since.
+  uint64_t allowed_heap_ = 0;
+  uint64_t allowed_memory_ = 0;
+  /// The memory of `own_` before a loan that is still open.
+  std::optional<uint64_t> borrowed_from_;
 
   // The lock of all accounts guards the writing of these, and their reading by other connections.
   Usage settled_;

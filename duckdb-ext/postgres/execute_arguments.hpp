@@ -7,10 +7,16 @@
 
 namespace duckseal::postgres {
 
-/// The query of a PREPARE, with the types that it declares. It is only for `WithTypedArguments`.
-std::unique_ptr<Prepared> ParametersOf(const Rewritten& prepare);
+struct SqlParameters {
+  /// The query of a PREPARE, with the types that it declares and all parameters as `$n`. It never runs.
+  std::unique_ptr<Prepared> query;
+  /// The `n` for each `$name`, in lower case.
+  std::map<std::string, size_t> numbers;
+};
+
+SqlParameters ParametersOf(const Rewritten& prepare);
 
 /// `sql` ends with an EXECUTE of that query.
-std::string WithTypedArguments(cxx::Connection& connection, const std::string& sql, Prepared& query);
+std::string WithTypedArguments(cxx::Connection& connection, const std::string& sql, const SqlParameters& parameters);
 
 }  // namespace duckseal::postgres

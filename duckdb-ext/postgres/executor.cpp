@@ -120,8 +120,8 @@ void Executor::BeforeBinding(const Statement& statement) {
   if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end()) {
     statement.first_tree.reset();
     statement.with_typed_arguments = planning_.Run([&] {
-      made->second.parameters->Revalidate(Main(), CurrentDefinitions());
-      return WithTypedArguments(Main(), statement.rewritten.sql, *made->second.parameters);
+      made->second.parameters.query->Revalidate(Main(), CurrentDefinitions());
+      return WithTypedArguments(Main(), statement.rewritten.sql, made->second.parameters);
     });
   }
 }
@@ -339,10 +339,26 @@ void Executor::SettleApartFrom(const Ledger* running) {
   }
 }
 
+void Executor::SettleLeniently(const Statement& statement) try { Settle(); } catch (const SqlError&) {
+  Account& account = backend_.ItsAccount();
+  // These are how a user gets room back. And an error after a transaction's end would say that a commit had failed.
+  const bool frees = StartsWith(statement.tag, "DROP") || statement.As<command::Discard>() != nullptr ||
+                     statement.As<command::End>() != nullptr;
+  if (frees) return account.Overdraw();
+  if (statement.replaces_table) {
+    account.Borrow();
+  } else if (statement.As<command::Query>() != nullptr && !statement.may_leave_state) {
+    account.Overdraw();  // What has grown is not this query's doing, unless it is its open portal.
+  } else {
+    throw;
+  }
+  Settle();
+}
+
 /// The error rolls back the rest of what a statement can make.
-void Executor::SettleAfter(const Statement& statement) try { Settle(); } catch (const SqlError& refusal) {
-  // The transaction has ended by now, and an error would say that a commit had failed.
-  if (statement.As<command::End>() != nullptr) return backend_.ItsAccount().Overdraw();
+void Executor::SettleAfter(const Statement& statement) try {
+  SettleLeniently(statement);
+} catch (const SqlError& refusal) {
   if (const auto* declare = statement.As<command::Declare>()) portals.Close(declare->name);
   if (statement.undo.empty()) throw;
   Run(transaction_.MakeWay(), statement.undo);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "postgres/backend.hpp"
+#include "postgres/execute_arguments.hpp"
 #include "postgres/planning.hpp"
 #include "postgres/portal.hpp"
 #include "postgres/transaction.hpp"
@@ -47,6 +48,7 @@ class Executor {
   void Watch(const std::shared_ptr<EngineConnection>& connection);
   void StartClock();
   void SettleApartFrom(const Ledger* running);
+  void SettleLeniently(const Statement& statement);
   void SettleAfter(const Statement& statement);
   void BeginStatement(const std::shared_ptr<Portal>& portal);
   void BeforeBinding(const Statement& statement);
@@ -89,8 +91,7 @@ class Executor {
   bool is_clock_running_ = false;
   /// The queries of SQL's PREPARE, to notice when their columns change.
   struct MadeInSql {
-    /// Tells the types of its parameters.
-    std::unique_ptr<Prepared> parameters;
+    SqlParameters parameters;
     /// Null if its columns depend on its arguments.
     std::unique_ptr<Prepared> result;
   };

@@ -64,6 +64,7 @@ std::string SqlState(std::string_view message) {
       {"Transaction", "Failed to commit: failed to offload", "53200"},
       {"Not implemented", "", "0A000"},
       {"Transaction", "", "25000"},
+      {"Invalid Input Error: Failed to cast value", "", "22P02"},
       {"Invalid Input", "", "22023"},
   };
   for (const Rule& rule : kRules) {

@@ -49,6 +49,7 @@ void AdmitQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
   statement.may_write =
       HasAny(tokens, {"insert", "update", "delete", "truncate", "merge", "create", "alter", "drop", "execute"});
   statement.may_leave_state = statement.may_write || HasAny(tokens, {"variable", "prepare", "setseed"});
+  statement.replaces_table = tokens.Is(0, "create") && tokens.Is(2, "replace") && tokens.Is(4, "table");
   const bool is_truncate = tokens.Is(0, "truncate");
   if (tokens.Is(0, "execute")) statement.executes = Lower(tokens.Name(1));
   if (const size_t open = tokens.Partner(tokens.Size() - 1);

@@ -36,6 +36,7 @@ struct Statement {
   bool may_write = false;
   /// Whether it could leave anything in DuckDB's connection that a later query sees.
   bool may_leave_state = false;
+  bool replaces_table = false;
   std::optional<SqlPrepare> prepares;
   /// The name after EXECUTE, if that is what it is or explains.
   std::string executes;
