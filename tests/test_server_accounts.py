@@ -147,69 +147,80 @@ UNSPILLABLE = {
 }
 
 
-@pytest.mark.parametrize("block", ["{}", "BEGIN; {}; COMMIT"])
-@pytest.mark.parametrize("kind", UNSPILLABLE)
-def test_what_a_table_cannot_spill_takes_from_the_users_memory(connect, kind, block):
-    create, grow = UNSPILLABLE[kind]
-    ana, other = connect("ana"), connect("other")
-    ana.execute(create)
+@unsanitized
+class TestUnspillable:
+    @pytest.fixture(scope="class", params=RUNTIMES)
+    def server(self, request, tmp_path_factory):
+        """Their own, since the test of planning needs nearly all of a heap, and does not find it after these."""
+        folder = tmp_path_factory.mktemp("unspillable")
+        with deploy(folder, request.param, 'spill_limit = "16M"').running() as deployment:
+            deployment.unlock()
+            yield deployment
 
-    def write(number):
-        ana.execute(block.format(grow.format(n=number)))
+    @pytest.mark.parametrize("block", ["{}", "BEGIN; {}; COMMIT"])
+    @pytest.mark.parametrize("kind", UNSPILLABLE)
+    def test_what_a_table_cannot_spill_takes_from_the_users_memory(self, connect, kind, block):
+        create, grow = UNSPILLABLE[kind]
+        ana, other = connect("ana"), connect("other")
+        ana.execute(create)
 
-    kept = until_refused(write, errors.OutOfMemory)
-    assert kept > 5
-    for _ in range(20):
+        def write(number):
+            ana.execute(block.format(grow.format(n=number)))
+
+        kept = until_refused(write, errors.OutOfMemory)
+        assert kept > 5
+        for _ in range(20):
+            ana.execute("ROLLBACK")
+            with pytest.raises(errors.OutOfMemory, match="CREATE OR REPLACE TEMP TABLE"):
+                write(kept)
         ana.execute("ROLLBACK")
-        with pytest.raises(errors.OutOfMemory, match="CREATE OR REPLACE TEMP TABLE"):
-            write(kept)
-    ana.execute("ROLLBACK")
-    if kind == "index":
-        assert one(ana, "SELECT count(v) FROM t") == kept * 30000
-    else:
-        assert one(ana, "SELECT substr(v, 401) FROM t WHERE id = 0") == f"{kept - 1}0"
-    assert one(ana, COUNT) == 500
-    other.execute(f"CREATE TEMP TABLE t AS {ROWS} LIMIT 50000")
-    assert one(other, "SELECT count(DISTINCT md5(range::VARCHAR)) FROM range(200000)") == 200000
+        if kind == "index":
+            assert one(ana, "SELECT count(v) FROM t") == kept * 30000
+        else:
+            assert one(ana, "SELECT substr(v, 401) FROM t WHERE id = 0") == f"{kept - 1}0"
+        assert one(ana, COUNT) == 500
+        other.execute(f"CREATE TEMP TABLE t AS {ROWS} LIMIT 50000")
+        assert one(other, "SELECT count(DISTINCT md5(range::VARCHAR)) FROM range(200000)") == 200000
 
-    ana.execute("CREATE OR REPLACE TEMP TABLE t AS FROM t LIMIT 5000" if block == "{}" else f"DROP TABLE t; {create}")
-    for number in range(kept // 2):
-        write(number)
+        ana.execute(
+            "CREATE OR REPLACE TEMP TABLE t AS FROM t LIMIT 5000" if block == "{}" else f"DROP TABLE t; {create}"
+        )
+        for number in range(kept // 2):
+            write(number)
 
+    @pytest.mark.parametrize("free", ["DROP TABLE t", "DISCARD TEMP", "CREATE OR REPLACE TEMP TABLE t AS FROM t"])
+    def test_a_user_whom_an_update_took_past_the_limit_can_get_back(self, connect, free):
+        ana = connect("ana")
+        ana.execute("CREATE TEMP TABLE t AS SELECT range AS id, 'v' AS v FROM range(50000)")
+        with pytest.raises(errors.OutOfMemory):
+            ana.execute("UPDATE t SET v = repeat('x', 1000) || id")
+        for refused in (
+            "DELETE FROM t WHERE id < 10",
+            "CREATE TEMP TABLE u AS FROM t",
+            "SET VARIABLE v = repeat('x', 2000000)",
+        ):
+            with suppress(errors.OutOfMemory):
+                ana.execute(refused)
+            assert one(ana, "SELECT max(v) FROM t") == "v"
+        ana.execute(free)
+        ana.execute("SET VARIABLE v = repeat('x', 20000000)")
 
-@pytest.mark.parametrize("free", ["DROP TABLE t", "DISCARD TEMP", "CREATE OR REPLACE TEMP TABLE t AS FROM t"])
-def test_a_user_whom_an_update_took_past_the_limit_can_get_back(connect, free):
-    ana = connect("ana")
-    ana.execute("CREATE TEMP TABLE t AS SELECT range AS id, 'v' AS v FROM range(50000)")
-    with pytest.raises(errors.OutOfMemory):
-        ana.execute("UPDATE t SET v = repeat('x', 1000) || id")
-    for refused in (
-        "DELETE FROM t WHERE id < 10",
-        "CREATE TEMP TABLE u AS FROM t",
-        "SET VARIABLE v = repeat('x', 2000000)",
-    ):
-        with suppress(errors.OutOfMemory):
-            ana.execute(refused)
-        assert one(ana, "SELECT max(v) FROM t") == "v"
-    ana.execute(free)
-    ana.execute("SET VARIABLE v = repeat('x', 20000000)")
+    def test_or_replace_gets_a_user_only_a_little_more(self, connect):
+        ana = connect("ana")
+        columns = joined("1::HUGEINT AS c{n}", ", ", 100)
+        kept = until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory)
+        more = until_refused(lambda n: ana.execute(f"CREATE OR REPLACE TEMP TABLE u{n} AS FROM t0"), errors.OutOfMemory)
+        assert more <= kept // 4
 
-
-def test_or_replace_gets_a_user_only_a_little_more(connect):
-    ana = connect("ana")
-    columns = joined("1::HUGEINT AS c{n}", ", ", 100)
-    kept = until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory)
-    more = until_refused(lambda n: ana.execute(f"CREATE OR REPLACE TEMP TABLE u{n} AS FROM t0"), errors.OutOfMemory)
-    assert more <= kept // 4
-
-
-def test_many_small_tables_take_from_the_users_memory(connect):
-    """DuckDB does not spill a buffer that is smaller than a block."""
-    ana = connect("ana")
-    columns = joined("1::HUGEINT AS c{n}", ", ", 100)
-    assert until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory) > 5
-    ana.execute("DISCARD TEMP")
-    ana.execute(f"CREATE TEMP TABLE t AS SELECT {columns}")
+    def test_many_small_tables_take_from_the_users_memory(self, connect):
+        """DuckDB does not spill a buffer that is smaller than a block."""
+        ana = connect("ana")
+        columns = joined("1::HUGEINT AS c{n}", ", ", 100)
+        assert (
+            until_refused(lambda n: ana.execute(f"CREATE TEMP TABLE t{n} AS SELECT {columns}"), errors.OutOfMemory) > 5
+        )
+        ana.execute("DISCARD TEMP")
+        ana.execute(f"CREATE TEMP TABLE t AS SELECT {columns}")
 
 
 def test_a_cursors_rows_are_charged(connect):

@@ -60,6 +60,7 @@ std::string SqlState(std::string_view message) {
       {"", "bad_alloc", "53200"},
       {"Transaction", "Failed to commit: could not allocate", "53200"},
       {"Transaction", "Failed to commit: failed to allocate", "53200"},
+      {"Transaction", "Failed to commit: Failed to allocate", "53200"},
       {"Transaction", "Failed to commit: failed to pin", "53200"},
       {"Transaction", "Failed to commit: failed to offload", "53200"},
       {"Not implemented", "", "0A000"},
