@@ -150,7 +150,8 @@ UNSPILLABLE = {
 @unsanitized
 class TestUnspillable:
     @pytest.fixture(scope="class", params=RUNTIMES)
-    def server(self, request, tmp_path_factory):
+    @classmethod
+    def server(cls, request, tmp_path_factory):
         """Their own, since the test of planning needs nearly all of a heap, and does not find it after these."""
         folder = tmp_path_factory.mktemp("unspillable")
         with deploy(folder, request.param, 'spill_limit = "16M"').running() as deployment:
