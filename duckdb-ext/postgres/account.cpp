@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "base/sql_error.hpp"
 
@@ -42,10 +43,11 @@ uint64_t Beyond(uint64_t amount, uint64_t mark) { return amount - std::min(amoun
 std::string InMib(uint64_t bytes) { return std::to_string((bytes + kMib - 1) / kMib) + " MiB"; }
 
 [[noreturn]] void RefuseMemory(uint64_t used, uint64_t limit) {
-  throw SqlError("53200", "your connections would keep " + InMib(used) + " of the server's memory, and may keep " +
-                              InMib(limit) +
-                              ". Close prepared statements, cursors or connections, reset variables, drop temporary "
-                              "objects, or run DISCARD ALL");
+  throw SqlError(
+      "53200", "your connections would keep " + InMib(used) + " of the server's memory, and may keep " + InMib(limit) +
+                   ". Close prepared statements, cursors or connections, reset variables, drop temporary "
+                   "objects, or run DISCARD ALL. A temporary table's indexes count, and so does all text that "
+                   "UPDATE has written to it: CREATE OR REPLACE TEMP TABLE t AS FROM t makes a copy without them");
 }
 
 [[noreturn]] void RefuseDisk(uint64_t used, uint64_t limit) {
@@ -171,18 +173,25 @@ void Account::RequireRoomToHold() {
   if (standing.used.memory > standing.limit.memory) RefuseMemory(standing.used.memory, standing.limit.memory);
 }
 
-Usage Account::Measure(const Ledger* running) {
-  Usage usage{own_->HeapBytes(), own_->BufferBytes()};
+Account::OwnUsage Account::MeasureOwn() const {
+  const Ledger::Counted counted = own_->CountedBytes();
+  return {own_->HeapBytes(), counted.pinned, counted.spillable};
+}
+
+Usage Account::Measure(const OwnUsage& own, const Ledger* running) {
+  Usage usage{own.Memory(), own.spillable};
   for (const std::weak_ptr<Ledger>& each : ledgers_) {
     const std::shared_ptr<Ledger> ledger = each.lock();
     if (!ledger || ledger.get() == running) continue;
-    usage = {usage.memory + ledger->HeapBytes(), usage.disk + ledger->BufferBytes()};
+    const Ledger::Counted counted = ledger->CountedBytes();
+    usage = {usage.memory + ledger->HeapBytes() + counted.pinned, usage.disk + counted.spillable};
   }
   return usage;
 }
 
 void Account::Settle(const Ledger* running) {
-  const Usage now = Measure(running);
+  const OwnUsage own = MeasureOwn();
+  const Usage now = Measure(own, running);
   const bool has_more_memory = now.memory > std::max(settled_.memory + kSlack.memory, kFreeMemory);
   const bool has_more_disk = now.disk > settled_.disk + kSlack.disk;
   const std::shared_ptr<const roles::Snapshot> latest = seat_.instance->Latest();
@@ -190,6 +199,10 @@ void Account::Settle(const Ledger* running) {
   const std::lock_guard lock(TheAccounts().mutex);
   const Usage lower{std::min(settled_.memory, now.memory), std::min(settled_.disk, now.disk)};
   settled_ = lower;
+  own_settled_ = {std::min(own_settled_.memory, own.Memory()), std::min(own_settled_.disk, own.spillable)};
+  allowed_heap_ = std::min(allowed_heap_, own.heap);
+  allowed_memory_ = std::min(allowed_memory_, own.Memory());
+  if (borrowed_from_ && own.Memory() < *borrowed_from_) borrowed_from_.reset();
   was_refused_ = is_tight_ = false;
   if (!has_more_memory && !has_more_disk) return;
 
@@ -205,8 +218,52 @@ void Account::Settle(const Ledger* running) {
     was_refused_ = true;
     throw;
   }
+  if (has_more_disk) own_settled_.disk = own.spillable;
+  if (!has_more_memory) return;
+  own_settled_.memory = allowed_memory_ = own.Memory();
+  allowed_heap_ = own.heap;
+  borrowed_from_.reset();
 }
 
-bool Account::IsInDebt() { return was_refused_ && Measure(nullptr).memory > settled_.memory + kMostDebt; }
+void Account::ChargeBeyondLimit(Usage own) {
+  const Usage growth{Beyond(own.memory, own_settled_.memory), Beyond(own.disk, own_settled_.disk)};
+  own_settled_ = {own_settled_.memory + growth.memory, own_settled_.disk + growth.disk};
+  is_overdrawn_ = true;
+  const std::lock_guard lock(TheAccounts().mutex);
+  settled_ = {settled_.memory + growth.memory, settled_.disk + growth.disk};
+}
+
+void Account::Overdraw() {
+  const OwnUsage own = MeasureOwn();
+  if (own.heap > allowed_heap_ + kMostDebt) {
+    is_beyond_help_ = true;
+    return;
+  }
+  ChargeBeyondLimit({own.Memory(), own.spillable});
+  // The limit is half of what the others leave. DuckDB doubles its room for an UPDATE's text, so one more row can
+  // take a user nearly this far.
+  const Standing standing = UsersStanding();
+  is_beyond_help_ =
+      own.Memory() > allowed_memory_ + kMostDebt && standing.used.memory > 2 * standing.limit.memory + kMostDebt;
+}
+
+void Account::Borrow() {
+  if (!borrowed_from_) borrowed_from_ = own_settled_.memory;
+  const uint64_t memory = MeasureOwn().Memory();
+  if (memory <= *borrowed_from_ + kMostDebt) ChargeBeyondLimit({memory, 0});
+}
+
+void Account::RequireRoomToWrite() {
+  if (!is_overdrawn_) return;
+  const Standing standing = UsersStanding();
+  if (standing.used.memory > standing.limit.memory) RefuseMemory(standing.used.memory, standing.limit.memory);
+  if (standing.used.disk > standing.limit.disk) RefuseDisk(standing.used.disk, standing.limit.disk);
+  is_overdrawn_ = false;
+}
+
+bool Account::IsInDebt() {
+  return std::exchange(is_beyond_help_, false) ||
+         (was_refused_ && Measure(MeasureOwn(), nullptr).memory > settled_.memory + kMostDebt);
+}
 
 }  // namespace duckseal::postgres
