@@ -48,6 +48,18 @@ void ThrowNullSharedPtrDereference() { ThrowNullUniquePtrDereference(); }
 void ThrowVectorIndexOutOfBounds(idx_t, idx_t) { throw InternalException("duckseal read past the end of a list"); }
 void ThrowOptionalPointerNotSet() { ThrowNullUniquePtrDereference(); }
 
+// Checks in DuckDB's headers name these. Only a build with a sanitizer fails to see that they are never reached.
+void ThrowVectorBackOnEmpty() { ThrowVectorIndexOutOfBounds(0, 0); }
+
+template <>
+ExceptionFormatValue ExceptionFormatValue::CreateFormatValue(const string&) {
+  throw InternalException("duckseal failed one of DuckDB's checks");
+}
+
+string Exception::ConstructMessageRecursive(const string& message, std::vector<ExceptionFormatValue>&) {
+  return message;
+}
+
 FileCompressionType::FileCompressionType() : compression("uncompressed") {}
 bool FileCompressionType::IsUncompressed() const { return compression == "uncompressed"; }
 
