@@ -196,6 +196,21 @@ def test_a_backup_whose_policy_arrives_first_gives_nothing_back(fresh, copy_file
             connect(fresh, "other")
 
 
+def test_a_backup_whose_policy_arrives_last_gives_nothing_back(fresh):
+    with Service(fresh) as service:
+        connect_once_ready(fresh, "other")
+        back_up()
+        fresh.remove_user("other")
+        service.await_line("updated instance")
+        as_owner(fresh, "add-user", "new", "--role", "hr")
+        shutil.copy("copy/revocations/record.json", "owner/revocations")
+        time.sleep(1.5)
+        shutil.copy("copy/policy.toml", "owner")
+        service.await_line("stay so: user other")
+        with pytest.raises(psycopg.OperationalError, match="not in the policy"):
+            connect(fresh, "other")
+
+
 def test_a_restored_folder_still_reaches_the_servers_that_were_unlocked_since(fresh):
     back_up()
     fresh.unlock()

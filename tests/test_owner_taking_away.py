@@ -136,6 +136,16 @@ def test_what_an_unreadable_policy_plainly_takes_away_goes_though_the_service_ca
     assert [is_cut_off(each) for each in (ana, other, hr)] == [False, True, True]
 
 
+def test_a_lost_header_takes_nothing_from_the_role_above_and_a_damaged_trust_file_keeps_nobody_in(fresh):
+    fresh.unlock()
+    other, hr = fresh.connect("other"), fresh.connect("hr")
+    fresh.edit_policy("[roles.analyst]\n", "")
+    fresh.remove_user("other")
+    (fresh.owner / "trust.toml").write_text("oops")
+    as_owner(fresh, "serve", fresh.address, *fresh.options, command=refused)
+    assert (is_cut_off(other), is_cut_off(hr)) == (True, False)
+
+
 def test_damaged_and_unwritable_files_keep_nobody_in_and_end_no_lease(fresh):
     set_lease(fresh, seconds=3)
     with Service(fresh):

@@ -59,7 +59,7 @@ Grants Custodian::GrantsOf(const Release& release, const Catalog& catalog, std::
   return grants;
 }
 
-std::vector<std::string> Custodian::Unlock(Release release) {
+std::vector<std::string> Custodian::Unlock(Release release) {  // NOLINT(performance-unnecessary-value-param)
   const Policy& policy = release.policy;
   std::unique_lock one_at_a_time(unlock_mutex_);
   const Catalog catalog = ReadCatalog(capacity_.each_role.dataset_folder, release.keys, policy.catalog_digest);

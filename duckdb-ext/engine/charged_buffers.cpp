@@ -9,7 +9,7 @@
 #include "duckdb/storage/buffer_manager.hpp"
 #include "engine/ledger.hpp"
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-no-recursion)
 namespace duckdb {
 namespace {
 
@@ -161,7 +161,7 @@ unique_ptr<FileBuffer> BufferManager::ReadTemporaryBuffer(QueryContext context, 
 void BufferManager::DeleteTemporaryFile(BlockMemory& memory) { Inner(this).DeleteTemporaryFile(memory); }
 
 }  // namespace duckdb
-// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-no-recursion)
 
 void duckseal::ChargeBuffers(void* factory) {
   duckdb::DatabaseInstance& instance = static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase();

@@ -244,7 +244,7 @@ class Session {
     if (is_query || statement.As<command::Fetch>() != nullptr) executor_.Start(portal, false);
     if (portal->rows && portal->rows->ItsLedger() != executor_.portals.UnnamedLedger()) executor_.Settle();
     if (!HasDataRows(*portal)) {
-      Message(channel_.out, 'n');
+      Message(channel_.out, 'n');  // NOLINT(bugprone-unused-raii): it has no body
       return;
     }
     AppendRowDescription(channel_.out, portal->rows->Columns(), portal->formats);

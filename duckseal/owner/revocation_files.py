@@ -36,6 +36,8 @@ class Record:
     has_counted: bool = False
     # Whether calls have been counted, and no file or server that was asked knows how many.
     has_lost_counts: bool = False
+    # When its file was last written or copied into place, in milliseconds.
+    written: int = 0
 
 
 def read_record(path: Path) -> Record | None:
@@ -45,7 +47,8 @@ def read_record(path: Path) -> Record | None:
         granted = [Right(*map(str, right)) for right in values["granted"]]
         followed = {str(subject): int(at) for subject, at in values["followed"].items()}
         revocations = Revocations.from_json(values | {"calls": []})
-        return Record(revocations, granted, followed, int(values["gifts"]), bool(values["has_counted"]))
+        gifts, has_counted = int(values["gifts"]), bool(values["has_counted"])
+        return Record(revocations, granted, followed, gifts, has_counted, written=path.stat().st_ctime_ns // 1_000_000)
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Damaged(path) from None
 

@@ -29,10 +29,12 @@ class PolicyChanged(DucksealError):
     """The file is no longer the one that was read."""
 
 
-def _give_up(record: Record, is_given_up: Callable[[Right], bool]) -> None:
+def _give_up(record: Record, file: PolicyFile, is_given_up: Callable[[Right], bool]) -> None:
     kept = []
     for right in record.granted:
-        if not is_given_up(right):
+        # A backup's record may have arrived before its policy, which must not then count as an edit.
+        is_unedited = record.revocations.is_taken(right.id) and file.changed < record.written
+        if is_unedited or not is_given_up(right):
             kept.append(right)
         elif right.kind not in ("certificate", "role"):  # Only `remove-user` takes a certificate, and for good.
             record.revocations.decide(right.id, is_taken=True)
@@ -142,7 +144,7 @@ class Revoker:
         def follow(record: Record) -> None:
             if file == PolicyFile.read(self._folder):
                 self._retract_if_rolled_back(record, file)
-                _give_up(record, is_given_up)
+                _give_up(record, file, is_given_up)
                 known = policy or last_good
                 for_now = _for_now(record, known) if known else Restriction()
                 self._for_now = for_now if policy else _with_salvage(for_now, record, file)
@@ -183,7 +185,7 @@ class Revoker:
         hidden = {right for right in hidden if not mistakes.touch("roles", right.holder)}
 
         def follow(record: Record) -> Verdict:
-            _give_up(record, lambda right: right in hidden or rights.is_given_up(right, policy))
+            _give_up(record, policy.file, lambda right: right in hidden or rights.is_given_up(right, policy))
             for right in hidden:  # An earlier policy without the view would grant it, though the role never had it.
                 if right.id not in record.revocations.decisions:
                     record.revocations.decisions[right.id] = Decision(LONG_AGO, is_taken=True)

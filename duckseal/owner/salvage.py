@@ -1,8 +1,8 @@
 """What can still be read of a policy.toml that is not valid TOML. It is used only to take away, never to grant."""
 
-import itertools
 import re
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 
 from duckseal.owner.json_files import Json
@@ -25,6 +25,17 @@ def _parsed(text: str) -> Json | None:
     return None
 
 
+def _own_lines(lines: list[str]) -> Iterator[str]:
+    """Those up to where the next table seems to begin, if its header is broken or gone."""
+    names = set()
+    for line in lines:
+        name, has_value, _ = (part.strip() for part in line.partition("="))
+        if _BROKEN_HEADER.match(line) or (has_value and name in names):
+            return
+        names.add(name)
+        yield line
+
+
 def values_in(text: str) -> Json:
     """Those of each table that parses. Of one that does not, each of its lines that parses below its header."""
     values: Json = {}
@@ -34,7 +45,7 @@ def values_in(text: str) -> Json:
             continue
         header, *lines = table.split("\n")
         if header.lstrip().startswith("["):
-            for line in itertools.takewhile(lambda line: not _BROKEN_HEADER.match(line), lines):
+            for line in _own_lines(lines):
                 _merge(values, _parsed(f"{header}\n{line}") or {})
     return values
 

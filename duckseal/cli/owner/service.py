@@ -35,8 +35,8 @@ def serve(arguments: argparse.Namespace) -> None:
     addresses = list(dict.fromkeys(arguments.addresses))
     for address in addresses:
         roster.host_of(address)
-    main_loop.require_expectation(owner, trust)
     if arguments.unit:
+        main_loop.require_expectation(owner, trust)
         owner.prepare_parts(is_trial=True)
         options = [f"--folder={owner.folder.absolute()}", *client.options_of(trust)]
         options += [f"--on-alarm={shlex.join(on_alarm)}"] if on_alarm else []

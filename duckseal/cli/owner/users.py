@@ -66,7 +66,7 @@ def remove_user(arguments: argparse.Namespace) -> int:
     told = tell()
     _await_draining(owner, confirmed := told.confirmed)
     print(f"Removed {name}. {counted(len(confirmed), 'server')} confirmed it.", flush=True)
-    if not confirmed:
+    if not confirmed and not told.has_doubt:
         print(f"If one runs that this folder does not know, run: duckseal owner remove-user {name} HOST:PORT")
     if removal.leftover:
         warn(f"their entry is still in the policy, so take it out once you have mended this: {removal.leftover}")

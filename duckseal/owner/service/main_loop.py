@@ -160,16 +160,20 @@ def _take_away_once(owner: Owner, addresses: list[str]) -> None:
     taking_away.at_each_address(owner, functools.partial(taking_away.restrict, owner), addresses)
 
 
+def _start(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str], presence: _Presence) -> _Service:
+    require_expectation(owner, trust)
+    (owner.folder / report.NAME).unlink(missing_ok=True)
+    presence.keep(_PATIENCE_SECONDS)
+    return _Service(owner, addresses, trust, on_alarm)
+
+
 def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]) -> None:
     """Runs until it is interrupted. Servers then go on until their leases end."""
-    (owner.folder / leases.FOLDER).mkdir(exist_ok=True)
     if report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` already runs for {owner.folder}. Stop it first.")
-    (owner.folder / report.NAME).unlink(missing_ok=True)
     presence = _Presence(owner.folder)
-    presence.keep(_PATIENCE_SECONDS)
     try:
-        service = _Service(owner, addresses, trust, on_alarm)
+        service = _start(owner, addresses, trust, on_alarm, presence)
     except (DucksealError, OSError):
         _take_away_once(owner, addresses)
         raise
