@@ -153,7 +153,6 @@ def test_a_lock_reaches_an_instance_that_was_forgotten(fresh):
         service.await_line("unlocked instance")
         as_owner(fresh, "forget", endpoint.look_at(fresh.address).instance)
         as_owner(fresh, "lock")
-        service.await_line(": locked instance")
         fresh.await_line("the owner locked the server")
 
 

@@ -38,6 +38,12 @@ constexpr StopReason kShutdown{"57P01", "terminating connection because the serv
 
 std::atomic<bool> must_stop{false};
 
+void OnRequestToStop(void (*handler)(int)) {
+  for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, handler));
+}
+
+void NoteRequestToStop(int /*signal*/) { must_stop = true; }
+
 class Server {
  public:
   Server(const Config& config, Inheritance start)
@@ -72,6 +78,8 @@ class Server {
       Work(lobby, kTick);
       heap_commit_.Tick(analyst_threads_);
     }
+    // The next program would not know of a request that comes from here on, so that ends this one at once.
+    if (!must_stop) OnRequestToStop(SIG_DFL);
     if (!must_stop) {
       fresh_start_.Begin(listener_, instance_, custodian_.Seen(), custodian_.Notes(), audit_.Close(), certificate_);
     }
@@ -209,7 +217,7 @@ class Server {
 
 [[noreturn]] void Serve(const Config& config) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  for (const int number : {SIGTERM, SIGINT}) static_cast<void>(std::signal(number, [](int) { must_stop = true; }));
+  OnRequestToStop(NoteRequestToStop);
   BeginOwnerThread();  // This one ends a lease, and carries out a lock.
   SetThreadStacks();
   // Before the log takes its reserve: a kill or a lock may have left a scratch file that fills the disk.
