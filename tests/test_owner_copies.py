@@ -21,7 +21,7 @@ COUNT = "SELECT count(*) FROM people"
 
 
 def back_up():
-    shutil.copytree("owner", "copy")
+    shutil.copytree("owner", "copy", ignore=shutil.ignore_patterns(".*"))  # The service's unfinished files come and go.
     ok("owner", "backup", "owner.zip")
 
 

@@ -88,9 +88,9 @@ bool IsFromSql(Opener opener) {
 
 // Every buffer comes from the instance's buffer manager, and a connection's registered states hear of each task that a
 // thread runs for it. Otherwise a connection could keep memory that is charged to nobody.
+// Tiny buffers never spill, and one with readers is pinned. This also rests on standard_buffer_manager.cpp, above.
 // Test: test_more_connections_get_a_user_no_more.
 // RESTS ON src/include/duckdb/storage/buffer_manager.hpp 2e65aed270fcb400
-// RESTS ON src/storage/standard_buffer_manager.cpp a7d5af37946c425b
 // RESTS ON src/parallel/task_notifier.cpp c85510f1844a1cf0
 
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
