@@ -82,11 +82,14 @@ def _verified(owner: "Owner", server: Attested, trust: Trust) -> Attested:
 
 def _is_genuine(owner: "Owner", server: Attested, trust: Trust) -> bool:
     """One that was sent keys was attested then, and its name is the hash of its certificate."""
+    if server.instance in owner.ledger.instances():
+        return True
     try:
-        return server.instance in owner.ledger.instances() or bool(_verified(owner, server, trust))
+        _verified(owner, server, trust)
     except DucksealError as error:
         warn(f"{_address_of(server)} was told, but its answer proves nothing. {error}")
         return False
+    return True
 
 
 def restrict(owner: "Owner", server: Attested) -> Answer:
