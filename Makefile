@@ -8,22 +8,21 @@ SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire rewriter gateway
 SEEDS ?= 200
-RELEASE_1 := 3682012
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
   --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
-BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/fetch_*.py) \
+BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/build/fetch_*.py) \
   $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
-  test-answers test-stories test-values test-memory test-upgrade test-clients test-spark test-fleet test-buckets \
+  test-answers test-stories test-values test-memory test-clients test-spark test-fleet test-buckets \
   check-sgx clean
 
 all: build/installed
 
-.venv/ready: scripts/system_packages.sh pyproject.toml
-	@scripts/system_packages.sh
+.venv/ready: scripts/build/system_packages.sh pyproject.toml
+	@scripts/build/system_packages.sh
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "DuckDB needs Python 3.11 or later. Run: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
@@ -40,16 +39,16 @@ demo: all
 	@$(BIN)/duckseal demo
 
 demo-server: all
-	@$(BIN)/python scripts/demo_server.py
+	@$(BIN)/python -m scripts.demos.server
 
 with-spark: all
-	@scripts/system_packages.sh default-jdk-headless libpostgresql-jdbc-java
+	@scripts/build/system_packages.sh default-jdk-headless libpostgresql-jdbc-java
 	@$(BIN)/pip install --quiet wheel  # pyspark comes as source, and this install does not isolate its build.
 	@$(INSTALL) '.[dev,spark]'
 
 demo-fleet: with-spark
-	@scripts/system_packages.sh haproxy
-	@$(BIN)/python scripts/demo_fleet.py
+	@scripts/build/system_packages.sh haproxy
+	@$(BIN)/python -m scripts.demos.fleet
 
 test: all
 	$(BIN)/pytest -n 3
@@ -59,8 +58,8 @@ lint: all
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
-	@scripts/system_packages.sh clang-tidy
-	$(BIN)/python scripts/tidy.py build/release
+	@scripts/build/system_packages.sh clang-tidy
+	$(BIN)/python scripts/build/tidy.py build/release
 
 format: all
 	$(BIN)/ruff format .
@@ -71,12 +70,12 @@ manifest: all
 	@$(BIN)/duckseal build build/shell --defaults $(foreach folder,$(DATA),--data '$(folder)') $(if $(filter 1,$(SGX)),,--unsigned)
 
 fuzzers:
-	@scripts/system_packages.sh clang libclang-rt-dev libssl-dev
+	@scripts/build/system_packages.sh clang libclang-rt-dev libssl-dev
 	cmake -S duckdb-ext -B build/fuzz -G Ninja -DDUCKSEAL_FUZZ=ON -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_BUILD_TYPE=Release
 	cmake --build build/fuzz
 
 fuzz: all fuzzers
-	$(BIN)/python scripts/fuzz_seeds.py build/fuzz/corpus
+	$(BIN)/python scripts/build/fuzz_seeds.py build/fuzz/corpus
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
 	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=32768 corpus/$$target || exit 1; done
 
@@ -87,49 +86,44 @@ test-asan test-tsan: all
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 	cmake --build build/$(SANITIZER) --target extension
 	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
-	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/run_sanitized.py' $(SANITIZER)" \
-	  $(BIN)/pytest -m 'not gramine' tests/test_server_*.py tests/test_postgres_*.py tests/test_owner_*.py; passed=$$?; \
+	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/build/run_sanitized.py' $(SANITIZER)" \
+	  $(BIN)/pytest -m 'not gramine' tests/server tests/postgres tests/owner; passed=$$?; \
 	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed
 
 test-answers test-stories: test-%: all
-	DUCKSEAL_TEST_SEEDS=$(SEEDS) $(BIN)/pytest -n 2 tests/test_$*.py
+	DUCKSEAL_TEST_SEEDS=$(SEEDS) $(BIN)/pytest -n 2 tests/$*
 
 test-values: all
-	DUCKSEAL_TEST_VALUES=1 $(BIN)/pytest -n 2 tests/test_server_values.py
+	DUCKSEAL_TEST_VALUES=1 $(BIN)/pytest -n 2 tests/server/test_values.py
 
 test-memory: all
-	DUCKSEAL_TEST_STATEMENTS=500 $(BIN)/pytest tests/test_server_exhausted.py
-
-test-upgrade: all
-	mkdir -p build/release-1 && git archive $(RELEASE_1) | tar -x -C build/release-1
-	$(MAKE) -C build/release-1
-	DUCKSEAL_TEST_RELEASE_1="$(CURDIR)/build/release-1/$(BIN)/duckseal" $(BIN)/pytest tests/test_release_1.py
+	DUCKSEAL_TEST_STATEMENTS=500 $(BIN)/pytest tests/server/test_exhausted.py
 
 test-clients: CLIENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/duckseal
 test-clients: all
-	tests/clients/install.sh "$(CLIENTS)"
+	tests/postgres/clients/install.sh "$(CLIENTS)"
 	$(BIN)/pip install --quiet playwright pyodbc
 	DUCKSEAL_TEST_CLIENTS="$(CLIENTS)" DUCKSEAL_TEST_PSQL="$(CLIENTS)/postgresql-18/bin/psql" \
-	  $(BIN)/pytest tests/test_postgres_catalog.py tests/test_other_clients.py tests/test_superset.py
+	  $(BIN)/pytest tests/postgres/test_catalog.py tests/postgres/test_other_clients.py tests/postgres/test_superset.py
 
 test-spark: with-spark
-	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/test_spark.py tests/test_spark_source.py
+	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/spark
 
 test-fleet: all
-	@scripts/system_packages.sh haproxy
-	DUCKSEAL_TEST_FLEET_SECONDS=300 $(BIN)/pytest -rP tests/test_fleet_under_load.py
+	@scripts/build/system_packages.sh haproxy
+	DUCKSEAL_TEST_FLEET_SECONDS=300 $(BIN)/pytest -rP tests/deploy/test_fleet_under_load.py
 
 test-buckets: IN_BUCKETS := server_* owner_* datasets changing_tables column_keys keeping_old resident replicas \
   key_decisions losing_rows rollback stories monitor fleet_under_load shard_reader
 test-buckets: all
 	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
 	DUCKSEAL_TEST_IN_BUCKET=1 $(BIN)/pytest -n 2 $(patsubst %,tests/test_%.py,$(IN_BUCKETS))
-	DUCKSEAL_TEST_BUCKETS=1 $(BIN)/pytest -n 2 tests/test_bucket_*.py
+	DUCKSEAL_TEST_BUCKETS=1 $(BIN)/pytest -n 2 tests/storage/test_bucket_*.py
 
 check-sgx: all
 	$(BIN)/duckseal doctor
 	DUCKSEAL_TEST_RUNTIME=sgx $(BIN)/pytest -m gramine
-	$(BIN)/python scripts/measure_lock.py sgx
+	$(BIN)/python -m scripts.measure.lock sgx
 	$(BIN)/duckseal bench run tpch/check-sgx.toml
 
 clean:

@@ -58,7 +58,7 @@ endif()
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS engine/assumptions.hpp)
 file(STRINGS engine/assumptions.hpp DUCKDB_VERSION REGEX "kDuckDbVersion = ")
 string(REGEX MATCH "v[0-9.]+" DUCKDB_VERSION "${DUCKDB_VERSION}")
-execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/fetch_duckdb.py"
+execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/fetch_duckdb.py"
   OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 # Neither build folder reaches the binaries, so that two people who build the same commit get the same MRENCLAVE.
@@ -98,7 +98,7 @@ set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engi
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
 add_custom_command(TARGET extension POST_BUILD VERBATIM
-  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
+  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
 
 file(GLOB OWNER CONFIGURE_DEPENDS owner/*.cpp)
 add_library(duckseal_owner MODULE ${OWNER})

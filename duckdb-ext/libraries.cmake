@@ -1,9 +1,9 @@
 # Gives the targets OpenSSL::Crypto and OpenSSL::SSL, and installs the libraries of libraries.toml with their licences.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libraries.toml "${ROOT}/scripts/fetch_libraries.py")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libraries.toml "${ROOT}/scripts/build/fetch_libraries.py")
 
 # Sets FOLDER. The copy in the build folder lets an extension be loaded from there.
 function(ship_library name)
-  execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/fetch_libraries.py" ${name}
+  execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/fetch_libraries.py" ${name}
     OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   file(GLOB libraries "${folder}/lib/*")
   file(COPY ${libraries} DESTINATION "${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,7 +1,6 @@
 """SQL over encrypted Parquet on a host you do not trust."""
 
-from duckseal.connection import connect, connect_server
-from duckseal.errors import DucksealError
-from duckseal.storing import encrypt
+from duckseal.api import connect, connect_server, encrypt
+from duckseal.base.errors import DucksealError
 
 __all__ = ["DucksealError", "connect", "connect_server", "encrypt"]

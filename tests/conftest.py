@@ -1,16 +1,16 @@
 import os
 
-import loopback_store
-import oracle
 import pytest
-from places import IN_BUCKET
-from serving import RUNTIMES, deploy
-from support import KEYS, write_keys
 
 import duckseal
-from duckseal.data import catalog
-from duckseal.deploy import gramine
+from duckseal.dataset import catalog
+from duckseal.deploy.plan import gramine
 from duckseal.storage import environment
+from scripts.loopback import s3_server
+from tests.harness import oracle
+from tests.harness.places import IN_BUCKET
+from tests.harness.serving import RUNTIMES, deploy
+from tests.harness.support import KEYS, write_keys
 
 
 def pytest_collection_modifyitems(items):
@@ -35,8 +35,8 @@ def private_home(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def bucket_for_datasets(request, private_home):
     if IN_BUCKET:
-        if not loopback_store.has_minio():  # A run that skipped every test would look like a success.
-            pytest.fail(loopback_store.HOW_TO_GET, pytrace=False)
+        if not s3_server.has_minio():  # A run that skipped every test would look like a success.
+            pytest.fail(s3_server.HOW_TO_GET, pytrace=False)
         os.environ.update(request.getfixturevalue("minio").environment())
 
 
@@ -73,9 +73,9 @@ def fresh(tmp_path):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, private_home):
-    if not loopback_store.has_minio():
-        pytest.skip(loopback_store.HOW_TO_GET)
-    with loopback_store.minio(tmp_path_factory.mktemp("minio")) as server:
+    if not s3_server.has_minio():
+        pytest.skip(s3_server.HOW_TO_GET)
+    with s3_server.minio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 

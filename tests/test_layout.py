@@ -4,8 +4,8 @@ import hashlib
 import re
 import tomllib
 
-import fetch_duckdb
-from support import ROOT
+from scripts.build import fetch_duckdb
+from tests.harness.support import ROOT
 
 SOURCE = ROOT / "duckdb-ext"
 # From the top. A folder may include those after it.
@@ -60,7 +60,7 @@ def test_the_build_notices_a_change_under_an_assumption(tmp_path, monkeypatch):
 
 
 def test_every_test_that_a_promise_names_exists():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py"))
+    tests = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
     for path in (ROOT / "docs/threat-model.md", SOURCE / "engine/assumptions.hpp"):
         named = re.findall(r"\btest_\w+\b(?!\.py)", path.read_text())
         assert named

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from duckseal.bench import ratios
+from duckseal.bench.participant import ALL_STREAMS
 from duckseal.bench.ratios import Ratio
 from duckseal.bench.results import FAILED, Results, Row
-from duckseal.bench.session import ALL_STREAMS
 
 # The dimensions that must agree for a difference to be put down to one cause.
 _CONTEXT = ("sf", "codec", "row_group_size", "threads", "memory_limit", "numa", "resident", "kind", "streams")

@@ -1,9 +1,9 @@
 """Whether a later run is really slower than an earlier one."""
 
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.text_tables import format_table
 from duckseal.bench import ratios
 from duckseal.bench.analysis import Analysis
-from duckseal.errors import DucksealError, warn
-from duckseal.tables import format_table
 
 
 def compare(before: Analysis, after: Analysis, tolerance: float) -> tuple[str, bool]:

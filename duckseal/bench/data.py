@@ -9,22 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal import durable
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.base.progress import Progress
+from duckseal.base.quoting import glob_literal, sql_string
+from duckseal.base.sizes import GIB
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Workload
-from duckseal.connection import open_with
-from duckseal.errors import DucksealError
+from duckseal.engine import open_with
 from duckseal.keys.key_file import key_line
 from duckseal.keys.ring import KeyRing
-from duckseal.progress import Progress
-from duckseal.quoting import glob_literal, sql_string
-from duckseal.sizes import GIB
 
 _CODEC_SIZE = {"none": 1.8, "zstd": 0.75, "gzip": 0.75}
 
 
 @dataclass(frozen=True)
-class Copy:
+class DataCopy:
     """One stored form of a workload's tables. The standard ones and "none" have the same pages."""
 
     sf: float
@@ -35,7 +35,7 @@ class Copy:
     key_bits: int
 
     @classmethod
-    def for_setup(cls, setup: Setup) -> "Copy":
+    def for_setup(cls, setup: Setup) -> "DataCopy":
         form = {"pyarrow": "gcm"}.get(setup.encryption, setup.encryption.partition("-")[0])
         return cls(setup.sf, setup.codec, setup.row_group_size, form, 0 if form == "none" else setup.key_bits)
 
@@ -44,7 +44,7 @@ class Copy:
         return root / layout / f"{self.format}{self.key_bits or ''}"
 
 
-class Store:
+class DataFolder:
     """The folder of all generated data. Each file appears whole or not at all, so generation resumes."""
 
     def __init__(self, root: Path, workload: Workload) -> None:
@@ -54,17 +54,17 @@ class Store:
     def secret(self, bits: int) -> bytes:
         return next(secret for secret in KeyRing(self.key_file).local_secrets() if len(secret) * 8 == bits)
 
-    def folder(self, copy: Copy) -> Path:
+    def folder(self, copy: DataCopy) -> Path:
         return copy.folder(self.root, self.workload)
 
-    def files(self, copy: Copy) -> dict[tuple[str, int], Path]:
+    def files(self, copy: DataCopy) -> dict[tuple[str, int], Path]:
         return {
             (table, part): self.folder(copy) / table / f"part-{part:04}.parquet"
             for table, parts in self.workload.parts(copy.sf).items()
             for part in range(1, parts + 1)
         }
 
-    def bytes_to_generate(self, copies: Iterable[Copy]) -> int:
+    def bytes_to_generate(self, copies: Iterable[DataCopy]) -> int:
         total = 0.0
         for copy in copies:
             files = self.files(copy).values()
@@ -73,14 +73,14 @@ class Store:
                 total += max(0, whole - sum(path.stat().st_size for path in files if path.exists()))
         return int(total)
 
-    def generate(self, copies: set[Copy]) -> None:
+    def generate(self, copies: set[DataCopy]) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
         with durable.locked(self.root):
             if not self.key_file.exists():
                 # Letters and digits, because DuckDB's add_parquet_key takes its key as text.
                 lines = [key_line(f"k{bits}", ssl.RAND_bytes(bits // 16).hex().encode()) for bits in (128, 192, 256)]
                 durable.write_file(self.key_file, "# For generated data only.\n[keys]\n" + "".join(lines), 0o600)
-            tasks: dict[tuple[float, str, int], dict[Copy, Path]] = {}
+            tasks: dict[tuple[float, str, int], dict[DataCopy, Path]] = {}
             for copy in copies:
                 for (table, part), path in self.files(copy).items():
                     if not path.exists():
@@ -99,7 +99,7 @@ class Store:
             finally:
                 pool.shutdown(cancel_futures=True)
 
-    def _make_part(self, sf: float, table: str, part: int, targets: dict[Copy, Path]) -> None:
+    def _make_part(self, sf: float, table: str, part: int, targets: dict[DataCopy, Path]) -> None:
         with durable.staging_folder(self.root) as scratch:
             source = self.workload.generate(table, part, sf, scratch)
             for copy, path in targets.items():
@@ -109,7 +109,7 @@ class Store:
                         source, partial, copy
                     )
 
-    def _write_with_pyarrow(self, source: Path, target: Path, copy: Copy) -> None:
+    def _write_with_pyarrow(self, source: Path, target: Path, copy: DataCopy) -> None:
         import pyarrow.parquet as pq
         from pyarrow.parquet import encryption
 
@@ -134,7 +134,7 @@ class Store:
             for group in _row_groups(reader, copy.row_group_size):
                 writer.write_table(group, row_group_size=copy.row_group_size)
 
-    def _write_with_duckdb(self, source: Path, target: Path, copy: Copy) -> None:
+    def _write_with_duckdb(self, source: Path, target: Path, copy: DataCopy) -> None:
         import duckdb
 
         codec = "uncompressed" if copy.codec == "none" else copy.codec

@@ -12,17 +12,17 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import durable, installed
-from duckseal.bench.data import Copy, Store
+from duckseal.base import durable, installed
+from duckseal.base.processes import PipedShell, ShellEnded, die_with_parent, prctl
+from duckseal.base.quoting import glob_literal, sql_name, sql_string
+from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.placement import disable_store_bypass
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
-from duckseal.connection import open_dataset_sql
-from duckseal.deploy import launch
-from duckseal.deploy.manifest import Session
-from duckseal.deploy.plan import Plan
-from duckseal.processes import PipedShell, ShellEnded, die_with_parent, prctl
-from duckseal.quoting import glob_literal, sql_name, sql_string
+from duckseal.deploy.build.manifest import ShellRun
+from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.run import launch
+from duckseal.engine import open_dataset_sql
 from duckseal.storage.locations import Location
 
 PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
@@ -81,7 +81,7 @@ class Engine(ABC):
 class ShellEngine(Engine):
     """DuckDB's shell has one connection, so each stream is a process with its share of the memory."""
 
-    def __init__(self, setup: Setup, plan: Plan, tables: Tables, store: Store, timeout: float) -> None:
+    def __init__(self, setup: Setup, plan: Plan, tables: Tables, store: DataFolder, timeout: float) -> None:
         super().__init__(setup)
         self._is_probe = store.workload.name == "probe"
         self.shells: list[PipedShell] = []
@@ -99,7 +99,7 @@ class ShellEngine(Engine):
             self.close()
             raise
 
-    def _start(self, plan: Plan, tables: Tables, store: Store) -> PipedShell:
+    def _start(self, plan: Plan, tables: Tables, store: DataFolder) -> PipedShell:
         setup = self.setup
         if setup.encryption == "pyarrow":
             request = {"folder": str(tables.folder), "keys": str(tables.keys), "bits": setup.key_bits}
@@ -112,7 +112,7 @@ class ShellEngine(Engine):
             command, folder, environment = [*launch.pinning(plan), *module], store.root, dict(os.environ)
         else:
             program = installed.share("probe") if self._is_probe else None
-            session = Session(store.root, None if setup.is_stock else tables.keys, [], program, setup.sgx_counters)
+            session = ShellRun(store.root, None if setup.is_stock else tables.keys, [], program, setup.sgx_counters)
             started = self.cleanup.enter_context(launch.shell(setup.runtime, plan, session, stock=setup.is_stock))
             command = [*started.command, "-no-init", "-no-agent", "-batch", "-csv", "-noheader"]
             folder, environment = started.folder, started.environment
@@ -131,14 +131,14 @@ class ShellEngine(Engine):
             self.execute("\n".join([attach, *copies, "DETACH own;"]), timeout)
             (staging / DATABASE).rename(tables.folder / DATABASE)
 
-    def _statements(self, tables: Tables, store: Store) -> list[str]:
+    def _statements(self, tables: Tables, store: DataFolder) -> list[str]:
         setup = self.setup
         if self._is_probe or setup.encryption == "pyarrow":
             return []
         statements = ["SET enable_progress_bar = false;"]
         options = ""
         if setup.encryption.startswith("duckdb"):
-            statements.append(store.add_key_sql(Copy.for_setup(setup).key_bits))
+            statements.append(store.add_key_sql(DataCopy.for_setup(setup).key_bits))
             options = ", encryption_config = {footer_key: 'k'}"
         if setup.encryption == "duckdb-mbedtls":  # Even if httpfs, which brings OpenSSL, is installed.
             statements.append("SET force_mbedtls_unsafe = true;")

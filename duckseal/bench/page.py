@@ -3,7 +3,7 @@
 from html import escape
 from pathlib import Path
 
-from duckseal import durable
+from duckseal.base import durable
 from duckseal.bench import charts, report
 from duckseal.bench.analysis import Analysis
 

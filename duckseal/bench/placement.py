@@ -3,14 +3,14 @@
 import dataclasses
 from pathlib import Path
 
+from duckseal.base.errors import DucksealError
+from duckseal.base.processes import prctl
+from duckseal.base.sizes import MIB
 from duckseal.bench.sweep import Setup
-from duckseal.deploy import runtimes
-from duckseal.deploy.host import Host
-from duckseal.deploy.plan import Plan, make_plan
-from duckseal.deploy.settings import ServerSettings, Settings
-from duckseal.errors import DucksealError
-from duckseal.processes import prctl
-from duckseal.sizes import MIB
+from duckseal.deploy.plan import runtimes
+from duckseal.deploy.plan.host import Host
+from duckseal.deploy.plan.planner import Plan, make_plan
+from duckseal.deploy.plan.settings import ServerSettings, Settings
 from duckseal.storage.locations import Location
 
 PR_GET_SPECULATION_CTRL, PR_SET_SPECULATION_CTRL = 52, 53

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from duckseal.base.sizes import format_size
+from duckseal.base.text_tables import counted, format_table
 from duckseal.bench.analysis import Analysis, Summary
-from duckseal.sizes import format_size
-from duckseal.tables import counted, format_table
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal.errors import DucksealError
+from duckseal.base.errors import DucksealError
 
 VERSION = 1
 RUN, MEASUREMENTS = "run.json", "measurements.jsonl"

@@ -10,25 +10,25 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from duckseal import durable, installed
+from duckseal.base import durable, installed
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.progress import Progress
+from duckseal.base.sizes import GIB, MIB, format_size
+from duckseal.base.text_tables import format_table
 from duckseal.bench import observe, placement, results, workloads
-from duckseal.bench.data import Copy, Store
+from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.engines import Engine, Failure, ShellEngine, Tables
+from duckseal.bench.participant import ALL_STREAMS, Participant
 from duckseal.bench.results import Results, Row
-from duckseal.bench.session import ALL_STREAMS, Participant
 from duckseal.bench.sweep import Configuration, Setup, Sweep
 from duckseal.bench.workloads import Rows
-from duckseal.connection import open_with
-from duckseal.data import catalog
-from duckseal.deploy import host, runtimes
-from duckseal.deploy.lock import file_hash
-from duckseal.deploy.plan import Plan
-from duckseal.errors import DucksealError, warn
+from duckseal.dataset import catalog
+from duckseal.deploy.build.build_record import file_hash
+from duckseal.deploy.plan import host, runtimes
+from duckseal.deploy.plan.planner import Plan
+from duckseal.engine import open_with
 from duckseal.keys.ring import KeyRing
-from duckseal.progress import Progress
-from duckseal.sizes import GIB, MIB, format_size
 from duckseal.storage.gateway.process import CACHE
-from duckseal.tables import format_table
 
 # Generating and writing one copy, for each core.
 GENERATED_PER_SECOND = 25 * MIB
@@ -47,7 +47,7 @@ class Runner:
     def __init__(self, sweep: Sweep, folder: Path) -> None:
         self.sweep, self.host = sweep, host.probe()
         self.workload = workloads.of(sweep)
-        self.store = Store(folder / "data", self.workload)
+        self.store = DataFolder(folder / "data", self.workload)
         self.skipped: dict[str, str] = {}
         self.plans: dict[str, Plan] = {}
         self.configurations = [self._place(configuration) for configuration in sweep.configurations]
@@ -82,12 +82,12 @@ class Runner:
     def _first_at(self, sf: float) -> Setup:
         return next(configuration.setup for configuration in self.runnable if configuration.setup.sf == sf)
 
-    def _copies(self) -> set[Copy]:
+    def _copies(self) -> set[DataCopy]:
         setups = [configuration.setup for configuration in self.runnable]
         for sf in {setup.sf for setup in setups}:
             if any(self.workload.reference(query, sf) is None for query in self._queries(sf)):
                 setups.append(self._plaintext_setup(self._first_at(sf)))
-        return {Copy.for_setup(setup) for setup in setups}
+        return {DataCopy.for_setup(setup) for setup in setups}
 
     def _steps(self, setup: Setup) -> dict[str, dict[str, str]]:
         """What is timed as one: a query, or with several streams a whole pass."""
@@ -162,9 +162,12 @@ class Runner:
     def _tables(self, setup: Setup) -> Tables:
         if not self.sweep.own:
             names = list(self.workload.parts(setup.sf))
-            folder, is_dataset = self.store.folder(Copy.for_setup(setup)), setup.uses_store or setup.kind == "server"
+            folder, is_dataset = (
+                self.store.folder(DataCopy.for_setup(setup)),
+                setup.uses_store or setup.kind == "server",
+            )
             if is_dataset and not catalog.is_dataset(folder):
-                from duckseal.data.adopt import adopt
+                from duckseal.ingest.adopt import adopt
 
                 adopt(folder, KeyRing(self.store.key_file))
             return Tables(folder, names, self.store.key_file, is_dataset)
@@ -190,7 +193,7 @@ class Runner:
         setup = self._plaintext_setup(self._first_at(sf))
         if self.sweep.own and self._decrypted is None:  # The user's data are decrypted only if the sweep asks.
             setup = Setup()
-        cache = self.store.folder(Copy.for_setup(setup)) / "_answers.json" if self.workload.parts(sf) else None
+        cache = self.store.folder(DataCopy.for_setup(setup)) / "_answers.json" if self.workload.parts(sf) else None
         known: dict[str, Rows] = json.loads(cache.read_text()) if cache and cache.exists() else {}
         expected = {name: self.workload.reference(name, sf) or known.get(sql) for name, sql in queries.items()}
         if missing := [name for name, rows in expected.items() if rows is None]:
@@ -317,7 +320,7 @@ class Runner:
             ExitStack() as cleanup,
         ):
             if self.sweep.own and any(each.setup.encryption == "none" for each in self.runnable):
-                from duckseal.data.decrypt import decrypt
+                from duckseal.ingest.decrypt import decrypt
 
                 scratch = cleanup.enter_context(durable.staging_folder(self.store.root))
                 self._decrypted = scratch / "plain"

@@ -8,19 +8,20 @@ from pathlib import Path
 
 import psycopg
 
-from duckseal import durable
+from duckseal.attest.trust import Trust
+from duckseal.base import durable
 from duckseal.bench.engines import Engine, Failure, Tables
 from duckseal.bench.placement import plan_for
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
-from duckseal.client.trust import Trust
-from duckseal.deploy import build, launch, manifest
-from duckseal.deploy.child import EndedEarly, free_port, listening
-from duckseal.deploy.host import Host
-from duckseal.deploy.settings import ServerSettings
-from duckseal.owner import policy_file
+from duckseal.deploy.build import builder, manifest
+from duckseal.deploy.plan.host import Host
+from duckseal.deploy.plan.settings import ServerSettings
+from duckseal.deploy.run import launch
+from duckseal.deploy.run.child import EndedEarly, free_port, listening
 from duckseal.owner.folder import Owner
+from duckseal.owner.policy import policy_file
 from duckseal.owner.unlocking import require_no_problem
 
 BOOLEAN_OID = 16
@@ -56,7 +57,7 @@ class ServerEngine(Engine):
             key = manifest.default_signing_key() if setup.runtime == "sgx" else None
             # The data are the benchmark's own, so any platform will do.
             trust = Trust(
-                build.build(plan, folder / "deployment", key).mrenclave, any_tcb=True, allow_unattested=key is None
+                builder.build(plan, folder / "deployment", key).mrenclave, any_tcb=True, allow_unattested=key is None
             )
             started = self.cleanup.enter_context(launch.in_gramine(setup.runtime, plan, folder / "deployment"))
         self.address, self.trust = address, trust

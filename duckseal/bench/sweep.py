@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal import installed
-from duckseal.deploy import allocators, runtimes
-from duckseal.errors import DucksealError, suggest
+from duckseal.base import installed
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.toml_files import TomlTable
+from duckseal.deploy.plan import allocators, runtimes
+from duckseal.storage import locations
 from duckseal.storage.locations import Location
-from duckseal.toml_files import Table
 
 WORKLOADS = ("tpch", "operators", "probe", "sql")
 ENCRYPTIONS = ("none", "duckdb-mbedtls", "duckdb-openssl", "gcm", "ctr", "pyarrow")
@@ -70,8 +71,8 @@ class OwnData:
     keys: Path
 
     @classmethod
-    def of(cls, top: Table, beside: Path) -> "OwnData":
-        dataset = top.location("dataset", top.text("dataset"), beside)
+    def of(cls, top: TomlTable, beside: Path) -> "OwnData":
+        dataset = locations.in_setting(top, "dataset", top.text("dataset"), beside)
         return cls(beside / top.text("queries"), dataset, beside / top.text("keys"))
 
 
@@ -91,24 +92,24 @@ class Sweep:
     own: OwnData | None
 
 
-def _scale(table: Table, name: str) -> float:
+def _scale(table: TomlTable, name: str) -> float:
     value = table.values[name]
     if type(value) not in (int, float) or not 0 < value < 1e6:
         table.refuse(name, "It takes a number above 0, without quotes.")
     return float(value)
 
 
-def _key_bits(table: Table, name: str) -> int | None:
+def _key_bits(table: TomlTable, name: str) -> int | None:
     if table.values[name] not in (128, 192, 256):
         table.refuse(name, "It takes 128, 192 or 256.")
     return table.count(name)
 
 
-def _one_of(*choices: str) -> Callable[[Table, str], str]:
+def _one_of(*choices: str) -> Callable[[TomlTable, str], str]:
     return lambda table, name: table.choice(name, choices, "")
 
 
-DIMENSIONS: dict[str, Callable[[Table, str], Any]] = {
+DIMENSIONS: dict[str, Callable[[TomlTable, str], Any]] = {
     "sf": _scale,
     "codec": _one_of(*CODECS),
     "row_group_size": lambda table, name: table.count(name, 1024),
@@ -117,17 +118,17 @@ DIMENSIONS: dict[str, Callable[[Table, str], Any]] = {
     "runtime": _one_of(*runtimes.NAMES, "auto"),
     "allocator": _one_of(*allocators.NAMES, "stock"),
     "numa": _one_of("node", "unpinned", "remote"),
-    "threads": Table.count,
+    "threads": TomlTable.count,
     "async_threads": lambda table, name: table.count(name, 0),
-    "memory_limit": Table.size,
-    "enclave_size": Table.size,
-    "edmm": Table.flag,
-    "store_bypass_disabled": Table.flag,
-    "resident": Table.flag,
+    "memory_limit": TomlTable.size,
+    "enclave_size": TomlTable.size,
+    "edmm": TomlTable.flag,
+    "store_bypass_disabled": TomlTable.flag,
+    "resident": TomlTable.flag,
     "kind": _one_of("shell", "server"),
-    "streams": Table.count,
-    "count": Table.flag,
-    "sgx_counters": Table.flag,
+    "streams": TomlTable.count,
+    "count": TomlTable.flag,
+    "sgx_counters": TomlTable.flag,
 }
 _PATHS = ("queries", "dataset", "keys")
 _TOP = ("title", "workload", "repeats", "processes", "timeout", "cold", "only", "defaults", "configuration", *_PATHS)
@@ -156,14 +157,14 @@ def _settle(setup: Setup, workload: str, where: str) -> Setup:
     return dataclasses.replace(setup, allocator=allocator)
 
 
-def _expand(entry: Table, defaults: dict[str, Any], workload: str) -> list[tuple[str, Setup]]:
+def _expand(entry: TomlTable, defaults: dict[str, Any], workload: str) -> list[tuple[str, Setup]]:
     given = {name: value for name, value in {**defaults, **entry.values}.items() if name in DIMENSIONS}
     choices = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
     if empty := [name for name, values in choices.items() if not values]:
         raise DucksealError(f"{entry.where}: {empty[0]} is an empty list. Give it a value, or remove it.")
     expanded = []
     for values in itertools.product(*choices.values()):
-        one = Table(dict(zip(choices, values, strict=True)), entry.where, None)
+        one = TomlTable(dict(zip(choices, values, strict=True)), entry.where, None)
         parsed = {name: DIMENSIONS[name](one, name) for name in one.values}
         varying = [f"{name}={str(one.values[name]).lower()}" for name in choices if len(choices[name]) > 1]
         setup = Setup(**{name: value for name, value in parsed.items() if value is not None})
@@ -188,7 +189,7 @@ def locate(path: Path) -> Path:
 
 
 def load(path: Path, sf: float | None = None) -> Sweep:
-    top = Table.load(locate(path), _TOP)
+    top = TomlTable.load(locate(path), _TOP)
     workload = top.choice("workload", WORKLOADS, "tpch")
     defaults = top.table("defaults", DIMENSIONS).values
     listed = top.values.get("configuration")
@@ -196,7 +197,9 @@ def load(path: Path, sf: float | None = None) -> Sweep:
         raise DucksealError(f"{top.where} has no [[configuration]]. docs/benchmarks.md shows an example.")
     override = {} if sf is None else {"sf": sf}
     entries = [
-        Table(values | override if isinstance(values, dict) else values, f"{top.where}, configuration {number}", known)
+        TomlTable(
+            values | override if isinstance(values, dict) else values, f"{top.where}, configuration {number}", known
+        )
         for known in [("name", "versus", *DIMENSIONS)]
         for number, values in enumerate(listed, 1)
     ]

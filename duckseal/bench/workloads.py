@@ -6,11 +6,11 @@ import subprocess
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from duckseal import installed
+from duckseal.base import installed
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.quoting import sql_string
+from duckseal.base.sizes import MIB
 from duckseal.bench.sweep import Sweep
-from duckseal.errors import DucksealError, suggest
-from duckseal.quoting import sql_string
-from duckseal.sizes import MIB
 
 Rows = list[list[str]]
 

@@ -5,9 +5,9 @@ import errno
 import os
 import sys
 
-from duckseal import installed
+from duckseal.base import installed
+from duckseal.base.errors import DucksealError
 from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql
-from duckseal.errors import DucksealError
 from duckseal.storage.bucket_path import BucketPath
 
 _CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from duckseal.deploy import runtimes
-from duckseal.errors import DucksealError
-from duckseal.sizes import MIB, parse_size
+from duckseal.base.errors import DucksealError
+from duckseal.base.sizes import MIB, parse_size
+from duckseal.deploy.plan import runtimes
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
 

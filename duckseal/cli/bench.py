@@ -4,10 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from duckseal import installed
+from duckseal.base import installed
+from duckseal.base.errors import DucksealError
 from duckseal.cli import arguments as shared
-from duckseal.deploy import gramine
-from duckseal.errors import DucksealError
+from duckseal.deploy.plan import gramine
 
 FOLDER = Path("duckseal-bench")
 

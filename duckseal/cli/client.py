@@ -8,10 +8,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal import durable
+from duckseal.attest.trust import EARLY, TCB_UPDATES, Trust, check_advisories, check_mrenclave, load_trust
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import arguments as shared
-from duckseal.client.trust import EARLY, TCB_UPDATES, Trust, check_advisories, check_mrenclave, load_trust
-from duckseal.errors import DucksealError, warn
 
 # Those that take a value.
 CLIENT_OPTIONS = {
@@ -93,7 +93,8 @@ def _attest(arguments: argparse.Namespace) -> None:
 
 
 def _proxy(arguments: argparse.Namespace) -> None:
-    from duckseal.client import endpoint, proxy
+    from duckseal.attest import endpoint
+    from duckseal.client import proxy
 
     address, identity = arguments.address, arguments.identity.absolute()
 
@@ -108,7 +109,7 @@ def _proxy(arguments: argparse.Namespace) -> None:
 
 
 def _collateral(arguments: argparse.Namespace) -> None:
-    from duckseal.client import endpoint
+    from duckseal.attest import endpoint
 
     file = arguments.file
     if file.is_dir() or not file.parent.is_dir():

@@ -6,17 +6,17 @@ import io
 import json
 import os
 
+from duckseal.api import by_column
+from duckseal.base.errors import DucksealError
+from duckseal.base.sizes import format_size
+from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import arguments as shared
-from duckseal.data import aside, dataset, inspect
-from duckseal.data.names import ByName, is_within
-from duckseal.data.request import Request, Stored, TextOptions
-from duckseal.data.seen import Seen
-from duckseal.data.vacuum import vacuum
-from duckseal.errors import DucksealError
+from duckseal.dataset import aside, changing, inspect
+from duckseal.dataset.names import ByName, is_within
+from duckseal.dataset.seen import SeenRevision
+from duckseal.dataset.vacuum import vacuum
+from duckseal.ingest.request import Request, Stored, TextOptions
 from duckseal.keys.ring import KeyRing
-from duckseal.sizes import format_size
-from duckseal.storing import by_column
-from duckseal.tables import counted, format_table
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -69,7 +69,7 @@ def _show(stored: Stored) -> None:
 
 
 def _encrypt(arguments: argparse.Namespace) -> None:
-    from duckseal.data.encrypt import encrypt
+    from duckseal.ingest.encrypt import encrypt
 
     options = ("encoding", "separator", "header", "decimal", "date_format", "sheet", "quoting", "merged")
     given = {name: getattr(arguments, name) for name in options}
@@ -99,7 +99,7 @@ def _encrypt(arguments: argparse.Namespace) -> None:
 
 
 def _rekey(arguments: argparse.Namespace) -> None:
-    from duckseal.data.rekey import rekey
+    from duckseal.ingest.rekey import rekey
 
     keys, ring = by_column(map(_column_key, arguments.column_key)), KeyRing(arguments.keys)
     stored = rekey(
@@ -117,7 +117,7 @@ def _rekey(arguments: argparse.Namespace) -> None:
 
 
 def _drop(arguments: argparse.Namespace) -> None:
-    table, revision, digest = dataset.drop(
+    table, revision, digest = changing.drop(
         arguments.dataset, arguments.table, KeyRing(arguments.keys), arguments.digest, keep_old=arguments.keep_old
     )
     print(f'Dropped table "{arguments.table}": {counted(table.rows, "row")} in {counted(len(table.files), "file")}.')
@@ -138,14 +138,14 @@ def _vacuum(arguments: argparse.Namespace) -> None:
 
 
 def _forget(arguments: argparse.Namespace) -> None:
-    seen = Seen(arguments.dataset)
+    seen = SeenRevision(arguments.dataset)
     seen.forget()
     was = "is forgotten. The next catalog that is found there will be accepted" if seen.is_known else "was never seen"
     print(f"The dataset at {arguments.dataset} {was}.")
 
 
 def _decrypt(arguments: argparse.Namespace) -> None:
-    from duckseal.data.decrypt import decrypt
+    from duckseal.ingest.decrypt import decrypt
 
     options = {name: getattr(arguments, name) for name in ("overwrite", "aad_prefix", "digest")}
     files = decrypt(arguments.source, arguments.destination, KeyRing(arguments.keys), **options)
@@ -162,7 +162,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
 
 
 def _adopt(arguments: argparse.Namespace) -> None:
-    from duckseal.data.adopt import adopt
+    from duckseal.ingest.adopt import adopt
 
     options = {name: getattr(arguments, name) for name in ("key", "table", "overwrite", "aad_prefix", "digest")}
     adopted = adopt(arguments.folder, KeyRing(arguments.keys), **options)

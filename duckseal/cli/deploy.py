@@ -7,29 +7,16 @@ import shlex
 import sys
 from pathlib import Path
 
-from duckseal import durable
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import arguments as shared
-from duckseal.data import aside
-from duckseal.deploy import (
-    addresses,
-    build,
-    doctor,
-    fleet,
-    fleet_files,
-    gramine,
-    host,
-    interactive,
-    launch,
-    lock,
-    manifest,
-    numa,
-    runtimes,
-    settings,
-    summary,
-)
-from duckseal.deploy.binaries import SGX_PAL
-from duckseal.deploy.plan import Plan, make_plan
-from duckseal.errors import DucksealError, warn
+from duckseal.dataset import aside
+from duckseal.deploy.build import build_record, builder, manifest
+from duckseal.deploy.build.binaries import SGX_PAL
+from duckseal.deploy.fleet import fleet_files, numa, replicas
+from duckseal.deploy.plan import addresses, doctor, gramine, host, runtimes, settings, summary
+from duckseal.deploy.plan.planner import Plan, make_plan
+from duckseal.deploy.run import interactive, launch
 from duckseal.storage import locations
 
 SETTINGS = Path("duckseal.toml")
@@ -93,7 +80,7 @@ def _plan(arguments: argparse.Namespace) -> None:
 
 def _build(arguments: argparse.Namespace) -> None:
     runtime = "direct" if arguments.unsigned else "sgx"
-    expected = lock.Lock.load(arguments.lock) if arguments.lock else None
+    expected = build_record.BuildRecord.load(arguments.lock) if arguments.lock else None
     if expected is not None:
         if arguments.data or arguments.host or arguments.defaults:
             raise DucksealError("--lock repeats a build exactly, so it takes no --data, --host or --defaults.")
@@ -112,7 +99,7 @@ def _build(arguments: argparse.Namespace) -> None:
         if plan.settings.spill and not arguments.host:
             plan.settings.spill.mkdir(parents=True, exist_ok=True)
     key = None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
-    built = build.build(plan, arguments.folder, key, expected, arguments.binaries)
+    built = builder.build(plan, arguments.folder, key, expected, arguments.binaries)
     print(f"{summary.describe(plan)}\n")
     print(f"MRENCLAVE {built.mrenclave}" if built.mrenclave else "Not signed, so it runs under gramine-direct only.")
     if expected is not None and expected.mrenclave and built.mrenclave:
@@ -135,11 +122,11 @@ def _require_replicable(plan: Plan, deployment: Path, wanted: str) -> None:
 
 
 def _fleet(arguments: argparse.Namespace) -> None:
-    described, target = fleet.load(arguments.fleet), arguments.deployment
+    described, target = replicas.load(arguments.fleet), arguments.deployment
     if target.is_file():
         plan = make_plan(settings.load(target), host.probe(with_gramine=False), runtime="native")
     else:
-        plan = lock.Lock.load(target / lock.NAME).plan
+        plan = build_record.BuildRecord.load(target / build_record.NAME).plan
     _require_replicable(plan, target, "A fleet")
     balancer, *units = fleet_files.write(described, arguments.fleet, target, plan)
     print(f"Wrote {balancer}. Start the balancer, on {described.listen}, with:")
@@ -160,7 +147,7 @@ def _place(arguments: argparse.Namespace, plan: Plan, facts: host.Host, runtime:
             _require_replicable(plan, arguments.deployment, "--monitor")
         return plan, launch.Network(monitor=arguments.monitor)
     _require_replicable(plan, arguments.deployment, "--replica")
-    described = fleet.load(arguments.fleet or FLEET)
+    described = replicas.load(arguments.fleet or FLEET)
     replica = described.replica(arguments.replica)
     placed = numa.place(dataclasses.replace(plan, warnings=[]), described, replica, facts, runtime)
     for warning in placed.warnings:
@@ -178,15 +165,15 @@ def _run(arguments: argparse.Namespace) -> int:
         plan = make_plan(settings.load(target), facts, runtime="native")
     else:
         runtime, folder = runtimes.choose(arguments.runtime, facts), target
-        locked = lock.Lock.load(folder / lock.NAME)
+        locked = build_record.BuildRecord.load(folder / build_record.NAME)
         plan = locked.plan
         if runtime == "sgx" and locked.mrenclave is None:
             raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
-        if runtime != "native" and (changed := build.changed_files(folder)):
+        if runtime != "native" and (changed := builder.changed_files(folder)):
             raise DucksealError(
                 f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
             )
-        if runtime == "sgx" and locked.binaries.get(SGX_PAL) != lock.file_hash(gramine.find().sgx_pal):
+        if runtime == "sgx" and locked.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
             raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
     plan, network = _place(arguments, plan, facts, runtime)
     if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
@@ -201,7 +188,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
     if not plan.settings.server and runtime == "native":
         keys = folder / "keys.toml"
-        session = manifest.Session(folder, keys if keys.exists() else None)
+        session = manifest.ShellRun(folder, keys if keys.exists() else None)
         with launch.shell(runtime, plan, session) as started:
             return interactive.run(started, arguments.for_duckdb)
     if runtime == "native":

@@ -2,10 +2,10 @@
 
 import argparse
 
+from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import arguments as shared
 from duckseal.keys.key_file import KeyInfo, add_keys
 from duckseal.keys.ring import KeyRing
-from duckseal.tables import counted, format_table
 
 
 def _show(keys: list[KeyInfo]) -> None:
@@ -25,7 +25,7 @@ def _list(arguments: argparse.Namespace) -> None:
 
 
 def _rotate(arguments: argparse.Namespace) -> None:
-    from duckseal.data.rotate import rotate
+    from duckseal.dataset.rotate import rotate
 
     ring = KeyRing(arguments.keys)
     done = rotate(arguments.dataset, ring, arguments.old, arguments.new, arguments.digest)

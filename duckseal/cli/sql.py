@@ -4,19 +4,20 @@ import argparse
 import itertools
 from pathlib import Path
 
-from duckseal import resident
+from duckseal.base.errors import DucksealError
+from duckseal.base.quoting import dot_argument
 from duckseal.cli import arguments as shared
 from duckseal.cli import client
-from duckseal.connection import open_dataset_sql
-from duckseal.data import catalog, seen
-from duckseal.data.names import ByName
-from duckseal.deploy import allocators, host, interactive, launch, runtimes, startup
-from duckseal.deploy.manifest import REPORT_INSIDE, SEEN_INSIDE, Session
-from duckseal.deploy.plan import make_plan
-from duckseal.deploy.settings import Settings
-from duckseal.errors import DucksealError
+from duckseal.dataset import catalog, resident, seen
+from duckseal.dataset.names import ByName
+from duckseal.deploy.build import startup
+from duckseal.deploy.build.manifest import REPORT_INSIDE, SEEN_INSIDE, ShellRun
+from duckseal.deploy.plan import allocators, host, runtimes
+from duckseal.deploy.plan.planner import make_plan
+from duckseal.deploy.plan.settings import Settings
+from duckseal.deploy.run import interactive, launch
+from duckseal.engine import open_dataset_sql
 from duckseal.keys.ring import KeyRing
-from duckseal.quoting import dot_argument
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
@@ -115,7 +116,7 @@ def _sql(arguments: argparse.Namespace) -> int:
             )
             for dataset, found in catalogs.items()
         ]
-        session = Session(Path.cwd(), keys, statements, report=report, seen=memory if memory.is_dir() else None)
+        session = ShellRun(Path.cwd(), keys, statements, report=report, seen=memory if memory.is_dir() else None)
         with launch.shell(runtime, plan, session) as started:
             return interactive.run(started, _after_ours(arguments.for_duckdb))
 

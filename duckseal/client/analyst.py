@@ -17,11 +17,11 @@ from cryptography import x509
 from cryptography.x509.oid import NameOID
 from psycopg.conninfo import make_conninfo
 
-from duckseal import durable
-from duckseal.client import endpoint
-from duckseal.client.endpoint import Attested
-from duckseal.client.trust import Trust, load_trust
-from duckseal.errors import DucksealError
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import Attested
+from duckseal.attest.trust import Trust, load_trust
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
 
 # The CA of the owner's service, in a user's folder.
 SERVERS_CA = "servers.crt"

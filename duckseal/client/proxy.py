@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import cast
 from urllib.parse import quote
 
-from duckseal.client import analyst, endpoint, relay
-from duckseal.errors import DucksealError, warn
+from duckseal.attest import endpoint
+from duckseal.base.errors import DucksealError, warn
+from duckseal.client import analyst, relay
 
 CANCEL_REQUEST, GSS_REQUEST = 80877102, 80877104
 PASSWORD_REQUEST = struct.pack("!I", 3)

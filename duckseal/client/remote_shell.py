@@ -9,9 +9,9 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from duckseal.base.errors import DucksealError
+from duckseal.base.text_tables import counted, format_table
 from duckseal.client import json_rows
-from duckseal.errors import DucksealError
-from duckseal.tables import counted, format_table
 
 _SHORTCUTS = {"\\dt": "SHOW TABLES", ".tables": "SHOW TABLES", "\\d": "SHOW TABLES"}
 
@@ -71,7 +71,7 @@ def run(connection: psycopg.Connection[Any], options: argparse.Namespace) -> Non
         for script in options.scripts or [sys.stdin.read()]:
             execute(script)
     else:
-        from duckseal import prompt
+        from duckseal.base import prompt
 
         print("Connected. The SQL dialect is DuckDB's. \\dt lists the tables, and Ctrl-D ends the session.")
         prompt.interact("duckseal", execute_and_go_on)

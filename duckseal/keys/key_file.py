@@ -7,10 +7,10 @@ import stat
 from pathlib import Path
 from typing import NamedTuple
 
-from duckseal import durable
-from duckseal.errors import DucksealError, warn
-from duckseal.native import Session
-from duckseal.quoting import toml_key
+from duckseal.base import durable
+from duckseal.base.binding import Binding
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.quoting import toml_key
 
 NEW_FILE = "# duckseal keys. Keep this file private, and keep a backup: without it the data are lost.\nversion = 1\n"
 
@@ -41,7 +41,7 @@ def read_key_file(path: Path) -> bytes:
     return text
 
 
-def load_into(session: Session, text: bytes, path: Path) -> list[KeyInfo]:
+def load_into(session: Binding, text: bytes, path: Path) -> list[KeyInfo]:
     return [KeyInfo(**key) for key in session.call("load_keys", text, f"Cannot load the key file {path}")]
 
 
@@ -57,7 +57,7 @@ def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:
     with durable.locked(path.parent):
         old = path.read_bytes() if path.exists() else b""
         has_settings = re.search(rb"(?m)^\s*[^#\s]", old.removeprefix(codecs.BOM_UTF8))
-        taken = [key.id for key in load_into(Session(), old, path)] if has_settings else []
+        taken = [key.id for key in load_into(Binding(), old, path)] if has_settings else []
         for key_id in ids:
             if key_id in taken:
                 raise DucksealError(f'The id "{key_id}" is taken, and a key is never overwritten. Choose another id.')
@@ -70,6 +70,6 @@ def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:
             raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.") from None
         document.setdefault("keys", tomlkit.table()).update({key_id: f"hex:{random_key().hex()}" for key_id in ids})
         new = tomlkit.dumps(document).encode(errors="surrogateescape")
-        keys = load_into(Session(), new, path)
+        keys = load_into(Binding(), new, path)
         durable.write_file(path, new, 0o600)
     return [key for key in keys if key.id in ids]

@@ -10,14 +10,14 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-from duckseal.errors import DucksealError, suggest, warn
+from duckseal.base.binding import Binding, UnusableFile
+from duckseal.base.errors import DucksealError, suggest, warn
+from duckseal.base.processes import in_memory
+from duckseal.base.toml_files import TomlTable
 from duckseal.keys import key_file
 from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
-from duckseal.native import Session, UnusableFile
-from duckseal.processes import in_memory
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
-from duckseal.toml_files import Table
 
 
 def _is_wrapped(key_metadata: str) -> bool:
@@ -31,7 +31,7 @@ def master_id(key_metadata: str) -> str:
 class KeyRing:
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.session = Session()
+        self.session = Binding()
         self.keys: list[key_file.KeyInfo] = []
         self.vault: Vault | None = None
         self._encoded: dict[str, str] = {}
@@ -51,7 +51,7 @@ class KeyRing:
             raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.") from None
         self._encoded = values.get("keys", {})
         if "vault" in values:
-            self.vault = Vault(Table(values["vault"], f"{path} [vault]", SETTINGS), path.parent)
+            self.vault = Vault(TomlTable(values["vault"], f"{path} [vault]", SETTINGS), path.parent)
 
     def local_secrets(self) -> list[bytes]:
         """The key file's keys themselves, for DuckDB's own format, which knows no key ring."""

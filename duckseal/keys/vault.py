@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from duckseal.errors import DucksealError
-from duckseal.toml_files import Table
+from duckseal.base.errors import DucksealError
+from duckseal.base.toml_files import TomlTable
 
 SETTINGS = ("address", "token_file", "mount", "namespace", "ca_file")
 # A standby that lags, a rate limit, and faults of Vault or of a proxy before it.
@@ -18,7 +18,7 @@ _PASSING_FAULTS = (412, 429, 500, 502, 503, 504)
 class Vault:
     """The server named in a key file's [vault] table. Paths in it are relative to `folder`."""
 
-    def __init__(self, settings: Table, folder: Path) -> None:
+    def __init__(self, settings: TomlTable, folder: Path) -> None:
         import hvac
         from requests.adapters import HTTPAdapter
         from urllib3 import Retry
@@ -50,7 +50,7 @@ class Vault:
         self._client.adapter.session.mount(self.address, HTTPAdapter(max_retries=retry))
 
     @staticmethod
-    def _token(settings: Table, folder: Path) -> str:
+    def _token(settings: TomlTable, folder: Path) -> str:
         named = settings.text("token_file", "")
         path = folder / Path(named or "~/.vault-token").expanduser()
         token = os.environ.get("VAULT_TOKEN", "") if not named else ""

@@ -12,8 +12,8 @@ from typing import Any
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from duckseal.errors import DucksealError
-from duckseal.owner.leases import Record
+from duckseal.base.errors import DucksealError
+from duckseal.owner.leases import LeaseRecord
 from duckseal.owner.times import utc
 
 _LINK = struct.Struct("!Q32s")
@@ -37,14 +37,14 @@ def _is_unfinished(sealed: bytes, number: int, previous: bytes) -> bool:
     return _LINK.pack(number, previous).startswith(sealed[: _LINK.size]) and (number + 1).to_bytes(8) not in sealed[8:]
 
 
-def _lost_tail(instance: str, found: int, head: Record) -> Iterator[dict[str, Any]]:
+def _lost_tail(instance: str, found: int, head: LeaseRecord) -> Iterator[dict[str, Any]]:
     if found < head.audit_records:
         problem = f"it has {found} records, and the server reported {head.audit_records} at {utc(head.heard)}"
         yield {"instance": instance, "number": found, "event": "lost", "problem": problem}
 
 
 def read(
-    path: Path, key_for: Callable[[str], bytes], head_of: Callable[[str], Record] = lambda _: Record()
+    path: Path, key_for: Callable[[str], bytes], head_of: Callable[[str], LeaseRecord] = lambda _: LeaseRecord()
 ) -> Iterator[dict[str, Any]]:
     """Yields each record. Where the chain is broken, it yields one whose event is "gap", and goes on. Half a record at
     the end, as a crash or a full disk leaves it, gives one whose event is "unfinished". If the log ends before the

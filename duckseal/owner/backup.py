@@ -10,15 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from duckseal import durable
-from duckseal.data import catalog
-from duckseal.errors import DucksealError
-from duckseal.owner import policy_file, revocation_files
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.base.toml_files import TomlTable
+from duckseal.dataset import catalog
+from duckseal.owner import revocation_files
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Damaged, read_versioned
-from duckseal.owner.revocation_files import CALLS, RECORD, Record
+from duckseal.owner.policy import policy_file
+from duckseal.owner.revocation_files import CALLS, RECORD, RevocationRecord
 from duckseal.owner.times import utc
-from duckseal.toml_files import Table
 
 _MANIFEST = "duckseal-owner-backup.json"
 # Where a restore puts the files that it replaces.
@@ -124,7 +125,7 @@ def _is_damaged(path: Path) -> bool:
     """A file of a later version is not."""
     try:
         if path.name == "trust.toml":
-            Table.load(path, None, newest=1000)
+            TomlTable.load(path, None, newest=1000)
         elif path.name == CALLS:
             revocation_files.read_calls(path)
         elif path.name in _VERSIONED:
@@ -176,7 +177,7 @@ def _restore_into(backup: Backup, unpacked: Path, folder: Path) -> Path | None:
     with durable.locked(folder):
         for name in sorted(backup.files.keys() - {policy_file.NAME}):
             put_back(name)
-        saved = revocation_files.read_record(unpacked / RECORD) or Record()
+        saved = revocation_files.read_record(unpacked / RECORD) or RevocationRecord()
         saved.revocations.calls = revocation_files.read_calls(unpacked / CALLS)
         files = Owner(folder).revoker.files
         with files.restoring(saved):

@@ -2,24 +2,24 @@
 
 import enum
 
-from duckseal.data.names import fold
-from duckseal.errors import DucksealError
-from duckseal.owner.policy import Policy
-from duckseal.owner.protocol import Call
+from duckseal.base.errors import DucksealError
+from duckseal.dataset.names import fold
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.protocol import CountedCall
 from duckseal.owner.revocation_files import CALLS, RevocationFiles
 
 
-class Verdict(enum.IntEnum):
+class CallVerdict(enum.IntEnum):
     GRANTED = 0
     USED_UP = 1
     NOT_NOW = 2
 
 
-def count(files: RevocationFiles, policy: Policy, call: Call) -> Verdict:
+def count(files: RevocationFiles, policy: Policy, call: CountedCall) -> CallVerdict:
     """A call is on the disk before it is granted, so a crash can only count one too many."""
     limit, user = policy.max_calls().get((call.role, call.query)), policy.users.get(call.user)
     if limit is None or user is None or user.text("role") != call.role or call.user in policy.expired():
-        return Verdict.NOT_NOW  # The server has yet to get this policy.
+        return CallVerdict.NOT_NOW  # The server has yet to get this policy.
     with files.changing() as record:
         counts, key = record.revocations.calls, (call.user, call.role, fold(call.query))
         if record.has_lost_counts:
@@ -29,6 +29,6 @@ def count(files: RevocationFiles, policy: Policy, call: Call) -> Verdict:
                 f'`duckseal owner restore`, or count from zero by saving this there: {{"version": 1, "calls": []}}'
             )
         if counts[key] >= limit:
-            return Verdict.USED_UP
+            return CallVerdict.USED_UP
         counts[key] += 1
-    return Verdict.GRANTED
+    return CallVerdict.GRANTED

@@ -9,35 +9,35 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.client import endpoint
-from duckseal.client.endpoint import Attested
-from duckseal.client.trust import Trust, load_trust, save_trust
-from duckseal.data.catalog import load as load_catalog
-from duckseal.deploy import build, lock, manifest
-from duckseal.errors import DucksealError, suggest, warn
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import Attested
+from duckseal.attest.trust import Trust, load_trust, save_trust
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, suggest, warn
+from duckseal.dataset.catalog import load as load_catalog
+from duckseal.deploy.build import build_record, builder, manifest
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import (
     identities,
     leases,
-    policy_file,
     protocol,
-    release,
     removal,
     revocation_files,
     taking_away,
+    unlock_request,
     unlocking,
 )
 from duckseal.owner.json_files import Json
-from duckseal.owner.ledger import Ledger
 from duckseal.owner.machine_copy import MachineCopy
-from duckseal.owner.mistakes import Mistakes
-from duckseal.owner.policy import Policy
-from duckseal.owner.release import Release
+from duckseal.owner.owner_state import OwnerState
+from duckseal.owner.policy import policy_file
+from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.model import Policy
 from duckseal.owner.revocation_files import RevocationFiles
 from duckseal.owner.revoker import Revoker
 from duckseal.owner.servers_ca import ServersCa
+from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.owner.unlocking import Terms, Unlocked
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
@@ -57,7 +57,7 @@ class Owner:
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
         machine = None if is_temporary else MachineCopy.of_owner(folder)
-        self.ledger = Ledger(folder, machine)
+        self.ledger = OwnerState(folder, machine)
         self.revoker = Revoker(folder, RevocationFiles(folder, machine))
 
     @staticmethod
@@ -91,9 +91,9 @@ class Owner:
         """Each instance gets its own, so that none can read or write another's log."""
         return hmac.digest((self.folder / "audit.key").read_bytes(), instance.encode(), "sha256")
 
-    def measure(self, lock_file: Path, binaries: Path | None) -> lock.Lock:
+    def measure(self, lock_file: Path, binaries: Path | None) -> build_record.BuildRecord:
         """Repeats the operator's build with this machine's binaries."""
-        expected = lock.Lock.load(lock_file)
+        expected = build_record.BuildRecord.load(lock_file)
         settings = expected.plan.settings
         if settings.server is None or settings.debug:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
@@ -105,7 +105,7 @@ class Owner:
                 "code. Do not trust it; ask the operator to build it again with this release."
             )
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
-            built = build.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
+            built = builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
         self.ledger.note_max_roles(expected.plan.roles)
         return built
 
@@ -142,7 +142,7 @@ class Owner:
 
     def prepare_parts(
         self, *, is_trial: bool = False, grants_again: bool = False, can_count: bool = True
-    ) -> tuple[Release, list[str]]:
+    ) -> tuple[UnlockRequest, list[str]]:
         """From the policy and the owner's copy of the dataset, as they are now. With why parts grant nothing."""
         current = Policy.read(self.folder)
         ring = KeyRing(current.keys)
@@ -154,12 +154,12 @@ class Owner:
         self.ledger.require_latest(catalog, current.dataset)
 
         judge = functools.partial(self.revoker.adopt, current, catalog, is_trial=is_trial, grants_again=grants_again)
-        prepared = release.prepare(current, catalog, digest, ring, judge, can_count=can_count)
+        prepared = unlock_request.prepare(current, catalog, digest, ring, judge, can_count=can_count)
         if revival := prepared.revival(current):
             warn(revival)
         return prepared, [*prepared.mistakes, *filter(None, [prepared.lag(current)])]
 
-    def prepare(self) -> Release:
+    def prepare(self) -> UnlockRequest:
         """A trial, which raises unless all of the policy can be granted."""
         prepared, problems = self.prepare_parts(is_trial=True)
         if problems:
@@ -170,13 +170,13 @@ class Owner:
         prepare = functools.partial(self.prepare_parts, grants_again=terms.grants_again, can_count=False)
         return unlocking.unlock(self, address, trust, terms, prepare)
 
-    def send(self, prepared: Release, address: str, trust: Trust) -> Unlocked:
+    def send(self, prepared: UnlockRequest, address: str, trust: Trust) -> Unlocked:
         return unlocking.unlock(self, address, trust, Terms(), lambda: (prepared, []))
 
     def send_over(
         self,
         line: protocol.Line,
-        prepared: Release,
+        prepared: UnlockRequest,
         instance: str,
         address: str,
         health: protocol.Health,
@@ -233,7 +233,7 @@ class Owner:
         latest = {**state.get("latest", {}), "policy": state["policy_revision"]}
         return {name: entry for name, entry in by_hand.items() if entry["confirmed"] != latest}
 
-    def leased(self) -> dict[str, leases.Record]:
+    def leased(self) -> dict[str, leases.LeaseRecord]:
         """The instances that may have keys, and whose leases still run by this machine's clock."""
         records = {}
         for name, entry in self.ledger.with_keys().items():

@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import NameOID
 
-from duckseal import durable
-from duckseal.errors import DucksealError
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
 
 _SigningKey = ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey
 ALL_TIME = (datetime.datetime(2001, 1, 1), datetime.datetime(9999, 12, 31))

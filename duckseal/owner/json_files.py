@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from duckseal import durable
-from duckseal.errors import DucksealError
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.storage.backends import store_at
 from duckseal.storage.locations import Location
-from duckseal.storage.store import store_at
 
 Json = dict[str, Any]
 

@@ -12,7 +12,7 @@ FOLDER = "leases"
 
 
 @dataclass
-class Record:
+class LeaseRecord:
     # By the owner's clock, like `heard`.
     renewed: float = 0
     seconds: int = 0
@@ -47,10 +47,12 @@ def _path(owner_folder: Path, instance: str) -> Path:
     return owner_folder / FOLDER / f"{instance}.json"
 
 
-def load(owner_folder: Path, instance: str) -> Record:
+def load(owner_folder: Path, instance: str) -> LeaseRecord:
     values = read_versioned(_path(owner_folder, instance)) or {}
-    return Record(**{each.name: values[each.name] for each in dataclasses.fields(Record) if each.name in values})
+    return LeaseRecord(
+        **{each.name: values[each.name] for each in dataclasses.fields(LeaseRecord) if each.name in values}
+    )
 
 
-def save(owner_folder: Path, instance: str, record: Record) -> None:
+def save(owner_folder: Path, instance: str, record: LeaseRecord) -> None:
     write_versioned(_path(owner_folder, instance), dataclasses.asdict(record))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.errors import DucksealError, warn
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
 from duckseal.owner.json_files import Json, read_versioned, write_versioned
 
 # A command that has been suspended must not hold up a lock or a removal.

@@ -8,11 +8,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.client import endpoint
-from duckseal.client.endpoint import Attested, join_address, split_address
-from duckseal.client.trust import Trust, load_trust
-from duckseal.errors import DucksealError, suggest
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import Attested, join_address, split_address
+from duckseal.attest.trust import Trust, load_trust
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, suggest
 from duckseal.owner.json_files import read_versioned, write_versioned
 
 NAME = "platforms.json"

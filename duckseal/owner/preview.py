@@ -14,26 +14,27 @@ from typing import Any
 
 import psycopg
 
+from duckseal.attest.trust import Trust
+from duckseal.base.errors import DucksealError, suggest, warn
+from duckseal.base.processes import die_with_parent
 from duckseal.client import analyst
-from duckseal.client.trust import Trust
-from duckseal.data.catalog import load as load_catalog
-from duckseal.deploy import child, host, launch
-from duckseal.deploy.plan import make_plan
-from duckseal.deploy.settings import ServerSettings, Settings
-from duckseal.errors import DucksealError, suggest, warn
+from duckseal.dataset.catalog import load as load_catalog
+from duckseal.deploy.plan import host
+from duckseal.deploy.plan.planner import make_plan
+from duckseal.deploy.plan.settings import ServerSettings, Settings
+from duckseal.deploy.run import child, launch
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import audit, leases, release
+from duckseal.owner import audit, leases, unlock_request
 from duckseal.owner.folder import Owner
-from duckseal.owner.policy import Policy
-from duckseal.owner.release import Release
-from duckseal.owner.revoker import Verdict
-from duckseal.processes import die_with_parent
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.revoker import PolicyVerdict
+from duckseal.owner.unlock_request import UnlockRequest
 
 _USER = "preview"
 _UNATTESTED = Trust(allow_unattested=True)
 
 
-def _release_for(policy: Policy, role: str) -> Release:
+def _release_for(policy: Policy, role: str) -> UnlockRequest:
     """With that role alone, and without counting calls."""
     if role not in policy.roles:
         raise DucksealError(f'The policy has no role "{role}". {suggest(role, policy.roles)}')
@@ -41,8 +42,8 @@ def _release_for(policy: Policy, role: str) -> Release:
     definitions = policy.definitions | {role: uncounted}
     alone = dataclasses.replace(policy, roles={role: policy.roles[role]}, definitions=definitions)
     ring = KeyRing(policy.keys)
-    prepared = release.prepare(
-        alone, *load_catalog(policy.dataset, ring), ring, lambda *_: Verdict(frozenset(), [role])
+    prepared = unlock_request.prepare(
+        alone, *load_catalog(policy.dataset, ring), ring, lambda *_: PolicyVerdict(frozenset(), [role])
     )
     if prepared.mistakes:
         raise DucksealError("\n".join(prepared.mistakes))
@@ -57,7 +58,7 @@ def _in_own_session() -> None:
 
 def _tell_failures(stand_in: Owner, logs: Path) -> None:
     for path in logs.glob("*.log"):
-        for record in audit.read(path, stand_in.audit_key, lambda _: leases.Record()):
+        for record in audit.read(path, stand_in.audit_key, lambda _: leases.LeaseRecord()):
             if record["event"] == "call_failed":
                 warn(f"{record['query']} failed, for a reason that an analyst is not told: {record['error']}")
 

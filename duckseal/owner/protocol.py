@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal.client.endpoint import Attested, Unreachable
-from duckseal.errors import DucksealError
+from duckseal.attest.endpoint import Attested, Unreachable
+from duckseal.base.errors import DucksealError
 
 VERSION = 4
 ANSWER_SECONDS = 30
@@ -93,7 +93,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Call:
+class CountedCall:
     """Of an approved query, which waits for a permit."""
 
     id: int
@@ -177,7 +177,7 @@ class Answer:
     health: Health
     resident: list[ResidentTable]
     queries: list[Query]
-    calls: list[Call]
+    calls: list[CountedCall]
     challenge: str
     stored_catalog: str
     record: str
@@ -208,7 +208,7 @@ def _parse(details: bytes) -> Answer:
         Health(**health),
         [ResidentTable(**each) for each in parsed["resident"]],
         [Query(**each) for each in parsed["queries"]],
-        [Call(**each) for each in parsed["calls"]],
+        [CountedCall(**each) for each in parsed["calls"]],
         parsed["challenge"],
         parsed["stored_catalog"],
         parsed["record"],
@@ -292,7 +292,7 @@ class Line:
     def renew(self, challenge: str, seconds: int, statements: int, certificate: bytes) -> Answer:
         return self._ask(b"R", struct.pack("!II", seconds, statements) + challenge.encode() + b"\0" + certificate)
 
-    def permit(self, call: Call, verdict: int) -> None:
+    def permit(self, call: CountedCall, verdict: int) -> None:
         self._ask(b"P", struct.pack("!QB", call.id, verdict))
 
     def hang_up(self) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 
-from duckseal import durable
-from duckseal.errors import DucksealError, suggest
-from duckseal.owner import policy_file
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.toml_files import TomlTable
 from duckseal.owner.machine_copy import PATIENCE_SECONDS
+from duckseal.owner.policy import policy_file
 from duckseal.owner.revoker import Revoker
-from duckseal.toml_files import Table
 
 
 class NoSuchUser(DucksealError):
@@ -30,7 +30,7 @@ class Removal:
 
 
 def _listed_users(path: Path) -> dict[str, Any]:
-    return Table.load(path, None).table("users", None).values
+    return TomlTable.load(path, None).table("users", None).values
 
 
 def _certificates(folder: Path, name: str) -> set[str]:

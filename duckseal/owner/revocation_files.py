@@ -8,12 +8,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.errors import DucksealError, warn
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
 from duckseal.owner.json_files import Damaged, Json, read_versioned, stamp_of, write_versioned
 from duckseal.owner.machine_copy import PATIENCE_SECONDS, MachineCopy
+from duckseal.owner.policy.rights import Right
 from duckseal.owner.revocations import LONG_AGO, Decision, Revocations
-from duckseal.owner.rights import Right
 
 # A folder, so that it has a lock of its own, which nobody holds for long.
 FOLDER = "revocations"
@@ -24,7 +24,7 @@ _CALL_KEY = ("user", "role", "query")
 
 
 @dataclass
-class Record:
+class RevocationRecord:
     revocations: Revocations = field(default_factory=Revocations)
     # The rest is this copy's own. It goes back together with policy.toml when a backup is restored.
     # What its policy has held and not given up, oldest first.
@@ -40,7 +40,7 @@ class Record:
     written: int = 0
 
 
-def read_record(path: Path) -> Record | None:
+def read_record(path: Path) -> RevocationRecord | None:
     if (values := read_versioned(path)) is None:
         return None
     try:
@@ -48,7 +48,9 @@ def read_record(path: Path) -> Record | None:
         followed = {str(subject): int(at) for subject, at in values["followed"].items()}
         revocations = Revocations.from_json(values | {"calls": []})
         gifts, has_counted = int(values["gifts"]), bool(values["has_counted"])
-        return Record(revocations, granted, followed, gifts, has_counted, written=path.stat().st_ctime_ns // 1_000_000)
+        return RevocationRecord(
+            revocations, granted, followed, gifts, has_counted, written=path.stat().st_ctime_ns // 1_000_000
+        )
     except (AttributeError, KeyError, TypeError, ValueError):
         raise Damaged(path) from None
 
@@ -61,9 +63,9 @@ def read_calls(path: Path) -> Counter[tuple[str, ...]]:
         raise Damaged(path) from None
 
 
-def first_record(folder: Path) -> Record:
+def first_record(folder: Path) -> RevocationRecord:
     """Earlier releases kept removed users in removed.json, and the lock in state.json."""
-    record = Record()
+    record = RevocationRecord()
     for certificate in (read_versioned(folder / "removed.json") or {}).get("users", ()):
         record.revocations.decisions[Right("certificate", certificate).id] = Decision(LONG_AGO, True)
     if (read_versioned(folder / "state.json") or {}).get("is_locked"):
@@ -71,7 +73,7 @@ def first_record(folder: Path) -> Record:
     return record
 
 
-def _record_json(record: Record) -> Json:
+def _record_json(record: RevocationRecord) -> Json:
     own = {"granted": record.granted, "followed": record.followed, "has_counted": record.has_counted}
     return {"decisions": record.revocations.decisions, "gifts": record.gifts, **own}
 
@@ -97,11 +99,11 @@ class RevocationFiles:
             self._known.merge(revocations)
             return Revocations(dict(self._known.decisions), self._known.calls.copy())
 
-    def _read(self) -> tuple[Record, Json | None, Counter[tuple[str, ...]] | None]:
+    def _read(self) -> tuple[RevocationRecord, Json | None, Counter[tuple[str, ...]] | None]:
         """With what the folder's two files hold, or None for one that has to be written again."""
         on_machine = self._on_machine()
         self.remember(on_machine or Revocations())
-        record, stored, calls = Record(), None, None
+        record, stored, calls = RevocationRecord(), None, None
         try:
             if found := read_record(self._folder / RECORD):
                 record, stored = found, copy.deepcopy(_record_json(found))
@@ -119,7 +121,7 @@ class RevocationFiles:
         record.has_lost_counts = record.has_counted and calls is None and not record.revocations.calls
         return record, stored, calls
 
-    def read(self) -> Record:
+    def read(self) -> RevocationRecord:
         return self._read()[0]
 
     def stamp(self) -> object:
@@ -143,7 +145,7 @@ class RevocationFiles:
             self._machine.update(_ON_MACHINE, merged_with)
 
     @contextmanager
-    def changing(self) -> Iterator[Record]:
+    def changing(self) -> Iterator[RevocationRecord]:
         """It also brings each file up to what the others hold."""
         (self._folder / FOLDER).mkdir(exist_ok=True)
         with durable.locked_within(self._folder / FOLDER, PATIENCE_SECONDS):
@@ -159,7 +161,7 @@ class RevocationFiles:
             self._save_on_machine(self.remember(record.revocations))
 
     @contextmanager
-    def restoring(self, saved: Record) -> Iterator[None]:
+    def restoring(self, saved: RevocationRecord) -> Iterator[None]:
         """For putting back the policy that goes with `saved`. No moment makes that look like an edit, which would give
         back what was taken away."""
         with self.changing() as record:

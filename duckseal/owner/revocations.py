@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
-from duckseal.errors import DucksealError
-from duckseal.owner import expiries
+from duckseal.base.errors import DucksealError
 from duckseal.owner.json_files import Json
+from duckseal.owner.policy import expiries
 
 _LOCK = "lock "
 # As in duckdb-ext/custody/restriction.hpp.

@@ -9,17 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from duckseal.data.catalog import Catalog
-from duckseal.errors import DucksealError
-from duckseal.owner import expiries, policy_file, rights, salvage
+from duckseal.base.errors import DucksealError
+from duckseal.dataset.catalog import Catalog
 from duckseal.owner.json_files import Json
-from duckseal.owner.mistakes import Mistakes
-from duckseal.owner.policy import Policy
-from duckseal.owner.policy_file import PolicyFile
+from duckseal.owner.policy import expiries, policy_file, rights, salvage
+from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.policy_file import PolicyFile
+from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Restriction
-from duckseal.owner.revocation_files import Record, RevocationFiles
+from duckseal.owner.revocation_files import RevocationFiles, RevocationRecord
 from duckseal.owner.revocations import LONG_AGO, Decision, Revocations, UnknownRecord
-from duckseal.owner.rights import Right
 
 # In milliseconds. Files get their times from a coarser clock.
 _FILE_CLOCK_LAG = 50
@@ -29,7 +29,7 @@ class PolicyChanged(DucksealError):
     """The file is no longer the one that was read."""
 
 
-def _give_up(record: Record, file: PolicyFile, is_given_up: Callable[[Right], bool]) -> None:
+def _give_up(record: RevocationRecord, file: PolicyFile, is_given_up: Callable[[Right], bool]) -> None:
     kept = []
     for right in record.granted:
         # A backup's record may have arrived before its policy, which must not then count as an edit.
@@ -42,12 +42,16 @@ def _give_up(record: Record, file: PolicyFile, is_given_up: Callable[[Right], bo
     record.granted = kept
 
 
-def _is_new_under_taken_wildcard(right: Right, record: Record, policy: Policy, granted: Collection[Right]) -> bool:
+def _is_new_under_taken_wildcard(
+    right: Right, record: RevocationRecord, policy: Policy, granted: Collection[Right]
+) -> bool:
     wildcard = right._replace(name="*")
     return right not in granted and rights.is_by_wildcard(right, policy) and record.revocations.is_taken(wildcard.id)
 
 
-def _follow(record: Record, policy: Policy, held: list[Right], *, is_flawless: bool, grants_again: bool) -> None:
+def _follow(
+    record: RevocationRecord, policy: Policy, held: list[Right], *, is_flawless: bool, grants_again: bool
+) -> None:
     """An edit gives a right back only if this copy had followed its loss, and the file is newer than that.
 
     Otherwise the copy, or the file, is just behind.
@@ -71,7 +75,7 @@ def _follow(record: Record, policy: Policy, held: list[Right], *, is_flawless: b
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PolicyVerdict:
     """On one policy."""
 
     # What it holds and does not get.
@@ -80,7 +84,7 @@ class Verdict:
     roles: list[str]
 
 
-def _verdict(record: Record, policy: Policy, held: list[Right]) -> Verdict:
+def _verdict(record: RevocationRecord, policy: Policy, held: list[Right]) -> PolicyVerdict:
     granted = set(record.granted)
     withheld = {
         right
@@ -88,17 +92,17 @@ def _verdict(record: Record, policy: Policy, held: list[Right]) -> Verdict:
         if record.revocations.is_taken(right.id) or _is_new_under_taken_wildcard(right, record, policy, granted)
     }
     roles = [right.holder for right in (*record.granted, *held) if right.kind == "role"]
-    return Verdict(frozenset(withheld), list(dict.fromkeys(roles)))
+    return PolicyVerdict(frozenset(withheld), list(dict.fromkeys(roles)))
 
 
-def _for_now(record: Record, policy: Policy) -> Restriction:
+def _for_now(record: RevocationRecord, policy: Policy) -> Restriction:
     denied = {right.id for right in record.granted if rights.is_in_abeyance(right, policy)}
     ends = {user.text("certificate"): expiries.end_of(user.values.get("expires")) for user in policy.users.values()}
     expires = {Right("certificate", each).id: end for each, end in ends.items() if end is not None}
     return Restriction(frozenset(denied), tuple(sorted(expires.items())))
 
 
-def _with_salvage(restriction: Restriction, record: Record, file: PolicyFile) -> Restriction:
+def _with_salvage(restriction: Restriction, record: RevocationRecord, file: PolicyFile) -> Restriction:
     """None of this is recorded, since the rest of the file may give it another meaning."""
     values = salvage.values_in(file.text)
     roles, users = salvage.tables_in(values, "roles"), list(salvage.tables_in(values, "users").values())
@@ -141,7 +145,7 @@ class Revoker:
                 return rights.is_given_up(right, policy)
             return right.kind in rights.USER_KINDS and file.is_recognisable and not file.mentions(right.holder)
 
-        def follow(record: Record) -> None:
+        def follow(record: RevocationRecord) -> None:
             if file == PolicyFile.read(self._folder):
                 self._retract_if_rolled_back(record, file)
                 _give_up(record, file, is_given_up)
@@ -156,7 +160,7 @@ class Revoker:
             follow(record := self.files.read())
             self.files.remember(record.revocations)
 
-    def _retract_if_rolled_back(self, record: Record, file: PolicyFile) -> None:
+    def _retract_if_rolled_back(self, record: RevocationRecord, file: PolicyFile) -> None:
         """When a backup is copied in slowly, its policy looks like an edit until its record arrives too."""
         gift = self._last_gift
         if gift and gift.file == file and record.gifts < gift.number:
@@ -165,7 +169,7 @@ class Revoker:
                 record.followed.pop(subject, None)
             self._last_gift = None
 
-    def judge(self, policy: Policy, resolved: Json, _mistakes: Mistakes) -> Verdict:
+    def judge(self, policy: Policy, resolved: Json, _mistakes: Mistakes) -> PolicyVerdict:
         """It decides nothing, so it serves for any revision and any earlier policy."""
         return _verdict(self.files.read(), policy, rights.of_policy(policy, resolved))
 
@@ -178,13 +182,13 @@ class Revoker:
         *,
         is_trial: bool = False,
         grants_again: bool = False,
-    ) -> Verdict:
+    ) -> PolicyVerdict:
         """For the present file and the latest revision."""
         held = rights.of_policy(policy, resolved)
         hidden = set(rights.hidden_tables(policy, resolved, catalog))
         hidden = {right for right in hidden if not mistakes.touch("roles", right.holder)}
 
-        def follow(record: Record) -> Verdict:
+        def follow(record: RevocationRecord) -> PolicyVerdict:
             _give_up(record, policy.file, lambda right: right in hidden or rights.is_given_up(right, policy))
             for right in hidden:  # An earlier policy without the view would grant it, though the role never had it.
                 if right.id not in record.revocations.decisions:

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from duckseal import durable
+from duckseal.attest.endpoint import Attested
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
 from duckseal.client.analyst import SERVERS_CA
-from duckseal.client.endpoint import Attested
-from duckseal.errors import DucksealError
 from duckseal.owner import identities
 
 KEY = "servers.key"

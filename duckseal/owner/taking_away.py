@@ -8,14 +8,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from duckseal.client import endpoint
-from duckseal.client.endpoint import AnotherServer, Attested
-from duckseal.client.trust import Trust, load_trust
-from duckseal.errors import DucksealError, warn
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import AnotherServer, Attested
+from duckseal.attest.trust import Trust, load_trust
+from duckseal.base.errors import DucksealError, warn
 from duckseal.owner import leases, protocol
 from duckseal.owner.exchange import Exchange
 from duckseal.owner.protocol import Answer, Line
-from duckseal.owner.service import report, roster
+from duckseal.owner.service import report, resolved_addresses
 
 if TYPE_CHECKING:
     from duckseal.owner.folder import Owner
@@ -48,7 +48,7 @@ def _addresses(owner: "Owner") -> set[str]:
     found = {*latest, *(entry["address"] for entry in entries if entry["has_keys"])}
     for name in report.last_addresses(owner.folder):
         with suppress(DucksealError):
-            found |= roster.resolve(name)
+            found |= resolved_addresses.resolve(name)
     return found
 
 

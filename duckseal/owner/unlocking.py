@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from duckseal.client import endpoint
-from duckseal.client.endpoint import Attested
-from duckseal.client.trust import Trust
-from duckseal.errors import DucksealError
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import Attested
+from duckseal.attest.trust import Trust
+from duckseal.base.errors import DucksealError
 from duckseal.owner import platforms, protocol, taking_away
 from duckseal.owner.exchange import Exchange
 from duckseal.owner.protocol import Answer, Line
-from duckseal.owner.release import Release
+from duckseal.owner.unlock_request import UnlockRequest
 
 if TYPE_CHECKING:
     from duckseal.owner.folder import Owner
@@ -44,7 +44,7 @@ class Terms:
 
 class Unlocked(NamedTuple):
     server: Attested
-    release: Release
+    release: UnlockRequest
     policy_revision: int
     lease_ends: float
     # Why parts of the policy grant nothing.
@@ -67,7 +67,9 @@ def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
         raise
 
 
-def _deliver(owner: "Owner", line: Line, server: Attested, address: str, prepared: Release, seconds: int) -> Answer:
+def _deliver(
+    owner: "Owner", line: Line, server: Attested, address: str, prepared: UnlockRequest, seconds: int
+) -> Answer:
     """A lease that is running is made longer only once the server has the policy."""
     exchange, watched = Exchange(owner.revoker), line.watch()
     health = watched.health
@@ -93,7 +95,7 @@ def _deliver(owner: "Owner", line: Line, server: Attested, address: str, prepare
 
 
 def unlock(
-    owner: "Owner", address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[Release, list[str]]]
+    owner: "Owner", address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[UnlockRequest, list[str]]]
 ) -> Unlocked:
     """What the policy takes away reaches the server first, so that it holds even if the rest fails."""
     with suppress(DucksealError, OSError):  # `prepare` says what is wrong.

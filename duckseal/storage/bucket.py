@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import IO, Any
 
-from duckseal.sizes import MIB
+from duckseal.base.sizes import MIB
+from duckseal.base.threads import run_all
 from duckseal.storage import credentials, environment
-from duckseal.storage.failures import CREDENTIALS, Cause, StoreError, explained, ignoring, is_passing
-from duckseal.threads import run_all
+from duckseal.storage.failures import CREDENTIALS, Cause, StorageError, explained, ignoring, is_passing
 
 _PART_SIZE = 8 * MIB
 # S3 takes 10,000.
@@ -55,7 +55,7 @@ def _connect(scheme: str, name: str, *, is_patient: bool, seconds: int = _SECOND
         return kind(name, client_options=client, retry_config=retries)
     except Exception:  # Its text may quote a credential.
         advice = f"Check {CREDENTIALS[scheme]}."
-        raise StoreError(
+        raise StorageError(
             Cause.CREDENTIALS, f"The settings for {scheme}:// are incomplete or malformed. {advice}"
         ) from None
 
@@ -119,7 +119,7 @@ class Bucket:
         try:
             with self._attempt("read", key):
                 return Object.of(self._client.head(key))
-        except StoreError as error:
+        except StorageError as error:
             if error.cause == Cause.UNAVAILABLE and "(400)" not in str(error):
                 raise
         return self.get_range(key, 0, 1)[0]  # The answer to a HEAD has no body to say what is wrong.

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from duckseal.sizes import MIB
+from duckseal.base.sizes import MIB
 from duckseal.storage import bucket as buckets
 from duckseal.storage.bucket import Bucket, Object
-from duckseal.storage.failures import Cause, StoreError, ignoring
+from duckseal.storage.failures import Cause, StorageError, ignoring
 
 _FIRST_READ, _LARGEST_READ = MIB // 16, 16 * MIB
 
@@ -152,7 +152,7 @@ class _Reader(io.RawIOBase):
         end = min(self._position + size, self._found.size)
         found, content = self._path.bucket.get_range(self._path.key, self._position, end)
         if found.e_tag.strip('"') != self._found.e_tag.strip('"') or len(content) != end - self._position:
-            raise StoreError(Cause.CHANGED, f"{self._path} was replaced while it was read. Run the command again.")
+            raise StorageError(Cause.CHANGED, f"{self._path} was replaced while it was read. Run the command again.")
         self._held_from, self._held = self._position, memoryview(content)
 
     def readinto(self, buffer: Any) -> int:

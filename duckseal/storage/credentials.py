@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal.storage.failures import CREDENTIALS, Cause, StoreError
+from duckseal.storage.failures import CREDENTIALS, Cause, StorageError
 
 NO_METADATA = "AWS_EC2_METADATA_DISABLED"
 _TRUE = ("1", "true", "on", "yes", "y")
@@ -134,11 +134,11 @@ def require(scheme: str, environment: Mapping[str, str]) -> None:
         return
     if scheme == "s3" and environment.get("AWS_PROFILE"):
         advice = 'duckseal reads no AWS profile. Run: eval "$(aws configure export-credentials --format env)"'
-        raise StoreError(Cause.CREDENTIALS, advice)
+        raise StorageError(Cause.CREDENTIALS, advice)
     if environment.get(NO_METADATA, "").strip().lower() in ("", *_FALSE):
         return
     advice = (scheme == "s3" and _missing_half(environment)) or f"Set {CREDENTIALS[scheme]}."
-    raise StoreError(
+    raise StorageError(
         Cause.CREDENTIALS,
         f"There are no credentials for {_STORES[scheme]}, and {NO_METADATA} rules out the machine's own. {advice}",
     )

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 
-from duckseal.storage.failures import Cause, StoreError
+from duckseal.storage.failures import Cause, StorageError
 
 _PREFIXES = ("AWS_", "GOOGLE_", "AZURE_")
 _ENDPOINTS = {
@@ -45,6 +45,6 @@ def require_well_formed(scheme: str) -> None:
         value = os.environ.get(name, "")
         if value != value.strip() or not value.isprintable():
             problem = f"{name} has a space or a line's end around it, as from a file saved on Windows. Remove that."
-            raise StoreError(Cause.CREDENTIALS, problem)
+            raise StorageError(Cause.CREDENTIALS, problem)
         if value and name in _ENDPOINTS[scheme] and not re.fullmatch(r"(?ai)https?://[\w.:\[\]-]+(/[\w./%-]*)?", value):
-            raise StoreError(Cause.UNAVAILABLE, f"{name} is no URL. Write it as https://HOST or http://HOST:PORT.")
+            raise StorageError(Cause.UNAVAILABLE, f"{name} is no URL. Write it as https://HOST or http://HOST:PORT.")

@@ -7,7 +7,7 @@ import enum
 import re
 from types import TracebackType
 
-from duckseal.errors import DucksealError
+from duckseal.base.errors import DucksealError
 
 
 class Cause(enum.Enum):
@@ -23,7 +23,7 @@ class Cause(enum.Enum):
     UNUSABLE_NAME = enum.auto()
 
 
-class StoreError(DucksealError):
+class StorageError(DucksealError):
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
@@ -39,7 +39,7 @@ class ignoring:
         pass
 
     def __exit__(self, _kind: object, error: BaseException | None, _trace: TracebackType | None) -> bool:
-        return isinstance(error, StoreError) and error.cause == self._cause
+        return isinstance(error, StorageError) and error.cause == self._cause
 
 
 CREDENTIALS = {
@@ -120,20 +120,20 @@ def _unusable_name(text: str) -> str | None:
     return None
 
 
-def explained(error: Exception, scheme: str, attempt: str) -> StoreError:
+def explained(error: Exception, scheme: str, attempt: str) -> StorageError:
     """`attempt` is such as "Cannot read s3://lake/x"."""
     text = str(error).partition("\n\nDebug source:")[0]
     if problem := _unusable_name(text):
-        return StoreError(Cause.UNUSABLE_NAME, f"{attempt}: {problem}.")
+        return StorageError(Cause.UNUSABLE_NAME, f"{attempt}: {problem}.")
     if re.search(r"(?i)invalid list response", text):
         advice = f"Look there for a name with a control character, and check {_ENDPOINT[scheme]} if it is set."
-        return StoreError(Cause.UNAVAILABLE, f"{attempt}: the store's listing is not well-formed. {advice}")
+        return StorageError(Cause.UNAVAILABLE, f"{attempt}: the store's listing is not well-formed. {advice}")
     answer = _status_and_code(text)
     names = {"credentials": CREDENTIALS[scheme], "endpoint": _ENDPOINT[scheme]}
     for pattern, cause, explanation in _EXPLANATIONS:
         if answer and re.fullmatch(pattern, answer):
-            return StoreError(cause, f"{attempt} ({answer.strip()}): {explanation.format(**names)}.")
+            return StorageError(cause, f"{attempt} ({answer.strip()}): {explanation.format(**names)}.")
     if re.search(r"(?i)token request|/latest/|computeMetadata|/metadata/identity|credential", text):
-        return StoreError(Cause.CREDENTIALS, f"{attempt}: no credentials could be had. Set {names['credentials']}.")
+        return StorageError(Cause.CREDENTIALS, f"{attempt}: no credentials could be had. Set {names['credentials']}.")
     advice = f"Check the network, and {names['endpoint']} if it is set, with its http:// or https://."
-    return StoreError(Cause.UNAVAILABLE, f"{attempt}: the store gave no usable answer. {advice}")
+    return StorageError(Cause.UNAVAILABLE, f"{attempt}: the store gave no usable answer. {advice}")

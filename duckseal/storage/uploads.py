@@ -13,12 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from duckseal.progress import Progress
-from duckseal.sizes import GIB, MIB
+from duckseal.base.progress import Progress
+from duckseal.base.sizes import GIB, MIB
+from duckseal.base.threads import run_all
 from duckseal.storage.bucket import REQUESTS_AT_ONCE, Object
 from duckseal.storage.bucket_path import BucketPath
-from duckseal.storage.failures import Cause, StoreError, ignoring
-from duckseal.threads import run_all
+from duckseal.storage.failures import Cause, StorageError, ignoring
 
 # S3 and Azure take about 5 GB in one put or copy.
 LARGEST_REQUEST = 4 * GIB
@@ -59,7 +59,7 @@ def send_all(files: Mapping[Path, BucketPath], before_the_end: Callable[[], None
             if before_the_end and size and file.tell() == sizes[staged]:
                 try:
                     run_all([before_the_end], 1)  # obstore takes no request from the thread on which it reads.
-                except StoreError as refusal:
+                except StorageError as refusal:
                     refusals.append(refusal)
             if given_up.is_set() or refusals:
                 raise OSError("the upload was given up")
@@ -96,12 +96,12 @@ def _create_in_parts(staged: Path, target: BucketPath) -> None:
         with ignoring(Cause.CHANGED):
             target.bucket.put_if(target.key, claim, None)
         if not is_claimed():
-            raise StoreError(Cause.CHANGED, f"{target} was made meanwhile.")
+            raise StorageError(Cause.CHANGED, f"{target} was made meanwhile.")
 
     try:
         send_all({staged: target}, take_name)
     except BaseException:
-        with suppress(StoreError):
+        with suppress(StorageError):
             if is_claimed():
                 target.bucket.delete([target.key])
         raise
@@ -120,9 +120,9 @@ def create(staged: Path, target: BucketPath) -> bool:
             _send_whole(staged, target, None)
         else:
             _create_in_parts(staged, target)
-    except StoreError:
+    except StorageError:
         # A put whose answer was lost fails against itself. And a store may refuse one by closing the connection.
-        with suppress(StoreError):
+        with suppress(StorageError):
             return _is_stored(staged, *target.bucket.get_tail(target.key, _TELLING_END))
         raise
     return True
@@ -133,7 +133,7 @@ def replace(staged: Path, target: BucketPath, replaces: Object | None) -> None:
 
     def require_unchanged() -> None:
         if target.bucket.head(target.key) != replaces:
-            raise StoreError(Cause.CHANGED, f"{target} has changed meanwhile. Run the command again.")
+            raise StorageError(Cause.CHANGED, f"{target} has changed meanwhile. Run the command again.")
 
     if staged.stat().st_size <= LARGEST_REQUEST:
         _send_whole(staged, target, replaces)

@@ -6,12 +6,12 @@ from pathlib import Path
 from random import Random
 
 import duckdb
-from support import KEYS, write_keys
 
 import duckseal
-from answers.queries import random_queries, view_condition
-from answers.tables import Table, random_table
-from answers.writers import WRITERS, Writer, store
+from tests.answers.queries import random_queries, view_condition
+from tests.answers.tables import Table, random_table
+from tests.answers.writers import WRITERS, Writer, store
+from tests.harness.support import KEYS, write_keys
 
 # Tables are stored in UTC and read in another zone, since no stored value may depend on its reader's.
 SET_ZONE = "SET TimeZone = 'Asia/Kolkata'"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from duckseal.quoting import sql_string
+from duckseal.base.quoting import sql_string
 
 
 @dataclass(frozen=True)

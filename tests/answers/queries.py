@@ -4,8 +4,8 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from answers.kinds import ORDINARY, Kind
-from answers.tables import Column
+from tests.answers.kinds import ORDINARY, Kind
+from tests.answers.tables import Column
 
 _COMPARISONS = ["=", "=", "<", "<=", ">", ">", ">=", "<>", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"]
 _ID = Column("id", ORDINARY["count"], ["0", "1", "20", "150", "299", "2048"])

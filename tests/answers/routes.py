@@ -14,17 +14,17 @@ from unittest import mock
 import duckdb
 import psycopg
 import tomlkit
-from deriving import unlock
-from loopback_store import BUCKET
-from serving import Deployment
-from support import run
 
 import duckseal
-from answers.cases import SET_ZONE, Answers
-from duckseal.data import catalog
+from duckseal.base.quoting import sql_string
+from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
-from duckseal.quoting import sql_string
 from duckseal.storage import bucket as buckets
+from scripts.loopback.s3_server import BUCKET
+from tests.answers.cases import SET_ZONE, Answers
+from tests.harness.deriving import unlock
+from tests.harness.serving import Deployment
+from tests.harness.support import run
 
 ROUTES = {}
 

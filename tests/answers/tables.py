@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from answers.kinds import FLOATS, KINDS, PARTITION_KINDS, WIDENINGS, Kind
+from tests.answers.kinds import FLOATS, KINDS, PARTITION_KINDS, WIDENINGS, Kind
 
 
 @dataclass(frozen=True)

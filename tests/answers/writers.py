@@ -13,14 +13,14 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
-from support import arrow_write, ok
 
 import duckseal
-from answers.kinds import KINDS, ORDINARY
-from answers.tables import Load
-from duckseal.data.adopt import adopt
+from duckseal.base.quoting import sql_string
+from duckseal.ingest.adopt import adopt
 from duckseal.keys.ring import KeyRing
-from duckseal.quoting import sql_string
+from tests.answers.kinds import KINDS, ORDINARY
+from tests.answers.tables import Load
+from tests.harness.support import arrow_write, ok
 
 ALL = frozenset(KINDS)
 # DuckDB's own COPY rounds these to a DOUBLE.

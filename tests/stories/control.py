@@ -9,13 +9,13 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from leasing import is_cut_off, on_another_machine
-from places import on_disk
-from support import run, wait_until
 
 from duckseal.owner.machine_copy import MachineCopy
-from stories.model import STEADY
-from stories.steps import some_role, some_table, step
+from tests.harness.leasing import is_cut_off, on_another_machine
+from tests.harness.places import on_disk
+from tests.harness.support import run, wait_until
+from tests.stories.model import STEADY
+from tests.stories.steps import some_role, some_table, step
 
 POLICY = Path("owner/policy.toml")
 

@@ -8,10 +8,10 @@ import signal
 import pyarrow.csv
 import pyarrow.parquet
 import pytest
-from places import at, copy_dataset, on_disk
 
 import duckseal
-from stories.model import STEADY, Table, View, new_rows
+from tests.harness.places import at, copy_dataset, on_disk
+from tests.stories.model import STEADY, Table, View, new_rows
 
 STEPS = []
 COLUMNS = ["name", "email", "e_mail", "salary", "ssn", "note"]

@@ -12,20 +12,20 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from leasing import Service, is_cut_off
-from places import at, located, on_disk
 from psycopg.rows import dict_row
-from serving import Deployment
-from support import wait_until, write_keys
 
 import duckseal
 from duckseal import cli
 from duckseal.client import analyst
-from duckseal.data import catalog
+from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.service import report
-from stories.model import STEADY, Model, marks_in
+from tests.harness.leasing import Service, is_cut_off
+from tests.harness.places import at, located, on_disk
+from tests.harness.serving import Deployment
+from tests.harness.support import wait_until, write_keys
+from tests.stories.model import STEADY, Model, marks_in
 
 KEY_IDS = [f"{name}{number}" for name in ("footer", "pii", "finance") for number in range(100)]
 # Runs a command, and dies as it is about to rename or remove a file for the n-th time.

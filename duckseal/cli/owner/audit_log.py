@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from duckseal.errors import DucksealError, warn
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.text_tables import counted
 from duckseal.owner import audit, leases
 from duckseal.owner.folder import Owner
-from duckseal.tables import counted
 
 _FAULTS = ("gap", "unfinished", "lost")
 

@@ -3,14 +3,14 @@
 import argparse
 from contextlib import suppress
 
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.text_tables import counted
 from duckseal.cli.owner import confirmations
-from duckseal.errors import DucksealError, warn
 from duckseal.owner import backup as backups
 from duckseal.owner.folder import Owner
-from duckseal.owner.policy import Policy
+from duckseal.owner.policy.model import Policy
 from duckseal.owner.service import report
 from duckseal.owner.times import utc
-from duckseal.tables import counted
 
 
 def backup(arguments: argparse.Namespace) -> None:

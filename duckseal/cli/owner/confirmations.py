@@ -4,16 +4,16 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from duckseal.errors import warn
+from duckseal.base.errors import warn
+from duckseal.base.text_tables import counted
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
-from duckseal.owner.policy import Policy
+from duckseal.owner.policy.model import Policy
 from duckseal.owner.service import report
-from duckseal.owner.service.journal import one_line
+from duckseal.owner.service.file_follower import stamp_for
 from duckseal.owner.service.report import Report, Standing
-from duckseal.owner.service.source import stamp_for
+from duckseal.owner.service.service_log import one_line
 from duckseal.owner.times import utc
-from duckseal.tables import counted
 
 WAIT_SECONDS = 20
 

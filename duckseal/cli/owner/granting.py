@@ -5,23 +5,23 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
-from duckseal import durable
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.quoting import toml_key, toml_value
+from duckseal.base.text_tables import counted
 from duckseal.client import remote_shell
-from duckseal.data.catalog import Catalog, Table
-from duckseal.data.catalog import load as load_catalog
-from duckseal.data.names import is_within
-from duckseal.deploy.plan import MOST_AUTO_ROLES
-from duckseal.errors import DucksealError, warn
+from duckseal.dataset.catalog import Catalog, Table
+from duckseal.dataset.catalog import load as load_catalog
+from duckseal.dataset.names import is_within
+from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
-from duckseal.owner.policy import Policy
-from duckseal.owner.release import Release
-from duckseal.owner.sql import fields
-from duckseal.owner.visible import visible_columns
-from duckseal.quoting import toml_key, toml_value
-from duckseal.tables import counted
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.sql import fields
+from duckseal.owner.policy.visible import visible_columns
+from duckseal.owner.unlock_request import UnlockRequest
 
 
 def _listed(label: str, items: list[str]) -> str:
@@ -86,7 +86,7 @@ def _role(policy: Policy, catalog: Catalog, resolved: Json, name: str, still_hid
         yield from _derived(resolved, catalog, role["tables"])
 
 
-def _too_many_roles(owner: Owner, prepared: Release) -> list[str]:
+def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> list[str]:
     """The limit is that of the last deployment that the owner has measured or unlocked."""
     roles, most = list(prepared.role_rights), owner.state().get("max_roles")
     if most is None:

@@ -8,19 +8,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.sizes import format_size
+from duckseal.base.text_tables import counted, format_table
 from duckseal.cli.owner import confirmations
-from duckseal.errors import DucksealError, warn
 from duckseal.owner import leases, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import Json
-from duckseal.owner.policy import Lease
+from duckseal.owner.policy.model import Lease
 from duckseal.owner.protocol import Answer, Health, ResidentTable, Views
 from duckseal.owner.service import report
-from duckseal.owner.service.journal import one_line
 from duckseal.owner.service.report import Report
+from duckseal.owner.service.service_log import one_line
 from duckseal.owner.times import utc
-from duckseal.sizes import format_size
-from duckseal.tables import counted, format_table
 
 _AT_ONCE = 32
 
@@ -30,7 +30,7 @@ class _Instance:
     name: str
     entry: Json
     # Set if it has, or had, a lease.
-    lease: leases.Record | None
+    lease: leases.LeaseRecord | None
     # What it says now, or why it does not. Neither is set for one that is known to have no keys.
     answer: Answer | None = None
     silence: str | None = None

@@ -5,19 +5,19 @@ import re
 import time
 from contextlib import suppress
 
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import Attested
+from duckseal.attest.trust import Trust
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.text_tables import counted
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.client import endpoint
-from duckseal.client.endpoint import Attested
-from duckseal.client.trust import Trust
-from duckseal.errors import DucksealError, warn
 from duckseal.owner import taking_away
 from duckseal.owner.folder import Owner
-from duckseal.owner.release import Release
-from duckseal.owner.service import report, roster
+from duckseal.owner.service import report, resolved_addresses
 from duckseal.owner.times import utc
+from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
-from duckseal.tables import counted
 
 # For the service to find a server that has just started.
 _LOOK_SECONDS = 2
@@ -40,14 +40,16 @@ def _lease_seconds(text: str | None) -> int:
 
 def _require_served(owner: Owner, address: str) -> None:
     latest = report.wait_for(owner.folder, lambda latest: latest.is_complete, confirmations.WAIT_SECONDS)
-    if address not in latest.addresses and not roster.resolve(address) & {each.address for each in latest.servers}:
+    if address not in latest.addresses and not resolved_addresses.resolve(address) & {
+        each.address for each in latest.servers
+    }:
         raise DucksealError(
             f"`duckseal owner serve` is running, and {address} is not among its addresses. Start it again with that "
             "one, so that the server gets a lease."
         )
 
 
-def _problems_on(owner: Owner, servers: list[Attested], prepared: Release) -> list[str]:
+def _problems_on(owner: Owner, servers: list[Attested], prepared: UnlockRequest) -> list[str]:
     if prepared.has_views:
         hint = "Ctrl-C stops only the waiting; `duckseal owner status` shows more."
         print(f"Waiting for the views to load. {hint}", flush=True)
@@ -67,7 +69,7 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
     report.wait_for(owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS)
     verdicts = confirmations.await_policy(owner, prepared.revision)
     if address:
-        meant = roster.resolve(address)
+        meant = resolved_addresses.resolve(address)
         verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
     served = [

@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from duckseal.client.trust import (
+from duckseal.attest.trust import (
     ANY_PLATFORM,
     TRUST,
     Trust,
@@ -14,10 +14,10 @@ from duckseal.client.trust import (
     save_trust,
     with_saved_platforms,
 )
-from duckseal.errors import DucksealError
+from duckseal.base.errors import DucksealError
+from duckseal.base.toml_files import TomlTable
 from duckseal.owner import platforms
 from duckseal.owner.folder import Owner
-from duckseal.toml_files import Table
 
 _FIRST = "first"
 
@@ -27,7 +27,7 @@ def _as_before(folder: Path, trust: Trust) -> Trust:
     if not (folder / TRUST).exists():
         return trust
     try:
-        return with_saved_platforms(Table.load(folder / TRUST, None), trust)
+        return with_saved_platforms(TomlTable.load(folder / TRUST, None), trust)
     except DucksealError as error:
         raise DucksealError(
             f"{error} Or write the file anew, and say which machines to accept: --platform PPID, {_FIRST} or "

@@ -7,12 +7,12 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal import durable
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
 from duckseal.cli import client
-from duckseal.errors import DucksealError
 from duckseal.owner.folder import Owner
-from duckseal.owner.service import main_loop, roster, unit
-from duckseal.owner.service.journal import say
+from duckseal.owner.service import main_loop, resolved_addresses, unit
+from duckseal.owner.service.service_log import say
 
 
 def _alarm_command(text: str | None) -> list[str]:
@@ -34,7 +34,7 @@ def serve(arguments: argparse.Namespace) -> None:
     owner, trust, on_alarm = Owner(arguments.folder), client.trust_of(arguments), _alarm_command(arguments.on_alarm)
     addresses = list(dict.fromkeys(arguments.addresses))
     for address in addresses:
-        roster.host_of(address)
+        resolved_addresses.host_of(address)
     if arguments.unit:
         main_loop.require_expectation(owner, trust)
         owner.prepare_parts(is_trial=True)

@@ -4,13 +4,13 @@ import argparse
 import dataclasses
 from pathlib import Path
 
+from duckseal.attest import minimum
+from duckseal.attest.trust import TRUST, Trust, load_trust
+from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import client
 from duckseal.cli.owner import platforms
-from duckseal.client import minimum
-from duckseal.client.trust import TRUST, Trust, load_trust
-from duckseal.data import catalog
-from duckseal.deploy import summary
-from duckseal.errors import DucksealError, warn
+from duckseal.dataset import catalog
+from duckseal.deploy.plan import summary
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.storage.locations import Location

@@ -6,15 +6,16 @@ import functools
 import time
 from contextlib import suppress
 
+from duckseal.attest import endpoint
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.text_tables import counted
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.client import endpoint
-from duckseal.errors import DucksealError, warn
-from duckseal.owner import expiries, taking_away
+from duckseal.owner import taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.policy import expiries
 from duckseal.owner.removal import NoSuchUser, Removal
 from duckseal.owner.service import report
-from duckseal.tables import counted
 
 
 def _expiry(text: str | None) -> datetime.date | None:

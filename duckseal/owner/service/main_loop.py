@@ -6,20 +6,21 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.client.trust import Trust, load_trust
-from duckseal.errors import DucksealError
-from duckseal.owner import leases, policy_file, taking_away
+from duckseal.attest.trust import Trust, load_trust
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.owner import leases, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
+from duckseal.owner.policy import policy_file
 from duckseal.owner.servers_ca import ServersCa
 from duckseal.owner.service import report
-from duckseal.owner.service.journal import Alarms, say
-from duckseal.owner.service.keeper import Keeper
-from duckseal.owner.service.office import Office
+from duckseal.owner.service.address_watcher import AddressWatcher
+from duckseal.owner.service.file_follower import FileFollower, Stamp
 from duckseal.owner.service.report import Report
-from duckseal.owner.service.roster import Roster, host_of
-from duckseal.owner.service.source import Source, Stamp
+from duckseal.owner.service.resolved_addresses import ResolvedAddresses, host_of
+from duckseal.owner.service.service_log import Alarms, say
+from duckseal.owner.service.shared_state import SharedState
 from duckseal.owner.times import utc
 
 _TICK_SECONDS = 0.1
@@ -44,7 +45,7 @@ def _authority(owner: Owner) -> ServersCa:
     return authority
 
 
-def _problem_of_files(source: Source) -> str | None:
+def _problem_of_files(source: FileFollower) -> str | None:
     if source.problem is None:
         return None
     if source.is_usable:
@@ -52,7 +53,7 @@ def _problem_of_files(source: Source) -> str | None:
     return f"{source.problem} No lease is renewed until this is mended."
 
 
-def _follow_files(source: Source, alarms: Alarms) -> None:
+def _follow_files(source: FileFollower, alarms: Alarms) -> None:
     while True:
         time.sleep(2 * _TICK_SECONDS)
         source.refresh()
@@ -64,7 +65,7 @@ def _follow_files(source: Source, alarms: Alarms) -> None:
         alarms.follow(_OWN_FILES, _problem_of_files(source))
 
 
-def _follow_losses(owner: Owner, source: Source) -> None:
+def _follow_losses(owner: Owner, source: FileFollower) -> None:
     """Apart from the other files, which may wait for Vault or a bucket. Users also expire without any edit."""
     path, followed, due = owner.folder / policy_file.NAME, None, 0.0
     while True:
@@ -99,10 +100,10 @@ class _Service:
     def __init__(self, owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]) -> None:
         self._owner, self._addresses = owner, addresses
         hosts = list(map(host_of, addresses))
-        source, alarms = Source(owner), Alarms(on_alarm)
-        self._office = Office(owner, source, _authority(owner), alarms, trust, hosts)
-        self._roster = Roster(addresses, alarms)
-        self._keepers: dict[str, Keeper] = {}
+        source, alarms = FileFollower(owner), Alarms(on_alarm)
+        self._office = SharedState(owner, source, _authority(owner), alarms, trust, hosts)
+        self._roster = ResolvedAddresses(addresses, alarms)
+        self._keepers: dict[str, AddressWatcher] = {}
         self._is_locked = False
         self._saved_stamp: Stamp = None
         self._saved: Report | None = None
@@ -129,7 +130,7 @@ class _Service:
             self._keepers.pop(address).dismiss()
             say(f"{address}: no name leads there any more, so its lease is not renewed.")
         for address in sorted(addresses - self._keepers.keys()):
-            self._keepers[address] = Keeper(self._office, address, self._roster)
+            self._keepers[address] = AddressWatcher(self._office, address, self._roster)
 
     def _save_report(self, *, has_all_keepers: bool) -> None:
         standings = [standing for keeper in self._keepers.values() if (standing := keeper.standing)]

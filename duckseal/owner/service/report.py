@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal import durable
-from duckseal.errors import DucksealError
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
 from duckseal.owner import leases
 from duckseal.owner.json_files import Damaged, read_versioned, write_versioned
 

@@ -3,7 +3,7 @@
 import getpass
 import sys
 
-from duckseal.deploy.systemd import BUCKET_SETTINGS, command_line
+from duckseal.deploy.build.systemd import BUCKET_SETTINGS, command_line
 
 NAME = "duckseal-owner.service"
 

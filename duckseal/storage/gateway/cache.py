@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from duckseal.sizes import GIB
+from duckseal.base.sizes import GIB
 
 # Spill files and the audit log may be on the same disk.
 _LEFT_FREE = GIB
@@ -31,7 +31,7 @@ class Cache:
     def __init__(self, folder: Path, limit: int) -> None:
         self._folder, self._limit = folder, limit
 
-    def shelf_for(self, url: str) -> Path:
+    def folder_for(self, url: str) -> Path:
         return self._folder / hashlib.sha256(url.encode()).hexdigest()[:32]
 
     def open(self, piece: Path) -> IO[bytes] | None:

@@ -13,7 +13,7 @@ from typing import IO
 from duckseal.storage import bucket as buckets
 from duckseal.storage.bucket import Bucket, Object
 from duckseal.storage.bucket_path import BucketPath
-from duckseal.storage.failures import Cause, StoreError
+from duckseal.storage.failures import Cause, StorageError
 from duckseal.storage.gateway import protocol
 from duckseal.storage.gateway.cache import Cache
 from duckseal.storage.gateway.pieces import Piece, Pieces
@@ -34,7 +34,7 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class _ObjectInCache:
     folder: Path
     fetching_tail: threading.Lock = field(default_factory=threading.Lock)
 
@@ -43,8 +43,8 @@ def _bucket_of(path: BucketPath) -> Bucket:
     return buckets.named(path.scheme, path.bucket_name, is_patient=False)
 
 
-def _changed(path: BucketPath) -> StoreError:
-    return StoreError(Cause.CHANGED, f"{path} was replaced while it was read.")
+def _changed(path: BucketPath) -> StorageError:
+    return StorageError(Cause.CHANGED, f"{path} was replaced while it was read.")
 
 
 class Fetcher:
@@ -55,22 +55,24 @@ class Fetcher:
         self._ahead = ThreadPoolExecutor(_FETCHES_AHEAD)
         self._room_ahead = threading.Semaphore(_MOST_WAITING)
         self._remembering = threading.Lock()
-        self._shelves = functools.lru_cache(_REMEMBERED_OBJECTS)(lambda path: _Shelf(cache.shelf_for(str(path))))
+        self._objects = functools.lru_cache(_REMEMBERED_OBJECTS)(
+            lambda path: _ObjectInCache(cache.folder_for(str(path)))
+        )
         self._pieces = functools.lru_cache(_REMEMBERED_OBJECTS)(Pieces)
 
-    def _shelf(self, path: BucketPath) -> _Shelf:
+    def _shelf(self, path: BucketPath) -> _ObjectInCache:
         with self._remembering:
-            return self._shelves(path)
+            return self._objects(path)
 
     def _pieces_of(self, path: BucketPath, version: int) -> Pieces:
         with self._remembering:
-            return self._pieces(self._shelves(path).folder, version)
+            return self._pieces(self._objects(path).folder, version)
 
     def _start(self, fetch: Callable[[], object]) -> None:
         """A failure is left to the read that needs those bytes."""
 
         def run() -> None:
-            with suppress(StoreError):
+            with suppress(StorageError):
                 fetch()
 
         if self._room_ahead.acquire(blocking=False):

@@ -7,7 +7,7 @@ import threading
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from duckseal.sizes import MIB
+from duckseal.base.sizes import MIB
 
 LARGEST = 4 * MIB
 

@@ -14,8 +14,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal.errors import warn
-from duckseal.sizes import GIB
+from duckseal.base.errors import warn
+from duckseal.base.sizes import GIB
 from duckseal.storage import environment
 from duckseal.storage.bucket_path import BucketPath
 

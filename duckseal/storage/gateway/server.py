@@ -12,9 +12,9 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from duckseal.sizes import GIB
+from duckseal.base.sizes import GIB
 from duckseal.storage.bucket_path import BucketPath, has_wildcard
-from duckseal.storage.failures import Cause, StoreError
+from duckseal.storage.failures import Cause, StorageError
 from duckseal.storage.gateway import protocol
 from duckseal.storage.gateway.fetcher import Fetcher, Slice
 from duckseal.storage.gateway.protocol import Status
@@ -86,7 +86,7 @@ class Server:
             return [self._fetcher.open(path, mode)]
         return self._fetcher.read(path, mode, int(request["version"]), _ranges(request), open_files)
 
-    def _tell_operator(self, error: StoreError) -> None:
+    def _tell_operator(self, error: StorageError) -> None:
         """The extension is told only the cause."""
         now = time.monotonic()
         if error.cause not in (Cause.MISSING, Cause.CHANGED) and now >= self._last_told.get(error.cause, now):
@@ -98,7 +98,7 @@ class Server:
         with ExitStack() as open_files:
             try:
                 status, parts = Status.DONE, self._answer(request, open_files)
-            except StoreError as error:
+            except StorageError as error:
                 self._tell_operator(error)
                 status, parts = Status[error.cause.name], []
             except NotServed:

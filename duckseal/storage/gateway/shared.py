@@ -3,8 +3,8 @@
 import os
 import threading
 
-from duckseal import durable
-from duckseal.native import Session
+from duckseal.base import durable
+from duckseal.base.binding import Binding
 from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.gateway.process import Gateway
 from duckseal.storage.locations import Location
@@ -20,7 +20,7 @@ def _serve(name: str, folder: BucketPath) -> None:
             _gateways[os.getpid()] = Gateway(durable.own_spill_folder())
         gateway = _gateways[os.getpid()]
         gateway.serve({name: folder})
-        Session().call("use_gateway", gateway.ticket(), "Cannot reach the gateway")
+        Binding().call("use_gateway", gateway.ticket(), "Cannot reach the gateway")
 
 
 def reach(folder: Location) -> None:

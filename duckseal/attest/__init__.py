@@ -1,0 +1,1 @@
+"""What a client trusts, and the check that a server is that."""

@@ -1,0 +1,1 @@
+"""Verifies SGX's quotes against Intel's collateral."""

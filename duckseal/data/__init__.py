@@ -1,1 +1,0 @@
-"""What data owners do with their files: encrypt, decrypt, inspect, adopt and rotate."""

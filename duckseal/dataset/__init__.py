@@ -1,0 +1,1 @@
+"""A dataset: its catalog and history, commits, and upkeep."""

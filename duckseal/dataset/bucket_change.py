@@ -1,0 +1,207 @@
+"""Changes to a dataset in a bucket. Nothing is locked: of two writers, the one whose conditional put comes first wins.
+
+New files are written and read back on this machine, encrypted, and uploaded under names that no other writer has.
+"""
+
+import dataclasses
+import secrets
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from duckseal.base.errors import DucksealError, warn
+from duckseal.dataset import aside, catalog, journals
+from duckseal.dataset.catalog import File
+from duckseal.dataset.change import STAGING, Arriving, Change, with_companions
+from duckseal.dataset.journals import Journal
+from duckseal.keys.ring import KeyRing
+from duckseal.storage import uploads
+from duckseal.storage.backends import BucketStorage, Versioned
+from duckseal.storage.bucket import Object
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.failures import Cause, StorageError
+from duckseal.storage.locations import Location
+
+
+def _new_journal_name() -> PurePosixPath:
+    return PurePosixPath(STAGING, secrets.token_hex(16) + journals.SUFFIX)
+
+
+class BucketChange(Change):
+    def __init__(
+        self, folder: BucketPath, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None
+    ) -> None:
+        super().__init__(folder, ring, staging, new_key, pinned)
+        self._place, self._bucket = folder, BucketStorage(folder)
+        self._journal = _new_journal_name()
+        # The latest revision that this command has made or followed, and the files that it lists.
+        self._latest: tuple[int, Mapping[PurePosixPath, File]] | None = None
+        # Its own journals that `finish` has to see to, even if another writer has deleted them.
+        self._unfinished: dict[PurePosixPath, Journal] = {}
+        self._failure_to_remove: StorageError | None = None
+        if not self.catalog.tables and self.catalog.revision == 0 and new_key is not None:
+            self.catalog.key = new_key  # The first command failed, and its choice binds nobody.
+
+    def _put(self, name: PurePosixPath, content: bytes) -> None:
+        self._place.bucket.put((self._place / name).key, content)
+
+    def require_conditions(self) -> None:
+        if not uploads.keeps_conditions(self._place / self._journal.with_suffix(journals.PROBE_SUFFIX)):
+            raise DucksealError(
+                f"The store of {self._place} ignores conditional puts, so two writers could lose each other's changes. "
+                "Nothing was written. Upgrade it, or write the dataset to a folder and copy that there."
+            )
+
+    def left_behind(self) -> set[Location]:
+        found = journals.read_all(self._place, (self._place / STAGING).files()).values()
+        # A writer that has finished has no journal any more, and its files are in a catalog that this one lacks.
+        if self._is_overtaken(self._bucket.read(catalog.NAME)):
+            raise self._lost()
+        return {self._place / path for journal in found for path in journal.paths - self._committed}
+
+    @contextmanager
+    def rewriting(self, paths: Set[PurePosixPath]) -> Iterator[None]:
+        """On some stores an upload brings back a file that another writer has just deleted, so these have a journal."""
+        self.latest_files()
+        self._clear_leftovers()
+        name, journal = _new_journal_name(), Journal(self.catalog.revision - 1, frozenset(paths), {})
+        self._put(name, journal.to_bytes())
+        self._unfinished[name] = journal
+        yield
+        self.latest_files()
+
+    def latest_files(self) -> Mapping[PurePosixPath, File]:
+        known = self._stored.stored_as if self._stored else None
+        found = self._place.bucket.head((self._place / catalog.NAME).key)
+        if self._latest is None or known is None or found.e_tag != known.e_tag:
+            stored = self._bucket.read(catalog.NAME)
+            latest = catalog.unseal(catalog.require(self._place, stored), self.ring, self._place / catalog.NAME)
+            if latest.id != self.catalog.id or latest.revision < self.catalog.revision:
+                raise DucksealError(
+                    f"{self._place} was rolled back or replaced meanwhile. Put its latest catalog back."
+                )
+            self._stored, self._latest = stored, (latest.revision, latest.by_path())
+        return self._latest[1]
+
+    def replace(self, staged: Path, name: PurePosixPath, stamp: object) -> None:
+        assert stamp is None or isinstance(stamp, Object)
+        uploads.replace(staged, self._place / name, stamp)
+
+    def _swap(self, stored: bytes, own_files: Set[PurePosixPath] = frozenset()) -> DucksealError | None:
+        """Returns why the catalog was not replaced, or None. Raises if there is no telling."""
+        try:
+            self._stored = self._bucket.swap(catalog.NAME, stored, self._stored)
+            return None
+        except StorageError as error:
+            failure = error
+        # The put may have arrived and only its answer been lost. Sent again, it then fails against itself.
+        with suppress(StorageError):
+            now = self._bucket.read(catalog.NAME)
+            if now and (now.content == stored or not own_files.isdisjoint(self._listed_in(now))):
+                self._stored = now
+                return None
+            if failure.cause == Cause.CHANGED or self._is_overtaken(now):
+                return self._lost()
+            if failure.cause in (Cause.DENIED, Cause.CREDENTIALS):
+                return failure
+        raise DucksealError(
+            f"{failure} The change may have been made all the same: `duckseal inspect` shows the revision, which was "
+            f"{self.base_revision}. `duckseal vacuum` removes what is left."
+        )
+
+    def _is_overtaken(self, now: Versioned | None) -> bool:
+        return (now and now.content) != (self._stored and self._stored.content)
+
+    def _lost(self) -> DucksealError:
+        return DucksealError(f"Another command changed {self._place} first, so this one did not. Run it again.")
+
+    def _listed_in(self, stored: Versioned) -> Set[PurePosixPath]:
+        return catalog.unseal(stored.content, self.ring, self._place / catalog.NAME).by_path().keys()
+
+    @contextmanager
+    def _tidying(self) -> Iterator[None]:
+        """The outcome is settled by now, so a failure here must not hide it."""
+        try:
+            yield
+            self._bucket.delete([self._journal])
+        except StorageError as error:
+            warn(f"{error} The next change, or `duckseal vacuum {self._place}`, removes what this one has left.")
+
+    def _going_aside_of(self, leaving: Set[PurePosixPath]) -> dict[PurePosixPath, int]:
+        tables = self._going_aside.values()
+        return {path: table.history.created for table in tables for path in table.by_path() if path in leaving}
+
+    def _remove(self, leaving: Set[PurePosixPath], going_aside: Mapping[PurePosixPath, int]) -> None:
+        """`going_aside` is as in a journal. Nothing is deleted until those have been copied."""
+        places = {
+            file: PurePosixPath(aside.NAME, str(going_aside[path]), file)
+            for path in going_aside.keys() & leaving
+            for file in with_companions(path)
+        }
+        self._bucket.copy_all({path: places[name] for name, path in self._bucket.find(places.keys()).items()})
+        self._bucket.delete(file for path in leaving for file in with_companions(path))
+
+    def _finish_journals(self, revision: int, listed: Set[PurePosixPath]) -> None:
+        """Of the writers that set out from an earlier revision, which have committed or never will."""
+        found = journals.read_all(self._place, (self._place / STAGING).files()) | self._unfinished
+        over = {name: each for name, each in found.items() if each.base < revision and each.aside is not None}
+        going_aside = {path: created for each in over.values() for path, created in (each.aside or {}).items()}
+        self._remove({path for each in over.values() for path in each.paths} - listed, going_aside)
+        self._bucket.delete(over)
+
+    def _clear_leftovers(self) -> None:
+        """Readers that list a table's folder would count what a killed command has left, so it goes at once."""
+        try:
+            if self._latest is not None:
+                self._finish_journals(self._latest[0], self._latest[1].keys())
+        except DucksealError as error:
+            warn(f"{error} What an unfinished command has left remains, until `duckseal vacuum {self._place}`.")
+
+    def finish(self) -> None:
+        if self._failure_to_remove is not None:
+            raise DucksealError(
+                f"{self._failure_to_remove} Revision {self.catalog.revision} was made, but its old files are still in "
+                f"their folder, where their keys open them. `duckseal vacuum {self._place}` deletes them."
+            )
+        self._clear_leftovers()
+
+    def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:
+        # A vacuum needs a catalog, to tell what a killed first command has left from what a running one is writing.
+        if arriving and self._stored is None:
+            empty = dataclasses.replace(self.catalog, revision=0, tables={})
+            if failure := self._swap(empty.sealed(self.ring)):
+                raise failure
+        own_files = frozenset(arriving.values())
+        going_aside = self._going_aside_of(leaving)
+        journal = Journal(self.base_revision, own_files | leaving, going_aside)
+        if journal.paths:
+            self._put(self._journal, journal.to_bytes())
+        try:
+            self._bucket.receive_all(arriving)
+        except BaseException:
+            with self._tidying():
+                self._bucket.delete(own_files)
+            raise
+        if failure := self._swap(stored, own_files):
+            with self._tidying():
+                self._bucket.delete(own_files)
+            raise failure
+        self._latest = self.catalog.revision, self.catalog.by_path()
+        try:
+            self._remove(leaving, going_aside)
+        except StorageError as error:
+            self._failure_to_remove = error
+        else:
+            with suppress(StorageError):  # `finish` tries again.
+                self._bucket.delete([self._journal])
+
+
+@contextmanager
+def changing(folder: BucketPath, ring: KeyRing, new_key: str | None, pinned: str | None) -> Iterator[BucketChange]:
+    with BucketStorage(folder).staging() as staging:
+        change = BucketChange(folder, ring, staging, new_key, pinned)
+        if change.catalog.revision == 0 and folder.is_file():
+            raise DucksealError(f"{folder} is a file, and a dataset is a folder. Choose another name.")
+        change.require_conditions()
+        yield change
+        change.finish()

@@ -1,0 +1,257 @@
+"""A dataset's catalog, and what must hold of it. docs/formats.md describes the stored form."""
+
+import base64
+import dataclasses
+import hashlib
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.dataset import partitions
+from duckseal.dataset.names import covers, fold, is_within
+from duckseal.dataset.schema import Schema
+from duckseal.dataset.seen import SeenRevision
+from duckseal.keys.ring import KeyRing, master_id
+from duckseal.storage.backends import Versioned, store_at
+from duckseal.storage.locations import Location
+
+NAME = "_duckseal_catalog"
+Json = dict[str, Any]
+# In bytes. A catalog that has lost more than the first shrinks.
+_MOST_PADDING, _MOST_FIRST_PADDING = 1 << 20, 1 << 10
+
+
+@dataclass(frozen=True)
+class File:
+    # Below the table's folder.
+    path: str
+    rows: int
+    identity: str
+    # In hex.
+    aad_prefix: str
+    # Key metadata: PKMT1 JSON, or the id of a direct key. The columns' are listed by their number in the file.
+    footer_key: str
+    column_keys: dict[str, str]
+    # By column; see data/ranges.py. None if it was cataloged before there were ranges.
+    ranges: Json | None = None
+
+    @classmethod
+    def described(cls, path: PurePosixPath, found: Json) -> "File":
+        """From the result of `KeyRing.describe`."""
+        return cls(str(path), found["rows"], **found["entry"])
+
+    @property
+    def materials(self) -> list[str]:
+        return [self.footer_key, *self.column_keys.values()]
+
+    def to_json(self) -> Json:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class History:
+    # The revision that made the table or last replaced it, or 0 if no catalog recorded that.
+    created: int = 0
+    # The earliest revision from which the table differs only by appended files.
+    since: int = 0
+    # The revision that added each file after `since`, by its path below the table's folder.
+    appended: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    # Below the dataset's folder.
+    folder: str
+    schema: Schema
+    # The key id of each column, or dotted path, that has its own. It stays while the column is absent.
+    column_keys: dict[str, str]
+    files: tuple[File, ...]
+    # A fingerprint of each source of its rows, to notice one that is appended twice.
+    sources: tuple[str, ...] = ()
+    # Only `Change.commit` sets it.
+    history: History = field(default_factory=History)
+
+    @classmethod
+    def from_json(cls, table: Json, revision: int) -> "Table":
+        """`revision` is that of its catalog."""
+        schema = Schema(
+            {column["name"]: column["type"] for column in table["columns"]},
+            tuple(column["name"] for column in table["columns"] if column["partition"]),
+            table["union_by_name"],
+            {name: frozenset(map(tuple, pairs)) for name, pairs in table.get("spellings", {}).items()},
+        )
+        known = {field.name for field in dataclasses.fields(File)}
+        files = tuple(File(**{name: file[name] for name in known & file.keys()}) for file in table["files"])
+        history = History(table.get("created", 0), table.get("since", revision), table.get("appended", {}))
+        return cls(table["folder"], schema, table["column_keys"], files, tuple(table.get("sources", ())), history)
+
+    def to_json(self) -> Json:
+        schema = self.schema
+        return {
+            "folder": self.folder,
+            "columns": [{"name": n, "type": t, "partition": n in schema.partitions} for n, t in schema.types.items()],
+            "union_by_name": schema.union_by_name,
+            "spellings": {name: sorted(pairs) for name, pairs in schema.spellings.items()},
+            "column_keys": self.column_keys,
+            "files": [file.to_json() for file in self.files],
+            "sources": self.sources,
+            **dataclasses.asdict(self.history),
+        }
+
+    @property
+    def rows(self) -> int:
+        return sum(file.rows for file in self.files)
+
+    def by_path(self) -> dict[PurePosixPath, File]:
+        """Its files by their paths below the dataset's folder."""
+        return {PurePosixPath(self.folder, file.path): file for file in self.files}
+
+    def faults(self) -> Iterator[str]:
+        for name, count in Counter(map(fold, self.schema.types)).items():
+            if count > 1:
+                yield f'has two columns named "{name}"'
+        for column in self.schema.partitions:
+            if any(is_within(keyed, column) for keyed in self.column_keys):
+                yield f'is partitioned on "{column}", which has a key of its own'
+        if not self.files or len(self.by_path()) < len(self.files):
+            yield "has no file, or lists one twice"
+        if any(path.is_absolute() or ".." in path.parts for path in self.by_path()):
+            yield "has a file outside the dataset"
+        layouts = {tuple(partitions.spellings(PurePosixPath(file.path)).items()) for file in self.files}
+        wanted = sorted(map(fold, self.schema.partitions))
+        if len(layouts) > 1 or any(sorted(fold(name) for name, _ in layout) != wanted for layout in layouts):
+            yield "has folders that do not match its partition columns"
+
+
+@dataclass
+class Catalog:
+    id: str
+    revision: int
+    # The id of the master key that the catalog itself is under.
+    key: str
+    tables: dict[str, Table]
+    # Each key id that was rotated away, and the one that has its place now.
+    retired: dict[str, str] = field(default_factory=dict)
+
+    def find(self, name: str) -> tuple[str, Table | None]:
+        """SQL ignores letter case, so the name that a table already has wins."""
+        return next(((known, table) for known, table in self.tables.items() if fold(known) == fold(name)), (name, None))
+
+    def require(self, name: str) -> tuple[str, Table]:
+        known, table = self.find(name)
+        if table is None:
+            raise DucksealError(f'The dataset has no table "{name}". {suggest(name, self.tables)}')
+        return known, table
+
+    def by_path(self) -> dict[PurePosixPath, File]:
+        return {path: file for table in self.tables.values() for path, file in table.by_path().items()}
+
+    def keys_of_files(self) -> set[str]:
+        return {master_id(material) for file in self.by_path().values() for material in file.materials}
+
+    def retire(self, old: str, new: str) -> None:
+        """Records a rotation. One back to a retired key puts that in use again."""
+        successors = {key: new if successor == old else successor for key, successor in self.retired.items()}
+        self.retired = {key: successor for key, successor in (successors | {old: new}).items() if key != new}
+
+    def faults(self) -> set[str]:
+        found = {f'table "{name}" {fault}' for name, table in self.tables.items() for fault in table.faults()}
+        if len(set(map(fold, self.tables))) < len(self.tables):
+            found.add("two tables have one name")
+        if len({table.folder for table in self.tables.values()}) < len(self.tables):
+            found.add("two tables have one folder")
+        return found
+
+    def sealed(self, ring: KeyRing, replaces: Versioned | None = None) -> bytes:
+        """It is padded to be larger than the one that it `replaces`, since sync tools skip a file of the same size."""
+        tables = {name: table.to_json() for name, table in self.tables.items()}
+        ring.prepare_for_writing([self.key])
+        document = {"id": self.id, "revision": self.revision, "key": self.key, "tables": tables}
+        document |= {"retired": self.retired} if self.retired else {}
+
+        def seal(padding: int) -> bytes:
+            padded = document | {"padding": " " * padding}
+            return base64.b64decode(ring.session.call("seal_catalog", padded, "Cannot write the catalog"))
+
+        if replaces is None:  # The copy may be of a dataset that was deleted, and is now made again.
+            return seal(secrets.randbelow(_MOST_FIRST_PADDING) if tables else 0)
+        stored = seal(0)
+        lacking = len(replaces.content) + 1 - len(stored)
+        return seal(lacking) if 0 < lacking <= _MOST_PADDING else stored
+
+
+def keys_of_leaves(found: Json) -> dict[str, str]:
+    """By dotted path, those that have a key of their own. `found` is from `KeyRing.describe`."""
+    return {".".join(leaf["path"]): leaf["key"]["id"] for leaf in found.get("columns", []) if leaf.get("key")}
+
+
+def keys_beyond_footer(found: Json) -> dict[str, str]:
+    """Those of them that the footer's master key does not open. pyarrow and Spark name that one for plain columns."""
+    footer = found.get("footer_key", {}).get("id")
+    return {column: key for column, key in keys_of_leaves(found).items() if not key or key != footer}
+
+
+def misplaced_columns(column_keys: dict[str, str], found: Json) -> list[str]:
+    """Those of a table's keyed columns that a file has under another key. `found` is from `KeyRing.describe`."""
+    return [
+        column
+        for column, key in column_keys.items()
+        if any(covers(column, leaf["path"]) and (leaf["key"] or {}).get("id") != key for leaf in found["columns"])
+    ]
+
+
+def digest_of(stored: bytes) -> str:
+    return hashlib.sha256(stored).hexdigest()
+
+
+def is_dataset(folder: Location) -> bool:
+    return (folder / NAME).is_file()
+
+
+def require(folder: Location, stored: Versioned | None) -> bytes:
+    if stored is None:
+        raise DucksealError(
+            f"{folder} is not a dataset: it has no {NAME}. Check the path, or see `duckseal adopt --help`."
+        )
+    return stored.content
+
+
+def read_stored(folder: Location, *, is_patient: bool = True) -> bytes:
+    return require(folder, store_at(folder, is_patient=is_patient).read(NAME))
+
+
+def unseal(stored: bytes, ring: KeyRing, path: Location) -> Catalog:
+    document = ring.unseal(stored, f"Cannot open the catalog {path}")
+    tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
+    return Catalog(document["id"], document["revision"], document["key"], tables, document.get("retired", {}))
+
+
+def load(folder: Location, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:
+    """Returns a dataset's catalog and its digest. Without a pin, it refuses one that was rolled back."""
+    seen = SeenRevision(folder)
+    found, digest = open_pinned(folder, read_stored(folder), ring, pinned)
+    seen.admit(found.id, found.revision, digest, is_pinned=pinned is not None)
+    return found, digest
+
+
+def open_pinned(folder: Location, stored: bytes, ring: KeyRing, pinned: str | None) -> tuple[Catalog, str]:
+    digest = digest_of(stored)
+    if pinned is not None and pinned.lower() != digest:
+        raise DucksealError(
+            f"The catalog of {folder} has the digest {digest}, not the pinned {pinned}. The folder was rolled "
+            "back or replaced, or the pin is out of date; ask the owner for the current digest."
+        )
+    return unseal(stored, ring, folder / NAME), digest
+
+
+def load_with_keys(folder: Location, ring: KeyRing, pinned: str | None = None, *, required: bool = False) -> Catalog:
+    """Also has Vault unwrap the keys of all its files."""
+    catalog, _ = load(folder, ring, pinned)
+    for file in catalog.by_path().values():
+        for material in file.materials:
+            ring.fetch_material(material, required=required)
+    return catalog

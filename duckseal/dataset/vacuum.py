@@ -1,0 +1,83 @@
+"""`duckseal vacuum`: deletes what `--keep-old` and killed commands have left."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.dataset import aside, catalog, changing, journals
+from duckseal.dataset.catalog import Catalog
+from duckseal.dataset.change import STAGING, with_companions
+from duckseal.keys.ring import KeyRing
+from duckseal.storage.backends import BucketStorage, store_at
+from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import Location
+
+
+@dataclass(frozen=True)
+class Freed:
+    files: int = 0
+    size: int = 0
+    # The revision and digest, if it took a new catalog to keep another command from committing those files.
+    revision: tuple[int, str] | None = None
+
+
+def _refuse_listed_files(folder: Path, current: Catalog) -> None:
+    """Those that a killed command left there are back in their place, but a link may still lead there."""
+    kept = (folder / aside.NAME).resolve()
+    for name, table in current.tables.items():
+        for path in table.by_path():
+            if aside.locate(folder, table, path).resolve().is_relative_to(kept):
+                raise DucksealError(
+                    f'Nothing was deleted, since table "{name}" still reads {folder / path} from '
+                    f"{folder / aside.NAME}. Put the file itself in its place."
+                )
+
+
+def _vacuum_folder(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
+    kept = folder / aside.NAME
+    with changing.changing(folder, ring, None, pinned) as change:
+        if kept.is_symlink():
+            raise DucksealError(f"{kept} is a symbolic link, which duckseal does not follow. Remove it yourself.")
+        if not kept.exists():
+            return Freed()
+        _refuse_listed_files(folder, change.catalog)
+        # Neither the walk nor the removal follows links.
+        sizes = [Path(parent, name).lstat().st_size for parent, _, names in os.walk(kept) for name in names]
+        shutil.rmtree(kept)
+        durable.sync(folder)
+    return Freed(len(sizes), sum(sizes))
+
+
+def _vacuum_bucket(folder: BucketPath, ring: KeyRing, pinned: str | None) -> Freed:
+    """Only what a journal names or what is aside goes. Other files that the catalog lacks may be someone else's."""
+    if not catalog.is_dataset(folder):  # A first command can be killed before it has written more than a probe.
+        probes = [path for path in (folder / STAGING).files() if path.name.endswith(journals.PROBE_SUFFIX)]
+        if probes:
+            store_at(folder).delete(path.relative_to(folder) for path in probes)
+            return Freed()
+    with changing.changing(folder, ring, None, pinned) as change:
+        current = change.catalog
+        staged = (folder / STAGING).files()
+        found = journals.read_all(folder, staged).values()
+        named = {path for journal in found for path in journal.paths} - set(current.by_path())
+        unlisted = {file for path in named for file in with_companions(path)}
+        # A folder that was copied here in mid-change may have listed files aside.
+        needed = {aside.place_of(table, path) for table in current.tables.values() for path in table.by_path()}
+        kept = {path.relative_to(folder): path for path in (folder / aside.NAME).files()}
+        going = BucketStorage(folder).find(unlisted) | {name: path for name, path in kept.items() if name not in needed}
+        sizes = {name: path.stat().st_size for name, path in going.items()}
+        revision = None
+        if any(journal.base >= current.revision for journal in found):
+            # Its writer may still be running. Of its conditional put and this one, only one can succeed.
+            digest = change.commit()
+            revision = current.revision, digest
+        change.store.delete(sizes)
+        change.store.delete(path.relative_to(folder) for path in staged)
+    return Freed(len(sizes), sum(sizes.values()), revision)
+
+
+def vacuum(folder: Location, ring: KeyRing, pinned: str | None) -> Freed:
+    return _vacuum_folder(folder, ring, pinned) if isinstance(folder, Path) else _vacuum_bucket(folder, ring, pinned)

@@ -1,0 +1,96 @@
+"""`duckseal build`: a self-contained deployment folder."""
+
+import shutil
+import tomllib
+from pathlib import Path
+
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.deploy.build import binaries, build_record, manifest, systemd
+from duckseal.deploy.build.binaries import SGX_PAL
+from duckseal.deploy.build.build_record import BuildRecord
+from duckseal.deploy.plan import gramine
+from duckseal.deploy.plan.planner import Plan
+
+BUILT = (manifest.RUNTIME, "duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig", systemd.UNIT_NAME, build_record.NAME)
+
+
+def _check_binaries(expected: BuildRecord, hashes: dict[str, str]) -> None:
+    if differing := [name for name in sorted(hashes) if expected.binaries[name] != hashes[name]]:
+        raise DucksealError(
+            f"Your copies of these files differ from the lock file's: {', '.join(differing)}. It was built with "
+            f"duckseal {expected.duckseal} and Gramine {expected.gramine}. Get the same versions from sources that "
+            "you trust, and install them or put them in a folder given with --binaries."
+        )
+
+
+def _check_mrenclave(expected: BuildRecord, built: BuildRecord) -> None:
+    if expected.mrenclave and built.mrenclave and expected.mrenclave != built.mrenclave:
+        raise DucksealError(
+            f"These settings and binaries give MRENCLAVE {built.mrenclave}, but the lock file claims "
+            f"{expected.mrenclave}. Do not trust that deployment; ask the operator to build it again."
+        )
+
+
+def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
+    if signing_key is not None:
+        if not signing_key.is_file():
+            raise DucksealError(f"The signing key {signing_key} does not exist. Run gramine-sgx-gen-private-key.")
+        # A server shows its data folder to nobody.
+        shown = [folder] if plan.settings.server else [folder, *plan.settings.folders]
+        if any(signing_key.resolve().is_relative_to(each) for each in shown):
+            raise DucksealError(f"The signing key {signing_key} would be part of the deployment. Keep it elsewhere.")
+    if (folder / manifest.RUNTIME).exists() and not (folder / build_record.NAME).exists():
+        raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
+
+
+def _move_into_place(staged: Path, folder: Path) -> None:
+    shutil.rmtree(folder / manifest.RUNTIME, ignore_errors=True)
+    for stale in set(BUILT) - {manifest.RUNTIME, build_record.NAME}:
+        (folder / stale).unlink(missing_ok=True)
+    for link in staged.glob(f"{manifest.LINKS}/*"):
+        (folder / manifest.LINKS).mkdir(exist_ok=True)
+        link.replace(folder / manifest.LINKS / link.name)
+    for path in sorted(staged.iterdir()):
+        if not (folder / path.name).is_dir():
+            path.replace(folder / path.name)
+
+
+def build(
+    plan: Plan,
+    folder: Path,
+    signing_key: Path | None,
+    expected: BuildRecord | None = None,
+    own_binaries: Path | None = None,
+) -> BuildRecord:
+    """Replaces an earlier build in `folder`, and leaves the folder's other files alone."""
+    folder = folder.resolve()
+    _check_places(plan, folder, signing_key)
+    files = binaries.find(plan, own_binaries, expected.binaries if expected else None)
+    folder.mkdir(parents=True, exist_ok=True)
+    busy = f"The deployment in {folder} is running or being built. Stop it first."
+    with durable.locked(folder, busy), durable.staging_folder(folder) as staging:
+        staged = staging / "deployment"
+        staged.mkdir()
+        manifest.render(plan, staged, files)
+        measured = {name: path if name == SGX_PAL else staged / manifest.RUNTIME / name for name, path in files.items()}
+        hashes = {name: build_record.file_hash(path) for name, path in measured.items()}
+        if expected is not None:
+            _check_binaries(expected, hashes)
+        mrenclave = manifest.sign(staged, signing_key, files.get(SGX_PAL)) if signing_key else None
+        built = BuildRecord(plan, hashes, gramine.find().version, mrenclave)
+        if expected is not None:
+            _check_mrenclave(expected, built)
+        (staged / build_record.NAME).write_text(built.text())
+        if plan.settings.server:
+            (staged / systemd.UNIT_NAME).write_text(systemd.unit(folder, plan))
+        _move_into_place(staged, folder)
+    return built
+
+
+def changed_files(folder: Path) -> list[str]:
+    """The trusted files that no longer have the hashes in the manifest. Gramine would only say "permission denied"."""
+    rendered = tomllib.loads((folder / "duckdb.manifest").read_text())
+    trusted = [rendered["loader"]["entrypoint"], *rendered["sgx"]["trusted_files"]]
+    hashes = {folder / file["uri"].removeprefix("file:"): file["sha256"] for file in trusted}
+    return [path.name for path, sha256 in hashes.items() if not path.exists() or build_record.file_hash(path) != sha256]

@@ -1,0 +1,181 @@
+"""Lays out a deployment folder, and has Gramine's tools render and sign its manifest."""
+
+import dataclasses
+import json
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from duckseal.base import installed
+from duckseal.base.errors import DucksealError
+from duckseal.base.quoting import sql_string, toml_value
+from duckseal.base.sizes import MIB
+from duckseal.deploy.build import startup
+from duckseal.deploy.build.binaries import EXTENSION, LIBOS, SGX_PAL, preloaded
+from duckseal.deploy.plan import gramine
+from duckseal.deploy.plan.planner import Plan
+
+RUNTIME = "runtime"
+INSIDE = Path("/.duckseal")
+# A server's manifest reaches the operator's folders through the links in here, so none of their paths is in it.
+LINKS = "mounts"
+SERVER_FOLDERS = startup.ServerFolders(Path("/.data"), Path("/.spill"), Path("/.audit"))
+REPORT_INSIDE = Path("/.report")
+SEEN_INSIDE = Path("/.seen")
+
+
+@dataclass(frozen=True)
+class ShellRun:
+    """What `duckseal sql` adds to a shell that lives for one run."""
+
+    start_dir: Path
+    keys: Path | None = None
+    sql: list[str] = field(default_factory=list)
+    # For benchmarks: a program to run in DuckDB's place, and Gramine's counts of enclave exits.
+    program: Path | None = None
+    sgx_counters: bool = False
+    # Where the extension reports the loading of resident tables.
+    report: Path | None = None
+    # Where it remembers the revisions of datasets.
+    seen: Path | None = None
+
+
+def _startup_file(plan: Plan, session: ShellRun | None) -> tuple[str, str]:
+    if plan.settings.server:
+        folders = SERVER_FOLDERS
+        if not plan.is_hardened_server:
+            folders = dataclasses.replace(folders, dataset=plan.settings.data[0])
+        version = min(plan.version, startup.SERVER_CONFIG_VERSION)
+        return "server.json", startup.server_config(plan, folders, in_gramine=True, version=version)
+    sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
+    sql += startup.gateway_sql(plan, Path("/.spill"))
+    if session is None:
+        keys = sql_string("/.deployment/keys.toml")
+        sql += [
+            f"SET VARIABLE duckseal = (SELECT count(*) > 0 FROM glob({keys}));",
+            "SET VARIABLE duckseal = (SELECT count(*) FROM query(if(getvariable('duckseal'), "
+            f"{sql_string(f'FROM duckseal_load_keys({keys})')}, 'SELECT 1'))); RESET VARIABLE duckseal;",
+        ]
+    else:
+        sql += ([startup.load_keys_sql(Path("/.keys"))] if session.keys else []) + session.sql
+    return "init.sql", "\n".join(sql) + "\n"
+
+
+def _mounts(plan: Plan, session: ShellRun | None) -> dict[str, str]:
+    """From the path inside to the path on the host."""
+    if plan.is_hardened_server:
+        # Gramine does not check these files. At a path of the operator's choice, they could be libraries.
+        inside = SERVER_FOLDERS
+        return {
+            **({} if plan.settings.buckets else {str(inside.dataset): f"{LINKS}/data/"}),
+            str(inside.spill): f"{LINKS}/spill/",
+            str(inside.audit): "audit/",
+        }
+    folders = [*plan.settings.folders, *([session.start_dir] if session and session.start_dir != Path("/") else [])]
+    for folder in folders:
+        if folder == Path("/") or folder.is_relative_to("/proc") or folder.is_relative_to(INSIDE):
+            raise DucksealError(f"{folder} cannot be a data folder. Name the folder that holds the files.")
+    # Gramine cannot mount on top of a mount, and an outer folder shows the inner ones anyway.
+    outermost = sorted({folder for folder in folders if not any(other in folder.parents for other in folders)})
+    mounts = {str(folder): f"{folder}/" for folder in outermost}
+    mounts["/.spill"] = f"{plan.settings.spill or 'spill'}/"
+    if plan.settings.server:
+        mounts["/.audit"] = "audit/"
+    elif session is None:
+        mounts["/.deployment"] = "."
+    elif session.keys:
+        mounts["/.keys"] = "keys"
+    if session and session.report:
+        mounts[str(REPORT_INSIDE)] = "report"
+    if session and session.seen:
+        mounts[str(SEEN_INSIDE)] = f"{session.seen}/"
+    return mounts
+
+
+def render(
+    plan: Plan, folder: Path, binaries: dict[str, Path], session: ShellRun | None = None, *, is_checked: bool = True
+) -> None:
+    """Fills `folder`, which has no runtime folder yet. For a session the binaries are links, not copies.
+
+    Without `is_checked`, neither Gramine's tool nor Gramine hashes them, which is most of the time that a start takes.
+    """
+    runtime = folder / RUNTIME
+    runtime.mkdir()
+    binaries = {name: source for name, source in binaries.items() if name != SGX_PAL}
+    for name, source in binaries.items():
+        if session:
+            (runtime / name).symlink_to(source.resolve())
+        else:
+            shutil.copy(source, runtime / name)
+    name, text = _startup_file(plan, session)
+    (runtime / name).write_text(text)
+    if session and session.keys:
+        (folder / "keys").symlink_to(session.keys)
+    if session and session.report:
+        (folder / "report").symlink_to(session.report)
+    (folder / "spill").mkdir(exist_ok=True)
+    if plan.settings.server:
+        (folder / "audit").mkdir(exist_ok=True)
+
+    environment = plan.environment() | {"LD_PRELOAD": ":".join(str(INSIDE / name) for name in preloaded(plan))}
+    start_dir = session.start_dir if session else next(iter(plan.settings.folders), Path("/"))
+    if plan.is_hardened_server:
+        (folder / LINKS).mkdir()
+        for data in plan.settings.folders:
+            (folder / LINKS / "data").symlink_to(data)
+        (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
+        environment |= startup.server_environment()
+        start_dir = Path("/")
+    mounts = _mounts(plan, session)
+    programs = [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})]
+    allowed = [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()]
+    values = {
+        "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
+        "start_dir": start_dir,
+        "trusted_files": programs if is_checked else [],
+        "allowed_files": allowed if is_checked else allowed + programs,
+        "can_be_replica": plan.can_be_replica,
+        "has_gateway": bool(plan.settings.buckets),
+        "debug": plan.settings.debug,
+        "edmm": bool(plan.settings.edmm),
+        "exinfo": bool(plan.settings.edmm) and plan.version > 1,
+        "enclave_size": f"{plan.enclave_size // MIB}M",
+        "max_threads": plan.max_threads,
+        "preheat": plan.preheat,
+        "sgx_counters": bool(session and session.sgx_counters),
+    }
+    definitions = {key: toml_value(value) for key, value in values.items()} | {
+        "kind": plan.settings.kind,
+        "environment": "\n".join(f"loader.env.{key} = {toml_value(value)}" for key, value in environment.items()),
+        "mounts": "\n".join(
+            f"  {{ path = {toml_value(inside)}, uri = {toml_value('file:' + path)} }},"
+            for inside, path in mounts.items()
+        ),
+    }
+    template = installed.share("manifests/duckdb.manifest.template")
+    options = [f"-D{key}={value}" for key, value in definitions.items()]
+
+    def run_tool() -> str:
+        return gramine.run_tool("gramine-manifest", "--check", *options, template, folder=folder)
+
+    text = run_tool() if is_checked else gramine.remembered(run_tool, [template, binaries[LIBOS]], options)
+    (folder / "duckdb.manifest").write_text(text)
+
+
+def default_signing_key() -> Path:
+    """Gramine's own default, made on first use. The signer proves nothing to an owner, who checks MRENCLAVE."""
+    key = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "gramine" / "enclave-key.pem"
+    if not key.exists():
+        key.parent.mkdir(parents=True, exist_ok=True)
+        gramine.run_tool("gramine-sgx-gen-private-key", key)
+    return key
+
+
+def sign(folder: Path, key: Path, pal: Path | None = None) -> str:
+    """Returns MRENCLAVE."""
+    files = ["--manifest", "duckdb.manifest", "--output", "duckdb.manifest.sgx"]
+    files += ["--libpal", str(pal.absolute())] if pal else []
+    gramine.run_tool("gramine-sgx-sign", "--quiet", *files, "--key", key.absolute(), folder=folder)
+    signature = gramine.run_tool("gramine-sgx-sigstruct-view", "--output-format", "json", folder / "duckdb.sig")
+    return str(json.loads(signature)["mr_enclave"])

@@ -1,0 +1,106 @@
+"""What DuckDB is told as it starts: the same in every runtime, but for the paths."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from duckseal.base.quoting import sql_string
+from duckseal.base.sizes import MIB
+from duckseal.deploy.plan.planner import OWNER_THREADS, Plan
+from duckseal.storage.locations import Location
+
+SERVER_CONFIG_VERSION = 2
+# Our `malloc` and `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
+ALLOCATION_GUARD = "liballocation_guard.so"
+# It holds the gateway's port, which names its ticket.
+GATEWAY = "DUCKSEAL_GATEWAY"
+# How a server knows a dataset in a bucket, whichever bucket that is.
+DATASET_AT_GATEWAY = "gateway://data"
+
+
+@dataclass(frozen=True)
+class ServerFolders:
+    """As the server sees them."""
+
+    dataset: Location
+    spill: Path
+    audit: Path
+
+
+def quietly(table_function: str) -> str:
+    return f"SET VARIABLE duckseal = (SELECT count(*) FROM {table_function}); RESET VARIABLE duckseal;"
+
+
+def load_keys_sql(path: Path) -> str:
+    return quietly(f"duckseal_load_keys({sql_string(path)})")
+
+
+def ticket_name(port: object) -> str:
+    """In the spill folder. duckdb-ext/server/config.cpp knows it too."""
+    return f"duckseal-{port}.gateway"
+
+
+def gateway_sql(plan: Plan, spill: Path) -> list[str]:
+    """The same for every run, since a deployment's is measured."""
+    if not plan.settings.buckets:
+        return []
+    return [
+        quietly(f"duckseal_use_gateway(concat({sql_string(f'{spill}/duckseal-')}, getenv('{GATEWAY}'), '.gateway'))")
+    ]
+
+
+def resource_sql(plan: Plan, spill: Path) -> list[str]:
+    return [
+        "SET autoinstall_known_extensions = false;",
+        "SET pin_threads = 'off';",  # It would undo numactl's choice.
+        f"SET threads = {plan.threads};",
+        f"SET async_threads = {plan.async_threads};",
+        f"SET memory_limit = '{plan.memory_limit // MIB}MiB';",
+        f"SET temp_directory = {sql_string(spill)};",
+    ]
+
+
+def extension_sql(plan: Plan, extension: Path) -> list[str]:
+    return [f"LOAD {sql_string(extension)};", f"SET duckseal_allocator = {sql_string(plan.allocator.name)};"]
+
+
+def server_arguments(plan: Plan, extension: Path, config: Path) -> list[str]:
+    sql = [*extension_sql(plan, extension), "SET async_threads = 0;", f"CALL duckseal_serve({sql_string(config)});"]
+    return ["-unsigned", "-no-init", "-batch", "-bail", "-c", " ".join(sql)]
+
+
+def server_environment() -> dict[str, str]:
+    # The stacks of ended threads are kept for new ones, since the heap may have taken all other address space by then.
+    return {"GLIBC_TUNABLES": f"glibc.pthread.stack_cache_size={1 << 40}"}
+
+
+def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, version: int = SERVER_CONFIG_VERSION) -> str:
+    """Read by duckdb-ext/server/config.cpp. An earlier version is written only to repeat an earlier release's build."""
+    server = plan.settings.server
+    assert server is not None
+    host, _, port = server.listen.rpartition(":")
+    config = {
+        "host": host.strip("[]"),
+        "port": int(port),
+        "owner": server.owner,
+        "dataset": DATASET_AT_GATEWAY if plan.settings.buckets else str(folders.dataset),
+        "spill": str(folders.spill),
+        "audit": str(folders.audit),
+        "max_roles": plan.roles,
+        "max_connections": server.max_connections,
+        **({"spare_connections": 8} if version == 1 else {"owner_threads": OWNER_THREADS}),
+        "idle_seconds": server.idle_seconds,
+        "query_seconds": server.query_seconds,
+        "role_threads": plan.threads,
+        "role_async_threads": plan.async_threads,
+        "role_memory": plan.memory_limit,
+    }
+    if version > 1:
+        config = {
+            "version": version,
+            **config,
+            "role_spill": server.spill_limit,
+            "heap_to_commit": plan.roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
+            "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
+        }
+    return json.dumps(config, indent=1) + "\n"

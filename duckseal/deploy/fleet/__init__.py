@@ -1,0 +1,1 @@
+"""Replicas of one deployment, and the balancer in front of them."""

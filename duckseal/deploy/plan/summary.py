@@ -1,0 +1,106 @@
+"""A plan in words."""
+
+from duckseal.base.sizes import format_size
+from duckseal.base.text_tables import format_table
+from duckseal.deploy.plan.diagnosis import BANNER_NOTE
+from duckseal.deploy.plan.planner import Plan
+from duckseal.storage.gateway.process import DEFAULT_CACHE_SIZE
+
+# TPC-H's store is 0.83 times its files with Snappy. Other codecs make smaller files.
+_STORE_PER_PARQUET = (0.8, 1.3)
+
+
+def cpu_ranges(cpus: list[int]) -> str:
+    runs: list[list[int]] = []
+    for cpu in cpus:
+        if runs and runs[-1][1] == cpu - 1:
+            runs[-1][1] = cpu
+        else:
+            runs.append([cpu, cpu])
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def left_open(plan: Plan) -> list[str]:
+    settings = plan.settings
+    data = ", ".join(map(str, settings.folders))
+    notes = []
+    if settings.debug:
+        notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
+    if settings.server:
+        where = settings.server.listen + (" or where the host says" if plan.can_be_replica else "")
+        notes.append(f"The server listens on {where}, and the host can stop it at any time.")
+        if not settings.edmm:
+            notes.append(
+                "Without EDMM, stacks have no guard pages. Nesting is limited, but an overflow that the limits miss "
+                "would overwrite another role's memory unnoticed."
+            )
+        if not plan.is_hardened_server:
+            notes.append(
+                "AN EARLIER RELEASE built this server. A lock leaves data in its memory, and analysts can crash it."
+            )
+    else:
+        notes.append("A shell protects nothing from the host, which supplies its arguments")
+        notes[-1] += " (loader.insecure__use_cmdline_argv), input and keys, and sees its output."
+        notes.append("Its keys come from keys.toml in the deployment folder, in the clear.")
+    if data:
+        notes.append(f"Gramine does not check the files in {data}. Parquet's encryption protects them.")
+    if settings.buckets:
+        notes.append(
+            f"A gateway on the host fetches {', '.join(map(str, settings.buckets))}, and caches up to "
+            f"{format_size(settings.cache_size or DEFAULT_CACHE_SIZE)} of ciphertext in the spill folder. Only "
+            "`duckseal run` starts it, and it alone has the credentials."
+        )
+    notes.append(
+        f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there."
+    )
+    notes.append(BANNER_NOTE)
+    notes.append("The host sees file sizes, access patterns and timing.")
+    return notes
+
+
+def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
+    folder = plan.settings.spill or "the folder spill"
+    size = "about the size of their Parquet files"
+    if data_size is not None:
+        low, high = (format_size(int(data_size * share)) for share in _STORE_PER_PARQUET)
+        size = f"{low} to {high} for all {format_size(data_size)} of data"
+    copies = plan.roles
+    each = f" Roles that see different columns each get a copy, so up to {copies} times that." if copies > 1 else ""
+    return f"Disk for resident tables, in {folder}: {size}.{each}"
+
+
+def describe(plan: Plan, data_size: int | None = None) -> str:
+    settings = plan.settings
+    size = format_size(plan.enclave_size)
+    if settings.memory != plan.enclave_size:
+        size += f" (uses {format_size(settings.memory or 0)})"
+    figures = [
+        ("enclave size", size, "memory"),
+        ("EDMM", "on" if settings.edmm else "off", "edmm"),
+        ("preheating", "on" if plan.preheat else "off", "preheat"),
+        *([("roles", plan.roles, "max_roles")] if settings.server else []),
+        ("memory_limit", format_size(plan.memory_limit), "memory_limit"),
+        ("worker threads", f"{plan.threads} a role" if settings.server else plan.threads, "threads"),
+        ("async threads", plan.async_threads, "async_threads"),
+        ("sgx.max_threads", plan.max_threads, "max_threads"),
+        ("NUMA node", settings.numa_node, "numa_node"),
+        ("CPUs", cpu_ranges(plan.cpus) or "any", "cpus"),
+        ("allocator", plan.allocator.name, "allocator"),
+    ]
+    rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
+    tuning = plan.allocator.environment(settings.threads or 1)
+    return "\n".join(
+        [
+            f"Plan for a {settings.kind}:",
+            format_table(rows, indent="  "),
+            "",
+            _disk_for_resident_tables(plan, data_size),
+            "",
+            "Allocator settings, which keep freed memory because Gramine zeroes every new mapping:",
+            *(f"  {name}={value}" for name, value in tuning.items()),
+            "",
+            "Left open by the manifest:",
+            *(f"  - {note}" for note in left_open(plan)),
+            *(f"\nWarning: {warning}" for warning in plan.warnings),
+        ]
+    )

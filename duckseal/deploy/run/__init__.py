@@ -1,0 +1,1 @@
+"""Starts a deployment, and watches it from outside."""

@@ -1,0 +1,32 @@
+"""The gateway of one run of a deployment whose data are in a bucket."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from duckseal.base import durable
+from duckseal.base.errors import warn
+from duckseal.dataset import catalog
+from duckseal.deploy.build import startup
+from duckseal.deploy.plan.settings import Settings
+from duckseal.storage.gateway.process import Gateway
+
+
+@contextmanager
+def running(settings: Settings, spill: Path) -> Iterator[int]:
+    """Yields its port. Its ticket and its cache are in the spill folder."""
+    roots = {str(folder): folder for folder in settings.buckets}
+    if settings.server:
+        (dataset,) = settings.buckets
+        roots = {startup.DATASET_AT_GATEWAY: dataset}
+        if not catalog.is_dataset(dataset):  # Wrong credentials end the start here, where the operator looks.
+            warn(f"{dataset} has no dataset yet, so the server cannot be unlocked.")
+    spill.mkdir(parents=True, exist_ok=True)
+    with closing(Gateway(spill, settings.cache_size)) as gateway:
+        gateway.serve(roots)
+        ticket = spill / startup.ticket_name(gateway.port)
+        durable.write_file(ticket, gateway.ticket(), 0o600)
+        try:
+            yield gateway.port
+        finally:
+            ticket.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Decides what becomes of each part, column and key. It writes nothing."""

@@ -1,0 +1,1 @@
+"""What `duckseal encrypt` reads, as parts that know their types and rows."""

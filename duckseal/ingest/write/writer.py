@@ -1,0 +1,255 @@
+"""Carries out a plan in a staging folder.
+
+Pages are encrypted as they are where that is possible. Otherwise pyarrow writes the rows again, which keeps all that
+Parquet can say of them, and DuckDB writes only the types that pyarrow lacks.
+"""
+
+import dataclasses
+import functools
+import itertools
+import os
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+
+from duckseal.base import durable
+from duckseal.base.binding import NeedsRewrite
+from duckseal.base.errors import DucksealError
+from duckseal.base.progress import Progress
+from duckseal.base.quoting import sql_name, sql_string
+from duckseal.dataset import column_keys, partitions
+from duckseal.ingest.plan.planner import Step, TablePlan
+from duckseal.ingest.sources.parts import INT96_OPTION, WIDE_DECIMAL, ArrowRows, not_for_parquet
+from duckseal.ingest.working_database import WorkingDatabase, read_files
+
+if TYPE_CHECKING:
+    from duckseal.ingest.write.arrow_files import Draft
+
+# DuckDB writes these to Parquet with fewer digits, or without their offset.
+_ROUNDED_BY_DUCKDB = "INTERVAL|TIME WITH TIME ZONE"
+# And it reads these from Arrow as something else.
+_ROUNDED_FROM_ARROW = rf"duration|{WIDE_DECIMAL}"
+
+
+def _folder_size(folder: Path) -> int:
+    with suppress(OSError):  # A file may be removed while it is counted.
+        return sum(path.stat().st_size for path in folder.rglob("*"))
+    return 0
+
+
+def _cast(value: str, kind: str) -> str:
+    """DuckDB leaves out a cast that changes only the case of a struct's field. coalesce has its first value's type."""
+    cast = f"CAST({value} AS {kind})"
+    return f"coalesce(NULL::{kind}, {cast})" if "STRUCT" in kind else cast
+
+
+class Writer:
+    def __init__(self, plan: TablePlan, db: WorkingDatabase, staging: Path) -> None:
+        self._plan, self._db, self._staging = plan, db, staging
+        self._session = db.ring.session
+        self._stem, self._numbers = f"part-{secrets.token_hex(8)}", itertools.count()
+        self._cores = len(os.sched_getaffinity(0))
+        self._trials: dict[str, list[str]] = {}
+        # Its subfolders are the partitions.
+        self.folder = staging / "table"
+        self.written: list[Path] = []
+        self.has_rewritten = False
+
+    def write(self) -> None:
+        steps = self._plan.steps
+        self._db.ring.prepare_for_writing(
+            key for step in steps for key in (step.footer_key, *step.column_keys.values())
+        )
+        self._db.refresh_keys()
+        self.folder.mkdir()
+        left = self._encrypt_pages([step for step in steps if step.by_pages])
+        if rest := [step for step in steps if not step.by_pages or step.part in left]:
+            self.has_rewritten = True
+            self._rewrite(rest)
+        self.written.sort()
+
+    def _new_file(self, partition: Sequence[str | None]) -> Path:
+        folder = self.folder / partitions.folder_for(self._plan.folders, partition)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.written.append(folder / f"{self._stem}-{next(self._numbers):05}.parquet")
+        return self.written[-1]
+
+    def _encrypt_pages(self, steps: list[Step]) -> set[object]:
+        """Returns the parts that have to be rewritten after all."""
+        if not steps:
+            return set()
+        size = sum((step.part.pages or {})["path"].stat().st_size for step in steps)
+        durable.require_space(self._staging, size, "The encrypted copy")
+        workers, refused = min(len(steps), self._cores, 8), {}
+
+        def encrypt(step: Step, target: Path) -> None:
+            request = {**(step.part.pages or {}), "target": target, "threads": min(self._cores // workers + 1, 16)}
+            request["write_keys"] = column_keys.setting(step.footer_key, step.column_keys)
+            try:
+                self._session.call("encrypt", request, f"Cannot encrypt {step.part.name}")
+            except NeedsRewrite:
+                refused[step.part] = target
+
+        tasks = []
+        for step in steps:
+            constants = (step.part.constants.get(name) for name in self._plan.folders)
+            target = self._new_file([constant.text if constant else None for constant in constants])
+            tasks.append(functools.partial(encrypt, step, target))
+        with Progress("Encrypting", size, "B") as progress:
+            self._session.run_all(tasks, workers, lambda: progress.move_to(_folder_size(self.folder)))
+        for target in refused.values():
+            target.unlink()
+        self.written = sorted(set(self.written) - set(refused.values()))
+        return set(refused)
+
+    def _rewrite(self, steps: list[Step]) -> None:
+        import pyarrow as pa
+
+        from duckseal.ingest.write.arrow_files import ArrowFiles, FileLayout
+
+        files = ArrowFiles(self._staging, self._db.ring.draft_key(), len(self._plan.folders), self._encrypt_draft)
+        with Progress("Writing", sum(step.part.rows for step in steps), "rows", quiet=True) as progress:
+            try:
+                for step in steps:
+                    rows = self._for_pyarrow(step)
+                    if rows is None:
+                        self._copy_with_duckdb(step)
+                        progress.advance(step.part.rows)
+                        continue
+                    keys = column_keys.setting(step.footer_key, step.column_keys)
+                    files.begin(FileLayout(rows.schema, rows.options, rows.metadata, keys))
+                    for batch in rows.batches():
+                        columns = self._columns(step, batch, step.types)
+                        texts = self._partition_texts(step, batch)
+                        files.add(pa.RecordBatch.from_arrays(columns, schema=rows.schema), texts)
+                        progress.advance(batch.num_rows)
+                files.finish()
+            except pa.ArrowException as error:
+                raise DucksealError(
+                    f"Cannot rewrite {step.part.name}: {error}. Check it, or export it again."
+                ) from None
+            finally:
+                files.abandon()
+
+    def _encrypt_draft(self, draft: "Draft") -> None:
+        request = {"path": draft.path, "target": self._new_file(draft.partition), "write_keys": draft.write_keys}
+        task = functools.partial(self._session.call, "encrypt", request | {"threads": 1}, "Cannot encrypt the table")
+        self._session.run_all([task], 1)
+        draft.path.unlink()
+
+    def _columns(self, step: Step, batch: Any, types: dict[str, str]) -> list[Any]:
+        """These columns of the batch, in these types."""
+        import pyarrow as pa
+
+        part = step.part
+        own = dict(zip(part.own_types, batch.columns, strict=True))
+        columns = []
+        for name, kind in types.items():
+            constant = part.constants.get(name)
+            if constant or name not in part.own_types:
+                cast = f"CAST({constant.sql() if constant else 'NULL'} AS {kind})"
+                columns.append(self._db.compute([cast], [pa.nulls(batch.num_rows)])[0])
+            elif part.own_types[name] == kind:
+                columns.append(own[part.own_types.spelling(name)])
+            else:
+                columns.append(self._through_duckdb(step, name, own[part.own_types.spelling(name)], kind))
+        return columns
+
+    def _through_duckdb(self, step: Step, name: str, column: Any, kind: str) -> Any:
+        if re.search(_ROUNDED_FROM_ARROW, str(column.type)):
+            raise DucksealError(
+                f'Column "{name}" of {step.part.name} is {column.type}, which DuckDB does not hold exactly. So it can '
+                "neither change its type nor be a partition column."
+            )
+        return self._db.compute([_cast("c0", kind)], [column])[0]
+
+    def _partition_texts(self, step: Step, batch: Any) -> list[Any]:
+        types = {name: self._plan.schema.types[name] for name in self._plan.folders}
+        columns = zip(types, self._columns(step, batch, types), strict=True) if types else ()
+        return [self._through_duckdb(step, name, column, "VARCHAR") for name, column in columns]
+
+    def _for_pyarrow(self, step: Step) -> ArrowRows | None:
+        """The part's rows, with the schema and options under which pyarrow writes the planned types."""
+        rows = step.part.arrow()
+        if rows is None:
+            return None
+        choices = [rows]
+        if rows.options.get(INT96_OPTION):  # It holds for all timestamps, so it has to go if one changes its type.
+            choices.append(dataclasses.replace(rows, options={**rows.options, INT96_OPTION: False}))
+        for choice in choices:
+            if (schema := self._arrow_schema(step, choice)) is not None:
+                return dataclasses.replace(choice, schema=schema)
+        return None
+
+    def _arrow_schema(self, step: Step, rows: ArrowRows) -> Any:
+        """None if pyarrow's file would not have the planned types."""
+        import pyarrow as pa
+
+        own = step.part.own_types
+        fields = dict(zip(own, rows.schema, strict=True))
+        no_rows = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in rows.schema], schema=rows.schema)
+        empty = self._columns(step, no_rows, step.types)
+        schema = pa.schema(
+            [
+                fields[own.spelling(name)].with_name(name).with_type(column.type)
+                if name in own
+                else (name, column.type)
+                for name, column in zip(step.types, empty, strict=True)
+            ],
+            rows.schema.metadata,
+        )
+        if step.part.is_text and all(own.get(name) == kind != "INTERVAL" for name, kind in step.types.items()):
+            return schema
+        trial = repr((schema.serialize().to_pybytes(), rows.options, rows.metadata))
+        if trial not in self._trials:
+            with suppress(pa.ArrowNotImplementedError):
+                self._trials[trial] = self._db.types_from_pyarrow(schema, rows.options, rows.metadata)
+        return schema if self._trials.get(trial) == list(step.types.values()) else None
+
+    def _with_negative_interval(self, step: Step, values: dict[str, str]) -> str:
+        def has_one(name: str) -> bool:
+            where = f"contains({values[name]}::VARCHAR, '-')"
+            return bool(self._db.run(f"SELECT 1 FROM {step.part.own_relation()} WHERE {where} LIMIT 1"))
+
+        return next(name for name, kind in step.types.items() if "INTERVAL" in kind and has_one(name))
+
+    def _copy_with_duckdb(self, step: Step) -> None:
+        part, folders = step.part, self._plan.folders
+        if lost := part.lost_in_duckdb():
+            raise DucksealError(
+                f"{part.name} has types that only DuckDB can write, and DuckDB would lose {lost}. Store it as it is: "
+                "without --partition-by and --type, in a table of its own."
+            )
+        own = part.types()
+        types = step.types | {name: self._plan.schema.types[name] for name in folders}
+        values = {name: _cast(part.expression(name) if name in own else "NULL", kind) for name, kind in types.items()}
+        select = ", ".join(f"{value} AS {sql_name(name)}" for name, value in values.items())
+        folder = self._staging / f"copy-{next(self._numbers)}"
+        folder.mkdir()
+        # No rows make no partition, and it takes a file to have columns.
+        is_partitioned = bool(folders) and part.rows > 0
+        options = f", PARTITION_BY ({', '.join(map(sql_name, folders))})" if is_partitioned else ""
+        target = folder if is_partitioned else folder / "all.parquet"
+        self._db.run("SET duckseal_write_keys = ?", column_keys.setting(step.footer_key, step.column_keys))
+        try:
+            self._db.run(
+                f"COPY (SELECT {select} FROM {part.own_relation()}) TO {sql_string(target)} (FORMAT parquet{options})"
+            )
+        except duckdb.Error as error:
+            if "negative intervals" not in str(error):
+                raise
+            raise not_for_parquet(self._with_negative_interval(step, values), "negative INTERVAL") from None
+        self._db.run("RESET duckseal_write_keys")
+        copies = sorted(folder.rglob("*.parquet"))
+        for name in (name for name, kind in step.types.items() if re.search(_ROUNDED_BY_DUCKDB, kind)):
+            sums = [f"SELECT sum(hash({value}::VARCHAR)) FROM " for value in (values[name], sql_name(name))]
+            if self._db.run(sums[0] + part.own_relation()) != self._db.run(sums[1] + read_files(copies)):
+                raise not_for_parquet(name, step.types[name])
+        for path in copies:
+            found = partitions.values_in(PurePosixPath(path.relative_to(folder)))
+            path.rename(self._new_file(list(found.values()) or [None] * len(folders)))

@@ -1,0 +1,1 @@
+"""policy.toml: who may read what, checked against the dataset."""

@@ -1,0 +1,90 @@
+"""Takes out of a resolved policy each table, view and query that a server could not be given."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from duckseal.base.errors import DucksealError
+from duckseal.base.quoting import toml_key
+from duckseal.dataset.catalog import Catalog
+from duckseal.keys.ring import KeyRing, master_id
+from duckseal.keys.vault import VaultRefusal
+from duckseal.owner.json_files import Json
+from duckseal.owner.policy import pseudonyms
+from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.visible import visible_columns
+
+_NEEDS_SERVICE = (
+    "it sets max_calls, and only `duckseal owner serve` can count calls across replicas and restarts. Run that "
+    "instead, or take max_calls out."
+)
+
+
+@dataclass
+class Keys:
+    """Those that the remaining parts need."""
+
+    ids: set[str] = field(default_factory=set)
+    for_pseudonyms: bytes = field(default=b"", repr=False)
+
+
+class _KeyFinder:
+    def __init__(self, policy: Policy, catalog: Catalog, ring: KeyRing) -> None:
+        self._policy, self._catalog, self._ring = policy, catalog, ring
+        self.keys = Keys()
+
+    def find(self, tables: Collection[str], column_keys: Collection[str], *, is_derived: bool) -> str | None:
+        """Returns what is missing. A Vault that is only away raises, so that its outage takes nothing from anyone."""
+        needed = {
+            material
+            for table in tables
+            for file in self._catalog.tables[table].files
+            for material in file.materials
+            if material == file.footer_key or master_id(material) in column_keys
+        }
+        try:
+            for material in sorted(needed):
+                self._ring.fetch_material(material, required=True)
+        except VaultRefusal as refusal:
+            return str(refusal)
+        key_ids = set(map(master_id, needed))
+        if missing := key_ids - self._ring.available_ids():
+            return f"{self._policy.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}."
+        if is_derived and not self.keys.for_pseudonyms:
+            try:
+                self.keys.for_pseudonyms = pseudonyms.key_of(self._policy.folder)
+            except DucksealError as error:
+                return str(error)
+        self.keys.ids |= key_ids
+        return None
+
+
+def _without_columns(table: str, catalog: Catalog, column_keys: Collection[str]) -> str | None:
+    stored = catalog.tables[table]
+    lacking = sorted(set(stored.column_keys.values()).difference(column_keys))
+    if not lacking or visible_columns(stored, column_keys):
+        return None
+    return f"the role has the key of no column of it. Add {' or '.join(lacking)} to keys, or list the other tables."
+
+
+def drop_the_rest(
+    roles: Json, policy: Policy, catalog: Catalog, ring: KeyRing, mistakes: Mistakes, *, can_count: bool
+) -> Keys:
+    """Changes `roles`, and notes why."""
+    finder = _KeyFinder(policy, catalog, ring)
+    for name, role in roles.items():
+        written = policy.roles[name]
+        for table in list(role["tables"]):
+            problem = _without_columns(table, catalog, role["keys"])
+            if problem := problem or finder.find([table], role["keys"], is_derived=False):
+                role["tables"].remove(table)
+                mistakes.add(written.fault("tables", f"table {toml_key(table)} cannot be granted: {problem}"))
+        for definition in policy.definitions[name]:
+            kind = "views" if definition.is_view else "queries"
+            if (derived := role.get(kind, {}).get(definition.name)) is None:
+                continue
+            problem = _NEEDS_SERVICE if derived.get("is_counted") and not can_count else None
+            if problem := problem or finder.find(derived["tables"], derived["keys"], is_derived=True):
+                del role[kind][definition.name]
+                mistakes.add(written.fault(kind, f"{toml_key(definition.name)} cannot be granted: {problem}"))
+    return finder.keys

@@ -1,0 +1,93 @@
+"""policy.toml as text, for what has to work even while that is no valid policy."""
+
+import codecs
+import datetime
+import functools
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from duckseal.base.quoting import toml_value
+from duckseal.base.toml_files import read_text
+
+NAME = "policy.toml"
+DEFAULT_LEASE_SECONDS, DEFAULT_LEASE_STATEMENTS = 300, 100_000
+
+
+@dataclass(frozen=True)
+class PolicyFile:
+    content: bytes
+    # When it was last written, in milliseconds. Copying with `cp -a` or rsync keeps that.
+    changed: int = field(default=0, compare=False)
+
+    @classmethod
+    def read(cls, folder: Path) -> "PolicyFile":
+        """One that cannot be read is empty."""
+        try:
+            return cls((folder / NAME).read_bytes(), (folder / NAME).stat().st_mtime_ns // 1_000_000)
+        except OSError:
+            return cls(b"")
+
+    @functools.cached_property
+    def text(self) -> str:
+        """A byte that is not text spoils only its own character."""
+        is_utf16 = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return self.content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+
+    def _has(self, pattern: str) -> bool:
+        return re.search(pattern, self.text, re.MULTILINE) is not None
+
+    @property
+    def is_recognisable(self) -> bool:
+        """An empty or foreign file is a slip, and does not mean that everybody is to go."""
+        return self._has(r"^\s*(dataset\s*=|\[\s*(roles|users)\b)")
+
+    def mentions(self, certificate: str) -> bool:
+        """Outside a comment."""
+        return self._has(rf"^(?![ \t]*#).*{certificate}")
+
+
+def template(dataset: str, keys: str, tables: Collection[str]) -> str:
+    return f"""\
+# `duckseal owner serve` applies a change at once. Without it, run `duckseal owner unlock HOST:PORT` again.
+# Paths are relative to this file.
+version = 1
+dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
+keys = {toml_value(keys)}
+compatibility = "postgresql"  # lists arrive as arrays, and version() is PostgreSQL's, as clients expect
+resident = []  # tables, or "*", to load into encrypted storage that is faster to query
+names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
+
+# Under `duckseal owner serve`, a server that does not hear from you locks itself at the first of these limits.
+[lease]
+seconds = {DEFAULT_LEASE_SECONDS}  # by the host's clock, which the host can stop
+statements = {DEFAULT_LEASE_STATEMENTS}
+
+# A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
+[roles.analyst]
+tables = [{", ".join(map(toml_value, sorted(tables)))}]
+keys = []
+hide_beneath_views = true  # it loses a listed table as soon as one of its views or queries reads that table
+
+# It may also get views and approved queries, which can read any table. `duckseal owner check` shows what each grants.
+# [roles.analyst.views]
+# customers = "SELECT id, pseudonym(email) AS email FROM customers WHERE region = 'north'"
+"""
+
+
+def with_user(path: Path, name: str, role: str, fingerprint: str, expires: datetime.date | None = None) -> str:
+    """The file's text with one more user, and all its comments."""
+    document = tomlkit.parse(read_text(path))
+    users = document.setdefault("users", tomlkit.table(is_super_table=True))
+    users[name] = {"role": role, "certificate": fingerprint} | ({"expires": expires} if expires else {})
+    return tomlkit.dumps(document)
+
+
+def without_user(path: Path, name: str) -> str:
+    document: Any = tomlkit.parse(read_text(path))
+    del document["users"][name]
+    return tomlkit.dumps(document)

@@ -1,0 +1,113 @@
+"""A DuckDB that has empty tables with the dataset's columns. It parses and binds the owner's SQL, and runs none."""
+
+import json
+import secrets
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from duckseal.base.quoting import sql_name
+from duckseal.dataset.names import fold
+from duckseal.owner.json_files import Json
+from duckseal.owner.policy.sql import trees
+from duckseal.owner.policy.sql.fields import Columns
+
+# They drop what the result cannot depend on. Others would go by the tables' being empty, or by a parameter's value.
+_OPTIMIZERS = ("cte_inlining", "unused_columns")
+_SETTINGS: dict[str, Any] = dict.fromkeys(
+    ("enable_external_access", "autoinstall_known_extensions", "python_enable_replacements"), False
+) | {"threads": 1}
+# A plan has no trace of a macro but its body, so this text stands in that.
+_PSEUDONYM_MARK = secrets.token_hex(16)
+
+
+class BindError(Exception):
+    def __init__(self, answer: Json, sql: str) -> None:
+        super().__init__(" ".join(answer["error_message"].split()))
+        self.answer, self.sql = answer, sql
+        self.position = int(answer["position"]) if "position" in answer else None
+
+
+def pseudonym_argument(bound: Json) -> Json | None:
+    """If that expression of a plan is a call of pseudonym()."""
+    if trees.function_of(bound) != "replace" or not trees.is_text(bound["children"][1], _PSEUDONYM_MARK):
+        return None
+    (row,) = bound["children"][0]["children"]
+    return dict(row["children"][0])
+
+
+class Binder:
+    def __init__(self) -> None:
+        self.engine = engine = duckdb.connect(config=_SETTINGS)
+        engine.execute("SET TimeZone = 'UTC'; ATTACH ':memory:' AS duckseal; CREATE SCHEMA duckseal.public")
+        engine.execute("USE duckseal.public; DETACH memory")  # The names that an evaluator has.
+        engine.execute(f"CREATE MACRO pseudonym(value) AS replace(row(value)::VARCHAR, '{_PSEUDONYM_MARK}', '')")
+        optimizers = {name for (name,) in engine.execute("FROM duckdb_optimizers()").fetchall()}
+        engine.execute("SET disabled_optimizers = ?", [",".join(optimizers - set(_OPTIMIZERS))])
+        self._shown: dict[str, list[tuple[str, str]]] = {}
+
+    def show(self, tables: Mapping[str, Columns]) -> None:
+        """From now on those tables have these columns. One without any is not there."""
+        for name, columns in tables.items():
+            if self._shown.get(name) == list(columns.items()):
+                continue
+            self._shown.pop(name, None)
+            self.engine.execute(f"DROP TABLE IF EXISTS {sql_name(name)}")
+            if listed := ", ".join(f"{sql_name(column)} {kind}" for column, kind in columns.items()):
+                self.engine.execute(f"CREATE TABLE {sql_name(name)} ({listed})")
+            self._shown[name] = list(columns.items())
+
+    def lacks_all_columns(self, table: str) -> bool:
+        return any(fold(name) == fold(table) and not columns for name, columns in self._shown.items())
+
+    @contextmanager
+    def without_functions(self, names: Collection[str]) -> Iterator[None]:
+        """Meanwhile a call without arguments fails to bind, also one that is written as a keyword."""
+        self.engine.execute("BEGIN")
+        try:
+            for name in names:
+                self.engine.execute(f"CREATE MACRO {sql_name(name)}(never_given) AS NULL")
+            yield
+        finally:
+            self.engine.execute("ROLLBACK")
+
+    def _ask(self, call: str, sql: str) -> Json:
+        ((text,),) = self.engine.execute(f"SELECT {call}", [sql]).fetchall()
+        answer = dict(json.loads(text.replace('"value":NAN', '"value":NaN')))  # Inside a text, quotes are escaped.
+        if answer["error"]:
+            raise BindError(answer, sql)
+        return answer
+
+    def parse(self, sql: str) -> Json:
+        return self._ask("json_serialize_sql(?)", sql)
+
+    def expression(self, sql: str) -> Json:
+        return dict(self.parse(f"SELECT {sql}")["statements"][0]["node"]["select_list"][0])
+
+    def _unstack(self, query: Json) -> None:
+        """Its last ORDER BY and LIMIT move to a query around it."""
+        outer = self.parse("FROM (SELECT 1)")["statements"][0]["node"]
+        is_pair = [each["type"] for each in query["modifiers"][-2:]] == ["ORDER_MODIFIER", "LIMIT_MODIFIER"]
+        count = 2 if is_pair else 1
+        outer["modifiers"], outer["cte_map"] = query["modifiers"][-count:], query["cte_map"]
+        inner: Json = query | {"modifiers": query["modifiers"][:-count], "cte_map": {"map": []}}
+        outer["from_table"]["subquery"]["node"] = inner
+        query.clear()
+        query.update(outer)
+
+    def unparse(self, tree: Json) -> str:
+        tree = json.loads(json.dumps(tree))
+        # DuckDB would print those without their parentheses.
+        while stacked := next(filter(trees.is_stacked, trees.nodes(tree, *trees.QUERIES)), None):
+            self._unstack(stacked)
+        ((sql,),) = self.engine.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()
+        return str(sql)
+
+    def plan(self, sql: str, *, is_pruned: bool = False) -> Json:
+        return dict(self._ask(f"json_serialize_plan(?, optimize := {is_pruned})", sql)["plans"][0])
+
+    def columns(self, sql: str) -> list[list[str]]:
+        described = self.engine.execute(f"DESCRIBE {sql}").fetchall()
+        return [[name, "INTEGER" if kind == '"NULL"' else kind] for name, kind, *_ in described]

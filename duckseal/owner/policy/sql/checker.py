@@ -1,0 +1,138 @@
+"""Checks the owner's SQL against a catalog, to learn what it gives and which keys it needs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import duckdb
+
+from duckseal.base.errors import suggest
+from duckseal.base.toml_files import SettingError
+from duckseal.dataset.catalog import Catalog, Table
+from duckseal.dataset.names import fold, is_within
+from duckseal.owner.json_files import Json
+from duckseal.owner.policy.definitions import Definition
+from duckseal.owner.policy.sql import function_ties, meanings, reversal, row_orders, ties, trees, widening, wildcards
+from duckseal.owner.policy.sql.binder import Binder, BindError
+from duckseal.owner.policy.sql.memory import ColumnMemory
+from duckseal.owner.policy.sql.statement import Statement, scans
+
+
+def _tables_read(statement: Statement) -> list[str]:
+    found = scans(statement.plan())
+    if not all(trees.function_of(scan) == "seq_scan" for scan in found):
+        raise statement.definition.fault("it reads one of DuckDB's own views. Only the dataset's tables are allowed.")
+    return sorted({scan["function_data"]["table"] for scan in found})
+
+
+def _columns(statement: Statement) -> list[list[str]]:
+    columns = statement.columns()
+    for name, count in Counter(fold(name) for name, _ in columns).items():
+        if count > 1:
+            raise statement.definition.fault(f'it gives {count} columns named "{name}". Rename them with AS.')
+    return columns
+
+
+def _require_faithful(written: Statement, final: Statement) -> None:
+    """What was rewritten has gone through DuckDB's printer, so a fault of that would go unnoticed."""
+    if [kind for _, kind in final.columns()] != [
+        kind for _, kind in written.columns()
+    ] or final.reads() != written.reads():
+        raise written.definition.fault("DuckDB cannot write this SQL out again as it is. Write it in a plainer way.")
+
+
+def _without_ties(statement: Statement) -> Statement:
+    """The printer adds some queries, as around VALUES. So they are numbered in what it has printed."""
+    printed = statement.rewritten(statement.tree)
+    stages = row_orders.of_queries(printed)
+    final = function_ties.broken(ties.broken(printed, stages), stages)
+    return statement if final is printed else final
+
+
+class Checker:
+    def __init__(self, catalog: Catalog, memory: ColumnMemory) -> None:
+        self._tables, self._memory = catalog.tables, memory
+        self._binder = Binder()
+
+    @contextmanager
+    def _as_faults(self, definition: Definition) -> Iterator[None]:
+        try:
+            yield
+        except BindError as error:
+            problem = str(error)
+            if (error.answer.get("error_subtype"), error.answer.get("type")) == ("MISSING_ENTRY", "Table"):
+                name = error.answer["name"]
+                problem = f'the dataset has no table "{name}". {suggest(name, self._tables)}'
+                if self._binder.lacks_all_columns(name):
+                    problem = f'all columns of "{name}" came or got their keys later. Name those that it takes.'
+                elif fold(name) in map(fold, self._tables):
+                    problem = (
+                        f'the dataset\'s tables are in the schema "public". Write "{name}" without another schema.'
+                    )
+            elif "same number of result columns" in problem:
+                problem += ". A `*` in it takes no column that came later. List the columns."
+            raise definition.fault(problem, error.position, error.sql) from None
+        except duckdb.Error as error:
+            raise definition.fault(str(error).partition("\n")[0]) from None
+        except RecursionError:
+            raise definition.fault("it is nested too deeply. Simplify it.") from None
+
+    def _named_in(self, tree: Json) -> dict[str, Table]:
+        names = trees.table_names(tree)
+        return {name: table for name, table in self._tables.items() if fold(name) in names}
+
+    def meant_to_read(self, definition: Definition) -> list[str] | None:
+        """The tables of SQL that has a mistake, unless they are unclear."""
+        try:
+            with self._as_faults(definition):
+                tree = Statement.of(self._binder, definition).tree
+        except SettingError:
+            return None
+        named = self._named_in(tree)
+        is_clear = trees.table_names(tree) <= set(map(fold, named)) | {name for name, _ in trees.clauses(tree)}
+        return list(named) if is_clear else None
+
+    def _require_free_name(self, query: Definition) -> None:
+        taken = "FROM duckdb_functions() WHERE function_type LIKE 'table%' AND function_name = lower(?)"
+        if fold(query.name).startswith("pg_") or self._binder.engine.execute(taken, [query.name]).fetchall():
+            raise query.fault(f'DuckDB or PostgreSQL has a function named "{query.name}". Rename the query.')
+
+    def _keys_for(self, statement: Statement) -> list[str]:
+        """A struct needs the keys of all its fields."""
+        keys = set[str]()
+        for table, column in statement.reads():
+            keys |= {key for path, key in self._tables[table].column_keys.items() if is_within(path, column)}
+        return sorted(keys)
+
+    def resolve(self, definition: Definition) -> Json:
+        """As the server takes it."""
+        with self._as_faults(definition):
+            return self._resolve(definition)
+
+    def _resolve(self, definition: Definition) -> Json:
+        written = Statement.of(self._binder, definition)
+        shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
+        tables, columns = _tables_read(written), _columns(written)
+        meanings.require_clear(written)
+        reversal.require_none(written)
+        final = written
+        if trees.calls(written.tree, "pseudonym"):
+            widening.note_types(self._memory.types, shown)
+            final = widening.with_lasting_pseudonyms(final, shown, self._memory.types)
+        if tables:
+            final = _without_ties(final)
+        if final is not written:
+            _require_faithful(written, final)
+
+        resolved: Json = {"sql": final.sql, "tables": tables, "keys": self._keys_for(final), "columns": columns}
+        # The field is left out unless it is needed, since an earlier server refuses it.
+        if narrowed := [
+            name for name in tables if [*shown[name].items()] != [*self._tables[name].schema.types.items()]
+        ]:
+            resolved["shown"] = {name: list(map(list, shown[name].items())) for name in narrowed}
+        if not definition.is_view:
+            self._require_free_name(definition)
+            resolved["parameters"] = written.declared
+            resolved |= {"is_ordered": ties.is_ordered(final), "is_counted": definition.max_calls is not None}
+        wildcards.note_age(written, self._named_in(written.tree), self._memory)
+        return resolved

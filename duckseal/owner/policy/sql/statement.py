@@ -1,0 +1,110 @@
+"""The SELECT of one view or query, and what a binder says of it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import duckdb
+
+from duckseal.dataset.names import fold
+from duckseal.owner.json_files import Json
+from duckseal.owner.policy import parameters
+from duckseal.owner.policy.definitions import Definition
+from duckseal.owner.policy.sql import trees
+from duckseal.owner.policy.sql.binder import Binder, BindError
+
+# None of these reads a file, or runs text as SQL.
+TABLE_FUNCTIONS = ("generate_series", "json_each", "json_tree", "range", "unnest")
+
+
+def _without_semicolon(sql: str) -> str:
+    """The server puts it in parentheses."""
+    encoded = bytearray(sql.encode())
+    for at, _ in duckdb.tokenize(sql):
+        if encoded[at : at + 1] == b";":
+            encoded[at] = ord(" ")
+    return encoded.decode()
+
+
+def _parse(binder: Binder, definition: Definition) -> Json:
+    try:
+        tree = binder.parse(definition.sql)
+    except BindError as error:
+        if error.answer["error_type"] == "parser":
+            raise definition.fault(f"{error}.", error.position or 0) from None
+        tree = {"statements": []}
+    if len(tree["statements"]) != 1 or trees.nodes(tree, "SHOW_REF"):
+        advice = " A PIVOT has to list its values with IN." if "pivot" in definition.sql.lower() else ""
+        raise definition.fault(f"it takes one SELECT, and nothing else.{advice}")
+    for source in trees.nodes(tree, "TABLE_FUNCTION"):
+        if fold(name := source["function"]["function_name"]) not in TABLE_FUNCTIONS:
+            allowed = f"Only the dataset's tables are, and {', '.join(TABLE_FUNCTIONS)}."
+            raise definition.fault(f"{name}() is not allowed as a source. {allowed}", source["query_location"])
+    return tree
+
+
+def _require_declared(definition: Definition, tree: Json) -> None:
+    declared = {fold(parameter.name) for parameter in definition.parameters}
+    uses = trees.nodes(tree, "VALUE_PARAMETER")
+    for use in uses:
+        if fold(use["identifier"]) not in declared:
+            advice = "Only a query has any." if definition.is_view else "Write $NAME, and list it in parameters."
+            raise definition.fault(f"there is no parameter ${use['identifier']}. {advice}", use["query_location"])
+    if unused := declared - {fold(use["identifier"]) for use in uses}:
+        raise definition.fault(f"it does not use ${min(unused)}. Use it, or take it out of parameters.")
+
+
+def scans(plan: Json) -> list[Json]:
+    """Of tables."""
+    return [scan for scan in trees.nodes(plan, "LOGICAL_GET") if trees.function_of(scan) not in TABLE_FUNCTIONS]
+
+
+@dataclass(frozen=True)
+class Statement:
+    binder: Binder
+    definition: Definition
+    # Its parameters, as the server takes them.
+    declared: list[Json]
+    sql: str
+    tree: Json
+
+    @classmethod
+    def of(cls, binder: Binder, definition: Definition) -> "Statement":
+        declared = [parameters.resolve(binder.engine, parameter) for parameter in definition.parameters]
+        tree = _parse(binder, definition)
+        _require_declared(definition, tree)
+        return cls(binder, definition, declared, _without_semicolon(definition.sql), tree)
+
+    def tree_to_change(self) -> Json:
+        return copy.deepcopy(self.tree)
+
+    def rewritten(self, tree: Json) -> "Statement":
+        """Its lines are no longer those of the policy."""
+        sql = self.binder.unparse(tree)
+        return Statement(self.binder, self.definition, self.declared, sql, self.binder.parse(sql))
+
+    def filled(self, stand_in: Callable[[Json], str] = parameters.stand_in) -> str:
+        """With a constant, or other SQL, in place of each parameter."""
+        constants = {fold(each["name"]): stand_in(each) for each in self.declared}
+        # The parser repeats some expressions, such as the x of CASE x WHEN.
+        uses = {use["query_location"]: use for use in trees.nodes(self.tree, "VALUE_PARAMETER")}
+        filled = bytearray(self.sql.encode())
+        for start, use in sorted(uses.items(), reverse=True):
+            filled[start : start + use["query_location_length"]] = f" {constants[fold(use['identifier'])]} ".encode()
+        return filled.decode()
+
+    def plan(self) -> Json:
+        return self.binder.plan(self.filled())
+
+    def columns(self) -> list[list[str]]:
+        """The name and type of each in its result."""
+        return self.binder.columns(self.filled())
+
+    def reads(self) -> set[tuple[str, str]]:
+        """The tables' columns that its result can depend on."""
+        return {
+            (scan["function_data"]["table"], scan["names"][column["index"]])
+            for scan in scans(self.binder.plan(self.filled(), is_pruned=True))
+            for column in scan["column_indexes"]
+            if column["index"] < len(scan["names"])
+        }

@@ -1,0 +1,83 @@
+"""Looks after whichever instance answers at one IP address and port."""
+
+import threading
+from contextlib import suppress
+
+from duckseal.attest import endpoint
+from duckseal.attest.endpoint import AnotherServer, Attested, Unreachable
+from duckseal.base.errors import DucksealError
+from duckseal.owner import protocol, taking_away
+from duckseal.owner.service.attester import Attester
+from duckseal.owner.service.background_attestation import BackgroundAttestation
+from duckseal.owner.service.instance_connection import InstanceConnection
+from duckseal.owner.service.report import Standing
+from duckseal.owner.service.resolved_addresses import ResolvedAddresses
+from duckseal.owner.service.service_log import say
+from duckseal.owner.service.shared_state import Duplicate, SharedState
+
+_PAUSE_SECONDS = 0.3
+_CONNECT_SECONDS = 2
+_ANSWER_SECONDS = 5
+_CHANGED = "Another instance answered the next call. If this is a load balancer, give each replica's own address."
+
+
+class AddressWatcher:
+    def __init__(self, office: SharedState, address: str, roster: ResolvedAddresses) -> None:
+        self._office, self._address = office, address
+        self._gate = Attester(office.owner.folder, office.trust, address, roster.names_of)
+        self._is_dismissed = threading.Event()
+        # None while another keeper has its instance.
+        self.standing: Standing | None = Standing(address)
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def dismiss(self) -> None:
+        self._is_dismissed.set()
+
+    def _run(self) -> None:
+        while not self._is_dismissed.is_set():
+            self._try_visit()
+            self._is_dismissed.wait(_PAUSE_SECONDS)
+        self._office.alarms.end(self._address)
+
+    def _try_visit(self) -> None:
+        office, instance = self._office, None
+        try:
+            found = endpoint.look_at(self._address, _CONNECT_SECONDS)
+            instance = found.instance
+            with office.claim(instance, self._address):
+                self._visit(found)
+        except Duplicate:
+            self.standing = None
+            with suppress(Exception):  # Otherwise this address would stay open to a first platform.
+                self._gate.admit(found)
+        except (Unreachable, AnotherServer) as error:
+            problem = _CHANGED if isinstance(error, AnotherServer) else str(error)
+            if self.standing and (self.standing.instance or not self.standing.problem):
+                say(f"{self._address}: {problem}")
+            self._fail(None, problem)
+        except Exception as error:  # Whatever one host sends, the others must be served.
+            problem = str(error) if isinstance(error, DucksealError) else repr(error)
+            office.alarms.sound(self._address, problem)
+            self._fail(instance, problem)
+
+    def _fail(self, instance: str | None, problem: str) -> None:
+        wanted = self._office.source.wanted
+        self.standing = wanted.standing(self._address, instance, has_policy=False, problem=problem)
+
+    def _take_standing(self, standing: Standing) -> None:
+        self.standing = standing
+
+    def _visit(self, found: Attested) -> None:
+        """One that was ever sent keys was attested then. It hears of removals and locks even if it fails now."""
+        owner, admission = self._office.owner, BackgroundAttestation(self._gate, found)
+        known = owner.ledger.instances().get(found.instance)
+        if known is None:
+            admission.require()
+        try:
+            with protocol.call(found, owner.folder, seconds=_ANSWER_SECONDS) as line, admission.repeated():
+                visit = InstanceConnection(self._office, self._address, found, admission, self._take_standing)
+                visit.run(line, self._is_dismissed.is_set)
+        except protocol.OlderServer:
+            if known and known["has_keys"] and (lock_id := owner.revoker.lock_id):
+                taking_away.lock_instance(owner, found, lock_id)
+            raise

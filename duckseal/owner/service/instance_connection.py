@@ -1,0 +1,191 @@
+"""One connection to one instance. What is taken away comes first on it, and needs nothing that can fail later."""
+
+import dataclasses
+from collections.abc import Callable
+from contextlib import suppress
+
+from duckseal.attest.endpoint import Attested
+from duckseal.base.errors import DucksealError
+from duckseal.owner import calls, revocation_files, taking_away
+from duckseal.owner.exchange import Exchange
+from duckseal.owner.protocol import Answer, Health, Line
+from duckseal.owner.service.background_attestation import BackgroundAttestation
+from duckseal.owner.service.file_follower import Wanted
+from duckseal.owner.service.key_sender import KeySender
+from duckseal.owner.service.lease_renewer import LeaseRenewer
+from duckseal.owner.service.report import Standing
+from duckseal.owner.service.service_log import say
+from duckseal.owner.service.shared_state import SharedState
+
+_OTHER_SERVICE = (
+    "`duckseal owner serve` already looks after it, from another copy of the owner's folder. This one only passes on "
+    "what it takes away. Stop one of the two."
+)
+
+
+class InstanceConnection:
+    def __init__(
+        self,
+        office: SharedState,
+        address: str,
+        server: Attested,
+        admission: BackgroundAttestation,
+        tell: Callable[[Standing], None],
+    ) -> None:
+        self._office, self._owner, self._address, self._tell = office, office.owner, address, tell
+        self._server, self._instance, self._admission = server, server.instance, admission
+        self._exchange = Exchange(office.owner.revoker)
+        self._lessor = LeaseRenewer(office.owner, server, office.authority, office.hosts)
+        self._courier = KeySender(office.owner, office.source, admission, address, self._lessor)
+        self._is_entered = False
+
+    def run(self, line: Line, is_dismissed: Callable[[], bool]) -> None:
+        self._tell(Standing(self._address, self._instance))
+        watched = line.watch(self._office.service_id)
+        self._note_if_empty(watched.health)
+        try:
+            while not is_dismissed() and self._attend(line, watched):
+                watched = line.watch(self._office.service_id)
+        finally:
+            self._courier.recall()
+
+    def _attend(self, line: Line, watched: Answer) -> bool:
+        """Returns whether the connection goes on."""
+        self._lessor.take_in(watched.health)
+        if watched.health.state == "stopped":
+            self._note_stop()
+            return False
+        watched = dataclasses.replace(watched, health=self._take_away(line, watched.health))
+        if lock_id := self._owner.revoker.lock_id:
+            return self._keep_locked(line, watched.health, lock_id)
+        try:
+            self._grant(line, watched)
+        except _NoGrants as refusal:
+            self._office.alarms.sound(self._address, str(refusal))
+            self._judge(has_policy=False, problem=str(refusal))
+        return True
+
+    def _take_away(self, line: Line, health: Health) -> Health:
+        if (answer := self._exchange.settle(line, health)) is None:
+            return health
+        for warning in answer.warnings:
+            say(f"{self._address}: the server has done it, but {warning}.")
+        if answer.health.is_draining:  # Commands cannot reach it, and learn of it here.
+            self._note(confirmed_losses=self._owner.revoker.stamp())
+        return answer.health
+
+    def _keep_locked(self, line: Line, health: Health, lock_id: str) -> bool:
+        """This line is the only one to a draining server, and it tells when another copy lifts the lock."""
+        self._office.alarms.end(self._address)
+        self._tell(Standing(self._address, self._instance))
+        if health.state == "locked":
+            return True
+        taking_away.lock_over(self._owner, line, self._instance, lock_id)
+        say(f"{self._address}: locked instance {self._instance[:16]}.")
+        return False
+
+    def _grant(self, line: Line, watched: Answer) -> None:
+        verdict, health = self._admission.latest, watched.health
+        if isinstance(verdict, DucksealError):
+            raise _NoGrants(verdict)
+        if health.has_other_service:
+            raise _NoGrants(_OTHER_SERVICE)
+        if verdict is None:
+            return
+        # Its keys came from another copy of the folder, or a backup has been copied in since.
+        if health.state != "locked" and self._instance not in self._owner.ledger.instances():
+            self._enter()
+        self._renew_if_due(line, watched)
+        self._answer_calls(line, watched)
+        if not health.is_draining:
+            self._update(health)
+        elif self._office.source.wanted.is_in_force(health):
+            self._judge(has_policy=True, problem=None)
+        else:  # It takes no new connection, and needs nothing but what was taken away.
+            self._judge(has_policy=False, problem="It is stopping.")
+
+    def _judge(self, *, has_policy: bool, problem: str | None, wanted: Wanted | None = None) -> None:
+        wanted = wanted or self._office.source.wanted
+        self._tell(wanted.standing(self._address, self._instance, has_policy=has_policy, problem=problem))
+
+    def _note(self, **facts: object) -> None:
+        with suppress(DucksealError, OSError):  # The alarm about the folder says why.
+            self._owner.ledger.note(self._instance, **facts)
+
+    def _answer_calls(self, line: Line, watched: Answer) -> None:
+        """A count that cannot be kept stops those calls, and nothing else."""
+        for call in watched.calls:
+            problem, verdict = None, calls.CallVerdict.NOT_NOW
+            try:
+                verdict = calls.count(self._owner.revoker.files, self._office.source.wanted.policy, call)
+            except (DucksealError, OSError) as error:
+                problem = f"{error} Until then, no query with max_calls runs."
+            self._office.alarms.follow(revocation_files.CALLS, problem)
+            line.permit(call, verdict)
+
+    def _note_stop(self) -> None:
+        self._lessor.save()
+        self._note(has_keys=False)
+        self._office.alarms.end(self._address)
+        say(f"{self._address}: instance {self._instance[:16]} has stopped.")
+        self._tell(Standing(self._address, problem="It has stopped."))
+
+    def _note_if_empty(self, health: Health) -> None:
+        """Keys follow a lease, so the host holds none back for a program that has no lease."""
+        was_leased = self._owner.ledger.with_keys().get(self._instance, {}).get("is_leased")
+        if was_leased and health.state == "locked" and not health.has_lease:
+            self._note(has_keys=False)
+
+    def _lacks_only_grants(self, wanted: Wanted, health: Health) -> bool:
+        """Whether it has a policy from this copy of the folder, less all that was taken away since."""
+        sent = self._owner.ledger.instances().get(self._instance, {}).get("policy_hash")
+        is_own = health.policy_hash == sent and health.dataset_id == wanted.latest.dataset_id
+        return is_own and self._exchange.is_confirmed(health)
+
+    def _renew_if_due(self, line: Line, watched: Answer) -> None:
+        """Only an instance that has lost what it should, and has recent data, is let go on."""
+        source, health = self._office.source, watched.health
+        wanted = source.wanted
+        if health.state == "locked" or not self._lessor.is_due(wanted.policy, health):
+            return
+        has_policy = wanted.is_in_force(health) or self._lacks_only_grants(wanted, health)
+        if has_policy and source.is_usable and wanted.is_recent(self._lessor.revision):
+            self._lessor.renew(line, watched, wanted.policy)
+        elif not self._lessor.shorten(line, watched, wanted.policy):
+            return
+        if not self._is_entered:
+            self._enter()
+
+    def _enter(self) -> None:
+        with suppress(DucksealError, OSError):  # The alarm about the folder says why.
+            self._owner.ledger.note_leased(self._instance, self._address)
+            self._is_entered = True
+
+    def _update(self, health: Health) -> None:
+        alarms, courier, wanted = self._office.alarms, self._courier, self._office.source.wanted
+        has_policy = wanted.is_in_force(health)
+        if wanted.is_met(health, wanted.latest.revision):
+            problem = " ".join(health.problems) or None
+            alarms.follow(self._address, problem)
+            standing = wanted.standing(self._address, self._instance, has_policy=True, problem=problem)
+            self._tell(dataclasses.replace(standing, is_retrying=health.may_mend))
+            if health.may_mend:
+                courier.send(wanted)
+            else:
+                courier.outcome = None
+            return
+        outcome = courier.outcome
+        # An attempt that only found the host behind may have brought the policy after this health was read.
+        if outcome and outcome.problem and outcome.is_about(wanted) and (outcome.failures or has_policy):
+            if outcome.is_alarming:
+                alarms.sound(self._address, outcome.problem)
+            elif not outcome.failures:
+                alarms.end(self._address)
+            self._judge(has_policy=has_policy, problem=outcome.problem, wanted=wanted)
+        elif not has_policy:
+            self._tell(Standing(self._address, self._instance))
+        courier.send(wanted)
+
+
+class _NoGrants(Exception):
+    """The instance gets nothing for now, and its connection stays, so that it still hears of removals."""

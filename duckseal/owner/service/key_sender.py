@@ -1,0 +1,112 @@
+"""Brings one instance its keys, and each new policy and revision. It has a thread, as that may outlast a lease."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+from duckseal.attest.endpoint import Attested
+from duckseal.base.errors import DucksealError
+from duckseal.owner import protocol
+from duckseal.owner.exchange import Exchange
+from duckseal.owner.folder import Owner
+from duckseal.owner.service.background_attestation import BackgroundAttestation
+from duckseal.owner.service.file_follower import FileFollower, Wanted
+from duckseal.owner.service.lease_renewer import LeaseRenewer
+from duckseal.owner.service.service_log import say
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 5
+# A copy that is under way fails an attempt or two.
+_FAILURES_BEFORE_ALARM = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of one attempt."""
+
+    wanted: Wanted
+    problem: str | None
+    # How many in a row have failed. A host whose copy lags within the policy's limit is a problem, but no failure.
+    failures: int
+    ended: float
+
+    @property
+    def is_alarming(self) -> bool:
+        return self.failures >= _FAILURES_BEFORE_ALARM
+
+    def is_about(self, wanted: Wanted) -> bool:
+        return self.wanted.latest == wanted.latest and self.wanted.stamp == wanted.stamp
+
+    @property
+    def is_stale(self) -> bool:
+        return time.monotonic() > self.ended + min(_FIRST_PAUSE * 2 ** min(self.failures, 10), _LONGEST_PAUSE)
+
+
+class KeySender:
+    def __init__(
+        self, owner: Owner, source: FileFollower, admission: BackgroundAttestation, address: str, lessor: LeaseRenewer
+    ) -> None:
+        self._owner, self._source, self._admission = owner, source, admission
+        self._address, self._lessor = address, lessor
+        self._thread: threading.Thread | None = None
+        self._line: protocol.Line | None = None
+        self._is_recalled = False
+        self.outcome: Outcome | None = None
+
+    @property
+    def is_out(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def send(self, wanted: Wanted) -> None:
+        """Starts an attempt, unless one is under way or has just been made."""
+        outcome = self.outcome
+        if not self.is_out and (outcome is None or outcome.is_stale or not outcome.is_about(wanted)):
+            self._thread = threading.Thread(target=self._attempt, args=(wanted,), daemon=True)
+            self._thread.start()
+
+    def recall(self) -> None:
+        self._is_recalled = True
+        if line := self._line:
+            line.hang_up()
+
+    def _attempt(self, wanted: Wanted) -> None:
+        failures = self.outcome.failures if self.outcome else 0
+        try:
+            server = self._admission.require()
+            with protocol.call(server, self._owner.folder) as self._line:
+                problem, is_repeat = self._deliver(self._line, server)
+                failures = failures + 1 if is_repeat else 0
+        except protocol.Overtaken:
+            self.outcome = None
+            return
+        except (DucksealError, OSError) as error:
+            problem, failures = str(error), failures + 1
+        self.outcome = Outcome(wanted, problem, failures, time.monotonic())
+
+    def _deliver(self, line: protocol.Line, server: Attested) -> tuple[str | None, bool]:
+        """Returns what is still amiss, and whether it has only had the server try its faults again."""
+        source, digest = self._source, line.stored_catalog()
+        revision = source.revision_of(digest)
+        watched = line.watch()
+        health = watched.health
+        Exchange(self._owner.revoker).learn(line, health)
+        if health.state == "stopped" or self._is_recalled or self._owner.revoker.lock_id:
+            return None, False
+        is_met = source.wanted.is_met(health, revision)
+        if not is_met or health.may_mend:
+            issued = source.issue(digest)
+            if health.state == "locked":
+                self._lessor.renew(line, watched, source.wanted.policy)
+            # Past lag_seconds, it is better to fail one table than to end every role's lease.
+            awaits_files = source.wanted.is_recent(self._lessor.revision)
+            answer = self._owner.send_over(
+                line, issued, server.instance, self._address, health, is_leased=True, awaits_files=awaits_files
+            )
+            if not is_met:
+                verb = "unlocked" if health.state == "locked" else "updated"
+                revisions = f"dataset revision {revision} and policy revision {answer.health.policy}"
+                say(f"{self._address}: {verb} {server} with {revisions}.")
+            for warning in answer.warnings:
+                say(f"{self._address}: the server has done it, but {warning}.")
+        if revision < (latest := source.wanted.latest.revision):
+            return f"Its host has revision {revision} of the dataset, and yours is {latest}.", False
+        return None, is_met

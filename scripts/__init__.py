@@ -1,0 +1,1 @@
+"""What developers run, as `python -m scripts.FOLDER.NAME`. None of it is installed."""

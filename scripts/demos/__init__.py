@@ -1,0 +1,1 @@
+"""The demos behind `make demo-server` and `make demo-fleet`."""

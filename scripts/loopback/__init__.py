@@ -1,0 +1,1 @@
+"""Real services on the loopback address, for tests, demos and measurements."""

@@ -1,0 +1,214 @@
+"""A server with its owner, as the commands make them, and a client that speaks the protocol by hand."""
+
+import dataclasses
+import functools
+import json
+import os
+import re
+import shlex
+import struct
+import subprocess
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import pyarrow.parquet as pq
+import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from duckseal.attest import endpoint
+from duckseal.attest.trust import NO_ADVISORY, Trust, load_trust
+from duckseal.client import analyst
+from duckseal.ingest.encrypt import Request, encrypt
+from duckseal.keys.ring import KeyRing
+from duckseal.owner.folder import Owner
+from duckseal.owner.unlocking import require_no_problem
+from duckseal.storage.locations import as_written_in
+from scripts.loopback.quoting_stand_in import StandIn
+from tests.harness.places import located
+from tests.harness.support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
+
+MRENCLAVE = "ab" * 32
+RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
+# The command that takes the operator's `build` and `run`: another release's, or one with a sanitizer.
+OPERATOR = shlex.split(os.environ.get("DUCKSEAL_TEST_OPERATOR", "")) or [DUCKSEAL]
+unsanitized = pytest.mark.skipif(
+    "DUCKSEAL_SANITIZED" in os.environ, reason="a sanitizer brings its own allocator, and terabytes of address space"
+)
+# It takes hours, and DuckDB does not look for an interrupt meanwhile.
+STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people WHERE id < 2"
+ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
+
+
+@functools.cache
+def _user_key(_number):
+    """Making one takes longer than most tests do, so every deployment's n-th user has the same."""
+    return rsa.generate_private_key(65537, 3072)
+
+
+class Deployment:
+    """Natively its quotes are minted under a test root. Under gramine-direct it has none."""
+
+    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR):
+        self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
+        self.owner, self.operator = self.folder / "owner", operator
+        dataset = located(Path(dataset).absolute())
+        Owner.create(self.owner, dataset, Path(keys).absolute(), ["*"])
+        policy = self.owner / "policy.toml"  # Tests replace the role, and would leave this line of it behind.
+        policy.write_text(re.sub(r"(?m)^hide_beneath_views =.*\n", "", policy.read_text()))
+        text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
+        (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\nthreads = 2\n{settings}\n')
+        self.environment, self.home = dict(os.environ), self.folder
+        if runtime == "native":
+            stand_in = StandIn(self.folder)
+            self.environment |= stand_in.serve(self.folder / "attestation", MRENCLAVE)
+            self.options = stand_in.client_options()
+            self.trust = Trust(root_ca=stand_in.root, collateral=stand_in.collateral)
+            Owner(self.owner).expect(Trust(MRENCLAVE))
+        else:
+            self.home = self.folder / "deployment"
+            subprocess.run([*operator, "build"], cwd=self.folder, capture_output=True, check=True)
+            build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
+            ok("owner", "expect", *build, cwd=self.folder)
+            self.options = ["--allow-unattested"] if runtime == "direct" else []
+            self.trust = Trust(allow_unattested=runtime == "direct")
+
+    def accept_this_platform(self):
+        """The tests are of duckseal, so they take a real machine with whatever status and advisories it has."""
+        found = endpoint.attest(self.address, load_trust(self.owner, dataclasses.replace(self.trust, any_tcb=True))).tcb
+        pins = Trust(allow_tcb=(found.status,), allow_advisories=found.advisories or (NO_ADVISORY,))
+        Owner(self.owner).expect(load_trust(self.owner, pins))
+
+    def start(self, stdin="", prefix=()):
+        target = "duckseal.toml" if self.runtime == "native" else "deployment"
+        command = [*prefix, *self.operator, "run", target, "--runtime", self.runtime]
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **streams)
+        self.process.stdin.write(stdin)
+        self.process.stdin.flush()
+        self.log = ""
+        self.await_line("listening on")
+        if self.runtime == "sgx":
+            self.accept_this_platform()
+
+    def await_line(self, text):
+        while True:
+            line = self.process.stdout.readline()
+            assert line, self.log
+            self.log += line
+            if text in line:
+                return
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(timeout=60)
+        with self.process:
+            self.log += self.process.stdout.read()
+        return self.process.returncode
+
+    @property
+    def pid(self):
+        return int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
+
+    @contextmanager
+    def running(self, stdin="", prefix=()):
+        self.start(stdin, prefix)
+        try:
+            yield self
+        finally:
+            if self.process.returncode is None:
+                self.stop()
+
+    def edit_policy(self, old, new):
+        path = self.owner / "policy.toml"
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
+
+    def point_policy_at(self, name):
+        """From now on the owner reads another dataset than the server's `set`."""
+        self.edit_policy(*(f'"{as_written_in(self.owner, located(self.folder / each))}"' for each in ("set", name)))
+
+    def add_user(self, name, role):
+        key = _user_key(len(list(self.owner.glob("users/*"))))
+        with mock.patch.object(rsa, "generate_private_key", return_value=key):
+            Owner(self.owner).add_user(name, role)
+
+    def remove_user(self, name):
+        path = self.owner / "policy.toml"
+        text, count = re.subn(rf"\[users\.{name}\][^[]*", "", path.read_text())
+        assert count == 1
+        path.write_text(text)
+
+    def as_owner(self, action):
+        """The arguments of `owner unlock` or `owner lock`."""
+        return ["owner", action, self.address, "--folder", self.owner, *self.options]
+
+    def unlock(self):
+        require_no_problem(Owner(self.owner).unlock(self.address, self.trust).problems)
+
+    def lock(self):
+        assert Owner(self.owner).lock(self.address, self.trust)[1], "the wipe was not confirmed"
+
+    def audit_log(self):
+        (log,) = (self.home / "audit").glob("*.log")
+        return log
+
+    def records(self):
+        output = ok("owner", "log", self.home / "audit", "--json", "--folder", self.owner)
+        return [json.loads(line) for line in output.splitlines()]
+
+    def access(self, user):
+        return analyst.attest(self.address, self.owner / "users" / user, self.trust)
+
+    def connect(self, user, **options):
+        return self.access(user).connect(**{"autocommit": True, **options})
+
+
+def deploy(folder, runtime, settings="", **options):
+    """`secrets` has the footer key "finance", which is also the key of a column that no role is granted."""
+    ring = KeyRing(write_keys(folder / "keys.toml", KEYS))
+    pq.write_table(people(), folder / "people.parquet")
+    source, dataset = str(folder / "people.parquet"), folder / "set"
+    encrypt(source, located(dataset), Request("footer", {"email": "pii", "salary": "finance"}), ring)
+    encrypt(source, located(dataset), Request("finance", table="secrets"), ring)
+    deployment = Deployment(folder, runtime, dataset, folder / "keys.toml", settings, **options)
+    deployment.edit_policy('[roles.analyst]\ntables = ["*"]', ROLES)
+    for user, role in (("ana", "analyst"), ("other", "analyst"), ("hr", "hr")):
+        deployment.add_user(user, role)
+    return deployment
+
+
+class RawClient(ExitStack):
+    def __init__(self, access, parameters=None):
+        super().__init__()
+        session = access.server.session(
+            access.identity / "user.crt", access.identity / "user.key", parameters or {"user": "x"}
+        )
+        self.socket = self.enter_context(session)
+        self.stream = self.enter_context(self.socket.makefile("rb"))
+        self.greeting = self.receive()
+
+    def send(self, kind, body=b""):
+        self.socket.sendall(kind + struct.pack("!I", len(body) + 4) + body)
+
+    def receive(self):
+        """The messages up to ReadyForQuery, or to the end of the connection."""
+        messages = []
+        while (not messages or messages[-1][0] != b"Z") and len(header := self.stream.read(5)) == 5:
+            messages.append((header[:1], self.stream.read(int.from_bytes(header[1:]) - 4)))
+        return messages
+
+
+def start_query(server, user, sql):
+    """Returns a client whose statement has begun, and which has read none of the answer."""
+    client, before = RawClient(server.access(user)), server.audit_log().stat().st_size
+    client.send(b"Q", sql.encode() + b"\0")
+    wait_until(lambda: server.audit_log().stat().st_size > before)
+    return client
+
+
+def last_message(client):
+    """Reads until the connection ends."""
+    with client, suppress(OSError):
+        return client.receive()[-1]
+    return None

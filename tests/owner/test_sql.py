@@ -1,0 +1,228 @@
+"""What the owner's SQL may not say, and how its ties are broken."""
+
+import random
+
+import duckdb
+import pytest
+
+from duckseal.base.toml_files import SettingError
+from duckseal.base.toml_files import TomlTable as Settings
+from duckseal.dataset.catalog import Catalog, TomlTable
+from duckseal.dataset.schema import Schema
+from duckseal.owner.policy import definitions
+from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.sql.checker import Checker
+from duckseal.owner.policy.sql.memory import ColumnMemory
+from tests.harness.deriving import deploy_with, store_dataset, unlock
+
+PEOPLE = {"id": "BIGINT", "email": "VARCHAR", "region": "VARCHAR", "age": "INTEGER", "pay": "DOUBLE"}
+PEOPLE |= {"born": "DATE", "tags": "VARCHAR[]", "home": "STRUCT(street VARCHAR, city VARCHAR)"}
+LOGINS = {"person": "BIGINT", "user": "VARCHAR", "mail": "VARCHAR"}
+
+
+@pytest.fixture(scope="module")
+def resolve():
+    tables = {name: TomlTable(name, Schema(types), {}, ()) for name, types in (("people", PEOPLE), ("logins", LOGINS))}
+    checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
+
+    def resolved(sql, *, is_view=False, **settings):
+        declared = {name: {"type": kind} for name, kind in (("v", "VARCHAR"), ("n", "INTEGER")) if f"${name}" in sql}
+        role = {"views": {"q": sql}} if is_view else {"queries": {"q": {"sql": sql, "parameters": declared}}}
+        (definition,) = definitions.of_role(Settings(role | settings, "policy", None), Mistakes(None))
+        return checker.resolve(definition)
+
+    return resolved
+
+
+MANY = ", ".join(f"'{n}'" for n in range(25))
+# With a parameter at {}, each gives its pseudonym. With a constant there, and the parameter elsewhere, it does not.
+WAYS = [
+    "SELECT pseudonym(x) AS p FROM (SELECT {} AS x, $n AS n FROM people)",
+    "WITH a AS (SELECT {} AS x, $n AS n), b AS MATERIALIZED (FROM a) SELECT pseudonym(b.x) AS p FROM a, b",
+    "SELECT pseudonym(x) AS p FROM people JOIN (SELECT {} AS x, $n AS n) ON age > n",
+    "SELECT pseudonym(x) AS p FROM (SELECT $n AS n) POSITIONAL JOIN (SELECT {} AS x)",
+    "SELECT pseudonym(x) AS p FROM people ASOF JOIN (SELECT {} AS x, $n AS n) ON age >= n",
+    "SELECT pseudonym(x) AS p FROM people, LATERAL (SELECT email || {} AS x) WHERE age = $n",
+    "SELECT pseudonym(x) AS p FROM (SELECT CASE WHEN id = 1 THEN {} ELSE email END AS x FROM people WHERE age = $n)",
+    "SELECT pseudonym(x) AS p FROM (SELECT nullif({}, email) AS x FROM people LIMIT $n)",
+    "SELECT list_transform(l, lambda x: pseudonym(x)) AS p FROM (SELECT [{}, email] AS l, $n FROM people)",
+    "SELECT [pseudonym(t || x) FOR t IN tags] AS p FROM (SELECT {} AS x, tags, $n FROM people)",
+    "SELECT x.pseudonym() AS p FROM (SELECT {} AS x, $n)",
+    "SELECT pseudonym(COLUMNS('x')) FROM (SELECT {} AS x, $n AS n)",
+    "SELECT pseudonym(s.x) AS p FROM (SELECT struct_pack(x := {}) AS s, $n)",
+    "SELECT pseudonym(r) AS p FROM (SELECT {} AS x) r, (SELECT $n)",
+    "SELECT pseudonym(max(x)) AS p FROM (SELECT {} AS x, age FROM people) GROUP BY ROLLUP (age) HAVING age > $n",
+    "SELECT pseudonym(y) AS p FROM (SELECT lag(x) OVER (ORDER BY age + $n) AS y "
+    "FROM (SELECT {} || email AS x, age FROM people))",
+    "SELECT pseudonym(y) AS p FROM (SELECT unnest([{}, email]) AS y, $n FROM people)",
+    "SELECT pseudonym(y) AS p FROM people, unnest([{}, email]) u(y) WHERE age = $n",
+    "SELECT (SELECT pseudonym(x)) AS p FROM (SELECT {} || email AS x, $n FROM people)",
+    "SELECT pseudonym((SELECT {})) AS p FROM people WHERE age = $n",
+    "SELECT pseudonym(x) AS p FROM (SELECT email AS x, $n FROM people UNION ALL SELECT {} || mail, 1 FROM logins)",
+    "WITH RECURSIVE r(a, b, c) AS (SELECT email, email, {} || email FROM people WHERE age = $n "
+    "UNION SELECT b, c, c FROM r) SELECT pseudonym(a) AS p FROM r",
+    'SELECT pseudonym("3") AS p FROM (PIVOT (SELECT region, {} AS x, $n AS n FROM people) '
+    "ON region IN ('3', '4') USING first(x))",
+    "SELECT pseudonym(email) AS p FROM people WHERE email = {} AND age = $n",
+    "SELECT pseudonym(lower(email)) AS p, email LIKE {} AS hit FROM people WHERE age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE email IN (SELECT {} || mail FROM logins) AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people JOIN logins ON email = mail WHERE mail = {} OR age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE EXISTS (FROM logins WHERE email > {}) AND age = $n",
+    "SELECT p FROM (SELECT pseudonym(email) AS p, email, $n FROM people) ORDER BY levenshtein(email, {}) LIMIT 1",
+    "SELECT pseudonym(email) AS p FROM people WHERE list_contains([{}], email) AND age = $n",
+]
+
+
+@pytest.mark.parametrize("sql", WAYS)
+def test_a_parameter_is_followed_to_pseudonym(resolve, sql):
+    with pytest.raises(SettingError, match=r"pseudonym\(\) of .* reverse pseudonyms"):
+        resolve(sql.format("$v"))
+    assert resolve(sql.format("'constant'"))["parameters"] == [{"name": "n", "type": "INTEGER"}]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT $v AS x, pseudonym(x) AS p",
+        "SELECT pseudonym(home.street) AS p FROM people WHERE home.STREET = $v",
+        "SELECT pseudonym(home.street) AS p FROM people WHERE home::VARCHAR LIKE $v",
+        "SELECT pseudonym(s.a) AS p FROM (SELECT {'a': email, 'b': email} AS s FROM people) WHERE s.b = $v",
+        "SELECT pseudonym(x) AS p FROM (VALUES ('a'), ($v)) t(x)",
+        "SELECT pseudonym(x) AS p FROM unnest([$v]) t(x)",
+        "SELECT pseudonym(value) AS p FROM json_each($v)",
+        "SELECT pseudonym(range) AS p FROM range($n)",
+        "SELECT pseudonym(range) AS p FROM range(1000) LIMIT 1 OFFSET $n",
+        "SELECT pseudonym(id) AS p FROM people JOIN range($n, $n + 1) ON id = range",
+        "SELECT pseudonym(count(*)) AS p FROM (FROM people LIMIT $n)",
+        "SELECT pseudonym(x) AS p FROM (SELECT email AS x FROM people INTERSECT SELECT $v)",
+        "SELECT pseudonym(x) AS p FROM (SELECT strftime(born, $v) AS x FROM people)",
+        "SELECT pseudonym(x) AS p FROM (SELECT string_agg('', $v) AS x FROM people)",
+        "WITH RECURSIVE r(i) AS (SELECT 0 UNION SELECT i + 1 FROM r WHERE i < $n) SELECT pseudonym(i) AS p FROM r",
+        f'SELECT pseudonym("3") AS p FROM (PIVOT (SELECT region, $v AS x FROM people) '
+        f"ON region IN ({MANY}) USING max(x))",
+    ],
+)
+def test_a_caller_cannot_steer_pseudonym_in_other_ways(resolve, sql):
+    with pytest.raises(SettingError, match="reverse pseudonyms"):
+        resolve(sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT age FROM people WHERE pseudonym(email) = $v",
+        "SELECT pseudonym(home.street) AS p FROM people WHERE home.city = $v",
+        "SELECT id FROM people WHERE list_contains(list_transform(tags, lambda t: pseudonym(t)), $v)",
+        "SELECT pseudonym(email) AS p, count(*) AS n FROM people JOIN logins ON id = person WHERE region = $v "
+        "AND email IS NOT NULL GROUP BY email HAVING count(DISTINCT email) >= $n ORDER BY n DESC LIMIT $n",
+        "SELECT pseudonym(any_value(email)) AS p, sum(pay) FILTER (age > $n) AS s FROM people GROUP BY id",
+        "SELECT CASE $n WHEN 1 THEN pseudonym(email) WHEN 2 THEN region END AS p FROM people",
+        "SELECT age // 10 * 10 AS a, age::DOUBLE / 10 AS b, pay / 2 AS c, age / 2.0 AS d FROM people",
+        "SELECT pay / age AS a, (born - born) * INTERVAL 1 DAY / 2 AS b FROM people GROUP BY people.pay / age, born",
+        "SELECT sum(pay) OVER (ORDER BY pay / 2) AS a, age / 2.0 AS b, b + 1 AS c, fdiv(age, 2) AS d FROM people",
+        "SELECT user, l.user AS again, 'current_user' AS text FROM logins l",
+        "SELECT id FROM people WHERE born < current_date AND now() > born",
+    ],
+)
+def test_harmless_sql_checks(resolve, sql):
+    assert resolve(sql)["tables"]
+
+
+@pytest.mark.parametrize(
+    ("selected", "message"),
+    [
+        *(
+            (each, r"a // b to drop it, or a::DOUBLE / b")
+            for each in (
+                *(
+                    "age / 10 * 10",
+                    "sum(age) / count(*)",
+                    "pay::INTEGER / 10",
+                    "pay * ((1 + 1) / 3)",
+                    "year(born) / '10'",
+                ),
+                *("list_transform([age], lambda x: x / 10)", "(SELECT max(person / age) FROM logins)", '"/"(id, 2)'),
+            )
+        ),
+        *((each, r"trunc\(a / b\)") for each in ("pay // 10", "age // 2.5", "divide(pay, 10)")),
+        *(
+            (each, "does not tell of the analyst")
+            for each in (
+                *("current_user", "CURRENT_ROLE", "session_user", "user", "system.main.current_user()"),
+                *("current_schema", "current_setting('TimeZone')", "getvariable('x')", "pg_has_role('hr', 'member')"),
+            )
+        ),
+        *((each, "frozen_clock") for each in ("now()", "current_date - born", "age(born)", "localtimestamp")),
+        ("stats(pay)", "rows that the SQL leaves out"),
+        ("regexp_replace(email, '\bx', '')", "control character"),
+        ("DISTINCT region FROM people ORDER BY pay --", "Use GROUP BY"),
+        ("list(id) FROM (FROM people ORDER BY pay) --", "Put an ORDER BY in the call"),
+        ("row_number() OVER (PARTITION BY age) FROM (FROM people ORDER BY pay) --", "Put an ORDER BY in its OVER"),
+        ("id FROM (FROM people ORDER BY pay) LIMIT 3 --", "Put the ORDER BY beside it"),
+    ],
+)
+def test_sql_that_would_mislead_is_refused(resolve, selected, message):
+    with pytest.raises(SettingError, match=message):
+        resolve(f"SELECT {selected} AS x FROM people", is_view=True)
+
+
+def test_a_role_can_accept_the_time_of_a_load(resolve):
+    assert resolve("SELECT current_date AS day", is_view=True, frozen_clock=True)["columns"] == [["day", "DATE"]]
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("SELECT id FROM people ORDER BY region DESC", [1, 3, 5, 0, 2, 4]),
+        ("SELECT id FROM people ORDER BY region DESC LIMIT 2 OFFSET 2; -- page", [5, 0]),
+        ("SELECT id FROM people LIMIT 2", [0, 1]),
+        ("SELECT id FROM (VALUES (1)) v, (SELECT id FROM people ORDER BY age LIMIT 1)", [0]),
+        ("SELECT list(id) || list(-id) FROM people WHERE id < 3", [[0, 1, 2, 0, -1, -2]]),
+        ("SELECT id FROM (FROM people ORDER BY region DESC) QUALIFY row_number() OVER () = 2", [3]),
+        ("SELECT id FROM people QUALIFY row_number() OVER () = 3", [2]),
+        ("(SELECT id FROM people ORDER BY region LIMIT 2) ORDER BY id DESC", [2, 0]),
+        ("SELECT DISTINCT id FROM people WHERE now() > DATE '2000-01-01' ORDER BY id % 2", [0, 2, 4, 1, 3, 5]),
+        ("SELECT id FROM people QUALIFY row_number() OVER (PARTITION BY region ORDER BY age) = 1 ORDER BY 1", [0, 1]),
+        ("SELECT id FROM (SELECT *, row_number() OVER (ORDER BY age) AS n FROM people) WHERE n = 2", [1]),
+        (
+            "SELECT sum(id) OVER w FROM people WINDOW w AS (ORDER BY age ROWS 1 PRECEDING) ORDER BY 1",
+            [0, 1, 3, 5, 7, 9],
+        ),
+        ("SELECT rank() OVER (ORDER BY region), id FROM people ORDER BY 1", [1, 1, 1, 4, 4, 4]),
+        ("SELECT string_agg(id, '' ORDER BY region), mode() WITHIN GROUP (ORDER BY age) FROM people", ["024135"]),
+        ("SELECT id FROM people ORDER BY ALL DESC LIMIT 2", [5, 4]),
+        ("SELECT DISTINCT ON (region) id FROM people ORDER BY region", [0, 1]),
+        ("SELECT id FROM (SELECT pay, * EXCLUDE (pay) FROM people ORDER BY region LIMIT 2) ORDER BY id", [0, 2]),
+        (
+            "WITH t AS (SELECT id FROM people ORDER BY age LIMIT 2), unused AS (FROM people LIMIT 1) "
+            "SELECT sum(id) FROM t",
+            [1],
+        ),
+        ("SELECT id, age FROM people UNION ALL SELECT id + 6, age FROM people ORDER BY age LIMIT 3", [0, 1, 2]),
+        (
+            "SELECT (SELECT id FROM people WHERE region = o.region ORDER BY age LIMIT 1) FROM people o ORDER BY 1",
+            [0, 0, 0, 1, 1, 1],
+        ),
+    ],
+)
+def test_an_answer_does_not_depend_on_hidden_values_or_the_order_of_rows(resolve, sql, expected):
+    sent, chance, engine = resolve(sql)["sql"], random.Random(1), duckdb.connect()
+    engine.execute(f"CREATE TABLE people ({', '.join(map(' '.join, PEOPLE.items()))})")
+    for _ in range(4):
+        rows = ", ".join(f"({n}, '{'ns'[n % 2]}', 30, {chance.random()})" for n in chance.sample(range(6), 6))
+        engine.execute(f"DELETE FROM people; INSERT INTO people (id, region, age, pay) VALUES {rows}")
+        assert [row[0] for row in engine.execute(sent).fetchall()] == expected
+
+
+def test_a_server_breaks_ties():
+    store_dataset()
+    sql = "SELECT -id AS n FROM customers ORDER BY region LIMIT"
+    roles = f'[roles.a]\nviews.v = "{sql} 2"\nqueries.q = {{ sql = "{sql} $n", parameters.n.type = "INTEGER" }}'
+    with deploy_with(roles).running() as server:
+        unlock(server)
+        role = server.connect("a")
+        assert role.execute("FROM q(2)").fetchall() == role.execute("FROM v").fetchall() == [(-98,), (-96,)]
+
+
+def test_a_plan_may_hold_a_nan(resolve):
+    assert resolve("SELECT id FROM people WHERE pay < ({'a': 'nan'::DOUBLE, 'b': 1}).b")["tables"] == ["people"]

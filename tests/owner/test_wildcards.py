@@ -1,0 +1,201 @@
+"""What SQL that does not name its columns gets once its tables have changed."""
+
+import re
+
+import duckdb
+import pytest
+
+from duckseal.base.toml_files import SettingError
+from duckseal.base.toml_files import TomlTable as Settings
+from duckseal.dataset.catalog import Catalog, TomlTable
+from duckseal.dataset.schema import Schema
+from duckseal.owner.policy import definitions
+from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.sql.checker import Checker
+from duckseal.owner.policy.sql.memory import ColumnMemory
+
+FIRST = "1 AS id, 'ann' AS name, 'a@b' AS email, {'city': 'Bonn', 'zip': '53'} AS home, [{'kind': 'x'}] AS phones"
+LATER = FIRST.replace("'53'", "'53', 'pin': 'late-pin'").replace("'x'", "'x', 'number': 'late-number'")
+LATER += ", 'late-ssn' AS ssn"
+KEYS = {"ssn": "pii", "home.pin": "pii", "phones": "pii"}
+
+
+class Dataset:
+    """Its tables `people` and `others` have one row each, and have been beneath a view."""
+
+    def __init__(self):
+        self._memory, self._engine, self._tables = ColumnMemory(), duckdb.connect(), {}
+        self._engine.execute("CREATE SCHEMA stored; CREATE MACRO pseudonym(x) AS md5(x::VARCHAR)")
+        self.store("people", FIRST, {"phones": "pii"})
+        self.store("others", FIRST)
+        self.answer("SELECT 1 AS n FROM people, others")
+
+    def store(self, name, row, keys=None):
+        self._engine.execute(f"CREATE OR REPLACE TABLE stored.{name} AS SELECT {row}")
+        types = {column: kind for column, kind, *_ in self._engine.execute(f"DESCRIBE stored.{name}").fetchall()}
+        self._tables[name] = TomlTable(name, Schema(types), keys or {}, ())
+
+    def answer(self, sql):
+        (definition,) = definitions.of_role(Settings({"views": {"v": sql}}, "policy", None), Mistakes(None))
+        resolved = Checker(Catalog("id", 1, "footer", self._tables), self._memory).resolve(definition)
+        for name, table in self._tables.items():
+            shown = resolved.get("shown", {}).get(name, table.schema.types.items())
+            listed = ", ".join(f'"{column}"::{kind} AS "{column}"' for column, kind in shown)
+            self._engine.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {listed} FROM stored.{name}")
+        return str(self._engine.execute(resolved["sql"]).fetchall())
+
+
+@pytest.fixture
+def dataset():
+    return Dataset()
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT id, name FROM (SELECT * FROM others UNION ALL SELECT * FROM people)",
+        "SELECT id, name FROM (FROM others INTERSECT FROM people)",
+        "SELECT b FROM people t(a, b)",
+        "SELECT b FROM (FROM people) t(a, b)",
+        "WITH t(a, b) AS (FROM people) SELECT b FROM t",
+        "SELECT #2 FROM people",
+        "SELECT id FROM (FROM people ORDER BY 2 LIMIT 1)",
+        "SELECT concat(*COLUMNS('name|email')) AS n FROM people",
+    ],
+)
+def test_sql_that_goes_by_places_is_refused_once_they_change(dataset, sql):
+    before = dataset.answer(sql)
+    dataset.store("people", f"{FIRST}, 'late' AS more")
+    assert dataset.answer(sql) == before
+    for start in ("1 AS id, 'a@b' AS email, 'ann' AS name", "1 AS id, 'a@b' AS email"):
+        dataset.store("people", start + FIRST.partition("AS email")[2])
+        with pytest.raises(SettingError, match='those of "people" have moved'):
+            dataset.answer(sql)
+    assert "a@b" in dataset.answer("SELECT id, email FROM people UNION ALL SELECT id, email FROM others ORDER BY 1")
+    assert "a@b" in dataset.answer("FROM people UNION ALL BY NAME FROM others")
+
+
+def test_the_places_of_a_structs_fields_count_too(dataset):
+    dataset.store("people", FIRST.replace("'city': 'Bonn', 'zip': '53'", "'zip': '53', 'city': 'Bonn'"))
+    for spread in ("home.*", "unnest(home)"):
+        with pytest.raises(SettingError, match="have moved"):
+            dataset.answer(f"SELECT a FROM (SELECT {spread} FROM people) t(a, b)")
+
+
+@pytest.mark.parametrize(
+    "selected",
+    [
+        "* EXCLUDE (email)",
+        "* EXCLUDE (p.email)",
+        "* REPLACE (pseudonym(email) AS email)",
+        "* NOT LIKE 'email'",
+        "COLUMNS(lambda c: c <> 'email')",
+        "home.* EXCLUDE (zip)",
+        "struct_update(home, zip := NULL) AS h",
+        "json_merge_patch(to_json(p), '{\"email\": null}') AS j",
+        "replace(p::VARCHAR, email, '') AS text",
+    ],
+)
+def test_a_wildcard_that_hides_anything_takes_nothing_later(dataset, selected):
+    before = dataset.answer(sql := f"SELECT {selected} FROM people p")
+    dataset.store("people", LATER)
+    assert dataset.answer(sql) == dataset.answer(f"{sql} WHERE id > 0") == before
+    assert dataset.answer("FROM people").count("late-") == 3
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT *, pseudonym(ssn) AS p FROM people",
+        "SELECT * EXCLUDE (email) FROM people WHERE ssn IS NOT NULL",
+        "SELECT p FROM people p ORDER BY ssn",
+        "SELECT to_json(p) AS j FROM people p WHERE p.ssn > ''",
+        "SELECT COLUMNS('n$') FROM people WHERE ssn > ''",
+        "SELECT a.* EXCLUDE (ssn), b.ssn IS NULL AS x, b::VARCHAR AS text FROM people a, people b",
+        "SELECT home, pseudonym(home.pin) AS p FROM people",
+        "SELECT home::VARCHAR AS h FROM people WHERE home.pin > ''",
+        "SELECT c FROM (SELECT home.* FROM people WHERE home.pin > '') t(a, b, c)",
+        "SELECT c FROM (SELECT unnest(home) FROM people WHERE home.pin > '') t(a, b, c)",
+        "SELECT list_transform(phones, lambda x: x::VARCHAR) AS l FROM people WHERE phones[1].number > ''",
+    ],
+)
+def test_naming_a_later_column_does_not_put_it_into_a_wildcard(dataset, sql):
+    dataset.store("people", LATER, KEYS)
+    with pytest.raises(SettingError, match="could take that too"):
+        dataset.answer(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "taken"),
+    [
+        ("SELECT * EXCLUDE (ssn), pseudonym(ssn) AS p FROM people WHERE ssn > ''", []),
+        ("SELECT * REPLACE (pseudonym(ssn) AS ssn) FROM people", []),
+        ("SELECT * EXCLUDE (p.ssn), ssn FROM people p", ["ssn"]),
+        ("WITH c AS (FROM people) SELECT id, ssn, home FROM c", ["ssn"]),
+        ("SELECT * EXCLUDE (ssn) FROM (SELECT ssn, pseudonym(ssn) AS p FROM people)", []),
+        ("SELECT home.pin, count(*) OVER () AS n FROM people", ["pin"]),
+        ("SELECT list_transform(phones, lambda x: x.number) AS l, len(phones) AS n FROM people", ["number"]),
+    ],
+)
+def test_a_later_column_can_be_taken_by_name(dataset, sql, taken):
+    dataset.store("people", LATER, KEYS)
+    assert [name for name in ("ssn", "pin", "number") if f"late-{name}" in dataset.answer(sql)] == taken
+
+
+def test_a_later_struct_is_named_without_the_fields_that_come_after_it(dataset):
+    dataset.store("people", f"{FIRST}, {{'a': 'one'}} AS more", {"more": "pii"})
+    before = dataset.answer("SELECT more FROM people")
+    dataset.store("people", f"{FIRST}, {{'a': 'one', 'b': 'two'}} AS more", {"more": "pii"})
+    assert dataset.answer("select more from people") == before == "[({'a': 'one'},)]"
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT left(email, 1) AS ssn, upper(ssn) AS again FROM people", "may mean the later column people.ssn"),
+        ("SELECT id FROM people NATURAL JOIN others", "USING"),
+    ],
+)
+@pytest.mark.parametrize("keys", [KEYS, {}])
+def test_a_later_column_takes_no_name_over(dataset, sql, message, keys):
+    before = dataset.answer(sql)
+    dataset.store("people", LATER, keys)
+    dataset.store("others", f"{FIRST}, 'other' AS ssn")
+    assert dataset.answer(sql) == before
+    with pytest.raises(SettingError, match=message):
+        dataset.answer(f"{sql} WHERE id > 0")
+
+
+def test_another_schema_is_named_as_the_cause(dataset):
+    with pytest.raises(SettingError, match='in the schema "public"'):
+        dataset.answer("SELECT id FROM main.people")
+
+
+def test_a_column_that_was_absent_when_sql_was_written_counts_as_later(dataset):
+    named = dataset.answer("SELECT email FROM people")
+    dataset.store("people", FIRST.replace("email", "e_mail"))
+    before = dataset.answer("SELECT * EXCLUDE (e_mail) FROM people")
+    dataset.store("people", f"{FIRST}, 'a@b' AS e_mail")
+    assert (dataset.answer("select * exclude (e_mail) from people"), "a@b" in before) == (before, False)
+    assert dataset.answer("SELECT email FROM people") == named
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "other"),
+    [
+        ("5", "5::DECIMAL(12,2)", "5.25::DECIMAL(12,2)"),
+        ("0.1::FLOAT", "0.1::FLOAT::DOUBLE", "0.1000000001::DOUBLE"),
+        ("DATE '2026-01-01'", "TIMESTAMP '2026-01-01'", "TIMESTAMP '2026-01-01 12:00'"),
+    ],
+)
+def test_the_advice_for_a_widened_column_keeps_pseudonyms_and_keeps_them_apart(dataset, old, new, other):
+    sql = "SELECT pseudonym('c' || {}) AS p FROM t"
+    dataset.store("t", f"{old} AS i")
+    before = dataset.answer(sql.format("i"))
+    dataset.store("t", f"{new} AS i")
+    with pytest.raises(SettingError, match=r"t\.i was") as refusal:
+        dataset.answer(sql.format("i"))
+    advised = sql.format(*re.findall("CASE .* END", str(refusal.value)))
+    assert dataset.answer(advised) == before
+    dataset.store("t", f"{other} AS i")
+    assert dataset.answer(advised) != before
