@@ -10,7 +10,7 @@ import pytest
 
 from duckseal.base.toml_files import SettingError
 from duckseal.base.toml_files import TomlTable as Settings
-from duckseal.dataset.catalog import Catalog, TomlTable
+from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
 from duckseal.owner.policy import definitions
 from duckseal.owner.policy.mistakes import Mistakes
@@ -103,7 +103,7 @@ def compare():
     for name, sql in TABLES.items():
         engine.execute(f"CREATE TABLE {name} AS {sql}")
         types = {column: kind for column, kind, *_ in engine.execute(f"DESCRIBE {name}").fetchall()}
-        tables[name] = TomlTable(name, Schema(types), {}, ())
+        tables[name] = Table(name, Schema(types), {}, ())
     checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
 
     def compared(sql):

@@ -7,7 +7,7 @@ import pytest
 
 from duckseal.base.toml_files import SettingError
 from duckseal.base.toml_files import TomlTable as Settings
-from duckseal.dataset.catalog import Catalog, TomlTable
+from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
 from duckseal.owner.policy import definitions
 from duckseal.owner.policy.mistakes import Mistakes
@@ -22,7 +22,7 @@ LOGINS = {"person": "BIGINT", "user": "VARCHAR", "mail": "VARCHAR"}
 
 @pytest.fixture(scope="module")
 def resolve():
-    tables = {name: TomlTable(name, Schema(types), {}, ()) for name, types in (("people", PEOPLE), ("logins", LOGINS))}
+    tables = {name: Table(name, Schema(types), {}, ()) for name, types in (("people", PEOPLE), ("logins", LOGINS))}
     checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
 
     def resolved(sql, *, is_view=False, **settings):

@@ -7,7 +7,7 @@ import pytest
 
 from duckseal.base.toml_files import SettingError
 from duckseal.base.toml_files import TomlTable as Settings
-from duckseal.dataset.catalog import Catalog, TomlTable
+from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
 from duckseal.owner.policy import definitions
 from duckseal.owner.policy.mistakes import Mistakes
@@ -33,7 +33,7 @@ class Dataset:
     def store(self, name, row, keys=None):
         self._engine.execute(f"CREATE OR REPLACE TABLE stored.{name} AS SELECT {row}")
         types = {column: kind for column, kind, *_ in self._engine.execute(f"DESCRIBE stored.{name}").fetchall()}
-        self._tables[name] = TomlTable(name, Schema(types), keys or {}, ())
+        self._tables[name] = Table(name, Schema(types), keys or {}, ())
 
     def answer(self, sql):
         (definition,) = definitions.of_role(Settings({"views": {"v": sql}}, "policy", None), Mistakes(None))

@@ -17,7 +17,7 @@ from duckseal.cli import main
 from tests.harness.storing import WITH_KEY, parquet, rows, store
 from tests.harness.support import KEYS, LocalKms, arrow_read, arrow_write, ok, people, refused, rows_of, sql, write_keys
 
-pytest_plugins = ["buckets"]
+pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 

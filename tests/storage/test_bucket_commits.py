@@ -22,7 +22,7 @@ from scripts.loopback.s3_server import Answer
 from tests.harness.storing import WITH_KEY, only, parquet
 from tests.harness.support import DUCKSEAL, ok, people, refused, run
 
-pytest_plugins = ["buckets"]
+pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 

@@ -15,7 +15,7 @@ from scripts.loopback.s3_server import Answer
 from tests.harness.storing import WITH_KEY
 from tests.harness.support import people, refused
 
-pytest_plugins = ["buckets"]
+pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 
 

@@ -27,7 +27,7 @@ from scripts.loopback.s3_server import Answer
 from tests.harness.serving import Deployment
 from tests.harness.support import ok, people, refused, sql, wait_until
 
-pytest_plugins = ["buckets"]
+pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 TOTAL = "SELECT sum(a)::VARCHAR AS total FROM t"
 
