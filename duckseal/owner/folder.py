@@ -57,7 +57,7 @@ class Owner:
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
         machine = None if is_temporary else MachineCopy.of_owner(folder)
-        self.ledger = OwnerState(folder, machine)
+        self.state = OwnerState(folder, machine)
         self.revoker = Revoker(folder, RevocationFiles(folder, machine))
 
     @staticmethod
@@ -84,9 +84,6 @@ class Owner:
             )
             durable.write_file(folder / policy_file.NAME, text)
 
-    def state(self) -> Json:
-        return self.ledger.read()
-
     def audit_key(self, instance: str) -> bytes:
         """Each instance gets its own, so that none can read or write another's log."""
         return hmac.digest((self.folder / "audit.key").read_bytes(), instance.encode(), "sha256")
@@ -106,7 +103,7 @@ class Owner:
             )
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             built = builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
-        self.ledger.note_max_roles(expected.plan.roles)
+        self.state.note_max_roles(expected.plan.roles)
         return built
 
     def user_folders(self) -> list[Path]:
@@ -151,7 +148,7 @@ class Owner:
         except DucksealError as error:
             mistakes = Mistakes(self.folder / policy_file.NAME, current.mistakes).messages()
             raise DucksealError("\n".join([*mistakes, str(error)])) from None
-        self.ledger.require_latest(catalog, current.dataset)
+        self.state.require_latest(catalog, current.dataset)
 
         judge = functools.partial(self.revoker.adopt, current, catalog, is_trial=is_trial, grants_again=grants_again)
         prepared = unlock_request.prepare(current, catalog, digest, ring, judge, can_count=can_count)
@@ -187,10 +184,10 @@ class Owner:
         """The folder is free while the server works, so that a removal need not wait for this unlock."""
         if self.revoker.lock_id:
             raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
-        number = self.ledger.before_unlock(prepared, instance, address, health, is_leased=is_leased)
+        number = self.state.before_unlock(prepared, instance, address, health, is_leased=is_leased)
         text = prepared.policy_text(number, health, self.revoker.restriction(), awaits_files=awaits_files)
         answer = line.unlock(text, self.audit_key(instance), prepared.key_file, prepared.pseudonym_key)
-        self.ledger.after_unlock(prepared, instance, number)
+        self.state.after_unlock(prepared, instance, number)
         return answer
 
     def lock(self, address: str, trust: Trust) -> tuple[Attested, bool]:
@@ -203,7 +200,7 @@ class Owner:
 
     def reach(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> Attested:
         """An instance that was sent keys, by the start of its name."""
-        name, entry = self.ledger.find(instance)
+        name, entry = self.state.find(instance)
         return endpoint.find_again(entry["address"], name, seconds)
 
     def status(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> protocol.Answer:
@@ -226,17 +223,17 @@ class Owner:
 
     def unconfirmed(self, *, after_lock: bool) -> dict[str, Json]:
         """The instances unlocked by hand that may still hold keys: all, or those without the latest policy and data."""
-        by_hand = {name: entry for name, entry in self.ledger.with_keys().items() if not entry.get("is_leased")}
+        by_hand = {name: entry for name, entry in self.state.with_keys().items() if not entry.get("is_leased")}
         if after_lock:
             return by_hand
-        state = self.state()
+        state = self.state.read()
         latest = {**state.get("latest", {}), "policy": state["policy_revision"]}
         return {name: entry for name, entry in by_hand.items() if entry["confirmed"] != latest}
 
     def leased(self) -> dict[str, leases.LeaseRecord]:
         """The instances that may have keys, and whose leases still run by this machine's clock."""
         records = {}
-        for name, entry in self.ledger.with_keys().items():
+        for name, entry in self.state.with_keys().items():
             if entry.get("is_leased"):
                 record = records[name] = leases.load(self.folder, name)
                 if "lease" in entry and entry["lease"][0] > record.renewed:  # Its own file could not be written.
@@ -244,4 +241,4 @@ class Owner:
         return {name: record for name, record in records.items() if record.is_running}
 
     def forget(self, prefix: str) -> None:
-        self.ledger.note(self.ledger.find(prefix)[0], has_keys=False)
+        self.state.note(self.state.find(prefix)[0], has_keys=False)

@@ -21,13 +21,13 @@ _PATIENCE_SECONDS = 30
 _ON_MACHINE = "instances.json"
 
 
-def _number(state: Json, release: UnlockRequest, seen: Health | None) -> int:
+def _number(state: Json, request: UnlockRequest, seen: Health | None) -> int:
     """A number stands for one policy and one dataset. A server may have had higher ones from another copy."""
     if seen and seen.policy >= state["policy_revision"] and seen.policy_hash:
         state |= {"policy_revision": seen.policy, "policy_hash": seen.policy_hash, "dataset_id": seen.dataset_id}
-    is_same = release.policy_hash == state["policy_hash"] and state.get("dataset_id") in (None, release.dataset_id)
+    is_same = request.policy_hash == state["policy_hash"] and state.get("dataset_id") in (None, request.dataset_id)
     state["policy_revision"] += not is_same
-    state |= {"policy_hash": release.policy_hash, "dataset_id": release.dataset_id}
+    state |= {"policy_hash": request.policy_hash, "dataset_id": request.dataset_id}
     return int(state["policy_revision"])
 
 
@@ -86,7 +86,7 @@ class OwnerState:
     def require_latest(self, catalog: Catalog, copy: Location) -> None:
         if catalog.revision < (latest := self.read()["datasets"].get(catalog.id, 0)):
             raise DucksealError(
-                f"{copy} is revision {catalog.revision}, and you have already released revision {latest}. "
+                f"{copy} is revision {catalog.revision}, and servers were already given revision {latest}. "
                 "Use your latest copy."
             )
 
@@ -96,17 +96,17 @@ class OwnerState:
         is_same_number = last and (last["dataset_id"], last["revision"]) == (catalog.id, catalog.revision)
         if last and is_same_number and last["digest"] != digest:
             raise DucksealError(
-                f"{copy} is another revision {catalog.revision} than the one that you have released. Use that one, "
+                f"{copy} is another revision {catalog.revision} than the one that servers were given. Use that one, "
                 "or make one more change, so that this copy has a higher number."
             )
 
-    def number(self, release: UnlockRequest) -> int:
+    def number(self, request: UnlockRequest) -> int:
         """The revision of its policy."""
         with self._changing() as state:
-            return _number(state, release, None)
+            return _number(state, request, None)
 
     def before_unlock(
-        self, release: UnlockRequest, instance: str, address: str, health: Health, *, is_leased: bool
+        self, request: UnlockRequest, instance: str, address: str, health: Health, *, is_leased: bool
     ) -> int:
         """Called before the keys leave, since the host could swallow the answer. Returns the policy's revision."""
         with self._changing() as state:
@@ -114,20 +114,20 @@ class OwnerState:
             state["max_roles"] = health.max_roles
             state["keeps_columns"] = True  # From now on, a missing columns.json is a lost one.
             last = state.get("last_sent", {})
-            if last.get("dataset_id") != release.dataset_id or last["revision"] < release.revision:
-                sent = {"dataset_id": release.dataset_id, "revision": release.revision}
-                state["last_sent"] = sent | {"digest": release.catalog_digest}
-            return _number(state, release, health)
+            if last.get("dataset_id") != request.dataset_id or last["revision"] < request.revision:
+                sent = {"dataset_id": request.dataset_id, "revision": request.revision}
+                state["last_sent"] = sent | {"digest": request.catalog_digest}
+            return _number(state, request, health)
 
-    def after_unlock(self, release: UnlockRequest, instance: str, policy_revision: int) -> None:
-        revisions = {"policy": policy_revision, "dataset": release.revision}
+    def after_unlock(self, request: UnlockRequest, instance: str, policy_revision: int) -> None:
+        revisions = {"policy": policy_revision, "dataset": request.revision}
         with self._changing() as state:
             datasets, entry = state["datasets"], state["instances"].get(instance, {"confirmed": None})
-            datasets[release.dataset_id] = max(release.revision, datasets.get(release.dataset_id, 0))
-            entry |= {"policy_hash": release.policy_hash, "loads_tables": bool(release.resolved["resident"])}
+            datasets[request.dataset_id] = max(request.revision, datasets.get(request.dataset_id, 0))
+            entry |= {"policy_hash": request.policy_hash, "loads_tables": bool(request.resolved["resident"])}
             if all(number >= (entry["confirmed"] or revisions)[name] for name, number in revisions.items()):
                 entry["confirmed"] = revisions
-                state["latest"] = revisions | {"dataset": datasets[release.dataset_id]}
+                state["latest"] = revisions | {"dataset": datasets[request.dataset_id]}
 
     def note_leased(self, instance: str, address: str) -> None:
         """For one that has keys already, which may have come by hand or from another copy of the folder."""

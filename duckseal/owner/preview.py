@@ -34,7 +34,7 @@ _USER = "preview"
 _UNATTESTED = Trust(allow_unattested=True)
 
 
-def _release_for(policy: Policy, role: str) -> UnlockRequest:
+def _request_for(policy: Policy, role: str) -> UnlockRequest:
     """With that role alone, and without counting calls."""
     if role not in policy.roles:
         raise DucksealError(f'The policy has no role "{role}". {suggest(role, policy.roles)}')
@@ -65,7 +65,7 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
 
 @contextmanager
 def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
-    prepared, address = _release_for(policy, role), f"127.0.0.1:{child.free_port()}"
+    prepared, address = _request_for(policy, role), f"127.0.0.1:{child.free_port()}"
     dataset = policy.dataset.resolve()
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)

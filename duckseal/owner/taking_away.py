@@ -43,7 +43,7 @@ def _if_the_folder_allows() -> Iterator[None]:
 
 def _addresses(owner: "Owner") -> set[str]:
     """A copy of the folder knows nothing of the instances that have started since, but it knows where they would be."""
-    entries = sorted(owner.ledger.instances().values(), key=lambda entry: entry["since"], reverse=True)
+    entries = sorted(owner.state.instances().values(), key=lambda entry: entry["since"], reverse=True)
     latest = list(dict.fromkeys(entry["address"] for entry in entries))[:_AT_ONCE]
     found = {*latest, *(entry["address"] for entry in entries if entry["has_keys"])}
     for name in report.last_addresses(owner.folder):
@@ -82,7 +82,7 @@ def _verified(owner: "Owner", server: Attested, trust: Trust) -> Attested:
 
 def _is_genuine(owner: "Owner", server: Attested, trust: Trust) -> bool:
     """One that was sent keys was attested then, and its name is the hash of its certificate."""
-    if server.instance in owner.ledger.instances():
+    if server.instance in owner.state.instances():
         return True
     try:
         _verified(owner, server, trust)
@@ -94,7 +94,7 @@ def _is_genuine(owner: "Owner", server: Attested, trust: Trust) -> bool:
 
 def restrict(owner: "Owner", server: Attested) -> Answer:
     """It needs no attestation, and so cannot be held up by that. Returns the server's status before."""
-    is_known = server.instance in owner.ledger.instances()
+    is_known = server.instance in owner.state.instances()
     with protocol.call(server, owner.folder, seconds=PROBE_SECONDS) as line:
         status = line.status()
         warn_of(Exchange(owner.revoker, is_attested=is_known).settle(line, status.health))
@@ -138,7 +138,7 @@ def lock_over(owner: "Owner", line: Line, instance: str, lock_id: str) -> Answer
     with _if_the_folder_allows():
         # One that is draining ends in place of starting afresh, so no later program can speak for it.
         wipes = answer is not None and not answer.health.is_draining
-        owner.ledger.note(instance, has_keys=False, locked_run=answer.health.run if answer and wipes else None)
+        owner.state.note(instance, has_keys=False, locked_run=answer.health.run if answer and wipes else None)
         record = leases.load(owner.folder, instance)
         if answer and record.renewed:
             record.take_in(answer.health)
@@ -161,7 +161,7 @@ class Locked:
 
 
 def lock_everywhere(owner: "Owner", trust: Trust) -> Locked:
-    locked, lock_id, with_keys = Locked(), owner.revoker.lock(), owner.ledger.with_keys()
+    locked, lock_id, with_keys = Locked(), owner.revoker.lock(), owner.state.with_keys()
 
     def lock(server: Attested) -> None:
         locked.has_answer = True
@@ -184,7 +184,7 @@ def lock_at(owner: "Owner", address: str, trust: Trust, lock_id: str) -> tuple[A
     A lock carries no secret, so it goes first. Attestation then shows whether the answer means anything.
     """
     server = endpoint.look_at(address)
-    is_known = server.instance in owner.ledger.with_keys()
+    is_known = server.instance in owner.state.with_keys()
     answer = lock_instance(owner, server, lock_id)
     try:
         server = _verified(owner, server, trust)

@@ -44,7 +44,7 @@ class Terms:
 
 class Unlocked(NamedTuple):
     server: Attested
-    release: UnlockRequest
+    request: UnlockRequest
     policy_revision: int
     lease_ends: float
     # Why parts of the policy grant nothing.

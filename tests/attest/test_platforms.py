@@ -26,7 +26,7 @@ FOLDER = Path("owner")
 
 
 class Fleet:
-    """Gates without servers. Here a certificate is the bare quote."""
+    """Attesters without servers. Here a certificate is the bare quote."""
 
     def __init__(self):
         self.intel = StandIn(Path.cwd())
@@ -38,11 +38,11 @@ class Fleet:
         self.intel.move_to(ppid)
         return Attested("192.0.2.1", 5433, self.intel.quote(MRENCLAVE, b"key"), None, "192.0.2.1")
 
-    def gate(self, names=(NAME,), ip="192.0.2.1"):
+    def attester(self, names=(NAME,), ip="192.0.2.1"):
         return Attester(FOLDER, self.trust, f"{ip}:5433", lambda _: list(names))
 
     def admits(self, ppid, **where):
-        return self.gate(**where).admit(self.instance(ppid)).tcb.ppid == ppid
+        return self.attester(**where).admit(self.instance(ppid)).tcb.ppid == ppid
 
     def refusal(self, ppid, **where):
         with pytest.raises(DucksealError, match="gets no keys and no lease") as caught:
@@ -76,17 +76,17 @@ def test_a_name_that_leads_elsewhere_earns_no_new_first_platform(fleet):
 
 
 def test_accepting_adds_a_platform_at_one_address_and_replacing_drops_the_rest_at_once(fleet):
-    gate, running = fleet.gate(), fleet.instance(PPID)
-    gate.admit(running)
+    attester, running = fleet.attester(), fleet.instance(PPID)
+    attester.admit(running)
     fleet.admits(PPID, names=["b:1"])
     message = fleet.refusal(OTHER)
     obey(message)
     assert fleet.admits(OTHER)
-    assert gate.admit(running)
+    assert attester.admit(running)
     fleet.refusal(OTHER, names=["b:1"])
     obey(message, "--replace")
     with pytest.raises(DucksealError, match=f"{PPID} is new"):
-        gate.admit(running)
+        attester.admit(running)
 
 
 def test_a_platform_that_fails_attestation_is_not_remembered(fleet):
@@ -99,7 +99,7 @@ def test_a_platform_that_fails_attestation_is_not_remembered(fleet):
 def test_of_many_at_once_only_one_is_the_first(fleet):
     def is_admitted(instance):
         with suppress(DucksealError):
-            return bool(fleet.gate().admit(instance))
+            return bool(fleet.attester().admit(instance))
         return False
 
     with ThreadPoolExecutor(8) as pool:
@@ -108,17 +108,17 @@ def test_of_many_at_once_only_one_is_the_first(fleet):
 
 @pytest.mark.parametrize("text", [None, "", "[]", '{"version": 1}', '{"version": 1, "addresses": {"a:1": "b"}}'])
 def test_a_lost_or_damaged_file_admits_nothing_new_and_cuts_nobody_off(fleet, text, capsys):
-    gate, running, path = fleet.gate(), fleet.instance(PPID), FOLDER / platforms.NAME
-    gate.admit(running)
+    attester, running, path = fleet.attester(), fleet.instance(PPID), FOLDER / platforms.NAME
+    attester.admit(running)
     backup = path.read_text()
     path.unlink()
     if text is not None:
         path.write_text(text)
     assert re.search("platforms.json is (missing|damaged)", fleet.refusal(OTHER))
-    assert gate.admit(running)
+    assert attester.admit(running)
     assert "next instance will get no keys" in capsys.readouterr().err
     with pytest.raises(DucksealError, match=r"platforms\.json"):
-        gate.admit(fleet.instance(OTHER))
+        attester.admit(fleet.instance(OTHER))
     path.write_text(backup)
     assert fleet.admits(PPID)
 

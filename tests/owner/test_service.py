@@ -65,7 +65,7 @@ def test_a_server_that_fails_attestation_gets_nothing_and_raises_an_alarm(fresh)
         )
         wait_until(lambda: "ALARM since" in as_owner(fresh, "status", command=run).stdout)
         assert "failed attestation" in as_owner(fresh, "status", command=refused)
-        assert Owner(fresh.owner).state()["instances"] == {}
+        assert Owner(fresh.owner).state.read()["instances"] == {}
         assert not endpoint.look_at(fresh.address).is_certified
 
         as_owner(fresh, "expect", "--mrenclave", MRENCLAVE)
@@ -272,7 +272,7 @@ def test_two_different_revisions_with_one_number_are_never_both_served(fresh):
         service.await_line("dataset revision 3")
         store(people(7), "backup", table="people", append=True)
         copy_dataset("backup", "set", dirs_exist_ok=True)
-        service.await_line("is another revision 3 than the one that you have released")
+        service.await_line("is another revision 3 than the one that servers were given")
         assert one(ana, COUNT) == 510
         kill(fresh)
         service.await_line("none of your recent ones")
@@ -287,7 +287,7 @@ def test_a_catalog_that_is_not_the_owners_gets_no_keys(fresh):
     append()
     with Service(fresh) as service:
         service.await_line("none of your recent ones")
-        assert Owner(fresh.owner).state()["instances"] == {}
+        assert Owner(fresh.owner).state.read()["instances"] == {}
 
 
 def test_an_instance_with_two_addresses_is_unlocked_once(fresh):

@@ -64,7 +64,7 @@ def test_unlocking_again_moves_forward_only(fresh):
     assert "rolled back" in refused(*with_old_owner)
     ok("forget", at("set"))
     assert "revision 3 of the dataset" in refused(*with_old_owner)
-    assert "already released revision 3" in refused(*fresh.as_owner("unlock"))
+    assert "already given revision 3" in refused(*fresh.as_owner("unlock"))
     fresh.point_policy_at("new_set")
     assert "rolled back" in refused(*fresh.as_owner("unlock"))
 

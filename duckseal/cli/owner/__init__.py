@@ -85,7 +85,7 @@ def _add_preview_options(preview: argparse.ArgumentParser) -> None:
 
 
 def add_commands(commands: shared.Commands) -> None:
-    owner = shared.group(commands, "owner", "release keys to a server, and say who may read what")
+    owner = shared.group(commands, "owner", "unlock servers, and say who may read what")
     parsers = {
         name: shared.command(owner, name, _loaded_when_run(module, name), summary)
         for name, module, summary in _COMMANDS

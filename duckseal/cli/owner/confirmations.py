@@ -44,7 +44,7 @@ def then_warn(owner: Owner, *, after_lock: bool) -> Iterator[list[str]]:
 
 def warn_of_leases(owner: Owner, what: str, but: Collection[str | None] = ()) -> list[str]:
     """Names the leased instances that may still be serving, and returns them."""
-    instances = owner.ledger.instances()
+    instances = owner.state.instances()
     running = {name: record for name, record in owner.leased().items() if name not in but}
     for name, record in running.items():
         warn(

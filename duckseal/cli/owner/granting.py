@@ -88,7 +88,7 @@ def _role(policy: Policy, catalog: Catalog, resolved: Json, name: str, still_hid
 
 def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> list[str]:
     """The limit is that of the last deployment that the owner has measured or unlocked."""
-    roles, most = list(prepared.role_rights), owner.state().get("max_roles")
+    roles, most = list(prepared.role_rights), owner.state.read().get("max_roles")
     if most is None:
         if len(roles) > MOST_AUTO_ROLES:
             warn(f"it has {len(roles)} roles. `duckseal owner expect --lock` tells how many a server takes.")

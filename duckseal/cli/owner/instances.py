@@ -82,7 +82,7 @@ def _state(instance: _Instance) -> str:
     return f"{state}; does not answer" if instance.silence else state
 
 
-def _residence(table: ResidentTable) -> str:
+def _state_of_table(table: ResidentTable) -> str:
     if table.bytes is not None:
         read = counted(table.files_read or 0, "file")
         return f"resident, {format_size(table.bytes)}; the latest load read {read}"
@@ -94,7 +94,7 @@ def _residence(table: ResidentTable) -> str:
 def _resident_tables(instance: _Instance) -> str:
     if instance.answer is None:
         return f"  Unknown. {instance.silence}"
-    rows = [(each.role, each.table, _residence(each)) for each in instance.answer.resident]
+    rows = [(each.role, each.table, _state_of_table(each)) for each in instance.answer.resident]
     return format_table([("role", "table", "state"), *rows], indent="  ")
 
 
@@ -175,7 +175,7 @@ def status(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
     service = report.current(owner.folder)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        instances = list(pool.map(lambda item: _ask(owner, *item), owner.state()["instances"].items()))
+        instances = list(pool.map(lambda item: _ask(owner, *item), owner.state.read()["instances"].items()))
     shown = [each for each in instances if arguments.all or not each.is_history]
     hidden = [] if arguments.all else [each for each in instances if each.is_history]
     with confirmations.then_warn(owner, after_lock=False):

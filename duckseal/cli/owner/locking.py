@@ -97,12 +97,12 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
             raise
         print(f"Lifted the lock. {error}")
         return
-    revisions = f"dataset revision {done.release.revision} and policy revision {done.policy_revision}"
+    revisions = f"dataset revision {done.request.revision} and policy revision {done.policy_revision}"
     print(f"Unlocked {done.server} with {revisions}.")
     print(f"It locks itself at {utc(done.lease_ends)}, unless you unlock it again. --lease sets that time.", flush=True)
-    if done.release.resolved["resident"]:
+    if done.request.resolved["resident"]:
         print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
-    require_no_problem(done.problems + _problems_on(owner, [done.server], done.release))
+    require_no_problem(done.problems + _problems_on(owner, [done.server], done.request))
 
 
 def unlock(arguments: argparse.Namespace) -> int:
@@ -128,14 +128,14 @@ def _warn_of_no_wipe(instance: str) -> None:
 
 def _lock_all(owner: Owner, trust: Trust) -> bool:
     """This does not rely on the service, which may be stuck. Returns whether all the wipes were confirmed."""
-    before = owner.ledger.with_keys().keys()
+    before = owner.state.with_keys().keys()
     locked = taking_away.lock_everywhere(owner, trust)
     # The service may have come first, and it alone can reach a server that is draining.
     deadline = time.monotonic() + taking_away.PROBE_SECONDS
     with suppress(DucksealError):
         while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
             time.sleep(0.05)
-    entries = owner.ledger.instances()
+    entries = owner.state.instances()
     by_service = (name for name in before if name in entries and not entries[name]["has_keys"])
     runs = {name: (entries[name]["address"], entries[name].get("locked_run")) for name in by_service} | locked.runs
     count = counted(len(runs), "instance")

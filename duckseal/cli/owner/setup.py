@@ -30,9 +30,8 @@ def init(arguments: argparse.Namespace) -> None:
     tables = _present_tables(arguments.dataset, arguments.keys)
     Owner.create(arguments.folder, arguments.dataset, arguments.keys, tables)
     print(f"Wrote {arguments.folder}. Keep it private, but for owner.crt, which the operator needs.")
-    print(
-        f"Next: edit {arguments.folder / 'policy.toml'}, and run `duckseal owner expect` on the operator's lock file."
-    )
+    policy = arguments.folder / "policy.toml"
+    print(f"Next: edit {policy}, and run `duckseal owner expect` on the operator's duckseal.lock.")
 
 
 def _previous(owner: Owner, mrenclave: str | None) -> tuple[str, ...]:

@@ -48,7 +48,7 @@ def _await_draining(owner: Owner, confirmed: set[str]) -> None:
     while owner.leased().keys() - confirmed and report.is_running(owner.folder) and time.monotonic() < deadline:
         time.sleep(0.05)
         stamp = owner.revoker.stamp()
-        confirmed |= {each for each, at in owner.ledger.instances().items() if at.get("confirmed_losses") == stamp}
+        confirmed |= {each for each, at in owner.state.instances().items() if at.get("confirmed_losses") == stamp}
 
 
 def remove_user(arguments: argparse.Namespace) -> int:

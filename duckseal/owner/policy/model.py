@@ -229,7 +229,7 @@ class Policy:
 
     @contextmanager
     def _remembering(self, catalog: Catalog) -> Iterator[ColumnMemory]:
-        """What is learnt is saved before anything is released on the strength of it."""
+        """What is learnt is saved before any key is sent on the strength of it."""
         with durable.locked(self.folder):
             stored = ColumnMemory.load(self.folder)
             memory = copy.deepcopy(stored) or ColumnMemory()

@@ -22,34 +22,34 @@ _CHANGED = "Another instance answered the next call. If this is a load balancer,
 
 
 class AddressWatcher:
-    def __init__(self, office: SharedState, address: str, roster: ResolvedAddresses) -> None:
-        self._office, self._address = office, address
-        self._gate = Attester(office.owner.folder, office.trust, address, roster.names_of)
-        self._is_dismissed = threading.Event()
-        # None while another keeper has its instance.
+    def __init__(self, shared: SharedState, address: str, resolved: ResolvedAddresses) -> None:
+        self._shared, self._address = shared, address
+        self._attester = Attester(shared.owner.folder, shared.trust, address, resolved.names_of)
+        self._is_stopped = threading.Event()
+        # None while another watcher has its instance.
         self.standing: Standing | None = Standing(address)
         threading.Thread(target=self._run, daemon=True).start()
 
-    def dismiss(self) -> None:
-        self._is_dismissed.set()
+    def stop(self) -> None:
+        self._is_stopped.set()
 
     def _run(self) -> None:
-        while not self._is_dismissed.is_set():
-            self._try_visit()
-            self._is_dismissed.wait(_PAUSE_SECONDS)
-        self._office.alarms.end(self._address)
+        while not self._is_stopped.is_set():
+            self._try_connection()
+            self._is_stopped.wait(_PAUSE_SECONDS)
+        self._shared.alarms.end(self._address)
 
-    def _try_visit(self) -> None:
-        office, instance = self._office, None
+    def _try_connection(self) -> None:
+        shared, instance = self._shared, None
         try:
             found = endpoint.look_at(self._address, _CONNECT_SECONDS)
             instance = found.instance
-            with office.claim(instance, self._address):
-                self._visit(found)
+            with shared.claim(instance, self._address):
+                self._connect(found)
         except Duplicate:
             self.standing = None
             with suppress(Exception):  # Otherwise this address would stay open to a first platform.
-                self._gate.admit(found)
+                self._attester.admit(found)
         except (Unreachable, AnotherServer) as error:
             problem = _CHANGED if isinstance(error, AnotherServer) else str(error)
             if self.standing and (self.standing.instance or not self.standing.problem):
@@ -57,26 +57,26 @@ class AddressWatcher:
             self._fail(None, problem)
         except Exception as error:  # Whatever one host sends, the others must be served.
             problem = str(error) if isinstance(error, DucksealError) else repr(error)
-            office.alarms.sound(self._address, problem)
+            shared.alarms.sound(self._address, problem)
             self._fail(instance, problem)
 
     def _fail(self, instance: str | None, problem: str) -> None:
-        wanted = self._office.source.wanted
+        wanted = self._shared.files.wanted
         self.standing = wanted.standing(self._address, instance, has_policy=False, problem=problem)
 
     def _take_standing(self, standing: Standing) -> None:
         self.standing = standing
 
-    def _visit(self, found: Attested) -> None:
+    def _connect(self, found: Attested) -> None:
         """One that was ever sent keys was attested then. It hears of removals and locks even if it fails now."""
-        owner, admission = self._office.owner, BackgroundAttestation(self._gate, found)
-        known = owner.ledger.instances().get(found.instance)
+        owner, attestation = self._shared.owner, BackgroundAttestation(self._attester, found)
+        known = owner.state.instances().get(found.instance)
         if known is None:
-            admission.require()
+            attestation.require()
         try:
-            with protocol.call(found, owner.folder, seconds=_ANSWER_SECONDS) as line, admission.repeated():
-                visit = InstanceConnection(self._office, self._address, found, admission, self._take_standing)
-                visit.run(line, self._is_dismissed.is_set)
+            with protocol.call(found, owner.folder, seconds=_ANSWER_SECONDS) as line, attestation.repeated():
+                connection = InstanceConnection(self._shared, self._address, found, attestation, self._take_standing)
+                connection.run(line, self._is_stopped.is_set)
         except protocol.OlderServer:
             if known and known["has_keys"] and (lock_id := owner.revoker.lock_id):
                 taking_away.lock_instance(owner, found, lock_id)

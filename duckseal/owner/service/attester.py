@@ -50,7 +50,7 @@ class Attester:
 
     def _check_platform(self, server: Attested, trust: Trust) -> None:
         """Each time, so that the owner's word counts at once."""
-        # When no name leads here any more, the keeper is about to be dismissed.
+        # When no name leads here any more, the watcher is about to be stopped.
         self._names = self._names_of(self._address) or self._names
         try:
             first = platforms.admit(self._folder, self._names, server, trust)

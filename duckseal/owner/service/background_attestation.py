@@ -12,8 +12,8 @@ _PAUSE_SECONDS = 0.3
 
 
 class BackgroundAttestation:
-    def __init__(self, gate: Attester, found: Attested) -> None:
-        self._gate, self._found = gate, found
+    def __init__(self, attester: Attester, found: Attested) -> None:
+        self._attester, self._found = attester, found
         self._mutex = threading.Lock()
         # The latest verdict, if there is one yet.
         self.latest: Attested | DucksealError | None = None
@@ -22,7 +22,7 @@ class BackgroundAttestation:
         """A verdict of this moment, for which it may wait."""
         with self._mutex:
             try:
-                self.latest = admitted = self._gate.admit(self._found)
+                self.latest = admitted = self._attester.admit(self._found)
             except Exception as error:  # Whatever a host sends, no earlier pass may stand.
                 self.latest = failure = error if isinstance(error, DucksealError) else DucksealError(repr(error))
                 raise failure from None

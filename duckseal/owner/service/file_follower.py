@@ -32,7 +32,7 @@ Stamp = object
 
 
 @dataclass(frozen=True)
-class _Copy:
+class _DatasetRevision:
     """One revision of the dataset, and a ring that opens it."""
 
     catalog: Catalog
@@ -94,10 +94,10 @@ class FileFollower:
         self.is_current = True
 
         policy = Policy.read(owner.folder)
-        self._copy = copy = self._read_copy(policy)
-        latest = self._prepare(policy, copy, is_current=True)
-        self._shelf = catalog_copies.put(owner.folder, copy.catalog, copy.digest, copy.stored)
-        arrivals = tuple((each.revision, each.seen) for each in self._shelf)
+        self._dataset = dataset = self._read_dataset(policy)
+        latest = self._prepare(policy, dataset, is_current=True)
+        self._copies = catalog_copies.put(owner.folder, dataset.catalog, dataset.digest, dataset.stored)
+        arrivals = tuple((each.revision, each.seen) for each in self._copies)
         hashes, expired = frozenset({latest.policy_hash}), frozenset(policy.expired())
         self.wanted = Wanted(policy, stamp_for(owner, policy), expired, latest, hashes, arrivals)
 
@@ -110,7 +110,7 @@ class FileFollower:
     def is_usable(self) -> bool:
         return self.problem is None or time.time() < self.patience_ends
 
-    def _read_copy(self, policy: Policy) -> _Copy:
+    def _read_dataset(self, policy: Policy) -> _DatasetRevision:
         stamp = stamp_of(policy.keys)
         if self._ring is None or self._ring[0] != stamp or self.problem:
             self._ring = stamp, KeyRing(policy.keys)
@@ -119,24 +119,24 @@ class FileFollower:
         stored = catalogs.read_stored(policy.dataset, is_patient=False)
         catalog = catalogs.unseal(stored, ring, policy.dataset / catalogs.NAME)
         digest = catalogs.digest_of(stored)
-        self._owner.ledger.require_latest(catalog, policy.dataset)
-        self._owner.ledger.require_no_twin(catalog, digest, policy.dataset)
+        self._owner.state.require_latest(catalog, policy.dataset)
+        self._owner.state.require_no_twin(catalog, digest, policy.dataset)
         seen.admit(catalog.id, catalog.revision, digest, is_pinned=False)
-        return _Copy(catalog, digest, stored, ring)
+        return _DatasetRevision(catalog, digest, stored, ring)
 
-    def _prepare(self, policy: Policy, copy: _Copy, *, is_current: bool) -> UnlockRequest:
+    def _prepare(self, policy: Policy, dataset: _DatasetRevision, *, is_current: bool) -> UnlockRequest:
         revoker = self._owner.revoker
         judge: unlock_request.Judge = functools.partial(revoker.judge, policy)
         if is_current:
-            judge = functools.partial(revoker.adopt, policy, copy.catalog)
-        prepared = unlock_request.prepare(policy, copy.catalog, copy.digest, copy.ring, judge)
-        self._owner.ledger.number(prepared)
+            judge = functools.partial(revoker.adopt, policy, dataset.catalog)
+        prepared = unlock_request.prepare(policy, dataset.catalog, dataset.digest, dataset.ring, judge)
+        self._owner.state.number(prepared)
         return prepared
 
-    def _adopt(self, policy: Policy, copy: _Copy, *, is_current: bool) -> None:
+    def _adopt(self, policy: Policy, dataset: _DatasetRevision, *, is_current: bool) -> None:
         before, expired = self.wanted, frozenset(policy.expired())
         stamp = stamp_for(self._owner, policy)
-        latest = self._prepare(policy, copy, is_current=is_current)
+        latest = self._prepare(policy, dataset, is_current=is_current)
         hashes, arrivals = frozenset({latest.policy_hash}), before.arrivals
         if latest.dataset_id != before.latest.dataset_id:
             arrivals = ()
@@ -146,7 +146,10 @@ class FileFollower:
             arrivals = (*arrivals, (latest.revision, time.time()))
         while len(arrivals) > 1 and arrivals[1][1] + policy.lease.lag_seconds < time.time():
             arrivals = arrivals[1:]
-        self._shelf, self._copy = catalog_copies.put(self._owner.folder, copy.catalog, copy.digest, copy.stored), copy
+        self._copies, self._dataset = (
+            catalog_copies.put(self._owner.folder, dataset.catalog, dataset.digest, dataset.stored),
+            dataset,
+        )
         self.wanted, self.is_current = Wanted(policy, stamp, expired, latest, hashes, arrivals), is_current
 
     def _reload(self) -> None:
@@ -164,11 +167,13 @@ class FileFollower:
             return True
 
         # The newest of each comes last.
-        policy_choices, copy_choices = [self.wanted.policy], [self._copy]
+        policy_choices, dataset_choices = [self.wanted.policy], [self._dataset]
         attempt(lambda: policy_choices.append(Policy.read(self._owner.folder)))
-        attempt(lambda: copy_choices.append(self._read_copy(policy_choices[-1])))
-        for policy, copy in ((policy, copy) for policy in policy_choices[::-1] for copy in copy_choices[::-1]):
-            if attempt(functools.partial(self._adopt, policy, copy, is_current=policy is not policy_choices[0])):
+        attempt(lambda: dataset_choices.append(self._read_dataset(policy_choices[-1])))
+        for policy, dataset in (
+            (policy, dataset) for policy in policy_choices[::-1] for dataset in dataset_choices[::-1]
+        ):
+            if attempt(functools.partial(self._adopt, policy, dataset, is_current=policy is not policy_choices[0])):
                 break
         if self.problem is None:
             self._whole = time.time()
@@ -188,7 +193,7 @@ class FileFollower:
         folder = self._owner.folder
         others = (policy.keys, folder / revocation_files.RECORD, folder / "pseudonym.key")
         stamps = (policy_stamp, self._catalog_stamp, *map(stamp_of, others))
-        is_amiss = self.problem is not None or self._copy.ring.has_been_refused
+        is_amiss = self.problem is not None or self._dataset.ring.has_been_refused
         must_retry = is_amiss and time.time() > self._tried + _RETRY_SECONDS
         has_lost = stamp_for(self._owner, policy) != self.wanted.stamp or policy.expired() != self.wanted.expired
         if stamps != self._stamps or must_retry or (has_lost and self.problem is None):
@@ -205,13 +210,13 @@ class FileFollower:
     def revision_of(self, digest: str) -> int:
         """Of a host's catalog. Raises unless servers may be given it."""
         with self._working:
-            if all(each.digest != digest for each in self._shelf):
+            if all(each.digest != digest for each in self._copies):
                 self._look_at_catalog()  # The host may read the owner's own copy, and have seen a change first.
                 self._refresh()
             return self._find_recent(digest).revision
 
     def _find_recent(self, digest: str) -> CatalogCopy:
-        found, wanted = next((each for each in self._shelf if each.digest == digest), None), self.wanted
+        found, wanted = next((each for each in self._copies if each.digest == digest), None), self.wanted
         advice = f"Have the operator copy revision {wanted.latest.revision} of {wanted.policy.dataset} to the host."
         if found is None:
             raise DucksealError(f"Its host has a catalog that is none of your recent ones. {advice}")
@@ -219,10 +224,10 @@ class FileFollower:
             raise DucksealError(f"Its host still has revision {found.revision}, past lag_seconds. {advice}")
         return found
 
-    def _open(self, shelved: CatalogCopy) -> Catalog:
-        if shelved.digest == self._copy.digest:
-            return self._copy.catalog
-        return catalogs.unseal(shelved.path.read_bytes(), self._copy.ring, shelved.path)
+    def _open(self, kept: CatalogCopy) -> Catalog:
+        if kept.digest == self._dataset.digest:
+            return self._dataset.catalog
+        return catalogs.unseal(kept.path.read_bytes(), self._dataset.ring, kept.path)
 
     def issue(self, digest: str) -> UnlockRequest:
         """The current policy for that catalog."""
@@ -233,6 +238,6 @@ class FileFollower:
             if digest == wanted.latest.catalog_digest:
                 return wanted.latest
             judge = functools.partial(self._owner.revoker.judge, wanted.policy)
-            issued = unlock_request.prepare(wanted.policy, catalog, digest, self._copy.ring, judge)
+            issued = unlock_request.prepare(wanted.policy, catalog, digest, self._dataset.ring, judge)
             self.wanted = dataclasses.replace(wanted, hashes=wanted.hashes | {issued.policy_hash})
             return issued

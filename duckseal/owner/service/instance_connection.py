@@ -26,32 +26,32 @@ _OTHER_SERVICE = (
 class InstanceConnection:
     def __init__(
         self,
-        office: SharedState,
+        shared: SharedState,
         address: str,
         server: Attested,
-        admission: BackgroundAttestation,
+        attestation: BackgroundAttestation,
         tell: Callable[[Standing], None],
     ) -> None:
-        self._office, self._owner, self._address, self._tell = office, office.owner, address, tell
-        self._server, self._instance, self._admission = server, server.instance, admission
-        self._exchange = Exchange(office.owner.revoker)
-        self._lessor = LeaseRenewer(office.owner, server, office.authority, office.hosts)
-        self._courier = KeySender(office.owner, office.source, admission, address, self._lessor)
+        self._shared, self._owner, self._address, self._tell = shared, shared.owner, address, tell
+        self._server, self._instance, self._attestation = server, server.instance, attestation
+        self._exchange = Exchange(shared.owner.revoker)
+        self._renewer = LeaseRenewer(shared.owner, server, shared.authority, shared.hosts)
+        self._sender = KeySender(shared.owner, shared.files, attestation, address, self._renewer)
         self._is_entered = False
 
-    def run(self, line: Line, is_dismissed: Callable[[], bool]) -> None:
+    def run(self, line: Line, is_stopped: Callable[[], bool]) -> None:
         self._tell(Standing(self._address, self._instance))
-        watched = line.watch(self._office.service_id)
+        watched = line.watch(self._shared.service_id)
         self._note_if_empty(watched.health)
         try:
-            while not is_dismissed() and self._attend(line, watched):
-                watched = line.watch(self._office.service_id)
+            while not is_stopped() and self._attend(line, watched):
+                watched = line.watch(self._shared.service_id)
         finally:
-            self._courier.recall()
+            self._sender.cancel()
 
     def _attend(self, line: Line, watched: Answer) -> bool:
         """Returns whether the connection goes on."""
-        self._lessor.take_in(watched.health)
+        self._renewer.take_in(watched.health)
         if watched.health.state == "stopped":
             self._note_stop()
             return False
@@ -61,7 +61,7 @@ class InstanceConnection:
         try:
             self._grant(line, watched)
         except _NoGrants as refusal:
-            self._office.alarms.sound(self._address, str(refusal))
+            self._shared.alarms.sound(self._address, str(refusal))
             self._judge(has_policy=False, problem=str(refusal))
         return True
 
@@ -76,7 +76,7 @@ class InstanceConnection:
 
     def _keep_locked(self, line: Line, health: Health, lock_id: str) -> bool:
         """This line is the only one to a draining server, and it tells when another copy lifts the lock."""
-        self._office.alarms.end(self._address)
+        self._shared.alarms.end(self._address)
         self._tell(Standing(self._address, self._instance))
         if health.state == "locked":
             return True
@@ -85,7 +85,7 @@ class InstanceConnection:
         return False
 
     def _grant(self, line: Line, watched: Answer) -> None:
-        verdict, health = self._admission.latest, watched.health
+        verdict, health = self._attestation.latest, watched.health
         if isinstance(verdict, DucksealError):
             raise _NoGrants(verdict)
         if health.has_other_service:
@@ -93,76 +93,76 @@ class InstanceConnection:
         if verdict is None:
             return
         # Its keys came from another copy of the folder, or a backup has been copied in since.
-        if health.state != "locked" and self._instance not in self._owner.ledger.instances():
+        if health.state != "locked" and self._instance not in self._owner.state.instances():
             self._enter()
         self._renew_if_due(line, watched)
         self._answer_calls(line, watched)
         if not health.is_draining:
             self._update(health)
-        elif self._office.source.wanted.is_in_force(health):
+        elif self._shared.files.wanted.is_in_force(health):
             self._judge(has_policy=True, problem=None)
         else:  # It takes no new connection, and needs nothing but what was taken away.
             self._judge(has_policy=False, problem="It is stopping.")
 
     def _judge(self, *, has_policy: bool, problem: str | None, wanted: Wanted | None = None) -> None:
-        wanted = wanted or self._office.source.wanted
+        wanted = wanted or self._shared.files.wanted
         self._tell(wanted.standing(self._address, self._instance, has_policy=has_policy, problem=problem))
 
     def _note(self, **facts: object) -> None:
         with suppress(DucksealError, OSError):  # The alarm about the folder says why.
-            self._owner.ledger.note(self._instance, **facts)
+            self._owner.state.note(self._instance, **facts)
 
     def _answer_calls(self, line: Line, watched: Answer) -> None:
         """A count that cannot be kept stops those calls, and nothing else."""
         for call in watched.calls:
             problem, verdict = None, calls.CallVerdict.NOT_NOW
             try:
-                verdict = calls.count(self._owner.revoker.files, self._office.source.wanted.policy, call)
+                verdict = calls.count(self._owner.revoker.files, self._shared.files.wanted.policy, call)
             except (DucksealError, OSError) as error:
                 problem = f"{error} Until then, no query with max_calls runs."
-            self._office.alarms.follow(revocation_files.CALLS, problem)
+            self._shared.alarms.follow(revocation_files.CALLS, problem)
             line.permit(call, verdict)
 
     def _note_stop(self) -> None:
-        self._lessor.save()
+        self._renewer.save()
         self._note(has_keys=False)
-        self._office.alarms.end(self._address)
+        self._shared.alarms.end(self._address)
         say(f"{self._address}: instance {self._instance[:16]} has stopped.")
         self._tell(Standing(self._address, problem="It has stopped."))
 
     def _note_if_empty(self, health: Health) -> None:
         """Keys follow a lease, so the host holds none back for a program that has no lease."""
-        was_leased = self._owner.ledger.with_keys().get(self._instance, {}).get("is_leased")
+        was_leased = self._owner.state.with_keys().get(self._instance, {}).get("is_leased")
         if was_leased and health.state == "locked" and not health.has_lease:
             self._note(has_keys=False)
 
     def _lacks_only_grants(self, wanted: Wanted, health: Health) -> bool:
         """Whether it has a policy from this copy of the folder, less all that was taken away since."""
-        sent = self._owner.ledger.instances().get(self._instance, {}).get("policy_hash")
+        sent = self._owner.state.instances().get(self._instance, {}).get("policy_hash")
         is_own = health.policy_hash == sent and health.dataset_id == wanted.latest.dataset_id
         return is_own and self._exchange.is_confirmed(health)
 
     def _renew_if_due(self, line: Line, watched: Answer) -> None:
         """Only an instance that has lost what it should, and has recent data, is let go on."""
-        source, health = self._office.source, watched.health
-        wanted = source.wanted
-        if health.state == "locked" or not self._lessor.is_due(wanted.policy, health):
+        files, health = self._shared.files, watched.health
+        wanted = files.wanted
+        if health.state == "locked" or not self._renewer.is_due(wanted.policy, health):
             return
         has_policy = wanted.is_in_force(health) or self._lacks_only_grants(wanted, health)
-        if has_policy and source.is_usable and wanted.is_recent(self._lessor.revision):
-            self._lessor.renew(line, watched, wanted.policy)
-        elif not self._lessor.shorten(line, watched, wanted.policy):
+        if has_policy and files.is_usable and wanted.is_recent(self._renewer.revision):
+            self._renewer.renew(line, watched, wanted.policy)
+        elif not self._renewer.shorten(line, watched, wanted.policy):
             return
         if not self._is_entered:
             self._enter()
 
     def _enter(self) -> None:
         with suppress(DucksealError, OSError):  # The alarm about the folder says why.
-            self._owner.ledger.note_leased(self._instance, self._address)
+            self._owner.state.note_leased(self._instance, self._address)
             self._is_entered = True
 
     def _update(self, health: Health) -> None:
-        alarms, courier, wanted = self._office.alarms, self._courier, self._office.source.wanted
+        alarms, sender, wanted = self._shared.alarms, self._sender, self._shared.files.wanted
         has_policy = wanted.is_in_force(health)
         if wanted.is_met(health, wanted.latest.revision):
             problem = " ".join(health.problems) or None
@@ -170,11 +170,11 @@ class InstanceConnection:
             standing = wanted.standing(self._address, self._instance, has_policy=True, problem=problem)
             self._tell(dataclasses.replace(standing, is_retrying=health.may_mend))
             if health.may_mend:
-                courier.send(wanted)
+                sender.send(wanted)
             else:
-                courier.outcome = None
+                sender.outcome = None
             return
-        outcome = courier.outcome
+        outcome = sender.outcome
         # An attempt that only found the host behind may have brought the policy after this health was read.
         if outcome and outcome.problem and outcome.is_about(wanted) and (outcome.failures or has_policy):
             if outcome.is_alarming:
@@ -184,7 +184,7 @@ class InstanceConnection:
             self._judge(has_policy=has_policy, problem=outcome.problem, wanted=wanted)
         elif not has_policy:
             self._tell(Standing(self._address, self._instance))
-        courier.send(wanted)
+        sender.send(wanted)
 
 
 class _NoGrants(Exception):

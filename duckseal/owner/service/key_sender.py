@@ -43,35 +43,35 @@ class Outcome:
 
 class KeySender:
     def __init__(
-        self, owner: Owner, source: FileFollower, admission: BackgroundAttestation, address: str, lessor: LeaseRenewer
+        self, owner: Owner, files: FileFollower, attestation: BackgroundAttestation, address: str, renewer: LeaseRenewer
     ) -> None:
-        self._owner, self._source, self._admission = owner, source, admission
-        self._address, self._lessor = address, lessor
+        self._owner, self._files, self._attestation = owner, files, attestation
+        self._address, self._renewer = address, renewer
         self._thread: threading.Thread | None = None
         self._line: protocol.Line | None = None
-        self._is_recalled = False
+        self._is_cancelled = False
         self.outcome: Outcome | None = None
 
     @property
-    def is_out(self) -> bool:
+    def is_sending(self) -> bool:
         return self._thread is not None and self._thread.is_alive()
 
     def send(self, wanted: Wanted) -> None:
         """Starts an attempt, unless one is under way or has just been made."""
         outcome = self.outcome
-        if not self.is_out and (outcome is None or outcome.is_stale or not outcome.is_about(wanted)):
+        if not self.is_sending and (outcome is None or outcome.is_stale or not outcome.is_about(wanted)):
             self._thread = threading.Thread(target=self._attempt, args=(wanted,), daemon=True)
             self._thread.start()
 
-    def recall(self) -> None:
-        self._is_recalled = True
+    def cancel(self) -> None:
+        self._is_cancelled = True
         if line := self._line:
             line.hang_up()
 
     def _attempt(self, wanted: Wanted) -> None:
         failures = self.outcome.failures if self.outcome else 0
         try:
-            server = self._admission.require()
+            server = self._attestation.require()
             with protocol.call(server, self._owner.folder) as self._line:
                 problem, is_repeat = self._deliver(self._line, server)
                 failures = failures + 1 if is_repeat else 0
@@ -84,20 +84,20 @@ class KeySender:
 
     def _deliver(self, line: protocol.Line, server: Attested) -> tuple[str | None, bool]:
         """Returns what is still amiss, and whether it has only had the server try its faults again."""
-        source, digest = self._source, line.stored_catalog()
-        revision = source.revision_of(digest)
+        files, digest = self._files, line.stored_catalog()
+        revision = files.revision_of(digest)
         watched = line.watch()
         health = watched.health
         Exchange(self._owner.revoker).learn(line, health)
-        if health.state == "stopped" or self._is_recalled or self._owner.revoker.lock_id:
+        if health.state == "stopped" or self._is_cancelled or self._owner.revoker.lock_id:
             return None, False
-        is_met = source.wanted.is_met(health, revision)
+        is_met = files.wanted.is_met(health, revision)
         if not is_met or health.may_mend:
-            issued = source.issue(digest)
+            issued = files.issue(digest)
             if health.state == "locked":
-                self._lessor.renew(line, watched, source.wanted.policy)
+                self._renewer.renew(line, watched, files.wanted.policy)
             # Past lag_seconds, it is better to fail one table than to end every role's lease.
-            awaits_files = source.wanted.is_recent(self._lessor.revision)
+            awaits_files = files.wanted.is_recent(self._renewer.revision)
             answer = self._owner.send_over(
                 line, issued, server.instance, self._address, health, is_leased=True, awaits_files=awaits_files
             )
@@ -107,6 +107,6 @@ class KeySender:
                 say(f"{self._address}: {verb} {server} with {revisions}.")
             for warning in answer.warnings:
                 say(f"{self._address}: the server has done it, but {warning}.")
-        if revision < (latest := source.wanted.latest.revision):
+        if revision < (latest := files.wanted.latest.revision):
             return f"Its host has revision {revision} of the dataset, and yours is {latest}.", False
         return None, is_met

@@ -41,7 +41,7 @@ class LeaseRenewer:
                 leases.save(self._owner.folder, instance, record)
             except DucksealError:
                 with suppress(DucksealError, OSError):
-                    self._owner.ledger.note(instance, lease=[record.renewed, record.seconds, record.statements])
+                    self._owner.state.note(instance, lease=[record.renewed, record.seconds, record.statements])
 
     def is_due(self, policy: Policy, health: Health) -> bool:
         digest, renewed = self._last

@@ -45,27 +45,27 @@ def _authority(owner: Owner) -> ServersCa:
     return authority
 
 
-def _problem_of_files(source: FileFollower) -> str | None:
-    if source.problem is None:
+def _problem_of_files(files: FileFollower) -> str | None:
+    if files.problem is None:
         return None
-    if source.is_usable:
-        return f"{source.problem} Leases are renewed until {utc(source.patience_ends)} only."
-    return f"{source.problem} No lease is renewed until this is mended."
+    if files.is_usable:
+        return f"{files.problem} Leases are renewed until {utc(files.patience_ends)} only."
+    return f"{files.problem} No lease is renewed until this is mended."
 
 
-def _follow_files(source: FileFollower, alarms: Alarms) -> None:
+def _follow_files(files: FileFollower, alarms: Alarms) -> None:
     while True:
         time.sleep(2 * _TICK_SECONDS)
-        source.refresh()
-        wanted, is_current = source.wanted, source.is_current
+        files.refresh()
+        wanted, is_current = files.wanted, files.is_current
         mistakes = " ".join(wanted.latest.mistakes)
         alarms.follow(_NAMES, f"{mistakes} It grants nothing, and the rest is in force." if mistakes else None)
         alarms.follow(_USERS, wanted.latest.revival(wanted.policy) if is_current else None)
         alarms.follow(_BEHIND, wanted.latest.lag(wanted.policy) if is_current else None)
-        alarms.follow(_OWN_FILES, _problem_of_files(source))
+        alarms.follow(_OWN_FILES, _problem_of_files(files))
 
 
-def _follow_losses(owner: Owner, source: FileFollower) -> None:
+def _follow_losses(owner: Owner, files: FileFollower) -> None:
     """Apart from the other files, which may wait for Vault or a bucket. Users also expire without any edit."""
     path, followed, due = owner.folder / policy_file.NAME, None, 0.0
     while True:
@@ -73,8 +73,8 @@ def _follow_losses(owner: Owner, source: FileFollower) -> None:
         time.sleep(2 * _TICK_SECONDS)
         is_settled = stamp == stamp_of(path)  # An editor may still be writing it.
         if is_settled and (stamp != followed or time.monotonic() > due):
-            with suppress(DucksealError, OSError):  # The source meets the same fault, and raises the alarm.
-                owner.revoker.follow_file(source.wanted.policy)
+            with suppress(DucksealError, OSError):  # The file follower meets the same fault, and raises the alarm.
+                owner.revoker.follow_file(files.wanted.policy)
             followed, due = stamp, time.monotonic() + 1
 
 
@@ -100,16 +100,16 @@ class _Service:
     def __init__(self, owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]) -> None:
         self._owner, self._addresses = owner, addresses
         hosts = list(map(host_of, addresses))
-        source, alarms = FileFollower(owner), Alarms(on_alarm)
-        self._office = SharedState(owner, source, _authority(owner), alarms, trust, hosts)
-        self._roster = ResolvedAddresses(addresses, alarms)
-        self._keepers: dict[str, AddressWatcher] = {}
+        files, alarms = FileFollower(owner), Alarms(on_alarm)
+        self._shared = SharedState(owner, files, _authority(owner), alarms, trust, hosts)
+        self._resolved = ResolvedAddresses(addresses, alarms)
+        self._watchers: dict[str, AddressWatcher] = {}
         self._is_locked = False
         self._saved_stamp: Stamp = None
         self._saved: Report | None = None
         self._followers = [
-            threading.Thread(target=_follow_files, args=(source, alarms), daemon=True),
-            threading.Thread(target=_follow_losses, args=(owner, source), daemon=True),
+            threading.Thread(target=_follow_files, args=(files, alarms), daemon=True),
+            threading.Thread(target=_follow_losses, args=(owner, files), daemon=True),
         ]
         for follower in self._followers:
             follower.start()
@@ -124,34 +124,34 @@ class _Service:
                 else "The lock is lifted."
             )
 
-    def _follow_roster(self) -> None:
-        addresses = self._roster.addresses()
-        for address in self._keepers.keys() - addresses:
-            self._keepers.pop(address).dismiss()
+    def _follow_addresses(self) -> None:
+        addresses = self._resolved.addresses()
+        for address in self._watchers.keys() - addresses:
+            self._watchers.pop(address).stop()
             say(f"{address}: no name leads there any more, so its lease is not renewed.")
-        for address in sorted(addresses - self._keepers.keys()):
-            self._keepers[address] = AddressWatcher(self._office, address, self._roster)
+        for address in sorted(addresses - self._watchers.keys()):
+            self._watchers[address] = AddressWatcher(self._shared, address, self._resolved)
 
-    def _save_report(self, *, has_all_keepers: bool) -> None:
-        standings = [standing for keeper in self._keepers.values() if (standing := keeper.standing)]
-        office = self._office
-        current = Report(self._addresses, has_all_keepers, standings, office.alarms.listed())
+    def _save_report(self, *, has_all_watchers: bool) -> None:
+        standings = [standing for watcher in self._watchers.values() if (standing := watcher.standing)]
+        shared = self._shared
+        current = Report(self._addresses, has_all_watchers, standings, shared.alarms.listed())
         try:
             path = self._owner.folder / report.NAME
             if current != self._saved or stamp_of(path) != self._saved_stamp:  # A backup may have replaced it.
                 current.save(self._owner.folder)
                 self._saved, self._saved_stamp = current, stamp_of(path)
-                office.alarms.end(_OWN_FOLDER)
+                shared.alarms.end(_OWN_FOLDER)
         except DucksealError as error:
-            office.alarms.sound(_OWN_FOLDER, str(error))
+            shared.alarms.sound(_OWN_FOLDER, str(error))
 
     def tick(self) -> None:
         if not all(follower.is_alive() for follower in self._followers):
             raise DucksealError("The service can no longer follow the policy, and stops. Start it again.")
-        has_all_keepers = self._roster.is_complete
+        has_all_watchers = self._resolved.is_complete
         self._follow_lock()
-        self._follow_roster()
-        self._save_report(has_all_keepers=has_all_keepers)
+        self._follow_addresses()
+        self._save_report(has_all_watchers=has_all_watchers)
 
 
 def _take_away_once(owner: Owner, addresses: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""What all keepers share."""
+"""What all watchers share."""
 
 import os
 from collections.abc import Iterator
@@ -13,13 +13,13 @@ from duckseal.owner.service.service_log import Alarms
 
 
 class Duplicate(Exception):
-    """Another keeper has that instance."""
+    """Another watcher has that instance."""
 
 
 @dataclass
 class SharedState:
     owner: Owner
-    source: FileFollower
+    files: FileFollower
     authority: ServersCa
     alarms: Alarms
     trust: Trust
@@ -27,14 +27,14 @@ class SharedState:
     hosts: list[str]
     # By which a server tells this service from that of another copy of the folder.
     service_id: bytes = field(default_factory=lambda: os.urandom(8))
-    _kept: dict[str, str] = field(default_factory=dict)
+    _claims: dict[str, str] = field(default_factory=dict)
 
     @contextmanager
     def claim(self, instance: str, address: str) -> Iterator[None]:
-        """An instance may have several addresses, and gets one keeper."""
-        if (holder := self._kept.setdefault(instance, address)) != address:
+        """An instance may have several addresses, and gets one watcher."""
+        if (holder := self._claims.setdefault(instance, address)) != address:
             raise Duplicate(holder)
         try:
             yield
         finally:
-            del self._kept[instance]
+            del self._claims[instance]

@@ -16,7 +16,7 @@ from duckseal.owner.policy.sql import fields, widening, wildcards
 from duckseal.owner.policy.sql.memory import ColumnMemory, KnownColumns
 
 
-def _shelved(folder: Path, keys: Path, dataset_id: str, revision: int) -> Catalog | None:
+def _kept_catalog(folder: Path, keys: Path, dataset_id: str, revision: int) -> Catalog | None:
     """Only `owner serve` keeps catalogs, and the key of one may since have been retired."""
     for path in (folder / catalog_copies.FOLDER / dataset_id).glob(f"{revision}-*"):
         with suppress(DucksealError):
@@ -27,14 +27,14 @@ def _shelved(folder: Path, keys: Path, dataset_id: str, revision: int) -> Catalo
 def first_memory(
     folder: Path, keys: Path, definitions: Mapping[str, list[Definition]], catalog: Catalog
 ) -> ColumnMemory:
-    """Each view and query is approved for the columns of the last revision that was released."""
+    """Each view and query is approved for the columns of the last revision that a server was given."""
     memory, state = ColumnMemory(), OwnerState(folder).read()
     if (last := state.get("last_sent")) is None:
         return memory
     if state.get("keeps_columns"):  # The file was lost, and that revision may have columns that it kept from views.
         known = {}
-    elif released := _shelved(folder, keys, last["dataset_id"], last["revision"]):
-        known = released.tables
+    elif sent := _kept_catalog(folder, keys, last["dataset_id"], last["revision"]):
+        known = sent.tables
     else:
         is_same = last["dataset_id"] == catalog.id
         known = {name: t for name, t in catalog.tables.items() if is_same and t.history.since <= last["revision"]}
