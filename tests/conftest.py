@@ -7,10 +7,10 @@ from duckseal.dataset import catalog
 from duckseal.deploy.plan import gramine
 from duckseal.storage import environment
 from scripts.loopback import s3_server
-from tests.harness import oracle
-from tests.harness.places import IN_BUCKET
-from tests.harness.serving import RUNTIMES, deploy
-from tests.harness.support import KEYS, write_keys
+from tests.harness import postgresql
+from tests.harness.dataset_storage import IN_BUCKET
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.servers import RUNTIMES, deploy, proxy
 
 
 def pytest_collection_modifyitems(items):
@@ -45,7 +45,9 @@ def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     if IN_BUCKET:
-        assert not list(tmp_path.rglob(catalog.NAME)), "a dataset was written to a folder: name it with places.at"
+        assert not list(tmp_path.rglob(catalog.NAME)), (
+            "a dataset was written to a folder: name it with dataset_storage.at"
+        )
 
 
 @pytest.fixture
@@ -81,9 +83,12 @@ def minio(tmp_path_factory, private_home):
 
 @pytest.fixture(scope="session")
 def pair(tmp_path_factory, private_home):
-    if not oracle.programs():
+    if not postgresql.programs():
         pytest.skip("PostgreSQL's server is not installed")
-    with oracle.postgresql() as superuser, oracle.deploy_tables(tmp_path_factory.mktemp("pair")).running() as server:
+    with (
+        postgresql.running() as superuser,
+        postgresql.deploy_tables(tmp_path_factory.mktemp("pair")).running() as server,
+    ):
         server.unlock()
-        with oracle.proxy(server) as url:
-            yield oracle.Pair(server, url, oracle.fill(superuser))
+        with proxy(server) as url:
+            yield postgresql.Pair(server, url, postgresql.fill(superuser))

@@ -5,7 +5,7 @@ import re
 import tomllib
 
 from scripts.build import fetch_duckdb
-from tests.harness.support import ROOT
+from tests.harness.paths import ROOT
 
 SOURCE = ROOT / "duckdb-ext"
 # From the top. A folder may include those after it.

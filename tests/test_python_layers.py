@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.harness.support import ROOT
+from tests.harness.paths import ROOT
 
 # From the top. Each part of a package may import only those after it.
 LAYERS = {

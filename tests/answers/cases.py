@@ -11,7 +11,7 @@ import duckseal
 from tests.answers.queries import random_queries, view_condition
 from tests.answers.tables import Table, random_table
 from tests.answers.writers import WRITERS, Writer, store
-from tests.harness.support import KEYS, write_keys
+from tests.harness.master_keys import KEYS, write_keys
 
 # Tables are stored in UTC and read in another zone, since no stored value may depend on its reader's.
 SET_ZONE = "SET TimeZone = 'Asia/Kolkata'"

@@ -22,9 +22,9 @@ from duckseal.keys.ring import KeyRing
 from duckseal.storage import bucket as buckets
 from scripts.loopback.s3_server import BUCKET
 from tests.answers.cases import SET_ZONE, Answers
-from tests.harness.deriving import unlock
-from tests.harness.serving import Deployment
-from tests.harness.support import run
+from tests.harness.commands import run
+from tests.harness.servers import Deployment
+from tests.harness.views import unlock
 
 ROUTES = {}
 

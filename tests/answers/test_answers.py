@@ -11,7 +11,7 @@ import pytest
 from tests.answers.cases import Cases
 from tests.answers.routes import ROUTES, serving
 from tests.answers.writers import WRITERS
-from tests.harness.support import RUNTIME, seeds
+from tests.harness.options import RUNTIME, seeds
 
 SEEDS = seeds(len(WRITERS))
 # A longer run also asks more of each table. Its first queries are the short run's.

@@ -20,7 +20,8 @@ from duckseal.ingest.adopt import adopt
 from duckseal.keys.ring import KeyRing
 from tests.answers.kinds import KINDS, ORDINARY
 from tests.answers.tables import Load
-from tests.harness.support import arrow_write, ok
+from tests.harness.commands import ok
+from tests.harness.pyarrow_files import arrow_write
 
 ALL = frozenset(KINDS)
 # DuckDB's own COPY rounds these to a DOUBLE.

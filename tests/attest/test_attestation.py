@@ -1,7 +1,6 @@
 """Real quotes under Intel's root, and minted ones for the cases that no real quote here covers."""
 
 import dataclasses
-import datetime
 from pathlib import Path
 
 import dcap_qvl
@@ -12,11 +11,11 @@ from duckseal.attest.sgx.tcb import Tcb
 from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
-from tests.harness.support import PUBLIC, free_port, needs_public_files
+from tests.attest.real_quote import REAL, STATUS, WHEN_VALID
+from tests.harness.needs import needs_public_files
+from tests.harness.network import free_port
+from tests.harness.paths import PUBLIC
 
-WHEN_VALID = int(datetime.datetime(2025, 7, 1, tzinfo=datetime.UTC).timestamp())
-STATUS = "ConfigurationAndSWHardeningNeeded"
-REAL = Tcb(STATUS, ("INTEL-SA-00289", "INTEL-SA-00615"), 17, "d04ec06d4e6d92dc90d0ad3cf5ee2ddf")
 MRENCLAVE, DATA = "ab" * 32, b"key hash"
 
 

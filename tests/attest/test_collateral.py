@@ -19,9 +19,11 @@ from duckseal.attest.sgx.tcb import Tcb
 from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
-from tests.attest.test_attestation import REAL, WHEN_VALID
-from tests.harness.pccs_stand_in import API, Pccs, http
-from tests.harness.support import PUBLIC, free_port, needs_public_files
+from tests.attest.pccs_stand_in import API, Pccs, http
+from tests.attest.real_quote import REAL, WHEN_VALID
+from tests.harness.needs import needs_public_files
+from tests.harness.network import free_port
+from tests.harness.paths import PUBLIC
 
 DAY = 24 * HOUR
 GOOD, WORSE = Tcb("UpToDate", (), 1, PPID), Tcb("SWHardeningNeeded", ("INTEL-SA-00615",), 1, PPID)

@@ -9,9 +9,10 @@ import pytest
 
 import duckseal
 from scripts.loopback.quoting_stand_in import PPID, StandIn
-from tests.harness.pccs_stand_in import Pccs
-from tests.harness.serving import MRENCLAVE, Deployment
-from tests.harness.support import KEYS, ok, refused, run, write_keys
+from tests.attest.pccs_stand_in import Pccs
+from tests.harness.commands import ok, refused, run
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.servers import MRENCLAVE, Deployment
 
 STATUS = "ConfigurationAndSWHardeningNeeded"
 A, B, C = "INTEL-SA-00289", "INTEL-SA-00615", "INTEL-SA-00828"

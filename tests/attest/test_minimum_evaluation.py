@@ -16,7 +16,7 @@ from duckseal.attest.trust import Trust, load_trust, save_trust
 from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
 from scripts.loopback.quoting_stand_in import StandIn
-from tests.harness.support import ok
+from tests.harness.commands import ok
 
 MRENCLAVE, FILE = "ab" * 32, Path("ana/trust.toml")
 

@@ -17,9 +17,12 @@ from duckseal.owner import platforms
 from duckseal.owner.folder import Owner
 from duckseal.owner.service.attester import Attester
 from scripts.loopback.quoting_stand_in import PPID, StandIn
-from tests.harness.leasing import Relay, Service, connect_once_ready, kill
-from tests.harness.serving import MRENCLAVE, deploy
-from tests.harness.support import ok, one, refused, run, wait_until
+from tests.harness.commands import ok, refused, run
+from tests.harness.network import Relay
+from tests.harness.owner_service import Service, connect_once_ready, kill
+from tests.harness.queries import one
+from tests.harness.servers import MRENCLAVE, deploy
+from tests.harness.waiting import wait_until
 
 OTHER, THIRD, NAME = "02" * 16, "03" * 16, "db.example.com:5433"
 FOLDER = Path("owner")

@@ -16,7 +16,10 @@ from duckseal.bench import answers, charts, observe, ratios, sweep
 from duckseal.bench.analysis import Analysis
 from duckseal.bench.results import Results
 from duckseal.deploy.plan import gramine
-from tests.harness.support import DUCKSEAL, ROOT, ok, people, refused, wait_until
+from tests.harness.commands import DUCKSEAL, ok, refused
+from tests.harness.paths import ROOT
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 PAIR = '[[configuration]]\nname = "plain"\nencryption = "none"\n[[configuration]]\nname = "=sealed <b>|"\n'
 

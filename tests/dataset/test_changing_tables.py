@@ -13,9 +13,10 @@ import duckseal
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import changing
 from duckseal.keys.ring import KeyRing
-from tests.harness.places import at, located, reachable
-from tests.harness.storing import parquet, rows, store, types
-from tests.harness.support import ok, people, refused, sql
+from tests.harness.commands import ok, refused, sql
+from tests.harness.dataset_storage import at, located, reachable
+from tests.harness.datasets import parquet, rows, store, types
+from tests.harness.tables import people
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -9,9 +9,13 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.places import at, on_disk, tampering
-from tests.harness.storing import WITH_KEY, only, parquet, rows, store
-from tests.harness.support import STORED, arrow_read, arrow_write, ok, people, refused, rows_of
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, on_disk, tampering
+from tests.harness.datasets import WITH_KEY, parquet, rows, store
+from tests.harness.master_keys import only
+from tests.harness.paths import STORED
+from tests.harness.pyarrow_files import arrow_read, arrow_write
+from tests.harness.tables import people, rows_of
 
 pytestmark = pytest.mark.usefixtures("keys")
 

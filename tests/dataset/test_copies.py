@@ -8,9 +8,11 @@ import pytest
 
 from duckseal.cli import main
 from duckseal.dataset import catalog
-from tests.harness.places import folder_only
-from tests.harness.storing import rows, store
-from tests.harness.support import KEYS, LocalKms, arrow_read, arrow_write, people, write_keys
+from tests.harness.dataset_storage import folder_only
+from tests.harness.datasets import rows, store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
+from tests.harness.tables import people
 
 pytestmark = [folder_only("they copy and exchange files"), pytest.mark.usefixtures("ring")]
 KEYED = ["--keys", "keys.toml"]

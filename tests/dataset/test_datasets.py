@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import duckdb
@@ -12,24 +10,15 @@ import pytest
 
 import duckseal
 from duckseal.cli import main
-from duckseal.dataset.seen import SeenRevision
-from tests.harness.places import at, copy_dataset, folder_only, on_disk, reachable, tampering
-from tests.harness.support import (
-    FIXTURES,
-    KEYS,
-    LocalKms,
-    arrow_read,
-    arrow_write,
-    info,
-    ok,
-    on_small_disk,
-    one,
-    people,
-    refused,
-    rows_of,
-    sql,
-    write_keys,
-)
+from tests.dataset.kills import each_kill, kills_at_renames
+from tests.harness.commands import ok, refused, sql
+from tests.harness.dataset_storage import at, copy_dataset, folder_only, on_disk, reachable, tampering
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.mounts import on_small_disk
+from tests.harness.paths import FIXTURES
+from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
+from tests.harness.queries import info, one
+from tests.harness.tables import people, rows_of
 
 WITH_KEY = ["--keys", "keys.toml", "--key", "footer"]
 EVERY_COLUMN = {"pii": ["email", "region"], "finance": ["id", "salary"]}
@@ -179,39 +168,6 @@ def test_files_with_differing_columns_lose_none(keys):
     pq.write_table(people(2, 2), "people/b.parquet")
     main(["encrypt", "people", at("set"), *WITH_KEY, "--column-key", "pii=email"])
     assert state() == (2, 6)
-
-
-kills_at_renames = folder_only("it kills a command at each rename or removal of a file")
-
-
-def killed_at(step, *arguments):
-    """Runs a command that dies without any clean-up just before its `step`th rename or removal."""
-    script = f"""
-import os, sys
-from duckseal.cli import main
-left = {step}
-def hook(event, _):
-    global left
-    if event in ("os.rename", "os.remove") and (left := left - 1) < 0:
-        os._exit(99)
-sys.addaudithook(hook)
-sys.exit(main(sys.argv[1:]))"""
-    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
-    assert done.returncode in (0, 99), done.stderr
-    return done.returncode == 99
-
-
-def each_kill(*arguments):
-    """Yields after the command was killed at each of its steps, starting from the same dataset each time."""
-    shutil.copytree("set", "before")
-    for step in range(100):
-        shutil.rmtree("set")
-        shutil.copytree("before", "set")
-        SeenRevision(Path("set")).forget()
-        if not killed_at(step, *arguments):
-            assert step > 3
-            return
-        yield
 
 
 @kills_at_renames

@@ -13,10 +13,12 @@ import duckseal
 from duckseal.base import durable
 from duckseal.cli import main
 from duckseal.keys.ring import KeyRing
-from tests.dataset.test_datasets import each_kill, killed_at, kills_at_renames
-from tests.harness.places import IN_BUCKET, at, folder_only, located, on_disk
-from tests.harness.storing import WITH_KEY, parquet, rows, store
-from tests.harness.support import arrow_read, arrow_write, ok, people, refused
+from tests.dataset.kills import each_kill, killed_at, kills_at_renames
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import IN_BUCKET, at, folder_only, located, on_disk
+from tests.harness.datasets import WITH_KEY, parquet, rows, store
+from tests.harness.pyarrow_files import arrow_read, arrow_write
+from tests.harness.tables import people
 
 pytestmark = pytest.mark.usefixtures("keys")
 KEYED = ["--keys", "keys.toml"]

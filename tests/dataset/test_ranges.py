@@ -15,9 +15,12 @@ import duckseal
 from duckseal.base.quoting import sql_string
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
-from tests.harness.serving import Deployment
-from tests.harness.storing import only, rows, store
-from tests.harness.support import KEYS, STORED, arrow_write, ok, write_keys
+from tests.harness.commands import ok
+from tests.harness.datasets import rows, store
+from tests.harness.master_keys import KEYS, only, write_keys
+from tests.harness.paths import STORED
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.servers import Deployment
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -9,9 +9,9 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.places import at, copy_dataset, folder_only, on_disk
-from tests.harness.storing import rows, store
-from tests.harness.support import ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, copy_dataset, folder_only, on_disk
+from tests.harness.datasets import rows, store
 
 pytestmark = pytest.mark.usefixtures("keys")
 KEYS = ["--keys", "keys.toml"]

@@ -8,7 +8,7 @@ from duckseal.deploy.build import systemd
 from duckseal.deploy.plan import diagnosis, doctor, host
 from duckseal.deploy.plan.planner import make_plan
 from duckseal.deploy.plan.settings import ServerSettings, Settings
-from tests.deploy.test_plan import TWO_SOCKETS
+from tests.deploy.hosts import TWO_SOCKETS
 
 
 def test_units_start_after_the_clock_is_set():

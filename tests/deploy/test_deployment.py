@@ -19,7 +19,12 @@ from duckseal.base import installed
 from duckseal.deploy.plan import diagnosis, doctor
 from duckseal.deploy.plan.gramine import find as gramine_files
 from duckseal.deploy.plan.host import Host, Node
-from tests.harness.support import DUCKSEAL, KEYS, RUNTIME, arrow_write, ok, people, refused, run, wait_until, write_keys
+from tests.harness.commands import DUCKSEAL, ok, refused, run
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.options import RUNTIME
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 pytestmark = pytest.mark.gramine
 QUERY = ["-csv", "-noheader", "-c", "SELECT count(email) FROM 't.parquet'"]

@@ -12,11 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pyarrow as pa
 
-from tests.harness.balanced import Balanced, needs_haproxy
-from tests.harness.leasing import Service, connect, connect_once_ready, set_lease
-from tests.harness.serving import deploy
-from tests.harness.storing import store
-from tests.harness.support import one, wait_until
+from tests.deploy.balancer import Balanced, needs_haproxy
+from tests.harness.datasets import store
+from tests.harness.owner_service import Service, connect, connect_once_ready, set_lease
+from tests.harness.queries import one
+from tests.harness.servers import deploy
+from tests.harness.waiting import wait_until
 
 # `make test-fleet` runs it for five minutes.
 SECONDS = int(os.environ.get("DUCKSEAL_TEST_FLEET_SECONDS", "12"))

@@ -13,9 +13,12 @@ from duckseal.base import installed
 from duckseal.base.sizes import MIB
 from duckseal.deploy.build import binaries
 from duckseal.deploy.run import free_space
-from tests.harness.deriving import ROLES, deploy_with, store_dataset, unlock
-from tests.harness.serving import deploy
-from tests.harness.support import RUNTIME, in_private_mounts, ok, require_private_mounts, wait_until
+from tests.harness.commands import ok
+from tests.harness.mounts import in_private_mounts, require_private_mounts
+from tests.harness.options import RUNTIME
+from tests.harness.servers import deploy
+from tests.harness.views import ROLES, deploy_with, store_dataset, unlock
+from tests.harness.waiting import wait_until
 
 LIMIT = "SELECT current_setting('max_temp_directory_size')"
 # DuckDB works out its limit when it first spills.

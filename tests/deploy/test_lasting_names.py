@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.support import DUCKSEAL, needs_strace
+from tests.harness.commands import DUCKSEAL
+from tests.harness.needs import needs_strace
 
 
 @needs_strace

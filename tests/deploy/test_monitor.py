@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.balanced import Replica
-from tests.harness.serving import RUNTIMES, deploy
-from tests.harness.support import free_port, refused, wait_until
+from tests.harness.commands import refused
+from tests.harness.network import free_port
+from tests.harness.replicas import Replica
+from tests.harness.servers import RUNTIMES, deploy
+from tests.harness.waiting import wait_until
 
 # For what does not depend on the runtime.
 natively = pytest.mark.parametrize("server", ["native"], indirect=True)

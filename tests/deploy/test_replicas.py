@@ -16,10 +16,13 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.fleet import replicas as fleet_file
 from duckseal.deploy.plan import addresses
-from tests.harness.balanced import HAPROXY, Balanced, free_addresses, needs_haproxy, running_haproxy
-from tests.harness.places import at
-from tests.harness.serving import RUNTIMES, deploy
-from tests.harness.support import STORED, ok, refused, run, wait_until
+from tests.deploy.balancer import HAPROXY, Balanced, needs_haproxy, running_haproxy
+from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import at
+from tests.harness.network import free_addresses
+from tests.harness.paths import STORED
+from tests.harness.servers import RUNTIMES, deploy
+from tests.harness.waiting import wait_until
 
 FLEET = """\
 listen = "127.0.0.1:5432"

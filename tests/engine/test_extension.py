@@ -12,20 +12,13 @@ import pytest
 import duckseal
 from duckseal.base import installed
 from duckseal.deploy.plan import allocators
-from tests.harness.support import (
-    DUCKSEAL,
-    KEYS,
-    arrow_write,
-    in_private_mounts,
-    info,
-    ok,
-    one,
-    people,
-    refused,
-    run,
-    sql,
-    wait_until,
-)
+from tests.harness.commands import DUCKSEAL, ok, refused, run, sql
+from tests.harness.master_keys import KEYS
+from tests.harness.mounts import in_private_mounts
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.queries import info, one
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 HEX = KEYS["footer"].hex()
 

@@ -10,7 +10,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.harness.support import FIXTURES, arrow_open, arrow_write, one, people, refused, rows_of
+from tests.harness.commands import refused
+from tests.harness.paths import FIXTURES
+from tests.harness.pyarrow_files import arrow_open, arrow_write
+from tests.harness.queries import one
+from tests.harness.tables import people, rows_of
 
 SMALL_PAGES = {"data_page_size": 256, "write_batch_size": 16, "row_group_size": 64, "write_page_index": True}
 EVERY_COLUMN = {"pii": ["id", "email"], "finance": ["region", "salary"]}

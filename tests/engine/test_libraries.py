@@ -12,7 +12,8 @@ import pytest
 from duckseal.base import installed
 from duckseal.deploy.plan.allocators import Allocator
 from scripts.build import fetch_libraries
-from tests.harness.support import ROOT, sql
+from tests.harness.commands import sql
+from tests.harness.paths import ROOT
 
 CRYPTO = installed.share("") / "libduckseal_crypto.so"
 needs_pinned_openssl = pytest.mark.skipif(not CRYPTO.exists(), reason="built with the system's OpenSSL")

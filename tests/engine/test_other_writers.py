@@ -4,7 +4,10 @@ import json
 
 import pytest
 
-from tests.harness.support import FIXTURES, PUBLIC, needs_public_files, ok, write_keys
+from tests.harness.commands import ok
+from tests.harness.master_keys import write_keys
+from tests.harness.needs import needs_public_files
+from tests.harness.paths import FIXTURES, PUBLIC
 
 
 def expected(folder):

@@ -6,8 +6,9 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from tests.harness.storing import parquet
-from tests.harness.support import arrow_write, one
+from tests.harness.datasets import parquet
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.queries import one
 
 
 def written():

@@ -17,19 +17,11 @@ import pytest
 from pyarrow.parquet import encryption as pe
 
 import duckseal
-from tests.harness.support import (
-    KEYS,
-    LocalKms,
-    arrow_write,
-    info,
-    one,
-    people,
-    random_layout,
-    random_table,
-    rows_of,
-    sql,
-    write_keys,
-)
+from tests.harness.commands import sql
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.pyarrow_files import LocalKms, arrow_write, random_layout
+from tests.harness.queries import info, one
+from tests.harness.tables import people, random_table, rows_of
 
 BY_COLUMN = {"pii": ["email"], "finance": ["salary"]}
 

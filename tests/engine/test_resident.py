@@ -18,20 +18,14 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.places import at, on_disk, tampering
-from tests.harness.storing import only, store
-from tests.harness.support import (
-    DUCKSEAL,
-    info,
-    on_small_disk,
-    one,
-    people,
-    random_table,
-    refused,
-    run,
-    sql,
-    wait_until,
-)
+from tests.harness.commands import DUCKSEAL, refused, run, sql
+from tests.harness.dataset_storage import at, on_disk, tampering
+from tests.harness.datasets import store
+from tests.harness.master_keys import only
+from tests.harness.mounts import on_small_disk
+from tests.harness.queries import info, one
+from tests.harness.tables import people, random_table
+from tests.harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("keys")
 BLOCK = 256 * 1024

@@ -6,7 +6,10 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tests.harness.support import DUCKSEAL, info, on_small_disk, one, run, wait_until
+from tests.harness.commands import DUCKSEAL, run
+from tests.harness.mounts import on_small_disk
+from tests.harness.queries import info, one
+from tests.harness.waiting import wait_until
 
 MARKER = "MARKER-0123456789-MARKER"
 TIGHT = "SET memory_limit = '64MB'; SET threads = 2;"

@@ -7,8 +7,10 @@ import pyarrow as pa
 import pytest
 
 import duckseal
-from tests.harness.storing import parquet, rows, store
-from tests.harness.support import arrow_write, info, ok, sql
+from tests.harness.commands import ok, sql
+from tests.harness.datasets import parquet, rows, store
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.queries import info
 
 pytestmark = pytest.mark.usefixtures("keys")
 

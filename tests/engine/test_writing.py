@@ -8,20 +8,13 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from tests.harness.support import (
-    DUCKSEAL,
-    KEYS,
-    LocalKms,
-    arrow_open,
-    arrow_read,
-    in_private_mounts,
-    needs_strace,
-    on_small_disk,
-    one,
-    people,
-    rows_of,
-    sql,
-)
+from tests.harness.commands import DUCKSEAL, sql
+from tests.harness.master_keys import KEYS
+from tests.harness.mounts import in_private_mounts, on_small_disk
+from tests.harness.needs import needs_strace
+from tests.harness.pyarrow_files import LocalKms, arrow_open, arrow_read
+from tests.harness.queries import one
+from tests.harness.tables import people, rows_of
 
 MARKER = "MARKER-marker-MARKER"
 

@@ -8,8 +8,8 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from duckseal.ingest.sources.text import json_records
-from tests.harness.storing import WITH_KEY, rows, store, types
-from tests.harness.support import ok
+from tests.harness.commands import ok
+from tests.harness.datasets import WITH_KEY, rows, store, types
 
 pytestmark = pytest.mark.usefixtures("keys")
 MARCH = [datetime.date(2024, 3, day) for day in (1, 2, 25)]

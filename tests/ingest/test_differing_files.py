@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.storing import WITH_KEY, parquet, rows, store
-from tests.harness.support import ok
+from tests.harness.commands import ok
+from tests.harness.datasets import WITH_KEY, parquet, rows, store
 
 pytestmark = pytest.mark.usefixtures("keys")
 

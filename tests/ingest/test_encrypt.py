@@ -21,22 +21,12 @@ from duckseal.base.errors import DucksealError
 from duckseal.dataset.inspect import inspect
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
-from tests.harness.support import (
-    DUCKSEAL,
-    FIXTURES,
-    KEYS,
-    arrow_open,
-    arrow_read,
-    arrow_write,
-    ok,
-    people,
-    random_layout,
-    random_table,
-    refused,
-    rows_of,
-    run,
-    wait_until,
-)
+from tests.harness.commands import DUCKSEAL, ok, refused, run
+from tests.harness.master_keys import KEYS
+from tests.harness.paths import FIXTURES
+from tests.harness.pyarrow_files import arrow_open, arrow_read, arrow_write, random_layout
+from tests.harness.tables import people, random_table, rows_of
+from tests.harness.waiting import wait_until
 
 WITH_KEY = ["--keys", "keys.toml", "--key", "footer"]
 pytestmark = pytest.mark.usefixtures("keys")

@@ -15,8 +15,10 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.ingest import read_back
 from duckseal.ingest.write.writer import Writer
-from tests.harness.storing import WITH_KEY, parquet, rows, store, types
-from tests.harness.support import arrow_write, ok, people, refused, rows_of, sql
+from tests.harness.commands import ok, refused, sql
+from tests.harness.datasets import WITH_KEY, parquet, rows, store, types
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.tables import people, rows_of
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -9,9 +9,12 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.places import at, folder_only, on_disk
-from tests.harness.storing import only, parquet, rows, store
-from tests.harness.support import arrow_write, ok, people, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, folder_only, on_disk
+from tests.harness.datasets import parquet, rows, store
+from tests.harness.master_keys import only
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.tables import people
 
 pytestmark = pytest.mark.usefixtures("keys")
 PII = {"pii": ["email"]}

@@ -12,9 +12,10 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.places import at, folder_only, on_disk
-from tests.harness.storing import WITH_KEY, parquet, rows, store
-from tests.harness.support import ok, people, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, folder_only, on_disk
+from tests.harness.datasets import WITH_KEY, parquet, rows, store
+from tests.harness.tables import people
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.storing import parquet, rows, store, types
-from tests.harness.support import ok
+from tests.harness.commands import ok
+from tests.harness.datasets import parquet, rows, store, types
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -15,8 +15,10 @@ import pyarrow.feather as feather
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.storing import WITH_KEY, parquet, rows, store, types
-from tests.harness.support import DUCKSEAL, arrow_read, needs_strace, ok, refused
+from tests.harness.commands import DUCKSEAL, ok, refused
+from tests.harness.datasets import WITH_KEY, parquet, rows, store, types
+from tests.harness.needs import needs_strace
+from tests.harness.pyarrow_files import arrow_read
 
 pytestmark = pytest.mark.usefixtures("keys")
 

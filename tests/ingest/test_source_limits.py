@@ -9,7 +9,7 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import MIB
 from duckseal.ingest.sources import limits
-from tests.harness.storing import parquet, store
+from tests.harness.datasets import parquet, store
 
 pytestmark = pytest.mark.usefixtures("keys")
 

@@ -14,7 +14,9 @@ from duckseal.base.errors import DucksealError
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.ingest.request import TextOptions
 from duckseal.keys.ring import KeyRing
-from tests.harness.support import arrow_read, ok, rows_of
+from tests.harness.commands import ok
+from tests.harness.pyarrow_files import arrow_read
+from tests.harness.tables import rows_of
 
 CLEAN = 'id,name,zip,amount,day\n1,Zoë,01234,1234.5,2024-03-01\n2,"Müller, ""M""",98765,-0.25,2024-12-31\n3,,00501,,\n'
 EUROPEAN = (

@@ -11,8 +11,8 @@ import xlwt
 
 from duckseal.base.errors import DucksealError
 from duckseal.ingest.sources.sheets import codes
-from tests.harness.storing import WITH_KEY, rows, store, types
-from tests.harness.support import ok
+from tests.harness.commands import ok
+from tests.harness.datasets import WITH_KEY, rows, store, types
 
 pytestmark = pytest.mark.usefixtures("keys")
 WORKED = [datetime.timedelta(hours=8.5), datetime.timedelta(hours=49.25)]

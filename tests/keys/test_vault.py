@@ -18,7 +18,12 @@ import requests
 from pyarrow.parquet import encryption as pe
 
 import duckseal
-from tests.harness.support import arrow_read, arrow_write, free_port, ok, one, people, refused, run, sql, wait_until
+from tests.harness.commands import ok, refused, run, sql
+from tests.harness.network import free_port
+from tests.harness.pyarrow_files import arrow_read, arrow_write
+from tests.harness.queries import one
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("vault"), reason="vault is not on PATH")
 WITH_KEY = ["--keys", "vault.toml", "--key", "footer"]

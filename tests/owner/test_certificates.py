@@ -15,8 +15,9 @@ from cryptography import x509
 from duckseal.attest import endpoint
 from duckseal.owner import protocol
 from duckseal.owner.servers_ca import ServersCa
-from tests.harness.leasing import Service, connect, connect_once_ready, conninfo, kill
-from tests.harness.support import ok, one, refused, run
+from tests.harness.commands import ok, refused, run
+from tests.harness.owner_service import Service, connect, connect_once_ready, conninfo, kill
+from tests.harness.queries import one
 
 
 def shown_certificate(server):

@@ -15,10 +15,10 @@ from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
-from tests.harness.deriving import ROLES, deploy_with, owner_with, store_dataset, unlock
-from tests.harness.places import at
-from tests.harness.storing import store
-from tests.harness.support import ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at
+from tests.harness.datasets import store
+from tests.harness.views import ROLES, deploy_with, owner_with, store_dataset, unlock
 
 
 @pytest.fixture(autouse=True)

@@ -17,10 +17,10 @@ from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
-from tests.harness.deriving import deploy_with, owner_with, store_dataset, unlock
-from tests.harness.places import at
-from tests.harness.storing import store
-from tests.harness.support import ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at
+from tests.harness.datasets import store
+from tests.harness.views import deploy_with, owner_with, store_dataset, unlock
 
 POLICY = Path("owner/policy.toml")
 

@@ -17,12 +17,16 @@ from duckseal.attest import endpoint
 from duckseal.base.errors import DucksealError
 from duckseal.owner import leases, protocol
 from duckseal.owner.folder import Owner
-from tests.harness.leasing import Relay, Service, as_owner, connect, connect_once_ready, on_another_machine, set_lease
-from tests.harness.places import copy_dataset, on_disk
-from tests.harness.serving import deploy, unsanitized
-from tests.harness.support import ok, one, refused, wait_until
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import copy_dataset, on_disk
+from tests.harness.needs import unsanitized
+from tests.harness.network import Relay
+from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, on_another_machine, set_lease
+from tests.harness.queries import one
+from tests.harness.servers import deploy
+from tests.harness.waiting import wait_until
 
-TESTS = Path(__file__).parents[1] / "harness"
+HERE = Path(__file__).parent
 
 
 def answers_until_refused(connection, most):
@@ -59,8 +63,8 @@ def test_a_cut_off_instance_locks_itself_in_time_and_is_unlocked_when_the_owner_
 @unsanitized
 def test_with_its_clock_stopped_it_runs_no_more_than_the_leases_statements(tmp_path):
     library = tmp_path / "stopped_clock.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, TESTS / "stopped_clock.c"], check=True)
-    server = deploy(tmp_path, "native", operator=[sys.executable, TESTS / "run_preloaded.py", library])
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "stopped_clock.c"], check=True)
+    server = deploy(tmp_path, "native", operator=[sys.executable, HERE / "run_preloaded.py", library])
     server.environment["STOP_CLOCK"] = str(tmp_path / "stop")
     set_lease(server, seconds=3, statements=40)
     with server.running(), Service(server) as service:

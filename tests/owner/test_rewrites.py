@@ -16,7 +16,7 @@ from duckseal.owner.policy import definitions
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
-from tests.harness.support import seeds
+from tests.harness.options import seeds
 
 # `day` has ties, and `rate`, which has nulls, follows from it. `oid` and `ts` have none, and differ in their order.
 TABLES = {

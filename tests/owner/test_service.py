@@ -17,11 +17,16 @@ import pytest
 
 from duckseal.attest import endpoint
 from duckseal.owner.folder import Owner
-from tests.harness.leasing import Relay, Service, as_owner, connect, connect_once_ready, kill, set_lease
-from tests.harness.places import at, copy_dataset
-from tests.harness.serving import MRENCLAVE, deploy, last_message, start_query
-from tests.harness.storing import store
-from tests.harness.support import free_port, ok, one, people, refused, run, wait_until
+from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import at, copy_dataset
+from tests.harness.datasets import store
+from tests.harness.network import Relay, free_port
+from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, kill, set_lease
+from tests.harness.queries import one
+from tests.harness.raw_client import last_message, start_query
+from tests.harness.servers import MRENCLAVE, deploy
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 COUNT = "SELECT count(region) FROM people"
 

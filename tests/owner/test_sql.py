@@ -13,7 +13,7 @@ from duckseal.owner.policy import definitions
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
-from tests.harness.deriving import deploy_with, store_dataset, unlock
+from tests.harness.views import deploy_with, store_dataset, unlock
 
 PEOPLE = {"id": "BIGINT", "email": "VARCHAR", "region": "VARCHAR", "age": "INTEGER", "pay": "DOUBLE"}
 PEOPLE |= {"born": "DATE", "tags": "VARCHAR[]", "home": "STRUCT(street VARCHAR, city VARCHAR)"}

@@ -18,11 +18,15 @@ from duckseal.owner import protocol, taking_away
 from duckseal.owner.exchange import Exchange
 from duckseal.owner.folder import Owner
 from duckseal.owner.revocations import Revocations
-from tests.harness.leasing import Relay, Service, as_owner, connect, connect_once_ready, is_cut_off, set_lease
-from tests.harness.places import copy_dataset, on_disk
-from tests.harness.serving import deploy
-from tests.harness.storing import store
-from tests.harness.support import KEYS, ok, one, refused, run, wait_until, write_keys
+from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import copy_dataset, on_disk
+from tests.harness.datasets import store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.network import Relay
+from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, is_cut_off, set_lease
+from tests.harness.queries import one
+from tests.harness.servers import deploy
+from tests.harness.waiting import wait_until
 
 COUNT = "SELECT count(*) FROM people"
 

@@ -7,7 +7,7 @@ import subprocess
 import psycopg
 import pytest
 
-from tests.harness.oracle import outcome_of
+from tests.harness.postgresql import outcome_of
 
 TEMPORARY = "CREATE TEMP TABLE mine (n int NOT NULL DEFAULT 7, j json); CREATE TEMP VIEW my_view AS SELECT n FROM mine"
 QUERIES = [

@@ -19,8 +19,9 @@ import pytest
 import sqlalchemy as sa
 from pgcli.pgexecute import PGExecute
 
-from tests.harness.oracle import SALES
-from tests.harness.support import JDBC_JAR, needs_jdbc
+from tests.harness.needs import needs_jdbc
+from tests.harness.paths import JDBC_JAR
+from tests.harness.postgresql import SALES
 
 PREVIEWS = ['SELECT * FROM "Things" ORDER BY id', "SELECT * FROM sales ORDER BY id LIMIT 5"]
 

@@ -11,7 +11,7 @@ import pytest
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
-from tests.harness.oracle import CLIENTS, SALES, needs_other_clients
+from tests.harness.postgresql import CLIENTS, SALES, needs_other_clients
 
 pytestmark = needs_other_clients
 TOTAL = sum(range(SALES + 1))

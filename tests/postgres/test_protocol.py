@@ -10,9 +10,12 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.oracle import SALES, outcome_of, proxy
-from tests.harness.serving import RawClient, deploy
-from tests.harness.support import free_port, refused, wait_until
+from tests.harness.commands import refused
+from tests.harness.network import free_port
+from tests.harness.postgresql import SALES, outcome_of
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import deploy, proxy
+from tests.harness.waiting import wait_until
 
 ENDLESS = "SELECT max(hash(range)) FROM range(1000000000000)"
 

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.oracle import CLIENTS, needs_other_clients
-from tests.harness.support import free_port, wait_until
+from tests.harness.network import free_port
+from tests.harness.postgresql import CLIENTS, needs_other_clients
+from tests.harness.waiting import wait_until
 
 pytestmark = needs_other_clients
 # Nothing but Superset itself can be reached.

@@ -6,8 +6,8 @@ import json
 import psycopg
 import pytest
 
-from tests.harness.oracle import outcome_of
-from tests.harness.support import ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.postgresql import outcome_of
 
 VALUES = {
     "int2": ["-32768", "0"],

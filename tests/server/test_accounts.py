@@ -6,9 +6,14 @@ import psycopg
 import pytest
 from psycopg import errors, pq
 
-from tests.harness.serving import RUNTIMES, RawClient, deploy, unsanitized
-from tests.harness.storing import store
-from tests.harness.support import ok, one, people, wait_until
+from tests.harness.commands import ok
+from tests.harness.datasets import store
+from tests.harness.needs import unsanitized
+from tests.harness.queries import one
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import RUNTIMES, deploy
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 COUNT = "SELECT count(*) FROM people"
 MIB = 1 << 20

@@ -11,9 +11,11 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.places import IN_BUCKET
-from tests.harness.serving import deploy, unsanitized
-from tests.harness.support import needs_strace, ok, refused, require_private_mounts, run
+from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import IN_BUCKET
+from tests.harness.mounts import require_private_mounts
+from tests.harness.needs import needs_strace, unsanitized
+from tests.harness.servers import deploy
 
 
 def test_the_audit_log_is_the_owners_alone_and_shows_gaps(fresh):

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 from psycopg import pq
 
-from tests.harness.oracle import proxy
-from tests.harness.serving import RawClient, deploy
-from tests.harness.storing import store
+from tests.harness.datasets import store
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import deploy, proxy
 
 CHANGED = (b"0A000", b"cached plan must not change result type", b"RevalidateCachedQuery")
 FIELDS = [pq.DiagnosticField.SQLSTATE, pq.DiagnosticField.MESSAGE_PRIMARY, pq.DiagnosticField.SOURCE_FUNCTION]

@@ -16,10 +16,12 @@ from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
 from duckseal.owner.machine_copy import MachineCopy
 from duckseal.owner.revocations import Revocations
-from tests.harness.deriving import ROLES, deploy_with, store_dataset, unlock
-from tests.harness.leasing import Service, as_owner, connect, connect_once_ready, kill
-from tests.harness.serving import Deployment
-from tests.harness.support import one, refused, wait_until
+from tests.harness.commands import refused
+from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, kill
+from tests.harness.queries import one
+from tests.harness.servers import Deployment
+from tests.harness.views import ROLES, deploy_with, store_dataset, unlock
+from tests.harness.waiting import wait_until
 
 IN_2025, IN_2026 = [("north", 1170), ("south", 1200)], [("north", 1170)]
 CALL = "FROM revenue(year := 2026)"

@@ -4,10 +4,12 @@ import psycopg
 import pyarrow as pa
 import pytest
 
-from tests.harness.places import at, on_disk
-from tests.harness.serving import deploy
-from tests.harness.storing import store
-from tests.harness.support import ok, one, people, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, on_disk
+from tests.harness.datasets import store
+from tests.harness.queries import one
+from tests.harness.servers import deploy
+from tests.harness.tables import people
 
 COLUMN_KEYS = {"pii": ["email"], "finance": ["salary"]}
 

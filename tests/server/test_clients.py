@@ -18,9 +18,12 @@ import duckseal
 from duckseal.bench import answers
 from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.workloads import Tpch
-from tests.harness.places import at, on_disk
-from tests.harness.serving import RUNTIMES, Deployment, RawClient, unsanitized
-from tests.harness.support import JDBC_JAR, needs_jdbc, ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, on_disk
+from tests.harness.needs import needs_jdbc, unsanitized
+from tests.harness.paths import JDBC_JAR
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import RUNTIMES, Deployment
 
 SF = 0.01
 QUERIES = Tpch().queries(SF)

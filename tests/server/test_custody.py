@@ -20,9 +20,16 @@ from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
-from tests.harness.places import at, copy_dataset, located, on_disk
-from tests.harness.serving import STUCK, deploy, last_message, start_query, unsanitized
-from tests.harness.support import KEYS, RUNTIME, LocalKms, ok, on_small_disk, refused, run, wait_until
+from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import at, copy_dataset, located, on_disk
+from tests.harness.master_keys import KEYS
+from tests.harness.mounts import on_small_disk
+from tests.harness.needs import unsanitized
+from tests.harness.options import RUNTIME
+from tests.harness.pyarrow_files import LocalKms
+from tests.harness.raw_client import last_message, start_query
+from tests.harness.servers import STUCK, deploy
+from tests.harness.waiting import wait_until
 
 PIECE = 64 << 20
 ENDLESS = "SELECT id FROM people, range(1000000000000)"

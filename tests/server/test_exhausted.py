@@ -17,8 +17,12 @@ from duckseal.base.errors import DucksealError
 from duckseal.deploy.plan import allocators
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
-from tests.harness.serving import RawClient, deploy, unsanitized
-from tests.harness.support import RUNTIME, ok, wait_until
+from tests.harness.commands import ok
+from tests.harness.needs import unsanitized
+from tests.harness.options import RUNTIME
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import deploy
+from tests.harness.waiting import wait_until
 
 pytestmark = unsanitized
 COUNT = "SELECT count(*) FROM people"

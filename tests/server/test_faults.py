@@ -11,10 +11,12 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
-from tests.harness.deriving import customers, deploy_with, faults, health, release, store_dataset
-from tests.harness.places import on_disk, tampering
-from tests.harness.storing import store
-from tests.harness.support import one, require_private_mounts, wait_until
+from tests.harness.dataset_storage import on_disk, tampering
+from tests.harness.datasets import store
+from tests.harness.mounts import require_private_mounts
+from tests.harness.queries import one
+from tests.harness.views import customers, deploy_with, faults, health, release, store_dataset
+from tests.harness.waiting import wait_until
 
 ROLES = """
 [roles.staff]

@@ -13,11 +13,15 @@ from duckseal.base.quoting import sql_name, toml_key
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
-from tests.harness.nested_tables import NestedTable
-from tests.harness.places import at, located, on_disk
-from tests.harness.serving import Deployment
-from tests.harness.storing import store
-from tests.harness.support import KEYS, arrow_write, ok, seeds, wait_until, write_keys
+from tests.harness.commands import ok
+from tests.harness.dataset_storage import at, located, on_disk
+from tests.harness.datasets import store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.options import seeds
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.servers import Deployment
+from tests.harness.waiting import wait_until
+from tests.server.nested_tables import NestedTable
 
 # pyarrow names a key for every column, so the plain ones have "footer".
 ROLES = {"none": ["footer"], "some": ["footer", "pii"]}

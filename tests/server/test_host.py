@@ -12,9 +12,11 @@ import pytest
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build.build_record import BuildRecord
-from tests.harness.places import IN_BUCKET, at
-from tests.harness.serving import deploy
-from tests.harness.support import RUNTIME, needs_strace, ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import IN_BUCKET, at
+from tests.harness.needs import needs_strace
+from tests.harness.options import RUNTIME
+from tests.harness.servers import deploy
 
 CODE_FOLDERS = ["/etc", "/usr/lib/ssl", "//.duckseal/glibc-hwcaps"]
 

@@ -10,8 +10,10 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness.serving import RUNTIMES, STUCK, RawClient, deploy, last_message, start_query, unsanitized
-from tests.harness.support import ok
+from tests.harness.commands import ok
+from tests.harness.needs import unsanitized
+from tests.harness.raw_client import RawClient, last_message, start_query
+from tests.harness.servers import RUNTIMES, STUCK, deploy
 
 COUNT = "SELECT count(*) FROM people"
 

@@ -12,10 +12,10 @@ import psycopg
 import pytest
 
 from duckseal.dataset.seen import SeenRevision
-from tests.harness.deriving import deploy_with, unlock
-from tests.harness.places import copy_dataset, located, on_disk
-from tests.harness.storing import store
-from tests.harness.support import KEYS, write_keys
+from tests.harness.dataset_storage import copy_dataset, located, on_disk
+from tests.harness.datasets import store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.views import deploy_with, unlock
 
 SEEDS = range(int(os.environ.get("DUCKSEAL_TEST_SEEDS", "2")))
 ROLES = """

@@ -10,10 +10,13 @@ import psycopg
 import pytest
 
 from duckseal.owner.folder import Owner
-from tests.harness.places import at
-from tests.harness.serving import deploy
-from tests.harness.storing import store
-from tests.harness.support import ok, people, require_private_mounts, wait_until
+from tests.harness.commands import ok
+from tests.harness.dataset_storage import at
+from tests.harness.datasets import store
+from tests.harness.mounts import require_private_mounts
+from tests.harness.servers import deploy
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 
 @contextmanager

@@ -9,9 +9,11 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
-from tests.harness.places import at, located, on_disk, tampering
-from tests.harness.serving import RUNTIMES, Deployment, RawClient, deploy
-from tests.harness.support import ROOT, STORED, ok, refused
+from tests.harness.commands import ok, refused
+from tests.harness.dataset_storage import at, located, on_disk, tampering
+from tests.harness.paths import ROOT, STORED
+from tests.harness.raw_client import RawClient
+from tests.harness.servers import RUNTIMES, Deployment, deploy
 
 
 @pytest.fixture(scope="module", params=RUNTIMES)

@@ -8,9 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from duckseal.base.quoting import sql_string
-from tests.harness.places import on_disk
-from tests.harness.replicated import Replicas
-from tests.harness.support import people, rows_of, wait_until
+from tests.harness.dataset_storage import on_disk
+from tests.harness.replicas import Replicas
+from tests.harness.tables import people, rows_of
+from tests.harness.waiting import wait_until
 
 ROWS = 600
 LAYOUTS = ["files", "groups", "partitioned", "resident", "widened"]

@@ -6,8 +6,8 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
-from tests.harness import hostile_values
-from tests.harness.serving import deploy
+from tests.harness.servers import deploy
+from tests.server import hostile_values
 
 pytestmark = pytest.mark.skipif("DUCKSEAL_TEST_VALUES" not in os.environ, reason="`make test-values` runs this")
 SHARES = 8

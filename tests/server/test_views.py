@@ -9,10 +9,12 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
-from tests.harness.deriving import NORTH, ROLES, customers, deploy_with, faults, health, release, store_dataset, unlock
-from tests.harness.leasing import Service, as_owner, connect_once_ready
-from tests.harness.storing import store
-from tests.harness.support import ok, one, run, wait_until
+from tests.harness.commands import ok, run
+from tests.harness.datasets import store
+from tests.harness.owner_service import Service, as_owner, connect_once_ready
+from tests.harness.queries import one
+from tests.harness.views import NORTH, ROLES, customers, deploy_with, faults, health, release, store_dataset, unlock
+from tests.harness.waiting import wait_until
 
 COUNT = "SELECT count(*) FROM customers"
 # It takes hours.

@@ -13,10 +13,13 @@ import pytest
 
 from duckseal.bench.workloads import Tpch
 from scripts.demos.tpch_splits import SPLITS, whole_query
-from tests.harness.replicated import Replicas, health, revived_afterwards
-from tests.harness.serving import RUNTIMES
-from tests.harness.support import JDBC_JAR, needs_jdbc, people, wait_until
-from tests.spark.test_shard_reader import VALUES
+from tests.harness.needs import needs_jdbc
+from tests.harness.paths import JDBC_JAR
+from tests.harness.replicas import Replicas, health, revived_afterwards
+from tests.harness.servers import RUNTIMES
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
+from tests.spark.typed_values import VALUES
 
 pytestmark = pytest.mark.skipif(not os.environ.get("DUCKSEAL_TEST_SPARK"), reason="run `make test-spark` for this one")
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.harness.support import KEYS, ok, people, rows_of, write_keys
+from tests.harness.commands import ok
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.tables import people, rows_of
 
 pytestmark = pytest.mark.skipif(not os.environ.get("DUCKSEAL_TEST_SPARK"), reason="run `make test-spark` for this one")
 

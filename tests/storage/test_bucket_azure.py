@@ -14,7 +14,10 @@ import pytest
 import duckseal
 from duckseal.storage import locations
 from duckseal.storage.bucket import Bucket
-from tests.harness.support import free_port, ok, people, refused, sql, wait_until
+from tests.harness.commands import ok, refused, sql
+from tests.harness.network import free_port
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(not shutil.which("azurite-blob"), reason="Azurite is not on PATH; npm has it")
 KEYED = ["--keys", "keys.toml"]

@@ -14,10 +14,12 @@ from pyarrow import feather
 
 import duckseal
 from duckseal.cli import main
-from tests.harness.storing import WITH_KEY, parquet, rows, store
-from tests.harness.support import KEYS, LocalKms, arrow_read, arrow_write, ok, people, refused, rows_of, sql, write_keys
+from tests.harness.commands import ok, refused, sql
+from tests.harness.datasets import WITH_KEY, parquet, rows, store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
+from tests.harness.tables import people, rows_of
 
-pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 

@@ -19,10 +19,11 @@ from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
 from scripts.loopback.s3_server import Answer
-from tests.harness.storing import WITH_KEY, only, parquet
-from tests.harness.support import DUCKSEAL, ok, people, refused, run
+from tests.harness.commands import DUCKSEAL, ok, refused, run
+from tests.harness.datasets import WITH_KEY, parquet
+from tests.harness.master_keys import only
+from tests.harness.tables import people
 
-pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 

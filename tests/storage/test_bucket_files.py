@@ -12,10 +12,10 @@ from duckseal.cli import main
 from duckseal.storage import locations, uploads
 from duckseal.storage.backends import store_at
 from scripts.loopback.s3_server import Answer
-from tests.harness.storing import WITH_KEY
-from tests.harness.support import people, refused
+from tests.harness.commands import refused
+from tests.harness.datasets import WITH_KEY
+from tests.harness.tables import people
 
-pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 
 

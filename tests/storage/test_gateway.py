@@ -24,10 +24,11 @@ from duckseal.storage import locations
 from duckseal.storage.gateway.process import Gateway
 from duckseal.storage.gateway.protocol import Status
 from scripts.loopback.s3_server import Answer
-from tests.harness.serving import Deployment
-from tests.harness.support import ok, people, refused, sql, wait_until
+from tests.harness.commands import ok, refused, sql
+from tests.harness.servers import Deployment
+from tests.harness.tables import people
+from tests.harness.waiting import wait_until
 
-pytest_plugins = ["tests.harness.buckets"]
 KEYED = ["--keys", "keys.toml"]
 TOTAL = "SELECT sum(a)::VARCHAR AS total FROM t"
 

@@ -12,8 +12,9 @@ import pytest
 
 from duckseal.dataset.seen import SeenRevision
 from duckseal.storage.bucket_path import BucketPath
-from tests.harness.storing import store
-from tests.harness.support import people, run
+from tests.harness.commands import run
+from tests.harness.datasets import store
+from tests.harness.tables import people
 
 QUERY = "SELECT sum(id)::VARCHAR || ' ' || max(email) AS answer FROM t"
 RIGHT = "199990000 user019999@example.test"

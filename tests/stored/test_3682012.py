@@ -10,8 +10,10 @@ import pytest
 
 import duckseal
 from duckseal.deploy.build.build_record import file_hash
-from tests.harness.serving import MRENCLAVE, Deployment
-from tests.harness.support import enter_release, ok, people, refused, rows_of
+from tests.harness.commands import ok, refused
+from tests.harness.servers import MRENCLAVE, Deployment
+from tests.harness.tables import people, rows_of
+from tests.stored.releases import enter_release
 
 EVERYTHING = "SELECT id, region, email, salary FROM {} ORDER BY id"
 

@@ -16,10 +16,13 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.deriving import customers, orders
-from tests.harness.leasing import Service, connect_once_ready
-from tests.harness.serving import Deployment
-from tests.harness.support import enter_release, info, ok, one, refused, rows_of
+from tests.harness.commands import ok, refused
+from tests.harness.owner_service import Service, connect_once_ready
+from tests.harness.queries import info, one
+from tests.harness.servers import Deployment
+from tests.harness.tables import rows_of
+from tests.harness.views import customers, orders
+from tests.stored.releases import enter_release
 
 VISITS = [
     (n, datetime.date(2026, 1, day), n / 4, f"user{n}@example.test", "late" if day == 3 else None)

@@ -11,9 +11,10 @@ import psycopg
 import pytest
 
 from duckseal.owner.machine_copy import MachineCopy
-from tests.harness.leasing import is_cut_off, on_another_machine
-from tests.harness.places import on_disk
-from tests.harness.support import run, wait_until
+from tests.harness.commands import run
+from tests.harness.dataset_storage import on_disk
+from tests.harness.owner_service import is_cut_off, on_another_machine
+from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY
 from tests.stories.steps import some_role, some_table, step
 

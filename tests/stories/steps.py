@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 import duckseal
-from tests.harness.places import at, copy_dataset, on_disk
+from tests.harness.dataset_storage import at, copy_dataset, on_disk
 from tests.stories.model import STEADY, Table, View, new_rows
 
 STEPS = []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.support import RUNTIME, seeds
+from tests.harness.options import RUNTIME, seeds
 from tests.stories import control, steps
 from tests.stories.world import World
 

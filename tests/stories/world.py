@@ -21,10 +21,11 @@ from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.service import report
-from tests.harness.leasing import Service, is_cut_off
-from tests.harness.places import at, located, on_disk
-from tests.harness.serving import Deployment
-from tests.harness.support import wait_until, write_keys
+from tests.harness.dataset_storage import at, located, on_disk
+from tests.harness.master_keys import write_keys
+from tests.harness.owner_service import Service, is_cut_off
+from tests.harness.servers import Deployment
+from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY, Model, marks_in
 
 KEY_IDS = [f"{name}{number}" for name in ("footer", "pii", "finance") for number in range(100)]

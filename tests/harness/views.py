@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
-from tests.harness.places import located
-from tests.harness.serving import Deployment
-from tests.harness.storing import store
-from tests.harness.support import KEYS, wait_until, write_keys
+from tests.harness.dataset_storage import located
+from tests.harness.datasets import store
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.servers import Deployment
+from tests.harness.waiting import wait_until
 
 NORTH = "SELECT id, region, pseudonym(email) AS email FROM customers WHERE region = 'north'"
 REVENUE = (

@@ -1,4 +1,4 @@
-"""What the tests of `duckseal encrypt` share."""
+"""Storing tables in the dataset `set` of the working folder, and reading them back."""
 
 from pathlib import Path
 
@@ -6,8 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import duckseal
-from tests.harness.places import at
-from tests.harness.support import KEYS, write_keys
+from tests.harness.dataset_storage import at
 
 WITH_KEY = ["--keys", "keys.toml", "--key", "footer"]
 
@@ -27,7 +26,3 @@ def rows(query="FROM t ORDER BY ALL", keys="keys.toml"):
 
 def types():
     return {name: kind for name, kind, *_ in rows("DESCRIBE t")}
-
-
-def only(*names):
-    return write_keys("some.toml", {name: KEYS[name] for name in names})

@@ -1,4 +1,4 @@
-"""A server with its owner, as the commands make them, and a client that speaks the protocol by hand."""
+"""A server with its owner, as the commands make them."""
 
 import dataclasses
 import functools
@@ -6,9 +6,8 @@ import json
 import os
 import re
 import shlex
-import struct
 import subprocess
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -25,16 +24,17 @@ from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
 from duckseal.storage.locations import as_written_in
 from scripts.loopback.quoting_stand_in import StandIn
-from tests.harness.places import located
-from tests.harness.support import DUCKSEAL, KEYS, RUNTIME, free_port, ok, people, wait_until, write_keys
+from tests.harness.commands import DUCKSEAL, ok
+from tests.harness.dataset_storage import located
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.network import free_port
+from tests.harness.options import RUNTIME
+from tests.harness.tables import people
 
 MRENCLAVE = "ab" * 32
 RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
 # The command that takes the operator's `build` and `run`: another release's, or one with a sanitizer.
 OPERATOR = shlex.split(os.environ.get("DUCKSEAL_TEST_OPERATOR", "")) or [DUCKSEAL]
-unsanitized = pytest.mark.skipif(
-    "DUCKSEAL_SANITIZED" in os.environ, reason="a sanitizer brings its own allocator, and terabytes of address space"
-)
 # It takes hours, and DuckDB does not look for an interrupt meanwhile.
 STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people WHERE id < 2"
 ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'
@@ -178,37 +178,12 @@ def deploy(folder, runtime, settings="", **options):
     return deployment
 
 
-class RawClient(ExitStack):
-    def __init__(self, access, parameters=None):
-        super().__init__()
-        session = access.server.session(
-            access.identity / "user.crt", access.identity / "user.key", parameters or {"user": "x"}
-        )
-        self.socket = self.enter_context(session)
-        self.stream = self.enter_context(self.socket.makefile("rb"))
-        self.greeting = self.receive()
-
-    def send(self, kind, body=b""):
-        self.socket.sendall(kind + struct.pack("!I", len(body) + 4) + body)
-
-    def receive(self):
-        """The messages up to ReadyForQuery, or to the end of the connection."""
-        messages = []
-        while (not messages or messages[-1][0] != b"Z") and len(header := self.stream.read(5)) == 5:
-            messages.append((header[:1], self.stream.read(int.from_bytes(header[1:]) - 4)))
-        return messages
-
-
-def start_query(server, user, sql):
-    """Returns a client whose statement has begun, and which has read none of the answer."""
-    client, before = RawClient(server.access(user)), server.audit_log().stat().st_size
-    client.send(b"Q", sql.encode() + b"\0")
-    wait_until(lambda: server.audit_log().stat().st_size > before)
-    return client
-
-
-def last_message(client):
-    """Reads until the connection ends."""
-    with client, suppress(OSError):
-        return client.receive()[-1]
-    return None
+@contextmanager
+def proxy(server, *options):
+    """Yields the URL that it prints."""
+    command = [DUCKSEAL, "proxy", server.address, "--identity", server.owner / "users/ana", *server.options, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.terminate()

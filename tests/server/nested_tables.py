@@ -10,8 +10,8 @@ import duckseal
 from duckseal.dataset.column_keys import setting
 from duckseal.ingest.adopt import adopt
 from duckseal.keys.ring import KeyRing
-from tests.harness.places import at, located, on_disk
-from tests.harness.support import arrow_write
+from tests.harness.dataset_storage import at, located, on_disk
+from tests.harness.pyarrow_files import arrow_write
 
 _SINGLE = {
     "number": (pa.int64(), lambda rng: rng.randrange(1000)),

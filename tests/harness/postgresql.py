@@ -15,9 +15,12 @@ import psycopg
 import pytest
 from psycopg import pq
 
-from tests.harness.places import at
-from tests.harness.serving import Deployment
-from tests.harness.support import DUCKSEAL, KEYS, free_port, ok, wait_until, write_keys
+from tests.harness.commands import ok
+from tests.harness.dataset_storage import at
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.network import free_port
+from tests.harness.servers import Deployment
+from tests.harness.waiting import wait_until
 
 CLIENTS = Path(os.environ.get("DUCKSEAL_TEST_CLIENTS", ""))
 needs_other_clients = pytest.mark.skipif(not CLIENTS.name, reason="`make test-clients` installs them and runs this")
@@ -53,10 +56,10 @@ def answers(url):
 
 
 @contextmanager
-def postgresql():
+def running():
     """Yields the URL of its superuser. It refuses to run as root."""
     account = {"user": "nobody"} if os.geteuid() == 0 else {}
-    with tempfile.TemporaryDirectory(prefix="duckseal-oracle-") as folder:
+    with tempfile.TemporaryDirectory(prefix="duckseal-postgresql-") as folder:
         if account:
             shutil.chown(folder, **account)
         initdb = [programs() / "initdb", "-D", folder, "-U", "owner", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
@@ -111,17 +114,6 @@ def deploy_tables(folder, runtime="native"):
     for user in ("ana", "other"):
         server.add_user(user, "analyst")
     return server
-
-
-@contextmanager
-def proxy(server, *options):
-    """Yields the URL that it prints."""
-    command = [DUCKSEAL, "proxy", server.address, "--identity", server.owner / "users/ana", *server.options, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 def difference(expected, found):

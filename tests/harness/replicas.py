@@ -1,17 +1,24 @@
-"""Replicas of one owner's dataset, with no balancer, for the tests of shards and of Spark's data source."""
+"""Replicas of one deployment, as `duckseal run --replica` starts them."""
 
-from contextlib import ExitStack, contextmanager
+import os
+import signal
+import subprocess
+import urllib.error
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckseal
 from duckseal.attest import endpoint
+from duckseal.base.processes import die_with_parent
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
 from scripts.loopback.quoting_stand_in import StandIn
-from tests.harness.balanced import Replica
-from tests.harness.places import at
-from tests.harness.serving import MRENCLAVE, Deployment
-from tests.harness.support import KEYS, free_port, write_keys
+from tests.harness.dataset_storage import at
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.network import free_port
+from tests.harness.servers import MRENCLAVE, Deployment
+from tests.harness.waiting import wait_until
 
 
 class Replicas(ExitStack):
@@ -86,3 +93,72 @@ def revived_afterwards(replica):
     finally:
         replica.await_start(starts + 1)
         replica.unlock()
+
+
+class Replica(Deployment):
+    """The deployment at another address. Its output goes to a file, since nobody would empty a pipe."""
+
+    def __init__(self, deployment, name, address, monitor):
+        vars(self).update(vars(deployment))
+        self.name, self.address, self.monitor = name, address, monitor
+        self.arguments = ["--replica", name]
+        self.log_file = self.folder / f"replica-{name}.log"
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    @property
+    def starts(self):
+        """How often its server has come to listen, which it does again after a crash and after a lock."""
+        return self.log.count("listening on")
+
+    def start(self, stdin="", prefix=()):
+        self.begin(prefix)
+        self.await_start(1)
+        if self.runtime == "sgx":
+            self.accept_this_platform()
+
+    def begin(self, prefix=()):
+        command = [*prefix, *self.operator, "run", run_target(self), "--runtime", self.runtime, *self.arguments]
+        self.process = start_logged(command, self.log_file, cwd=self.folder, env=self.environment)
+
+    def await_start(self, number):
+        wait_until(lambda: self.starts >= number or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+
+    def stop(self):
+        return stop_process(self.process)
+
+    def kill(self):
+        """The launcher starts the server again, locked. Between two runs, this waits for the next."""
+        children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
+        with suppress(ProcessLookupError):
+            os.kill(int(wait_until(children.read_text)), signal.SIGKILL)
+
+    def get(self, path):
+        """The monitor's status and text."""
+        try:
+            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{self.monitor}{path}")
+        except urllib.error.HTTPError as error:
+            answer = error
+        with answer:
+            return answer.status, answer.read().decode()
+
+
+def run_target(deployment):
+    return "duckseal.toml" if deployment.runtime == "native" else "deployment"
+
+
+def start_logged(command, log_file, **options):
+    with log_file.open("w") as log:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(command, preexec_fn=die_with_parent, **streams, **options)
+
+
+def stop_process(process):
+    process.terminate()
+    try:
+        return process.wait(timeout=60)
+    finally:
+        process.kill()
