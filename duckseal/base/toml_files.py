@@ -1,9 +1,10 @@
-"""Reads the TOML files that users write, and checks each value once, where it enters."""
+"""Reads a TOML file into plain values. `settings_models` checks them."""
 
 import codecs
 import re
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,17 +16,68 @@ AUTO = "auto"
 _LONG_TEXT_ADVICE = "Close the quotes, or put text with backslashes or several lines between ''' and '''."
 
 
-def read_text(path: Path) -> str:
-    raw = path.read_bytes()
-    return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-
-
 class SettingError(DucksealError):
     """`path` has the keys that lead to the setting. `offset` counts its value's lines before the fault."""
 
     def __init__(self, message: str, path: tuple[str, ...], offset: int | None = None) -> None:
         super().__init__(message)
         self.path, self.offset = path, offset
+
+
+class InvalidTomlError(ValueError):
+    """The message says where, and what to do. It can quote a name or one character, but no value."""
+
+
+def read_text(path: Path) -> str:
+    raw = path.read_bytes()
+    return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
+def parse(text: str) -> dict[str, Any]:
+    """All TOML is read here. tomlkit, which writes and edits it, is no judge of what is valid: it merges some tables
+    that are given twice, such as two roles of one name, and it takes ten times as long."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        is_in_text = re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", str(error))
+        advice = _LONG_TEXT_ADVICE if is_in_text else "Text needs plain double quotes."
+        raise InvalidTomlError(f"{error}. {advice}") from None
+    except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
+        raise InvalidTomlError("a value is too large or too deeply nested.") from None
+
+
+@dataclass(frozen=True)
+class TomlFile:
+    path: Path
+    text: str
+    # Without `version`.
+    values: dict[str, Any]
+    version: int
+
+    @classmethod
+    def read(cls, path: Path, newest: int = 1) -> "TomlFile":
+        """Every such file may say its `version`, which is 1 otherwise."""
+        try:
+            text = read_text(path)
+            values = parse(text)
+        except FileNotFoundError:
+            raise DucksealError(f"{path} does not exist. Check the path.") from None
+        except UnicodeDecodeError:
+            raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except InvalidTomlError as error:
+            raise DucksealError(f"{path} is not valid TOML: {error}") from None
+        version = values.pop("version", 1)
+        if type(version) is not int:
+            raise DucksealError(f"{path}: version is {toml_value(version)}. It takes a number, without quotes.")
+        if version not in range(1, newest + 1):
+            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+        return cls(path, text, values, version)
+
+    def messages(self, mistakes: Iterable[SettingError]) -> list[str]:
+        """Each with its line, and in their order."""
+        from duckseal.base.toml_places import with_lines
+
+        return with_lines(self.path, self.text, mistakes)
 
 
 class TomlTable:
@@ -44,25 +96,9 @@ class TomlTable:
     @classmethod
     def load(cls, path: Path, known: Collection[str] | None, newest: int = 1) -> "TomlTable":
         """Every such file may say its `version`, which is 1 otherwise."""
-        try:
-            values = tomllib.loads(read_text(path))
-        except FileNotFoundError:
-            raise DucksealError(f"{path} does not exist. Check the path.") from None
-        except UnicodeDecodeError:
-            raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
-            is_in_text = re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", str(error))
-            advice = _LONG_TEXT_ADVICE if is_in_text else "Text needs plain double quotes."
-            raise DucksealError(f"{path} is not valid TOML: {error}. {advice}") from None
-        except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
-            raise DucksealError(f"{path} is not valid TOML: a value is too large or too deeply nested.") from None
-        version = values.pop("version", 1)
-        if type(version) is not int:
-            raise DucksealError(f"{path}: version is {toml_value(version)}. It takes a number, without quotes.")
-        if version not in range(1, newest + 1):
-            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-        table = cls(values, str(path), known)
-        table.version = int(version)
+        file = TomlFile.read(path, newest)
+        table = cls(file.values, str(path), known)
+        table.version = file.version
         return table
 
     def fault(self, name: str, problem: str, offset: int | None = None) -> SettingError:
