@@ -63,9 +63,9 @@ class Binding:
 class PlainFile(io.RawIOBase):
     """An encrypted Parquet file, read as a plain one. Each read is decrypted straight into the caller's memory."""
 
-    def __init__(self, session: Binding, request: dict[str, Any], failure: str) -> None:
-        self._session, self._failure, self._position = session, failure, 0
-        self._size: int = session.call("open_plain", {**request, "number": id(self)}, failure)
+    def __init__(self, binding: Binding, request: dict[str, Any], failure: str) -> None:
+        self._binding, self._failure, self._position = binding, failure, 0
+        self._size: int = binding.call("open_plain", {**request, "number": id(self)}, failure)
 
     def readable(self) -> bool:
         return True
@@ -82,10 +82,10 @@ class PlainFile(io.RawIOBase):
         if size:
             address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))
             request = {"number": id(self), "address": address, "size": size, "offset": self._position}
-            self._session.call("read_plain", request, self._failure)
+            self._binding.call("read_plain", request, self._failure)
         self._position += size
         return size
 
     def close(self) -> None:
-        self._session.call("close_plain", {"number": id(self)}, self._failure)
+        self._binding.call("close_plain", {"number": id(self)}, self._failure)
         super().close()

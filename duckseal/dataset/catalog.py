@@ -175,7 +175,7 @@ class Catalog:
 
         def seal(padding: int) -> bytes:
             padded = document | {"padding": " " * padding}
-            return base64.b64decode(ring.session.call("seal_catalog", padded, "Cannot write the catalog"))
+            return base64.b64decode(ring.binding.call("seal_catalog", padded, "Cannot write the catalog"))
 
         if replaces is None:  # The copy may be of a dataset that was deleted, and is now made again.
             return seal(secrets.randbelow(_MOST_FIRST_PADDING) if tables else 0)

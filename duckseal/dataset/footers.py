@@ -31,7 +31,7 @@ class Mismatch:
 
 def _rewrap(ring: KeyRing, path: Location, request: Mapping[str, object]) -> Any:
     """Writes nothing. See duckdb-ext/owner/rewrap.cpp."""
-    return ring.session.call("rewrap", {"path": path, **request}, f"Cannot rotate {path}")
+    return ring.binding.call("rewrap", {"path": path, **request}, f"Cannot rotate {path}")
 
 
 def mismatches(ring: KeyRing, path: Location, file: File) -> list[Mismatch]:

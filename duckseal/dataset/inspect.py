@@ -122,7 +122,7 @@ def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest
     report: Json = {"version": 1, "dataset": None}
     if catalog.is_dataset(folder) or digest is not None:
         stored = catalog.read_stored(folder)
-        key = ring.session.call("catalog_key", stored, f"Cannot open the catalog in {folder}")["id"]
+        key = ring.binding.call("catalog_key", stored, f"Cannot open the catalog in {folder}")["id"]
         about = report["dataset"] = {"path": text, "catalog_key": key, "digest": catalog.digest_of(stored)}
         if ring.path is not None or verify or digest is not None:
             current = catalog.load_with_keys(folder, ring, digest)

@@ -28,13 +28,13 @@ class SeenRevision:
     """Make it before reading the catalog. Otherwise a commit in between would look like a rollback."""
 
     def __init__(self, location: Location) -> None:
-        self._location, self._session = location, Binding()
+        self._location, self._binding = location, Binding()
         self.is_known: bool = self._call(
             "recall", folder=folder(), endpoints=environment.endpoints(), location=location.absolute()
         )
 
     def _call(self, step: str, **request: object) -> Any:
-        return self._session.call("seen", {"step": step, **request}, f"Cannot open the catalog of {self._location}")
+        return self._binding.call("seen", {"step": step, **request}, f"Cannot open the catalog of {self._location}")
 
     def admit(self, dataset_id: str, revision: int, digest: str, *, is_pinned: bool) -> int:
         """Refuses a rollback, unless the user has asked for this very catalog. Returns the highest revision known."""

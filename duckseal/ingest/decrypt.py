@@ -57,7 +57,7 @@ def _decrypt_file(
         raise DucksealError(f"{path} is not an encrypted Parquet file. `duckseal inspect` says what it is.")
     if protection != "duckdb" and text_format is None:
         request = {"path": path, "target": target, **request}
-        ring.session.run_all([functools.partial(ring.session.call, "decrypt", request, f"Cannot decrypt {path}")], 1)
+        ring.binding.run_all([functools.partial(ring.binding.call, "decrypt", request, f"Cannot decrypt {path}")], 1)
         return
     with open_working_database(ring, target.parent, request["aad_prefix"]) as db:
         part = parquet_source.open_part(str(path), path, db, request["aad_prefix"])

@@ -41,8 +41,8 @@ def read_key_file(path: Path) -> bytes:
     return text
 
 
-def load_into(session: Binding, text: bytes, path: Path) -> list[KeyInfo]:
-    return [KeyInfo(**key) for key in session.call("load_keys", text, f"Cannot load the key file {path}")]
+def load_into(binding: Binding, text: bytes, path: Path) -> list[KeyInfo]:
+    return [KeyInfo(**key) for key in binding.call("load_keys", text, f"Cannot load the key file {path}")]
 
 
 def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:

@@ -31,7 +31,7 @@ def master_id(key_metadata: str) -> str:
 class KeyRing:
     def __init__(self, path: Path | None) -> None:
         self.path = path
-        self.session = Binding()
+        self.binding = Binding()
         self.keys: list[key_file.KeyInfo] = []
         self.vault: Vault | None = None
         self._encoded: dict[str, str] = {}
@@ -43,7 +43,7 @@ class KeyRing:
 
     def _load(self, path: Path) -> None:
         stored = key_file.read_key_file(path)
-        self.keys = key_file.load_into(self.session, stored, path)
+        self.keys = key_file.load_into(self.binding, stored, path)
         try:
             text = stored.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
             values = tomllib.loads("\n".join(text.splitlines()))
@@ -66,7 +66,7 @@ class KeyRing:
     def _remember(self, table: str, key_id: str, wrapped: str, key: bytes) -> None:
         self._remote[table][key_id, wrapped] = key
         text = f"[{table}]\n" + key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", key)
-        self.session.call("load_keys", text.encode(), f'Vault gave an unusable key for "{key_id}"')
+        self.binding.call("load_keys", text.encode(), f'Vault gave an unusable key for "{key_id}"')
 
     def _fetch(self, key_id: str, wrapped: str, *, required: bool) -> bool:
         """Has Vault unwrap a key unless it already has. Returns whether the ring gained one."""
@@ -118,7 +118,7 @@ class KeyRing:
     def draft_key(self) -> bytes:
         """A key that only this process has, for files that it reads again itself."""
         key = key_file.random_key()
-        self.session.call(
+        self.binding.call(
             "load_keys", ("[keys]\n" + key_file.key_line("duckseal draft", key)).encode(), "Cannot make a key"
         )
         return key
@@ -128,7 +128,7 @@ class KeyRing:
     def describe(self, path: Location, *, required: bool = False, **request: Any) -> dict[str, Any]:
         """How a file is encrypted, after fetching from Vault what it needs. See duckdb-ext/owner/describe.cpp."""
         while True:
-            found: dict[str, Any] = self.session.call("describe", {"path": path, **request}, f"Cannot read {path}")
+            found: dict[str, Any] = self.binding.call("describe", {"path": path, **request}, f"Cannot read {path}")
             keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]
             if not sum(self._fetch(key["id"], key["wrapped"], required=required) for key in keys if key):
                 return found
@@ -147,9 +147,9 @@ class KeyRing:
                         self.describe(path)
 
     def unseal(self, stored_catalog: bytes, failure: str) -> Any:
-        key = self.session.call("catalog_key", stored_catalog, failure)
+        key = self.binding.call("catalog_key", stored_catalog, failure)
         self._fetch(key["id"], key["wrapped"], required=True)
-        return self.session.call("unseal_catalog", stored_catalog, failure)
+        return self.binding.call("unseal_catalog", stored_catalog, failure)
 
     # Handing keys to the extension
 

@@ -58,7 +58,7 @@ def forget_history():
     for table in old["tables"].values():
         del table["created"], table["since"], table["appended"]
     with on_disk("set"):
-        CATALOG.write_bytes(base64.b64decode(ring.session.call("seal_catalog", old, "Cannot write it")))
+        CATALOG.write_bytes(base64.b64decode(ring.binding.call("seal_catalog", old, "Cannot write it")))
     assert main(["forget", at("set")]) == 0
 
 

@@ -144,7 +144,7 @@ def test_a_row_group_without_a_valid_row_count_is_refused(keys):
     Path("plain.parquet").write_bytes(before + b"\x16\x99\x01" + after)
     request = {"path": "plain.parquet", "target": "out.parquet", "write_keys": "footer", "threads": 1}
     with pytest.raises(DucksealError, match="no row count"):
-        KeyRing(keys).session.call("encrypt", request, "Cannot encrypt")
+        KeyRing(keys).binding.call("encrypt", request, "Cannot encrypt")
 
 
 def test_more_columns_than_the_format_allows(keys):
@@ -153,7 +153,7 @@ def test_more_columns_than_the_format_allows(keys):
     )
     request = {"path": "wide.parquet", "target": "out.parquet", "write_keys": "footer", "threads": 1}
     with pytest.raises(DucksealError, match=r"32768 columns.*32,767"):
-        KeyRing(keys).session.call("encrypt", request, "Cannot encrypt")
+        KeyRing(keys).binding.call("encrypt", request, "Cannot encrypt")
 
 
 def test_inspect_with_and_without_keys():

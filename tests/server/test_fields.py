@@ -254,7 +254,7 @@ def test_a_list_of_two_levels_stays_one_of_structs(tmp_path, keys):
     with on_disk("set"):
         (tmp_path / "set/t").mkdir(parents=True)
         request = {"path": "plain.parquet", "target": "set/t/0.parquet", "write_keys": "footer; pii: l.array.ssn"}
-        ring.session.call("encrypt", request | {"threads": 1}, "Cannot encrypt")
+        ring.binding.call("encrypt", request | {"threads": 1}, "Cannot encrypt")
     ok("adopt", at("set"), "--keys", keys)
     with deploy(tmp_path, {"analyst": []}).running() as server:
         server.unlock()

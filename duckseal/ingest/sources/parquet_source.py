@@ -59,9 +59,9 @@ class ParquetPart(Part):
     def _opened(self, int96_unit: str = "us") -> Iterator[Any]:
         import pyarrow.parquet as pq
 
-        session, path = self._db.ring.session, self._request["path"]
+        binding, path = self._db.ring.binding, self._request["path"]
         with (
-            path.open("rb") if self._is_plain else PlainFile(session, self._request, f"Cannot read {self.name}") as file
+            path.open("rb") if self._is_plain else PlainFile(binding, self._request, f"Cannot read {self.name}") as file
         ):
             yield pq.ParquetFile(
                 file,

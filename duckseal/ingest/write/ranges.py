@@ -110,5 +110,5 @@ def with_ranges(file: File, described: Json, ranges: Json, catalog_key: str, rin
     keys = {name: own_keys.get(fold(name), footer) for name in ranges}
     to_seal = {name: {"key": key, "range": ranges[name]} for name, key in keys.items() if key}
     request = {"listed": file.to_json(), "ranges": to_seal}
-    sealed = ring.session.call("seal_ranges", request, f"Cannot catalog {file.path}") if to_seal else {}
+    sealed = ring.binding.call("seal_ranges", request, f"Cannot catalog {file.path}") if to_seal else {}
     return dataclasses.replace(file, ranges=ranges | sealed)

@@ -51,7 +51,7 @@ def _cast(value: str, kind: str) -> str:
 class Writer:
     def __init__(self, plan: TablePlan, db: WorkingDatabase, staging: Path) -> None:
         self._plan, self._db, self._staging = plan, db, staging
-        self._session = db.ring.session
+        self._binding = db.ring.binding
         self._stem, self._numbers = f"part-{secrets.token_hex(8)}", itertools.count()
         self._cores = len(os.sched_getaffinity(0))
         self._trials: dict[str, list[str]] = {}
@@ -91,7 +91,7 @@ class Writer:
             request = {**(step.part.pages or {}), "target": target, "threads": min(self._cores // workers + 1, 16)}
             request["write_keys"] = column_keys.setting(step.footer_key, step.column_keys)
             try:
-                self._session.call("encrypt", request, f"Cannot encrypt {step.part.name}")
+                self._binding.call("encrypt", request, f"Cannot encrypt {step.part.name}")
             except NeedsRewrite:
                 refused[step.part] = target
 
@@ -101,7 +101,7 @@ class Writer:
             target = self._new_file([constant.text if constant else None for constant in constants])
             tasks.append(functools.partial(encrypt, step, target))
         with Progress("Encrypting", size, "B") as progress:
-            self._session.run_all(tasks, workers, lambda: progress.move_to(_folder_size(self.folder)))
+            self._binding.run_all(tasks, workers, lambda: progress.move_to(_folder_size(self.folder)))
         for target in refused.values():
             target.unlink()
         self.written = sorted(set(self.written) - set(refused.values()))
@@ -138,8 +138,8 @@ class Writer:
 
     def _encrypt_draft(self, draft: "Draft") -> None:
         request = {"path": draft.path, "target": self._new_file(draft.partition), "write_keys": draft.write_keys}
-        task = functools.partial(self._session.call, "encrypt", request | {"threads": 1}, "Cannot encrypt the table")
-        self._session.run_all([task], 1)
+        task = functools.partial(self._binding.call, "encrypt", request | {"threads": 1}, "Cannot encrypt the table")
+        self._binding.run_all([task], 1)
         draft.path.unlink()
 
     def _columns(self, step: Step, batch: Any, types: dict[str, str]) -> list[Any]:
