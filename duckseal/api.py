@@ -12,6 +12,7 @@ from duckseal.dataset import catalog, seen
 from duckseal.dataset import resident as resident_tables
 from duckseal.engine import open_dataset_sql, open_with
 from duckseal.ingest.request import Request, Stored, TextOptions
+from duckseal.keys import key_path
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
 from duckseal.storage.gateway import shared as gateway
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 StrPath = str | os.PathLike[str]
+
+
+def _key_file(keys: StrPath | None) -> Path | None:
+    return key_path.from_environment() if keys is None else key_path.parse(keys, "`keys`")
 
 
 def connect(
@@ -36,6 +41,7 @@ def connect(
 ) -> "DuckDBPyConnection":
     """Returns an ordinary DuckDB connection that reads encrypted Parquet with the keys in the file `keys`.
 
+    Without `keys`, it takes the file that DUCKSEAL_KEYS names, if any.
     `dataset` is a folder whose tables appear by name, and `digest` pins its catalog. `data` names folders of other
     files that are in a bucket, or whose master keys are in Vault. Both take s3://, gs:// and az:// URLs.
     `database`, `read_only` and `config` are those of `duckdb.connect`.
@@ -43,7 +49,7 @@ def connect(
     """
     if digest is not None and dataset is None:
         raise DucksealError("A digest pins a dataset's catalog. Give the dataset too.")
-    ring = KeyRing(None if keys is None else Path(keys))
+    ring = KeyRing(_key_file(keys))
     folders = [data] if isinstance(data, str | os.PathLike) else data
     others, place = [*map(locations.parse, folders)], None if dataset is None else locations.parse(dataset)
     ring.fetch_for_folders(others)
@@ -133,7 +139,7 @@ def encrypt(
     source: Any,
     dest: StrPath,
     *,
-    keys: StrPath,
+    keys: StrPath | None = None,
     key: str | None = None,
     column_keys: Mapping[str, Iterable[str]] | None = None,
     no_column_keys: Iterable[str] = (),
@@ -165,11 +171,14 @@ def encrypt(
     """Stores `source` encrypted, in a .parquet file or as a table of a dataset. No plaintext touches a disk.
 
     `source` is a pyarrow table or dataset, a pandas or Polars data frame, a DuckDB relation, or a path or URL.
+    `keys` is the key file, by default the one that DUCKSEAL_KEYS names.
     `column_keys` maps each key id to its columns. The other keywords are the options of `duckseal encrypt`. The result
     has `rows` and `notes`, and for a dataset its new `revision` and `digest`, and `is_repeat` if an append did nothing.
     """
     from duckseal.ingest import encrypt as command
 
+    if (key_file := _key_file(keys)) is None:
+        raise DucksealError(f"Encrypting needs a key file. Give its path as `keys`, or in {key_path.VARIABLE}.")
     request = Request(
         key or "",
         by_column((column_keys or {}).items()),
@@ -193,4 +202,4 @@ def encrypt(
         ),
     )
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
-    return command.encrypt(source, locations.parse(dest), request, KeyRing(Path(keys)))
+    return command.encrypt(source, locations.parse(dest), request, KeyRing(key_file))

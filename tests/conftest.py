@@ -27,6 +27,7 @@ def private_home(tmp_path_factory):
     os.environ.update({f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")})
     os.environ["DUCKDB_AGENT_MODE"] = "0"
     os.environ.pop("VAULT_TOKEN", None)
+    os.environ.pop("DUCKSEAL_KEYS", None)
     for name, _ in environment.of_clouds():  # No test reaches the user's own cloud, or its metadata address.
         del os.environ[name]
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"

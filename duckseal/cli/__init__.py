@@ -8,6 +8,7 @@ import sys
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
 from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql
+from duckseal.cli.arguments import settle_keys
 from duckseal.storage.bucket_path import BucketPath
 
 _CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")
@@ -32,6 +33,7 @@ def _run(argv: list[str], *, is_own_process: bool) -> int:
     own, for_duckdb = sql.split_arguments(argv)
     arguments = parser.parse_args(own)
     arguments.for_duckdb = for_duckdb
+    settle_keys(arguments)
     names_bucket = any(isinstance(value, BucketPath) for value in vars(arguments).values())
     if is_own_process and names_bucket and own[0] in _CHANGING_COMMANDS:
         interrupts.end_at_the_second()

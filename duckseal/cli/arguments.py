@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import MIB, parse_size
 from duckseal.deploy.plan import runtimes
+from duckseal.keys import key_path
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
@@ -29,8 +30,25 @@ def group(commands: Commands, name: str, summary: str) -> Commands:
     return commands.add_parser(name, help=summary).add_subparsers(title="commands", metavar="COMMAND", required=True)
 
 
-def add_keys(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
-    parser.add_argument("--keys", type=local_path, required=required, metavar="FILE", help="the key file")
+def add_keys(parser: argparse.ArgumentParser, *, required: bool = True, otherwise: Path | None = None) -> None:
+    """`settle_keys` gives it its final value."""
+    parser.add_argument(
+        "--keys",
+        required=required and otherwise is None and not key_path.is_in_environment(),
+        metavar="FILE",
+        help=f"the key file (default: the one that {key_path.VARIABLE} names{f', or {otherwise}' if otherwise else ''})",
+    )
+    parser.set_defaults(keys_otherwise=otherwise)
+
+
+def settle_keys(arguments: argparse.Namespace) -> None:
+    """The option wins over the variable. A client of a server needs no keys, so it ignores the variable."""
+    if "keys_otherwise" not in arguments:
+        return
+    if arguments.keys is not None:
+        arguments.keys = key_path.parse(arguments.keys, "--keys")
+    elif not getattr(arguments, "server", None):
+        arguments.keys = key_path.from_environment() or arguments.keys_otherwise
 
 
 def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:

@@ -11,6 +11,7 @@ from duckseal.base import durable
 from duckseal.base.binding import Binding
 from duckseal.base.errors import DucksealError, warn
 from duckseal.base.quoting import toml_key
+from duckseal.keys import key_path
 
 NEW_FILE = "# duckseal keys. Keep this file private, and keep a backup: without it the data are lost.\nversion = 1\n"
 
@@ -34,7 +35,8 @@ def read_key_file(path: Path) -> bytes:
         text, mode = path.read_bytes(), path.stat().st_mode
     except FileNotFoundError:
         raise DucksealError(
-            f"The key file {path} does not exist. Check the path, or make one with `duckseal keys new ID --keys FILE`."
+            f"The key file {key_path.describe(path)} does not exist. Check the path, or make one with "
+            "`duckseal keys new ID --keys FILE`."
         ) from None
     if stat.S_ISREG(mode) and mode & 0o044:
         warn(f"other users can read the key file {path}. Run: chmod 600 {path}")

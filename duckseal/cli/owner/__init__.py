@@ -43,7 +43,7 @@ def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentP
     init.add_argument(
         "--dataset", type=shared.location, default=Path("data"), metavar="DIR", help="your copy of the dataset"
     )
-    init.add_argument("--keys", type=shared.local_path, default=Path("keys.toml"), metavar="FILE")
+    shared.add_keys(init, otherwise=Path("keys.toml"))
     source = expect.add_mutually_exclusive_group(required=True)
     source.add_argument(
         "--lock", type=shared.local_path, metavar="FILE", help="the operator's duckseal.lock, to build again here"
