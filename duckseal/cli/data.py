@@ -11,7 +11,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import arguments as shared
-from duckseal.dataset import aside, changing, inspect
+from duckseal.dataset import key_uses, aside, changing, inspect
 from duckseal.dataset.names import ByName, is_within
 from duckseal.dataset.seen import SeenRevision
 from duckseal.dataset.vacuum import vacuum
@@ -140,7 +140,8 @@ def _vacuum(arguments: argparse.Namespace) -> None:
 def _forget(arguments: argparse.Namespace) -> None:
     seen = SeenRevision(arguments.dataset)
     seen.forget()
-    was = "is forgotten. The next catalog that is found there will be accepted" if seen.is_known else "was never seen"
+    is_known = key_uses.forget(arguments.dataset) or seen.is_known
+    was = "is forgotten. The next catalog that is found there will be accepted" if is_known else "was never seen"
     print(f"The dataset at {arguments.dataset} {was}.")
 
 

@@ -24,6 +24,16 @@ def _list(arguments: argparse.Namespace) -> None:
         print(f"Any other id names a key in Vault at {ring.vault.address}.")
 
 
+def _remove(arguments: argparse.Namespace) -> None:
+    from duckseal.dataset.key_removal import remove
+
+    keys, checked = remove(arguments.keys, arguments.ids, arguments.dataset, allow_unchecked=arguments.allow_unchecked)
+    _show(keys)
+    for location in checked:
+        print(f"Not needed by {location}.")
+    print(f"Removed from {arguments.keys}. Its backups still have these keys, and so do servers until they are locked.")
+
+
 def _rotate(arguments: argparse.Namespace) -> None:
     from duckseal.dataset.rotate import rotate
 
@@ -41,7 +51,7 @@ def _rotate(arguments: argparse.Namespace) -> None:
 
 
 def add_commands(commands: shared.Commands) -> None:
-    keys = shared.group(commands, "keys", "make, list and rotate master keys")
+    keys = shared.group(commands, "keys", "make, list, rotate and remove master keys")
     parser = shared.command(keys, "new", _new, "add random 256-bit keys to a key file")
     parser.add_argument("ids", nargs="+", metavar="ID")
     shared.add_keys(parser)
@@ -52,3 +62,20 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("--from", dest="old", metavar="ID", help="the key to replace, if the dataset has several")
     parser.add_argument("--to", dest="new", metavar="ID", help="the new key (default: the latest version in Vault)")
     shared.add_digest(parser)
+    parser = shared.command(keys, "remove", _remove, "remove keys that no dataset needs from a key file, for good")
+    parser.add_argument("ids", nargs="+", metavar="ID")
+    shared.add_keys(parser)
+    parser.add_argument(
+        "--dataset",
+        type=shared.location,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="DATASET",
+        help="a dataset, folder or Parquet file that has to stay readable",
+    )
+    parser.add_argument(
+        "--allow-unchecked",
+        action="store_true",
+        help="go on without --dataset, or if other data that you have used the keys for cannot be checked",
+    )

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.dataset import partitions
+from duckseal.dataset import key_uses, partitions
 from duckseal.dataset.names import covers, fold, is_within
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.seen import SeenRevision
@@ -151,7 +151,13 @@ class Catalog:
         return {path: file for table in self.tables.values() for path, file in table.by_path().items()}
 
     def keys_of_files(self) -> set[str]:
-        return {master_id(material) for file in self.by_path().values() for material in file.materials}
+        files = (file for table in self.tables.values() for file in table.files)
+        return {master_id(material) for file in files for material in file.materials}
+
+    def key_ids(self) -> set[str]:
+        """Also of the columns that are absent for now."""
+        of_columns = {key for table in self.tables.values() for key in table.column_keys.values()}
+        return {self.key} | self.keys_of_files() | of_columns
 
     def retire(self, old: str, new: str) -> None:
         """Records a rotation. One back to a retired key puts that in use again."""
@@ -235,6 +241,7 @@ def load(folder: Location, ring: KeyRing, pinned: str | None = None) -> tuple[Ca
     seen = SeenRevision(folder)
     found, digest = open_pinned(folder, read_stored(folder), ring, pinned)
     seen.admit(found.id, found.revision, digest, is_pinned=pinned is not None)
+    key_uses.remember(folder, found.key_ids(), ring, digest)
     return found, digest
 
 

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from duckseal.base.errors import DucksealError
-from duckseal.dataset import catalog, history
+from duckseal.dataset import catalog, history, key_uses
 from duckseal.dataset.catalog import Catalog, File, Table
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
@@ -53,6 +53,7 @@ class Change(ABC):
             found, digest = catalog.open_pinned(folder, catalog.require(folder, self._stored), ring, pinned)
             self.catalog = found
             self._highest_seen = seen.admit(found.id, found.revision, digest, is_pinned=pinned is not None)
+            key_uses.remember(folder, found.key_ids(), ring, digest)
         self.base_revision = self.catalog.revision
         self._loaded = dict(self.catalog.tables)
         self._committed = set(self.catalog.by_path())
@@ -120,4 +121,5 @@ class Change(ABC):
         self._write(stored, arriving, self._committed - set(self.catalog.by_path()) if delete_unlisted else set())
         digest = catalog.digest_of(stored)
         SeenRevision(self.folder).remember(self.catalog.id, self.catalog.revision, digest)
+        key_uses.remember(self.folder, self.catalog.key_ids(), self.ring, digest)
         return digest

@@ -109,8 +109,7 @@ def _rotate_all(change: Change, affected: dict[PurePosixPath, File], old: str, n
 def rotate(folder: Location, ring: KeyRing, old: str | None, new: str | None, digest: str | None) -> Rotated:
     with changing.changing(folder, ring, None, digest) as change:
         catalog = change.catalog
-        of_columns = {key for table in catalog.tables.values() for key in table.column_keys.values()}
-        used = sorted({catalog.key} | catalog.keys_of_files() | of_columns)
+        used = sorted(catalog.key_ids())
         if old is None and len(used) > 1:
             raise DucksealError(f"{folder} uses the keys {', '.join(used)}. Say which to replace with --from.")
         old = old or used[0]

@@ -1,5 +1,6 @@
 """The latest revision that this user has seen at each location. duckdb-ext/dataset/seen_revisions.hpp has the rules."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,12 @@ def folder() -> Path:
 def remembering_call(place: Path) -> str:
     """The table function that has the extension keep to the same memory, which it finds at that place."""
     return f"duckseal_remember_revisions({sql_string(place)}, {sql_string(environment.endpoints())})"
+
+
+def count_datasets_without(digests: Collection[str]) -> int:
+    """How many were last seen, at some location, with a catalog that has none of these digests."""
+    marks = (mark.name.split("-") for mark in folder().glob("*/*-*-*"))
+    return len({mark[0] for mark in marks if mark[-1] not in digests})
 
 
 class SeenRevision:

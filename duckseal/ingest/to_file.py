@@ -7,7 +7,7 @@ from typing import Any
 
 from duckseal.base.binding import UnusableFile
 from duckseal.base.errors import DucksealError, warn
-from duckseal.dataset import catalog, partitions
+from duckseal.dataset import catalog, key_uses, partitions
 from duckseal.dataset.catalog import Table
 from duckseal.dataset.schema import Schema
 from duckseal.ingest import read_back
@@ -112,4 +112,5 @@ def to_file(source: Any, target: Location, request: Request, ring: KeyRing) -> S
                 raise
             warn(f"{error} Its pages are stored exactly, for other readers and for `duckseal decrypt`.")
         place.receive(written, target.name, None if request.replaces_rows else exists)
+    key_uses.remember(target, [key, *plan.column_keys.values()], ring)
     return Stored(plan.schema, plan.column_keys, plan.rows, 1, list(dict.fromkeys(notes + plan.notes)), key)

@@ -58,6 +58,14 @@ class KeyRing:
         decode = {"hex": bytes.fromhex, "base64": base64.b64decode}
         return [decode[kind](text) for kind, _, text in (self._encoded[key.id].partition(":") for key in self.keys)]
 
+    def require_local(self, key_ids: Iterable[str]) -> list[key_file.KeyInfo]:
+        by_id = {key.id: key for key in self.keys}
+        for key_id in key_ids:
+            if key_id not in by_id:
+                in_vault = " A key in Vault is deleted there." if self.vault else ""
+                raise DucksealError(f'{self.path} has no key "{key_id}". {suggest(key_id, by_id)}{in_vault}')
+        return [by_id[key_id] for key_id in dict.fromkeys(key_ids)]
+
     def available_ids(self) -> set[str]:
         return {key.id for key in self.keys} | {key_id for table in self._remote.values() for key_id, _ in table}
 
