@@ -32,11 +32,12 @@ def group(commands: Commands, name: str, summary: str) -> Commands:
 
 def add_keys(parser: argparse.ArgumentParser, *, required: bool = True, otherwise: Path | None = None) -> None:
     """`settle_keys` gives it its final value."""
+    default = f"the one that {key_path.VARIABLE} names" + (f", or {otherwise}" if otherwise else "")
     parser.add_argument(
         "--keys",
         required=required and otherwise is None and not key_path.is_in_environment(),
         metavar="FILE",
-        help=f"the key file (default: the one that {key_path.VARIABLE} names{f', or {otherwise}' if otherwise else ''})",
+        help=f"the key file (default: {default})",
     )
     parser.set_defaults(keys_otherwise=otherwise)
 

@@ -11,7 +11,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import arguments as shared
-from duckseal.dataset import key_uses, aside, changing, inspect
+from duckseal.dataset import aside, changing, inspect, key_uses
 from duckseal.dataset.names import ByName, is_within
 from duckseal.dataset.seen import SeenRevision
 from duckseal.dataset.vacuum import vacuum

@@ -66,7 +66,9 @@ def _check_remembered(check: _NeedCheck, keys: Sequence[KeyInfo]) -> list[str]:
         location = locations.parse(use.location)
         was_used = f'The key "{used[0]}" was also used for {location}'
         forget = f"If it is deleted or has moved, run `duckseal forget {shlex.quote(use.location)}`."
-        if not isinstance(location, Path):  # Which bucket a URL means, and whose credentials go there, is the user's say.
+        if not isinstance(
+            location, Path
+        ):  # Which bucket a URL means, and whose credentials go there, is the user's say.
             doubts.append(f"{' at '.join([was_used, *use.endpoints[:1]])}. Name it with --dataset. {forget}")
             continue
         try:

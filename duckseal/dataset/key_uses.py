@@ -59,7 +59,9 @@ def _read(path: Path) -> KeyUse:
         values = json.loads(path.read_bytes())
         if values["version"] != _VERSION:
             raise DucksealError(f"{path} was written by a later release. Upgrade duckseal.")
-        return KeyUse(str(values["location"]), list(values["endpoints"]), values["digest"], dict(values["fingerprints"]))
+        return KeyUse(
+            str(values["location"]), list(values["endpoints"]), values["digest"], dict(values["fingerprints"])
+        )
     except (ValueError, TypeError, KeyError):
         raise DucksealError(f"{path}, which said where keys were used, is damaged. Delete it.") from None
 

@@ -109,7 +109,9 @@ def remove_keys(path: Path, leaving: Collection[KeyInfo]) -> None:
     """Removes these very keys, or none at all. Comments, and keys that were added meanwhile, stay."""
     path = path.resolve()
     if not path.is_file():
-        raise DucksealError(f"No key was removed, since {path} is not a file that can be changed. Name the file itself.")
+        raise DucksealError(
+            f"No key was removed, since {path} is not a file that can be changed. Name the file itself."
+        )
     with durable.locked(path.parent):
         old = path.read_bytes()
         present, document = load_into(Binding(), old, path), _for_editing(old, path)

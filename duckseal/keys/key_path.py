@@ -15,10 +15,14 @@ _SPELLED_KEY = r"""(?is).*(\b(hex|base64):\S{8}|\[keys\]).*|(.*[=:\s])?["']?(0x)
 _BASE64_KEY = r"[\w+/-]{22}(==)?|[\w+/-]{32}|[\w+/-]{43}=?"
 
 
+def is_spelled_key(text: str) -> bool:
+    return re.fullmatch(_SPELLED_KEY, text) is not None
+
+
 def _looks_like_key(text: str) -> bool:
     if os.path.lexists(text):
         return False
-    if re.fullmatch(_SPELLED_KEY, text):
+    if is_spelled_key(text):
         return True
     # Many a path has the length and the letters of base64 too. But its folder exists, or it is not so mixed.
     folder = Path(text).parent

@@ -12,7 +12,10 @@ from duckseal.cli import main
 from duckseal.dataset import catalog, key_needs
 from duckseal.keys.key_file import add_keys
 from duckseal.keys.ring import KeyRing
-from tests.harness.support import KEYS, arrow_write, one, people, write_keys
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.pyarrow_files import arrow_write
+from tests.harness.queries import one
+from tests.harness.tables import people
 
 ROWS = pa.table({"id": [1, 2], "email": ["a", "b"]})
 

@@ -9,7 +9,10 @@ import pytest
 import duckseal
 from duckseal.cli import main
 from duckseal.keys import key_path
-from tests.harness.support import KEYS, one, people, refused, sql, write_keys
+from tests.harness.commands import refused, sql
+from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.queries import one
+from tests.harness.tables import people
 
 KEY = random.Random(1).randbytes(32)
 
