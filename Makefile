@@ -59,7 +59,7 @@ lint: all
 	$(BIN)/mypy
 	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 	@scripts/build/system_packages.sh clang-tidy
-	$(BIN)/python scripts/build/tidy.py build/release
+	$(BIN)/python -m scripts.build.tidy build/release
 
 format: all
 	$(BIN)/ruff format .
@@ -75,7 +75,7 @@ fuzzers:
 	cmake --build build/fuzz
 
 fuzz: all fuzzers
-	$(BIN)/python scripts/build/fuzz_seeds.py build/fuzz/corpus
+	$(BIN)/python -m scripts.build.fuzz_seeds build/fuzz/corpus
 	cd build/fuzz && for target in $(FUZZ_TARGETS); do \
 	  ./fuzz_$$target -max_total_time=$(FUZZ_SECONDS) -timeout=10 -max_len=32768 corpus/$$target || exit 1; done
 
@@ -86,43 +86,39 @@ test-asan test-tsan: all
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
 	cmake --build build/$(SANITIZER) --target extension
 	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
-	DUCKSEAL_SANITIZED=1 DUCKSEAL_TEST_OPERATOR="'$(CURDIR)/$(BIN)/python' '$(CURDIR)/scripts/build/run_sanitized.py' $(SANITIZER)" \
-	  $(BIN)/pytest -m 'not gramine' tests/server tests/postgres tests/owner; passed=$$?; \
+	$(BIN)/pytest --sanitizer $(SANITIZER) -m 'not gramine' tests/server tests/postgres tests/owner; passed=$$?; \
 	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed
 
 test-answers test-stories: test-%: all
-	DUCKSEAL_TEST_SEEDS=$(SEEDS) $(BIN)/pytest -n 2 tests/$*
+	$(BIN)/pytest -n 2 --seeds $(SEEDS) tests/$*
 
 test-values: all
-	DUCKSEAL_TEST_VALUES=1 $(BIN)/pytest -n 2 tests/server/test_values.py
+	$(BIN)/pytest -n 2 --suite values
 
 test-memory: all
-	DUCKSEAL_TEST_STATEMENTS=500 $(BIN)/pytest tests/server/test_exhausted.py
+	$(BIN)/pytest --suite memory
 
 test-clients: CLIENTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/duckseal
 test-clients: all
 	tests/postgres/clients/install.sh "$(CLIENTS)"
 	$(BIN)/pip install --quiet playwright pyodbc
-	DUCKSEAL_TEST_CLIENTS="$(CLIENTS)" DUCKSEAL_TEST_PSQL="$(CLIENTS)/postgresql-18/bin/psql" \
-	  $(BIN)/pytest tests/postgres/test_catalog.py tests/postgres/test_other_clients.py tests/postgres/test_superset.py
+	$(BIN)/pytest --suite clients --clients="$(CLIENTS)"
 
 test-spark: with-spark
-	DUCKSEAL_TEST_SPARK=1 $(BIN)/pytest tests/spark
+	$(BIN)/pytest --suite spark
 
 test-fleet: all
 	@scripts/build/system_packages.sh haproxy
-	DUCKSEAL_TEST_FLEET_SECONDS=300 $(BIN)/pytest -rP tests/deploy/test_fleet_under_load.py
+	$(BIN)/pytest -rP --suite fleet --fleet-seconds 300
 
-test-buckets: IN_BUCKETS := server_* owner_* datasets changing_tables column_keys keeping_old resident replicas \
-  key_decisions losing_rows rollback stories monitor fleet_under_load shard_reader
 test-buckets: all
 	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
-	DUCKSEAL_TEST_IN_BUCKET=1 $(BIN)/pytest -n 2 $(patsubst %,tests/test_%.py,$(IN_BUCKETS))
-	DUCKSEAL_TEST_BUCKETS=1 $(BIN)/pytest -n 2 tests/storage/test_bucket_*.py
+	$(BIN)/pytest -n 2 --in-bucket -m any_storage
+	$(BIN)/pytest -n 2 --suite buckets
 
 check-sgx: all
 	$(BIN)/duckseal doctor
-	DUCKSEAL_TEST_RUNTIME=sgx $(BIN)/pytest -m gramine
+	$(BIN)/pytest --runtime sgx -m gramine
 	$(BIN)/python -m scripts.measure.lock sgx
 	$(BIN)/duckseal bench run tpch/check-sgx.toml
 

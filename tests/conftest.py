@@ -1,23 +1,18 @@
+"""The fixtures that every area may use. pyproject.toml names the plugins that bring options and markers."""
+
 import os
 
 import pytest
 
 import duckseal
 from duckseal.dataset import catalog
-from duckseal.deploy.plan import gramine
 from duckseal.storage import environment
 from scripts.loopback import s3_server
 from tests.harness import postgresql
-from tests.harness.dataset_storage import IN_BUCKET
 from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.needs import NEEDS, is_met, require
+from tests.harness.options import IN_BUCKET
 from tests.harness.servers import RUNTIMES, deploy, proxy
-
-
-def pytest_collection_modifyitems(items):
-    if not gramine.is_installed():
-        for item in items:
-            if item.get_closest_marker("gramine"):
-                item.add_marker(pytest.mark.skip(reason="Gramine is not on PATH"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,8 +31,8 @@ def private_home(tmp_path_factory):
 @pytest.fixture(scope="session", autouse=True)
 def bucket_for_datasets(request, private_home):
     if IN_BUCKET:
-        if not s3_server.has_minio():  # A run that skipped every test would look like a success.
-            pytest.fail(s3_server.HOW_TO_GET, pytrace=False)
+        if not is_met("minio"):  # A run that skipped every test would look like a success.
+            pytest.fail(NEEDS["minio"].otherwise, pytrace=False)
         os.environ.update(request.getfixturevalue("minio").environment())
 
 
@@ -76,16 +71,14 @@ def fresh(tmp_path):
 
 @pytest.fixture(scope="session")
 def minio(tmp_path_factory, private_home):
-    if not s3_server.has_minio():
-        pytest.skip(s3_server.HOW_TO_GET)
+    require("minio")
     with s3_server.minio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
 def pair(tmp_path_factory, private_home):
-    if not postgresql.programs():
-        pytest.skip("PostgreSQL's server is not installed")
+    require("postgresql")
     with (
         postgresql.running() as superuser,
         postgresql.deploy_tables(tmp_path_factory.mktemp("pair")).running() as server,

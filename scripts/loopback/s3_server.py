@@ -4,7 +4,6 @@ benchmarks."""
 import http.client
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import threading
@@ -20,11 +19,6 @@ from duckseal.base.processes import die_with_parent
 from duckseal.deploy.run.child import free_port
 
 BUCKET = "lake"
-HOW_TO_GET = "MinIO is not on PATH. conda-forge has it as minio-server."
-
-
-def has_minio() -> bool:
-    return shutil.which("minio") is not None
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Answers:
 
 
 def _how_to_repeat(seed, route):
-    return f"DUCKSEAL_TEST_SEEDS={seed}-{seed} .venv/bin/pytest tests/test_answers.py -k '{route}'"
+    return f".venv/bin/pytest tests/answers --seeds {seed}-{seed} -k '{route}'"
 
 
 class Cases:

@@ -1,21 +1,21 @@
 """Every answer is stock DuckDB's, whoever wrote the table and however the query reaches it. See tests/answers.
 
-Each seed makes one table. DUCKSEAL_TEST_SEEDS gives a longer run: a count, or a range such as 100-200 with both ends.
+Each seed makes one table. --seeds gives a longer run: a count, or a range such as 100-200 with both ends.
 """
 
 import inspect
-import os
 
 import pytest
 
 from tests.answers.cases import Cases
 from tests.answers.routes import ROUTES, serving
 from tests.answers.writers import WRITERS
+from tests.harness import options
 from tests.harness.options import RUNTIME, seeds
 
 SEEDS = seeds(len(WRITERS))
 # A longer run also asks more of each table. Its first queries are the short run's.
-QUERIES = 60 if "DUCKSEAL_TEST_SEEDS" in os.environ else 20
+QUERIES = 60 if options.SEEDS else 20
 # So many tables share a dataset and a server.
 TOGETHER = 3 * len(WRITERS)
 GROUPS = [SEEDS[start : start + TOGETHER] for start in range(0, len(SEEDS), TOGETHER)]

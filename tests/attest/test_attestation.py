@@ -12,9 +12,8 @@ from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
 from tests.attest.real_quote import REAL, STATUS, WHEN_VALID
-from tests.harness.needs import needs_public_files
 from tests.harness.network import free_port
-from tests.harness.paths import PUBLIC
+from tests.harness.options import PUBLIC
 
 MRENCLAVE, DATA = "ab" * 32, b"key hash"
 
@@ -35,12 +34,12 @@ def real():
     )
 
 
-@needs_public_files
+@pytest.mark.needs("public files")
 def test_a_real_quote_verifies(real):
     assert verify_quote(*real, WHEN_VALID) == REAL
 
 
-@needs_public_files
+@pytest.mark.needs("public files")
 def test_each_failure_of_a_real_quote_has_its_own_message(real):
     quote, data, trust = real
     forged = quote[:112] + bytes.fromhex(MRENCLAVE) + quote[144:]

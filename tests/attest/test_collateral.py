@@ -21,9 +21,8 @@ from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
 from tests.attest.pccs_stand_in import API, Pccs, http
 from tests.attest.real_quote import REAL, WHEN_VALID
-from tests.harness.needs import needs_public_files
 from tests.harness.network import free_port
-from tests.harness.paths import PUBLIC
+from tests.harness.options import PUBLIC
 
 DAY = 24 * HOUR
 GOOD, WORSE = Tcb("UpToDate", (), 1, PPID), Tcb("SWHardeningNeeded", ("INTEL-SA-00615",), 1, PPID)
@@ -101,7 +100,7 @@ def test_dcap_qvl_fetches_the_same_collateral(world):
     assert our_requests == sorted(world.pccs.requests)
 
 
-@needs_public_files
+@pytest.mark.needs("public files")
 def test_real_collateral_arrives_intact_and_verifies_under_intels_root():
     quote, file = (PUBLIC / "quotes/sgx_quote").read_bytes(), PUBLIC / "quotes/sgx_quote_collateral.json"
     with Pccs("pccs", file) as server:
@@ -112,7 +111,7 @@ def test_real_collateral_arrives_intact_and_verifies_under_intels_root():
     assert time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(ours.expires)) == first_to_expire
 
 
-@needs_public_files
+@pytest.mark.needs("public files")
 def test_both_of_intels_cas_are_told_apart():
     quotes = [(PUBLIC / "quotes" / name).read_bytes() for name in ("sgx_quote", "tdx_quote")]
     assert [collateral.platform_of(quote).ca for quote in quotes] == ["processor", "platform"]

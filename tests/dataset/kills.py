@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from duckseal.dataset.seen import SeenRevision
-from tests.harness.dataset_storage import folder_only
+import pytest
 
-kills_at_renames = folder_only("it kills a command at each rename or removal of a file")
+from duckseal.dataset.seen import SeenRevision
+
+kills_at_renames = pytest.mark.folder_only("it kills a command at each rename or removal of a file")
 
 
 def killed_at(step, *arguments):

@@ -18,7 +18,7 @@ from tests.harness.dataset_storage import at, located, reachable
 from tests.harness.datasets import parquet, rows, store, types
 from tests.harness.tables import people
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 
 
 def append_csv(text):

@@ -17,7 +17,7 @@ from tests.harness.paths import STORED
 from tests.harness.pyarrow_files import arrow_read, arrow_write
 from tests.harness.tables import people, rows_of
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 
 
 def open_in_folder(column, folder):

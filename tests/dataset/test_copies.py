@@ -8,13 +8,12 @@ import pytest
 
 from duckseal.cli import main
 from duckseal.dataset import catalog
-from tests.harness.dataset_storage import folder_only
 from tests.harness.datasets import rows, store
 from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
 from tests.harness.tables import people
 
-pytestmark = [folder_only("they copy and exchange files"), pytest.mark.usefixtures("ring")]
+pytestmark = [pytest.mark.folder_only("they copy and exchange files"), pytest.mark.usefixtures("ring")]
 KEYED = ["--keys", "keys.toml"]
 RING = KEYS | {name: name.encode().ljust(32) for name in ("second", "third_", "x")}
 COLUMNS = {"pii": ["email"], "finance": ["id", "region", "salary"]}

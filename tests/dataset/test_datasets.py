@@ -12,7 +12,7 @@ import duckseal
 from duckseal.cli import main
 from tests.dataset.kills import each_kill, kills_at_renames
 from tests.harness.commands import ok, refused, sql
-from tests.harness.dataset_storage import at, copy_dataset, folder_only, on_disk, reachable, tampering
+from tests.harness.dataset_storage import at, copy_dataset, on_disk, reachable, tampering
 from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.mounts import on_small_disk
 from tests.harness.paths import FIXTURES
@@ -20,6 +20,7 @@ from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
 from tests.harness.queries import info, one
 from tests.harness.tables import people, rows_of
 
+pytestmark = pytest.mark.any_storage
 WITH_KEY = ["--keys", "keys.toml", "--key", "footer"]
 EVERY_COLUMN = {"pii": ["email", "region"], "finance": ["id", "salary"]}
 NEW = {"new": bytes(range(100, 132))}
@@ -182,7 +183,7 @@ def test_a_killed_overwrite_leaves_the_old_or_the_new_table(dataset):
     assert seen == {(272, 44850), (91, 14950)}
 
 
-@folder_only("the dataset's disk fills up")
+@pytest.mark.folder_only("the dataset's disk fills up")
 def test_a_full_disk_leaves_the_old_dataset(dataset):
     duckdb.sql("COPY (SELECT md5(range::VARCHAR) AS region FROM range(60000)) TO 'big.csv'")
     encrypt = "duckseal encrypt {} disk/set --table people --overwrite --keys keys.toml --key footer"

@@ -15,12 +15,13 @@ from duckseal.cli import main
 from duckseal.keys.ring import KeyRing
 from tests.dataset.kills import each_kill, killed_at, kills_at_renames
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import IN_BUCKET, at, folder_only, located, on_disk
+from tests.harness.dataset_storage import at, located, on_disk
 from tests.harness.datasets import WITH_KEY, parquet, rows, store
+from tests.harness.options import IN_BUCKET
 from tests.harness.pyarrow_files import arrow_read, arrow_write
 from tests.harness.tables import people
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 KEYED = ["--keys", "keys.toml"]
 CATALOG = Path("set/_duckseal_catalog")
 ASIDE = Path("set/_duckseal_aside")
@@ -32,7 +33,7 @@ COMMANDS = {
 }
 REPLACE = [*COMMANDS["overwrite"], "--keep-old"]
 VACUUM = ["vacuum", "set", *KEYED]
-has_links = folder_only("it makes symbolic links")
+has_links = pytest.mark.folder_only("it makes symbolic links")
 
 
 def placed(command):
@@ -268,7 +269,7 @@ OBSTACLES = {
 }
 
 
-@folder_only("links and other files keep a folder from being renamed")
+@pytest.mark.folder_only("links and other files keep a folder from being renamed")
 @pytest.mark.parametrize("message", OBSTACLES)
 def test_a_folder_that_cannot_move_is_refused(table, message, capsys):
     OBSTACLES[message]()
@@ -284,7 +285,7 @@ def test_keeping_needs_a_dataset(table):
     assert "for a dataset" in refused(*command)
 
 
-@folder_only("a dataset's own folder cannot be renamed to a place inside it")
+@pytest.mark.folder_only("a dataset's own folder cannot be renamed to a place inside it")
 def test_keeping_needs_a_folder_for_the_table():
     arrow_write(people(3), "flat/0.parquet")
     assert main(["adopt", "flat", *KEYED]) == 0

@@ -10,10 +10,10 @@ import pytest
 import duckseal
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import at, copy_dataset, folder_only, on_disk
+from tests.harness.dataset_storage import at, copy_dataset, on_disk
 from tests.harness.datasets import rows, store
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 KEYS = ["--keys", "keys.toml"]
 
 
@@ -48,7 +48,7 @@ def test_no_command_opens_a_dataset_that_was_rolled_back(first):
     assert "rolled back" in refused("sql", *KEYS, "--dataset", at("set"), "-c", "FROM t")
 
 
-@folder_only("a pragma reaches only the buckets that were named beforehand")
+@pytest.mark.folder_only("a pragma reaches only the buckets that were named beforehand")
 def test_nor_does_the_pragma(first, runtime):
     pragma = "PRAGMA duckseal_open_dataset('set')"
     assert "rolled back" in refused("sql", *KEYS, "--runtime", runtime, "-c", pragma)
@@ -105,7 +105,7 @@ def test_a_dataset_that_vanished_is_not_begun_again_by_an_append():
     assert rows() == [(3,)]
 
 
-@folder_only("a bucket has no links")
+@pytest.mark.folder_only("a bucket has no links")
 def test_a_link_does_not_make_it_another_place(first):
     Path("link").symlink_to("set")
     with pytest.raises(DucksealError, match="rolled back"):

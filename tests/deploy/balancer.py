@@ -1,22 +1,16 @@
 """Replicas of one deployment behind HAProxy on loopback, as `duckseal fleet` and `duckseal run --replica` make them."""
 
-import shutil
 import socket
 from contextlib import ExitStack, contextmanager
-
-import pytest
 
 from duckseal.client import analyst
 from scripts.loopback.quoting_stand_in import StandIn
 from tests.harness.commands import ok
+from tests.harness.needs import haproxy
 from tests.harness.network import free_addresses
 from tests.harness.replicas import Replica, run_target, start_logged, stop_process
 from tests.harness.servers import MRENCLAVE
 from tests.harness.waiting import wait_until
-
-# Debian puts it where only root's PATH looks.
-HAPROXY = shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
-needs_haproxy = pytest.mark.skipif(not HAPROXY, reason="HAProxy is not installed")
 
 
 class Balanced(ExitStack):
@@ -84,7 +78,7 @@ class Balanced(ExitStack):
 def running_haproxy(folder, address):
     """From the folder's haproxy.cfg, which listens on `address`."""
     log_file = folder / "haproxy.log"
-    process = start_logged([HAPROXY, "-db", "-f", "haproxy.cfg"], log_file, cwd=folder)
+    process = start_logged([haproxy(), "-db", "-f", "haproxy.cfg"], log_file, cwd=folder)
     try:
         wait_until(lambda: process.poll() is not None or _accepts(address))
         assert process.poll() is None, log_file.read_text()

@@ -1,7 +1,6 @@
 """32 clients behind HAProxy, while replicas are killed, data are appended and the owner's service restarts."""
 
 import itertools
-import os
 import random
 import signal
 import threading
@@ -11,16 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pyarrow as pa
+import pytest
 
-from tests.deploy.balancer import Balanced, needs_haproxy
+from tests.deploy.balancer import Balanced
 from tests.harness.datasets import store
+from tests.harness.options import FLEET_SECONDS
 from tests.harness.owner_service import Service, connect, connect_once_ready, set_lease
 from tests.harness.queries import one
 from tests.harness.servers import deploy
 from tests.harness.waiting import wait_until
 
+pytestmark = [pytest.mark.any_storage, pytest.mark.also_in("fleet")]
 # `make test-fleet` runs it for five minutes.
-SECONDS = int(os.environ.get("DUCKSEAL_TEST_FLEET_SECONDS", "12"))
 CLIENTS, BATCH = 32, 100
 TOTALS = "SELECT count(*), sum(n), sum(n * n) FROM numbers"
 # It tells the runs of the replicas apart.
@@ -98,7 +99,7 @@ class Load:
         self.fleet.await_routed(0, 1, 2)
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 def test_no_answer_is_wrong_and_only_those_on_a_killed_replica_fail(tmp_path, runtime):
     server = deploy(tmp_path, runtime)
     store(pa.table({"n": range(BATCH)}), table="numbers")
@@ -109,7 +110,7 @@ def test_no_answer_is_wrong_and_only_those_on_a_killed_replica_fail(tmp_path, ru
         Service(server, *fleet.addresses) as service,
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
-        load, deadline, restarts = Load(server, fleet), time.monotonic() + SECONDS, 0
+        load, deadline, restarts = Load(server, fleet), time.monotonic() + FLEET_SECONDS, 0
         load.settle()
         clients = [pool.submit(load.client, seed) for seed in range(CLIENTS)]
         try:

@@ -14,7 +14,8 @@ from duckseal.base.sizes import MIB
 from duckseal.deploy.build import binaries
 from duckseal.deploy.run import free_space
 from tests.harness.commands import ok
-from tests.harness.mounts import in_private_mounts, require_private_mounts
+from tests.harness.mounts import in_private_mounts
+from tests.harness.needs import require
 from tests.harness.options import RUNTIME
 from tests.harness.servers import deploy
 from tests.harness.views import ROLES, deploy_with, store_dataset, unlock
@@ -31,7 +32,7 @@ def mebibytes(text):
 
 
 def test_each_role_gets_a_share_of_the_real_disk_and_again_after_a_lock(tmp_path, runtime):
-    require_private_mounts()
+    require("user namespaces")
     server = deploy(tmp_path, runtime, 'spill = "disk"\nmax_roles = 2')
     Path("disk").mkdir(exist_ok=True)
     with server.running(prefix=["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=40m none disk && exec "$@"', ""]):

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.harness.commands import DUCKSEAL
-from tests.harness.needs import needs_strace
 
 
-@needs_strace
+@pytest.mark.needs("strace")
 def test_new_replaced_and_partitioned_files_are_synced_under_their_final_names(keys, runtime):
     if runtime == "sgx":
         pytest.skip("strace cannot follow an enclave")

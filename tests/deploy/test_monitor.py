@@ -1,7 +1,6 @@
 """/live, /ready and /metrics, which the launcher serves from what any process on the host can find out."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -15,6 +14,7 @@ from tests.harness.replicas import Replica
 from tests.harness.servers import RUNTIMES, deploy
 from tests.harness.waiting import wait_until
 
+pytestmark = pytest.mark.any_storage
 # For what does not depend on the runtime.
 natively = pytest.mark.parametrize("server", ["native"], indirect=True)
 # Each comes from the plan, the launcher, the host's kernel, or the answer that pg_isready gets. Before adding one,
@@ -97,7 +97,7 @@ def test_checks_leave_no_trace_in_the_logs(server):
     assert logs() == before
 
 
-@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
+@pytest.mark.needs("promtool")
 @natively
 def test_promtool_takes_the_metrics(server):
     command = ["promtool", "check", "metrics"]

@@ -16,14 +16,16 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.fleet import replicas as fleet_file
 from duckseal.deploy.plan import addresses
-from tests.deploy.balancer import HAPROXY, Balanced, needs_haproxy, running_haproxy
+from tests.deploy.balancer import Balanced, running_haproxy
 from tests.harness.commands import ok, refused, run
 from tests.harness.dataset_storage import at
+from tests.harness.needs import haproxy
 from tests.harness.network import free_addresses
 from tests.harness.paths import STORED
 from tests.harness.servers import RUNTIMES, deploy
 from tests.harness.waiting import wait_until
 
+pytestmark = pytest.mark.any_storage
 FLEET = """\
 listen = "127.0.0.1:5432"
 
@@ -56,7 +58,7 @@ def write_settings(more="", data=None):
 
 
 def check_with_haproxy():
-    done = subprocess.run([HAPROXY, "-c", "-f", "haproxy.cfg"], capture_output=True, text=True, check=False)
+    done = subprocess.run([haproxy(), "-c", "-f", "haproxy.cfg"], capture_output=True, text=True, check=False)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -66,7 +68,7 @@ def check_with_systemd(unit):
     assert (done.returncode, unit.name in done.stderr) == (0, False), done.stderr
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 @pytest.mark.parametrize("settings", ["", "idle_seconds = 100000000"])
 def test_haproxy_takes_the_configuration_without_a_warning(settings):
     write_settings(settings)
@@ -98,7 +100,7 @@ def test_a_path_stays_text_in_a_unit_and_is_not_in_haproxys_file(units):
     assert "HOME" not in Path("haproxy.cfg").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not on PATH")
+@pytest.mark.needs("systemd")
 def test_systemd_takes_the_units(units, tmp_path):
     check_with_systemd(Path(shutil.copy(units[0], tmp_path)))
 
@@ -195,8 +197,7 @@ def instances_behind(fleet):
     return len(pinned)
 
 
-@needs_haproxy
-@pytest.mark.skipif(not shutil.which("pg_isready"), reason="pg_isready is not on PATH")
+@pytest.mark.needs("haproxy", "pg_isready")
 def test_only_unlocked_replicas_get_clients(two):
     def statuses():
         return [pg_isready(address) for address in (*two.addresses, two.address)]
@@ -212,7 +213,7 @@ def test_only_unlocked_replicas_get_clients(two):
     assert statuses() == [REJECTING, REJECTING, NO_RESPONSE]
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 @pytest.mark.parametrize("cancel", ["cancel", "cancel_safe"])
 def test_a_cancel_request_reaches_the_right_replica(two, cancel):
     """The session's own replica has more connections, so the balancer gives the request to the other."""
@@ -240,7 +241,7 @@ def test_a_cancel_request_reaches_the_right_replica(two, cancel):
     assert not any("cancel request" in replica.log for replica in two.replicas)
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 def test_a_killed_replica_comes_back_locked_and_the_other_serves_on(two):
     unlock_all(two)
     killed, starts = two.replicas[0], two.replicas[0].starts
@@ -255,7 +256,7 @@ def test_a_killed_replica_comes_back_locked_and_the_other_serves_on(two):
     assert killed.connect("ana").execute(COUNT).fetchone() == (500,)
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 @natively
 def test_clients_get_past_several_replicas_that_died_since_the_last_check(two):
     """The dead have the fewest connections, so the balancer prefers them."""
@@ -275,7 +276,7 @@ def test_clients_get_past_several_replicas_that_died_since_the_last_check(two):
             assert client.recv(1) == b"S"
 
 
-@needs_haproxy
+@pytest.mark.needs("haproxy")
 @natively
 def test_a_server_that_is_killed_while_it_starts_again_is_not_given_up(two):
     killed = two.replicas[0]

@@ -188,9 +188,8 @@ def test_keys_are_in_no_command_line_environment_or_file(keys, runtime):
         wait_until(lambda: not Path(f"/proc/{child}/fd/0").exists())  # Nor do they outlive the launcher.
 
 
+@pytest.mark.needs("memory binding")
 def test_a_numa_node_binds_cpus_memory_and_threads():
-    if subprocess.run(["numactl", "--membind=0", "true"], check=False).returncode != 0:
-        pytest.skip("this kernel or container does not allow binding memory")
     output = ok(
         "sql",
         "--numa-node",
@@ -207,11 +206,10 @@ def test_a_numa_node_binds_cpus_memory_and_threads():
     assert int(output.split()[0]) == len(shown["physcpubind"].split())
 
 
+@pytest.mark.needs("two cpus")
 def test_a_shell_without_the_launcher_warns_across_nodes():
     """A private mount namespace shows the shell two nodes, with one of its CPUs in each."""
     cpus = sorted(os.sched_getaffinity(0))
-    if len(cpus) < 2:
-        pytest.skip("needs two CPUs")
     for node, cpu in enumerate(cpus[:2]):
         Path(f"nodes/node{node}").mkdir(parents=True)
         Path(f"nodes/node{node}/cpumap").write_text(f"{1 << cpu:08x}\n")

@@ -16,7 +16,6 @@ from tests.harness.commands import sql
 from tests.harness.paths import ROOT
 
 CRYPTO = installed.share("") / "libduckseal_crypto.so"
-needs_pinned_openssl = pytest.mark.skipif(not CRYPTO.exists(), reason="built with the system's OpenSSL")
 PINNED_VERSION = fetch_libraries.PINS["openssl"]["file"].split("-")[1]
 FOR_VAES = {"vaes", "vpclmulqdq", "avx512f", "avx512dq", "avx512bw", "avx512vl"}
 
@@ -25,7 +24,7 @@ def python(program, **environment):
     return subprocess.check_output([sys.executable, "-c", program], env=os.environ | environment, text=True).strip()
 
 
-@needs_pinned_openssl
+@pytest.mark.needs("pinned openssl")
 def test_a_cpu_with_vaes_gets_it(runtime):
     flags = set(re.search(r"(?m)^flags.*", Path("/proc/cpuinfo").read_text())[0].split())
     (row,) = sql("FROM duckseal_info()", "--runtime", runtime)
@@ -35,7 +34,7 @@ def test_a_cpu_with_vaes_gets_it(runtime):
     )
 
 
-@needs_pinned_openssl
+@pytest.mark.needs("pinned openssl")
 @pytest.mark.parametrize("mask", ["~0:~0", "~0:~0x20000000000"])
 def test_the_code_path_is_the_one_that_openssl_itself_chooses(mask):
     """A build whose assembler lacks VAES has a function of this name that always says no."""
@@ -50,14 +49,14 @@ print("VAES" if ctypes.CFUNCTYPE(ctypes.c_int64)(known + {distance})() else "AES
     assert ours == openssls
 
 
-@needs_pinned_openssl
+@pytest.mark.needs("pinned openssl")
 def test_the_systems_openssl_cannot_stand_in_for_ours():
     query = "SELECT cipher_version FROM duckseal_info()"
     program = f"import ssl, duckseal; print(duckseal.connect().execute({query!r}).fetchone()[0])"
     assert python(program, LD_PRELOAD=ctypes.util.find_library("ssl")) == PINNED_VERSION
 
 
-@needs_pinned_openssl
+@pytest.mark.needs("pinned openssl")
 def test_the_command_line_loads_no_openssl_configuration(keys):
     Path("openssl.cnf").write_text("openssl_conf = a\n[a]\nproviders = b\n[b]\nnull = null\n[null]\nactivate = 1\n")
     program = f"""

@@ -6,8 +6,8 @@ import pytest
 
 from tests.harness.commands import ok
 from tests.harness.master_keys import write_keys
-from tests.harness.needs import needs_public_files
-from tests.harness.paths import FIXTURES, PUBLIC
+from tests.harness.options import PUBLIC
+from tests.harness.paths import FIXTURES
 
 
 def expected(folder):
@@ -28,7 +28,7 @@ def load(name, keys):
     return f"SET VARIABLE loaded = (SELECT count(*) FROM duckseal_load_keys('{path}'));"
 
 
-@needs_public_files
+@pytest.mark.needs("public files")
 def test_all_thirteen_apache_files(runtime):
     files, script = expected(PUBLIC / "apache")["files"], []
     for number, (name, case) in enumerate(files.items()):

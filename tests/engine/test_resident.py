@@ -27,7 +27,7 @@ from tests.harness.queries import info, one
 from tests.harness.tables import people, random_table
 from tests.harness.waiting import wait_until
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 BLOCK = 256 * 1024
 # It does not compress, so its store is about 48 MB.
 LARGE = "SELECT range AS id, hash(range) AS a, hash(range, 1) AS b FROM range(3000000)"

@@ -1,7 +1,6 @@
 """COPY ... TO with duckseal_write_keys, read back by pyarrow."""
 
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 from tests.harness.commands import DUCKSEAL, sql
 from tests.harness.master_keys import KEYS
 from tests.harness.mounts import in_private_mounts, on_small_disk
-from tests.harness.needs import needs_strace
 from tests.harness.pyarrow_files import LocalKms, arrow_open, arrow_read
 from tests.harness.queries import one
 from tests.harness.tables import people, rows_of
@@ -110,10 +108,11 @@ def test_the_formats_limits_are_clear_errors(con):
     assert not Path("t.parquet").exists()
 
 
+@pytest.mark.needs("strace")
 def test_no_plaintext_is_written_on_the_way(keys, runtime):
     """strace sees every byte that goes to the host, in files that are deleted later too."""
-    if not shutil.which("strace") or runtime == "sgx":
-        pytest.skip("strace is not installed, or cannot follow an enclave")
+    if runtime == "sgx":
+        pytest.skip("strace cannot follow an enclave")
     Path("copy.sql").write_text(
         "SET duckseal_write_keys = 'footer';"
         f"COPY (SELECT upper('{MARKER}') || i FROM range(20000) t(i)) TO 't.parquet' (COMPRESSION uncompressed);"
@@ -137,7 +136,7 @@ def test_no_plaintext_is_written_on_the_way(keys, runtime):
     assert sql("SELECT count(*) AS n FROM 't.parquet'", "--keys", keys) == [{"n": 20000}]
 
 
-@needs_strace
+@pytest.mark.needs("strace")
 def test_a_copy_is_on_the_disk_before_it_returns(keys):
     statements = "SET duckseal_write_keys = 'footer'; COPY (SELECT 1) TO 'out/t.parquet'"
     Path("out").mkdir()
@@ -147,7 +146,7 @@ def test_a_copy_is_on_the_disk_before_it_returns(keys):
     assert calls == [("sync", "/"), ("rename", "/"), ("sync", "/"), ("sync", "")]
 
 
-@needs_strace
+@pytest.mark.needs("strace")
 def test_a_killed_copy_leaves_nothing_that_breaks_a_glob(keys):
     Path("out").mkdir()
     copy = [

@@ -1,27 +1,18 @@
-"""Where the tests' datasets are: in folders, or with DUCKSEAL_TEST_IN_BUCKET=1 in a bucket of MinIO on loopback.
+"""Where the tests' datasets are: in folders, or with --in-bucket in a bucket of MinIO on loopback.
 
 A test names a dataset by a path either way. In the bucket its objects have that path, made absolute, as their prefix.
 """
 
-import os
 import shutil
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-import pytest
 
 from duckseal.base import durable
 from duckseal.dataset import catalog
 from duckseal.storage import bucket, locations
 from duckseal.storage.gateway.process import CACHE
 from scripts.loopback.s3_server import BUCKET
-
-IN_BUCKET = os.environ.get("DUCKSEAL_TEST_IN_BUCKET") == "1"
-
-
-def folder_only(reason):
-    """For a test whose subject a bucket does not have."""
-    return pytest.mark.skipif(IN_BUCKET, reason=f"only in a folder: {reason}")
+from tests.harness.options import IN_BUCKET
 
 
 def _key(path):

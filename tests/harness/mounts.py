@@ -4,19 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.harness.commands import DUCKSEAL
-
-
-def require_private_mounts():
-    if subprocess.run(["unshare", "-rm", "true"], check=False).returncode != 0:
-        pytest.skip("needs user namespaces")
+from tests.harness.needs import require
 
 
 def in_private_mounts(script):
     """Runs a shell script that may mount things, and returns all that it printed."""
-    require_private_mounts()
+    require("user namespaces")
     environment = os.environ | {"PATH": f"{Path(DUCKSEAL).parent}:{os.environ['PATH']}"}
     command = ["unshare", "-rm", "sh", "-c", f"exec 2>&1; {script}"]
     output = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, check=False).stdout

@@ -1,18 +1,120 @@
-"""What a test may need, and a machine may lack."""
+"""What a test may need and a machine may lack, and the plugin that skips such tests.
 
+A test says `@pytest.mark.needs("strace")`. A fixture, or a function that tests share, calls `require("strace")`.
+"""
+
+import functools
 import os
 import shutil
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
-from tests.harness.paths import JDBC_JAR, PUBLIC
+from duckseal.base import installed
+from duckseal.deploy.plan import gramine
+from tests.harness import options
 
-needs_public_files = pytest.mark.skipif(not PUBLIC.is_dir(), reason="no ../shared/fixtures and no $DUCKSEAL_FIXTURES")
-needs_strace = pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on PATH")
-needs_jdbc = pytest.mark.skipif(
-    not (shutil.which("javac") and JDBC_JAR.exists()), reason="needs a JDK and libpostgresql-jdbc-java"
-)
 
-unsanitized = pytest.mark.skipif(
-    "DUCKSEAL_SANITIZED" in os.environ, reason="a sanitizer brings its own allocator, and terabytes of address space"
-)
+@dataclass(frozen=True)
+class Need:
+    is_met: Callable[[], object]
+    # What is missing, and how to get it.
+    otherwise: str
+
+
+def haproxy():
+    """Debian puts it where only root's PATH looks."""
+    return shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
+
+
+def postgresql_programs():
+    """The folder of PostgreSQL's server, or None."""
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return found and Path(found).resolve().parent
+
+
+def psql():
+    return options.CLIENTS / "postgresql-18/bin/psql" if options.CLIENTS else shutil.which("psql")
+
+
+def _succeeds(*command):
+    return shutil.which(command[0]) and subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
+def _program(name, how_to_get):
+    return Need(lambda: shutil.which(name), f"{name} is not on PATH. {how_to_get}")
+
+
+NEEDS = {
+    "gramine": Need(gramine.is_installed, f"Gramine is not on PATH. {gramine.HOW_TO_GET}"),
+    "vault": _program("vault", "Install conda-forge's package vault, as .ci/run does."),
+    "minio": _program("minio", "Install conda-forge's package minio-server, as .ci/run does."),
+    "azurite": _program("azurite-blob", "Run: npm install --global azurite"),
+    "strace": _program("strace", "Run: apt-get install strace"),
+    "promtool": _program("promtool", "Run: apt-get install prometheus"),
+    "pg_isready": _program("pg_isready", "Run: apt-get install postgresql-client"),
+    "systemd": _program("systemd-analyze", "Run: apt-get install systemd"),
+    "psql": Need(psql, "psql is not on PATH. Run: apt-get install postgresql-client"),
+    "postgresql": Need(postgresql_programs, "PostgreSQL's server is not installed. Run: apt-get install postgresql"),
+    "haproxy": Need(haproxy, "HAProxy is not installed. Run: apt-get install haproxy"),
+    "jdbc": Need(
+        lambda: shutil.which("javac") and options.JDBC_JAR.exists(),
+        "A JDK or the JDBC driver is missing. Run: apt-get install default-jdk-headless libpostgresql-jdbc-java",
+    ),
+    "clients": Need(lambda: options.CLIENTS, "--clients names no folder of other clients. Run: make test-clients"),
+    "public files": Need(
+        lambda: options.PUBLIC.is_dir(),
+        "Other projects' test files are missing: Apache's encrypted Parquet files, and dcap-qvl's real quote. "
+        "Put them in ../shared/fixtures, or name their folder with --public-files.",
+    ),
+    "pinned openssl": Need(
+        lambda: (installed.share("") / "libduckseal_crypto.so").exists(),
+        "duckseal was built with the system's OpenSSL. Run: make clean && make",
+    ),
+    "user namespaces": Need(
+        lambda: _succeeds("unshare", "-rm", "true"),
+        "User namespaces are not allowed here. Use a machine or container where `unshare -rm true` succeeds.",
+    ),
+    "memory binding": Need(
+        lambda: _succeeds("numactl", "--membind=0", "true"),
+        "Binding memory is not allowed here. Use a machine or container where `numactl --membind=0 true` succeeds.",
+    ),
+    "two cpus": Need(lambda: len(os.sched_getaffinity(0)) > 1, "There is only one CPU. Use a machine with two."),
+}
+
+
+@functools.cache
+def is_met(name):
+    return bool(NEEDS[name].is_met())
+
+
+def require(*names):
+    for name in names:
+        if not is_met(name):
+            pytest.skip(NEEDS[name].otherwise)
+
+
+def pytest_configure(config):
+    for marker in (
+        "needs(name, ...): skipped on a machine that lacks one of these; tests/harness/needs.py has the names",
+        "gramine: needs Gramine; with --runtime sgx it runs in a real enclave",
+        "unsanitized: skipped with --sanitizer",
+        "any_storage: its datasets may be in a bucket, so `make test-buckets` runs it again with --in-bucket",
+        "folder_only(reason): skipped with --in-bucket, since a bucket does not have its subject",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before the fixtures, which may start what is missing.
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gramine"):
+        require("gramine")
+    for mark in item.iter_markers("needs"):
+        require(*mark.args)
+    if options.SANITIZER and item.get_closest_marker("unsanitized"):
+        pytest.skip("A sanitizer brings its own allocator, and terabytes of address space. Run: make test")
+    if options.IN_BUCKET and (mark := item.get_closest_marker("folder_only")):
+        pytest.skip(f"Only in a folder: {mark.args[0]}. Run: make test")

@@ -8,22 +8,19 @@ import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, repeat
-from pathlib import Path
 
 import duckdb
 import psycopg
-import pytest
 from psycopg import pq
 
 from tests.harness.commands import ok
 from tests.harness.dataset_storage import at
 from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.needs import postgresql_programs
 from tests.harness.network import free_port
 from tests.harness.servers import Deployment
 from tests.harness.waiting import wait_until
 
-CLIENTS = Path(os.environ.get("DUCKSEAL_TEST_CLIENTS", ""))
-needs_other_clients = pytest.mark.skipif(not CLIENTS.name, reason="`make test-clients` installs them and runs this")
 SALES = 50_000
 # Both dialects take these.
 TABLES = f"""
@@ -45,12 +42,6 @@ INSERT INTO "Things" VALUES
 """
 
 
-def programs():
-    """The folder of PostgreSQL's server, or None."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return found and Path(found).resolve().parent
-
-
 def answers(url):
     return pq.PGconn.ping(url.encode()) == pq.Ping.OK
 
@@ -62,7 +53,19 @@ def running():
     with tempfile.TemporaryDirectory(prefix="duckseal-postgresql-") as folder:
         if account:
             shutil.chown(folder, **account)
-        initdb = [programs() / "initdb", "-D", folder, "-U", "owner", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
+        initdb = [
+            postgresql_programs() / "initdb",
+            "-D",
+            folder,
+            "-U",
+            "owner",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--locale=C",
+            "-N",
+        ]
         subprocess.run(initdb, cwd=folder, capture_output=True, check=True, **account)
         port = free_port()
         settings = [
@@ -72,7 +75,7 @@ def running():
             "timezone=UTC",
             "fsync=off",
         ]
-        command = [programs() / "postgres", "-D", folder, *(f"--{setting}" for setting in settings)]
+        command = [postgresql_programs() / "postgres", "-D", folder, *(f"--{setting}" for setting in settings)]
         with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL, **account) as server:
             try:
                 url = f"postgresql://owner@127.0.0.1:{port}/postgres"

@@ -5,8 +5,8 @@ import functools
 import json
 import os
 import re
-import shlex
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -28,13 +28,14 @@ from tests.harness.commands import DUCKSEAL, ok
 from tests.harness.dataset_storage import located
 from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.network import free_port
-from tests.harness.options import RUNTIME
+from tests.harness.options import RUNTIME, SANITIZER
+from tests.harness.paths import ROOT
 from tests.harness.tables import people
 
 MRENCLAVE = "ab" * 32
 RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
-# The command that takes the operator's `build` and `run`: another release's, or one with a sanitizer.
-OPERATOR = shlex.split(os.environ.get("DUCKSEAL_TEST_OPERATOR", "")) or [DUCKSEAL]
+# The command that takes the operator's `build` and `run`.
+OPERATOR = [sys.executable, str(ROOT / "scripts/build/run_sanitized.py"), SANITIZER] if SANITIZER else [DUCKSEAL]
 # It takes hours, and DuckDB does not look for an interrupt meanwhile.
 STUCK = "SELECT repeat('a', 3000000 + id) LIKE '%' || repeat('a_', 700000) || 'b' FROM people WHERE id < 2"
 ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables = ["people"]'

@@ -10,13 +10,13 @@ import pytest
 import duckseal
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import at, folder_only, on_disk
+from tests.harness.dataset_storage import at, on_disk
 from tests.harness.datasets import parquet, rows, store
 from tests.harness.master_keys import only
 from tests.harness.pyarrow_files import arrow_write
 from tests.harness.tables import people
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 PII = {"pii": ["email"]}
 
 
@@ -100,7 +100,7 @@ def test_files_that_disagree_on_a_key_need_a_decision():
         store(at("in"))
 
 
-@folder_only("SQL names the file by its path")
+@pytest.mark.folder_only("SQL names the file by its path")
 def test_a_relation_hands_on_the_keys_of_what_it_reads():
     store(people(3), column_keys=PII)
     con = duckseal.connect("keys.toml", dataset="set")

@@ -13,11 +13,11 @@ import pytest
 import duckseal
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import at, folder_only, on_disk
+from tests.harness.dataset_storage import at, on_disk
 from tests.harness.datasets import WITH_KEY, parquet, rows, store
 from tests.harness.tables import people
 
-pytestmark = pytest.mark.usefixtures("keys")
+pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
 
 
 def days(*pairs):
@@ -157,7 +157,7 @@ def test_an_error_message_replaces_no_table(place):
     assert store("feed.json", replace_table=True, **place).rows == 1
 
 
-@folder_only("it changes files by their paths")
+@pytest.mark.folder_only("it changes files by their paths")
 @pytest.mark.parametrize(
     ("harm", "message"),
     [
@@ -288,7 +288,7 @@ def test_nothing_is_put_inside_a_table_and_no_dataset_inside_another(place):
     assert "inside the dataset" in refused("adopt", at("set/t"), "--keys", "keys.toml")
 
 
-@folder_only("links and plaintext are local")
+@pytest.mark.folder_only("links and plaintext are local")
 def test_nor_through_a_link_nor_the_other_way_round_nor_in_plaintext():
     store(people(1), "lake/t")
     Path("link").symlink_to("lake/t/t")

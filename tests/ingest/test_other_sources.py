@@ -17,7 +17,6 @@ import pytest
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import DUCKSEAL, ok, refused
 from tests.harness.datasets import WITH_KEY, parquet, rows, store, types
-from tests.harness.needs import needs_strace
 from tests.harness.pyarrow_files import arrow_read
 
 pytestmark = pytest.mark.usefixtures("keys")
@@ -102,7 +101,7 @@ def test_a_table_of_a_duckdb_database():
     assert rows("FROM waits") == [("00:00:00.000001",)]
 
 
-@needs_strace
+@pytest.mark.needs("strace")
 def test_no_plaintext_reaches_a_disk():
     script = (
         "import duckseal, pyarrow as pa; table = pa.table({'secret'.upper(): ['marker'.upper()] * 3, 'p': [1, 2, 3]}); "

@@ -25,7 +25,7 @@ from tests.harness.queries import one
 from tests.harness.tables import people
 from tests.harness.waiting import wait_until
 
-pytestmark = pytest.mark.skipif(not shutil.which("vault"), reason="vault is not on PATH")
+pytestmark = pytest.mark.needs("vault")
 WITH_KEY = ["--keys", "vault.toml", "--key", "footer"]
 
 

@@ -13,7 +13,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
 from duckseal.owner.machine_copy import MachineCopy
 from tests.harness.commands import ok, refused, run
-from tests.harness.dataset_storage import IN_BUCKET
+from tests.harness.options import IN_BUCKET
 from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, is_cut_off, on_another_machine
 from tests.harness.queries import one
 from tests.harness.servers import deploy

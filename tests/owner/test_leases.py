@@ -19,7 +19,6 @@ from duckseal.owner import leases, protocol
 from duckseal.owner.folder import Owner
 from tests.harness.commands import ok, refused
 from tests.harness.dataset_storage import copy_dataset, on_disk
-from tests.harness.needs import unsanitized
 from tests.harness.network import Relay
 from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, on_another_machine, set_lease
 from tests.harness.queries import one
@@ -60,7 +59,7 @@ def test_a_cut_off_instance_locks_itself_in_time_and_is_unlocked_when_the_owner_
     assert "the lease lapsed" in [record.get("reason") for record in server.records()]
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_with_its_clock_stopped_it_runs_no_more_than_the_leases_statements(tmp_path):
     library = tmp_path / "stopped_clock.so"
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "stopped_clock.c"], check=True)

@@ -1,14 +1,15 @@
 """pg_catalog and information_schema, against a real PostgreSQL with the same tables."""
 
 import os
-import shutil
 import subprocess
 
 import psycopg
 import pytest
 
+from tests.harness import needs
 from tests.harness.postgresql import outcome_of
 
+pytestmark = pytest.mark.also_in("clients")
 TEMPORARY = "CREATE TEMP TABLE mine (n int NOT NULL DEFAULT 7, j json); CREATE TEMP VIEW my_view AS SELECT n FROM mine"
 QUERIES = [
     """SELECT t.table_schema, t.table_name, t.table_type, n.nspname FROM information_schema.tables t
@@ -80,7 +81,7 @@ def test_the_catalogs_show_nothing_of_another_role_or_connection(fresh):
         assert ana.execute("SELECT to_regclass('secrets'), to_regclass('needle')").fetchone() == (None, None)
 
 
-PSQL = os.environ.get("DUCKSEAL_TEST_PSQL") or shutil.which("psql")
+PSQL = needs.psql()
 SAME = r"""\d|\dt|\dt s*|\d sales|\d "Things"|\d+ sales|\dv|\di|\ds|\dm|\df|\dT|\dD|\dE|\des|\dy|\dRp|\dP|\dX"""
 ANSWERED = r"\dt+|\dtS|\d pg_class|\l|\l+|\dn|\dn+|\du|\dp|\dx|\db|\dO|\dfS|\da|\do|\dC|\dd|\ddp|\dF|\dL|\dA|\dconfig"
 
@@ -90,7 +91,7 @@ def psql(url, *arguments):
     return done.stdout + done.stderr
 
 
-@pytest.mark.skipif(not PSQL, reason="psql is not on PATH")
+@pytest.mark.needs("psql")
 class TestPsql:
     @pytest.mark.parametrize("command", [*SAME.split("|"), r"\d nowhere", r'\copy "Things" TO stdout CSV'])
     def test_it_prints_what_it_does_for_postgresql(self, pair, command):

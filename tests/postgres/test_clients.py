@@ -19,8 +19,7 @@ import pytest
 import sqlalchemy as sa
 from pgcli.pgexecute import PGExecute
 
-from tests.harness.needs import needs_jdbc
-from tests.harness.paths import JDBC_JAR
+from tests.harness.options import JDBC_JAR
 from tests.harness.postgresql import SALES
 
 PREVIEWS = ['SELECT * FROM "Things" ORDER BY id', "SELECT * FROM sales ORDER BY id LIMIT 5"]
@@ -162,7 +161,7 @@ def test_pgcli(pair, tmp_path):
     assert "numeric(10,2)" in pair.both(screen)
 
 
-@needs_jdbc
+@pytest.mark.needs("jdbc")
 @pytest.mark.parametrize("zone", ["Pacific/Auckland", "GMT-03:30"])
 def test_jdbcs_metadata_and_time_zone(pair, zone):
     def use(url):

@@ -11,9 +11,10 @@ import pytest
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
-from tests.harness.postgresql import CLIENTS, SALES, needs_other_clients
+from tests.harness.options import CLIENTS
+from tests.harness.postgresql import SALES
 
-pytestmark = needs_other_clients
+pytestmark = [pytest.mark.only_in("clients"), pytest.mark.needs("clients")]
 TOTAL = sum(range(SALES + 1))
 
 
@@ -25,7 +26,7 @@ def output_of(command, url):
 
 
 @pytest.mark.parametrize(
-    "command", [["node", Path(__file__).parent / "clients/node.js"], [CLIENTS / "pgx"]], ids=["node", "pgx"]
+    "command", [["node", Path(__file__).parent / "clients/node.js"], [f"{CLIENTS}/pgx"]], ids=["node", "pgx"]
 )
 def test_node_postgres_and_pgx(pair, command):
     assert pair.both(lambda url: output_of(command, url)).endswith(f"{TOTAL}\n")

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from tests.harness.network import free_port
-from tests.harness.postgresql import CLIENTS, needs_other_clients
+from tests.harness.options import CLIENTS
 from tests.harness.waiting import wait_until
 
-pytestmark = needs_other_clients
+pytestmark = [pytest.mark.only_in("clients"), pytest.mark.needs("clients")]
 # Nothing but Superset itself can be reached.
 BROWSER_FLAGS = [
     "--disable-background-networking",

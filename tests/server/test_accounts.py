@@ -8,7 +8,6 @@ from psycopg import errors, pq
 
 from tests.harness.commands import ok
 from tests.harness.datasets import store
-from tests.harness.needs import unsanitized
 from tests.harness.queries import one
 from tests.harness.raw_client import RawClient
 from tests.harness.servers import RUNTIMES, deploy
@@ -61,7 +60,7 @@ def parse(connection, name, sql):
         raise errors.error_from_result(result)
 
 
-@unsanitized
+@pytest.mark.unsanitized
 @pytest.mark.parametrize(
     ("keep", "free"),
     [
@@ -87,7 +86,7 @@ def test_each_kind_of_state_takes_from_the_users_memory_and_gives_it_back(connec
     assert until_refused(make, errors.OutOfMemory) >= kept * 2 // 3
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_more_connections_get_a_user_no_more(connect):
     def fill(connection):
         return until_refused(lambda n: parse(connection, f"s{n}", f"SELECT '{TEXT}' AS t"), errors.OutOfMemory)
@@ -100,7 +99,7 @@ def test_more_connections_get_a_user_no_more(connect):
     assert second.execute(f"{COUNT} WHERE id >= %s", [0], prepare=True).fetchall() == [(500,)]
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_portals_and_their_parameters_are_charged(server):
     with RawClient(server.access("ana")) as client:
         client.send(b"Q", b"BEGIN\0")
@@ -115,7 +114,7 @@ def test_portals_and_their_parameters_are_charged(server):
         assert client.receive()[-1] == (b"Z", b"I")
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_a_refused_variable_is_freed_and_what_cannot_be_freed_ends_the_connection(server, connect):
     ana = connect("ana")
     with pytest.raises(errors.OutOfMemory, match='has run RESET VARIABLE "big"'):
@@ -153,7 +152,7 @@ UNSPILLABLE = {
 }
 
 
-@unsanitized
+@pytest.mark.unsanitized
 class TestUnspillable:
     @pytest.fixture(scope="class", params=RUNTIMES)
     @classmethod
@@ -249,7 +248,7 @@ def test_ordinary_use_fits(connect):
             assert len(connection.execute(f"FETCH 100 FROM c{number}").fetchall()) == 100
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_cursors_that_take_too_much_memory_are_set_aside_and_lose_no_row(fresh):
     fresh.unlock()
     with ExitStack() as stack:
@@ -321,7 +320,7 @@ SLOW_TO_PLAN = {
 }
 
 
-@unsanitized
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("name", SLOW_TO_PLAN)
 def test_the_timeout_stops_planning(connect, name):
     ana = connect("ana")
@@ -332,7 +331,7 @@ def test_the_timeout_stops_planning(connect, name):
     assert one(ana, COUNT) == 500
 
 
-@unsanitized
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("stop", ["timeout", "cancel"])
 @pytest.mark.parametrize("message", ["Parse", "Describe"])
 def test_parse_and_describe_can_be_stopped(connect, stop, message):
@@ -358,7 +357,7 @@ def test_parse_and_describe_can_be_stopped(connect, stop, message):
     assert one(ana, COUNT) == 500
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_planning_cannot_take_the_heap(connect):
     ana = connect("ana")
     with pytest.raises(errors.OutOfMemory, match="MiB to plan"):

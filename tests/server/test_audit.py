@@ -12,9 +12,8 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok, refused, run
-from tests.harness.dataset_storage import IN_BUCKET
-from tests.harness.mounts import require_private_mounts
-from tests.harness.needs import needs_strace, unsanitized
+from tests.harness.needs import require
+from tests.harness.options import IN_BUCKET
 from tests.harness.servers import deploy
 
 
@@ -67,8 +66,8 @@ def test_nothing_runs_without_its_audit_record(fresh):
         fresh.connect("ana")
 
 
-@needs_strace
-@unsanitized
+@pytest.mark.needs("strace")
+@pytest.mark.unsanitized
 def test_a_record_is_on_the_disk_before_its_statement_runs(tmp_path, runtime):
     traced = "trace=pwrite64,pread64,fsync,fdatasync" + (",sendto,sendmsg" if IN_BUCKET else "")
     trace = ["strace", "-D", "-f", "-y", "-s", "200", "-e", traced, "-o", tmp_path / "trace"]
@@ -87,7 +86,7 @@ def test_a_record_is_on_the_disk_before_its_statement_runs(tmp_path, runtime):
 @contextmanager
 def on_a_disk_of(size, tmp_path, runtime, settings=""):
     """Yields a server whose audit log and spill files share a small disk, and that disk as this process reaches it."""
-    require_private_mounts()
+    require("user namespaces")
     server = deploy(tmp_path, runtime, f'spill = "disk/spill"\n{settings}')
     Path("disk").mkdir(exist_ok=True)
     script = (

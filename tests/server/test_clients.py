@@ -3,7 +3,6 @@
 import csv
 import datetime
 import math
-import shutil
 import subprocess
 import threading
 import uuid
@@ -20,14 +19,12 @@ from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.workloads import Tpch
 from tests.harness.commands import ok, refused
 from tests.harness.dataset_storage import at, on_disk
-from tests.harness.needs import needs_jdbc, unsanitized
-from tests.harness.paths import JDBC_JAR
+from tests.harness.options import JDBC_JAR
 from tests.harness.raw_client import RawClient
 from tests.harness.servers import RUNTIMES, Deployment
 
 SF = 0.01
 QUERIES = Tpch().queries(SF)
-needs_psql = pytest.mark.skipif(not shutil.which("psql"), reason="psql is not on PATH")
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +75,7 @@ def test_tpch_through_psycopg(pg, tpch, binary):
         assert answers.difference(tpch[2][name], as_text(pg.execute(sql, binary=binary))) is None, name
 
 
-@needs_psql
+@pytest.mark.needs("psql")
 def test_tpch_through_psql(server, tpch):
     output = psql(
         server, "--csv", "-t", *(part for sql in QUERIES.values() for part in ("-c", "\\echo --next", "-c", sql))
@@ -87,7 +84,7 @@ def test_tpch_through_psql(server, tpch):
         assert answers.difference(tpch[2][name], list(csv.reader(block.splitlines()))) is None, name
 
 
-@needs_psql
+@pytest.mark.needs("psql")
 def test_psqls_commands(server):
     assert psql(server, "-At", "-c", "\\dt pa*") == "public|part|table|owner\npublic|partsupp|table|owner\n"
     assert len(psql(server, "-At", "-c", "\\dt").splitlines()) == 8
@@ -96,7 +93,7 @@ def test_psqls_commands(server):
     assert psql(server, "-At", "-c", "\\d region").splitlines()[1].startswith("r_name|text|")
 
 
-@needs_jdbc
+@pytest.mark.needs("jdbc")
 def test_jdbc(server, tpch):
     for name, sql in QUERIES.items():
         Path(name).write_text(sql)
@@ -247,7 +244,7 @@ def test_a_malformed_message_ends_only_its_connection(server, pg, garbage):
     assert pg.execute("SELECT 1").fetchall() == [(1,)]
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_a_query_that_outgrows_the_memory_fails_alone(pg):
     with pytest.raises(psycopg.errors.OutOfMemory):
         pg.execute("SELECT len(range(2000000000))")

@@ -24,7 +24,6 @@ from tests.harness.commands import ok, refused, run
 from tests.harness.dataset_storage import at, copy_dataset, located, on_disk
 from tests.harness.master_keys import KEYS
 from tests.harness.mounts import on_small_disk
-from tests.harness.needs import unsanitized
 from tests.harness.options import RUNTIME
 from tests.harness.pyarrow_files import LocalKms
 from tests.harness.raw_client import last_message, start_query
@@ -113,7 +112,7 @@ def data_keys(dataset):
 
 
 @pytest.mark.skipif(RUNTIME == "sgx", reason="an enclave's memory cannot be read")
-@unsanitized
+@pytest.mark.unsanitized
 def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtime):
     for name in KEYS:
         monkeypatch.setitem(KEYS, name, os.urandom(32))

@@ -1,7 +1,6 @@
 """The owner's requests need no memory that analysts can take, and do not wait for the heap to be committed."""
 
 import json
-import os
 import random
 import re
 import socket
@@ -18,24 +17,24 @@ from duckseal.deploy.plan import allocators
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
 from tests.harness.commands import ok
-from tests.harness.needs import unsanitized
 from tests.harness.options import RUNTIME
 from tests.harness.raw_client import RawClient
 from tests.harness.servers import deploy
 from tests.harness.waiting import wait_until
 
-pytestmark = unsanitized
+pytestmark = [pytest.mark.also_in("memory"), pytest.mark.unsanitized]
 COUNT = "SELECT count(*) FROM people"
 MIB = 1 << 20
-# `make test-memory` sets it: the number of statements that each greedy client sends.
-STATEMENTS = int(os.environ.get("DUCKSEAL_TEST_STATEMENTS", "0"))
+# Each greedy client sends so many.
+STATEMENTS = 500
+SLOW = pytest.mark.only_in("memory")
 EVERY_CASE = [
     pytest.param(runtime, allocator, marks=[] if runtime == "native" else [pytest.mark.gramine])
     for runtime in ("native", RUNTIME)
     for allocator in allocators.NAMES
 ]
-# Each allocator once, and the default one under Gramine.
-QUICK_CASES = [case for case in EVERY_CASE if (case.values[0] == "native") != (case.values[1] == allocators.DEFAULT)]
+# `make test` takes each allocator once, and the default one under Gramine.
+QUICK_CASES = {(RUNTIME if allocator == allocators.DEFAULT else "native", allocator) for allocator in allocators.NAMES}
 GREEDY = [
     f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(3000)))})",
     f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(100)))})",
@@ -120,7 +119,13 @@ def begin_handshakes(stack, access, count):
         assert caller.recv(1)
 
 
-@pytest.mark.parametrize(("runtime", "allocator"), EVERY_CASE if STATEMENTS else QUICK_CASES)
+@pytest.mark.parametrize(
+    ("runtime", "allocator"),
+    [
+        case if case.values in QUICK_CASES else pytest.param(*case.values, marks=[*case.marks, SLOW])
+        for case in EVERY_CASE
+    ],
+)
 def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime, allocator):
     with small_server(tmp_path, runtime, allocator).running() as server, ExitStack() as stack:
         server.unlock()
@@ -167,7 +172,7 @@ def be_greedy(access, seed):
     return refusals
 
 
-@pytest.mark.skipif(not STATEMENTS, reason="it takes minutes: run `make test-memory`")
+@SLOW
 @pytest.mark.parametrize(("runtime", "allocator"), EVERY_CASE)
 def test_statements_that_find_no_memory_fail_alone(tmp_path, runtime, allocator):
     with small_server(tmp_path, runtime, allocator).running() as server:
@@ -193,7 +198,9 @@ def resident_bytes(server):
 
 @pytest.mark.gramine
 @pytest.mark.skipif(RUNTIME == "sgx", reason="the host cannot see an enclave's pages; scripts/measure/lock.py times it")
-@pytest.mark.parametrize("allocator", allocators.NAMES if STATEMENTS else [allocators.DEFAULT])
+@pytest.mark.parametrize(
+    "allocator", [pytest.param(name, marks=[] if name == allocators.DEFAULT else SLOW) for name in allocators.NAMES]
+)
 def test_with_edmm_a_server_answers_first_and_then_commits_its_heap(tmp_path, allocator):
     with deploy(tmp_path, RUNTIME, f'allocator = "{allocator}"\nedmm = true').running() as server:
         heap = json.loads((server.home / "runtime/server.json").read_text())["heap_to_commit"]

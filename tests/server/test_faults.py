@@ -13,7 +13,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
 from tests.harness.dataset_storage import on_disk, tampering
 from tests.harness.datasets import store
-from tests.harness.mounts import require_private_mounts
+from tests.harness.needs import require
 from tests.harness.queries import one
 from tests.harness.views import customers, deploy_with, faults, health, release, store_dataset
 from tests.harness.waiting import wait_until
@@ -157,7 +157,7 @@ def test_a_table_that_the_policy_adds_is_not_awaited():
 
 
 def test_a_table_and_a_view_that_met_a_full_disk_load_when_there_is_room():
-    require_private_mounts()
+    require("user namespaces")
     store(duckdb.sql("SELECT hash(range) AS n FROM range(200000)"), table="large")
     roles = '[roles.staff]\ntables = ["large"]\n[roles.staff.views]\nodd = "FROM large WHERE n & 1 = 1"'
     server = deploy_with(roles, settings='spill = "small"')

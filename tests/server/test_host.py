@@ -13,9 +13,8 @@ from duckseal.base import installed
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build.build_record import BuildRecord
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import IN_BUCKET, at
-from tests.harness.needs import needs_strace
-from tests.harness.options import RUNTIME
+from tests.harness.dataset_storage import at
+from tests.harness.options import IN_BUCKET, RUNTIME
 from tests.harness.servers import deploy
 
 CODE_FOLDERS = ["/etc", "/usr/lib/ssl", "//.duckseal/glibc-hwcaps"]
@@ -61,7 +60,7 @@ def test_no_path_of_the_operators_is_in_a_servers_manifest():
 
 
 @pytest.mark.gramine
-@needs_strace
+@pytest.mark.needs("strace")
 def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
     server = deploy(tmp_path, "direct")
     trace = ["strace", "-D", "-f", "-e", "trace=%file", "-o", tmp_path / "trace"]

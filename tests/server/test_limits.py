@@ -11,7 +11,6 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok
-from tests.harness.needs import unsanitized
 from tests.harness.raw_client import RawClient, last_message, start_query
 from tests.harness.servers import RUNTIMES, STUCK, deploy
 
@@ -101,7 +100,7 @@ def connect_until_refused(stack, access):
             return opened
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_all_connections_and_the_owner_fit_after_a_query_took_the_heap(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server, ExitStack() as stack:
         server.unlock()
@@ -120,7 +119,7 @@ def test_all_connections_and_the_owner_fit_after_a_query_took_the_heap(tmp_path,
         server.unlock()
 
 
-@unsanitized
+@pytest.mark.unsanitized
 def test_an_idle_connection_cannot_hold_the_heap(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

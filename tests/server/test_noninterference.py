@@ -1,7 +1,6 @@
 """Two datasets that differ only outside a role's views look the same to it, whatever it asks."""
 
 import json
-import os
 import random
 import re
 import shutil
@@ -15,9 +14,10 @@ from duckseal.dataset.seen import SeenRevision
 from tests.harness.dataset_storage import copy_dataset, located, on_disk
 from tests.harness.datasets import store
 from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.options import seeds
 from tests.harness.views import deploy_with, unlock
 
-SEEDS = range(int(os.environ.get("DUCKSEAL_TEST_SEEDS", "2")))
+SEEDS = seeds(2)
 ROLES = """
 [roles.north.views]
 customers = "SELECT id, name, score, pseudonym(email) AS email FROM customers WHERE region = 'north'"

@@ -13,7 +13,7 @@ from duckseal.owner.folder import Owner
 from tests.harness.commands import ok
 from tests.harness.dataset_storage import at
 from tests.harness.datasets import store
-from tests.harness.mounts import require_private_mounts
+from tests.harness.needs import require
 from tests.harness.servers import deploy
 from tests.harness.tables import people
 from tests.harness.waiting import wait_until
@@ -146,7 +146,7 @@ def test_lock_exit_and_the_next_start_remove_the_stores(tmp_path, runtime):
 
 
 def test_a_full_disk_leaves_the_table_on_parquet_and_says_so(tmp_path):
-    require_private_mounts()
+    require("user namespaces")
     Path("small").mkdir()
     prefix = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=8m none small && exec "$@"', "-"]
     with serving(tmp_path, settings='spill = "small"', prefix=prefix) as server:

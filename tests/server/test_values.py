@@ -1,7 +1,5 @@
 """No value, however deep or huge, ends a server. Natively an overflow hits a guard page, so it shows as a crash."""
 
-import os
-
 import psycopg
 import pytest
 
@@ -9,7 +7,7 @@ from duckseal.base.errors import DucksealError
 from tests.harness.servers import deploy
 from tests.server import hostile_values
 
-pytestmark = pytest.mark.skipif("DUCKSEAL_TEST_VALUES" not in os.environ, reason="`make test-values` runs this")
+pytestmark = pytest.mark.only_in("values")
 SHARES = 8
 
 

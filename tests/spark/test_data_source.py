@@ -13,17 +13,15 @@ import pytest
 
 from duckseal.bench.workloads import Tpch
 from scripts.demos.tpch_splits import SPLITS, whole_query
-from tests.harness.needs import needs_jdbc
-from tests.harness.paths import JDBC_JAR
+from tests.harness.options import JDBC_JAR, SPARK_SCALE
 from tests.harness.replicas import Replicas, health, revived_afterwards
 from tests.harness.servers import RUNTIMES
 from tests.harness.tables import people
 from tests.harness.waiting import wait_until
 from tests.spark.typed_values import VALUES
 
-pytestmark = pytest.mark.skipif(not os.environ.get("DUCKSEAL_TEST_SPARK"), reason="run `make test-spark` for this one")
+pytestmark = pytest.mark.only_in("spark")
 
-SF = float(os.environ.get("DUCKSEAL_TEST_SPARK_SF", "0.1"))
 QUERIES = ["q01", "q03", "q05", "q06", "q12", "q14"]
 # A double cannot tell these apart, nor hold their sum.
 LEDGER = pa.table(
@@ -59,8 +57,8 @@ def spark(spark_cluster, spark_folder):
 def tpch(tmp_path_factory):
     """The plaintext files of each table."""
     return {
-        table: [Tpch().generate(table, part + 1, SF, tmp_path_factory.mktemp(table)) for part in range(parts)]
-        for table, parts in Tpch().parts(SF).items()
+        table: [Tpch().generate(table, part + 1, SPARK_SCALE, tmp_path_factory.mktemp(table)) for part in range(parts)]
+        for table, parts in Tpch().parts(SPARK_SCALE).items()
     }
 
 
@@ -71,7 +69,7 @@ def replicas(request, tpch, tmp_path_factory):
             for file in files:
                 # Enough row groups for every shard to have some.
                 source = replicas.folder / "source.parquet"
-                pq.write_table(pq.read_table(file), source, row_group_size=int(200_000 * SF))
+                pq.write_table(pq.read_table(file), source, row_group_size=int(200_000 * SPARK_SCALE))
                 replicas.store(table, source, append=file != files[0])
         replicas.store("people", people(100), column_keys={"pii": ["email"]})
         replicas.store("ledger", LEDGER)
@@ -232,7 +230,7 @@ def jdbc_options(replica):
     }
 
 
-@needs_jdbc
+@pytest.mark.needs("jdbc")
 def test_sparks_jdbc_source_reads_partitions_at_one_revision(spark, replicas):
     pin = f"SET duckseal_revision = {replicas.store('journal', LEDGER)}"
     replicas.store("journal", LEDGER, append=True)
@@ -243,7 +241,7 @@ def test_sparks_jdbc_source_reads_partitions_at_one_revision(spark, replicas):
     assert frame.orderBy("id").toArrow().to_pylist() == LEDGER.to_pylist()
 
 
-@needs_jdbc
+@pytest.mark.needs("jdbc")
 def test_sparks_jdbc_catalog_pushes_down_exact_partial_sums(spark, replicas):
     from pyspark.errors import ArithmeticException
 

@@ -11,7 +11,7 @@ from tests.harness.commands import ok
 from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.tables import people, rows_of
 
-pytestmark = pytest.mark.skipif(not os.environ.get("DUCKSEAL_TEST_SPARK"), reason="run `make test-spark` for this one")
+pytestmark = pytest.mark.only_in("spark")
 
 
 def test_spark_reads_copies_datasets_and_rotated_files(con, keys):

@@ -22,6 +22,7 @@ from tests.harness.tables import people
 from tests.harness.waiting import wait_until
 from tests.spark.typed_values import VALUES
 
+pytestmark = pytest.mark.any_storage
 IDS = "SELECT id FROM people"
 # Far more than a socket's buffers hold, and more than any memory.
 ENDLESS = "SELECT id, n FROM range(100000000000) t(n), people"

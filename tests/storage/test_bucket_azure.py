@@ -5,7 +5,6 @@ import email.utils
 import hmac
 import http.client
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 
@@ -19,7 +18,7 @@ from tests.harness.network import free_port
 from tests.harness.tables import people
 from tests.harness.waiting import wait_until
 
-pytestmark = pytest.mark.skipif(not shutil.which("azurite-blob"), reason="Azurite is not on PATH; npm has it")
+pytestmark = [pytest.mark.also_in("buckets"), pytest.mark.needs("azurite")]
 KEYED = ["--keys", "keys.toml"]
 
 

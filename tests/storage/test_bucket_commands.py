@@ -20,8 +20,8 @@ from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.pyarrow_files import LocalKms, arrow_read, arrow_write
 from tests.harness.tables import people, rows_of
 
+pytestmark = pytest.mark.also_in("buckets")
 KEYED = ["--keys", "keys.toml"]
-slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 
 
 @pytest.mark.parametrize(
@@ -205,7 +205,7 @@ def test_no_plaintext_is_uploaded_or_staged(lake):
     assert lake.rows("SELECT count(*) FROM t") == [(5001,)]
 
 
-@slow
+@pytest.mark.only_in("buckets")
 def test_requests_do_not_grow_with_the_dataset_and_long_listings_are_whole(lake):
     def costs(below):
         new = pa.table({"n": [-1], "p": [0], "added": ["x"]})
@@ -222,7 +222,7 @@ def test_requests_do_not_grow_with_the_dataset_and_long_listings_are_whole(lake)
     assert lake.names() == ["_duckseal_catalog"]
 
 
-@slow
+@pytest.mark.only_in("buckets")
 def test_a_sweep_reads_a_dataset_there(lake):
     lake.store(people(50_000))
     Path("queries").mkdir()

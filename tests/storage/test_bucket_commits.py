@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import re
 import signal
 import subprocess
@@ -24,8 +23,8 @@ from tests.harness.datasets import WITH_KEY, parquet
 from tests.harness.master_keys import only
 from tests.harness.tables import people
 
+pytestmark = pytest.mark.also_in("buckets")
 KEYED = ["--keys", "keys.toml"]
-slow = pytest.mark.skipif("DUCKSEAL_TEST_BUCKETS" not in os.environ, reason="`make test-buckets` runs this")
 
 
 def is_commit(exchange):
@@ -106,7 +105,7 @@ def test_a_commit_whose_answer_is_lost_counts(lake, answer, is_overtaken):
     assert (count(lake), lake.names()) == ((18, 190), listed(lake))
 
 
-@slow
+@pytest.mark.only_in("buckets")
 def test_a_commit_that_may_yet_arrive_keeps_its_files(lake):
     held = []
     lake.store(people(10))
@@ -156,7 +155,7 @@ OLD, NEW = (9, 45), (5, 510)
 ENCRYPT = ["encrypt", "new.parquet", "URL", *WITH_KEY, "--table", "t"]
 
 
-@slow
+@pytest.mark.only_in("buckets")
 @pytest.mark.parametrize(
     ("before", "command", "after"),
     [
@@ -287,7 +286,7 @@ def test_old_files_that_may_not_be_deleted_fail_the_command_and_wait_for_a_vacuu
     assert (count(lake), lake.names()) == (NEW, listed(lake))
 
 
-@slow
+@pytest.mark.only_in("buckets")
 @pytest.mark.parametrize("failure", [Answer.refusal(503, "SlowDown"), Answer.refusal(500, "InternalError"), None])
 def test_every_request_is_sent_again_after_a_passing_failure(lake, failure):
     failed = set()
@@ -319,7 +318,7 @@ def test_a_conditional_put_is_retried_where_s3_says_so(lake, condition, answer):
     assert lake.store(people(10)).revision == 1
 
 
-@slow
+@pytest.mark.only_in("buckets")
 def test_throttling_that_does_not_end_is_named(lake):
     lake.store(people(10))
     lake.proxy.meddle = lambda *_: Answer.refusal(503, "SlowDown")

@@ -9,6 +9,7 @@ import pytest
 from duckseal.storage import bucket, credentials
 from duckseal.storage.failures import StorageError
 
+pytestmark = pytest.mark.also_in("buckets")
 DISABLED = {"AWS_EC2_METADATA_DISABLED": "true"}
 FABRIC = [
     f"AZURE_FABRIC_{name}" for name in ("TOKEN_SERVICE_URL", "WORKLOAD_HOST", "SESSION_TOKEN", "CLUSTER_IDENTIFIER")

@@ -16,6 +16,7 @@ from tests.harness.commands import refused
 from tests.harness.datasets import WITH_KEY
 from tests.harness.tables import people
 
+pytestmark = pytest.mark.also_in("buckets")
 KEYED = ["--keys", "keys.toml"]
 
 

@@ -6,6 +6,7 @@ from tests.harness.options import RUNTIME, seeds
 from tests.stories import control, steps
 from tests.stories.world import World
 
+pytestmark = pytest.mark.any_storage
 LENGTH = 40
 
 

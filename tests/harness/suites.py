@@ -1,0 +1,65 @@
+"""The slower targets of the Makefile, and the plugin that keeps their tests out of `make test`.
+
+`only_in("memory")` marks a test that only `make test-memory` runs, and `also_in("memory")` one that both run.
+"""
+
+from collections import Counter
+
+import pytest
+
+# What `make test-NAME` adds to `make test`.
+SUITES = {
+    "buckets": "datasets and servers in MinIO, and writers that are killed at each request",
+    "clients": "psql 18, node-postgres, pgx, psqlODBC, postgres_fdw, pg_dump and Superset",
+    "fleet": "replicas under load for minutes",
+    "memory": "greedy analysts, with each allocator in each runtime",
+    "spark": "Spark reads files, and splits queries among replicas",
+    "values": "deep and huge values in every function and cast",
+}
+# These take the tests of whole folders, with other options or another build.
+OTHER_TARGETS = {
+    "test-answers": "many more random tables and queries",
+    "test-stories": "many more random sequences of commands",
+    "test-asan": "the server under AddressSanitizer",
+    "test-tsan": "the server under ThreadSanitizer",
+    "fuzz": "libFuzzer on each parser",
+}
+# How many tests of each suite this run has deselected.
+LEFT_OUT = pytest.StashKey[Counter]()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_in(suite): `make test-SUITE` runs it, and `make test` does not")
+    config.addinivalue_line("markers", "also_in(suite): `make test-SUITE` runs it, as `make test` does")
+    config.stash[LEFT_OUT] = Counter()
+
+
+def _suites(item, marker):
+    names = {name for mark in item.iter_markers(marker) for name in mark.args}
+    if unknown := names - SUITES.keys():
+        raise pytest.UsageError(f"{item.nodeid}: there is no suite {unknown.pop()!r}. Add it to {__file__}.")
+    return names
+
+
+@pytest.hookimpl(trylast=True)  # After -k and -m, so that only the tests that were asked for count as left out.
+def pytest_collection_modifyitems(config, items):
+    wanted, kept, dropped = config.getoption("suite"), [], []
+    for item in items:
+        only, also = _suites(item, "only_in"), _suites(item, "also_in")
+        is_kept = wanted in only | also if wanted else not only
+        (kept if is_kept else dropped).append(item)
+        if not wanted:
+            config.stash[LEFT_OUT].update(only)
+    config.hook.pytest_deselected(items=dropped)
+    items[:] = kept
+
+
+def pytest_sessionfinish(session):
+    """Under xdist only the workers collect, and each of them collects everything."""
+    if hasattr(session.config, "workeroutput"):
+        session.config.workeroutput["left_out"] = dict(session.config.stash[LEFT_OUT])
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    node.config.stash[LEFT_OUT] |= Counter(getattr(node, "workeroutput", {}).get("left_out"))
