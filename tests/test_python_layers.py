@@ -11,7 +11,7 @@ from tests.harness.paths import ROOT
 
 # From the top. Each part of a package may import only those after it.
 LAYERS = {
-    "duckseal": "__main__ cli bench api spark owner client deploy attest ingest dataset engine keys storage base",
+    "duckseal": "__main__ cli trial bench api spark owner client deploy attest ingest dataset engine keys storage base",
     "duckseal.deploy": "fleet run build plan",
     "duckseal.attest": "endpoint sgx trust minimum download untrusted",
     "duckseal.ingest": "encrypt to_file to_table adopt rekey decrypt write plan sources read_back request "

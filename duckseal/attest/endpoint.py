@@ -168,11 +168,13 @@ def _warn_of_test_root(trust: Trust) -> None:
 
 
 def verify(address: str, certificate: bytes, trust: Trust) -> Tcb | None:
+    if trust.only_instance not in (None, hashlib.sha256(certificate).hexdigest()):
+        raise AnotherServer(f"Another program than the server that was started here answers at {address}.")
     found = dcap.verify_certificate(certificate, trust)
-    if found is None:
-        warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
-    else:
+    if found is not None:
         _warn_of_test_root(trust)
+    elif trust.only_instance is None:  # Whoever started it has said so.
+        warn(f"{address} is NOT ATTESTED. Its host can read every key, query and result.")
     return found
 
 

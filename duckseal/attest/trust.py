@@ -61,6 +61,8 @@ class Trust:
     any_platform: bool = False
     # For benchmarks and tests, whose data are no secret: any status and advisory. No option or file sets it.
     any_tcb: bool = False
+    # For a server that this process started: whatever else comes to answer at its port is refused. No file sets it.
+    only_instance: str | None = None
     # The trust.toml whose minimum rises with the collateral. The file need not exist.
     file: Path | None = dataclasses.field(default=None, compare=False)
 

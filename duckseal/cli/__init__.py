@@ -7,7 +7,7 @@ import sys
 
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
-from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql
+from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql, trial
 from duckseal.cli.arguments import settle_keys
 from duckseal.storage.bucket_path import BucketPath
 
@@ -20,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (sql, keys, data, deploy, owner, client, bench):
+    for module in (trial, sql, keys, data, deploy, owner, client, bench):
         module.add_commands(commands)
     return parser
 
@@ -45,7 +45,7 @@ def _run(argv: list[str], *, is_own_process: bool) -> int:
 def main(argv: list[str] | None = None) -> int:
     if argv is None and sys.getfilesystemencoding() == "ascii":  # DuckDB and Parquet have names in UTF-8.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-m", "duckseal", *sys.argv[1:]])
-    if argv is None and sys.argv[1:2] == ["encrypt"]:
+    if argv is None and sys.argv[1:2] in (["encrypt"], ["try"]):
         # pyarrow works without these, and loading them takes as long as importing 100,000 rows.
         sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]
     try:

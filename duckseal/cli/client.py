@@ -176,6 +176,14 @@ def _add_source_options(parser: argparse._ActionsContainer) -> None:
     )
 
 
+def add_platform_options(group: argparse._ActionsContainer) -> None:
+    add_tcb_options(group)
+    group.add_argument(
+        "--collateral", type=shared.local_path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch"
+    )
+    _add_source_options(group)
+
+
 def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = False) -> None:
     group = parser.add_argument_group("attesting a server")
     if not for_owner:
@@ -187,11 +195,7 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
             help="the folder from the data owner (default: .)",
         )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
-    add_tcb_options(group)
-    group.add_argument(
-        "--collateral", type=shared.local_path, metavar="FILE", help="from `duckseal collateral`, instead of a fetch"
-    )
-    _add_source_options(group)
+    add_platform_options(group)
     group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
 
 

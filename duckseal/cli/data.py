@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import dataclasses
 import io
 import json
 import os
@@ -19,7 +20,7 @@ from duckseal.ingest.request import Request, Stored, TextOptions
 from duckseal.keys.ring import KeyRing
 
 
-def _names(text: str) -> tuple[str, ...]:
+def name_list(text: str) -> tuple[str, ...]:
     """A list with commas or line breaks, in which a name may be quoted as in CSV."""
     rows = csv.reader(io.StringIO(text, newline=""), skipinitialspace=True)
     return tuple(name.strip() for row in rows for name in row if name.strip())
@@ -27,9 +28,9 @@ def _names(text: str) -> tuple[str, ...]:
 
 def _column_key(option: str) -> tuple[str, tuple[str, ...]]:
     key, _, columns = option.partition("=")
-    if not key.strip() or not _names(columns):
+    if not key.strip() or not name_list(columns):
         raise DucksealError("--column-key takes a key id and its columns, as in --column-key pii=email,phone.")
-    return key.strip(), _names(columns)
+    return key.strip(), name_list(columns)
 
 
 def _type(option: str) -> tuple[str, str]:
@@ -68,20 +69,24 @@ def _show(stored: Stored) -> None:
         print(f"Note: {note}")
 
 
-def _encrypt(arguments: argparse.Namespace) -> None:
-    from duckseal.ingest.encrypt import encrypt
-
+def reading_request(arguments: argparse.Namespace) -> Request:
+    """From the options of `add_reading_options`."""
     options = ("encoding", "separator", "header", "decimal", "date_format", "sheet", "quoting", "merged")
     given = {name: getattr(arguments, name) for name in options}
     text = TextOptions(**given, text_columns=tuple(arguments.text), nulls=tuple(arguments.null))
-    same = ("table", "partition_by", "overwrite", "append", "keep_old", "aad_prefix", "digest", "from_table")
+    skip, types = tuple(arguments.skip), dict(arguments.type)
+    return Request("", table=arguments.table, from_table=arguments.from_table, text=text, skip=skip, types=types)
+
+
+def _encrypt(arguments: argparse.Namespace) -> None:
+    from duckseal.ingest.encrypt import encrypt
+
+    same = ("partition_by", "overwrite", "append", "keep_old", "aad_prefix", "digest")
     choices = ("replace_partitions", "replace_table", "allow_duplicates", "allow_empty")
-    request = Request(
-        arguments.key or "",
-        by_column(map(_column_key, arguments.column_key)),
-        text=text,
-        skip=tuple(arguments.skip),
-        types=dict(arguments.type),
+    request = dataclasses.replace(
+        reading_request(arguments),
+        key=arguments.key or "",
+        column_keys=by_column(map(_column_key, arguments.column_key)),
         drop_column_keys=tuple(arguments.drop_column_key),
         no_column_keys=tuple(arguments.no_column_key),
         **{name: getattr(arguments, name) for name in (*same, *choices)},
@@ -174,6 +179,28 @@ def _adopt(arguments: argparse.Namespace) -> None:
     print(shared.revision_line(adopted.revision, adopted.digest))
 
 
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--type", type=_type, action="append", default=[], metavar="COL=TYPE", help="store a column as this type"
+    )
+    parser.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
+    parser.add_argument("--merged", choices=("fill", "first"), help="which of a sheet's merged cells have the value")
+    parser.add_argument("--skip", action="append", default=[], metavar="GLOB", help="files of a folder to leave out")
+    parser.add_argument("--from-table", metavar="NAME", help="of a DuckDB database that has several")
+    parser.add_argument("--table", metavar="NAME", help="default: the name of the source")
+    text = parser.add_argument_group("for text files, where detection cannot tell")
+    text.add_argument("--encoding", metavar="NAME")
+    text.add_argument("--separator", type=_separator, metavar="CHAR")
+    text.add_argument("--header", type=int, metavar="LINE", help="the header's line, or 0 for none")
+    text.add_argument("--quoting", choices=("on", "off"), help="whether a quote at the start of a cell encloses it")
+    text.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that means no value")
+    text.add_argument("--decimal", choices=("point", "comma"))
+    text.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    text.add_argument(
+        "--text", type=name_list, action="extend", default=[], metavar="COL,COL", help="store these columns as they are"
+    )
+
+
 def add_commands(commands: shared.Commands) -> None:
     def add_common(parser: argparse.ArgumentParser, *, needs_keys: bool = True) -> None:
         shared.add_keys(parser, required=needs_keys)
@@ -190,7 +217,7 @@ def add_commands(commands: shared.Commands) -> None:
         parser.add_argument("--column-key", action="append", default=[], metavar="ID=COL,COL")
         parser.add_argument(
             "--drop-column-key",
-            type=_names,
+            type=name_list,
             action="extend",
             default=[],
             metavar="COL,COL",
@@ -226,21 +253,14 @@ def add_commands(commands: shared.Commands) -> None:
     add_column_keys(parser)
     parser.add_argument(
         "--no-column-key",
-        type=_names,
+        type=name_list,
         action="extend",
         default=[],
         metavar="COL,COL",
         help="these new columns are meant to have no key of their own",
     )
-    parser.add_argument(
-        "--type", type=_type, action="append", default=[], metavar="COL=TYPE", help="store a column as this type"
-    )
-    parser.add_argument("--sheet", metavar="NAME", help="of a workbook that has several")
-    parser.add_argument("--merged", choices=("fill", "first"), help="which of a sheet's merged cells have the value")
-    parser.add_argument("--skip", action="append", default=[], metavar="GLOB", help="files of a folder to leave out")
-    parser.add_argument("--from-table", metavar="NAME", help="of a DuckDB database that has several")
-    parser.add_argument("--table", metavar="NAME", help="default: the name of SRC")
-    parser.add_argument("--partition-by", type=_names, default=(), metavar="COL,COL")
+    add_reading_options(parser)
+    parser.add_argument("--partition-by", type=name_list, default=(), metavar="COL,COL")
     existing = parser.add_argument_group("for a file or table that exists")
     for option, meaning in {
         "--append": "add to the table; rows that were stored before are not added again",
@@ -252,17 +272,6 @@ def add_commands(commands: shared.Commands) -> None:
     }.items():
         existing.add_argument(option, action="store_true", help=meaning)
     add_keep_old(parser)
-    text = parser.add_argument_group("for text files, where detection cannot tell")
-    text.add_argument("--encoding", metavar="NAME")
-    text.add_argument("--separator", type=_separator, metavar="CHAR")
-    text.add_argument("--header", type=int, metavar="LINE", help="the header's line, or 0 for none")
-    text.add_argument("--quoting", choices=("on", "off"), help="whether a quote at the start of a cell encloses it")
-    text.add_argument("--null", action="append", default=[], metavar="TEXT", help="a cell that means no value")
-    text.add_argument("--decimal", choices=("point", "comma"))
-    text.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
-    text.add_argument(
-        "--text", type=_names, action="extend", default=[], metavar="COL,COL", help="store these columns as they are"
-    )
 
     parser = shared.command(commands, "decrypt", _decrypt, "write a plaintext copy of a file, folder or dataset")
     parser.add_argument("source", metavar="SRC")

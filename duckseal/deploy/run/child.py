@@ -2,6 +2,8 @@
 
 import socket
 import subprocess
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -20,8 +22,10 @@ def free_port() -> int:
 
 
 @contextmanager
-def listening(started: Launch, prepare_process: Callable[[], None]) -> Iterator[int]:
-    """Gives its process id, and kills it at the end."""
+def listening(
+    started: Launch, prepare_process: Callable[[], None], later_log: deque[str] | None = None
+) -> Iterator[int]:
+    """Gives its process id, and kills it at the end. `later_log` takes the lines that it prints meanwhile."""
     with subprocess.Popen(
         started.command,
         cwd=started.folder,
@@ -30,6 +34,7 @@ def listening(started: Launch, prepare_process: Callable[[], None]) -> Iterator[
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        errors="replace",
         preexec_fn=prepare_process,
     ) as process:
         try:
@@ -38,6 +43,8 @@ def listening(started: Launch, prepare_process: Callable[[], None]) -> Iterator[
                 if not (line := process.stdout.readline() if process.stdout else ""):
                     raise EndedEarly(log)
                 log += line
+            if later_log is not None:
+                threading.Thread(target=later_log.extend, args=[process.stdout], daemon=True).start()
             yield process.pid
         finally:
             process.kill()

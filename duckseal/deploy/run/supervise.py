@@ -89,7 +89,7 @@ def _run_shell(launch: Launch, arguments: Sequence[str]) -> int:
         return _watch(launch, process)[0]
 
 
-def _limit_server(launch: Launch) -> None:
+def limit_server(launch: Launch) -> None:
     die_with_parent()
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold keys and data.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -122,7 +122,7 @@ def _run_server(launch: Launch, runs: monitor.Runs) -> int:
             stderr=subprocess.PIPE,
             # Under Gramine a Ctrl-C from the terminal would kill a server instead of draining it.
             start_new_session=True,
-            preexec_fn=lambda: _limit_server(launch),
+            preexec_fn=lambda: limit_server(launch),
         )
         with process:
             if is_stopping:

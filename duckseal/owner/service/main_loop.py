@@ -168,8 +168,10 @@ def _start(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]
     return _Service(owner, addresses, trust, on_alarm)
 
 
-def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str]) -> None:
-    """Runs until it is interrupted. Servers then go on until their leases end."""
+def serve(
+    owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str], until: threading.Event | None = None
+) -> None:
+    """Runs until it is interrupted, or `until` is set. Servers then go on until their leases end."""
     if report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` already runs for {owner.folder}. Stop it first.")
     presence = _Presence(owner.folder)
@@ -179,7 +181,7 @@ def serve(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str])
         _take_away_once(owner, addresses)
         raise
     say(f"Serving {', '.join(addresses)}.")
-    while True:
+    while not (until and until.is_set()):
         with suppress(DucksealError, OSError):
             presence.keep(0)
         service.tick()

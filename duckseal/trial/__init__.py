@@ -1,0 +1,1 @@
+"""`duckseal try`: the owner, the operator and the analysts, all on one machine."""

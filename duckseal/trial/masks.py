@@ -1,0 +1,73 @@
+"""What `--mask` covers in a table, and the view that shows the rest. In doubt, a column is hidden."""
+
+import unicodedata
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
+
+import duckdb
+
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.quoting import sql_name
+
+# A column's name, and those of the fields that lead into it.
+_Path = tuple[str, ...]
+
+
+def _bare(name: str) -> str:
+    """Files spell one column as "email", "E-Mail" and "e_mail"."""
+    folded = unicodedata.normalize("NFKD", name).casefold()
+    return "".join(filter(str.isalnum, folded)) or folded
+
+
+def _parts(path: _Path, kind: Any) -> Iterator[tuple[_Path, Any]]:
+    """A value and all that is inside it. The elements of a list go by the list's name."""
+    yield path, kind
+    if kind.id in ("struct", "union"):
+        for name, child in kind.children:
+            yield from _parts((*path, name), child)
+    elif kind.id in ("list", "array", "map"):
+        for _, child in kind.children[: 1 if kind.id == "array" else None]:
+            yield from _parts(path, child)
+
+
+def _paths(column: str, kind: str) -> list[_Path]:
+    return [path for path, _ in _parts((column,), duckdb.sqltype(kind))]
+
+
+def _is_named(path: _Path, mask: str) -> bool:
+    """By any end of its path, whether that is nested or flattened with dots. A repeated name gets a number."""
+    steps, wanted = ".".join(path).split("."), _bare(mask)
+    endings = (_bare(".".join(steps[start:])) for start in range(len(steps)))
+    return any(
+        ending == wanted or (ending.startswith(wanted) and ending[len(wanted) :].isdigit()) for ending in endings
+    )
+
+
+def masked_columns(types: Mapping[str, str], masks: Collection[str]) -> list[str]:
+    """A column that has such a field is masked as a whole."""
+    return [
+        column
+        for column, kind in types.items()
+        if any(_is_named(path, mask) for path in _paths(column, kind) for mask in masks)
+    ]
+
+
+def require_matches(tables: Sequence[Mapping[str, str]], masks: Collection[str]) -> None:
+    for mask in masks:
+        if not any(masked_columns(types, [mask]) for types in tables):
+            known = (".".join(path) for types in tables for column in types.items() for path in _paths(*column))
+            raise DucksealError(f'--mask names the column "{mask}", which no file has. {suggest(mask, known)}')
+
+
+def may_hold_any_field(kind: str) -> bool:
+    """The names in such a value are data, so its type does not tell whether a masked one is among them."""
+    inner = (part for _, part in _parts((), duckdb.sqltype(kind)))
+    return any(part.id in ("map", "variant") or str(part) == "JSON" for part in inner)
+
+
+def view_sql(table: str, columns: Sequence[str], masked: Collection[str]) -> str:
+    """It names each column, so that it takes none that arrives later."""
+    listed = [
+        f"pseudonym({sql_name(each)}) AS {sql_name(each)}" if each in masked else sql_name(each) for each in columns
+    ]
+    return f"SELECT {', '.join(listed)} FROM {sql_name(table)}"
