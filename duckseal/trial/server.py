@@ -57,7 +57,7 @@ class TrialServer:
             time.sleep(0.01)
 
 
-def _plan(folder: Path, runtime: str, facts: Host) -> Plan:
+def plan_for(folder: Path, runtime: str, facts: Host) -> Plan:
     chosen = settings.load(folder / SETTINGS)
     if chosen.server is None:
         raise DucksealError(f'{folder / SETTINGS} is for a shell, and a trial is a server. Set kind = "server".')
@@ -69,7 +69,7 @@ def _plan(folder: Path, runtime: str, facts: Host) -> Plan:
 @contextmanager
 def running(folder: Path, runtime: str, facts: Host) -> Iterator[TrialServer]:
     """The server is still locked. It ends with the block, or with this process."""
-    plan, deployment, mrenclave = _plan(folder, runtime, facts), folder.absolute() / DEPLOYMENT, None
+    plan, deployment, mrenclave = plan_for(folder, runtime, facts), folder.absolute() / DEPLOYMENT, None
     deployment.mkdir(exist_ok=True)
     with ExitStack() as stack:
         if runtime == "native":
