@@ -7,7 +7,7 @@ import sys
 
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
-from duckseal.cli import bench, client, data, deploy, interrupts, keys, owner, sql, trial
+from duckseal.cli import bench, client, completion, data, deploy, interrupts, keys, owner, sql, trial
 from duckseal.cli.arguments import settle_keys
 from duckseal.storage.bucket_path import BucketPath
 
@@ -22,6 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for module in (trial, sql, keys, data, deploy, owner, client, bench):
         module.add_commands(commands)
+    completion.add_commands(commands, parser)
     return parser
 
 
