@@ -4,7 +4,6 @@ import argparse
 import csv
 import dataclasses
 import io
-import json
 import os
 
 from duckseal.api import by_column
@@ -12,6 +11,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import arguments as shared
+from duckseal.cli import inspection, json_output
 from duckseal.dataset import aside, changing, inspect, key_uses
 from duckseal.dataset.names import ByName, is_within
 from duckseal.dataset.seen import SeenRevision
@@ -162,8 +162,8 @@ def _inspect(arguments: argparse.Namespace) -> None:
     options = {name: getattr(arguments, name) for name in ("verify", "aad_prefix", "digest")}
     report = inspect.inspect(arguments.path, KeyRing(arguments.keys), **options)
     show_problems = arguments.verify or arguments.keys is not None
-    print(json.dumps(report, indent=1) if arguments.json else inspect.as_text(report, show_problems=show_problems))
-    if faults := inspect.faults(report, verify=arguments.verify):
+    print(inspection.as_json(report) if arguments.json else inspection.as_text(report, show_problems=show_problems))
+    if faults := report.faults(verify=arguments.verify):
         raise DucksealError(f"{counted(faults, 'file')} could not be {'verified' if arguments.verify else 'read'}.")
 
 
@@ -288,7 +288,7 @@ def add_commands(commands: shared.Commands) -> None:
     parser.add_argument("path", metavar="PATH")
     add_common(parser, needs_keys=False)
     parser.add_argument("--verify", action="store_true", help="check every tag, and exit with 1 on any fault")
-    parser.add_argument("--json", action="store_true")
+    json_output.add_option(parser)
 
     parser = shared.command(commands, "adopt", _adopt, "catalog files that Spark or pyarrow encrypted")
     parser.add_argument(

@@ -1,14 +1,22 @@
 """`duckseal inspect`: how files are encrypted, which keys they need, and what is left unprotected."""
 
+import dataclasses
 import shlex
 from pathlib import PurePosixPath
 from typing import Any
 
 from duckseal.base.binding import UnusableFile
 from duckseal.base.errors import warn
-from duckseal.base.text_tables import counted, format_table
 from duckseal.dataset import aside, catalog, footers, listing
 from duckseal.dataset.catalog import Catalog, File, Table
+from duckseal.dataset.inspection import (
+    ENCRYPTIONS,
+    InspectedColumn,
+    InspectedDataset,
+    InspectedFile,
+    InspectedTable,
+    Inspection,
+)
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
 from duckseal.storage.failures import Cause, StorageError
@@ -16,15 +24,6 @@ from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
 Json = dict[str, Any]
-
-_KINDS = {
-    "not_parquet": "not a Parquet file, or cut short",
-    "plain": "not encrypted",
-    "duckdb": "DuckDB's own encryption",
-    "encrypted_footer": "standard encryption with an encrypted footer",
-    "signed_footer": "standard encryption with a signed plaintext footer",
-    "unreadable": "unreadable",
-}
 
 
 def unauthenticated_parts(found: Json) -> list[str]:
@@ -40,7 +39,9 @@ def unauthenticated_parts(found: Json) -> list[str]:
     return [part for part, applies in parts.items() if applies]
 
 
-def _report_file(ring: KeyRing, path: Location, column_keys: dict[str, str], *, verify: bool, **request: Any) -> Json:
+def _report_file(
+    ring: KeyRing, path: Location, column_keys: dict[str, str], *, verify: bool, **request: Any
+) -> InspectedFile:
     try:
         found = ring.describe(path, probe=True, verify=verify, **request)
     except UnusableFile as error:
@@ -50,35 +51,35 @@ def _report_file(ring: KeyRing, path: Location, column_keys: dict[str, str], *, 
     keys = [footer_key, *(column["key"] or {} for column in columns or [])]
     problem = found.get("problem")
     if verify and not found.get("verified") and problem is None:
-        problem = f"it has no tags that duckseal can check, being {_KINDS[found['protection']]}"
+        problem = f"it has no tags that duckseal can check, being {ENCRYPTIONS[found['protection']]}"
     if misplaced := catalog.misplaced_columns(column_keys, found) if columns else []:
         problem = (
             f'it does not have the column "{misplaced[0]}" under the table\'s key "{column_keys[misplaced[0]]}". '
             "`duckseal rekey` mends that"
         )
     readable_footer = ["the footer's schema and row counts are readable"] * (found["protection"] == "signed_footer")
-    return {
-        "path": str(path),
-        "encryption": found["protection"],
+    return InspectedFile(
+        path=str(path),
+        encryption=found["protection"],
         **{name: found.get(name) for name in ("algorithm", "aad_prefix", "rows", "created_by")},
-        "needs_aad_prefix": found.get("needs_aad_prefix", False),
-        "footer_key": footer_key.get("id"),
-        "wrapping": footer_key.get("wrapping"),
-        "external_key_material": footer_key.get("external"),
-        "key_ids": list(dict.fromkeys(key["id"] for key in keys if key.get("id"))),
-        "columns": columns
+        needs_aad_prefix=found.get("needs_aad_prefix", False),
+        footer_key=footer_key.get("id"),
+        wrapping=footer_key.get("wrapping"),
+        external_key_material=footer_key.get("external"),
+        key_ids=list(dict.fromkeys(key["id"] for key in keys if key.get("id"))),
+        columns=columns
         and [
-            {
-                "name": column["name"],
-                "key": {"plaintext": None, "footer_key": footer_key.get("id")}.get(column["protection"], key.get("id")),
-                "locked": column["protection"] != "plaintext" and ("problem" in key or "entry" not in found),
-            }
+            InspectedColumn(
+                name=column["name"],
+                key={"plaintext": None, "footer_key": footer_key.get("id")}.get(column["protection"], key.get("id")),
+                locked=column["protection"] != "plaintext" and ("problem" in key or "entry" not in found),
+            )
             for column, key in zip(columns, keys[1:], strict=True)
         ],
-        "unprotected": unauthenticated_parts(found) + readable_footer,
-        "verified": found.get("verified", False) and not misplaced,
-        "problem": problem,
-    }
+        unprotected=unauthenticated_parts(found) + readable_footer,
+        verified=found.get("verified", False) and not misplaced,
+        problem=problem,
+    )
 
 
 def _mismatch_problem(folder: Location, mismatch: footers.Mismatch) -> str:
@@ -96,12 +97,12 @@ def _mismatch_problem(folder: Location, mismatch: footers.Mismatch) -> str:
 
 def _report_listed(
     ring: KeyRing, folder: Location, table: Table, name: PurePosixPath, file: File, *, verify: bool
-) -> Json:
+) -> InspectedFile:
     """It is opened with the catalog's keys, so its own have to be compared with those."""
     path = aside.locate(folder, table, name)
     report = _report_file(ring, path, table.column_keys, verify=verify, listed=file.to_json())
-    if report["verified"] and (found := footers.mismatches(ring, path, file)):
-        return report | {"verified": False, "problem": _mismatch_problem(folder, found[0])}
+    if report.verified and (found := footers.mismatches(ring, path, file)):
+        return dataclasses.replace(report, verified=False, problem=_mismatch_problem(folder, found[0]))
     return report
 
 
@@ -117,81 +118,26 @@ def _stray_files(folder: Location, current: Catalog) -> list[str]:
     return [str(path) for path in unlisted.keep_parquet().files]
 
 
-def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest: str | None) -> Json:
+def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest: str | None) -> Inspection:
     folder = locations.parse(text)
-    report: Json = {"version": 1, "dataset": None}
+    about = None
     if catalog.is_dataset(folder) or digest is not None:
         stored = catalog.read_stored(folder)
         key = ring.binding.call("catalog_key", stored, f"Cannot open the catalog in {folder}")["id"]
-        about = report["dataset"] = {"path": text, "catalog_key": key, "digest": catalog.digest_of(stored)}
+        about = InspectedDataset(text, key, catalog.digest_of(stored))
         if ring.path is not None or verify or digest is not None:
             current = catalog.load_with_keys(folder, ring, digest)
             gateway.reach(folder)
-            about["revision"] = current.revision
-            about["tables"] = {name: {"files": len(t.files), "rows": t.rows} for name, t in current.tables.items()}
-            about["stray_files"] = _stray_files(folder, current)
+            tables = {name: InspectedTable(len(table.files), table.rows) for name, table in current.tables.items()}
+            strays = _stray_files(folder, current)
+            about = dataclasses.replace(about, revision=current.revision, tables=tables, stray_files=strays)
             files = [
                 _report_listed(ring, folder, table, path, file, verify=verify)
                 for table in current.tables.values()
                 for path, file in table.by_path().items()
             ]
-            return report | {"files": files}
+            return Inspection(about, files)
     found = listing.parquet_at(text)
     gateway.reach(found.root)
     paths = found.files
-    return report | {"files": [_report_file(ring, path, {}, verify=verify, aad_prefix=aad_prefix) for path in paths]}
-
-
-def faults(report: Json, *, verify: bool) -> int:
-    """Without `verify`, a missing key is no fault."""
-    if verify:
-        return sum(not file["verified"] for file in report["files"])
-    return sum(file["encryption"] in ("unreadable", "not_parquet") for file in report["files"])
-
-
-def _file_lines(file: Json) -> str:
-    rows = [("encryption", ", ".join(filter(None, [_KINDS[file["encryption"]], file["algorithm"]])))]
-    if file["footer_key"] is not None:
-        how = "used directly" if file["wrapping"] == "none" else f"{file['wrapping']} wrapping"
-        how += ", external key material" * file["external_key_material"]
-        rows.append(("footer key", f"{file['footer_key'] or '(not named)'}, {how}"))
-    if file["aad_prefix"] or file["needs_aad_prefix"]:
-        rows.append(("AAD prefix", file["aad_prefix"] or "not stored; supply it with --aad-prefix or --aad-prefix-hex"))
-    by_key: dict[str, list[str]] = {}
-    for column in file["columns"] or []:
-        if column["key"] is not None:
-            by_key.setdefault(f"key {column['key'] or '(not named)'}{' (locked)' * column['locked']}", []).append(
-                column["name"]
-            )
-    rows += [(key, ", ".join(names)) for key, names in by_key.items()]
-    is_hidden = file["encryption"] == "encrypted_footer" and file["columns"] is None
-    if is_hidden:
-        rows.append(("columns", "they and their keys are hidden until the footer key is given"))
-    rows += [("unprotected", part) for part in file["unprotected"]]
-    if file["columns"] is not None and not file["unprotected"]:
-        rows.append(("unprotected", "nothing but its size"))
-    rows += [("verified", "every tag is right")] * file["verified"]
-    return format_table(rows, indent="  ")
-
-
-def as_text(report: Json, *, show_problems: bool) -> str:
-    blocks = []
-    if about := report["dataset"]:
-        rows = [("catalog key", about["catalog_key"]), ("digest", about["digest"])]
-        rows += [("revision", about["revision"])] if "revision" in about else []
-        rows += [
-            (f"table {name}", f"{counted(t['rows'], 'row')} in {counted(t['files'], 'file')}")
-            for name, t in about.get("tables", {}).items()
-        ]
-        rows += [("not in the catalog", f"{path} (never read)") for path in about.get("stray_files", [])]
-        blocks.append(f"Dataset {about['path']}\n{format_table(rows, indent='  ')}")
-    alike: dict[str, list[str]] = {}
-    for file in report["files"]:
-        has_problem = file["problem"] and (show_problems or file["encryption"] == "unreadable")
-        alike.setdefault(_file_lines(file) + (f"\n  PROBLEM: {file['problem']}." if has_problem else ""), []).append(
-            file["path"]
-        )
-    for lines, paths in alike.items():
-        shown = paths if len(paths) <= 3 or "PROBLEM" in lines else [f"{paths[0]} and {len(paths) - 1} more files"]
-        blocks.append("\n".join([*shown, lines]))
-    return "\n\n".join(blocks)
+    return Inspection(about, [_report_file(ring, path, {}, verify=verify, aad_prefix=aad_prefix) for path in paths])

@@ -192,7 +192,7 @@ def test_verify_notices_a_change_of_any_byte(con, keys):
     for position in set(range(len(data))) - set(material):
         Path("bad.parquet").write_bytes(data[:position] + bytes([data[position] ^ 4]) + data[position + 1 :])
         report = inspect("bad.parquet", ring, verify=True, aad_prefix=b"", digest=None)
-        assert not report["files"][0]["verified"], position
+        assert not report.files[0].verified, position
     assert "every tag is right" in ok("inspect", "t.parquet", "--keys", keys, "--verify")
     assert "could not be verified" in refused("inspect", "bad.parquet", "--keys", keys, "--verify")
     refused("decrypt", "bad.parquet", "plain.parquet", "--keys", keys)
