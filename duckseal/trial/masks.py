@@ -70,4 +70,4 @@ def view_sql(table: str, columns: Sequence[str], masked: Collection[str]) -> str
     listed = [
         f"pseudonym({sql_name(each)}) AS {sql_name(each)}" if each in masked else sql_name(each) for each in columns
     ]
-    return f"SELECT {', '.join(listed)} FROM {sql_name(table)}"
+    return f"SELECT {', '.join(listed)}\nFROM {sql_name(table)}"

@@ -134,7 +134,9 @@ def _with_masks(stored: Mapping[str, Stored], staging: Path, ring: KeyRing) -> d
 def _view(name: str, table: TrialTable) -> Any:
     columns = [column for column in table.stored.schema.types if column not in table.left_out]
     sql = masks.view_sql(name, columns, table.masked)
-    return tomlkit.string(sql, literal=sql.isprintable() and "'" not in sql)  # Without escapes it is easier to edit.
+    if "'''" in sql or not all(each.isprintable() for each in (name, *columns)):
+        return sql
+    return tomlkit.value(f"'''\n{sql}\n'''")  # In this form, the owner's edits need no escapes for either quote.
 
 
 def _add_masked_role(path: Path, tables: Mapping[str, TrialTable]) -> None:
