@@ -23,7 +23,7 @@ from duckseal.trial import folder as folders
 
 if TYPE_CHECKING:
     from duckseal.trial.proxies import TrialUser
-    from duckseal.trial.running import Trial
+    from duckseal.trial.running import RunningTrial
     from duckseal.trial.server import TrialServer
     from duckseal.trial.setup import TrialTable
 
@@ -75,7 +75,7 @@ def _caveat_lines(server: "TrialServer") -> Iterator[str]:
     yield "  Your source files are still plaintext."
 
 
-def _serve(trial: "Trial", folder: Path) -> None:
+def _serve(trial: "RunningTrial", folder: Path) -> None:
     warnings = trial.start()
     lines = [line for user in trial.new_users() for line in _user_lines(user, trial.server)]
     lines += _caveat_lines(trial.server)
@@ -127,7 +127,7 @@ def _try(arguments: argparse.Namespace) -> None:
         if not folder.is_filled:
             raise DucksealError(no_trial)
         print("\n".join(_table_lines(tables)) or f"Starting the trial in {path} again, as you left it.", flush=True)
-        with suppress(KeyboardInterrupt), running.started(path, runtime, facts, trust) as trial:
+        with suppress(KeyboardInterrupt), running.started(folder, runtime, facts, trust) as trial:
             _serve(trial, path)
     again = "" if arguments.folder is None else f" --folder {shlex.quote(str(path))}"
     with suppress(OSError):  # The terminal may be closed.

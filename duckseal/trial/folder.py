@@ -24,6 +24,8 @@ class TrialFolder:
         self._staging = path / _OWN / "unfinished"
         # Once this file exists, all the rest does too, though some may still be in the staging folder.
         self._origin = path / _OWN / "origin"
+        # It names the server's instance while that runs, and stays if the trial is killed.
+        self.instance_file = path / _OWN / "instance"
 
     @property
     def is_filled(self) -> bool:

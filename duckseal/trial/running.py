@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
-from pathlib import Path
 
 from duckseal.attest import endpoint
 from duckseal.attest.trust import Trust, load_trust
@@ -21,7 +20,7 @@ from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.service import main_loop, report
 from duckseal.trial import server as servers
-from duckseal.trial.folder import OWNER
+from duckseal.trial.folder import OWNER, TrialFolder
 from duckseal.trial.proxies import TrialUser, UserProxies
 from duckseal.trial.server import TrialServer
 
@@ -39,7 +38,7 @@ def _require_still_a_trial(owner: Owner) -> None:
         raise DucksealError(f"`duckseal owner serve` runs for {owner.folder}. Stop it first.")
 
 
-class Trial:
+class RunningTrial:
     def __init__(self, owner: Owner, server: TrialServer, trust: Trust) -> None:
         self.server, self._owner, self._trust = server, owner, trust
         self._proxies = UserProxies(server.address, self._attest)
@@ -95,26 +94,29 @@ class Trial:
         return added
 
     def stop(self) -> None:
-        """The owner's folder keeps no trace of a server that could still have keys."""
         with redirect_stdout(io.StringIO()):
             self._is_over.set()
             self._proxies.close()
             self.server.stop()
 
 
-def _forget(owner: Owner, instance: str) -> None:
-    """It is known to have ended, so later commands need not warn that it may still have keys."""
+def _forget_instance(owner: Owner, folder: TrialFolder) -> None:
+    """The last one is known to have ended, so later commands need not warn that it may still have keys."""
     with suppress(DucksealError, OSError):
-        owner.forget(instance)
+        if instance := folder.instance_file.read_text():
+            owner.forget(instance)
+        folder.instance_file.unlink()
 
 
 @contextmanager
-def started(folder: Path, runtime: str, facts: Host, given: Trust) -> Iterator[Trial]:
+def started(folder: TrialFolder, runtime: str, facts: Host, given: Trust) -> Iterator[RunningTrial]:
     """`given` has the options for attesting on SGX. What is accepted here holds for one instance, and is not saved."""
-    owner = Owner(folder / OWNER)
+    owner = Owner(folder.path / OWNER)
     _require_still_a_trial(owner)
-    with ExitStack() as afterwards, servers.running(folder, runtime, facts) as server:
-        afterwards.callback(_forget, owner, server.instance)
+    _forget_instance(owner, folder)
+    with ExitStack() as afterwards, servers.running(folder.path, runtime, facts) as server:
+        afterwards.callback(_forget_instance, owner, folder)
+        folder.instance_file.write_text(server.instance)
         trust = dataclasses.replace(
             given, mrenclave=server.mrenclave, allow_unattested=runtime != "sgx", only_instance=server.instance
         )
@@ -123,7 +125,7 @@ def started(folder: Path, runtime: str, facts: Host, given: Trust) -> Iterator[T
                 endpoint.attest(server.address, trust)
             except DucksealError as error:
                 raise DucksealError(f"{error} To try duckseal without an enclave, add --runtime direct.") from None
-        trial = Trial(owner, server, trust)
+        trial = RunningTrial(owner, server, trust)
         try:
             yield trial
         finally:

@@ -10,7 +10,7 @@ import psycopg
 from tests.harness.commands import DUCKSEAL
 
 
-class RunningTrial:
+class TrialProcess:
     def __init__(self, process):
         self.process, self.output = process, ""
 
@@ -40,7 +40,7 @@ def trying(*arguments, runtime="native", **options):
     command = [DUCKSEAL, "try", *map(str, arguments), "--runtime", runtime]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, text=True, **streams, **options) as process:
-        trial = RunningTrial(process)
+        trial = TrialProcess(process)
         try:
             trial.await_line("Ctrl-C stops")
             yield trial
