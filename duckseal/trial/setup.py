@@ -14,7 +14,7 @@ import tomlkit
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.dataset import catalog, changing
+from duckseal.dataset import catalog, changing, key_uses
 from duckseal.dataset.catalog import Table
 from duckseal.dataset.names import ByName
 from duckseal.dataset.seen import SeenRevision
@@ -171,6 +171,12 @@ def _refuse_other_files(folder: Path) -> DucksealError:
     )
 
 
+def _forget_dataset(place: Path) -> None:
+    """As `duckseal forget` does."""
+    SeenRevision(place).forget()
+    key_uses.forget(place)
+
+
 def fill(folder: TrialFolder, request: TrialRequest) -> dict[str, TrialTable]:
     """Returns no tables if the folder was filled from this very request before."""
     with ExitStack() as cleanup:
@@ -181,11 +187,11 @@ def fill(folder: TrialFolder, request: TrialRequest) -> dict[str, TrialTable]:
                 raise _refuse_other_files(folder.path)
             return {}
         to_mask = _columns_to_mask(request, sources)
-        SeenRevision(folder.path / DATA).forget()  # An earlier trial may have been deleted from there.
+        _forget_dataset(folder.path / DATA)  # An earlier trial may have been deleted from there.
 
         staging = cleanup.enter_context(folder.filling(origin))
-        SeenRevision(staging / DATA).forget()
-        cleanup.callback(lambda: SeenRevision(staging / DATA).forget())
+        _forget_dataset(staging / DATA)
+        cleanup.callback(_forget_dataset, staging / DATA)
         add_keys(staging / KEYS, [_FOOTER_KEY, _COLUMN_KEY] if request.masks else [_FOOTER_KEY])
         ring, stored = KeyRing(staging / KEYS), {}
         for name, (file, source) in sources.items():
