@@ -12,6 +12,10 @@ from tests.harness.paths import ROOT
 # From the top. Each part of a package may import only those after it.
 LAYERS = {
     "duckseal": "__main__ cli trial bench api spark owner client deploy attest ingest dataset engine keys storage base",
+    "duckseal.owner": "service preview backup unlocking taking_away folder preparing revocation migrations owner_state "
+    "unlock_request service_report audit leases platforms servers_ca identities addresses audit_key catalog_copies "
+    "machine_copy protocol policy times json_files",
+    "duckseal.owner.revocation": "calls removal exchange revoker files decisions",
     "duckseal.deploy": "fleet run build plan",
     "duckseal.attest": "endpoint sgx trust minimum download untrusted",
     "duckseal.ingest": "encrypt to_file to_table adopt rekey decrypt write plan sources read_back request "

@@ -20,6 +20,7 @@ from duckseal.deploy.plan.host import Host
 from duckseal.deploy.plan.settings import ServerSettings
 from duckseal.deploy.run import launch
 from duckseal.deploy.run.child import EndedEarly, free_port, listening
+from duckseal.owner import unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy import policy_file
 from duckseal.owner.unlocking import require_no_problem
@@ -66,7 +67,7 @@ class ServerEngine(Engine):
         except EndedEarly as error:
             raise Failure("crash", str(error)) from None
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
-            require_no_problem(self.owner.unlock(address, trust).problems)
+            require_no_problem(unlocking.unlock(self.owner, address, trust).problems)
             self.access = analyst.attest(address, identity, trust)
         self._await_resident_tables()
         self.connections = [

@@ -12,13 +12,16 @@ from pathlib import Path, PurePosixPath
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.base.toml_files import TomlTable
+from duckseal.base.toml_files import TomlFile
 from duckseal.dataset import catalog
-from duckseal.owner import revocation_files
+from duckseal.owner import owner_state, platforms
 from duckseal.owner.folder import Owner
-from duckseal.owner.json_files import Damaged, read_versioned
-from duckseal.owner.policy import policy_file
-from duckseal.owner.revocation_files import CALLS, RECORD, RevocationRecord
+from duckseal.owner.json_files import VERSION, Damaged, StoredModel, as_json, read_stored
+from duckseal.owner.migrations import first_revocations
+from duckseal.owner.policy import policy_file, shared_settings
+from duckseal.owner.policy.sql import memory
+from duckseal.owner.revocation import files as revocation_files
+from duckseal.owner.revocation.files import CALLS, RECORD, RevocationRecord
 from duckseal.owner.times import utc
 
 _MANIFEST = "duckseal-owner-backup.json"
@@ -27,7 +30,21 @@ REPLACED = "replaced"
 _LARGEST = 4 << 30
 # A restore replaces these. Every other file tells what has happened since, and stays unless it is damaged.
 _RESTORED_WHOLE = (policy_file.NAME, "owner.key", "owner.crt", "audit.key", "servers.key", "servers.crt")
-_VERSIONED = ("state.json", "columns.json", "platforms.json", "record.json", "removed.json", "settings.json")
+_MODELS: dict[str, type[StoredModel]] = {
+    owner_state.NAME: owner_state.StoredState,
+    memory.NAME: memory.StoredColumnMemory,
+    platforms.NAME: platforms.KnownPlatforms,
+    PurePosixPath(RECORD).name: revocation_files.StoredRecord,
+    CALLS: revocation_files.StoredCalls,
+    first_revocations.REMOVED: first_revocations.RemovedUsers,
+    shared_settings.LAST_GOOD: shared_settings.LastGoodSettings,
+}
+
+
+class _Manifest(StoredModel):
+    made: float
+    # When each was last changed.
+    files: dict[str, float]
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -84,7 +101,7 @@ def save(owner: Owner, target: Path) -> int:
                 times[name], files[name] = path.stat().st_mtime, path.read_bytes()
     with durable.replacing(target, 0o600) as partial:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(_MANIFEST, json.dumps({"version": 1, "made": time.time(), "files": times}))
+            archive.writestr(_MANIFEST, json.dumps(as_json(_Manifest(made=time.time(), files=times))))
             for name, content in files.items():
                 archive.writestr(name, content)
         if _open(partial).files != files:
@@ -110,13 +127,14 @@ def _open(path: Path) -> Backup:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > _LARGEST:
                 raise ValueError
-            manifest = json.loads(archive.read(_MANIFEST))
-            if manifest["version"] != 1:
+            values = json.loads(archive.read(_MANIFEST))
+            if values.pop("version") != VERSION:
                 raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-            times = {name: float(changed) for name, changed in manifest["files"].items()}
+            manifest = _Manifest.model_validate(values)
+            times = manifest.files
             if not all(map(_is_inside, times)) or not {"owner.key", "owner.crt", policy_file.NAME} <= times.keys():
                 raise ValueError
-            return Backup(float(manifest["made"]), {name: archive.read(name) for name in times}, times)
+            return Backup(manifest.made, {name: archive.read(name) for name in times}, times)
     except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, KeyError, RuntimeError, TypeError, ValueError):
         raise DucksealError(f"{path} is damaged, or is not from `duckseal owner backup`. Use another copy.") from None
 
@@ -125,11 +143,9 @@ def _is_damaged(path: Path) -> bool:
     """A file of a later version is not."""
     try:
         if path.name == "trust.toml":
-            TomlTable.load(path, None, newest=1000)
-        elif path.name == CALLS:
-            revocation_files.read_calls(path)
-        elif path.name in _VERSIONED:
-            read_versioned(path)
+            TomlFile.read(path, newest=1000)
+        elif path.name in _MODELS:
+            read_stored(path, _MODELS[path.name])
     except Damaged:
         return True
     except DucksealError:

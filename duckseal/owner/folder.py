@@ -1,8 +1,7 @@
-"""The owner's folder, and what the owner does to a server."""
+"""The owner's folder, and what the owner asks of the instances that it knows."""
 
 import datetime
 import functools
-import hmac
 import re
 import tempfile
 import time
@@ -18,27 +17,18 @@ from duckseal.dataset.catalog import load as load_catalog
 from duckseal.deploy.build import build_record, builder, manifest
 from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import (
-    identities,
-    leases,
-    protocol,
-    removal,
-    revocation_files,
-    taking_away,
-    unlock_request,
-    unlocking,
-)
-from duckseal.owner.json_files import Json
+from duckseal.owner import audit_key, identities, leases, preparing, protocol
 from duckseal.owner.machine_copy import MachineCopy
-from duckseal.owner.owner_state import OwnerState
+from duckseal.owner.owner_state import Instances, OwnerState, Revisions
 from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.revocation_files import RevocationFiles
-from duckseal.owner.revoker import Revoker
+from duckseal.owner.revocation import files as revocation_files
+from duckseal.owner.revocation import removal
+from duckseal.owner.revocation.files import RevocationFiles
+from duckseal.owner.revocation.revoker import Revoker
 from duckseal.owner.servers_ca import ServersCa
 from duckseal.owner.unlock_request import UnlockRequest
-from duckseal.owner.unlocking import Terms, Unlocked
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
@@ -70,13 +60,18 @@ class Owner:
         with durable.locked(folder):
             names = {path.name for path in folder.iterdir() if not path.match(durable.STAGING_PATTERN)}
             has_certificate_alone = "owner.crt" in names and "owner.key" not in names
-            if has_certificate_alone or not names <= {"owner.key", "owner.crt", "audit.key", revocation_files.FOLDER}:
+            if has_certificate_alone or not names <= {
+                "owner.key",
+                "owner.crt",
+                audit_key.NAME,
+                revocation_files.FOLDER,
+            }:
                 raise DucksealError(
                     f"{folder} is not empty, and an owner's identity is never overwritten. Choose another --folder."
                 )
             identities.complete_owner(folder)
-            if "audit.key" not in names:
-                durable.write_file(folder / "audit.key", random_key(), 0o600)
+            if audit_key.NAME not in names:
+                durable.write_file(folder / audit_key.NAME, random_key(), 0o600)
             with RevocationFiles(folder, None).changing():  # Every copy of the folder has a record of its own.
                 pass
             text = policy_file.template(
@@ -85,8 +80,7 @@ class Owner:
             durable.write_file(folder / policy_file.NAME, text)
 
     def audit_key(self, instance: str) -> bytes:
-        """Each instance gets its own, so that none can read or write another's log."""
-        return hmac.digest((self.folder / "audit.key").read_bytes(), instance.encode(), "sha256")
+        return audit_key.for_instance(self.folder, instance)
 
     def measure(self, lock_file: Path, binaries: Path | None) -> build_record.BuildRecord:
         """Repeats the operator's build with this machine's binaries."""
@@ -151,7 +145,7 @@ class Owner:
         self.state.require_latest(catalog, current.dataset)
 
         judge = functools.partial(self.revoker.adopt, current, catalog, is_trial=is_trial, grants_again=grants_again)
-        prepared = unlock_request.prepare(current, catalog, digest, ring, judge, can_count=can_count)
+        prepared = preparing.prepare(current, catalog, digest, ring, judge, can_count=can_count)
         if revival := prepared.revival(current):
             warn(revival)
         return prepared, [*prepared.mistakes, *filter(None, [prepared.lag(current)])]
@@ -163,37 +157,6 @@ class Owner:
             raise DucksealError("\n".join(problems))
         return prepared
 
-    def unlock(self, address: str, trust: Trust, terms: Terms = Terms()) -> Unlocked:  # noqa: B008
-        prepare = functools.partial(self.prepare_parts, grants_again=terms.grants_again, can_count=False)
-        return unlocking.unlock(self, address, trust, terms, prepare)
-
-    def send(self, prepared: UnlockRequest, address: str, trust: Trust) -> Unlocked:
-        return unlocking.unlock(self, address, trust, Terms(), lambda: (prepared, []))
-
-    def send_over(
-        self,
-        line: protocol.Line,
-        prepared: UnlockRequest,
-        instance: str,
-        address: str,
-        health: protocol.Health,
-        *,
-        is_leased: bool,
-        awaits_files: bool,
-    ) -> protocol.Answer:
-        """The folder is free while the server works, so that a removal need not wait for this unlock."""
-        if self.revoker.lock_id:
-            raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
-        number = self.state.before_unlock(prepared, instance, address, health, is_leased=is_leased)
-        text = prepared.policy_text(number, health, self.revoker.restriction(), awaits_files=awaits_files)
-        answer = line.unlock(text, self.audit_key(instance), prepared.key_file, prepared.pseudonym_key)
-        self.state.after_unlock(prepared, instance, number)
-        return answer
-
-    def lock(self, address: str, trust: Trust) -> tuple[Attested, bool]:
-        """The lock is put in force first, so that it holds even if this server cannot be reached."""
-        return taking_away.lock_at(self, address, trust, self.revoker.lock())
-
     def health(self, address: str, trust: Trust) -> protocol.Health:
         with protocol.call(endpoint.attest(address, load_trust(self.folder, trust)), self.folder) as line:
             return line.status().health
@@ -201,7 +164,7 @@ class Owner:
     def reach(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> Attested:
         """An instance that was sent keys, by the start of its name."""
         name, entry = self.state.find(instance)
-        return endpoint.find_again(entry["address"], name, seconds)
+        return endpoint.find_again(entry.address, name, seconds)
 
     def status(self, instance: str, seconds: float = endpoint.CONNECT_SECONDS) -> protocol.Answer:
         with protocol.call(self.reach(instance, seconds), self.folder, seconds=seconds) as line:
@@ -221,24 +184,24 @@ class Owner:
         with protocol.call(self.reach(instance), self.folder) as line:
             line.cancel(query)
 
-    def unconfirmed(self, *, after_lock: bool) -> dict[str, Json]:
+    def unconfirmed(self, *, after_lock: bool) -> Instances:
         """The instances unlocked by hand that may still hold keys: all, or those without the latest policy and data."""
-        by_hand = {name: entry for name, entry in self.state.with_keys().items() if not entry.get("is_leased")}
+        by_hand = {name: entry for name, entry in self.state.with_keys().items() if not entry.is_leased}
         if after_lock:
             return by_hand
         state = self.state.read()
-        latest = {**state.get("latest", {}), "policy": state["policy_revision"]}
-        return {name: entry for name, entry in by_hand.items() if entry["confirmed"] != latest}
+        latest = Revisions(policy=state.policy_revision, dataset=state.latest.dataset) if state.latest else None
+        return {name: entry for name, entry in by_hand.items() if latest is None or entry.confirmed != latest}
 
     def leased(self) -> dict[str, leases.LeaseRecord]:
         """The instances that may have keys, and whose leases still run by this machine's clock."""
         records = {}
         for name, entry in self.state.with_keys().items():
-            if entry.get("is_leased"):
+            if entry.is_leased:
                 record = records[name] = leases.load(self.folder, name)
-                if "lease" in entry and entry["lease"][0] > record.renewed:  # Its own file could not be written.
-                    record.renewed, record.seconds, record.statements = entry["lease"]
+                if entry.lease and entry.lease.renewed > record.renewed:  # Its own file could not be written.
+                    record.renewed, record.seconds, record.statements = entry.lease
         return {name: record for name, record in records.items() if record.is_running}
 
     def forget(self, prefix: str) -> None:
-        self.state.note(self.state.find(prefix)[0], has_keys=False)
+        self.state.note_no_keys(self.state.find(prefix)[0])

@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+import pydantic
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
@@ -10,6 +12,16 @@ from duckseal.storage.backends import store_at
 from duckseal.storage.locations import Location
 
 Json = dict[str, Any]
+VERSION = 1
+
+
+class StoredModel(pydantic.BaseModel):
+    """What one of those files holds, or a part of that."""
+
+    model_config = pydantic.ConfigDict(strict=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
+
+
+Stored = TypeVar("Stored", bound=StoredModel)
 
 
 class Damaged(DucksealError):
@@ -25,22 +37,26 @@ def stamp_of(path: Location) -> object:
         return None
 
 
-def read_versioned(path: Path) -> Json | None:
+def read_stored(path: Path, model: type[Stored]) -> Stored | None:
+    """None if there is no such file. One with a field that the model lacks counts as damaged."""
     try:
-        values: Json = json.loads(path.read_text())
-        version = values["version"]
+        values = json.loads(path.read_text())
+        if values.pop("version") != VERSION:
+            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+        return model.model_validate(values)
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise Damaged(path) from None
-    if version != 1:
-        raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
-    return values
 
 
-def write_versioned(path: Path, values: Json) -> None:
+def as_json(stored: StoredModel) -> Json:
+    return {"version": VERSION, **stored.model_dump(exclude_none=True)}
+
+
+def write_stored(path: Path, stored: StoredModel) -> None:
     """It raises no OSError, which an open connection would take for its own."""
     try:
-        durable.write_file(path, json.dumps({"version": 1, **values}, indent=1) + "\n")
+        durable.write_file(path, json.dumps(as_json(stored), indent=1) + "\n")
     except OSError as error:
         raise DucksealError(f"Cannot write {path}: {error.strerror}. Check its disk and its permissions.") from None

@@ -1,18 +1,15 @@
 """leases/INSTANCE.json: what the owner last granted an instance, and the head of its audit log at that time."""
 
-import dataclasses
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.json_files import StoredModel, read_stored, write_stored
 from duckseal.owner.protocol import Health
 
 FOLDER = "leases"
 
 
-@dataclass
-class LeaseRecord:
+class LeaseRecord(StoredModel):
     # By the owner's clock, like `heard`.
     renewed: float = 0
     seconds: int = 0
@@ -48,11 +45,8 @@ def _path(owner_folder: Path, instance: str) -> Path:
 
 
 def load(owner_folder: Path, instance: str) -> LeaseRecord:
-    values = read_versioned(_path(owner_folder, instance)) or {}
-    return LeaseRecord(
-        **{each.name: values[each.name] for each in dataclasses.fields(LeaseRecord) if each.name in values}
-    )
+    return read_stored(_path(owner_folder, instance), LeaseRecord) or LeaseRecord()
 
 
 def save(owner_folder: Path, instance: str, record: LeaseRecord) -> None:
-    write_versioned(_path(owner_folder, instance), dataclasses.asdict(record))
+    write_stored(_path(owner_folder, instance), record)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
-from duckseal.owner.json_files import Json, read_versioned, write_versioned
+from duckseal.owner.json_files import Stored, StoredModel, read_stored, write_stored
 
 # A command that has been suspended must not hold up a lock or a removal.
 PATIENCE_SECONDS = 2
@@ -25,17 +25,18 @@ class MachineCopy:
         name = hashlib.sha256(b"".join((owner_folder / "owner.crt").read_bytes().split())).hexdigest()[:32]
         return cls(durable.state_folder() / "owners" / name)
 
-    def read(self, name: str) -> Json | None:
+    def read(self, name: str, model: type[Stored]) -> Stored | None:
         """One that is damaged is written afresh at the next change."""
         with suppress(DucksealError, OSError):
-            return read_versioned(self.folder / name)
+            return read_stored(self.folder / name, model)
         return None
 
-    def update(self, name: str, merged_with: Callable[[Json | None], Json]) -> None:
+    def update(self, name: str, merged: Callable[[], StoredModel]) -> None:
+        """`merged` is called while no other command can change the file."""
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with durable.locked_within(self.folder, PATIENCE_SECONDS):
-                write_versioned(self.folder / name, merged_with(self.read(name)))
+                write_stored(self.folder / name, merged())
         except (DucksealError, OSError):
             if not self._has_warned:
                 warn(f"Cannot write to {self.folder}, so a restored backup may go unnoticed. Set XDG_STATE_HOME.")

@@ -5,7 +5,6 @@ An address is as the owner wrote it. The host decides where a name leads, so a n
 
 import shlex
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.attest import endpoint
@@ -13,7 +12,7 @@ from duckseal.attest.endpoint import Attested, join_address, split_address
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.owner.json_files import read_versioned, write_versioned
+from duckseal.owner.json_files import StoredModel, read_stored, write_stored
 
 NAME = "platforms.json"
 # Says that there was such a file, so that its loss does not make every platform the first.
@@ -28,9 +27,9 @@ class Forgotten(DucksealError):
     """The file is lost or cannot be read, so nothing is known of any platform."""
 
 
-@dataclass
-class _Memory:
-    ppids: dict[str, list[str]]
+class KnownPlatforms(StoredModel):
+    # The PPIDs that are accepted at each.
+    addresses: dict[str, list[str]]
     # False once the file was lost: an address that it lacks may then have had a platform.
     is_complete: bool
 
@@ -40,30 +39,23 @@ def _key(address: str) -> str:
     return join_address(host.lower().removesuffix("."), port)
 
 
-def _is_list_of_texts(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(each, str) for each in value)
-
-
-def _read(folder: Path) -> _Memory | None:
+def _read(folder: Path) -> KnownPlatforms | None:
     """None if the file is lost."""
     path = folder / NAME
     advice = "Or delete it, and accept each platform again with `duckseal owner accept-platform`."
     try:
-        values = read_versioned(path)
+        memory = read_stored(path, KnownPlatforms)
     except DucksealError as error:
         raise Forgotten(f"{error} {advice}") from None
     except OSError as error:
         raise Forgotten(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-    if values is None:
-        return None if (folder / MARKER).exists() else _Memory({}, is_complete=True)
-    ppids, is_complete = values.get("addresses"), values.get("is_complete")
-    if not (isinstance(ppids, dict) and all(map(_is_list_of_texts, ppids.values())) and isinstance(is_complete, bool)):
-        raise Forgotten(f"{path} is damaged. Restore it from a backup. {advice}")
-    return _Memory(ppids, is_complete)
+    if memory is None and not (folder / MARKER).exists():
+        return KnownPlatforms(addresses={}, is_complete=True)
+    return memory
 
 
-def _write(folder: Path, memory: _Memory) -> None:
-    write_versioned(folder / NAME, {"addresses": memory.ppids, "is_complete": memory.is_complete})
+def _write(folder: Path, memory: KnownPlatforms) -> None:
+    write_stored(folder / NAME, memory)
     try:
         durable.write_file(folder / MARKER, "")
     except OSError as error:
@@ -75,7 +67,7 @@ def command_to_accept(folder: Path, ppid: str, address: str | None = None) -> st
     return shlex.join(["duckseal", "owner", "accept-platform", ppid, *place, "--folder", str(folder.absolute())])
 
 
-def _judge(folder: Path, addresses: Collection[str], ppid: str) -> tuple[_Memory, list[str]]:
+def _judge(folder: Path, addresses: Collection[str], ppid: str) -> tuple[KnownPlatforms, list[str]]:
     """Returns the memory, and the addresses at which this platform is the first."""
     memory, first = _read(folder), []
     if memory is None:
@@ -85,7 +77,7 @@ def _judge(folder: Path, addresses: Collection[str], ppid: str) -> tuple[_Memory
             f"{command_to_accept(folder, ppid, min(addresses))}"
         )
     for address in addresses:
-        known = memory.ppids.get(address)
+        known = memory.addresses.get(address)
         if known is None and memory.is_complete:
             first.append(address)
         elif ppid not in (known or ()):
@@ -112,7 +104,7 @@ def admit(folder: Path, addresses: Collection[str], server: Attested, trust: Tru
         return []
     with durable.locked(folder):
         memory, first = _judge(folder, keys, ppid)  # Another may have come first meanwhile.
-        memory.ppids |= {address: [ppid] for address in first}
+        memory.addresses |= {address: [ppid] for address in first}
         _write(folder, memory)
     return first
 
@@ -129,12 +121,12 @@ def accept(folder: Path, address: str, ppid: str, *, replaces: bool) -> list[str
     """Returns all that are now accepted there."""
     key = _key(address)
     with durable.locked(folder):
-        memory = _read(folder) or _Memory({}, is_complete=False)
-        if replaces and key not in memory.ppids:  # A misspelt address would leave the old platform accepted.
+        memory = _read(folder) or KnownPlatforms(addresses={}, is_complete=False)
+        if replaces and key not in memory.addresses:  # A misspelt address would leave the old platform accepted.
             raise DucksealError(
-                f"No platform is known at {key}, so there is nothing to replace. {suggest(key, memory.ppids)}"
+                f"No platform is known at {key}, so there is nothing to replace. {suggest(key, memory.addresses)}"
             )
-        others = [] if replaces else memory.ppids.get(key, [])
-        memory.ppids[key] = list(dict.fromkeys([*others, ppid]))
+        others = [] if replaces else memory.addresses.get(key, [])
+        memory.addresses[key] = list(dict.fromkeys([*others, ppid]))
         _write(folder, memory)
-    return memory.ppids[key]
+    return memory.addresses[key]

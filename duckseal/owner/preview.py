@@ -24,10 +24,11 @@ from duckseal.deploy.plan.planner import make_plan
 from duckseal.deploy.plan.settings import ServerSettings, Settings
 from duckseal.deploy.run import child, launch
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import audit, leases, unlock_request
+from duckseal.owner import audit, leases, preparing, unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.revoker import PolicyVerdict
+from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedUser
+from duckseal.owner.revocation.revoker import PolicyVerdict
 from duckseal.owner.unlock_request import UnlockRequest
 
 _USER = "preview"
@@ -38,11 +39,10 @@ def _request_for(policy: Policy, role: str) -> UnlockRequest:
     """With that role alone, and without counting calls."""
     if role not in policy.roles:
         raise DucksealError(f'The policy has no role "{role}". {suggest(role, policy.roles)}')
-    uncounted = [dataclasses.replace(each, max_calls=None) for each in policy.definitions[role]]
-    definitions = policy.definitions | {role: uncounted}
-    alone = dataclasses.replace(policy, roles={role: policy.roles[role]}, definitions=definitions)
+    uncounted = [dataclasses.replace(each, max_calls=None) for each in policy.roles[role].definitions]
+    alone = dataclasses.replace(policy, roles={role: dataclasses.replace(policy.roles[role], definitions=uncounted)})
     ring = KeyRing(policy.keys)
-    prepared = unlock_request.prepare(
+    prepared = preparing.prepare(
         alone, *load_catalog(policy.dataset, ring), ring, lambda *_: PolicyVerdict(frozenset(), [role])
     )
     if prepared.mistakes:
@@ -72,15 +72,15 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
         Owner.create(folder / "owner", dataset, policy.keys)
         stand_in = Owner(folder / "owner", is_temporary=True)
         identity = stand_in.add_user(_USER, "analyst")
-        users = {Policy.load(stand_in.folder).users[_USER].text("certificate"): {"name": _USER, "role": role}}
-        prepared = dataclasses.replace(prepared, resolved=prepared.resolved | {"users": users, "resident": []})
+        users = {Policy.load(stand_in.folder).users[_USER].certificate: ResolvedUser(_USER, role)}
+        prepared = dataclasses.replace(prepared, resolved=ResolvedPolicy([], prepared.resolved.roles, users))
 
         server = ServerSettings((stand_in.folder / "owner.crt").read_text(), address, max_roles=1, max_connections=2)
         settings = Settings(data=[dataset], numa_node="off", spill=spill, server=server)
         plan = make_plan(settings, host.probe(), runtime="native")
         with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
-                unlocked = stand_in.send(prepared, address, _UNATTESTED)
+                unlocked = unlocking.unlock_with(stand_in, prepared, address, _UNATTESTED)
                 access = analyst.attest(address, identity, _UNATTESTED)
             for problem in stand_in.await_views(unlocked.server):
                 warn(problem)

@@ -28,11 +28,11 @@ class Overtaken(Refused):
     """A restriction or a lock reached the server after this unlock was begun."""
 
 
-class OlderServer(DucksealError):
+class OtherVersion(Refused):
     def __init__(self) -> None:
         super().__init__(
-            "The server is of an earlier release, and takes only `duckseal owner lock`. Ask the operator to build it "
-            "again with this release."
+            "The server has another version of the owner's protocol, so it can confirm nothing. Have the operator stop "
+            "it, and build it again with this release."
         )
 
 
@@ -197,9 +197,9 @@ def _receive(tls: ssl.SSLSocket, size: int) -> bytes:
 
 
 def _parse(details: bytes) -> Answer:
-    parsed: dict[str, Any] = json.loads(details) if details else {"version": 1}
-    if parsed["version"] < VERSION:
-        raise OlderServer
+    parsed: dict[str, Any] = json.loads(details or b"{}")
+    if parsed.get("version") != VERSION:
+        raise OtherVersion
     health = parsed["health"]
     health["views"] = tuple(Views(**each) for each in health["views"])
     health["faults"] = tuple(Fault(**each) for each in health["faults"])
@@ -220,9 +220,6 @@ def _refusal(body: bytes) -> DucksealError:
     reason = re.search(rb"\0M([^\0]*)", body)
     if reason is None:
         return Unreachable("The server hung up. It has stopped or locked itself, or the connection broke.")
-    # Earlier releases have no other way to say so.
-    if re.search(rb"owner's protocol up to version|^this server does not know that request$", reason[1]):
-        return OlderServer()
     kind = Overtaken if b"\0C40001\0" in body else Refused
     return kind(f"The server refused: {reason[1].decode(errors='replace')}.")
 
@@ -234,7 +231,7 @@ def _read_answer(tls: ssl.SSLSocket) -> Answer:
         raise _refusal(body)
     try:
         return _parse(body.partition(b"\0")[2])
-    except (ValueError, KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise Unreachable("The server's answer was cut short. Run the command again.") from None
 
 
@@ -260,12 +257,8 @@ class Line:
         body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file + pseudonym_key
         return self._ask(b"U", body, is_timed=False)
 
-    def lock(self, lock_id: str) -> Answer | None:
-        """A server of any release takes it, but an earlier one has no answer that is read here."""
-        try:
-            return self._ask(b"L", bytes.fromhex(lock_id))
-        except OlderServer:
-            return None
+    def lock(self, lock_id: str) -> Answer:
+        return self._ask(b"L", bytes.fromhex(lock_id))
 
     def take_away(self, restriction: Restriction | None, record: str | None, replaced_digest: str) -> Answer:
         """The server keeps `record` only if it still has the one that this replaces."""

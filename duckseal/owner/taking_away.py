@@ -6,19 +6,15 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import AnotherServer, Attested
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError, warn
-from duckseal.owner import leases, protocol
-from duckseal.owner.exchange import Exchange
+from duckseal.owner import addresses, leases, protocol, service_report
+from duckseal.owner.folder import Owner
 from duckseal.owner.protocol import Answer, Line
-from duckseal.owner.service import report, resolved_addresses
-
-if TYPE_CHECKING:
-    from duckseal.owner.folder import Owner
+from duckseal.owner.revocation.exchange import Exchange
 
 # How long an instance has to answer, when there may be many that are gone.
 PROBE_SECONDS = 3
@@ -41,27 +37,32 @@ def _if_the_folder_allows() -> Iterator[None]:
         warn(f"the server has done it, but the owner's folder has no record of that: {error}")
 
 
-def _addresses(owner: "Owner") -> set[str]:
+def _addresses(owner: Owner) -> set[str]:
     """A copy of the folder knows nothing of the instances that have started since, but it knows where they would be."""
-    entries = sorted(owner.state.instances().values(), key=lambda entry: entry["since"], reverse=True)
-    latest = list(dict.fromkeys(entry["address"] for entry in entries))[:_AT_ONCE]
-    found = {*latest, *(entry["address"] for entry in entries if entry["has_keys"])}
-    for name in report.last_addresses(owner.folder):
+    entries = sorted(owner.state.instances().values(), key=lambda entry: entry.since, reverse=True)
+    latest = list(dict.fromkeys(entry.address for entry in entries))[:_AT_ONCE]
+    found = {*latest, *(entry.address for entry in entries if entry.has_keys)}
+    for name in service_report.last_addresses(owner.folder):
         with suppress(DucksealError):
-            found |= resolved_addresses.resolve(name)
+            found |= addresses.resolve(name)
     return found
 
 
-def at_each_address(owner: "Owner", act: Callable[[Attested], object], given: Collection[str] = ()) -> None:
-    """Once for each instance that answers. One that does not is for the caller to warn of."""
+def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Collection[str] = ()) -> list[str]:
+    """Once for each instance that answers. One that does not is for the caller to warn of.
+
+    Returns the addresses of those that refused, as a server with another version of the protocol does.
+    """
     reached: dict[str, str] = {}
+    refused: list[str] = []
 
     def attempt(address: str) -> None:
         try:
             server = endpoint.look_at(address, PROBE_SECONDS)
             if reached.setdefault(server.instance, address) == address:
                 act(server)
-        except protocol.OlderServer as error:
+        except protocol.Refused as error:
+            refused.append(address)
             warn(f"{address}: {error}")
         except DucksealError as error:
             if address in given:
@@ -69,30 +70,45 @@ def at_each_address(owner: "Owner", act: Callable[[Attested], object], given: Co
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         list(pool.map(attempt, {*given, *_addresses(owner)}))
+    return refused
 
 
 def _address_of(server: Attested) -> str:
     return endpoint.join_address(server.host, server.port)
 
 
-def _verified(owner: "Owner", server: Attested, trust: Trust) -> Attested:
+def _verified(owner: Owner, server: Attested, trust: Trust) -> Attested:
     lenient = load_trust(owner.folder, dataclasses.replace(trust, only_locks=True))
     return dataclasses.replace(server, tcb=endpoint.verify(_address_of(server), server.certificate, lenient))
 
 
-def _is_genuine(owner: "Owner", server: Attested, trust: Trust) -> bool:
-    """One that was sent keys was attested then, and its name is the hash of its certificate."""
-    if server.instance in owner.state.instances():
-        return True
+def _require_genuine(owner: Owner, server: Attested, trust: Trust, *, repeats_attestation: bool = False) -> Attested:
+    """Raises unless its answer to a lock or a removal proves something. Neither carries a secret, so they go first.
+
+    One that was ever sent keys was attested then, and its name is the hash of its certificate.
+    """
+    is_known = server.instance in owner.state.instances()
+    if is_known and not repeats_attestation:
+        return server
     try:
-        _verified(owner, server, trust)
+        return _verified(owner, server, trust)
     except DucksealError as error:
-        warn(f"{_address_of(server)} was told, but its answer proves nothing. {error}")
+        if not is_known:
+            raise DucksealError(f"{_address_of(server)} was told, but its answer proves nothing. {error}") from None
+        warn(f"it passed attestation when it got its keys, but not now: {error}")
+    return server
+
+
+def _is_genuine(owner: Owner, server: Attested, trust: Trust) -> bool:
+    try:
+        _require_genuine(owner, server, trust)
+    except DucksealError as error:
+        warn(str(error))
         return False
     return True
 
 
-def restrict(owner: "Owner", server: Attested) -> Answer:
+def restrict(owner: Owner, server: Attested) -> Answer:
     """It needs no attestation, and so cannot be held up by that. Returns the server's status before."""
     is_known = server.instance in owner.state.instances()
     with protocol.call(server, owner.folder, seconds=PROBE_SECONDS) as line:
@@ -105,13 +121,13 @@ def restrict(owner: "Owner", server: Attested) -> Answer:
 class Told:
     # The instances that have confirmed it.
     confirmed: set[str] = field(default_factory=set)
-    # Whether one has answered that could not be attested.
+    # Whether one has refused, or has answered and could not be attested.
     has_doubt: bool = False
     # Whether one admitted the user.
     was_admitted: bool = False
 
 
-def remove_everywhere(owner: "Owner", name: str, trust: Trust, addresses: Collection[str]) -> Told:
+def remove_everywhere(owner: Owner, name: str, trust: Trust, given: Collection[str]) -> Told:
     """It also removes a certificate that another copy of the folder has issued under that name."""
     told = Told()
 
@@ -126,27 +142,25 @@ def remove_everywhere(owner: "Owner", name: str, trust: Trust, addresses: Collec
             restrict(owner, server)
         told.confirmed.add(server.instance)
 
-    at_each_address(owner, tell, addresses)
+    if at_each_address(owner, tell, given):
+        told.has_doubt = True
     return told
 
 
-def lock_over(owner: "Owner", line: Line, instance: str, lock_id: str) -> Answer | None:
+def lock_over(owner: Owner, line: Line, instance: str, lock_id: str) -> Answer:
     answer = line.lock(lock_id)
     warn_of(answer)
-    if answer is None:
-        warn("the server is of an earlier release, and cannot confirm that it has wiped its keys. Have it stopped.")
     with _if_the_folder_allows():
         # One that is draining ends in place of starting afresh, so no later program can speak for it.
-        wipes = answer is not None and not answer.health.is_draining
-        owner.state.note(instance, has_keys=False, locked_run=answer.health.run if answer and wipes else None)
+        owner.state.note_locked(instance, None if answer.health.is_draining else answer.health.run)
         record = leases.load(owner.folder, instance)
-        if answer and record.renewed:
+        if record.renewed:
             record.take_in(answer.health)
             leases.save(owner.folder, instance, record)
     return answer
 
 
-def lock_instance(owner: "Owner", server: Attested, lock_id: str) -> Answer | None:
+def _lock_instance(owner: Owner, server: Attested, lock_id: str) -> Answer:
     with protocol.call(server, owner.folder) as line:
         return lock_over(owner, line, server.instance, lock_id)
 
@@ -155,47 +169,41 @@ def lock_instance(owner: "Owner", server: Attested, lock_id: str) -> Answer | No
 class Locked:
     # The address of each instance that has confirmed it, and the run that its next program has to exceed.
     runs: dict[str, tuple[str, int | None]] = field(default_factory=dict)
-    # Whether one has answered that could not be attested.
+    # Whether one has refused, or has answered and could not be attested.
     has_doubt: bool = False
     has_answer: bool = False
 
 
-def lock_everywhere(owner: "Owner", trust: Trust) -> Locked:
+def lock_everywhere(owner: Owner, trust: Trust) -> Locked:
     locked, lock_id, with_keys = Locked(), owner.revoker.lock(), owner.state.with_keys()
 
     def lock(server: Attested) -> None:
         locked.has_answer = True
-        # One that is locked already only passes the lock on to its service.
-        if server.instance not in with_keys and restrict(owner, server).health.state == "locked":
-            return
-        answer = lock_instance(owner, server, lock_id)
+        with suppress(protocol.Refused):  # It may still take the lock.
+            # One that is locked already only passes the lock on to its service.
+            if server.instance not in with_keys and restrict(owner, server).health.state == "locked":
+                return
+        answer = _lock_instance(owner, server, lock_id)
         if _is_genuine(owner, server, trust):
-            locked.runs[server.instance] = _address_of(server), answer.health.run if answer else None
+            locked.runs[server.instance] = _address_of(server), answer.health.run
         else:
             locked.has_doubt = True
 
-    at_each_address(owner, lock)
+    if at_each_address(owner, lock):
+        locked.has_doubt = True
     return locked
 
 
-def lock_at(owner: "Owner", address: str, trust: Trust, lock_id: str) -> tuple[Attested, bool]:
-    """Returns the server, and whether it has confirmed that its keys are wiped.
-
-    A lock carries no secret, so it goes first. Attestation then shows whether the answer means anything.
-    """
+def lock_at(owner: Owner, address: str, trust: Trust) -> tuple[Attested, bool]:
+    """Returns the server, and whether it has confirmed that its keys are wiped."""
+    lock_id = owner.revoker.lock()  # First, so that it holds even if this server cannot be reached.
     server = endpoint.look_at(address)
-    is_known = server.instance in owner.state.with_keys()
-    answer = lock_instance(owner, server, lock_id)
-    try:
-        server = _verified(owner, server, trust)
-    except DucksealError as error:
-        if not is_known:
-            raise DucksealError(f"The lock was sent, but the answer proves nothing. {error}") from None
-        warn(f"it passed attestation when it got its keys, but not now: {error}")
-    return server, answer is not None and has_wiped(owner, address, server.instance, answer.health.run)
+    answer = _lock_instance(owner, server, lock_id)
+    server = _require_genuine(owner, server, trust, repeats_attestation=True)
+    return server, has_wiped(owner, address, server.instance, answer.health.run)
 
 
-def _await_next_run(owner: "Owner", address: str, instance: str, locked_run: int, most_seconds: float) -> bool | None:
+def _await_next_run(owner: Owner, address: str, instance: str, locked_run: int, most_seconds: float) -> bool | None:
     """None if there is still no answer."""
     deadline, broken = time.monotonic() + most_seconds, 0
     while (seconds := deadline - time.monotonic()) > 0:
@@ -213,7 +221,7 @@ def _await_next_run(owner: "Owner", address: str, instance: str, locked_run: int
     return None
 
 
-def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> bool:
+def has_wiped(owner: Owner, address: str, instance: str, locked_run: int) -> bool:
     """Only the instance's next program can show that the one with the keys has ended. A host can close a connection."""
     if (verdict := _await_next_run(owner, address, instance, locked_run, _USUAL_RESTART_SECONDS)) is not None:
         return verdict
@@ -221,7 +229,7 @@ def has_wiped(owner: "Owner", address: str, instance: str, locked_run: int) -> b
     return bool(_await_next_run(owner, address, instance, locked_run, _LONGEST_RESTART_SECONDS))
 
 
-def unwiped(owner: "Owner", runs: dict[str, tuple[str, int | None]]) -> list[str]:
+def unwiped(owner: Owner, runs: dict[str, tuple[str, int | None]]) -> list[str]:
     """Those that have confirmed a lock, and then not its wipe. One without a run has no next program to ask."""
 
     def is_wiped(instance: str) -> bool:

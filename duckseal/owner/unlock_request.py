@@ -1,24 +1,16 @@
 """All that an owner hands to a server at once: a policy, the catalog that it is for, and the keys that it needs."""
 
-import hashlib
+import functools
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from duckseal.base.errors import DucksealError
-from duckseal.dataset.catalog import Catalog
-from duckseal.keys.ring import KeyRing
-from duckseal.owner.json_files import Json
-from duckseal.owner.policy import expiries, grantable, policy_file, rights
-from duckseal.owner.policy.grants import derived_of
-from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner import policy_json
+from duckseal.owner.policy import expiries, policy_file, rights
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedPolicy
 from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Health, Restriction
-from duckseal.owner.revoker import PolicyVerdict
 
-# Given what a policy would grant, and its mistakes.
-Judge = Callable[[Json, Mistakes], PolicyVerdict]
 _MOST_NAMED = 20
 
 
@@ -27,7 +19,9 @@ class UnlockRequest:
     dataset_id: str
     revision: int
     catalog_digest: str
-    resolved: Json
+    resolved: ResolvedPolicy
+    # Other hashes that state.json may have for this policy.
+    former_hashes: frozenset[str]
     # The ids of each role's rights, with the oldest role first.
     role_rights: dict[str, list[str]]
     # Why parts of the policy grant nothing.
@@ -37,17 +31,17 @@ class UnlockRequest:
     # Empty unless some role has a view or a query.
     pseudonym_key: bytes = field(repr=False)
 
-    @property
+    @functools.cached_property
     def policy_hash(self) -> str:
-        return hashlib.sha256(json.dumps(self.resolved, sort_keys=True).encode()).hexdigest()
+        return policy_json.hash_of(policy_json.of_policy(self.resolved))
 
     @property
     def has_views(self) -> bool:
-        return any("views" in role for role in self.resolved["roles"].values())
+        return any(role.views for role in self.resolved.roles.values())
 
     @property
     def counts_calls(self) -> bool:
-        return any(each.get("is_counted") for role in self.resolved["roles"].values() for each in derived_of(role))
+        return any(query.is_counted for role in self.resolved.roles.values() for query in role.queries.values())
 
     def revival(self, policy: Policy) -> str | None:
         """What to tell an owner whose policy has users that they have removed."""
@@ -79,44 +73,15 @@ class UnlockRequest:
 
     def policy_text(self, number: int, health: Health, restriction: Restriction, *, awaits_files: bool) -> str:
         """`restriction` has to be read after `health`, so that nothing which was taken in between is given back."""
-        roles = [
-            {"name": name, "rights": ids, **self.resolved["roles"][name]} for name, ids in self.role_rights.items()
-        ]
+        values = policy_json.of_policy(self.resolved)
+        roles = [{"name": name, "rights": ids, **values["roles"][name]} for name, ids in self.role_rights.items()]
         users = {
             certificate: user | {"rights": rights.ids_of_user(certificate, user["role"])}
-            for certificate, user in self.resolved["users"].items()
+            for certificate, user in values["users"].items()
         }
         names = {"revision": number, "hash": self.policy_hash, "catalog_digest": self.catalog_digest}
         order = {"after_restrictions": health.restrictions, "restriction": restriction.to_json()}
         moment = {"now": expiries.now(), "awaits_files": awaits_files}
-        return json.dumps(self.resolved | {"roles": roles, "users": users} | names | order | moment)
-
-
-def prepare(
-    policy: Policy, catalog: Catalog, digest: str, ring: KeyRing, judge: Judge, *, can_count: bool = True
-) -> UnlockRequest:
-    """Only what some table, view or query needs is unwrapped and sent, all from the owner's own catalog."""
-    mistakes = Mistakes(policy.folder / policy_file.NAME, policy.mistakes)
-    resolved = policy.resolve(catalog, mistakes)
-    verdict = judge(resolved, mistakes)
-    resolved = rights.without(resolved, verdict.withheld)
-    keys = grantable.drop_the_rest(resolved["roles"], policy, catalog, ring, mistakes, can_count=can_count)
-    if catalog.key not in ring.available_ids():
-        raise DucksealError(f"{policy.keys} lacks the key of the catalog, {catalog.key}.")
-    role_rights = {
-        name: rights.ids_of_role(name, policy, resolved["roles"][name], catalog)
-        for name in verdict.roles
-        if name in resolved["roles"]
-    }
-    key_file = ring.export({catalog.key, *keys.ids})
-    return UnlockRequest(
-        catalog.id,
-        catalog.revision,
-        digest,
-        resolved,
-        role_rights,
-        tuple(mistakes.messages()),
-        verdict.withheld,
-        key_file,
-        keys.for_pseudonyms,
-    )
+        return json.dumps(
+            values | {"compatibility": "postgresql"} | {"roles": roles, "users": users} | names | order | moment
+        )

@@ -1,22 +1,21 @@
-"""An unlock by hand, without the owner's service."""
+"""Sends a server its keys and policy, and all that an unlock by hand does around that."""
 
+import functools
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
 from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 from duckseal.owner import platforms, protocol, taking_away
-from duckseal.owner.exchange import Exchange
-from duckseal.owner.protocol import Answer, Line
+from duckseal.owner.folder import Owner
+from duckseal.owner.protocol import Answer, Health, Line
+from duckseal.owner.revocation.exchange import Exchange
 from duckseal.owner.unlock_request import UnlockRequest
-
-if TYPE_CHECKING:
-    from duckseal.owner.folder import Owner
 
 DEFAULT_LEASE_SECONDS = 7 * 24 * 3600
 # Nobody is there to renew a count of statements, so it is the highest that a renewal can name.
@@ -56,7 +55,28 @@ def require_no_problem(problems: list[str]) -> None:
         raise DucksealError("\n".join(["Only these parts grant nothing, and the rest is in force:", *problems]))
 
 
-def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
+def send_over(
+    owner: Owner,
+    line: Line,
+    prepared: UnlockRequest,
+    instance: str,
+    address: str,
+    health: Health,
+    *,
+    is_leased: bool,
+    awaits_files: bool,
+) -> Answer:
+    """The folder is free while the server works, so that a removal need not wait for this unlock."""
+    if owner.revoker.lock_id:
+        raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
+    number = owner.state.before_unlock(prepared, instance, address, health, is_leased=is_leased)
+    text = prepared.policy_text(number, health, owner.revoker.restriction(), awaits_files=awaits_files)
+    answer = line.unlock(text, owner.audit_key(instance), prepared.key_file, prepared.pseudonym_key)
+    owner.state.after_unlock(prepared, instance, number)
+    return answer
+
+
+def _attest(owner: Owner, address: str, trust: Trust) -> Attested:
     try:
         return platforms.attest(owner.folder, address, trust)
     except endpoint.Unreachable:
@@ -67,9 +87,7 @@ def _attest(owner: "Owner", address: str, trust: Trust) -> Attested:
         raise
 
 
-def _deliver(
-    owner: "Owner", line: Line, server: Attested, address: str, prepared: UnlockRequest, seconds: int
-) -> Answer:
+def _deliver(owner: Owner, line: Line, server: Attested, address: str, prepared: UnlockRequest, seconds: int) -> Answer:
     """A lease that is running is made longer only once the server has the policy."""
     exchange, watched = Exchange(owner.revoker), line.watch()
     health = watched.health
@@ -81,8 +99,8 @@ def _deliver(
         exchange.learn(line, health)  # It raises if the server has a record that cannot be read.
         try:
             # Nobody would send it again when the files arrive, so their table fails alone until then.
-            answer = owner.send_over(
-                line, prepared, server.instance, address, health, is_leased=False, awaits_files=False
+            answer = send_over(
+                owner, line, prepared, server.instance, address, health, is_leased=False, awaits_files=False
             )
             break
         except protocol.Overtaken:
@@ -94,8 +112,8 @@ def _deliver(
     return answer
 
 
-def unlock(
-    owner: "Owner", address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[UnlockRequest, list[str]]]
+def _unlock(
+    owner: Owner, address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[UnlockRequest, list[str]]]
 ) -> Unlocked:
     """What the policy takes away reaches the server first, so that it holds even if the rest fails."""
     with suppress(DucksealError, OSError):  # `prepare` says what is wrong.
@@ -114,3 +132,13 @@ def unlock(
         answer = _deliver(owner, line, server, address, prepared, terms.lease_seconds)
     taking_away.warn_of(answer)
     return Unlocked(server, prepared, answer.health.policy, lease_ends, problems)
+
+
+def unlock(owner: Owner, address: str, trust: Trust, terms: Terms = Terms()) -> Unlocked:
+    """With the policy and the dataset as they are now."""
+    prepare = functools.partial(owner.prepare_parts, grants_again=terms.grants_again, can_count=False)
+    return _unlock(owner, address, trust, terms, prepare)
+
+
+def unlock_with(owner: Owner, prepared: UnlockRequest, address: str, trust: Trust) -> Unlocked:
+    return _unlock(owner, address, trust, Terms(), lambda: (prepared, []))

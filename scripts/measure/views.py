@@ -28,6 +28,7 @@ from duckseal.deploy.plan import host
 from duckseal.ingest.adopt import adopt
 from duckseal.keys.key_file import add_keys
 from duckseal.keys.ring import KeyRing
+from duckseal.owner import unlocking
 from duckseal.owner.unlocking import require_no_problem
 
 SCALE, ROUNDS, LARGE_ROWS = 1, 5, 100_000_000
@@ -49,7 +50,7 @@ def grant(engine: ServerEngine, added: str) -> psycopg.Connection[Any]:
     policy = engine.owner.folder / "policy.toml"
     text = policy.read_text().replace("hide_beneath_views = true", "hide_beneath_views = false")
     policy.write_text(text.replace('tables = ["*"]', added))
-    require_no_problem(engine.owner.await_views(engine.owner.unlock(engine.address, engine.trust).server))
+    require_no_problem(engine.owner.await_views(unlocking.unlock(engine.owner, engine.address, engine.trust).server))
     return engine.cleanup.enter_context(engine.access.connect(autocommit=True))
 
 

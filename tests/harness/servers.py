@@ -20,6 +20,7 @@ from duckseal.attest.trust import NO_ADVISORY, Trust, load_trust
 from duckseal.client import analyst
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
+from duckseal.owner import taking_away, unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
 from duckseal.storage.locations import as_written_in
@@ -145,10 +146,10 @@ class Deployment:
         return ["owner", action, self.address, "--folder", self.owner, *self.options]
 
     def unlock(self):
-        require_no_problem(Owner(self.owner).unlock(self.address, self.trust).problems)
+        require_no_problem(unlocking.unlock(Owner(self.owner), self.address, self.trust).problems)
 
     def lock(self):
-        assert Owner(self.owner).lock(self.address, self.trust)[1], "the wipe was not confirmed"
+        assert taking_away.lock_at(Owner(self.owner), self.address, self.trust)[1], "the wipe was not confirmed"
 
     def audit_log(self):
         (log,) = (self.home / "audit").glob("*.log")

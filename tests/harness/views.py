@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from duckseal.owner import unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
 from tests.harness.dataset_storage import located
@@ -81,7 +82,7 @@ def owner_with(roles):
 
 def unlock(server):
     owner = Owner(server.owner)
-    unlocked = owner.unlock(server.address, server.trust)
+    unlocked = unlocking.unlock(owner, server.address, server.trust)
     require_no_problem(unlocked.problems + owner.await_views(unlocked.server))
 
 
@@ -98,6 +99,6 @@ def release(server, *, awaits_files=True):
     owner = Owner(server.owner)
     send_over = owner.send_over
     owner.send_over = lambda *arguments, **options: send_over(*arguments, **options | {"awaits_files": awaits_files})
-    owner.unlock(server.address, server.trust)
+    unlocking.unlock(owner, server.address, server.trust)
     wait_until(lambda: not health(server).is_loading_views)
     return faults(server)

@@ -13,6 +13,7 @@ import duckseal
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
+from duckseal.owner import preparing
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from tests.harness.commands import ok, refused
@@ -62,7 +63,7 @@ def test_check_shows_what_each_role_gets():
 
 # Each line with a comment has a mistake, and the comment is part of its message.
 MISTAKES = '''
-compatibility = "mysql"  # The choices are
+names = ["db:5432"]  # without a port
 [roles.a]
 tables = ["custmers", "orders"]  # Did you mean "customers" # also one of its views
 keys = ["pi"]  # Did you mean "pii"
@@ -220,7 +221,7 @@ def test_a_mistake_is_told_even_if_the_file_has_since_been_spoilt():
     owner_with('[roles.a]\ntables = ["custmers"]')
     policy, mistakes = Policy.load(Path("owner")), Mistakes(Path("owner/policy.toml"))
     Path("owner/policy.toml").write_bytes("# süd".encode("latin-1"))
-    policy.resolve(catalog.load(policy.dataset, KeyRing(policy.keys))[0], mistakes)
+    preparing.resolve(policy, catalog.load(policy.dataset, KeyRing(policy.keys))[0], mistakes)
     assert 'Did you mean "customers"' in mistakes.messages()[0]
 
 

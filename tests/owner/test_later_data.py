@@ -14,6 +14,7 @@ import pytest
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
+from duckseal.owner import preparing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
@@ -36,11 +37,11 @@ def edit(old, new):
 
 
 def granted(role="a"):
-    return Owner(Path("owner")).prepare().resolved["roles"][role]
+    return Owner(Path("owner")).prepare().resolved.roles[role]
 
 
 def columns(view="v"):
-    return [name for name, _ in granted()["views"][view]["columns"]]
+    return [name for name, _ in granted().views[view].columns]
 
 
 def views(**sql):
@@ -56,9 +57,9 @@ def test_the_first_policy_grants_no_later_table_and_none_that_a_view_masks(name)
     ok("owner", "init", "--dataset", at("set"))
     assert tomllib.loads(POLICY.read_text())["roles"]["analyst"]["tables"] == ["customers", "orders"]
     store(pa.table({"n": [1]}), table="later")
-    assert granted("analyst")["tables"] == ["customers", "orders"]
+    assert granted("analyst").tables == ["customers", "orders"]
     POLICY.write_text(f'{POLICY.read_text()}[roles.analyst.views]\n{name} = "SELECT id FROM customers"')
-    assert granted("analyst")["tables"] == ["orders"]
+    assert granted("analyst").tables == ["orders"]
 
 
 def test_a_first_policy_without_a_dataset_grants_nothing():
@@ -81,8 +82,8 @@ def test_a_first_policy_without_a_dataset_grants_nothing():
 def test_a_star_leaves_out_the_tables_beneath_views_and_queries(tables, added, expected):
     policy = Policy.load(owner_with(f"[roles.a]\ntables = [{tables}]\n{added}").folder)
     latest = catalog.load(policy.dataset, KeyRing(policy.keys))[0]
-    resolved = policy.resolve(latest, Mistakes(Path("owner/policy.toml")))
-    assert resolved["roles"]["a"]["tables"] == expected
+    resolved = preparing.resolve(policy, latest, Mistakes(Path("owner/policy.toml")))
+    assert resolved.roles["a"].tables == expected
 
 
 WILDCARDS = {
@@ -126,7 +127,7 @@ def test_only_naming_a_later_keyed_column_takes_it():
     ok("owner", "check")
     add_ssn()
     store(pa.table({"customer": [1], "note": ["x"]}), table="orders", append=True)
-    assert (columns(), "shown" in granted()["views"]["plain"]) == (["id", "region", "salary"], False)
+    assert (columns(), granted().views["plain"].shown) == (["id", "region", "salary"], {})
     edit("id > 0", "id IN (SELECT ssn FROM (SELECT 1 AS ssn))")
     assert columns() == ["id", "region", "salary"]
     edit("\nv =", "\nrenamed =")
@@ -201,12 +202,12 @@ def test_pseudonyms_outlast_each_widening():
 def test_taking_a_view_away_grants_no_table(tables, granting):
     view = 'views.v = "SELECT id FROM customers"'
     owner_with(f"[roles.a]\ntables = {tables}\n{view}")
-    assert granted()["tables"] == ["orders"]
+    assert granted().tables == ["orders"]
     for old, new in ((view, 'views.v = "SELECT 1 AS n"'), ('views.v = "SELECT 1 AS n"', ""), ("roles.a", "roles.b")):
         edit(old, new)
         assert 'unhide = ["customers"]' in (told := ok("owner", "check")) and "  table customers" not in told
     edit(tables.partition("\n")[0], granting)
-    assert granted("b")["tables"] == ["customers", "orders"]
+    assert granted("b").tables == ["customers", "orders"]
 
 
 def test_unhide_cannot_wait_beside_a_view_and_a_typing_error_hides_nothing_for_good():
@@ -215,7 +216,7 @@ def test_unhide_cannot_wait_beside_a_view_and_a_typing_error_hides_nothing_for_g
     edit("FORM", "FROM")
     assert "still hides" in refused("owner", "check")
     edit('unhide = ["customers"]', "")
-    assert granted()["tables"] == ["orders"]
+    assert granted().tables == ["orders"]
 
 
 def test_a_new_name_for_a_view_its_kind_or_its_role_takes_no_later_column():
@@ -225,7 +226,7 @@ def test_a_new_name_for_a_view_its_kind_or_its_role_takes_no_later_column():
         '[roles.a.views]\nstar = "SELECT * FROM customers"',
         '[roles.b.queries]\nStar.sql = "from customers WHERE id > 0"',
     )
-    assert [name for name, _ in granted("b")["queries"]["Star"]["columns"]] == ["id", "region", "email", "salary"]
+    assert [name for name, _ in granted("b").queries["Star"].columns] == ["id", "region", "email", "salary"]
 
 
 def test_a_server_keeps_columns_in_their_first_order():

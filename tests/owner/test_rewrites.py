@@ -8,11 +8,11 @@ import random
 import duckdb
 import pytest
 
+from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.base.toml_files import TomlTable as Settings
 from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
-from duckseal.owner.policy import definitions
+from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
@@ -107,8 +107,8 @@ def compare():
     checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
 
     def compared(sql):
-        (definition,) = definitions.of_role(Settings({"views": {"v": sql}}, "policy", None), Mistakes(None))
-        sent = checker.resolve(definition)["sql"]
+        (definition,) = roles.read({"views": {"v": sql}}, TablePlace("policy"), Mistakes(None)).definitions
+        sent = checker.resolve(definition).sql
         written, rewritten = (sorted(map(repr, engine.execute(each).fetchall())) for each in (sql, sent))
         assert rewritten == written, f"{sql}\n{sent}"
 

@@ -70,7 +70,7 @@ def test_a_server_that_fails_attestation_gets_nothing_and_raises_an_alarm(fresh)
         )
         wait_until(lambda: "ALARM since" in as_owner(fresh, "status", command=run).stdout)
         assert "failed attestation" in as_owner(fresh, "status", command=refused)
-        assert Owner(fresh.owner).state.read()["instances"] == {}
+        assert Owner(fresh.owner).state.read().instances == {}
         assert not endpoint.look_at(fresh.address).is_certified
 
         as_owner(fresh, "expect", "--mrenclave", MRENCLAVE)
@@ -292,7 +292,7 @@ def test_a_catalog_that_is_not_the_owners_gets_no_keys(fresh):
     append()
     with Service(fresh) as service:
         service.await_line("none of your recent ones")
-        assert Owner(fresh.owner).state.read()["instances"] == {}
+        assert Owner(fresh.owner).state.read().instances == {}
 
 
 def test_an_instance_with_two_addresses_is_unlocked_once(fresh):

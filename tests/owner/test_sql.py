@@ -5,12 +5,13 @@ import random
 import duckdb
 import pytest
 
+from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.base.toml_files import TomlTable as Settings
 from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
-from duckseal.owner.policy import definitions
+from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from tests.harness.views import deploy_with, store_dataset, unlock
@@ -28,7 +29,7 @@ def resolve():
     def resolved(sql, *, is_view=False, **settings):
         declared = {name: {"type": kind} for name, kind in (("v", "VARCHAR"), ("n", "INTEGER")) if f"${name}" in sql}
         role = {"views": {"q": sql}} if is_view else {"queries": {"q": {"sql": sql, "parameters": declared}}}
-        (definition,) = definitions.of_role(Settings(role | settings, "policy", None), Mistakes(None))
+        (definition,) = roles.read(role | settings, TablePlace("policy"), Mistakes(None)).definitions
         return checker.resolve(definition)
 
     return resolved
@@ -77,7 +78,7 @@ WAYS = [
 def test_a_parameter_is_followed_to_pseudonym(resolve, sql):
     with pytest.raises(SettingError, match=r"pseudonym\(\) of .* reverse pseudonyms"):
         resolve(sql.format("$v"))
-    assert resolve(sql.format("'constant'"))["parameters"] == [{"name": "n", "type": "INTEGER"}]
+    assert resolve(sql.format("'constant'")).parameters == [ResolvedParameter("n", "INTEGER")]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +126,7 @@ def test_a_caller_cannot_steer_pseudonym_in_other_ways(resolve, sql):
     ],
 )
 def test_harmless_sql_checks(resolve, sql):
-    assert resolve(sql)["tables"]
+    assert resolve(sql).tables
 
 
 @pytest.mark.parametrize(
@@ -167,7 +168,7 @@ def test_sql_that_would_mislead_is_refused(resolve, selected, message):
 
 
 def test_a_role_can_accept_the_time_of_a_load(resolve):
-    assert resolve("SELECT current_date AS day", is_view=True, frozen_clock=True)["columns"] == [["day", "DATE"]]
+    assert resolve("SELECT current_date AS day", is_view=True, frozen_clock=True).columns == [("day", "DATE")]
 
 
 @pytest.mark.parametrize(
@@ -206,7 +207,7 @@ def test_a_role_can_accept_the_time_of_a_load(resolve):
     ],
 )
 def test_an_answer_does_not_depend_on_hidden_values_or_the_order_of_rows(resolve, sql, expected):
-    sent, chance, engine = resolve(sql)["sql"], random.Random(1), duckdb.connect()
+    sent, chance, engine = resolve(sql).sql, random.Random(1), duckdb.connect()
     engine.execute(f"CREATE TABLE people ({', '.join(map(' '.join, PEOPLE.items()))})")
     for _ in range(4):
         rows = ", ".join(f"({n}, '{'ns'[n % 2]}', 30, {chance.random()})" for n in chance.sample(range(6), 6))
@@ -225,4 +226,4 @@ def test_a_server_breaks_ties():
 
 
 def test_a_plan_may_hold_a_nan(resolve):
-    assert resolve("SELECT id FROM people WHERE pay < ({'a': 'nan'::DOUBLE, 'b': 1}).b")["tables"] == ["people"]
+    assert resolve("SELECT id FROM people WHERE pay < ({'a': 'nan'::DOUBLE, 'b': 1}).b").tables == ["people"]

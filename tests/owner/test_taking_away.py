@@ -15,9 +15,9 @@ import pytest
 from duckseal.attest import endpoint
 from duckseal.base.errors import DucksealError
 from duckseal.owner import protocol, taking_away
-from duckseal.owner.exchange import Exchange
 from duckseal.owner.folder import Owner
-from duckseal.owner.revocations import Revocations
+from duckseal.owner.revocation.decisions import Revocations
+from duckseal.owner.revocation.exchange import Exchange
 from tests.harness.commands import ok, refused, run
 from tests.harness.dataset_storage import copy_dataset, on_disk
 from tests.harness.datasets import store
@@ -58,7 +58,7 @@ def edit(old, new):
 SLIPS = {
     "only keyed columns": (store_a_table_with_only_keyed_columns, "the key of no column"),
     "a fourth role": (add_two_roles, "planned for 3"),
-    "a misspelt setting": (edit("compatibility", "compatibilty"), 'Did you mean "compatibility"'),
+    "a misspelt setting": (edit("resident =", "residnt ="), 'Did you mean "resident"'),
     "a misspelt lease": (edit("seconds = 3 ", "secnds = 3 "), 'Did you mean "seconds"'),
     "a misspelt role setting": (edit('keys = ["pii"]', 'kyes = ["pii"]'), 'Did you mean "keys"'),
     "a misspelt user setting": (edit("[users.hr]", "[users.hr]\nexpirs = 2020-01-01"), 'Did you mean "expires"'),
@@ -244,7 +244,7 @@ def test_a_closed_connection_is_not_taken_for_a_wipe(fresh, monkeypatch):
         monkeypatch.setattr(protocol.Line, "lock", lambda *arguments: (lock(*arguments), relay.cut())[0])
         for limit in ("_USUAL_RESTART_SECONDS", "_LONGEST_RESTART_SECONDS"):
             monkeypatch.setattr(taking_away, limit, 0.5)
-        assert Owner(fresh.owner).lock(relay.address, fresh.trust)[1] is False
+        assert taking_away.lock_at(Owner(fresh.owner), relay.address, fresh.trust)[1] is False
 
 
 def test_the_largest_record_outlasts_a_lock(tmp_path, runtime):

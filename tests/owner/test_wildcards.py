@@ -5,11 +5,11 @@ import re
 import duckdb
 import pytest
 
+from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.base.toml_files import TomlTable as Settings
 from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.schema import Schema
-from duckseal.owner.policy import definitions
+from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
@@ -36,13 +36,13 @@ class Dataset:
         self._tables[name] = Table(name, Schema(types), keys or {}, ())
 
     def answer(self, sql):
-        (definition,) = definitions.of_role(Settings({"views": {"v": sql}}, "policy", None), Mistakes(None))
+        (definition,) = roles.read({"views": {"v": sql}}, TablePlace("policy"), Mistakes(None)).definitions
         resolved = Checker(Catalog("id", 1, "footer", self._tables), self._memory).resolve(definition)
         for name, table in self._tables.items():
-            shown = resolved.get("shown", {}).get(name, table.schema.types.items())
+            shown = resolved.shown.get(name, table.schema.types.items())
             listed = ", ".join(f'"{column}"::{kind} AS "{column}"' for column, kind in shown)
             self._engine.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {listed} FROM stored.{name}")
-        return str(self._engine.execute(resolved["sql"]).fetchall())
+        return str(self._engine.execute(resolved.sql).fetchall())
 
 
 @pytest.fixture

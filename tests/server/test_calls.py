@@ -15,7 +15,7 @@ from duckseal.attest import endpoint
 from duckseal.owner import protocol
 from duckseal.owner.folder import Owner
 from duckseal.owner.machine_copy import MachineCopy
-from duckseal.owner.revocations import Revocations
+from duckseal.owner.revocation.decisions import Revocations
 from tests.harness.commands import refused
 from tests.harness.owner_service import Service, as_owner, connect, connect_once_ready, kill
 from tests.harness.queries import one

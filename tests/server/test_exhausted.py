@@ -14,7 +14,7 @@ import pytest
 
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.plan import allocators
-from duckseal.owner import protocol
+from duckseal.owner import protocol, unlocking
 from duckseal.owner.folder import Owner
 from tests.harness.commands import ok
 from tests.harness.options import RUNTIME
@@ -142,7 +142,9 @@ def test_the_owner_is_served_when_analysts_have_all_the_memory(tmp_path, runtime
             assert line.renew(line.watch().challenge, 600, 1000, b"").health.has_lease
         ok("owner", "remove-user", "other", "--folder", server.owner)
         assert b"C57P01" in removed.receive()[0][1]
-        Owner(server.owner).unlock(server.address, server.trust)  # A role may find no memory, but the policy arrives.
+        unlocking.unlock(
+            Owner(server.owner), server.address, server.trust
+        )  # A role may find no memory, but the policy arrives.
         server.lock()
 
         server.unlock()

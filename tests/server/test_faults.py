@@ -167,7 +167,7 @@ def test_a_table_and_a_view_that_met_a_full_disk_load_when_there_is_room():
     with server.running(prefix=["unshare", "-rm", "sh", "-c", script, "-"]):
         assert "Free some disk space" in release(server)["staff", "odd"]
         owner = Owner(server.owner)
-        (instance,) = owner.state.read()["instances"]
+        (instance,) = owner.state.read().instances
         assert "Free some disk space" in wait_until(lambda: owner.resident_tables(instance)[0].problem)
         staff = server.connect("staff")
         odd = one(staff, "SELECT count(*) FROM large WHERE n & 1 = 1")

@@ -75,7 +75,7 @@ def make_resident(server):
     server.edit_policy("resident = []", 'resident = ["*"]')
     server.unlock()
     owner = Owner(server.owner)
-    (instance,) = owner.state.read()["instances"]
+    (instance,) = owner.state.read().instances
     wait_until(lambda: not any(each.is_loading for each in owner.resident_tables(instance)))
 
 

@@ -29,7 +29,7 @@ def serving(folder, runtime="native", settings="", **options):
 
 def status(server):
     owner = Owner(server.owner)
-    *_, latest = owner.state.read()["instances"]
+    *_, latest = owner.state.read().instances
     return {(each.role, each.table): each for each in owner.resident_tables(latest)}
 
 

@@ -8,6 +8,7 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
+from duckseal.owner import unlocking
 from duckseal.owner.folder import Owner
 from tests.harness.commands import ok, run
 from tests.harness.datasets import store
@@ -175,4 +176,4 @@ def test_an_unknown_field_of_a_view_is_refused(server):
     prepared = owner.prepare()
     prepared.resolved["roles"]["north"]["views"]["customers"]["noise"] = 1
     with pytest.raises(DucksealError, match='uses "noise", which this server does not know'):
-        owner.send(prepared, server.address, server.trust)
+        unlocking.unlock_with(owner, prepared, server.address, server.trust)

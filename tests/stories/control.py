@@ -71,7 +71,7 @@ def lock_from_another_copy(world):
 
 
 SLIPS = [
-    ("compatibility =", "compatibilty ="),
+    ("resident =", "residnt ="),
     ("statements =", "statments ="),
     ("[roles.low]", "[roles.low]\ntabels = []"),
     ("[roles.high]", '[roles.high]\nviews.broken = "SELECT FORM"'),

@@ -19,8 +19,8 @@ from duckseal import cli
 from duckseal.client import analyst
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
+from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
-from duckseal.owner.service import report
 from tests.harness.dataset_storage import at, located, on_disk
 from tests.harness.master_keys import write_keys
 from tests.harness.owner_service import Service, is_cut_off
@@ -160,7 +160,7 @@ class World:
     def push(self):
         """Returns the status. The command waits for the service, if that runs, and for the views."""
         if self.service:
-            wait_until(lambda: report.is_running(Path("owner")))
+            wait_until(lambda: service_report.is_running(Path("owner")))
             wait_until(lambda: self.health().has_other_service)
         status, self._output = self.as_owner("unlock", self.server.address, *self.server.options)
         return status

@@ -48,7 +48,7 @@ def log(arguments: argparse.Namespace) -> None:
             print(json.dumps(record))
         else:
             _print_line(record)
-    unlocked = {name for name, instance in owner.state.read()["instances"].items() if instance["confirmed"]}
+    unlocked = {name for name, instance in owner.state.read().instances.items() if instance.confirmed}
     if any(path.is_dir() for path in arguments.paths) and (missing := sorted(unlocked - seen)):
         warn(f"there is no log here of these instances that you unlocked: {', '.join(name[:16] for name in missing)}")
     if events["gap"] and events.keys() <= set(_FAULTS):

@@ -7,9 +7,9 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.text_tables import counted
 from duckseal.cli.owner import confirmations
 from duckseal.owner import backup as backups
+from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.service import report
 from duckseal.owner.times import utc
 
 
@@ -36,7 +36,7 @@ def restore(arguments: argparse.Namespace) -> None:
     owner = Owner(arguments.folder)
     if owner.revoker.lock_id:
         print("The owner's lock is in force. `duckseal owner unlock` lifts it.")
-    if report.is_running(owner.folder):
+    if service_report.is_running(owner.folder):
         confirmations.await_policy(owner)
         return
     try:

@@ -6,23 +6,23 @@ from contextlib import contextmanager
 
 from duckseal.base.errors import warn
 from duckseal.base.text_tables import counted
+from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
-from duckseal.owner.json_files import Json
+from duckseal.owner.owner_state import InstanceEntry
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.service import report
 from duckseal.owner.service.file_follower import stamp_for
-from duckseal.owner.service.report import Report, Standing
 from duckseal.owner.service.service_log import one_line
+from duckseal.owner.service_report import Report, Standing
 from duckseal.owner.times import utc
 
 WAIT_SECONDS = 20
 
 
-def warn_of_unconfirmed(instances: Json, what: str) -> None:
+def warn_of_unconfirmed(instances: dict[str, InstanceEntry], what: str) -> None:
     """For those that were unlocked by hand, whose lease is only a time that the host can stop."""
     for name, instance in instances.items():
         print(
-            f"\n!!! WARNING: instance {name[:16]} at {instance['address']}, unlocked since {instance['since']}, "
+            f"\n!!! WARNING: instance {name[:16]} at {instance.address}, unlocked since {instance.since}, "
             f"HAS NOT CONFIRMED {what}.\n!!! If it was stopped, its keys are gone. But the host may have kept it "
             "alive, still answering the users it knew.\n!!! Once you accept that, run: "
             f"duckseal owner forget {name[:16]}",
@@ -48,7 +48,7 @@ def warn_of_leases(owner: Owner, what: str, but: Collection[str | None] = ()) ->
     running = {name: record for name, record in owner.leased().items() if name not in but}
     for name, record in running.items():
         warn(
-            f"instance {name[:16]} at {instances[name]['address']} has not confirmed {what}. If it still runs, it "
+            f"instance {name[:16]} at {instances[name].address} has not confirmed {what}. If it still runs, it "
             f"locks itself at {utc(record.ends)}, or within {counted(record.statements, 'statement')} if its host "
             "stops the clock."
         )
@@ -71,11 +71,11 @@ def await_policy(owner: Owner, revision: int = 0) -> list[Standing]:
     if owner.revoker.lock_id:
         print("The owner's lock is in force, so no server gets the policy before `duckseal owner unlock`.")
         return []
-    latest, digest = report.wait_for(owner.folder, is_over, WAIT_SECONDS), wanted()
+    latest, digest = service_report.wait_for(owner.folder, is_over, WAIT_SECONDS), wanted()
     verdicts = [
         server
         if is_judged(server, digest)
-        else Standing(server.address, server.instance, problem="It is not done yet.")
+        else Standing(address=server.address, instance=server.instance, problem="It is not done yet.")
         for server in latest.servers
     ]
     print(f"The policy is in force on {counted(sum(server.has_policy for server in verdicts), 'server')}.", flush=True)

@@ -3,7 +3,6 @@
 import argparse
 import textwrap
 from collections.abc import Iterator
-from typing import Any
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
@@ -17,8 +16,8 @@ from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
-from duckseal.owner.json_files import Json
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql, TypedColumns
 from duckseal.owner.policy.sql import fields
 from duckseal.owner.policy.visible import visible_columns
 from duckseal.owner.unlock_request import UnlockRequest
@@ -28,7 +27,7 @@ def _listed(label: str, items: list[str]) -> str:
     return textwrap.fill(", ".join(items), 120, initial_indent=f"    {label}: ", subsequent_indent=" " * 6)
 
 
-def _columns(columns: list[Any]) -> str:
+def _columns(columns: TypedColumns) -> str:
     return _listed("columns", [f"{toml_key(name)} {kind}" for name, kind in columns])
 
 
@@ -41,54 +40,54 @@ def _table(name: str, table: Table, keys: list[str]) -> Iterator[str]:
         yield _listed("without", present)
 
 
-def _kept_from(resolved: Json, catalog: Catalog) -> list[str]:
+def _kept_from(resolved: ResolvedSql, catalog: Catalog) -> list[str]:
     return [
         f"{toml_key(name)}.{fields.label(field)}"
-        for name, shown in resolved.get("shown", {}).items()
+        for name, shown in resolved.shown.items()
         for field in sorted(fields.types(catalog.tables[name].schema.types).keys() - fields.types(dict(shown)).keys())
     ]
 
 
-def _derived(resolved: Json, catalog: Catalog, own_tables: list[str]) -> Iterator[str]:
-    yield _columns(resolved["columns"])
+def _derived(resolved: ResolvedSql, catalog: Catalog, own_tables: list[str]) -> Iterator[str]:
+    yield _columns(resolved.columns)
     whole = " (WHICH THE ROLE ALSO HAS WITH ALL ITS ROWS)"
-    yield _listed(
-        "from", [toml_key(name) + whole * (name in own_tables) for name in resolved["tables"]] or ["no table"]
-    )
-    if resolved["keys"]:
-        yield _listed("with the column keys", resolved["keys"])
+    yield _listed("from", [toml_key(name) + whole * (name in own_tables) for name in resolved.tables] or ["no table"])
+    if resolved.keys:
+        yield _listed("with the column keys", resolved.keys)
     if kept := _kept_from(resolved, catalog):
         yield _listed("without the later columns, until it names them", kept)
 
 
-def _parameter(parameter: Json) -> str:
-    limits = [f"{word} {parameter[bound]}" for bound, word in (("min", "from"), ("max", "up to")) if bound in parameter]
-    limits += [f"one of {', '.join(parameter['choices'])}"] if "choices" in parameter else []
-    return _listed(parameter["name"], [parameter["type"], *(limits or ["any value"])])
+def _parameter(parameter: ResolvedParameter) -> str:
+    limits = [
+        f"{word} {bound}" for word, bound in (("from", parameter.min), ("up to", parameter.max)) if bound is not None
+    ]
+    limits += [f"one of {', '.join(parameter.choices)}"] if parameter.choices else []
+    return _listed(parameter.name, [parameter.type, *(limits or ["any value"])])
 
 
-def _role(policy: Policy, catalog: Catalog, resolved: Json, name: str, still_hidden: list[str]) -> Iterator[str]:
-    role, users = resolved["roles"][name], (each["name"] for each in resolved["users"].values() if each["role"] == name)
+def _role(policy: Policy, catalog: Catalog, resolved: ResolvedPolicy, name: str) -> Iterator[str]:
+    role, users = resolved.roles[name], (each.name for each in resolved.users.values() if each.role == name)
     yield f"role {toml_key(name)}: {', '.join(sorted(users)) or 'no users'}"
-    for table in role["tables"]:
-        yield from _table(table, catalog.tables[table], role["keys"])
-    for table in still_hidden:
+    for table in role.tables:
+        yield from _table(table, catalog.tables[table], role.keys)
+    for table in role.still_hidden:
         yield f"  not table {toml_key(table)}, which was beneath a view or query"
         yield f"    to grant it with all its rows, add to the role: unhide = [{toml_value(table)}]"
-    for view, resolved in role.get("views", {}).items():
-        yield f"  view {toml_key(view)}"
-        yield from _derived(resolved, catalog, role["tables"])
-    for query, resolved in role.get("queries", {}).items():
-        limit = policy.max_calls().get((name, query))
+    for view_name, view in role.views.items():
+        yield f"  view {toml_key(view_name)}"
+        yield from _derived(view, catalog, role.tables)
+    for query_name, query in role.queries.items():
+        limit = policy.max_calls().get((name, query_name))
         calls = "any number of calls" if limit is None else f"{counted(limit, 'call')} for each user"
-        yield f"  query {query}({', '.join(each['name'] for each in resolved['parameters'])}), {calls}"
-        yield from map(_parameter, resolved["parameters"])
-        yield from _derived(resolved, catalog, role["tables"])
+        yield f"  query {query_name}({', '.join(each.name for each in query.parameters)}), {calls}"
+        yield from map(_parameter, query.parameters)
+        yield from _derived(query, catalog, role.tables)
 
 
 def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> list[str]:
     """The limit is that of the last deployment that the owner has measured or unlocked."""
-    roles, most = list(prepared.role_rights), owner.state.read().get("max_roles")
+    roles, most = list(prepared.role_rights), owner.state.read().max_roles
     if most is None:
         if len(roles) > MOST_AUTO_ROLES:
             warn(f"it has {len(roles)} roles. `duckseal owner expect --lock` tells how many a server takes.")
@@ -108,9 +107,8 @@ def check(arguments: argparse.Namespace) -> None:
     if problems := problems + _too_many_roles(owner, prepared):
         raise DucksealError("\n".join(problems))
     catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]
-    still_hidden = policy.still_hidden(catalog)
-    for name in prepared.resolved["roles"]:
-        print(*_role(policy, catalog, prepared.resolved, name, still_hidden.get(name, [])), "", sep="\n")
+    for name in prepared.resolved.roles:
+        print(*_role(policy, catalog, prepared.resolved, name), "", sep="\n")
     print(f"The policy checks against revision {prepared.revision} of the dataset.", flush=True)
     if prepared.counts_calls:
         warn("it sets max_calls, so it needs `duckseal owner serve`.")

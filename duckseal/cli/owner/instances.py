@@ -12,14 +12,13 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli.owner import confirmations
-from duckseal.owner import leases, taking_away
+from duckseal.owner import leases, service_report, taking_away
 from duckseal.owner.folder import Owner
-from duckseal.owner.json_files import Json
-from duckseal.owner.policy.model import Lease
+from duckseal.owner.owner_state import InstanceEntry
+from duckseal.owner.policy.shared_settings import Lease
 from duckseal.owner.protocol import Answer, Health, ResidentTable, Views
-from duckseal.owner.service import report
-from duckseal.owner.service.report import Report
 from duckseal.owner.service.service_log import one_line
+from duckseal.owner.service_report import Report
 from duckseal.owner.times import utc
 
 _AT_ONCE = 32
@@ -28,7 +27,7 @@ _AT_ONCE = 32
 @dataclass(frozen=True)
 class _Instance:
     name: str
-    entry: Json
+    entry: InstanceEntry
     # Set if it has, or had, a lease.
     lease: leases.LeaseRecord | None
     # What it says now, or why it does not. Neither is set for one that is known to have no keys.
@@ -39,16 +38,16 @@ class _Instance:
     def has_ended(self) -> bool:
         """Another copy of the folder may have renewed a lease that has run out here."""
         has_lapsed = self.lease is not None and not self.lease.is_running and self.answer is None
-        return not self.entry["has_keys"] or has_lapsed
+        return not self.entry.has_keys or has_lapsed
 
     @property
     def is_history(self) -> bool:
         return self.lease is not None and self.has_ended
 
 
-def _ask(owner: Owner, name: str, entry: Json) -> _Instance:
-    known = _Instance(name, entry, leases.load(owner.folder, name) if entry.get("is_leased") else None)
-    if not entry["has_keys"]:
+def _ask(owner: Owner, name: str, entry: InstanceEntry) -> _Instance:
+    known = _Instance(name, entry, leases.load(owner.folder, name) if entry.is_leased else None)
+    if not entry.has_keys:
         return known
     try:
         return _Instance(name, entry, known.lease, answer=owner.status(name, taking_away.PROBE_SECONDS))
@@ -69,14 +68,14 @@ def _health(health: Health) -> str:
 
 
 def _state(instance: _Instance) -> str:
-    confirmed, lease = instance.entry["confirmed"], instance.lease
-    if not instance.entry["has_keys"]:
+    confirmed, lease = instance.entry.confirmed, instance.lease
+    if not instance.entry.has_keys:
         return "locked, stopped or forgotten" if lease else "locked or forgotten"
     if instance.answer:
         return _health(instance.answer.health)
     if lease and not lease.is_running:
         return f"its lease ran out at {utc(lease.ends)}"
-    state = f"has dataset {confirmed['dataset']}, policy {confirmed['policy']}" if confirmed else "may have keys"
+    state = f"has dataset {confirmed.dataset}, policy {confirmed.policy}" if confirmed else "may have keys"
     if lease:
         return f"{state}; does not answer, and its lease ends at {utc(lease.ends)}"
     return f"{state}; does not answer" if instance.silence else state
@@ -120,7 +119,7 @@ def _print_calls(owner: Owner) -> None:
 
 
 def _print_hidden(instances: list[_Instance]) -> None:
-    vanished = sum(each.entry["has_keys"] for each in instances)
+    vanished = sum(each.entry.has_keys for each in instances)
     counts = {"that confirmed a lock or a stop": len(instances) - vanished, "whose lease ran out unconfirmed": vanished}
     if parts := [f"{counted(count, 'instance')} {which}" for which, count in counts.items() if count]:
         print(f"Not shown without --all: {', and '.join(parts)}.")
@@ -173,19 +172,19 @@ def _print_problems(service: Report) -> None:
 
 def status(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
-    service = report.current(owner.folder)
+    service = service_report.current(owner.folder)
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        instances = list(pool.map(lambda item: _ask(owner, *item), owner.state.read()["instances"].items()))
+        instances = list(pool.map(lambda item: _ask(owner, *item), owner.state.read().instances.items()))
     shown = [each for each in instances if arguments.all or not each.is_history]
     hidden = [] if arguments.all else [each for each in instances if each.is_history]
     with confirmations.then_warn(owner, after_lock=False):
         _print_service(owner, service, has_leases=any(each.lease for each in instances))
-        rows = [(each.name[:16], each.entry["address"], each.entry["since"], _state(each)) for each in shown]
+        rows = [(each.name[:16], each.entry.address, each.entry.since, _state(each)) for each in shown]
         print(format_table([("instance", "address", "first unlocked", "state"), *rows]))
         _print_hidden(hidden)
         _print_queries(shown)
         for each in shown:
-            if not each.has_ended and each.entry.get("loads_tables"):
+            if not each.has_ended and each.entry.loads_tables:
                 print(f"\nResident tables of {each.name[:16]}:\n{_resident_tables(each)}")
             _print_views(each)
             for fault in each.answer.health.faults if each.answer else ():

@@ -12,9 +12,8 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.text_tables import counted
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.owner import taking_away
+from duckseal.owner import addresses, service_report, taking_away, unlocking
 from duckseal.owner.folder import Owner
-from duckseal.owner.service import report, resolved_addresses
 from duckseal.owner.times import utc
 from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
@@ -39,10 +38,8 @@ def _lease_seconds(text: str | None) -> int:
 
 
 def _require_served(owner: Owner, address: str) -> None:
-    latest = report.wait_for(owner.folder, lambda latest: latest.is_complete, confirmations.WAIT_SECONDS)
-    if address not in latest.addresses and not resolved_addresses.resolve(address) & {
-        each.address for each in latest.servers
-    }:
+    latest = service_report.wait_for(owner.folder, lambda latest: latest.is_complete, confirmations.WAIT_SECONDS)
+    if address not in latest.addresses and not addresses.resolve(address) & {each.address for each in latest.servers}:
         raise DucksealError(
             f"`duckseal owner serve` is running, and {address} is not among its addresses. Start it again with that "
             "one, so that the server gets a lease."
@@ -65,11 +62,13 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
         owner.revoker.lift_locks()
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
         seconds = _RESTART_SECONDS
-    report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), seconds)
-    report.wait_for(owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS)
+    service_report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), seconds)
+    service_report.wait_for(
+        owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS
+    )
     verdicts = confirmations.await_policy(owner, prepared.revision)
     if address:
-        meant = resolved_addresses.resolve(address)
+        meant = addresses.resolve(address)
         verdicts = [server for server in verdicts if server.address in meant] or verdicts
     answering = [server for server in verdicts if server.instance]
     served = [
@@ -91,7 +90,7 @@ def _unlock_nothing(owner: Owner, *, grants_again: bool) -> None:
 
 def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> None:
     try:
-        done = owner.unlock(address, trust, terms)
+        done = unlocking.unlock(owner, address, trust, terms)
     except HasOtherService as error:
         if not error.has_lifted_lock:
             raise
@@ -100,7 +99,7 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
     revisions = f"dataset revision {done.request.revision} and policy revision {done.policy_revision}"
     print(f"Unlocked {done.server} with {revisions}.")
     print(f"It locks itself at {utc(done.lease_ends)}, unless you unlock it again. --lease sets that time.", flush=True)
-    if done.request.resolved["resident"]:
+    if done.request.resolved.resident:
         print("Resident tables load in the background. `duckseal owner status` shows how far they are.", flush=True)
     require_no_problem(done.problems + _problems_on(owner, [done.server], done.request))
 
@@ -108,7 +107,7 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
 def unlock(arguments: argparse.Namespace) -> int:
     owner, terms = Owner(arguments.folder), Terms(_lease_seconds(arguments.lease), arguments.grant_again)
     with confirmations.then_warn(owner, after_lock=False):
-        if report.is_running(owner.folder):
+        if service_report.is_running(owner.folder):
             if arguments.lease:
                 raise DucksealError("`duckseal owner serve` is running, and takes [lease] from the policy.")
             return _unlock_by_service(owner, arguments.address, grants_again=terms.grants_again)
@@ -133,11 +132,11 @@ def _lock_all(owner: Owner, trust: Trust) -> bool:
     # The service may have come first, and it alone can reach a server that is draining.
     deadline = time.monotonic() + taking_away.PROBE_SECONDS
     with suppress(DucksealError):
-        while owner.leased() and report.is_running(owner.folder) and time.monotonic() < deadline:
+        while owner.leased() and service_report.is_running(owner.folder) and time.monotonic() < deadline:
             time.sleep(0.05)
     entries = owner.state.instances()
-    by_service = (name for name in before if name in entries and not entries[name]["has_keys"])
-    runs = {name: (entries[name]["address"], entries[name].get("locked_run")) for name in by_service} | locked.runs
+    by_service = (name for name in before if name in entries and not entries[name].has_keys)
+    runs = {name: (entries[name].address, entries[name].locked_run) for name in by_service} | locked.runs
     count = counted(len(runs), "instance")
     print(f"Locked {count}. The lock is in force until you run `duckseal owner unlock`.", flush=True)
     if not locked.has_answer and not runs:
@@ -153,10 +152,10 @@ def lock(arguments: argparse.Namespace) -> int:
         if arguments.address is None:
             is_wiped = _lock_all(owner, client.trust_of(arguments))
         else:
-            if report.is_running(owner.folder):
+            if service_report.is_running(owner.folder):
                 print("Under `duckseal owner serve`, a lock is for every server.", flush=True)
                 is_wiped = _lock_all(owner, client.trust_of(arguments))
-            server, has_wiped = owner.lock(arguments.address, client.trust_of(arguments))
+            server, has_wiped = taking_away.lock_at(owner, arguments.address, client.trust_of(arguments))
             print(f"Locked {server}.{' It has wiped its keys.' * has_wiped}", flush=True)
             if not has_wiped:
                 is_wiped = False

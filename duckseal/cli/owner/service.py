@@ -10,8 +10,9 @@ from pathlib import Path
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.cli import client
+from duckseal.owner.addresses import host_of
 from duckseal.owner.folder import Owner
-from duckseal.owner.service import main_loop, resolved_addresses, unit
+from duckseal.owner.service import main_loop, unit
 from duckseal.owner.service.service_log import say
 
 
@@ -34,7 +35,7 @@ def serve(arguments: argparse.Namespace) -> None:
     owner, trust, on_alarm = Owner(arguments.folder), client.trust_of(arguments), _alarm_command(arguments.on_alarm)
     addresses = list(dict.fromkeys(arguments.addresses))
     for address in addresses:
-        resolved_addresses.host_of(address)
+        host_of(address)
     if arguments.unit:
         main_loop.require_expectation(owner, trust)
         owner.prepare_parts(is_trial=True)

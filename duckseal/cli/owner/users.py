@@ -11,11 +11,10 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.text_tables import counted
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.owner import taking_away
+from duckseal.owner import service_report, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy import expiries
-from duckseal.owner.removal import NoSuchUser, Removal
-from duckseal.owner.service import report
+from duckseal.owner.revocation.removal import NoSuchUser, Removal
 
 
 def _expiry(text: str | None) -> datetime.date | None:
@@ -35,7 +34,7 @@ def add_user(arguments: argparse.Namespace) -> None:
     if not (owner.folder / "trust.toml").exists():
         warn("no MRENCLAVE is expected yet. Run `duckseal owner expect` before you hand the folder over.")
     handover = f"Give the folder {folder} to {arguments.name}, privately."
-    if report.is_running(owner.folder):
+    if service_report.is_running(owner.folder):
         print(handover, flush=True)
         confirmations.await_policy(owner)
         return
@@ -45,10 +44,10 @@ def add_user(arguments: argparse.Namespace) -> None:
 def _await_draining(owner: Owner, confirmed: set[str]) -> None:
     """The service alone can reach a server that is draining. Adds those that have confirmed it there."""
     deadline = time.monotonic() + taking_away.PROBE_SECONDS
-    while owner.leased().keys() - confirmed and report.is_running(owner.folder) and time.monotonic() < deadline:
+    while owner.leased().keys() - confirmed and service_report.is_running(owner.folder) and time.monotonic() < deadline:
         time.sleep(0.05)
         stamp = owner.revoker.stamp()
-        confirmed |= {each for each, at in owner.state.instances().items() if at.get("confirmed_losses") == stamp}
+        confirmed |= {each for each, at in owner.state.instances().items() if at.confirmed_losses == stamp}
 
 
 def remove_user(arguments: argparse.Namespace) -> int:
@@ -73,7 +72,7 @@ def remove_user(arguments: argparse.Namespace) -> int:
         warn(f"their entry is still in the policy, so take it out once you have mended this: {removal.leftover}")
     if not removal.is_recorded:
         warn("the removal is not on record in the owner's folder. Mend that, and run this command again.")
-    if report.is_running(owner.folder) and not removal.leftover:
+    if service_report.is_running(owner.folder) and not removal.leftover:
         with suppress(DucksealError):  # The removal does not depend on the rest of the policy.
             confirmations.await_policy(owner)
     by_hand = {each: entry for each, entry in owner.unconfirmed(after_lock=True).items() if each not in confirmed}

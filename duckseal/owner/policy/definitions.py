@@ -2,29 +2,71 @@
 
 import datetime
 import re
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from duckseal.base.quoting import toml_key
-from duckseal.base.toml_files import SettingError, TomlTable
+from duckseal.base.settings_models import RefusedValueError, SettingsModel, TablePlace, Text, whole_number
+from duckseal.base.toml_files import AUTO, SettingError
 from duckseal.dataset.names import TABLE_NAME, fold
 from duckseal.owner.policy.mistakes import Mistakes
 
 _PLAIN_NAME = "[A-Za-z][A-Za-z0-9_]{0,62}"
 _PLAIN_NAME_ADVICE = "Use a letter, and then up to 62 letters, digits or _."
+SingleValue = str | int | float | datetime.date | datetime.time
+
+
+def _is_single(value: object) -> bool:
+    return isinstance(value, SingleValue) and "\0" not in str(value)
+
+
+def _bound(value: object) -> object:
+    if not _is_single(value):
+        raise RefusedValueError("It takes one value.")
+    return value
+
+
+def _choices(value: object) -> object:
+    if not isinstance(value, list) or not value or not all(map(_is_single, value)):
+        raise RefusedValueError("It takes a list of one or more values.")
+    return value
+
+
+def _not_auto(value: object) -> object:
+    if value == AUTO:
+        raise RefusedValueError("It takes a whole number. Leave it out for no limit.")
+    return value
+
+
+class ParameterSettings(SettingsModel):
+    type: Text
+    choices: Annotated[list[SingleValue], PlainValidator(_choices)] = Field(default_factory=list)
+    min: Annotated[SingleValue | None, PlainValidator(_bound)] = None
+    max: Annotated[SingleValue | None, PlainValidator(_bound)] = None
+
+
+class _QuerySettings(SettingsModel):
+    sql: Text
+    parameters: dict[str, object] = Field(default_factory=dict)
+    max_calls: Annotated[int | None, whole_number(0), BeforeValidator(_not_auto)] = None
 
 
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    # It has `type`, and may have `choices`, `min` and `max`.
-    settings: TomlTable
+    place: TablePlace
+    settings: ParameterSettings
 
 
 @dataclass(frozen=True)
 class Definition:
     name: str
+    sql: str
     # Where its SQL is.
-    table: TomlTable
+    place: TablePlace
     setting: str
     is_view: bool
     parameters: list[Parameter] = field(default_factory=list)
@@ -32,78 +74,72 @@ class Definition:
     # Whether the owner accepts that a view keeps the time of its load.
     has_frozen_clock: bool = False
 
-    @property
-    def sql(self) -> str:
-        return self.table.text(self.setting)
-
     def fault(self, problem: str, position: int | None = None, within: str | None = None) -> SettingError:
         """`position` counts the bytes of the SQL, or of `within`, which has the same lines."""
         offset = None if position is None else (within or self.sql).encode()[:position].count(b"\n")
         sentence = problem if problem.endswith((".", "?", "!")) else f"{problem}."
-        return self.table.fault(self.setting, f"{toml_key(self.setting)}: {sentence}", offset)
+        return self.place.fault(self.setting, f"{toml_key(self.setting)}: {sentence}", offset)
 
 
-def _is_single(value: object) -> bool:
-    return isinstance(value, str | int | float | datetime.date | datetime.time) and "\0" not in str(value)
+def _unique_names(entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes) -> Iterator[str]:
+    """SQL ignores case."""
+    first_spellings: dict[str, str] = {}
+    for name in entries:
+        if (first := first_spellings.setdefault(fold(name), name)) == name:
+            yield name
+        else:
+            problem = f"{toml_key(name)} differs from {toml_key(first)} only in case. Rename one."
+            mistakes.add(place.fault(name, problem))
 
 
-def _parameter(parameters: TomlTable, name: str) -> Parameter:
+def _parameter(name: str, values: object, parameters: TablePlace, mistakes: Mistakes) -> Parameter | None:
     if not re.fullmatch(_PLAIN_NAME, name):
         raise parameters.fault(name, f"{toml_key(name)} cannot name a parameter. {_PLAIN_NAME_ADVICE}")
-    if not isinstance(parameters.values[name], dict):
-        parameters.refuse(name, 'It takes a table such as { type = "INTEGER", choices = [2025, 2026] }.')
-    settings = parameters.table(name, ("type", "choices", "min", "max"))
-    settings.text("type")
-    choices = settings.values.get("choices", [""])
-    if not isinstance(choices, list) or not choices or not all(map(_is_single, choices)):
-        settings.refuse("choices", "It takes a list of one or more values.")
-    for bound in ("min", "max"):
-        if not _is_single(settings.values.get(bound, "")):
-            settings.refuse(bound, "It takes one value.")
-    return Parameter(name, settings)
+    if not isinstance(values, dict):
+        raise parameters.refusal(name, values, 'It takes a table such as { type = "INTEGER", choices = [2025, 2026] }.')
+    settings = mistakes.checked(ParameterSettings, values, parameters.table(name))
+    return Parameter(name, parameters.table(name), settings) if settings else None
 
 
-def _require_unique(table: TomlTable, name: str) -> None:
-    """SQL ignores case."""
-    if (first := next(other for other in table.values if fold(other) == fold(name))) != name:
-        raise table.fault(name, f"{toml_key(name)} differs from {toml_key(first)} only in case. Rename one.")
-
-
-def _view(views: TomlTable, name: str) -> Definition:
-    if not re.fullmatch(TABLE_NAME, name):
-        raise views.fault(name, f"{toml_key(name)} cannot name a view. Choose a name that a table could have.")
-    if not isinstance(views.values[name], str):
-        views.refuse(name, 'A view is its SQL in quotes, such as: NAME = "SELECT ..."')
-    views.text(name)
-    return Definition(name, views, name, is_view=True)
-
-
-def _query(queries: TomlTable, name: str) -> Definition:
+def _query(name: str, values: object, queries: TablePlace, mistakes: Mistakes) -> Definition | None:
     if not re.fullmatch(_PLAIN_NAME, name):
         raise queries.fault(name, f"{toml_key(name)} cannot name a query. {_PLAIN_NAME_ADVICE}")
-    if not isinstance(queries.values[name], dict):
-        queries.refuse(name, 'A query is a table, such as: NAME = { sql = "SELECT ..." }')
-    settings = queries.table(name, ("sql", "parameters", "max_calls"))
-    settings.text("sql")
-    if settings.values.get("max_calls") == "auto":
-        settings.refuse("max_calls", "It takes a whole number. Leave it out for no limit.")
-    declared = settings.table("parameters", None)
-    for parameter in declared.values:
-        _require_unique(declared, parameter)
-    parameters = [_parameter(declared, parameter) for parameter in declared.values]
-    return Definition(name, settings, "sql", False, parameters, settings.count("max_calls", 0))
+    if not isinstance(values, dict):
+        raise queries.refusal(name, values, 'A query is a table, such as: NAME = { sql = "SELECT ..." }')
+    if (settings := mistakes.checked(_QuerySettings, values, queries.table(name))) is None:
+        return None
+    declared, place = settings.parameters, queries.table(name).table("parameters")
+    checked = (_parameter(each, declared[each], place, mistakes) for each in _unique_names(declared, place, mistakes))
+    if len(parameters := list(filter(None, checked))) < len(declared):
+        return None
+    return Definition(name, settings.sql, queries.table(name), "sql", False, parameters, settings.max_calls)
 
 
-def of_role(role: TomlTable, mistakes: Mistakes) -> list[Definition]:
+def queries(entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes) -> list[Definition]:
     """Without those that have a mistake."""
-    found, has_frozen_clock = [], False
-    with mistakes.noting():
-        has_frozen_clock = bool(role.flag("frozen_clock"))
-    for kind, read in (("views", _view), ("queries", _query)):
+    found = []
+    for name in _unique_names(entries, place, mistakes):
         with mistakes.noting():
-            table = role.table(kind, None)
-            for name in table.values:
-                with mistakes.noting():
-                    _require_unique(table, name)
-                    found.append(replace(read(table, name), has_frozen_clock=has_frozen_clock))
+            if query := _query(name, entries[name], place, mistakes):
+                found.append(query)
+    return found
+
+
+def _sql_of_view(name: str, value: object, views: TablePlace) -> str:
+    if not re.fullmatch(TABLE_NAME, name):
+        raise views.fault(name, f"{toml_key(name)} cannot name a view. Choose a name that a table could have.")
+    if not isinstance(value, str) or "\0" in value:
+        raise views.refusal(name, value, 'A view is its SQL in quotes, such as: NAME = "SELECT ..."')
+    return value
+
+
+def views(
+    entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes, *, has_frozen_clock: bool
+) -> list[Definition]:
+    """Without those that have a mistake."""
+    found = []
+    for name in _unique_names(entries, place, mistakes):
+        with mistakes.noting():
+            sql = _sql_of_view(name, entries[name], place)
+            found.append(Definition(name, sql, place, name, is_view=True, has_frozen_clock=has_frozen_clock))
     return found

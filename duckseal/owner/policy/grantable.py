@@ -1,17 +1,19 @@
 """Takes out of a resolved policy each table, view and query that a server could not be given."""
 
+import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from duckseal.base.errors import DucksealError
 from duckseal.base.quoting import toml_key
+from duckseal.base.settings_models import TablePlace
 from duckseal.dataset.catalog import Catalog
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.keys.vault import VaultRefusal
-from duckseal.owner.json_files import Json
 from duckseal.owner.policy import pseudonyms
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql
 from duckseal.owner.policy.visible import visible_columns
 
 _NEEDS_SERVICE = (
@@ -67,24 +69,37 @@ def _without_columns(table: str, catalog: Catalog, column_keys: Collection[str])
     return f"the role has the key of no column of it. Add {' or '.join(lacking)} to keys, or list the other tables."
 
 
-def drop_the_rest(
-    roles: Json, policy: Policy, catalog: Catalog, ring: KeyRing, mistakes: Mistakes, *, can_count: bool
-) -> Keys:
-    """Changes `roles`, and notes why."""
+def _of_role(
+    role: ResolvedRole, place: TablePlace, catalog: Catalog, finder: _KeyFinder, mistakes: Mistakes, *, can_count: bool
+) -> ResolvedRole:
+    def can_grant_table(table: str) -> bool:
+        problem = _without_columns(table, catalog, role.keys) or finder.find([table], role.keys, is_derived=False)
+        if problem:
+            mistakes.add(place.fault("tables", f"table {toml_key(table)} cannot be granted: {problem}"))
+        return not problem
+
+    def can_grant_sql(setting: str, name: str, sql: ResolvedSql) -> bool:
+        needs_service = isinstance(sql, ResolvedQuery) and sql.is_counted and not can_count
+        problem = _NEEDS_SERVICE if needs_service else finder.find(sql.tables, sql.keys, is_derived=True)
+        if problem:
+            mistakes.add(place.fault(setting, f"{toml_key(name)} cannot be granted: {problem}"))
+        return not problem
+
+    return dataclasses.replace(
+        role,
+        tables=list(filter(can_grant_table, role.tables)),
+        views={name: view for name, view in role.views.items() if can_grant_sql("views", name, view)},
+        queries={name: query for name, query in role.queries.items() if can_grant_sql("queries", name, query)},
+    )
+
+
+def part_of(
+    resolved: ResolvedPolicy, policy: Policy, catalog: Catalog, ring: KeyRing, mistakes: Mistakes, *, can_count: bool
+) -> tuple[ResolvedPolicy, Keys]:
+    """It notes why the rest is left out."""
     finder = _KeyFinder(policy, catalog, ring)
-    for name, role in roles.items():
-        written = policy.roles[name]
-        for table in list(role["tables"]):
-            problem = _without_columns(table, catalog, role["keys"])
-            if problem := problem or finder.find([table], role["keys"], is_derived=False):
-                role["tables"].remove(table)
-                mistakes.add(written.fault("tables", f"table {toml_key(table)} cannot be granted: {problem}"))
-        for definition in policy.definitions[name]:
-            kind = "views" if definition.is_view else "queries"
-            if (derived := role.get(kind, {}).get(definition.name)) is None:
-                continue
-            problem = _NEEDS_SERVICE if derived.get("is_counted") and not can_count else None
-            if problem := problem or finder.find(derived["tables"], derived["keys"], is_derived=True):
-                del role[kind][definition.name]
-                mistakes.add(written.fault(kind, f"{toml_key(definition.name)} cannot be granted: {problem}"))
-    return finder.keys
+    roles = {
+        name: _of_role(role, policy.roles[name].place, catalog, finder, mistakes, can_count=can_count)
+        for name, role in resolved.roles.items()
+    }
+    return dataclasses.replace(resolved, roles=roles), finder.keys

@@ -1,28 +1,29 @@
-"""What each role of a policy gets of one revision of the dataset, in the form that a server takes."""
+"""What each role of a policy gets of one revision of the dataset."""
 
 import functools
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from duckseal.base.errors import suggest
-from duckseal.base.toml_files import SettingError, TomlTable
+from duckseal.base.settings_models import TablePlace
+from duckseal.base.toml_files import SettingError
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold
-from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql, ResolvedUser
+from duckseal.owner.policy.roles import Role
 from duckseal.owner.policy.sql.memory import ColumnMemory
 
 if TYPE_CHECKING:
     from duckseal.owner.policy.sql.checker import Checker
 
 
-class Resolver:
+class _Resolver:
     """Whatever has a mistake is noted, and grants nothing."""
 
     def __init__(self, catalog: Catalog, memory: ColumnMemory, mistakes: Mistakes) -> None:
         self._catalog, self._memory, self._mistakes = catalog, memory, mistakes
-        # By role: the tables that it lacks only because of views or queries that it no longer has.
-        self.still_hidden: dict[str, list[str]] = {}
 
     @functools.cached_property
     def _checker(self) -> "Checker":
@@ -30,57 +31,50 @@ class Resolver:
 
         return Checker(self._catalog, self._memory)
 
-    def _names(self, table: TomlTable, setting: str, known: Collection[str]) -> list[str]:
-        listed: list[str] = []
-        with self._mistakes.noting():
-            listed = table.texts(setting)
+    def _names(self, listed: list[str], known: Collection[str], place: TablePlace, setting: str) -> list[str]:
         for name in sorted(set(listed) - {"*", *known}):
             problem = f'{setting} names "{name}", which the dataset lacks. {suggest(name, known)}'
-            self._mistakes.add(table.fault(setting, problem))
+            self._mistakes.add(place.fault(setting, problem))
         return sorted(known if "*" in listed else set(listed).intersection(known))
 
-    def tables(self, table: TomlTable, setting: str) -> list[str]:
-        return self._names(table, setting, self._catalog.tables)
+    def tables(self, listed: list[str], place: TablePlace, setting: str) -> list[str]:
+        return self._names(listed, self._catalog.tables, place, setting)
 
-    def _once_hidden(self, name: str, role: TomlTable, beneath: set[str]) -> set[str]:
+    def _once_hidden(self, name: str, role: Role, beneath: set[str]) -> set[str]:
         """Taking a view or query away grants nothing, so what was beneath it stays hidden until `unhide` names it."""
-        unhidden: list[str] = []
-        with self._mistakes.noting():
-            if "*" in role.texts("unhide"):
-                role.refuse("unhide", "It takes the names of tables.")
-            unhidden = self.tables(role, "unhide")
+        unhidden = self.tables(role.settings.unhide, role.place, "unhide")
         self._memory.hide(name, set(map(fold, beneath)))
         # If it stayed there, taking the view away would grant the table after all.
         for table in sorted(beneath.intersection(unhidden)):
             problem = f'unhide names "{table}", which one of its views or queries still hides. Take it out.'
-            self._mistakes.add(role.fault("unhide", problem))
+            self._mistakes.add(role.place.fault("unhide", problem))
         hidden = self._memory.hidden.get(name, ())
         return {table for table in self._catalog.tables if fold(table) in hidden and table not in unhidden}
 
-    def _own_tables(self, name: str, role: TomlTable, beneath: set[str], *, is_unclear: bool) -> list[str]:
-        """A table beneath its views and queries would show what those hide, so only its name grants it."""
-        listed, hides = [], True
-        with self._mistakes.noting():
-            hides = bool(role.flag("hide_beneath_views"))
-        if tables := self.tables(role, "tables"):
-            listed = [] if hides else role.texts("tables")
+    def _own_tables(self, name: str, role: Role, beneath: set[str], *, is_unclear: bool) -> tuple[list[str], list[str]]:
+        """Those that it gets, and those that are still hidden.
+
+        A table beneath its views and queries would show what those hide, so only its name grants it.
+        """
+        tables = self.tables(role.settings.tables, role.place, "tables")
+        named = [] if role.settings.hide_beneath_views else role.settings.tables
         # A view takes the place of the table of its name, even if it has a mistake.
-        views = role.values.get("views")
-        taken = set(map(fold, views)) if isinstance(views, dict) else set()
+        taken = set(map(fold, role.listed.views))
         for table in tables:
-            if fold(table) in taken and table in listed:
+            if fold(table) in taken and table in named:
                 problem = f'tables names "{table}", which is also one of its views. Take it out, or rename the view.'
-                self._mistakes.add(role.fault("tables", problem))
+                self._mistakes.add(role.place.fault("tables", problem))
         beneath = beneath | {table for table in self._catalog.tables if fold(table) in taken}
         once_hidden = self._once_hidden(name, role, beneath)
-        self.still_hidden[name] = [t for t in tables if t in once_hidden - beneath and t not in listed]
         hidden = set(tables) if is_unclear else beneath | once_hidden
-        return [table for table in tables if fold(table) not in taken and (table in listed or table not in hidden)]
+        granted = [table for table in tables if fold(table) not in taken and (table in named or table not in hidden)]
+        return granted, [table for table in tables if table in once_hidden - beneath and table not in named]
 
-    def role(self, name: str, role: TomlTable, definitions: list[Definition]) -> dict[str, Any]:
-        derived: dict[str, Any] = {}
+    def role(self, name: str, role: Role) -> ResolvedRole:
+        views: dict[str, ResolvedSql] = {}
+        queries: dict[str, ResolvedQuery] = {}
         beneath, is_unclear = set[str](), False
-        for definition in definitions:
+        for definition in role.definitions:
             try:
                 checked = self._checker.resolve(definition)
             except SettingError as mistake:
@@ -88,14 +82,29 @@ class Resolver:
                 meant = self._checker.meant_to_read(definition)
                 beneath.update(meant or ())
                 is_unclear |= meant is None
+                continue
+            beneath.update(checked.tables)
+            if isinstance(checked, ResolvedQuery):
+                queries[definition.name] = checked
             else:
-                derived.setdefault("views" if definition.is_view else "queries", {})[definition.name] = checked
-                beneath.update(checked["tables"])
+                views[definition.name] = checked
+        tables, still_hidden = self._own_tables(name, role, beneath, is_unclear=is_unclear)
         key_ids = {key for table in self._catalog.tables.values() for key in table.column_keys.values()}
-        tables = self._own_tables(name, role, beneath, is_unclear=is_unclear)
-        return {"tables": tables, "keys": self._names(role, "keys", key_ids), **derived}
+        keys = self._names(role.settings.keys, key_ids, role.place, "keys")
+        return ResolvedRole(tables, keys, views, queries, still_hidden)
 
 
-def derived_of(role: dict[str, Any]) -> list[dict[str, Any]]:
-    """A resolved role's views and queries. Like the role, each has the `tables` and the `keys` that it reads."""
-    return [*role.get("views", {}).values(), *role.get("queries", {}).values()]
+def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mistakes) -> ResolvedPolicy:
+    """It brings `memory` up to date, and adds to `mistakes`."""
+    memory.note_roles(list(policy.roles))
+    resolver, expired = _Resolver(catalog, memory, mistakes), policy.expired()
+    roles = {name: resolver.role(name, role) for name, role in policy.roles.items()}
+    return ResolvedPolicy(
+        resolver.tables(policy.resident, policy.place, "resident"),
+        {name: role for name, role in roles.items() if not policy.roles[name].is_unclear},
+        {
+            user.certificate: ResolvedUser(name, user.role, user.end)
+            for name, user in policy.users.items()
+            if name not in expired
+        },
+    )

@@ -1,48 +1,13 @@
-"""Collects all the mistakes in a TOML file, and finds the line of each."""
+"""Collects all the mistakes in a policy, so that one leaves the rest in force."""
 
-import bisect
-import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from duckseal.base.errors import DucksealError
+from duckseal.base.settings_models import Model, TablePlace, check
 from duckseal.base.toml_files import SettingError, read_text
-
-
-def _whole_part(lines: list[str], count: int) -> tuple[int, Any]:
-    """How many of the first lines parse, and their values. It is fewer if the last is inside a value."""
-    for length in range(count, 0, -1):
-        with suppress(tomllib.TOMLDecodeError):
-            return length, tomllib.loads("\n".join(lines[:length]) + "\n")
-    return 0, {}
-
-
-def _depth(values: Any, path: tuple[str, ...]) -> int:
-    """How many of the keys lead somewhere."""
-    for depth, key in enumerate(path):
-        if not isinstance(values, dict) or key not in values:
-            return depth
-        values = values[key]
-    return len(path)
-
-
-def line_of(text: str, mistake: SettingError) -> int | None:
-    """For a setting that is missing, that of its table. tomllib keeps no places, so this bisects the file."""
-    lines = text.split("\n")
-
-    def depth_within(count: int) -> int:
-        return _depth(_whole_part(lines, count)[1], mistake.path)
-
-    if (depth := depth_within(len(lines))) == 0:
-        return None
-    last = bisect.bisect_left(range(len(lines) + 1), depth, key=depth_within)
-    first = _whole_part(lines, last - 1)[0] + 1
-    if mistake.offset is None:
-        return first
-    starts_below = lines[first - 1].rstrip().endswith(('"""', "'''"))
-    return min(first + starts_below + mistake.offset, last)
+from duckseal.base.toml_places import with_lines
 
 
 class Mistakes:
@@ -60,6 +25,12 @@ class Mistakes:
         except SettingError as mistake:
             self.add(mistake)
 
+    def checked(self, model: type[Model], values: object, place: TablePlace, context: object = None) -> Model | None:
+        """None for a table that has any."""
+        checked, found = check(model, values, place, context)
+        self.found += found
+        return checked
+
     def touch(self, *path: str) -> bool:
         """Whether one of them is in that table."""
         return any(mistake.path[: len(path)] == path for mistake in self.found)
@@ -72,8 +43,7 @@ class Mistakes:
         """In the order of their lines."""
         if not self.found:
             return []
-        text, name = "", str(self._file)
+        text = ""
         with suppress(OSError, UnicodeDecodeError):  # The service goes on with a policy whose file has been spoilt.
             text = read_text(self._file)
-        placed = sorted({(line_of(text, mistake) or 0, str(mistake)) for mistake in self.found})
-        return [message.replace(name, f"{name}, line {line}", 1) if line else message for line, message in placed]
+        return with_lines(self._file, text, self.found)

@@ -1,12 +1,12 @@
 """Checks the types and limits of an approved query's parameters, and writes their values as DuckDB does."""
 
 import re
-from typing import Any
 
 import duckdb
 
 from duckseal.base.quoting import sql_string, toml_value
 from duckseal.owner.policy.definitions import Parameter
+from duckseal.owner.policy.resolved import ResolvedParameter
 
 # The types, each with a value that stands in for a parameter that has no limits.
 _SAMPLES = {
@@ -25,41 +25,39 @@ def _sample_of(kind: str) -> str | None:
 
 def _type_of(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> str:
     try:
-        kind = str(engine.dtype(parameter.settings.text("type")))
+        kind = str(engine.dtype(parameter.settings.type))
     except duckdb.Error:
         kind = ""
-    return kind if _sample_of(kind) else parameter.settings.refuse("type", _TYPES)
+    if not _sample_of(kind):
+        raise parameter.place.refusal("type", parameter.settings.type, _TYPES)
+    return kind
 
 
-def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> dict[str, Any]:
-    """As the server takes it."""
-    settings, kind = parameter.settings, _type_of(engine, parameter)
+def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> ResolvedParameter:
+    settings, place, kind = parameter.settings, parameter.place, _type_of(engine, parameter)
 
     def as_text(setting: str, value: object) -> str:
         written = str(value).lower() if isinstance(value, bool) else str(value)
         ((text,),) = engine.execute(f"SELECT TRY_CAST(? AS {kind})::VARCHAR", [written]).fetchall()
         is_exact = re.search("INT|DECIMAL", kind) and isinstance(value, float)
         if text is None or (is_exact and float(text) != value):
-            raise settings.fault(setting, f"{setting}: {toml_value(value)} is no value of type {kind}. Correct either.")
+            raise place.fault(setting, f"{setting}: {toml_value(value)} is no value of type {kind}. Correct either.")
         return str(text)
-
-    resolved: dict[str, Any] = {"name": parameter.name, "type": kind}
-    if "choices" in settings.values:
-        resolved["choices"] = [as_text("choices", choice) for choice in settings.values["choices"]]
-    resolved |= {bound: as_text(bound, settings.values[bound]) for bound in ("min", "max") if bound in settings.values}
 
     def is_above(one: str | None, other: str | None) -> bool:
         return engine.execute(f"SELECT ?::{kind} > ?::{kind}", [one, other]).fetchall() == [(True,)]
 
-    least, most = resolved.get("min"), resolved.get("max")
+    choices = tuple(as_text("choices", choice) for choice in settings.choices)
+    least = None if settings.min is None else as_text("min", settings.min)
+    most = None if settings.max is None else as_text("max", settings.max)
     if is_above(least, most):
-        settings.refuse("min", "That is above max.")
-    if (least or most) and any(is_above(least, each) or is_above(each, most) for each in resolved.get("choices", ())):
-        settings.refuse("choices", "Not all of them lie between min and max.")
-    return resolved
+        raise place.refusal("min", settings.min, "That is above max.")
+    if (least or most) and any(is_above(least, each) or is_above(each, most) for each in choices):
+        raise place.refusal("choices", settings.choices, "Not all of them lie between min and max.")
+    return ResolvedParameter(parameter.name, kind, choices, least, most)
 
 
-def stand_in(resolved: dict[str, Any]) -> str:
+def stand_in(parameter: ResolvedParameter) -> str:
     """SQL for some value that the parameter takes."""
-    values = [*resolved.get("choices", ()), resolved.get("min"), resolved.get("max"), _sample_of(resolved["type"])]
-    return f"CAST({sql_string(next(value for value in values if value is not None))} AS {resolved['type']})"
+    values = [*parameter.choices, parameter.min, parameter.max, _sample_of(parameter.type)]
+    return f"CAST({sql_string(next(value for value in values if value is not None))} AS {parameter.type})"

@@ -12,9 +12,12 @@ from typing import Any
 import tomlkit
 
 from duckseal.base.quoting import toml_value
-from duckseal.base.toml_files import read_text
+from duckseal.base.toml_files import TomlFile, read_text
 
 NAME = "policy.toml"
+VERSION = 2
+# The setting that only version 1 has.
+RETIRED = "compatibility"
 DEFAULT_LEASE_SECONDS, DEFAULT_LEASE_STATEMENTS = 300, 100_000
 
 
@@ -51,14 +54,19 @@ class PolicyFile:
         return self._has(rf"^(?![ \t]*#).*{certificate}")
 
 
+def read_values(folder: Path) -> dict[str, Any]:
+    """One of version 1 counts as it will once it is migrated, so that taking access away never waits for that."""
+    file = TomlFile.read(folder / NAME, VERSION)
+    return {name: value for name, value in file.values.items() if file.version == VERSION or name != RETIRED}
+
+
 def template(dataset: str, keys: str, tables: Collection[str]) -> str:
     return f"""\
 # `duckseal owner serve` applies a change at once. Without it, run `duckseal owner unlock HOST:PORT` again.
 # Paths are relative to this file.
-version = 1
+version = {VERSION}
 dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
 keys = {toml_value(keys)}
-compatibility = "postgresql"  # lists arrive as arrays, and version() is PostgreSQL's, as clients expect
 resident = []  # tables, or "*", to load into encrypted storage that is faster to query
 names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
 

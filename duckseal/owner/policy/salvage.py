@@ -1,14 +1,40 @@
 """What can still be read of a policy.toml that is not valid TOML. It is used only to take away, never to grant."""
 
+import functools
 import re
-import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 
+from duckseal.base import toml_files
 from duckseal.owner.json_files import Json
+from duckseal.owner.policy import expiries
+from duckseal.owner.policy.listed_rights import ListedRights
 
 # One that has lost its bracket. The lines below it belong to another table.
 _BROKEN_HEADER = re.compile(r"[^=#]*\b(roles|users)\.")
+
+
+@dataclass(frozen=True)
+class SalvagedUser:
+    certificate: str
+    # Each is None if no line of the entry says it.
+    role: str | None
+    end: int | None
+
+
+@dataclass(frozen=True)
+class SalvagedPolicy:
+    roles: dict[str, ListedRights]
+    users: list[SalvagedUser]
+
+    @functools.cached_property
+    def roles_by_certificate(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for user in self.users:
+            if user.role is not None:
+                found.setdefault(user.certificate, set()).add(user.role)
+        return found
 
 
 def _merge(into: Json, values: Json) -> None:
@@ -20,8 +46,8 @@ def _merge(into: Json, values: Json) -> None:
 
 
 def _parsed(text: str) -> Json | None:
-    with suppress(tomllib.TOMLDecodeError, RecursionError, ValueError):
-        return tomllib.loads(text + "\n")
+    with suppress(toml_files.InvalidTomlError):
+        return toml_files.parse(text + "\n")
     return None
 
 
@@ -36,7 +62,7 @@ def _own_lines(lines: list[str]) -> Iterator[str]:
         yield line
 
 
-def values_in(text: str) -> Json:
+def _values_in(text: str) -> Json:
     """Those of each table that parses. Of one that does not, each of its lines that parses below its header."""
     values: Json = {}
     for table in re.split(r"(?m)^(?=[ \t]*\[)", text):
@@ -50,6 +76,17 @@ def values_in(text: str) -> Json:
     return values
 
 
-def tables_in(values: Json, name: str) -> dict[str, Json]:
+def _tables_in(values: Json, name: str) -> dict[str, Json]:
     listed = values.get(name)
     return {key: each for key, each in listed.items() if isinstance(each, dict)} if isinstance(listed, dict) else {}
+
+
+def _user(values: Json) -> SalvagedUser:
+    role = str(values["role"]) if "role" in values else None
+    return SalvagedUser(str(values.get("certificate")), role, expiries.end_of(values.get("expires")))
+
+
+def read(text: str) -> SalvagedPolicy:
+    values = _values_in(text)
+    roles = {name: ListedRights.of(role) for name, role in _tables_in(values, "roles").items()}
+    return SalvagedPolicy(roles, list(map(_user, _tables_in(values, "users").values())))

@@ -6,14 +6,14 @@ from contextlib import suppress
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import AnotherServer, Attested, Unreachable
 from duckseal.base.errors import DucksealError
-from duckseal.owner import protocol, taking_away
+from duckseal.owner import protocol
 from duckseal.owner.service.attester import Attester
 from duckseal.owner.service.background_attestation import BackgroundAttestation
 from duckseal.owner.service.instance_connection import InstanceConnection
-from duckseal.owner.service.report import Standing
 from duckseal.owner.service.resolved_addresses import ResolvedAddresses
 from duckseal.owner.service.service_log import say
 from duckseal.owner.service.shared_state import Duplicate, SharedState
+from duckseal.owner.service_report import Standing
 
 _PAUSE_SECONDS = 0.3
 _CONNECT_SECONDS = 2
@@ -27,7 +27,7 @@ class AddressWatcher:
         self._attester = Attester(shared.owner.folder, shared.trust, address, resolved.names_of)
         self._is_stopped = threading.Event()
         # None while another watcher has its instance.
-        self.standing: Standing | None = Standing(address)
+        self.standing: Standing | None = Standing(address=address)
         threading.Thread(target=self._run, daemon=True).start()
 
     def stop(self) -> None:
@@ -70,14 +70,8 @@ class AddressWatcher:
     def _connect(self, found: Attested) -> None:
         """One that was ever sent keys was attested then. It hears of removals and locks even if it fails now."""
         owner, attestation = self._shared.owner, BackgroundAttestation(self._attester, found)
-        known = owner.state.instances().get(found.instance)
-        if known is None:
+        if found.instance not in owner.state.instances():
             attestation.require()
-        try:
-            with protocol.call(found, owner.folder, seconds=_ANSWER_SECONDS) as line, attestation.repeated():
-                connection = InstanceConnection(self._shared, self._address, found, attestation, self._take_standing)
-                connection.run(line, self._is_stopped.is_set)
-        except protocol.OlderServer:
-            if known and known["has_keys"] and (lock_id := owner.revoker.lock_id):
-                taking_away.lock_instance(owner, found, lock_id)
-            raise
+        with protocol.call(found, owner.folder, seconds=_ANSWER_SECONDS) as line, attestation.repeated():
+            connection = InstanceConnection(self._shared, self._address, found, attestation, self._take_standing)
+            connection.run(line, self._is_stopped.is_set)

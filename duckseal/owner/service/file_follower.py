@@ -14,15 +14,16 @@ from duckseal.dataset import catalog as catalogs
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import catalog_copies, revocation_files, unlock_request
+from duckseal.owner import catalog_copies, preparing
 from duckseal.owner.catalog_copies import CatalogCopy
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
 from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.protocol import Health
-from duckseal.owner.revoker import PolicyChanged
-from duckseal.owner.service.report import Standing
+from duckseal.owner.revocation import files as revocation_files
+from duckseal.owner.revocation.revoker import PolicyChanged
+from duckseal.owner.service_report import Standing
 from duckseal.owner.unlock_request import UnlockRequest
 
 _RETRY_SECONDS = 2
@@ -65,7 +66,14 @@ class Wanted:
         return health.state != "locked" and health.policy_hash in self.hashes and not health.is_narrowed
 
     def standing(self, address: str, instance: str | None, *, has_policy: bool, problem: str | None) -> Standing:
-        return Standing(address, instance, self.stamp, self.latest.revision, has_policy, problem)
+        return Standing(
+            address=address,
+            instance=instance,
+            policy=self.stamp,
+            revision=self.latest.revision,
+            has_policy=has_policy,
+            problem=problem,
+        )
 
     def is_met(self, health: Health, revision: int) -> bool:
         """Whether there is nothing to send it."""
@@ -126,10 +134,10 @@ class FileFollower:
 
     def _prepare(self, policy: Policy, dataset: _DatasetRevision, *, is_current: bool) -> UnlockRequest:
         revoker = self._owner.revoker
-        judge: unlock_request.Judge = functools.partial(revoker.judge, policy)
+        judge: preparing.Judge = functools.partial(revoker.judge, policy)
         if is_current:
             judge = functools.partial(revoker.adopt, policy, dataset.catalog)
-        prepared = unlock_request.prepare(policy, dataset.catalog, dataset.digest, dataset.ring, judge)
+        prepared = preparing.prepare(policy, dataset.catalog, dataset.digest, dataset.ring, judge)
         self._owner.state.number(prepared)
         return prepared
 
@@ -238,6 +246,6 @@ class FileFollower:
             if digest == wanted.latest.catalog_digest:
                 return wanted.latest
             judge = functools.partial(self._owner.revoker.judge, wanted.policy)
-            issued = unlock_request.prepare(wanted.policy, catalog, digest, self._dataset.ring, judge)
+            issued = preparing.prepare(wanted.policy, catalog, digest, self._dataset.ring, judge)
             self.wanted = dataclasses.replace(wanted, hashes=wanted.hashes | {issued.policy_hash})
             return issued

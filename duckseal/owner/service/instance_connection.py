@@ -6,16 +6,18 @@ from contextlib import suppress
 
 from duckseal.attest.endpoint import Attested
 from duckseal.base.errors import DucksealError
-from duckseal.owner import calls, revocation_files, taking_away
-from duckseal.owner.exchange import Exchange
+from duckseal.owner import taking_away
 from duckseal.owner.protocol import Answer, Health, Line
+from duckseal.owner.revocation import calls
+from duckseal.owner.revocation import files as revocation_files
+from duckseal.owner.revocation.exchange import Exchange
 from duckseal.owner.service.background_attestation import BackgroundAttestation
 from duckseal.owner.service.file_follower import Wanted
 from duckseal.owner.service.key_sender import KeySender
 from duckseal.owner.service.lease_renewer import LeaseRenewer
-from duckseal.owner.service.report import Standing
 from duckseal.owner.service.service_log import say
 from duckseal.owner.service.shared_state import SharedState
+from duckseal.owner.service_report import Standing
 
 _OTHER_SERVICE = (
     "`duckseal owner serve` already looks after it, from another copy of the owner's folder. This one only passes on "
@@ -40,7 +42,7 @@ class InstanceConnection:
         self._is_entered = False
 
     def run(self, line: Line, is_stopped: Callable[[], bool]) -> None:
-        self._tell(Standing(self._address, self._instance))
+        self._tell(Standing(address=self._address, instance=self._instance))
         watched = line.watch(self._shared.service_id)
         self._note_if_empty(watched.health)
         try:
@@ -71,13 +73,14 @@ class InstanceConnection:
         for warning in answer.warnings:
             say(f"{self._address}: the server has done it, but {warning}.")
         if answer.health.is_draining:  # Commands cannot reach it, and learn of it here.
-            self._note(confirmed_losses=self._owner.revoker.stamp())
+            with suppress(DucksealError, OSError):  # The alarm about the folder says why.
+                self._owner.state.note_confirmed_losses(self._instance, self._owner.revoker.stamp())
         return answer.health
 
     def _keep_locked(self, line: Line, health: Health, lock_id: str) -> bool:
         """This line is the only one to a draining server, and it tells when another copy lifts the lock."""
         self._shared.alarms.end(self._address)
-        self._tell(Standing(self._address, self._instance))
+        self._tell(Standing(address=self._address, instance=self._instance))
         if health.state == "locked":
             return True
         taking_away.lock_over(self._owner, line, self._instance, lock_id)
@@ -108,9 +111,9 @@ class InstanceConnection:
         wanted = wanted or self._shared.files.wanted
         self._tell(wanted.standing(self._address, self._instance, has_policy=has_policy, problem=problem))
 
-    def _note(self, **facts: object) -> None:
+    def _note_no_keys(self) -> None:
         with suppress(DucksealError, OSError):  # The alarm about the folder says why.
-            self._owner.state.note(self._instance, **facts)
+            self._owner.state.note_no_keys(self._instance)
 
     def _answer_calls(self, line: Line, watched: Answer) -> None:
         """A count that cannot be kept stops those calls, and nothing else."""
@@ -125,20 +128,21 @@ class InstanceConnection:
 
     def _note_stop(self) -> None:
         self._renewer.save()
-        self._note(has_keys=False)
+        self._note_no_keys()
         self._shared.alarms.end(self._address)
         say(f"{self._address}: instance {self._instance[:16]} has stopped.")
-        self._tell(Standing(self._address, problem="It has stopped."))
+        self._tell(Standing(address=self._address, problem="It has stopped."))
 
     def _note_if_empty(self, health: Health) -> None:
         """Keys follow a lease, so the host holds none back for a program that has no lease."""
-        was_leased = self._owner.state.with_keys().get(self._instance, {}).get("is_leased")
-        if was_leased and health.state == "locked" and not health.has_lease:
-            self._note(has_keys=False)
+        entry = self._owner.state.with_keys().get(self._instance)
+        if entry and entry.is_leased and health.state == "locked" and not health.has_lease:
+            self._note_no_keys()
 
     def _lacks_only_grants(self, wanted: Wanted, health: Health) -> bool:
         """Whether it has a policy from this copy of the folder, less all that was taken away since."""
-        sent = self._owner.state.instances().get(self._instance, {}).get("policy_hash")
+        entry = self._owner.state.instances().get(self._instance)
+        sent = entry.policy_hash if entry else None
         is_own = health.policy_hash == sent and health.dataset_id == wanted.latest.dataset_id
         return is_own and self._exchange.is_confirmed(health)
 
@@ -168,7 +172,8 @@ class InstanceConnection:
             problem = " ".join(health.problems) or None
             alarms.follow(self._address, problem)
             standing = wanted.standing(self._address, self._instance, has_policy=True, problem=problem)
-            self._tell(dataclasses.replace(standing, is_retrying=health.may_mend))
+            standing.is_retrying = health.may_mend
+            self._tell(standing)
             if health.may_mend:
                 sender.send(wanted)
             else:
@@ -183,7 +188,7 @@ class InstanceConnection:
                 alarms.end(self._address)
             self._judge(has_policy=has_policy, problem=outcome.problem, wanted=wanted)
         elif not has_policy:
-            self._tell(Standing(self._address, self._instance))
+            self._tell(Standing(address=self._address, instance=self._instance))
         sender.send(wanted)
 
 

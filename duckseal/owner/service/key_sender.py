@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from duckseal.attest.endpoint import Attested
 from duckseal.base.errors import DucksealError
-from duckseal.owner import protocol
-from duckseal.owner.exchange import Exchange
+from duckseal.owner import protocol, unlocking
 from duckseal.owner.folder import Owner
+from duckseal.owner.revocation.exchange import Exchange
 from duckseal.owner.service.background_attestation import BackgroundAttestation
 from duckseal.owner.service.file_follower import FileFollower, Wanted
 from duckseal.owner.service.lease_renewer import LeaseRenewer
@@ -98,8 +98,15 @@ class KeySender:
                 self._renewer.renew(line, watched, files.wanted.policy)
             # Past lag_seconds, it is better to fail one table than to end every role's lease.
             awaits_files = files.wanted.is_recent(self._renewer.revision)
-            answer = self._owner.send_over(
-                line, issued, server.instance, self._address, health, is_leased=True, awaits_files=awaits_files
+            answer = unlocking.send_over(
+                self._owner,
+                line,
+                issued,
+                server.instance,
+                self._address,
+                health,
+                is_leased=True,
+                awaits_files=awaits_files,
             )
             if not is_met:
                 verb = "unlocked" if health.state == "locked" else "updated"

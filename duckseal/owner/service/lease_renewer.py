@@ -8,7 +8,9 @@ from duckseal.attest.endpoint import Attested
 from duckseal.base.errors import DucksealError
 from duckseal.owner import leases
 from duckseal.owner.folder import Owner
-from duckseal.owner.policy.model import Lease, Policy
+from duckseal.owner.owner_state import LeaseTerms
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.shared_settings import Lease
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.servers_ca import ServersCa
 
@@ -41,7 +43,9 @@ class LeaseRenewer:
                 leases.save(self._owner.folder, instance, record)
             except DucksealError:
                 with suppress(DucksealError, OSError):
-                    self._owner.state.note(instance, lease=[record.renewed, record.seconds, record.statements])
+                    self._owner.state.note_lease(
+                        instance, LeaseTerms(record.renewed, record.seconds, record.statements)
+                    )
 
     def is_due(self, policy: Policy, health: Health) -> bool:
         digest, renewed = self._last
@@ -57,7 +61,10 @@ class LeaseRenewer:
     def shorten(self, line: Line, watched: Answer, policy: Policy) -> bool:
         """For one that deserves no renewal, and has more left than the policy allows, as after an unlock by hand."""
         seconds, statements = watched.health.seconds_left or 0, watched.health.statements_left or 0
-        terms = Lease(min(seconds, policy.lease.seconds), min(statements, policy.lease.statements))
+        # Unchecked, since what is left may be less than a policy can set.
+        terms = Lease.model_construct(
+            seconds=min(seconds, policy.lease.seconds), statements=min(statements, policy.lease.statements)
+        )
         is_shorter = (terms.seconds, terms.statements) != (seconds, statements)
         if is_shorter:
             self._grant(line, watched, policy, terms)

@@ -9,18 +9,18 @@ from pathlib import Path
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.owner import leases, taking_away
+from duckseal.owner import leases, service_report, taking_away
+from duckseal.owner.addresses import host_of
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
 from duckseal.owner.policy import policy_file
 from duckseal.owner.servers_ca import ServersCa
-from duckseal.owner.service import report
 from duckseal.owner.service.address_watcher import AddressWatcher
 from duckseal.owner.service.file_follower import FileFollower, Stamp
-from duckseal.owner.service.report import Report
-from duckseal.owner.service.resolved_addresses import ResolvedAddresses, host_of
+from duckseal.owner.service.resolved_addresses import ResolvedAddresses
 from duckseal.owner.service.service_log import Alarms, say
 from duckseal.owner.service.shared_state import SharedState
+from duckseal.owner.service_report import Report
 from duckseal.owner.times import utc
 
 _TICK_SECONDS = 0.1
@@ -135,9 +135,11 @@ class _Service:
     def _save_report(self, *, has_all_watchers: bool) -> None:
         standings = [standing for watcher in self._watchers.values() if (standing := watcher.standing)]
         shared = self._shared
-        current = Report(self._addresses, has_all_watchers, standings, shared.alarms.listed())
+        current = Report(
+            addresses=self._addresses, is_complete=has_all_watchers, servers=standings, alarms=shared.alarms.listed()
+        )
         try:
-            path = self._owner.folder / report.NAME
+            path = self._owner.folder / service_report.NAME
             if current != self._saved or stamp_of(path) != self._saved_stamp:  # A backup may have replaced it.
                 current.save(self._owner.folder)
                 self._saved, self._saved_stamp = current, stamp_of(path)
@@ -163,7 +165,7 @@ def _take_away_once(owner: Owner, addresses: list[str]) -> None:
 
 def _start(owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str], presence: _Presence) -> _Service:
     require_expectation(owner, trust)
-    (owner.folder / report.NAME).unlink(missing_ok=True)
+    (owner.folder / service_report.NAME).unlink(missing_ok=True)
     presence.keep(_PATIENCE_SECONDS)
     return _Service(owner, addresses, trust, on_alarm)
 
@@ -172,7 +174,7 @@ def serve(
     owner: Owner, addresses: list[str], trust: Trust, on_alarm: list[str], until: threading.Event | None = None
 ) -> None:
     """Runs until it is interrupted, or `until` is set. Servers then go on until their leases end."""
-    if report.is_running(owner.folder):
+    if service_report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` already runs for {owner.folder}. Stop it first.")
     presence = _Presence(owner.folder)
     try:

@@ -1,31 +1,13 @@
 """The IP addresses behind the addresses that the service was given."""
 
-import socket
 import threading
 import time
 
-from duckseal.attest import endpoint
 from duckseal.base.errors import DucksealError
-from duckseal.owner.policy.model import is_host_name
+from duckseal.owner.addresses import resolve
 from duckseal.owner.service.service_log import Alarms
 
 _LOOKUP_SECONDS = 2
-
-
-def host_of(address: str) -> str:
-    host, _ = endpoint.split_address(address)
-    if not is_host_name(host):
-        raise DucksealError(f'"{host}" is not a host name or an IP address. Write a name in its ASCII form.')
-    return host
-
-
-def resolve(address: str) -> set[str]:
-    host, port = endpoint.split_address(address)
-    try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-    except (OSError, UnicodeError) as error:
-        raise DucksealError(f"Cannot look up {host}: {error}. Check the name.") from None
-    return {endpoint.join_address(str(each[4][0]), port) for each in found}
 
 
 class ResolvedAddresses:

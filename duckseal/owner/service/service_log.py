@@ -1,6 +1,5 @@
 """What the service prints, and its alarms."""
 
-import dataclasses
 import queue
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from collections import deque
 from contextlib import suppress
 from typing import TextIO
 
-from duckseal.owner.service.report import Alarm
+from duckseal.owner.service_report import Alarm
 from duckseal.owner.times import utc
 
 _KEPT_ALARMS = 20
@@ -44,7 +43,7 @@ class Alarms:
     def sound(self, subject: str, problem: str) -> None:
         with self._mutex:
             earlier = self._sounding.get(subject)
-            alarm = Alarm(subject, one_line(problem), earlier.since if earlier else time.time())
+            alarm = Alarm(subject=subject, problem=one_line(problem), since=earlier.since if earlier else time.time())
             self._sounding[subject] = alarm
         if alarm != earlier:
             say(f"ALARM: {alarm}", sys.stderr)
@@ -55,7 +54,7 @@ class Alarms:
     def end(self, subject: str) -> None:
         with self._mutex:
             if alarm := self._sounding.pop(subject, None):
-                self._ended.append(dataclasses.replace(alarm, until=time.time()))
+                self._ended.append(alarm.model_copy(update={"until": time.time()}))
         if alarm:
             say(f"{subject}: the alarm has ended.")
 

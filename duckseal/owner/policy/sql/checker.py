@@ -12,6 +12,7 @@ from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.names import fold, is_within
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy.definitions import Definition
+from duckseal.owner.policy.resolved import ResolvedQuery, ResolvedSql, TypedColumns
 from duckseal.owner.policy.sql import function_ties, meanings, reversal, row_orders, ties, trees, widening, wildcards
 from duckseal.owner.policy.sql.binder import Binder, BindError
 from duckseal.owner.policy.sql.memory import ColumnMemory
@@ -25,8 +26,8 @@ def _tables_read(statement: Statement) -> list[str]:
     return sorted({scan["function_data"]["table"] for scan in found})
 
 
-def _columns(statement: Statement) -> list[list[str]]:
-    columns = statement.columns()
+def _columns(statement: Statement) -> TypedColumns:
+    columns = [(name, kind) for name, kind in statement.columns()]
     for name, count in Counter(fold(name) for name, _ in columns).items():
         if count > 1:
             raise statement.definition.fault(f'it gives {count} columns named "{name}". Rename them with AS.')
@@ -104,12 +105,12 @@ class Checker:
             keys |= {key for path, key in self._tables[table].column_keys.items() if is_within(path, column)}
         return sorted(keys)
 
-    def resolve(self, definition: Definition) -> Json:
-        """As the server takes it."""
+    def resolve(self, definition: Definition) -> ResolvedSql:
+        """For a query, it is a `ResolvedQuery`."""
         with self._as_faults(definition):
             return self._resolve(definition)
 
-    def _resolve(self, definition: Definition) -> Json:
+    def _resolve(self, definition: Definition) -> ResolvedSql:
         written = Statement.of(self._binder, definition)
         shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
         tables, columns = _tables_read(written), _columns(written)
@@ -124,15 +125,19 @@ class Checker:
         if final is not written:
             _require_faithful(written, final)
 
-        resolved: Json = {"sql": final.sql, "tables": tables, "keys": self._keys_for(final), "columns": columns}
-        # The field is left out unless it is needed, since an earlier server refuses it.
-        if narrowed := [
-            name for name in tables if [*shown[name].items()] != [*self._tables[name].schema.types.items()]
-        ]:
-            resolved["shown"] = {name: list(map(list, shown[name].items())) for name in narrowed}
-        if not definition.is_view:
+        narrowed = {
+            name: [*shown[name].items()]
+            for name in tables
+            if [*shown[name].items()] != [*self._tables[name].schema.types.items()]
+        }
+        keys = self._keys_for(final)
+        if definition.is_view:
+            resolved = ResolvedSql(final.sql, tables, keys, columns, narrowed)
+        else:
             self._require_free_name(definition)
-            resolved["parameters"] = written.declared
-            resolved |= {"is_ordered": ties.is_ordered(final), "is_counted": definition.max_calls is not None}
+            is_ordered, is_counted = ties.is_ordered(final), definition.max_calls is not None
+            resolved = ResolvedQuery(
+                final.sql, tables, keys, columns, narrowed, written.declared, is_ordered, is_counted
+            )
         wildcards.note_age(written, self._named_in(written.tree), self._memory)
         return resolved

@@ -8,6 +8,7 @@ from typing import Any
 from duckseal.dataset import names
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy import parameters
+from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy.sql import fields, trees
 from duckseal.owner.policy.sql.binder import pseudonym_argument
 from duckseal.owner.policy.sql.statement import TABLE_FUNCTIONS
@@ -55,12 +56,12 @@ class Call:
     origins: Origins
 
 
-def as_typed_parameter(parameter: Json) -> str:
+def as_typed_parameter(parameter: ResolvedParameter) -> str:
     """It shows in a plan as it is, but DuckDB makes no plan if a table function takes it."""
-    return f"CAST(${parameter['name']} AS {parameter['type']})"
+    return f"CAST(${parameter.name} AS {parameter.type})"
 
 
-def as_marked_constant(parameter: Json) -> str:
+def as_marked_constant(parameter: ResolvedParameter) -> str:
     """It is volatile, so no function takes it in as it binds. Some clauses allow no such value."""
     return f"(CASE WHEN current_query() <> '{_PARAMETER_MARK}' THEN {parameters.stand_in(parameter)} END)"
 

@@ -4,17 +4,17 @@ Columns are remembered by table, and not by view or role, so that no edit of the
 """
 
 import hashlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from duckseal.owner.json_files import Damaged, read_versioned, write_versioned
+from duckseal.owner.json_files import StoredModel, read_stored, write_stored
 from duckseal.owner.policy.definitions import Definition
 
 NAME = "columns.json"
 
 
-@dataclass
-class KnownColumns:
+class KnownField(StoredModel):
     """Of one field of a table."""
 
     # It is 0 for those that the table first had, and one more for each change that brought others.
@@ -27,11 +27,26 @@ class KnownColumns:
 
 
 # By the folded names that lead to each field, in the order in which they were first seen.
-SeenTable = dict[tuple[str, ...], KnownColumns]
+SeenTable = dict[tuple[str, ...], KnownField]
 
 
 def digest_of(definition: Definition) -> str:
     return hashlib.sha256(definition.sql.encode()).hexdigest()
+
+
+class _StoredField(NamedTuple):
+    path: list[str]
+    known: KnownField
+
+
+class StoredColumnMemory(StoredModel):
+    """`ColumnMemory` explains the fields."""
+
+    tables: dict[str, list[_StoredField]]
+    ages: dict[str, dict[str, int]]
+    types: dict[str, dict[str, list[str]]]
+    hidden: dict[str, list[str]]
+    roles: list[str]
 
 
 @dataclass
@@ -50,23 +65,20 @@ class ColumnMemory:
 
     @classmethod
     def load(cls, folder: Path) -> "ColumnMemory | None":
-        if (values := read_versioned(folder / NAME)) is None:
+        if (stored := read_stored(folder / NAME, StoredColumnMemory)) is None:
             return None
-        try:
-            tables = {
-                name: {tuple(path): KnownColumns(**seen) for path, seen in table}
-                for name, table in values["tables"].items()
-            }
-            return cls(
-                tables, dict(values["ages"]), dict(values["types"]), dict(values["hidden"]), list(values["roles"])
-            )
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise Damaged(folder / NAME) from None
+        tables = {name: {tuple(path): known for path, known in table} for name, table in stored.tables.items()}
+        return cls(tables, stored.ages, stored.types, stored.hidden, stored.roles)
 
     def save(self, folder: Path) -> None:
-        tables = {name: [[path, asdict(seen)] for path, seen in table.items()] for name, table in self.tables.items()}
-        others = {"ages": self.ages, "types": self.types, "hidden": self.hidden, "roles": self.roles}
-        write_versioned(folder / NAME, {"tables": tables, **others})
+        tables = {
+            name: [_StoredField(list(path), known) for path, known in table.items()]
+            for name, table in self.tables.items()
+        }
+        stored = StoredColumnMemory(
+            tables=tables, ages=self.ages, types=self.types, hidden=self.hidden, roles=self.roles
+        )
+        write_stored(folder / NAME, stored)
 
     def note_roles(self, roles: list[str]) -> None:
         """A role that comes as another goes may be that one under a new name."""

@@ -10,6 +10,7 @@ from duckseal.dataset.names import fold
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy import parameters
 from duckseal.owner.policy.definitions import Definition
+from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy.sql import trees
 from duckseal.owner.policy.sql.binder import Binder, BindError
 
@@ -63,8 +64,7 @@ def scans(plan: Json) -> list[Json]:
 class Statement:
     binder: Binder
     definition: Definition
-    # Its parameters, as the server takes them.
-    declared: list[Json]
+    declared: list[ResolvedParameter]
     sql: str
     tree: Json
 
@@ -83,9 +83,9 @@ class Statement:
         sql = self.binder.unparse(tree)
         return Statement(self.binder, self.definition, self.declared, sql, self.binder.parse(sql))
 
-    def filled(self, stand_in: Callable[[Json], str] = parameters.stand_in) -> str:
+    def filled(self, stand_in: Callable[[ResolvedParameter], str] = parameters.stand_in) -> str:
         """With a constant, or other SQL, in place of each parameter."""
-        constants = {fold(each["name"]): stand_in(each) for each in self.declared}
+        constants = {fold(each.name): stand_in(each) for each in self.declared}
         # The parser repeats some expressions, such as the x of CASE x WHEN.
         uses = {use["query_location"]: use for use in trees.nodes(self.tree, "VALUE_PARAMETER")}
         filled = bytearray(self.sql.encode())

@@ -10,7 +10,7 @@ from duckseal.dataset.catalog import Table
 from duckseal.dataset.names import fold
 from duckseal.owner.policy.sql import fields, implicit, trees
 from duckseal.owner.policy.sql.fields import Columns, Field, Members
-from duckseal.owner.policy.sql.memory import ColumnMemory, KnownColumns, SeenTable, digest_of
+from duckseal.owner.policy.sql.memory import ColumnMemory, KnownField, SeenTable, digest_of
 from duckseal.owner.policy.sql.statement import Statement
 from duckseal.owner.policy.sql.trials import Part, Trial
 
@@ -19,7 +19,7 @@ def note_fields(seen: SeenTable, table: Table) -> SeenTable:
     """Brings `seen` up to date. The keyed fields that a table has at first are approved."""
     arrival, keyed = _latest(seen) + 1, fields.keyed(table)
     for field in fields.types(table.schema.types):
-        entry = seen.setdefault(field, KnownColumns(arrival, is_approved=arrival == 0 and field in keyed))
+        entry = seen.setdefault(field, KnownField(arrival=arrival, is_approved=arrival == 0 and field in keyed))
         entry.was_unkeyed |= field not in keyed
     return seen
 

@@ -1,7 +1,6 @@
 """Follows what each edit of the policy takes away or gives back."""
 
 import hashlib
-import hmac
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -11,15 +10,16 @@ from typing import NamedTuple
 
 from duckseal.base.errors import DucksealError
 from duckseal.dataset.catalog import Catalog
-from duckseal.owner.json_files import Json
+from duckseal.owner import audit_key
 from duckseal.owner.policy import expiries, policy_file, rights, salvage
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.policy_file import PolicyFile
+from duckseal.owner.policy.resolved import ResolvedPolicy
 from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Restriction
-from duckseal.owner.revocation_files import RevocationFiles, RevocationRecord
-from duckseal.owner.revocations import LONG_AGO, Decision, Revocations, UnknownRecord
+from duckseal.owner.revocation.decisions import LONG_AGO, Decision, Revocations, UnknownRecord
+from duckseal.owner.revocation.files import RevocationFiles, RevocationRecord
 
 # In milliseconds. Files get their times from a coarser clock.
 _FILE_CLOCK_LAG = 50
@@ -97,19 +97,18 @@ def _verdict(record: RevocationRecord, policy: Policy, held: list[Right]) -> Pol
 
 def _for_now(record: RevocationRecord, policy: Policy) -> Restriction:
     denied = {right.id for right in record.granted if rights.is_in_abeyance(right, policy)}
-    ends = {user.text("certificate"): expiries.end_of(user.values.get("expires")) for user in policy.users.values()}
+    ends = {user.certificate: user.end for user in policy.users.values()}
     expires = {Right("certificate", each).id: end for each, end in ends.items() if end is not None}
     return Restriction(frozenset(denied), tuple(sorted(expires.items())))
 
 
 def _with_salvage(restriction: Restriction, record: RevocationRecord, file: PolicyFile) -> Restriction:
     """None of this is recorded, since the rest of the file may give it another meaning."""
-    values = salvage.values_in(file.text)
-    roles, users = salvage.tables_in(values, "roles"), list(salvage.tables_in(values, "users").values())
-    denied = {right.id for right in record.granted if rights.is_missing_from(right, roles, users)}
+    salvaged = salvage.read(file.text)
+    denied = {right.id for right in record.granted if rights.is_missing_from(right, salvaged)}
     expires = dict(restriction.expires)
-    for user in users:
-        holder, end = Right("certificate", str(user.get("certificate"))).id, expiries.end_of(user.get("expires"))
+    for user in salvaged.users:
+        holder, end = Right("certificate", user.certificate).id, user.end
         if end is not None:
             expires[holder] = min(end, expires.get(holder, end))
     denied.update(holder for holder, end in expires.items() if end <= expiries.now())
@@ -163,13 +162,14 @@ class Revoker:
     def _retract_if_rolled_back(self, record: RevocationRecord, file: PolicyFile) -> None:
         """When a backup is copied in slowly, its policy looks like an edit until its record arrives too."""
         gift = self._last_gift
-        if gift and gift.file == file and record.gifts < gift.number:
+        # A migration changes the text of the file, and keeps its time.
+        if gift and (gift.file == file or gift.file.changed == file.changed) and record.gifts < gift.number:
             for subject in gift.subjects:
                 record.revocations.decide(subject, is_taken=True)
                 record.followed.pop(subject, None)
             self._last_gift = None
 
-    def judge(self, policy: Policy, resolved: Json, _mistakes: Mistakes) -> PolicyVerdict:
+    def judge(self, policy: Policy, resolved: ResolvedPolicy, _mistakes: Mistakes) -> PolicyVerdict:
         """It decides nothing, so it serves for any revision and any earlier policy."""
         return _verdict(self.files.read(), policy, rights.of_policy(policy, resolved))
 
@@ -177,7 +177,7 @@ class Revoker:
         self,
         policy: Policy,
         catalog: Catalog,
-        resolved: Json,
+        resolved: ResolvedPolicy,
         mistakes: Mistakes,
         *,
         is_trial: bool = False,
@@ -236,9 +236,8 @@ class Revoker:
             record.revocations.lift_locks()
 
     def record_key(self) -> bytes:
-        """For the record that servers keep. An instance's audit key is that of its name, which is never this text."""
         try:
-            return hmac.digest((self._folder / "audit.key").read_bytes(), b"revocations", "sha256")
+            return audit_key.for_revocations(self._folder)
         except OSError as error:
             raise UnknownRecord(f"Cannot read {error.filename}: {error.strerror}. Restore it from a backup.") from None
 

@@ -1,22 +1,19 @@
 """service.json, in which the service tells the owner's other commands how things stand."""
 
-import dataclasses
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.owner import leases
-from duckseal.owner.json_files import Damaged, read_versioned, write_versioned
+from duckseal.owner.json_files import Damaged, StoredModel, read_stored, write_stored
 
 NAME = "service.json"
 
 
-@dataclass(frozen=True)
-class Alarm:
+class Alarm(StoredModel):
     subject: str
     problem: str
     since: float
@@ -26,8 +23,7 @@ class Alarm:
         return f"{self.subject}: {self.problem}"
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(StoredModel):
     """The service's latest verdict on one IP address and port."""
 
     address: str
@@ -41,8 +37,7 @@ class Standing:
     is_retrying: bool = False
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(StoredModel):
     # As the service was given them.
     addresses: list[str]
     # Whether each has been looked up, so that `servers` lacks none.
@@ -51,7 +46,7 @@ class Report:
     alarms: list[Alarm]
 
     def save(self, owner_folder: Path) -> None:
-        write_versioned(owner_folder / NAME, dataclasses.asdict(self))
+        write_stored(owner_folder / NAME, self)
 
     @property
     def sounding(self) -> list[Alarm]:
@@ -73,19 +68,24 @@ def current(owner_folder: Path) -> Report | None:
     """None unless the service runs."""
     if not is_running(owner_folder):
         return None
-    values = None
+    found = None
     with suppress(Damaged):  # A backup is being copied over it.
-        values = read_versioned(owner_folder / NAME)
-    if values is None:  # It has only just started.
-        return Report([], False, [], [])
-    servers, alarms = [Standing(**each) for each in values["servers"]], [Alarm(**each) for each in values["alarms"]]
-    return Report(values["addresses"], values["is_complete"], servers, alarms)
+        found = read_stored(owner_folder / NAME, Report)
+    # Without one, it has only just started.
+    return found or Report(addresses=[], is_complete=False, servers=[], alarms=[])
+
+
+class _Addresses(StoredModel, extra="ignore"):
+    """A lock and a removal need these, whatever else the file holds."""
+
+    addresses: list[str]
 
 
 def last_addresses(owner_folder: Path) -> list[str]:
     """Those that the service was last given, whether or not it runs here."""
-    with suppress(DucksealError, KeyError, OSError):
-        return list((read_versioned(owner_folder / NAME) or {})["addresses"])
+    with suppress(DucksealError, OSError):
+        if found := read_stored(owner_folder / NAME, _Addresses):
+            return found.addresses
     return []
 
 

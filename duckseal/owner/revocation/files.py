@@ -1,6 +1,5 @@
 """Where an owner's revocations are kept, and with them what this copy of the folder has granted."""
 
-import copy
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -10,17 +9,40 @@ from pathlib import Path
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
-from duckseal.owner.json_files import Damaged, Json, read_versioned, stamp_of, write_versioned
+from duckseal.owner.json_files import Damaged, StoredModel, read_stored, stamp_of, write_stored
 from duckseal.owner.machine_copy import PATIENCE_SECONDS, MachineCopy
+from duckseal.owner.migrations import first_revocations
 from duckseal.owner.policy.rights import Right
-from duckseal.owner.revocations import LONG_AGO, Decision, Revocations
+from duckseal.owner.revocation.decisions import LONG_AGO, CallCounts, Decision, Revocations, StoredRevocations
 
 # A folder, so that it has a lock of its own, which nobody holds for long.
 FOLDER = "revocations"
 RECORD = f"{FOLDER}/record.json"
 CALLS = "calls.json"
 _ON_MACHINE = "revocations.json"
-_CALL_KEY = ("user", "role", "query")
+
+
+class StoredRecord(StoredModel):
+    """record.json. `RevocationRecord` explains the fields."""
+
+    decisions: dict[str, Decision]
+    gifts: int
+    granted: list[Right]
+    followed: dict[str, int]
+    has_counted: bool
+
+
+class _CountedCalls(StoredModel):
+    user: str
+    role: str
+    query: str
+    count: int
+
+
+class StoredCalls(StoredModel):
+    """calls.json."""
+
+    calls: list[_CountedCalls]
 
 
 @dataclass
@@ -40,42 +62,48 @@ class RevocationRecord:
     written: int = 0
 
 
+def _record_of(stored: StoredRecord, path: Path) -> RevocationRecord:
+    return RevocationRecord(
+        Revocations(dict(stored.decisions)),
+        list(stored.granted),
+        dict(stored.followed),
+        stored.gifts,
+        stored.has_counted,
+        written=path.stat().st_ctime_ns // 1_000_000,
+    )
+
+
+def _stored(record: RevocationRecord) -> StoredRecord:
+    # Without a check, since the service does this every second for all of the policy's rights.
+    return StoredRecord.model_construct(
+        decisions=record.revocations.decisions,
+        gifts=record.gifts,
+        granted=record.granted,
+        followed=record.followed,
+        has_counted=record.has_counted,
+    )
+
+
 def read_record(path: Path) -> RevocationRecord | None:
-    if (values := read_versioned(path)) is None:
-        return None
-    try:
-        granted = [Right(*map(str, right)) for right in values["granted"]]
-        followed = {str(subject): int(at) for subject, at in values["followed"].items()}
-        revocations = Revocations.from_json(values | {"calls": []})
-        gifts, has_counted = int(values["gifts"]), bool(values["has_counted"])
-        return RevocationRecord(
-            revocations, granted, followed, gifts, has_counted, written=path.stat().st_ctime_ns // 1_000_000
-        )
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise Damaged(path) from None
+    stored = read_stored(path, StoredRecord)
+    return _record_of(stored, path) if stored else None
 
 
-def read_calls(path: Path) -> Counter[tuple[str, ...]]:
-    try:
-        rows = (read_versioned(path) or {"calls": []})["calls"]
-        return Counter({tuple(str(row[name]) for name in _CALL_KEY): int(row["count"]) for row in rows})
-    except (KeyError, TypeError, ValueError):
-        raise Damaged(path) from None
+def read_calls(path: Path) -> CallCounts:
+    stored = read_stored(path, StoredCalls) or StoredCalls(calls=[])
+    return Counter({(each.user, each.role, each.query): each.count for each in stored.calls})
 
 
-def first_record(folder: Path) -> RevocationRecord:
-    """Earlier releases kept removed users in removed.json, and the lock in state.json."""
-    record = RevocationRecord()
-    for certificate in (read_versioned(folder / "removed.json") or {}).get("users", ()):
+def _write_calls(path: Path, counts: CallCounts) -> None:
+    calls = [_CountedCalls(user=user, role=role, query=query, count=n) for (user, role, query), n in counts.items()]
+    write_stored(path, StoredCalls(calls=calls))
+
+
+def _begin(record: RevocationRecord, folder: Path) -> None:
+    for certificate in first_revocations.removed_certificates(folder):
         record.revocations.decisions[Right("certificate", certificate).id] = Decision(LONG_AGO, True)
-    if (read_versioned(folder / "state.json") or {}).get("is_locked"):
+    if first_revocations.was_locked(folder):
         record.revocations.add_lock("00" * 8)
-    return record
-
-
-def _record_json(record: RevocationRecord) -> Json:
-    own = {"granted": record.granted, "followed": record.followed, "has_counted": record.has_counted}
-    return {"decisions": record.revocations.decisions, "gifts": record.gifts, **own}
 
 
 class RevocationFiles:
@@ -89,9 +117,8 @@ class RevocationFiles:
         self._last_granted: list[Right] | None = None
 
     def _on_machine(self) -> Revocations | None:
-        with suppress(ValueError):
-            return Revocations.from_json(self._machine and self._machine.read(_ON_MACHINE))
-        return None
+        stored = self._machine.read(_ON_MACHINE, StoredRevocations) if self._machine else None
+        return Revocations.of(stored) if stored else None
 
     def remember(self, revocations: Revocations) -> Revocations:
         """Returns all that is known now."""
@@ -99,16 +126,16 @@ class RevocationFiles:
             self._known.merge(revocations)
             return Revocations(dict(self._known.decisions), self._known.calls.copy())
 
-    def _read(self) -> tuple[RevocationRecord, Json | None, Counter[tuple[str, ...]] | None]:
+    def _read(self) -> tuple[RevocationRecord, StoredRecord | None, CallCounts | None]:
         """With what the folder's two files hold, or None for one that has to be written again."""
         on_machine = self._on_machine()
         self.remember(on_machine or Revocations())
         record, stored, calls = RevocationRecord(), None, None
         try:
-            if found := read_record(self._folder / RECORD):
-                record, stored = found, copy.deepcopy(_record_json(found))
+            if stored := read_stored(self._folder / RECORD, StoredRecord):
+                record = _record_of(stored, self._folder / RECORD)
             else:
-                record = first_record(self._folder)
+                _begin(record, self._folder)
         except Damaged:
             if on_machine is None and self._last_granted is None:
                 raise
@@ -138,11 +165,11 @@ class RevocationFiles:
         return self.remember(Revocations())
 
     def _save_on_machine(self, revocations: Revocations) -> None:
-        def merged_with(_: Json | None) -> Json:
-            return self.remember(self._on_machine() or Revocations()).to_json()
+        def merged() -> StoredRevocations:
+            return self.remember(self._on_machine() or Revocations()).stored()
 
         if self._machine and self._on_machine() != revocations:
-            self._machine.update(_ON_MACHINE, merged_with)
+            self._machine.update(_ON_MACHINE, merged)
 
     @contextmanager
     def changing(self) -> Iterator[RevocationRecord]:
@@ -153,10 +180,9 @@ class RevocationFiles:
             yield record
             record.has_counted |= bool(record.revocations.calls)
             if record.revocations.calls and record.revocations.calls != calls:
-                rows = [dict(zip(_CALL_KEY, key, strict=True), count=n) for key, n in record.revocations.calls.items()]
-                write_versioned(self._folder / CALLS, {"calls": rows})
-            if stored != _record_json(record):
-                write_versioned(self._folder / RECORD, _record_json(record))
+                _write_calls(self._folder / CALLS, record.revocations.calls)
+            if stored != _stored(record):
+                write_stored(self._folder / RECORD, _stored(record))
             self._last_granted = list(record.granted)
             self._save_on_machine(self.remember(record.revocations))
 
@@ -167,7 +193,7 @@ class RevocationFiles:
         with self.changing() as record:
             record.revocations.merge(saved.revocations)
             record.followed = {}
-            write_versioned(self._folder / RECORD, _record_json(record))
+            write_stored(self._folder / RECORD, _stored(record))
             yield
             record.granted = saved.granted
 

@@ -6,7 +6,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.dataset.names import fold
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.protocol import CountedCall
-from duckseal.owner.revocation_files import CALLS, RevocationFiles
+from duckseal.owner.revocation.files import CALLS, RevocationFiles
 
 
 class CallVerdict(enum.IntEnum):
@@ -18,7 +18,7 @@ class CallVerdict(enum.IntEnum):
 def count(files: RevocationFiles, policy: Policy, call: CountedCall) -> CallVerdict:
     """A call is on the disk before it is granted, so a crash can only count one too many."""
     limit, user = policy.max_calls().get((call.role, call.query)), policy.users.get(call.user)
-    if limit is None or user is None or user.text("role") != call.role or call.user in policy.expired():
+    if limit is None or user is None or user.role != call.role or policy.has_expired(call.user):
         return CallVerdict.NOT_NOW  # The server has yet to get this policy.
     with files.changing() as record:
         counts, key = record.revocations.calls, (call.user, call.role, fold(call.query))

@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from duckseal.owner.protocol import Answer, Health, Line, Restriction
-from duckseal.owner.revocations import Revocations, UnknownRecord
-from duckseal.owner.revoker import Revoker
+from duckseal.owner.revocation.decisions import Revocations, UnknownRecord
+from duckseal.owner.revocation.revoker import Revoker
 
 _ATTEMPTS = 5
 

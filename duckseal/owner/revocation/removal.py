@@ -11,10 +11,10 @@ from cryptography.hazmat.primitives import hashes
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.toml_files import TomlTable
 from duckseal.owner.machine_copy import PATIENCE_SECONDS
 from duckseal.owner.policy import policy_file
-from duckseal.owner.revoker import Revoker
+from duckseal.owner.policy.users import FINGERPRINT
+from duckseal.owner.revocation.revoker import Revoker
 
 
 class NoSuchUser(DucksealError):
@@ -29,21 +29,25 @@ class Removal:
     leftover: str | None
 
 
-def _listed_users(path: Path) -> dict[str, Any]:
-    return TomlTable.load(path, None).table("users", None).values
+def _listed_users(folder: Path) -> dict[str, Any]:
+    """With those whose entries have mistakes."""
+    listed = policy_file.read_values(folder).get("users", {})
+    if not isinstance(listed, dict):
+        raise DucksealError(f"{folder / policy_file.NAME} [users] must be a table.")
+    return listed
 
 
 def _certificates(folder: Path, name: str) -> set[str]:
     """The policy's, and the one in the user's folder."""
     users: dict[str, Any] = {}
     with suppress(DucksealError, OSError):
-        users = _listed_users(folder / policy_file.NAME)
+        users = _listed_users(folder)
     issued = {path.parent.name: path for path in folder.glob("users/*/user.crt")}
     if name not in users and name not in issued:
         raise NoSuchUser(f'{folder / policy_file.NAME} has no user "{name}". {suggest(name, users or issued)}')
     found = set()
     listed = users[name].get("certificate") if isinstance(users.get(name), dict) else None
-    if isinstance(listed, str) and re.fullmatch("[0-9a-f]{64}", listed):
+    if isinstance(listed, str) and re.fullmatch(FINGERPRINT, listed):
         found.add(listed)
     with suppress(KeyError, OSError, ValueError):
         found.add(x509.load_pem_x509_certificate(issued[name].read_bytes()).fingerprint(hashes.SHA256()).hex())
@@ -54,7 +58,7 @@ def _take_out_of_policy(folder: Path, name: str) -> str | None:
     path = folder / policy_file.NAME
     try:
         with durable.locked_within(folder, PATIENCE_SECONDS):
-            if name in _listed_users(path):
+            if name in _listed_users(folder):
                 durable.write_file(path, policy_file.without_user(path, name))
     except (DucksealError, OSError) as error:
         return str(error)

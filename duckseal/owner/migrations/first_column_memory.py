@@ -1,6 +1,5 @@
 """Makes the first columns.json of an owner's folder. Earlier releases kept none, though their views were in force."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,9 +10,9 @@ from duckseal.dataset.names import fold
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import catalog_copies
 from duckseal.owner.owner_state import OwnerState
-from duckseal.owner.policy.definitions import Definition
+from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.sql import fields, widening, wildcards
-from duckseal.owner.policy.sql.memory import ColumnMemory, KnownColumns
+from duckseal.owner.policy.sql.memory import ColumnMemory, KnownField
 
 
 def _kept_catalog(folder: Path, keys: Path, dataset_id: str, revision: int) -> Catalog | None:
@@ -24,30 +23,28 @@ def _kept_catalog(folder: Path, keys: Path, dataset_id: str, revision: int) -> C
     return None
 
 
-def first_memory(
-    folder: Path, keys: Path, definitions: Mapping[str, list[Definition]], catalog: Catalog
-) -> ColumnMemory:
+def first_memory(policy: Policy, catalog: Catalog) -> ColumnMemory:
     """Each view and query is approved for the columns of the last revision that a server was given."""
-    memory, state = ColumnMemory(), OwnerState(folder).read()
-    if (last := state.get("last_sent")) is None:
+    memory, state = ColumnMemory(), OwnerState(policy.folder).read()
+    if (last := state.last_sent) is None:
         return memory
-    if state.get("keeps_columns"):  # The file was lost, and that revision may have columns that it kept from views.
+    if state.keeps_columns:  # The file was lost, and that revision may have columns that it kept from views.
         known = {}
-    elif sent := _kept_catalog(folder, keys, last["dataset_id"], last["revision"]):
+    elif sent := _kept_catalog(policy.folder, policy.keys, last.dataset_id, last.revision):
         known = sent.tables
     else:
-        is_same = last["dataset_id"] == catalog.id
-        known = {name: t for name, t in catalog.tables.items() if is_same and t.history.since <= last["revision"]}
+        is_same = last.dataset_id == catalog.id
+        known = {name: t for name, t in catalog.tables.items() if is_same and t.history.since <= last.revision}
     widening.note_types(memory.types, {name: table.schema.types for name, table in known.items()})
 
     # Any mention counts, since SQL with a mistake does not tell what it reads.
-    texts = [fold(definition.sql).replace('""', '"') for defined in definitions.values() for definition in defined]
+    texts = [fold(each.sql).replace('""', '"') for role in policy.roles.values() for each in role.definitions]
     for name, table in {**catalog.tables, **known}.items():
         if not any(fold(name) in text for text in texts):
             continue
         if name in known:
             memory.tables[fold(name)] = wildcards.note_fields({}, table)
         else:  # Nothing tells which columns it had then.
-            unsure = {field: KnownColumns(0, was_unkeyed=True) for field in fields.types(table.schema.types)}
+            unsure = {field: KnownField(arrival=0, was_unkeyed=True) for field in fields.types(table.schema.types)}
             memory.tables.setdefault(fold(name), unsure)
     return memory

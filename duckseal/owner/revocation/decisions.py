@@ -10,13 +10,13 @@ import zlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from duckseal.base.errors import DucksealError
-from duckseal.owner.json_files import Json
+from duckseal.owner.json_files import VERSION, StoredModel, as_json
 from duckseal.owner.policy import expiries
 
 _LOCK = "lock "
@@ -25,6 +25,8 @@ _LARGEST_PACKED = 64 << 10
 _NONCE_SIZE = 12
 # For what is known to have happened, but not when. Any decision about it is later.
 LONG_AGO = 1
+# By user, role and query.
+CallCounts = Counter[tuple[str, str, str]]
 
 
 class UnknownRecord(DucksealError):
@@ -38,12 +40,26 @@ class Decision(NamedTuple):
     is_taken: bool
 
 
+class _CallCount(NamedTuple):
+    user: str
+    role: str
+    query: str
+    calls: int
+
+
+class StoredRevocations(StoredModel):
+    """As the owner's machine and the servers keep them."""
+
+    decisions: dict[str, Decision]
+    calls: list[_CallCount]
+
+
 @dataclass
 class Revocations:
     # By a right's id, or a lock's. A lock that is lifted counts as given back.
     decisions: dict[str, Decision] = field(default_factory=dict)
-    # The calls that are used up, by user, role and query.
-    calls: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    # The calls that are used up.
+    calls: CallCounts = field(default_factory=Counter)
 
     def merge(self, other: "Revocations") -> None:
         for subject, decision in other.decisions.items():
@@ -75,18 +91,13 @@ class Revocations:
         for lock_id in self.locks:
             self.decide(_LOCK + lock_id, is_taken=False)
 
-    def to_json(self) -> Json:
-        return {"decisions": self.decisions, "calls": [[*names, count] for names, count in self.calls.items()]}
+    def stored(self) -> StoredRevocations:
+        calls = [_CallCount(*names, count) for names, count in self.calls.items()]
+        return StoredRevocations(decisions=self.decisions, calls=calls)
 
     @classmethod
-    def from_json(cls, values: Any) -> "Revocations":
-        """Raises ValueError unless it is well formed."""
-        try:
-            decisions = {str(each): Decision(int(at), bool(taken)) for each, (at, taken) in values["decisions"].items()}
-            calls = {(str(user), str(role), str(query)): int(count) for user, role, query, count in values["calls"]}
-        except (AttributeError, KeyError, OverflowError, TypeError) as error:
-            raise ValueError from error
-        return cls(decisions, Counter(calls))
+    def of(cls, stored: StoredRevocations) -> "Revocations":
+        return cls(stored.decisions, Counter({(each.user, each.role, each.query): each.calls for each in stored.calls}))
 
     def _most_needed(self, count: int) -> "Revocations":
         def need(subject: str) -> tuple[bool, int, str]:
@@ -99,7 +110,7 @@ class Revocations:
         """For a server, which has room for a few thousand. It gets the latest decisions and the highest counts."""
         count = max(len(self.decisions), len(self.calls), 1)
         while True:
-            text = json.dumps({"version": 1, **self._most_needed(count).to_json()}, separators=(",", ":"))
+            text = json.dumps(as_json(self._most_needed(count).stored()), separators=(",", ":"))
             nonce = os.urandom(_NONCE_SIZE)
             sealed = nonce + AESGCM(key).encrypt(nonce, zlib.compress(text.encode()), None)
             if len(packed := base64.b64encode(sealed).decode()) <= _LARGEST_PACKED:
@@ -114,8 +125,8 @@ class Revocations:
         with suppress(InvalidTag, ValueError):
             sealed = base64.b64decode(packed)
             values = json.loads(zlib.decompress(AESGCM(key).decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], None)))
-            if values["version"] == 1:
-                return cls.from_json(values)
+            if values.pop("version") == VERSION:
+                return cls.of(StoredRevocations.model_validate(values))
         raise UnknownRecord(
             "The server's record of what you took away is of a later release, or does not go with your audit.key. "
             "Upgrade duckseal, or restore that key. A restart of the server discards the record."

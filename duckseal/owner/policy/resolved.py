@@ -1,0 +1,67 @@
+"""What a policy grants of one revision of the dataset. No name in it is a wildcard, and its SQL has been checked."""
+
+from dataclasses import dataclass, field
+
+# The name and the type of each.
+TypedColumns = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class ResolvedParameter:
+    """Its type and its values are written as DuckDB writes them."""
+
+    name: str
+    type: str
+    # Empty if it takes any value.
+    choices: tuple[str, ...] = ()
+    min: str | None = None
+    max: str | None = None
+
+
+@dataclass(frozen=True)
+class ResolvedSql:
+    """A view, or what a query has in common with one."""
+
+    sql: str
+    # The tables and the column keys that it reads.
+    tables: list[str]
+    keys: list[str]
+    # Of its result.
+    columns: TypedColumns
+    # By table: what the SQL is shown of one that it must not see as it is.
+    shown: dict[str, TypedColumns]
+
+
+@dataclass(frozen=True)
+class ResolvedQuery(ResolvedSql):
+    parameters: list[ResolvedParameter]
+    is_ordered: bool
+    # Whether it has max_calls.
+    is_counted: bool
+
+
+@dataclass(frozen=True)
+class ResolvedRole:
+    tables: list[str]
+    keys: list[str]
+    views: dict[str, ResolvedSql]
+    queries: dict[str, ResolvedQuery]
+    # The tables that it lacks only because of views or queries that it no longer has.
+    still_hidden: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ResolvedUser:
+    name: str
+    role: str
+    # When their access ends, in milliseconds.
+    expires: int | None = None
+
+
+@dataclass(frozen=True)
+class ResolvedPolicy:
+    resident: list[str]
+    # In the order of the file.
+    roles: dict[str, ResolvedRole]
+    # By their certificates.
+    users: dict[str, ResolvedUser]
