@@ -19,14 +19,13 @@ from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import VERSION, Damaged, StoredModel, as_json, read_stored
 from duckseal.owner.migrations import first_revocations
 from duckseal.owner.policy import policy_file, shared_settings
+from duckseal.owner.policy.policy_file import REPLACED
 from duckseal.owner.policy.sql import memory
 from duckseal.owner.revocation import files as revocation_files
 from duckseal.owner.revocation.files import CALLS, RECORD, RevocationRecord
 from duckseal.owner.times import utc
 
 _MANIFEST = "duckseal-owner-backup.json"
-# Where a restore puts the files that it replaces.
-REPLACED = "replaced"
 _LARGEST = 4 << 30
 # A restore replaces these. Every other file tells what has happened since, and stays unless it is damaged.
 _RESTORED_WHOLE = (policy_file.NAME, "owner.key", "owner.crt", "audit.key", "servers.key", "servers.crt")

@@ -9,6 +9,7 @@ from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.owner import leases
 from duckseal.owner.json_files import Damaged, StoredModel, read_stored, write_stored
+from duckseal.owner.policy import policy_file
 
 NAME = "service.json"
 
@@ -44,6 +45,8 @@ class Report(StoredModel):
     is_complete: bool
     servers: list[Standing]
     alarms: list[Alarm]
+    # The latest version of policy.toml that the service reads.
+    policy_version: int = 1
 
     def save(self, owner_folder: Path) -> None:
         write_stored(owner_folder / NAME, self)
@@ -72,7 +75,7 @@ def current(owner_folder: Path) -> Report | None:
     with suppress(Damaged):  # A backup is being copied over it.
         found = read_stored(owner_folder / NAME, Report)
     # Without one, it has only just started.
-    return found or Report(addresses=[], is_complete=False, servers=[], alarms=[])
+    return found or Report(addresses=[], is_complete=False, servers=[], alarms=[], policy_version=policy_file.VERSION)
 
 
 class _Addresses(StoredModel, extra="ignore"):

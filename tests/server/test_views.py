@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
-from duckseal.owner import unlocking
+from duckseal.owner import policy_json, unlocking
 from duckseal.owner.folder import Owner
 from tests.harness.commands import ok, run
 from tests.harness.datasets import store
@@ -171,9 +171,11 @@ def test_the_service_refreshes_views_and_tells_of_those_that_fail():
         assert tables == [("buyers",), ("orders",)]
 
 
-def test_an_unknown_field_of_a_view_is_refused(server):
+def test_an_unknown_field_of_a_view_is_refused(server, monkeypatch):
     owner = Owner(Path(server.owner))
     prepared = owner.prepare()
-    prepared.resolved["roles"]["north"]["views"]["customers"]["noise"] = 1
+    values = policy_json.of_policy(prepared.resolved)
+    values["roles"]["north"]["views"]["customers"]["noise"] = 1
+    monkeypatch.setattr(policy_json, "of_policy", lambda _: values)
     with pytest.raises(DucksealError, match='uses "noise", which this server does not know'):
         unlocking.unlock_with(owner, prepared, server.address, server.trust)

@@ -9,6 +9,7 @@ from duckseal.cli.owner import confirmations
 from duckseal.owner import backup as backups
 from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.times import utc
 
@@ -34,6 +35,7 @@ def restore(arguments: argparse.Namespace) -> None:
     if dropped := sorted(before - _users(arguments)):
         warn(f"the restored policy lacks these users: {', '.join(dropped)}. The replaced one has their entries.")
     owner = Owner(arguments.folder)
+    policy_version.migrate(owner.folder)
     if owner.revoker.lock_id:
         print("The owner's lock is in force. `duckseal owner unlock` lifts it.")
     if service_report.is_running(owner.folder):

@@ -16,6 +16,7 @@ from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql, TypedColumns
 from duckseal.owner.policy.sql import fields
@@ -102,6 +103,7 @@ def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> list[str]:
 
 def check(arguments: argparse.Namespace) -> None:
     owner = Owner(arguments.folder)
+    policy_version.migrate(owner.folder)
     prepared, problems = owner.prepare_parts(is_trial=True)
     policy = Policy.read(owner.folder)
     if problems := problems + _too_many_roles(owner, prepared):
@@ -115,6 +117,8 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def preview(arguments: argparse.Namespace) -> None:
-    policy = Policy.load(Owner(arguments.folder).folder)
+    owner = Owner(arguments.folder)
+    policy_version.migrate(owner.folder)
+    policy = Policy.load(owner.folder)
     with previews.connected(policy, arguments.role, durable.own_spill_folder()) as connection:
         remote_shell.run(connection, arguments)

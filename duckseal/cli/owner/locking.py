@@ -14,6 +14,7 @@ from duckseal.cli import client
 from duckseal.cli.owner import confirmations
 from duckseal.owner import addresses, service_report, taking_away, unlocking
 from duckseal.owner.folder import Owner
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.times import utc
 from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.owner.unlocking import DEFAULT_LEASE_SECONDS, HasOtherService, Terms, require_no_problem
@@ -106,6 +107,7 @@ def _unlock_by_hand(owner: Owner, address: str, trust: Trust, terms: Terms) -> N
 
 def unlock(arguments: argparse.Namespace) -> int:
     owner, terms = Owner(arguments.folder), Terms(_lease_seconds(arguments.lease), arguments.grant_again)
+    policy_version.migrate(owner.folder)
     with confirmations.then_warn(owner, after_lock=False):
         if service_report.is_running(owner.folder):
             if arguments.lease:

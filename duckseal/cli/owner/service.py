@@ -12,6 +12,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.cli import client
 from duckseal.owner.addresses import host_of
 from duckseal.owner.folder import Owner
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.service import main_loop, unit
 from duckseal.owner.service.service_log import say
 
@@ -36,6 +37,7 @@ def serve(arguments: argparse.Namespace) -> None:
     addresses = list(dict.fromkeys(arguments.addresses))
     for address in addresses:
         host_of(address)
+    policy_version.migrate(owner.folder)
     if arguments.unit:
         main_loop.require_expectation(owner, trust)
         owner.prepare_parts(is_trial=True)

@@ -13,6 +13,7 @@ from duckseal.cli import client
 from duckseal.cli.owner import confirmations
 from duckseal.owner import service_report, taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.policy import expiries
 from duckseal.owner.revocation.removal import NoSuchUser, Removal
 
@@ -30,6 +31,7 @@ def _expiry(text: str | None) -> datetime.date | None:
 
 def add_user(arguments: argparse.Namespace) -> None:
     owner, expires = Owner(arguments.folder), _expiry(arguments.expires)
+    policy_version.migrate(owner.folder)
     folder = owner.add_user(arguments.name, arguments.role, expires)
     if not (owner.folder / "trust.toml").exists():
         warn("no MRENCLAVE is expected yet. Run `duckseal owner expect` before you hand the folder over.")
@@ -72,6 +74,7 @@ def remove_user(arguments: argparse.Namespace) -> int:
         warn(f"their entry is still in the policy, so take it out once you have mended this: {removal.leftover}")
     if not removal.is_recorded:
         warn("the removal is not on record in the owner's folder. Mend that, and run this command again.")
+    policy_version.migrate(owner.folder)  # Only now, so that the removal does not wait for it.
     if service_report.is_running(owner.folder) and not removal.leftover:
         with suppress(DucksealError):  # The removal does not depend on the rest of the policy.
             confirmations.await_policy(owner)

@@ -16,6 +16,8 @@ from duckseal.base.toml_files import TomlFile, read_text
 
 NAME = "policy.toml"
 VERSION = 2
+# The folder in which a restore or a migration keeps the files that it replaces.
+REPLACED = "replaced"
 # The setting that only version 1 has.
 RETIRED = "compatibility"
 DEFAULT_LEASE_SECONDS, DEFAULT_LEASE_STATEMENTS = 300, 100_000

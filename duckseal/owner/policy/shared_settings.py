@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from duckseal.base.errors import DucksealError
 from duckseal.base.settings_models import (
@@ -46,10 +46,10 @@ def _require_host_names(names: list[str]) -> list[str]:
     return names
 
 
-def _require_location(text: str) -> str:
+def _require_location(text: str, info: ValidationInfo) -> str:
     """A URL may have a password, so it is not quoted."""
     try:
-        locations.parse(text)
+        locations.parse(text, info.context or Path())
     except DucksealError as error:
         raise UnquotedValueError(f"dataset: {error}") from None
     return text
@@ -65,14 +65,14 @@ class Lease(SettingsModel):
 
 
 class SharedSettings(SettingsModel):
-    dataset: Annotated[Text, AfterValidator(_require_location)]
+    dataset: Text
     keys: Text
     resident: Texts = Field(default_factory=list)
     names: Annotated[Texts, AfterValidator(_require_host_names)] = Field(default_factory=list)
     lease: Lease = Field(default_factory=Lease)
 
 
-class LastGoodSettings(SharedSettings, StoredModel, frozen=True):
+class LastGoodSettings(SharedSettings, StoredModel):
     """settings.json."""
 
     # Of a policy of version 1. It has no effect.
@@ -80,6 +80,9 @@ class LastGoodSettings(SharedSettings, StoredModel, frozen=True):
 
 
 class TopLevel(SharedSettings):
+    """Its context is the policy's folder."""
+
+    dataset: Annotated[Text, AfterValidator(_require_location)]
     # Each entry is checked by itself.
     roles: dict[str, object] = Field(default_factory=dict)
     users: dict[str, object] = Field(default_factory=dict)
@@ -106,15 +109,15 @@ def has_unknown(values: dict[str, Any]) -> bool:
 
 def read(values: dict[str, Any], place: TablePlace, folder: Path, mistakes: Mistakes) -> TopLevel | None:
     """None if there is no going on."""
-    if checked := mistakes.checked(TopLevel, values, place):
+    if checked := mistakes.checked(TopLevel, values, place, folder):
         return checked
     last_good = _last_good(folder)
     if has_unknown(values) and not last_good:
         return None
-    mended = {name: values[name] for name in ("roles", "users") if name in values}
+    mended: dict[str, Any] = {name: values[name] for name in ("roles", "users") if name in values}
     for name in SharedSettings.model_fields:
         may_be_misspelt = name not in values and has_unknown(values)
         source = last_good if mistakes.touch(name) or may_be_misspelt else values
         if name in source:
             mended[name] = source[name]
-    return check(TopLevel, mended, place)[0]
+    return check(TopLevel, mended, place, folder)[0]

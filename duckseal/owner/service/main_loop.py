@@ -136,7 +136,11 @@ class _Service:
         standings = [standing for watcher in self._watchers.values() if (standing := watcher.standing)]
         shared = self._shared
         current = Report(
-            addresses=self._addresses, is_complete=has_all_watchers, servers=standings, alarms=shared.alarms.listed()
+            addresses=self._addresses,
+            is_complete=has_all_watchers,
+            servers=standings,
+            alarms=shared.alarms.listed(),
+            policy_version=policy_file.VERSION,
         )
         try:
             path = self._owner.folder / service_report.NAME
