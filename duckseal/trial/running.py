@@ -14,11 +14,12 @@ from duckseal.base.errors import DucksealError
 from duckseal.deploy.plan import addresses
 from duckseal.deploy.plan.host import Host
 from duckseal.deploy.run import readiness
+from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
 from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.service import main_loop, report
+from duckseal.owner.service import main_loop
 from duckseal.trial import server as servers
 from duckseal.trial.folder import OWNER, TrialFolder
 from duckseal.trial.proxies import TrialUser, UserProxies
@@ -34,7 +35,7 @@ def _require_still_a_trial(owner: Owner) -> None:
             f"{owner.folder} expects an enclave, so it now belongs to a real deployment, and gives no keys to a trial. "
             "`duckseal owner preview` runs SQL as a role. For a new trial, give files and another --folder."
         )
-    if report.is_running(owner.folder):
+    if service_report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` runs for {owner.folder}. Stop it first.")
 
 
@@ -67,7 +68,7 @@ class RunningTrial:
 
     def _is_settled(self) -> bool:
         """Whether the server answers queries, or the service has found why it does not."""
-        if (latest := report.current(self._owner.folder)) is None:
+        if (latest := service_report.current(self._owner.folder)) is None:
             return False
         if self.is_locked or any(alarm.subject == self.server.address for alarm in latest.sounding):
             return True
