@@ -53,7 +53,7 @@ class Tables:
 
 
 class Engine(ABC):
-    """It has one session for each stream."""
+    """It has one shell or connection for each stream."""
 
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -81,25 +81,25 @@ class Engine(ABC):
 class ShellEngine(Engine):
     """DuckDB's shell has one connection, so each stream is a process with its share of the memory."""
 
-    def __init__(self, setup: Setup, plan: Plan, tables: Tables, store: DataFolder, timeout: float) -> None:
+    def __init__(self, setup: Setup, plan: Plan, tables: Tables, data_folder: DataFolder, timeout: float) -> None:
         super().__init__(setup)
-        self._is_probe = store.workload.name == "probe"
+        self._is_probe = data_folder.workload.name == "probe"
         self.shells: list[PipedShell] = []
         self.last_output = ""
         try:
             for stream in range(setup.streams):
-                self.shells.append(self._start(plan, tables, store))
+                self.shells.append(self._start(plan, tables, data_folder))
                 self.pids.append(self.shells[-1].process.pid)
                 if setup.resident and setup.encryption == "none":
                     self._make_database(tables, timeout)
-                _, problems = self.execute("\n".join(self._statements(tables, store)), timeout, stream)
+                _, problems = self.execute("\n".join(self._statements(tables, data_folder)), timeout, stream)
                 if setup.uses_store and problems:
                     raise Failure("error", f"a table is not resident: {problems[-1]}")
         except BaseException:
             self.close()
             raise
 
-    def _start(self, plan: Plan, tables: Tables, store: DataFolder) -> PipedShell:
+    def _start(self, plan: Plan, tables: Tables, data_folder: DataFolder) -> PipedShell:
         setup = self.setup
         if setup.encryption == "pyarrow":
             request = {"folder": str(tables.folder), "keys": str(tables.keys), "bits": setup.key_bits}
@@ -109,11 +109,13 @@ class ShellEngine(Engine):
                 "duckseal.bench.pyarrow_shell",
                 json.dumps(request | {"threads": plan.threads}),
             ]
-            command, folder, environment = [*launch.pinning(plan), *module], store.root, dict(os.environ)
+            command, folder, environment = [*launch.pinning(plan), *module], data_folder.root, dict(os.environ)
         else:
             program = installed.share("probe") if self._is_probe else None
-            session = ShellRun(store.root, None if setup.is_stock else tables.keys, [], program, setup.sgx_counters)
-            started = self.cleanup.enter_context(launch.shell(setup.runtime, plan, session, stock=setup.is_stock))
+            shell_run = ShellRun(
+                data_folder.root, None if setup.is_stock else tables.keys, [], program, setup.sgx_counters
+            )
+            started = self.cleanup.enter_context(launch.shell(setup.runtime, plan, shell_run, stock=setup.is_stock))
             command = [*started.command, "-no-init", "-no-agent", "-batch", "-csv", "-noheader"]
             folder, environment = started.folder, started.environment
         shell = PipedShell(command, folder, environment, self.prepare_process)
@@ -131,14 +133,14 @@ class ShellEngine(Engine):
             self.execute("\n".join([attach, *copies, "DETACH own;"]), timeout)
             (staging / DATABASE).rename(tables.folder / DATABASE)
 
-    def _statements(self, tables: Tables, store: DataFolder) -> list[str]:
+    def _statements(self, tables: Tables, data_folder: DataFolder) -> list[str]:
         setup = self.setup
         if self._is_probe or setup.encryption == "pyarrow":
             return []
         statements = ["SET enable_progress_bar = false;"]
         options = ""
         if setup.encryption.startswith("duckdb"):
-            statements.append(store.add_key_sql(DataCopy.for_setup(setup).key_bits))
+            statements.append(data_folder.add_key_sql(DataCopy.for_setup(setup).key_bits))
             options = ", encryption_config = {footer_key: 'k'}"
         if setup.encryption == "duckdb-mbedtls":  # Even if httpfs, which brings OpenSSL, is installed.
             statements.append("SET force_mbedtls_unsafe = true;")

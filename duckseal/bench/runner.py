@@ -47,7 +47,7 @@ class Runner:
     def __init__(self, sweep: Sweep, folder: Path) -> None:
         self.sweep, self.host = sweep, host.probe()
         self.workload = workloads.of(sweep)
-        self.store = DataFolder(folder / "data", self.workload)
+        self.data_folder = DataFolder(folder / "data", self.workload)
         self.skipped: dict[str, str] = {}
         self.plans: dict[str, Plan] = {}
         self.configurations = [self._place(configuration) for configuration in sweep.configurations]
@@ -56,8 +56,8 @@ class Runner:
         self._answers: dict[float, dict[str, Rows]] = {}
 
     def _plan(self, setup: Setup) -> Plan:
-        folders = [self.store.root, *([self.sweep.own.dataset] if self.sweep.own else [])]
-        return placement.plan_for(setup, self.host, folders, self.store.root.parent / "spill")
+        folders = [self.data_folder.root, *([self.sweep.own.dataset] if self.sweep.own else [])]
+        return placement.plan_for(setup, self.host, folders, self.data_folder.root.parent / "spill")
 
     def _place(self, configuration: Configuration) -> Configuration:
         """Every result names the runtime that really ran, so "auto" is resolved first."""
@@ -141,7 +141,7 @@ class Runner:
                 else ("-", "-", f"skipped: {self.skipped[each.name]}")
             )
             rows.append((each.name, each.setup.runtime, *figures))
-        disk = self.store.bytes_to_generate(self._copies())
+        disk = self.data_folder.bytes_to_generate(self._copies())
         seconds = disk / GENERATED_PER_SECOND / cores
         resident = sum(c.setup.sf * self.workload.bytes_per_scale for c in self.runnable if c.setup.resident)
         stores = f", and about {format_size(int(resident))} for resident tables" if resident else ""
@@ -154,7 +154,7 @@ class Runner:
             seconds += (2 + one_pass * passes) * self.sweep.processes
         return (
             f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in "
-            f"{self.store.root}{stores}\nTime: roughly {seconds / 60:.0f} min"
+            f"{self.data_folder.root}{stores}\nTime: roughly {seconds / 60:.0f} min"
         )
 
     # Engines and answers
@@ -163,18 +163,18 @@ class Runner:
         if not self.sweep.own:
             names = list(self.workload.parts(setup.sf))
             folder, is_dataset = (
-                self.store.folder(DataCopy.for_setup(setup)),
+                self.data_folder.folder(DataCopy.for_setup(setup)),
                 setup.uses_store or setup.kind == "server",
             )
             if is_dataset and not catalog.is_dataset(folder):
                 from duckseal.ingest.adopt import adopt
 
-                adopt(folder, KeyRing(self.store.key_file))
-            return Tables(folder, names, self.store.key_file, is_dataset)
+                adopt(folder, KeyRing(self.data_folder.key_file))
+            return Tables(folder, names, self.data_folder.key_file, is_dataset)
         dataset, keys = self.sweep.own.dataset, self.sweep.own.keys
         names = list(catalog.load(dataset, KeyRing(keys))[0].tables)
         if setup.encryption != "none":
-            return Tables(dataset, names, keys, is_dataset=True, cache=self.store.root.parent / "spill" / CACHE)
+            return Tables(dataset, names, keys, is_dataset=True, cache=self.data_folder.root.parent / "spill" / CACHE)
         assert self._decrypted is not None
         return Tables(self._decrypted, names, None)
 
@@ -183,9 +183,9 @@ class Runner:
             from duckseal.bench.served import ServerEngine
 
             return ServerEngine(
-                setup, self.host, self._tables(setup), self.store.root.parent / "spill", self.sweep.timeout
+                setup, self.host, self._tables(setup), self.data_folder.root.parent / "spill", self.sweep.timeout
             )
-        return ShellEngine(setup, plan, self._tables(setup), self.store, self.sweep.timeout)
+        return ShellEngine(setup, plan, self._tables(setup), self.data_folder, self.sweep.timeout)
 
     def _expected(self, sf: float) -> dict[str, Rows]:
         """The reference answers, or else those of plaintext DuckDB, which are kept beside generated data."""
@@ -193,7 +193,9 @@ class Runner:
         setup = self._plaintext_setup(self._first_at(sf))
         if self.sweep.own and self._decrypted is None:  # The user's data are decrypted only if the sweep asks.
             setup = Setup()
-        cache = self.store.folder(DataCopy.for_setup(setup)) / "_answers.json" if self.workload.parts(sf) else None
+        cache = (
+            self.data_folder.folder(DataCopy.for_setup(setup)) / "_answers.json" if self.workload.parts(sf) else None
+        )
         known: dict[str, Rows] = json.loads(cache.read_text()) if cache and cache.exists() else {}
         expected = {name: self.workload.reference(name, sf) or known.get(sql) for name, sql in queries.items()}
         if missing := [name for name, rows in expected.items() if rows is None]:
@@ -313,7 +315,7 @@ class Runner:
             raise DucksealError(f"This host can run none of the configurations. {next(iter(self.skipped.values()))}")
         if self._counts() and not observe.can_trace():
             warn("strace is not installed, so system calls are not counted. Run: sudo apt-get install strace")
-        self.store.generate(self._copies())
+        self.data_folder.generate(self._copies())
         out.mkdir(parents=True, exist_ok=True)
         with (
             durable.locked(out, f"Another sweep is writing to {out}. Wait for it, or use --out."),
@@ -322,7 +324,7 @@ class Runner:
             if self.sweep.own and any(each.setup.encryption == "none" for each in self.runnable):
                 from duckseal.ingest.decrypt import decrypt
 
-                scratch = cleanup.enter_context(durable.staging_folder(self.store.root))
+                scratch = cleanup.enter_context(durable.staging_folder(self.data_folder.root))
                 self._decrypted = scratch / "plain"
                 decrypt(str(self.sweep.own.dataset), self._decrypted, KeyRing(self.sweep.own.keys))
             description = json.loads(json.dumps(self._description()))

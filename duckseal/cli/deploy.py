@@ -110,15 +110,9 @@ def _build(arguments: argparse.Namespace) -> None:
     print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")
 
 
-def _require_replicable(plan: Plan, deployment: Path, wanted: str) -> None:
+def _require_server(plan: Plan, deployment: Path, wanted: str) -> None:
     if plan.settings.server is None:
         raise DucksealError(f'{wanted} is for a server, and {deployment} is a shell. Set kind = "server".')
-    if not plan.can_be_replica:
-        raise DucksealError(
-            f"{wanted} does not work with {deployment}, which an earlier release built: it listens only on "
-            f"{plan.settings.server.listen}, and does not say whether it is ready. Run `duckseal build` again, and "
-            "give the owner the new lock file."
-        )
 
 
 def _fleet(arguments: argparse.Namespace) -> None:
@@ -127,7 +121,7 @@ def _fleet(arguments: argparse.Namespace) -> None:
         plan = make_plan(settings.load(target), host.probe(with_gramine=False), runtime="native")
     else:
         plan = build_record.BuildRecord.load(target / build_record.NAME).plan
-    _require_replicable(plan, target, "A fleet")
+    _require_server(plan, target, "A fleet")
     balancer, *units = fleet_files.write(described, arguments.fleet, target, plan)
     print(f"Wrote {balancer}. Start the balancer, on {described.listen}, with:")
     print(f"  haproxy -f {shlex.quote(str(balancer))}")
@@ -144,9 +138,9 @@ def _place(arguments: argparse.Namespace, plan: Plan, facts: host.Host, runtime:
         if arguments.fleet:
             raise DucksealError("--fleet needs --replica NAME, to say which of its replicas this is.")
         if arguments.monitor:
-            _require_replicable(plan, arguments.deployment, "--monitor")
+            _require_server(plan, arguments.deployment, "--monitor")
         return plan, launch.Network(monitor=arguments.monitor)
-    _require_replicable(plan, arguments.deployment, "--replica")
+    _require_server(plan, arguments.deployment, "--replica")
     described = replicas.load(arguments.fleet or FLEET)
     replica = described.replica(arguments.replica)
     placed = numa.place(dataclasses.replace(plan, warnings=[]), described, replica, facts, runtime)
@@ -165,15 +159,15 @@ def _run(arguments: argparse.Namespace) -> int:
         plan = make_plan(settings.load(target), facts, runtime="native")
     else:
         runtime, folder = runtimes.choose(arguments.runtime, facts), target
-        locked = build_record.BuildRecord.load(folder / build_record.NAME)
-        plan = locked.plan
-        if runtime == "sgx" and locked.mrenclave is None:
+        record = build_record.BuildRecord.load(folder / build_record.NAME)
+        plan = record.plan
+        if runtime == "sgx" and record.mrenclave is None:
             raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
         if runtime != "native" and (changed := builder.changed_files(folder)):
             raise DucksealError(
                 f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
             )
-        if runtime == "sgx" and locked.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
+        if runtime == "sgx" and record.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
             raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
     plan, network = _place(arguments, plan, facts, runtime)
     if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
@@ -188,8 +182,8 @@ def _run(arguments: argparse.Namespace) -> int:
 
     if not plan.settings.server and runtime == "native":
         keys = folder / "keys.toml"
-        session = manifest.ShellRun(folder, keys if keys.exists() else None)
-        with launch.shell(runtime, plan, session) as started:
+        shell_run = manifest.ShellRun(folder, keys if keys.exists() else None)
+        with launch.shell(runtime, plan, shell_run) as started:
             return interactive.run(started, arguments.for_duckdb)
     if runtime == "native":
         with launch.native_server(plan, folder) as started:

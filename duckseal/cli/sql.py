@@ -116,8 +116,8 @@ def _sql(arguments: argparse.Namespace) -> int:
             )
             for dataset, found in catalogs.items()
         ]
-        session = ShellRun(Path.cwd(), keys, statements, report=report, seen=memory if memory.is_dir() else None)
-        with launch.shell(runtime, plan, session) as started:
+        shell_run = ShellRun(Path.cwd(), keys, statements, report=report, seen=memory if memory.is_dir() else None)
+        with launch.shell(runtime, plan, shell_run) as started:
             return interactive.run(started, _after_ours(arguments.for_duckdb))
 
 

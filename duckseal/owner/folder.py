@@ -35,11 +35,6 @@ from duckseal.storage.locations import Location
 _POLL_SECONDS = 0.1
 
 
-def _could_hold_code(folder: Path) -> bool:
-    """Whether the loader, a library or DuckDB looks for files there, or below."""
-    return re.fullmatch(r"|\..*|etc|usr|lib.*|s?bin|dev|proc|sys", "".join(folder.parts[1:2])) is not None
-
-
 class Owner:
     def __init__(self, folder: Path, *, is_temporary: bool = False) -> None:
         """A temporary one leaves nothing outside its folder."""
@@ -90,11 +85,6 @@ class Owner:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
         if settings.server.owner.split() != (self.folder / "owner.crt").read_text().split():
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
-        if not expected.plan.is_hardened_server and _could_hold_code(settings.folders[0]):
-            raise DucksealError(
-                f"That deployment mounts the host's files at {settings.data[0]}, from where they could be loaded as "
-                "code. Do not trust it; ask the operator to build it again with this release."
-            )
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             built = builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
         self.state.note_max_roles(expected.plan.roles)

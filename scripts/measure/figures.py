@@ -56,13 +56,15 @@ def print_ratio(label: str, seconds: dict[str, float]) -> None:
 
 class Measurements:
     def __init__(self, folder: Path, scratch: Path) -> None:
-        self.store, self.scratch, self.host = DataFolder(folder / "data", Tpch()), scratch, host.probe()
+        self.data_folder, self.scratch, self.host = DataFolder(folder / "data", Tpch()), scratch, host.probe()
         self.runtime = runtimes.choose("auto", self.host)
-        self.store.generate({DataCopy.for_setup(Setup()), DataCopy.for_setup(Setup(encryption="none"))})
-        self.tables = Tables(self.store.folder(DataCopy.for_setup(Setup())), list(Tpch().parts(1)), self.store.key_file)
+        self.data_folder.generate({DataCopy.for_setup(Setup()), DataCopy.for_setup(Setup(encryption="none"))})
+        self.tables = Tables(
+            self.data_folder.folder(DataCopy.for_setup(Setup())), list(Tpch().parts(1)), self.data_folder.key_file
+        )
 
     def _write_twins(self, table: Any, name: str, **layout: Any) -> None:
-        sealed = encryption.create_encryption_properties(self.store.secret(128))
+        sealed = encryption.create_encryption_properties(self.data_folder.secret(128))
         for kind, properties in (("plain", None), ("sealed", sealed)):
             (self.scratch / kind / name).parent.mkdir(parents=True, exist_ok=True)
             pq.write_table(table, self.scratch / kind / name, encryption_properties=properties, **layout)
@@ -71,7 +73,7 @@ class Measurements:
         """The time that encryption adds to a one-thread scan of uncompressed pages."""
         values = duckdb.table_function("range", [64 * MIB]).select("hash(range)::DOUBLE AS v").to_arrow_table()
         self._write_twins(values, "big", compression="none", use_dictionary=False, write_statistics=False)
-        con = duckseal.connect(self.store.key_file, config={"threads": 1, "async_threads": 0})
+        con = duckseal.connect(self.data_folder.key_file, config={"threads": 1, "async_threads": 0})
         query = "SELECT sum(v) FROM read_parquet(?)"
 
         def scan(kind: str) -> object:
@@ -87,22 +89,22 @@ class Measurements:
                 pa.table({"id": range(number, number + 100), "text": ["x"] * 100}), f"small/{number}.parquet"
             )
         for label, keep in (("10,000 small files, first query", False), ("10,000 small files, again", True)):
-            kept = {"plain": duckdb.connect(), "sealed": duckseal.connect(self.store.key_file)}
+            kept = {"plain": duckdb.connect(), "sealed": duckseal.connect(self.data_folder.key_file)}
 
             def scan(kind: str, keep: bool = keep, kept: dict[str, Any] = kept) -> object:
                 if kind == "sealed" and not keep:  # Loading keys empties the footer cache.
-                    kept[kind].execute("CALL duckseal_load_keys(?)", [str(self.store.key_file)]).fetchall()
+                    kept[kind].execute("CALL duckseal_load_keys(?)", [str(self.data_folder.key_file)]).fetchall()
                 return kept[kind].execute(f"SELECT sum(id) FROM '{self.scratch}/{kind}/small/*.parquet'").fetchall()
 
             print_ratio(label, interleaved({"plain": lambda: scan("plain"), "sealed": lambda: scan("sealed")}))
 
     def encrypt(self) -> None:
         """Both sides sync their output. DUCKSEAL_MEASURE_TABLE names a larger folder of plain Parquet."""
-        plain = self.store.folder(DataCopy.for_setup(Setup(encryption="none"))) / "lineitem"
+        plain = self.data_folder.folder(DataCopy.for_setup(Setup(encryption="none"))) / "lineitem"
         source = Path(os.environ.get("DUCKSEAL_MEASURE_TABLE") or plain)
         size = sum(path.stat().st_size for path in source.rglob("*.parquet"))
         command = [sys.executable, "-m", "duckseal", "encrypt", str(source), str(self.scratch / "set")]
-        command += ["--keys", str(self.store.key_file), "--key", "k128"]
+        command += ["--keys", str(self.data_folder.key_file), "--key", "k128"]
         start = time.perf_counter()
         peak = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss * 1024
         ours = size / (time.perf_counter() - start)
@@ -111,7 +113,7 @@ class Measurements:
         pq.write_table(
             pq.read_table(first),
             self.scratch / "arrow",
-            encryption_properties=encryption.create_encryption_properties(self.store.secret(128)),
+            encryption_properties=encryption.create_encryption_properties(self.data_folder.secret(128)),
         )
         durable.sync(self.scratch / "arrow")
         theirs = first.stat().st_size / (time.perf_counter() - start)
@@ -121,9 +123,9 @@ class Measurements:
         )
 
     def _shell(self, setup: Setup, limit: int | None = None) -> ShellEngine:
-        plan = plan_for(setup, self.host, [self.store.root], self.scratch)
+        plan = plan_for(setup, self.host, [self.data_folder.root], self.scratch)
         engine = ShellEngine(
-            setup, plan, self.tables if not setup.is_stock else Tables(self.scratch, [], None), self.store, 600
+            setup, plan, self.tables if not setup.is_stock else Tables(self.scratch, [], None), self.data_folder, 600
         )
         if limit:
             resource.prlimit(engine.pids[0], resource.RLIMIT_AS, (limit, limit))

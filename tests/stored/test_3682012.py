@@ -1,7 +1,6 @@
 """All that the first release stored still opens whole. stored/3682012 was written by commit 3682012."""
 
 import json
-import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import duckseal
-from duckseal.deploy.build.build_record import file_hash
+from duckseal.deploy.build.build_record import BuildRecord
 from tests.harness.commands import ok, refused
 from tests.harness.servers import MRENCLAVE, Deployment
 from tests.harness.tables import people, rows_of
@@ -65,36 +64,21 @@ def test_the_settings():
     assert "Plan for a server" in ok("plan")
 
 
-def with_todays_binaries(folder):
-    """The released binaries are too large to keep, so the lock gets the hashes of this build's. The folder `released`
-    has stand-ins for those that this build lacks."""
-    Path("released.toml").write_text('data = "dataset"\nallocator = "jemalloc"')
-    ok("build", "today", "--settings", "released.toml", "--unsigned")
-    hashes = tomllib.loads(Path("today/duckseal.lock").read_text())["binaries"]
-    head, _, tail = Path(folder, "duckseal.lock").read_text().partition("[binaries]")
-    names = tomllib.loads(tail)
-    Path("released").mkdir()
-    for name in set(names) - set(hashes):
-        Path("released", name).write_text(name)
-        hashes[name] = file_hash(Path("released", name))
-    head = re.sub("(?m)^mrenclave = .*", "", head)
-    Path("old.lock").write_text(head + "[binaries]\n" + "".join(f'"{name}" = "{hashes[name]}"\n' for name in names))
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_an_earlier_releases_deployment_is_refused(version):
+    record = Path("deployment/duckseal.lock")
+    record.write_text(record.read_text().replace("version = 1", f"version = {version}"))
+    Path("fleet.toml").write_text('listen = "127.0.0.1:1"\n[replicas.a]\naddress = "127.0.0.1:2"')
+    for command in (["run"], ["fleet"], ["build", "again", "--lock", record], ["owner", "expect", "--lock", record]):
+        assert "runs `duckseal build` again, from duckseal.toml" in refused(*command)
+    assert not Path("again").exists()
 
 
 @pytest.mark.gramine
-@pytest.mark.parametrize(("folder", "startup"), [("deployment", "server.json"), ("shell", "init.sql")])
-def test_a_lock_file_gives_the_manifest_that_it_gave(folder, startup):
-    def without_hashes(path):
-        return re.sub("[0-9a-f]{64}", "", path.read_text())
-
-    with_todays_binaries(folder)
-    ok("build", "again", "--lock", "old.lock", "--unsigned", "--binaries", "released")
-    for name in ("duckdb.manifest", f"runtime/{startup}"):
-        assert without_hashes(Path("again", name)) == without_hashes(Path(folder, name))
-
-
-@pytest.mark.parametrize("folder", ["/etc", "/usr/lib/ssl", "//.duckseal/glibc-hwcaps", "/srv/../lib64"])
-def test_an_old_lock_file_whose_data_could_be_loaded_as_code_is_refused(folder):
-    lock = Path("deployment/duckseal.lock")
-    lock.write_text(lock.read_text().replace("/srv/release1/dataset", folder))
-    assert "could be loaded as code" in refused("owner", "expect", "--lock", lock)
+def test_its_settings_build_again_in_its_folder_and_the_audit_log_stays():
+    shutil.copytree("audit", "deployment/audit")
+    records = ok("owner", "log", "audit", "--json")
+    ok("build", "--unsigned")
+    assert BuildRecord.load(Path("deployment/duckseal.lock")).plan.settings.folders == [Path("dataset").absolute()]
+    assert json.loads(Path("deployment/runtime/server.json").read_text())["dataset"] == "/.data"
+    assert ok("owner", "log", "deployment/audit", "--json") == records

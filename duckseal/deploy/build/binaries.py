@@ -20,7 +20,7 @@ SGX_PAL = "libpal.so"
 
 
 def preloaded(plan: Plan) -> list[str]:
-    return [*([ALLOCATION_GUARD] if plan.is_hardened_server else []), ALLOCATOR, THREAD_CPU]
+    return [*([ALLOCATION_GUARD] if plan.settings.server else []), ALLOCATOR, THREAD_CPU]
 
 
 def programs(plan: Plan) -> list[str]:

@@ -14,13 +14,19 @@ from duckseal.base.toml_files import AUTO, TomlTable
 from duckseal.deploy.build import binaries
 from duckseal.deploy.build.startup import ALLOCATION_GUARD
 from duckseal.deploy.plan import settings
-from duckseal.deploy.plan.planner import VERSION, Plan, enclave_size_for
+from duckseal.deploy.plan.planner import Plan, enclave_size_for
 from duckseal.storage import locations
 
 NAME = "duckseal.lock"
+# It rises whenever the same record would give another manifest, or would name other files.
+VERSION = 4
 FIGURES = ("enclave_size", "memory_limit", "threads", "async_threads", "max_threads")
 SHA256 = "[0-9a-f]{64}"
 BUILD_AGAIN = "`duckseal build` does not write that; ask the operator to build again."
+REBUILD_FROM_SETTINGS = (
+    "This duckseal cannot run or check what an earlier release built. The operator runs `duckseal build` again, from "
+    "duckseal.toml and into the same folder, which keeps its audit logs. The owner then needs the new lock file."
+)
 # Far beyond any real deployment. Signing takes time in proportion to the last two.
 LARGEST_FILE = MIB
 LARGEST_ENCLAVE = 2048 * GIB
@@ -52,7 +58,7 @@ class BuildRecord:
             "# Written by `duckseal build`. To check it, run: duckseal build FOLDER --lock duckseal.lock\n"
             + toml_lines(
                 {
-                    "version": self.plan.version,
+                    "version": VERSION,
                     "duckseal": self.duckseal,
                     "gramine": self.gramine,
                     "mrenclave": self.mrenclave,
@@ -71,6 +77,8 @@ class BuildRecord:
         if not path.is_file() or path.stat().st_size > LARGEST_FILE:
             raise DucksealError(f"{path} is not a lock file, which is a file of at most 1 MiB. Name a {NAME}.")
         top = TomlTable.load(path, ("duckseal", "gramine", "mrenclave", "settings", "plan", "binaries"), VERSION)
+        if top.version < VERSION:
+            raise DucksealError(f"{path} has version {top.version}. {REBUILD_FROM_SETTINGS}")
         plan = _plan(top, _settings(top.table("settings", settings.NAMES)))
         duckseal, gramine = (_matching(top, name, r"[\w.+~-]{1,64}", "a version") for name in ("duckseal", "gramine"))
         mrenclave = _matching(top, "mrenclave", SHA256, "64 hex digits") if "mrenclave" in top.values else None
@@ -112,8 +120,6 @@ def _plan(top: TomlTable, chosen: settings.Settings) -> Plan:
         count = table.count(name, lowest, highest)
         return table.refuse(name, BUILD_AGAIN) if count is None else count
 
-    if chosen.buckets and top.version < 3:
-        top.table("settings", None).refuse("data", f"That does not go with this file's version. {BUILD_AGAIN}")
     memory, server = chosen.memory or 0, chosen.server
     roles, connections = (server.max_roles or 1, server.max_connections) if server else (1, 0)
     threads, async_threads = figure("threads", 1, MOST_THREADS), figure("async_threads", 0, MOST_THREADS)
@@ -131,17 +137,16 @@ def _plan(top: TomlTable, chosen: settings.Settings) -> Plan:
         max_threads=figure("max_threads", roles * (threads + async_threads) + connections, MOST_THREADS),
         preheat=bool(table.flag("preheat")),
         cpus=cpus,
-        version=top.version,
     )
 
 
 def _binaries(table: TomlTable, plan: Plan) -> dict[str, str]:
-    """The loader only warns of a preloaded library that is missing, so a lock must not get to leave one out."""
+    """The loader only warns of a preloaded library that is missing, so a record must not get to leave one out."""
     required = {*binaries.programs(plan), binaries.LIBOS}
     for name in required - set(table.values):
         table.refuse(name, BUILD_AGAIN)
     if ALLOCATION_GUARD in set(table.values) - required:
-        table.refuse(ALLOCATION_GUARD, f"That does not go with this file's version and kind. {BUILD_AGAIN}")
+        table.refuse(ALLOCATION_GUARD, f"That does not go with this kind of deployment. {BUILD_AGAIN}")
     for name in set(table.values) - required:
         if not re.fullmatch(r"(lib|ld-linux)[\w+.-]{0,100}\.so(\.[0-9]+)*", name, re.ASCII):
             table.refuse(name, f"That is not the name of a library. {BUILD_AGAIN}")

@@ -1,6 +1,5 @@
 """Lays out a deployment folder, and has Gramine's tools render and sign its manifest."""
 
-import dataclasses
 import json
 import os
 import shutil
@@ -41,16 +40,12 @@ class ShellRun:
     seen: Path | None = None
 
 
-def _startup_file(plan: Plan, session: ShellRun | None) -> tuple[str, str]:
+def _startup_file(plan: Plan, shell_run: ShellRun | None) -> tuple[str, str]:
     if plan.settings.server:
-        folders = SERVER_FOLDERS
-        if not plan.is_hardened_server:
-            folders = dataclasses.replace(folders, dataset=plan.settings.data[0])
-        version = min(plan.version, startup.SERVER_CONFIG_VERSION)
-        return "server.json", startup.server_config(plan, folders, in_gramine=True, version=version)
+        return "server.json", startup.server_config(plan, SERVER_FOLDERS, in_gramine=True)
     sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
     sql += startup.gateway_sql(plan, Path("/.spill"))
-    if session is None:
+    if shell_run is None:
         keys = sql_string("/.deployment/keys.toml")
         sql += [
             f"SET VARIABLE duckseal = (SELECT count(*) > 0 FROM glob({keys}));",
@@ -58,13 +53,13 @@ def _startup_file(plan: Plan, session: ShellRun | None) -> tuple[str, str]:
             f"{sql_string(f'FROM duckseal_load_keys({keys})')}, 'SELECT 1'))); RESET VARIABLE duckseal;",
         ]
     else:
-        sql += ([startup.load_keys_sql(Path("/.keys"))] if session.keys else []) + session.sql
+        sql += ([startup.load_keys_sql(Path("/.keys"))] if shell_run.keys else []) + shell_run.sql
     return "init.sql", "\n".join(sql) + "\n"
 
 
-def _mounts(plan: Plan, session: ShellRun | None) -> dict[str, str]:
+def _mounts(plan: Plan, shell_run: ShellRun | None) -> dict[str, str]:
     """From the path inside to the path on the host."""
-    if plan.is_hardened_server:
+    if plan.settings.server:
         # Gramine does not check these files. At a path of the operator's choice, they could be libraries.
         inside = SERVER_FOLDERS
         return {
@@ -72,7 +67,10 @@ def _mounts(plan: Plan, session: ShellRun | None) -> dict[str, str]:
             str(inside.spill): f"{LINKS}/spill/",
             str(inside.audit): "audit/",
         }
-    folders = [*plan.settings.folders, *([session.start_dir] if session and session.start_dir != Path("/") else [])]
+    folders = [
+        *plan.settings.folders,
+        *([shell_run.start_dir] if shell_run and shell_run.start_dir != Path("/") else []),
+    ]
     for folder in folders:
         if folder == Path("/") or folder.is_relative_to("/proc") or folder.is_relative_to(INSIDE):
             raise DucksealError(f"{folder} cannot be a data folder. Name the folder that holds the files.")
@@ -80,23 +78,21 @@ def _mounts(plan: Plan, session: ShellRun | None) -> dict[str, str]:
     outermost = sorted({folder for folder in folders if not any(other in folder.parents for other in folders)})
     mounts = {str(folder): f"{folder}/" for folder in outermost}
     mounts["/.spill"] = f"{plan.settings.spill or 'spill'}/"
-    if plan.settings.server:
-        mounts["/.audit"] = "audit/"
-    elif session is None:
+    if shell_run is None:
         mounts["/.deployment"] = "."
-    elif session.keys:
+    elif shell_run.keys:
         mounts["/.keys"] = "keys"
-    if session and session.report:
+    if shell_run and shell_run.report:
         mounts[str(REPORT_INSIDE)] = "report"
-    if session and session.seen:
-        mounts[str(SEEN_INSIDE)] = f"{session.seen}/"
+    if shell_run and shell_run.seen:
+        mounts[str(SEEN_INSIDE)] = f"{shell_run.seen}/"
     return mounts
 
 
 def render(
-    plan: Plan, folder: Path, binaries: dict[str, Path], session: ShellRun | None = None, *, is_checked: bool = True
+    plan: Plan, folder: Path, binaries: dict[str, Path], shell_run: ShellRun | None = None, *, is_checked: bool = True
 ) -> None:
-    """Fills `folder`, which has no runtime folder yet. For a session the binaries are links, not copies.
+    """Fills `folder`, which has no runtime folder yet. For a `shell_run` the binaries are links, not copies.
 
     Without `is_checked`, neither Gramine's tool nor Gramine hashes them, which is most of the time that a start takes.
     """
@@ -104,30 +100,30 @@ def render(
     runtime.mkdir()
     binaries = {name: source for name, source in binaries.items() if name != SGX_PAL}
     for name, source in binaries.items():
-        if session:
+        if shell_run:
             (runtime / name).symlink_to(source.resolve())
         else:
             shutil.copy(source, runtime / name)
-    name, text = _startup_file(plan, session)
+    name, text = _startup_file(plan, shell_run)
     (runtime / name).write_text(text)
-    if session and session.keys:
-        (folder / "keys").symlink_to(session.keys)
-    if session and session.report:
-        (folder / "report").symlink_to(session.report)
+    if shell_run and shell_run.keys:
+        (folder / "keys").symlink_to(shell_run.keys)
+    if shell_run and shell_run.report:
+        (folder / "report").symlink_to(shell_run.report)
     (folder / "spill").mkdir(exist_ok=True)
     if plan.settings.server:
         (folder / "audit").mkdir(exist_ok=True)
 
     environment = plan.environment() | {"LD_PRELOAD": ":".join(str(INSIDE / name) for name in preloaded(plan))}
-    start_dir = session.start_dir if session else next(iter(plan.settings.folders), Path("/"))
-    if plan.is_hardened_server:
+    start_dir = shell_run.start_dir if shell_run else next(iter(plan.settings.folders), Path("/"))
+    if plan.settings.server:
         (folder / LINKS).mkdir()
         for data in plan.settings.folders:
             (folder / LINKS / "data").symlink_to(data)
         (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
         environment |= startup.server_environment()
         start_dir = Path("/")
-    mounts = _mounts(plan, session)
+    mounts = _mounts(plan, shell_run)
     programs = [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})]
     allowed = [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()]
     values = {
@@ -135,15 +131,13 @@ def render(
         "start_dir": start_dir,
         "trusted_files": programs if is_checked else [],
         "allowed_files": allowed if is_checked else allowed + programs,
-        "can_be_replica": plan.can_be_replica,
         "has_gateway": bool(plan.settings.buckets),
         "debug": plan.settings.debug,
         "edmm": bool(plan.settings.edmm),
-        "exinfo": bool(plan.settings.edmm) and plan.version > 1,
         "enclave_size": f"{plan.enclave_size // MIB}M",
         "max_threads": plan.max_threads,
         "preheat": plan.preheat,
-        "sgx_counters": bool(session and session.sgx_counters),
+        "sgx_counters": bool(shell_run and shell_run.sgx_counters),
     }
     definitions = {key: toml_value(value) for key, value in values.items()} | {
         "kind": plan.settings.kind,

@@ -74,12 +74,13 @@ def server_environment() -> dict[str, str]:
     return {"GLIBC_TUNABLES": f"glibc.pthread.stack_cache_size={1 << 40}"}
 
 
-def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, version: int = SERVER_CONFIG_VERSION) -> str:
-    """Read by duckdb-ext/server/config.cpp. An earlier version is written only to repeat an earlier release's build."""
+def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool) -> str:
+    """Read by duckdb-ext/server/config.cpp."""
     server = plan.settings.server
     assert server is not None
     host, _, port = server.listen.rpartition(":")
     config = {
+        "version": SERVER_CONFIG_VERSION,
         "host": host.strip("[]"),
         "port": int(port),
         "owner": server.owner,
@@ -88,19 +89,14 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, versi
         "audit": str(folders.audit),
         "max_roles": plan.roles,
         "max_connections": server.max_connections,
-        **({"spare_connections": 8} if version == 1 else {"owner_threads": OWNER_THREADS}),
+        "owner_threads": OWNER_THREADS,
         "idle_seconds": server.idle_seconds,
         "query_seconds": server.query_seconds,
         "role_threads": plan.threads,
         "role_async_threads": plan.async_threads,
         "role_memory": plan.memory_limit,
+        "role_spill": server.spill_limit,
+        "heap_to_commit": plan.roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
+        "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
     }
-    if version > 1:
-        config = {
-            "version": version,
-            **config,
-            "role_spill": server.spill_limit,
-            "heap_to_commit": plan.roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
-            "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
-        }
     return json.dumps(config, indent=1) + "\n"

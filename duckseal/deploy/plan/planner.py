@@ -11,7 +11,6 @@ from duckseal.deploy.plan import allocators
 from duckseal.deploy.plan.host import Host, Node
 from duckseal.deploy.plan.settings import ServerSettings, Settings
 
-VERSION = 3
 # What max_roles = "auto" becomes. Threads are divided by the smaller number in either case.
 FEWEST_AUTO_ROLES, MOST_AUTO_ROLES = 2, 3
 # Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
@@ -53,24 +52,12 @@ class Plan:
     cpus: list[int] = field(default_factory=list)
     # Only a benchmark puts memory on another node than the CPUs'.
     memory_node: int | None = None
-    # Of the lock file and of the manifest that goes with it. An earlier one comes only from an earlier release's lock.
-    version: int = VERSION
     reasons: dict[str, str] = field(default_factory=dict, compare=False)
     warnings: list[str] = field(default_factory=list, compare=False)
 
     @property
     def allocator(self) -> allocators.Allocator:
         return allocators.Allocator.named(self.settings.allocator or allocators.DEFAULT)
-
-    @property
-    def is_hardened_server(self) -> bool:
-        """In version 1, a server has its data at the operator's path, and no allocation guard."""
-        return self.settings.server is not None and self.version > 1
-
-    @property
-    def can_be_replica(self) -> bool:
-        """From version 3, a server takes its address from the host, passes cancels on, and says whether it is ready."""
-        return self.settings.server is not None and self.version > 2
 
     @property
     def roles(self) -> int:
@@ -231,7 +218,7 @@ class _Planner:
         return threads
 
     def server(self, memory: int) -> ServerSettings | None:
-        """Settings that hold only two roles, as earlier releases planned them, are not refused."""
+        """With "auto", memory that holds no third role gives two."""
         server = self.settings.server
         if server is None or server.max_roles is not None:
             self.reasons["max_roles"] = "as asked"
@@ -268,7 +255,7 @@ class _Planner:
             # A role that the owner has replaced lives on beside its successor while a query in it does.
             own = (self.roles + 1) * own + self.connections + 1
             own += workers - 1  # They help the thread that calls an approved query.
-        own += workers  # Resident tables are loaded by an instance of their own.
+        own += workers  # Resident tables are loaded by a database of their own.
         each = f", for each of {self.roles} roles" if self.settings.server else ""
         self.reasons |= {
             "memory_limit": (

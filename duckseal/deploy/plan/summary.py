@@ -27,16 +27,14 @@ def left_open(plan: Plan) -> list[str]:
     if settings.debug:
         notes.append("DEBUG ENCLAVE: the host can read all of its memory, keys included.")
     if settings.server:
-        where = settings.server.listen + (" or where the host says" if plan.can_be_replica else "")
-        notes.append(f"The server listens on {where}, and the host can stop it at any time.")
+        notes.append(
+            f"The server listens on {settings.server.listen} or where the host says, and the host can stop it at any "
+            "time."
+        )
         if not settings.edmm:
             notes.append(
                 "Without EDMM, stacks have no guard pages. Nesting is limited, but an overflow that the limits miss "
                 "would overwrite another role's memory unnoticed."
-            )
-        if not plan.is_hardened_server:
-            notes.append(
-                "AN EARLIER RELEASE built this server. A lock leaves data in its memory, and analysts can crash it."
             )
     else:
         notes.append("A shell protects nothing from the host, which supplies its arguments")

@@ -99,7 +99,7 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager
     if plan.settings.spill:
         plan.settings.spill.mkdir(parents=True, exist_ok=True)
     _require_data(plan)
-    if plan.is_hardened_server:
+    if plan.settings.server:
         for name in ("spill",) if plan.settings.buckets else ("data", "spill"):
             if not (folder / manifest.LINKS / name).is_dir():
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
@@ -138,7 +138,7 @@ def _without_scratch_files(spill: Path) -> Iterator[None]:
 
 
 @contextmanager
-def shell(runtime: str, plan: Plan, session: manifest.ShellRun, *, stock: bool = False) -> Iterator[Launch]:
+def shell(runtime: str, plan: Plan, shell_run: manifest.ShellRun, *, stock: bool = False) -> Iterator[Launch]:
     """A shell that lives for one run. With `stock` it is DuckDB as its makers ship it, given the same resources."""
     spill = plan.settings.spill or durable.own_spill_folder()  # The working folder may be read-only.
     plan = dataclasses.replace(plan, settings=dataclasses.replace(plan.settings, spill=spill))
@@ -146,24 +146,24 @@ def shell(runtime: str, plan: Plan, session: manifest.ShellRun, *, stock: bool =
     with _without_scratch_files(spill), tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         if runtime != "native":
-            files = binaries.find(plan) | ({"duckdb": session.program} if session.program else {})
-            manifest.render(plan, folder, files, session, is_checked=runtime == "sgx")
+            files = binaries.find(plan) | ({"duckdb": shell_run.program} if shell_run.program else {})
+            manifest.render(plan, folder, files, shell_run, is_checked=runtime == "sgx")
             if runtime == "sgx":
                 manifest.sign(folder, manifest.default_signing_key())
             with in_gramine(runtime, plan, folder) as launch:
                 yield launch
-        elif session.program:
-            yield natively(plan, [], session.start_dir, session.program)
+        elif shell_run.program:
+            yield natively(plan, [], shell_run.start_dir, shell_run.program)
         elif stock:
-            sql = [line for line in startup.resource_sql(plan, spill) if "async_threads" not in line] + session.sql
+            sql = [line for line in startup.resource_sql(plan, spill) if "async_threads" not in line] + shell_run.sql
             command = [*pinning(plan), str(installed.duckdb_shell()), *_reading(folder / "init.sql", sql)]
-            yield Launch("native", plan, command, _environment(), session.start_dir)
+            yield Launch("native", plan, command, _environment(), shell_run.start_dir)
         else:
             sql = startup.resource_sql(plan, spill) + startup.extension_sql(plan, installed.extension())
             sql += startup.gateway_sql(plan, spill)
-            sql += ([startup.load_keys_sql(session.keys)] if session.keys else []) + session.sql
+            sql += ([startup.load_keys_sql(shell_run.keys)] if shell_run.keys else []) + shell_run.sql
             arguments = ["-unsigned", *_reading(folder / "init.sql", sql)]
-            with _with_gateway(natively(plan, arguments, session.start_dir), spill) as launch:
+            with _with_gateway(natively(plan, arguments, shell_run.start_dir), spill) as launch:
                 yield launch
 
 
