@@ -99,7 +99,8 @@ def connect_server(
     `identity` is the folder from the data owner. The keywords are the options of `duckseal attest`, and any others go
     to `psycopg.connect`.
     """
-    from duckseal.attest.trust import Trust, check_advisories
+    from duckseal.attest.identifiers import check_advisories
+    from duckseal.attest.trust import Trust
     from duckseal.client import analyst
 
     trust = Trust(

@@ -17,7 +17,7 @@ LAYERS = {
     "audit_key catalog_copies machine_copy protocol policy times json_files",
     "duckseal.owner.revocation": "calls removal exchange revoker files decisions",
     "duckseal.deploy": "fleet run build plan",
-    "duckseal.attest": "endpoint sgx trust minimum download untrusted",
+    "duckseal.attest": "endpoint sgx trust trust_file identifiers minimum download untrusted",
     "duckseal.ingest": "encrypt to_file to_table adopt rekey decrypt write plan sources read_back request "
     "working_database",
 }

@@ -6,9 +6,7 @@ replaced by an older one, and serves a folder that cannot be written.
 
 import hashlib
 import os
-import re
 import stat
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +14,6 @@ from duckseal.base import durable, toml_files
 from duckseal.base.errors import warn
 
 SETTING = "min_evaluation"
-_LINE = re.compile(rf"""^([ \t]*["']?{SETTING}["']?[ \t]*=[ \t]*)[^\s#]+""", re.MULTILINE)
 
 
 def _copy_of(trust_file: Path) -> Path:
@@ -28,8 +25,8 @@ def _copy_of(trust_file: Path) -> Path:
 def _number_in(path: Path) -> int:
     """A damaged file counts for nothing, so that it can be written anew. The other of the two still holds."""
     try:
-        number = tomllib.loads(toml_files.read_text(path)).get(SETTING)
-    except (OSError, ValueError, RecursionError):
+        number = toml_files.parse(toml_files.read_text(path)).get(SETTING)
+    except (OSError, ValueError):
         return 0
     return number if type(number) is int else 0
 
@@ -41,6 +38,14 @@ def load(trust_file: Path) -> int:
     return max(_number_in(trust_file), remembered, 0)
 
 
+def _with_number(text: str, number: int) -> str:
+    import tomlkit
+
+    document = tomlkit.parse(text)
+    document[SETTING] = number
+    return tomlkit.dumps(document)
+
+
 def _raise_copy(trust_file: Path, number: int) -> bool:
     try:
         path = _copy_of(trust_file)
@@ -48,7 +53,7 @@ def _raise_copy(trust_file: Path, number: int) -> bool:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with durable.locked(path.parent):
                 if _number_in(path) < number:
-                    durable.write_file(path, f"{SETTING} = {number}\n")
+                    durable.write_file(path, _with_number("", number))
     except (OSError, RuntimeError):
         return False
     return True
@@ -65,10 +70,9 @@ def _raise_setting(trust_file: Path, number: int) -> bool:
             if _number_in(trust_file) >= number:
                 return True
             before = toml_files.read_text(trust_file)
-            text, count = _LINE.subn(rf"\g<1>{number}", before)
-            if count == 0:
-                text = f"{before.rstrip()}\n{SETTING} = {number}\n"
-            if tomllib.loads(text) != tomllib.loads(before) | {SETTING: number}:
+            values = toml_files.parse(before)
+            text = _with_number(before, number)
+            if toml_files.parse(text) != values | {SETTING: number}:
                 return False
             durable.write_file(trust_file.resolve(), text, stat.S_IMODE(trust_file.stat().st_mode))
     except (OSError, ValueError):
@@ -77,7 +81,7 @@ def _raise_setting(trust_file: Path, number: int) -> bool:
 
 
 def raise_to(trust_file: Path, number: int) -> None:
-    """`number` must come from collateral whose signatures were verified. This takes the lock of the file's folder."""
+    """`number` must come from collateral whose signatures were verified. This takes the file lock of its folder."""
     is_remembered = _raise_copy(trust_file, number)
     if not _raise_setting(trust_file, number) and not is_remembered:
         warn(

@@ -1,16 +1,13 @@
 """What a client accepts of a server, and the trust.toml in which the owner hands that to users."""
 
 import dataclasses
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.attest import minimum
+from duckseal.attest.identifiers import ANY_PLATFORM, check_mrenclave
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import toml_lines
-from duckseal.base.toml_files import TomlTable
 
 TRUST = "trust.toml"
 TCB_STATUSES = (
@@ -21,13 +18,8 @@ TCB_STATUSES = (
     "OutOfDate",
     "OutOfDateConfigurationNeeded",
 )
-# A pin that matches no advisory, for a platform that has none yet.
-NO_ADVISORY = "none"
 # Intel publishes a new TCB evaluation as "early" when it discloses a flaw, and as "standard" a year later.
 EARLY, STANDARD = TCB_UPDATES = ("early", "standard")
-# In place of a list of platforms, for a fleet whose machines change.
-ANY_PLATFORM = "any"
-_SETTINGS = ("mrenclave", "also_mrenclaves", "allow_tcb", "allow_advisories", "platforms", minimum.SETTING)
 
 
 @dataclass(frozen=True)
@@ -74,35 +66,9 @@ class Trust:
             raise DucksealError(f'There is no TCB update "{self.tcb_update}". {suggest(self.tcb_update, TCB_UPDATES)}')
 
 
-def check_mrenclave(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise DucksealError("An MRENCLAVE is 64 hex digits, as `duckseal build` prints it.")
-    return text.lower()
-
-
-def check_ppid(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{32}", text.strip()):
-        raise DucksealError(
-            f"{text!r} is not a platform's PPID, which is 32 hex digits, as `duckseal attest` prints it."
-        )
-    return text.strip().lower()
-
-
-def check_advisories(texts: Iterable[str]) -> tuple[str, ...]:
-    """Each text is an id, or several with commas. An empty one is refused, as it would silently pin nothing."""
-    pins = []
-    for text in [texts] if isinstance(texts, str) else texts:
-        for word in map(str.strip, text.split(",")):
-            if word.lower() == NO_ADVISORY:
-                pins.append(NO_ADVISORY)
-            elif re.fullmatch(r"[A-Za-z0-9]+(-[A-Za-z0-9]+)+", word):
-                pins.append(word.upper())
-            else:
-                raise DucksealError(f"{word!r} is not an advisory's id. Write it as Intel does: INTEL-SA-00615.")
-    return tuple(dict.fromkeys(pins))
-
-
 def _write(path: Path, trust: Trust) -> None:
+    import tomlkit
+
     values = {
         "version": 1,
         "mrenclave": trust.mrenclave,
@@ -113,11 +79,12 @@ def _write(path: Path, trust: Trust) -> None:
         "platforms": ANY_PLATFORM if trust.any_platform else trust.platforms or None,
         minimum.SETTING: max(trust.min_evaluation, minimum.load(path)) or None,
     }
-    durable.write_file(path, "# The enclave that the data owner built and expects.\n" + toml_lines(values))
+    text = tomlkit.dumps({name: value for name, value in values.items() if value is not None})
+    durable.write_file(path, f"# The enclave that the data owner built and expects.\n{text}")
 
 
 def save_trust(folder: Path, trust: Trust) -> None:
-    """Replaces all but a higher minimum. This takes the folder's lock."""
+    """Replaces all but a higher minimum. This takes the folder's file lock."""
     with durable.locked(folder):
         _write(folder / TRUST, trust)
 
@@ -131,30 +98,17 @@ def add_platform(folder: Path, ppid: str) -> Trust:
     return trust
 
 
-def _pins(saved: TomlTable) -> tuple[str, ...]:
-    try:
-        pins = check_advisories(saved.texts("allow_advisories"))
-    except DucksealError:
-        pins = ()
-    # An empty list reads as "no advisory", so it must not pass for a file without pins.
-    if "allow_advisories" in saved.values and not pins:
-        saved.refuse("allow_advisories", f'It takes ids such as ["INTEL-SA-00615"], or ["{NO_ADVISORY}"].')
-    return pins
-
-
-def with_saved_platforms(saved: TomlTable, trust: Trust) -> Trust:
-    if "platforms" not in saved.values:
+def _with_platforms(trust: Trust, saved: list[str]) -> Trust:
+    if not saved:
         return trust
-    if saved.texts("platforms") == [ANY_PLATFORM]:
-        return dataclasses.replace(trust, platforms=(), any_platform=True)
-    try:
-        ppids = tuple(map(check_ppid, saved.texts("platforms")))
-    except DucksealError:
-        ppids = ()
-    # An empty list reads as "no platform", so it must not come to mean "any".
-    if not ppids:
-        saved.refuse("platforms", f'It takes a list of PPIDs, each of 32 hex digits, or "{ANY_PLATFORM}".')
-    return dataclasses.replace(trust, platforms=ppids, any_platform=False)
+    is_any = saved == [ANY_PLATFORM]
+    return dataclasses.replace(trust, platforms=() if is_any else tuple(saved), any_platform=is_any)
+
+
+def with_saved_platforms(folder: Path, trust: Trust) -> Trust:
+    from duckseal.attest import trust_file
+
+    return _with_platforms(trust, trust_file.load(folder / TRUST, only=("platforms",)).platforms)
 
 
 def load_trust(folder: Path, given: Trust) -> Trust:
@@ -163,19 +117,18 @@ def load_trust(folder: Path, given: Trust) -> Trust:
     trust = dataclasses.replace(given, file=path, min_evaluation=max(given.min_evaluation, minimum.load(path)))
     if not path.exists():
         return trust
+    from duckseal.attest import trust_file
+
     # No mistake in a rule that a lock does not follow may hold it up.
-    saved = TomlTable.load(path, None if given.only_locks else _SETTINGS)
-    mrenclave = given.mrenclave or saved.text("mrenclave", "")
-    trust = dataclasses.replace(
-        trust,
-        mrenclave=check_mrenclave(mrenclave) if mrenclave else None,
-        also_mrenclaves=() if given.mrenclave else tuple(map(check_mrenclave, saved.texts("also_mrenclaves"))),
+    enclaves = ("mrenclave", "also_mrenclaves")
+    saved = trust_file.load(
+        path, only=enclaves if given.only_locks else None, without=enclaves if given.mrenclave else ()
     )
-    if given.only_locks:
-        return trust
-    saved.count(minimum.SETTING, 0)  # `minimum` passes over a value that is no number.
+    mrenclave = given.mrenclave or saved.mrenclave
     return dataclasses.replace(
-        with_saved_platforms(saved, trust),
-        allow_tcb=(*saved.texts("allow_tcb"), *given.allow_tcb),
-        allow_advisories=(*_pins(saved), *given.allow_advisories),
+        _with_platforms(trust, saved.platforms),
+        mrenclave=check_mrenclave(mrenclave) if mrenclave else None,
+        also_mrenclaves=tuple(saved.also_mrenclaves),
+        allow_tcb=(*saved.allow_tcb, *given.allow_tcb),
+        allow_advisories=(*saved.allow_advisories, *given.allow_advisories),
     )

@@ -4,14 +4,22 @@ Importing pydantic takes longer than a small query, so only code that is about t
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field, ValidatorFunctionWrapHandler, WrapValidator
-from pydantic_core import ErrorDetails, PydanticUseDefault
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
+from pydantic_core import ErrorDetails, PydanticUseDefault, core_schema
 
 from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.quoting import toml_key, toml_value
@@ -28,12 +36,12 @@ _MISSING = object()
 class RefusedValueError(ValueError):
     """For a validator to raise. The message becomes `NAME is VALUE. EXPECTED`.
 
-    The validator of a whole model names the `setting`.
+    The validator of a whole model gives the `keys` that lead from it to the setting.
     """
 
-    def __init__(self, expected: str, setting: str | None = None) -> None:
+    def __init__(self, expected: str, *keys: str) -> None:
         super().__init__(expected)
-        self.setting = setting
+        self.keys = keys
 
 
 class UnquotedValueError(RefusedValueError):
@@ -91,8 +99,8 @@ class TablePlace:
 def _worded(error: ErrorDetails, values: Any, place: TablePlace) -> SettingError:
     cause = error.get("ctx", {}).get("error")
     keys = [str(key) for key in error["loc"]]
-    if isinstance(cause, RefusedValueError) and cause.setting:
-        keys.append(cause.setting)
+    if isinstance(cause, RefusedValueError):
+        keys += cause.keys
     if not keys:
         return SettingError(f"{place.where}: {cause}" if cause else f"{place.where} must be a table.", place.path)
     # The setting is the last key that is in a table. What follows it is a place in a list, or pydantic's own.
@@ -102,7 +110,7 @@ def _worded(error: ErrorDetails, values: Any, place: TablePlace) -> SettingError
     if isinstance(error["input"], _Unknown):
         return place.fault(name, f"there is no setting {toml_value(name)}. {suggest(name, error['input'].known)}")
     if isinstance(cause, UnquotedValueError):
-        return place.fault(name, str(cause))
+        return (place.table(name) if deeper == ["[key]"] else place).fault(name, str(cause))
     if isinstance(cause, RefusedValueError):
         return place.refusal(name, values.get(name), str(cause))
     if error["type"] in ("model_type", "dict_type"):
@@ -142,6 +150,13 @@ def takes(expected: str) -> WrapValidator:
             raise RefusedValueError(expected) from None
 
     return WrapValidator(word)
+
+
+def read_as(written: object, convert: Callable[[Any, ValidationInfo], object]) -> GetPydanticSchema:
+    """For a setting whose type in the model is not the one that is written, such as a path that is written as text."""
+    return GetPydanticSchema(
+        lambda _, handler: core_schema.with_info_after_validator_function(convert, handler.generate_schema(written))
+    )
 
 
 def whole_number(lowest: int = 1, highest: int | None = None) -> BeforeValidator:

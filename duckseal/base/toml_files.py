@@ -14,6 +14,9 @@ from duckseal.base.sizes import MIB, parse_size
 
 AUTO = "auto"
 _LONG_TEXT_ADVICE = "Close the quotes, or put text with backslashes or several lines between ''' and '''."
+_TOO_DEEP = "a value is too large or too deeply nested."
+# A key with a hundred dots. tomllib's time and memory grow with the square of their number.
+_ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 
 class SettingError(DucksealError):
@@ -36,6 +39,8 @@ def read_text(path: Path) -> str:
 def parse(text: str) -> dict[str, Any]:
     """All TOML is read here. tomlkit, which writes and edits it, is no judge of what is valid: it merges some tables
     that are given twice, such as two roles of one name, and it takes ten times as long."""
+    if _ENDLESS_KEY.search(text):
+        raise InvalidTomlError(_TOO_DEEP)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -43,7 +48,7 @@ def parse(text: str) -> dict[str, Any]:
         advice = _LONG_TEXT_ADVICE if is_in_text else "Text needs plain double quotes."
         raise InvalidTomlError(f"{error}. {advice}") from None
     except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
-        raise InvalidTomlError("a value is too large or too deeply nested.") from None
+        raise InvalidTomlError(_TOO_DEEP) from None
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,17 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, TypeVar
 
-from duckseal.base import installed
+from duckseal.base import installed, settings_models
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.toml_files import TomlTable
-from duckseal.deploy.plan import allocators, runtimes
-from duckseal.storage import locations
+from duckseal.base.settings_models import TablePlace
+from duckseal.base.toml_files import SettingError, TomlFile
+from duckseal.bench.sweep_file import ConfigurationTable, Dimensions, SweepFile
+from duckseal.deploy.plan import allocators
 from duckseal.storage.locations import Location
-
-WORKLOADS = ("tpch", "operators", "probe", "sql")
-ENCRYPTIONS = ("none", "duckdb-mbedtls", "duckdb-openssl", "gcm", "ctr", "pyarrow")
-CODECS = ("snappy", "zstd", "lz4", "gzip", "none")
 
 
 @dataclass(frozen=True)
@@ -70,11 +66,6 @@ class OwnData:
     dataset: Location
     keys: Path
 
-    @classmethod
-    def of(cls, top: TomlTable, beside: Path) -> "OwnData":
-        dataset = locations.in_setting(top, "dataset", top.text("dataset"), beside)
-        return cls(beside / top.text("queries"), dataset, beside / top.text("keys"))
-
 
 @dataclass(frozen=True)
 class Sweep:
@@ -92,46 +83,8 @@ class Sweep:
     own: OwnData | None
 
 
-def _scale(table: TomlTable, name: str) -> float:
-    value = table.values[name]
-    if type(value) not in (int, float) or not 0 < value < 1e6:
-        table.refuse(name, "It takes a number above 0, without quotes.")
-    return float(value)
-
-
-def _key_bits(table: TomlTable, name: str) -> int | None:
-    if table.values[name] not in (128, 192, 256):
-        table.refuse(name, "It takes 128, 192 or 256.")
-    return table.count(name)
-
-
-def _one_of(*choices: str) -> Callable[[TomlTable, str], str]:
-    return lambda table, name: table.choice(name, choices, "")
-
-
-DIMENSIONS: dict[str, Callable[[TomlTable, str], Any]] = {
-    "sf": _scale,
-    "codec": _one_of(*CODECS),
-    "row_group_size": lambda table, name: table.count(name, 1024),
-    "encryption": _one_of(*ENCRYPTIONS),
-    "key_bits": _key_bits,
-    "runtime": _one_of(*runtimes.NAMES, "auto"),
-    "allocator": _one_of(*allocators.NAMES, "stock"),
-    "numa": _one_of("node", "unpinned", "remote"),
-    "threads": TomlTable.count,
-    "async_threads": lambda table, name: table.count(name, 0),
-    "memory_limit": TomlTable.size,
-    "enclave_size": TomlTable.size,
-    "edmm": TomlTable.flag,
-    "store_bypass_disabled": TomlTable.flag,
-    "resident": TomlTable.flag,
-    "kind": _one_of("shell", "server"),
-    "streams": TomlTable.count,
-    "count": TomlTable.flag,
-    "sgx_counters": TomlTable.flag,
-}
-_PATHS = ("queries", "dataset", "keys")
-_TOP = ("title", "workload", "repeats", "processes", "timeout", "cold", "only", "defaults", "configuration", *_PATHS)
+DIMENSIONS = tuple(Dimensions.model_fields)
+_Table = TypeVar("_Table", bound=Dimensions)
 
 
 def _settle(setup: Setup, workload: str, where: str) -> Setup:
@@ -157,19 +110,44 @@ def _settle(setup: Setup, workload: str, where: str) -> Setup:
     return dataclasses.replace(setup, allocator=allocator)
 
 
-def _expand(entry: TomlTable, defaults: dict[str, Any], workload: str) -> list[tuple[str, Setup]]:
-    given = {name: value for name, value in {**defaults, **entry.values}.items() if name in DIMENSIONS}
-    choices = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
-    if empty := [name for name, values in choices.items() if not values]:
-        raise DucksealError(f"{entry.where}: {empty[0]} is an empty list. Give it a value, or remove it.")
-    expanded = []
-    for values in itertools.product(*choices.values()):
-        one = TomlTable(dict(zip(choices, values, strict=True)), entry.where, None)
-        parsed = {name: DIMENSIONS[name](one, name) for name in one.values}
-        varying = [f"{name}={str(one.values[name]).lower()}" for name in choices if len(choices[name]) > 1]
-        setup = Setup(**{name: value for name, value in parsed.items() if value is not None})
-        expanded.append((" ".join([entry.text("name"), *varying]), _settle(setup, workload, entry.where)))
-    return expanded
+def _crossed(
+    model: type[_Table], values: dict[str, Any], place: TablePlace, file: TomlFile
+) -> list[tuple[list[str], _Table]]:
+    """Each combination of the values that are given as lists, with the words that tell it from the others."""
+    lists = {name: value for name, value in values.items() if name in DIMENSIONS and isinstance(value, list)}
+    for name in (name for name, listed in lists.items() if not listed):
+        _refuse(file, [place.fault(name, f"{name} is an empty list. Give it a value, or remove it.")])
+    crossed = []
+    for combination in itertools.product(*lists.values()):
+        one = dict(zip(lists, combination, strict=True))
+        table, mistakes = settings_models.check(model, values | one, place)
+        if table is None:
+            _refuse(file, mistakes)
+        crossed.append(([f"{name}={str(value).lower()}" for name, value in one.items() if len(lists[name]) > 1], table))
+    return crossed
+
+
+def _refuse(file: TomlFile, mistakes: list[SettingError]) -> NoReturn:
+    raise DucksealError("\n".join(file.messages(mistakes)))
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """One [[configuration]] of the file."""
+
+    place: TablePlace
+    name: str
+    versus: list[str]
+    setups: list[tuple[str, Setup]]
+
+
+def _entry(values: dict[str, Any], index: int, workload: str, file: TomlFile) -> _Entry:
+    place = TablePlace(f"{file.path}, configuration {index + 1}", ("configuration", str(index)))
+    setups = []
+    for varying, table in _crossed(ConfigurationTable, values, place, file):
+        setup = Setup(**{name: value for name, value in table if name in DIMENSIONS and value is not None})
+        setups.append((" ".join([table.name, *varying]), _settle(setup, workload, place.where)))
+    return _Entry(place, table.name, table.versus, setups)
 
 
 def _closest(setup: Setup, candidates: list[tuple[str, Setup]]) -> str | None:
@@ -189,41 +167,39 @@ def locate(path: Path) -> Path:
 
 
 def load(path: Path, sf: float | None = None) -> Sweep:
-    top = TomlTable.load(locate(path), _TOP)
-    workload = top.choice("workload", WORKLOADS, "tpch")
-    defaults = top.table("defaults", DIMENSIONS).values
-    listed = top.values.get("configuration")
-    if not isinstance(listed, list) or not listed:
-        raise DucksealError(f"{top.where} has no [[configuration]]. docs/benchmarks.md shows an example.")
+    file, beside = TomlFile.read(locate(path)), path.parent.absolute()
+    top = settings_models.validate(SweepFile, file, context=beside)
+    _crossed(Dimensions, top.defaults, TablePlace(str(file.path)).table("defaults"), file)
     override = {} if sf is None else {"sf": sf}
     entries = [
-        TomlTable(
-            values | override if isinstance(values, dict) else values, f"{top.where}, configuration {number}", known
-        )
-        for known in [("name", "versus", *DIMENSIONS)]
-        for number, values in enumerate(listed, 1)
+        _entry(top.defaults | values | override, index, top.workload, file)
+        for index, values in enumerate(top.configuration)
     ]
-    expanded = {entry.text("name"): _expand(entry, defaults, workload) for entry in entries}
+    expanded = {entry.name: entry.setups for entry in entries}
     configurations = []
     for entry in entries:
-        bases = entry.texts("versus") or [entries[0].text("name")]
+        bases = entry.versus or [entries[0].name]
         for unknown in (base for base in bases if base not in expanded):
-            entry.refuse("versus", suggest(unknown, expanded))
-        for name, setup in expanded[entry.text("name")]:
+            _refuse(file, [entry.place.refusal("versus", unknown, suggest(unknown, expanded))])
+        for name, setup in expanded[entry.name]:
             versus, *others = (_closest(setup, expanded[base]) or name for base in bases)
             configurations.append(Configuration(name, setup, versus, tuple(base for base in others if base != name)))
     names = [configuration.name for configuration in configurations]
     if repeated := [name for name in names if names.count(name) > 1]:
-        raise DucksealError(f'{top.where}: two configurations are named "{repeated[0]}". Rename one.')
+        raise DucksealError(f'{file.path}: two configurations are named "{repeated[0]}". Rename one.')
+    own = None
+    if top.workload == "sql":
+        assert top.queries is not None and top.dataset is not None and top.keys is not None
+        own = OwnData(beside / top.queries, top.dataset, beside / top.keys)
     return Sweep(
         name=path.stem + ("" if sf is None else f"-sf{sf:g}"),
-        title=top.text("title", path.stem),
-        workload=workload,
+        title=path.stem if top.title is None else top.title,
+        workload=top.workload,
         configurations=configurations,
-        repeats=top.count("repeats") or 3,
-        processes=top.count("processes") or 1,
-        timeout=top.count("timeout") or 1800,
-        cold=bool(top.flag("cold")),
-        only=top.texts("only"),
-        own=OwnData.of(top, path.parent.absolute()) if workload == "sql" else None,
+        repeats=top.repeats,
+        processes=top.processes,
+        timeout=top.timeout,
+        cold=top.cold,
+        only=top.only,
+        own=own,
     )

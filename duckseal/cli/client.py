@@ -8,7 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal.attest.trust import EARLY, TCB_UPDATES, Trust, check_advisories, check_mrenclave, load_trust
+from duckseal.attest.identifiers import check_advisories, check_mrenclave
+from duckseal.attest.trust import EARLY, TCB_UPDATES, Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import arguments as shared

@@ -13,7 +13,7 @@ from duckseal.cli import arguments as shared
 from duckseal.dataset import aside
 from duckseal.deploy.build import build_record, builder, manifest
 from duckseal.deploy.build.binaries import SGX_PAL
-from duckseal.deploy.fleet import fleet_files, numa, replicas
+from duckseal.deploy.fleet import generate, numa, replicas
 from duckseal.deploy.plan import addresses, doctor, gramine, host, runtimes, settings, summary
 from duckseal.deploy.plan.planner import Plan, make_plan
 from duckseal.deploy.run import interactive, launch
@@ -122,7 +122,7 @@ def _fleet(arguments: argparse.Namespace) -> None:
     else:
         plan = build_record.BuildRecord.load(target / build_record.NAME).plan
     _require_server(plan, target, "A fleet")
-    balancer, *units = fleet_files.write(described, arguments.fleet, target, plan)
+    balancer, *units = generate.write(described, arguments.fleet, target, plan)
     print(f"Wrote {balancer}. Start the balancer, on {described.listen}, with:")
     print(f"  haproxy -f {shlex.quote(str(balancer))}")
     print("Wrote a unit for each replica. Start each on its host with:")

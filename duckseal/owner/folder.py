@@ -85,6 +85,7 @@ class Owner:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
         if settings.server.owner.split() != (self.folder / "owner.crt").read_text().split():
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
+        builder.require_gramine()
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             built = builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
         self.state.note_max_roles(expected.plan.roles)

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from duckseal.attest.identifiers import check_advisories
 from duckseal.attest.sgx.dcap import verify_quote
 from duckseal.attest.sgx.tcb import Tcb
-from duckseal.attest.trust import Trust, check_advisories, load_trust, save_trust
+from duckseal.attest.trust import Trust, load_trust, save_trust
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
 
@@ -96,5 +97,5 @@ def test_given_pins_add_to_the_saved_ones():
 @pytest.mark.parametrize("value", ["[]", '[""]', '["615"]', "true"])
 def test_a_saved_pin_that_makes_no_sense_is_refused(value):
     Path("trust.toml").write_text(f"allow_advisories = {value}\n")
-    with pytest.raises(DucksealError, match=r"trust\.toml: allow_advisories is .* It takes ids"):
+    with pytest.raises(DucksealError, match=r"trust\.toml, line 1: allow_advisories is .* It takes ids"):
         load_trust(Path(), Trust())

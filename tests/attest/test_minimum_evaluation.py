@@ -138,6 +138,6 @@ def test_comments_and_a_link_are_kept(intel):
 )
 def test_a_mistaken_rule_is_refused_but_holds_up_no_lock(intel, line):
     FILE.write_text(f"{FILE.read_text()}{line}\n")
-    with pytest.raises(DucksealError, match=f"trust.toml: .*{line.split()[0]}"):
+    with pytest.raises(DucksealError, match=rf"trust.toml, line \d: .*{line.split()[0]}"):
         verify(intel)
     assert verify(intel, only_locks=True).status == "UpToDate"

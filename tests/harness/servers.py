@@ -16,7 +16,8 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from duckseal.attest import endpoint
-from duckseal.attest.trust import NO_ADVISORY, Trust, load_trust
+from duckseal.attest.identifiers import NO_ADVISORY
+from duckseal.attest.trust import Trust, load_trust
 from duckseal.client import analyst
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing

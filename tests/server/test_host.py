@@ -77,12 +77,12 @@ def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
     # The launcher and Gramine's start script come before the last exec.
     inside = calls.rpartition("execve(")[2].partition("\n")[2]
     paths = {path.replace("//", "/") for path in re.findall(r'\((?:AT_FDCWD, )?"([^"]*)"', inside)}
-    for part in ("mounts/spill/duckseal-", "audit/", "runtime/libstdc++"):
+    for part in ("mounts/spill/duckseal-", "mounts/audit/", "runtime/libstdc++"):
         assert any(path.startswith(part) for path in paths), part
     assert any(path.startswith("mounts/data/people") for path in paths) != IN_BUCKET
     # Gramine's own, before the program starts. On SGX they are read outside the enclave, and checked inside.
     gramines = r"duckdb\.manifest|/dev/urandom|/proc/(self/(maps|exe)|cpuinfo|meminfo|stat)|/sys/.*|.*/libpal\.so"
-    ours = r"(runtime|mounts/data|mounts/spill|audit)(/.*)?"
+    ours = r"(runtime|mounts/data|mounts/spill|mounts/audit)(/.*)?"
     # The launcher goes on measuring the spill folder, by its absolute path.
     ours += rf"|{re.escape(str(server.home))}/spill(/\.duckseal-free-space|/duckseal-\w+\.scratch)?"
     assert {path for path in paths if not re.fullmatch(f"{gramines}|{ours}", path) or ".." in path} == set()

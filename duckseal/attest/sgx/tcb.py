@@ -4,7 +4,8 @@ import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from duckseal.attest.trust import NO_ADVISORY, Trust
+from duckseal.attest.identifiers import NO_ADVISORY
+from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 
 UP_TO_DATE = "UpToDate"

@@ -4,18 +4,9 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from duckseal.attest.trust import (
-    ANY_PLATFORM,
-    TRUST,
-    Trust,
-    add_platform,
-    check_ppid,
-    load_trust,
-    save_trust,
-    with_saved_platforms,
-)
+from duckseal.attest.identifiers import ANY_PLATFORM, check_ppid
+from duckseal.attest.trust import TRUST, Trust, add_platform, load_trust, save_trust, with_saved_platforms
 from duckseal.base.errors import DucksealError
-from duckseal.base.toml_files import TomlTable
 from duckseal.owner import platforms
 from duckseal.owner.folder import Owner
 
@@ -27,7 +18,7 @@ def _as_before(folder: Path, trust: Trust) -> Trust:
     if not (folder / TRUST).exists():
         return trust
     try:
-        return with_saved_platforms(TomlTable.load(folder / TRUST, None), trust)
+        return with_saved_platforms(folder, trust)
     except DucksealError as error:
         raise DucksealError(
             f"{error} Or write the file anew, and say which machines to accept: --platform PPID, {_FIRST} or "

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.attest.endpoint import split_address
-from duckseal.attest.trust import EARLY, Trust, check_advisories, check_mrenclave
+from duckseal.attest.identifiers import check_advisories, check_mrenclave
+from duckseal.attest.trust import EARLY, Trust
 from duckseal.base.errors import DucksealError, suggest
 
 _REQUIRED = {

@@ -1,10 +1,9 @@
 """`duckseal build`: a self-contained deployment folder."""
 
 import shutil
-import tomllib
 from pathlib import Path
 
-from duckseal.base import durable
+from duckseal.base import durable, toml_files
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build import binaries, build_record, manifest, systemd
 from duckseal.deploy.build.binaries import SGX_PAL
@@ -13,6 +12,16 @@ from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
 
 BUILT = (manifest.RUNTIME, "duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig", systemd.UNIT_NAME, build_record.NAME)
+
+
+def require_gramine() -> None:
+    if not gramine.is_installed():
+        raise DucksealError(
+            f"Gramine is not on PATH, and an enclave cannot be built or measured without it. {gramine.HOW_TO_GET}\n"
+            "These work without Gramine, but protect nothing from the host:\n"
+            "  duckseal run duckseal.toml   runs the settings natively; the owner unlocks with --allow-unattested\n"
+            "  duckseal try FILE...         encrypts files, and serves them on this machine"
+        )
 
 
 def _check_binaries(expected: BuildRecord, hashes: dict[str, str]) -> None:
@@ -40,6 +49,14 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
         shown = [folder] if plan.settings.server else [folder, *plan.settings.folders]
         if any(signing_key.resolve().is_relative_to(each) for each in shown):
             raise DucksealError(f"The signing key {signing_key} would be part of the deployment. Keep it elsewhere.")
+    chosen = plan.settings
+    for name, place in (("spill", chosen.spill_folder(folder)), ("audit", chosen.audit_folder(folder))):
+        for replaced in (folder / manifest.RUNTIME, folder / manifest.LINKS):
+            if place.is_relative_to(replaced) or place.resolve().is_relative_to(replaced):
+                raise DucksealError(f"The {name} folder is inside {replaced}, which a build replaces. Choose another.")
+    for path in map(str, filter(None, (*chosen.data, chosen.spill, chosen.server and chosen.server.audit))):
+        if not path.isprintable():  # Its record would be refused.
+            raise DucksealError(f"{path!r} has a control character or is not UTF-8. Rename it, or use a link to it.")
     if (folder / manifest.RUNTIME).exists() and not (folder / build_record.NAME).exists():
         raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
 
@@ -90,7 +107,7 @@ def build(
 
 def changed_files(folder: Path) -> list[str]:
     """The trusted files that no longer have the hashes in the manifest. Gramine would only say "permission denied"."""
-    rendered = tomllib.loads((folder / "duckdb.manifest").read_text())
+    rendered = toml_files.parse((folder / "duckdb.manifest").read_text())
     trusted = [rendered["loader"]["entrypoint"], *rendered["sgx"]["trusted_files"]]
     hashes = {folder / file["uri"].removeprefix("file:"): file["sha256"] for file in trusted}
     return [path.name for path, sha256 in hashes.items() if not path.exists() or build_record.file_hash(path) != sha256]

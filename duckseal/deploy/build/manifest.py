@@ -5,10 +5,11 @@ import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import sql_string, toml_value
+from duckseal.base.quoting import sql_string
 from duckseal.base.sizes import MIB
 from duckseal.deploy.build import startup
 from duckseal.deploy.build.binaries import EXTENSION, LIBOS, SGX_PAL, preloaded
@@ -65,7 +66,7 @@ def _mounts(plan: Plan, shell_run: ShellRun | None) -> dict[str, str]:
         return {
             **({} if plan.settings.buckets else {str(inside.dataset): f"{LINKS}/data/"}),
             str(inside.spill): f"{LINKS}/spill/",
-            str(inside.audit): "audit/",
+            str(inside.audit): f"{LINKS}/audit/",
         }
     folders = [
         *plan.settings.folders,
@@ -96,6 +97,8 @@ def render(
 
     Without `is_checked`, neither Gramine's tool nor Gramine hashes them, which is most of the time that a start takes.
     """
+    import tomlkit
+
     runtime = folder / RUNTIME
     runtime.mkdir()
     binaries = {name: source for name, source in binaries.items() if name != SGX_PAL}
@@ -111,8 +114,6 @@ def render(
     if shell_run and shell_run.report:
         (folder / "report").symlink_to(shell_run.report)
     (folder / "spill").mkdir(exist_ok=True)
-    if plan.settings.server:
-        (folder / "audit").mkdir(exist_ok=True)
 
     environment = plan.environment() | {"LD_PRELOAD": ":".join(str(INSIDE / name) for name in preloaded(plan))}
     start_dir = shell_run.start_dir if shell_run else next(iter(plan.settings.folders), Path("/"))
@@ -121,14 +122,17 @@ def render(
         for data in plan.settings.folders:
             (folder / LINKS / "data").symlink_to(data)
         (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
+        (folder / LINKS / "audit").symlink_to(plan.settings.server.audit or "../audit")
+        if plan.settings.server.audit is None:
+            (folder / "audit").mkdir(exist_ok=True)
         environment |= startup.server_environment()
         start_dir = Path("/")
     mounts = _mounts(plan, shell_run)
     programs = [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})]
     allowed = [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()]
-    values = {
+    values: dict[str, Any] = {
         "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
-        "start_dir": start_dir,
+        "start_dir": str(start_dir),
         "trusted_files": programs if is_checked else [],
         "allowed_files": allowed if is_checked else allowed + programs,
         "has_gateway": bool(plan.settings.buckets),
@@ -139,13 +143,14 @@ def render(
         "preheat": plan.preheat,
         "sgx_counters": bool(shell_run and shell_run.sgx_counters),
     }
-    definitions = {key: toml_value(value) for key, value in values.items()} | {
+    mount_list = tomlkit.array()
+    mount_list.extend(
+        {"path": inside, "uri": f"file:{path}"} for inside, path in ({str(INSIDE): RUNTIME} | mounts).items()
+    )
+    definitions = {key: tomlkit.item(value).as_string() for key, value in values.items()} | {
         "kind": plan.settings.kind,
-        "environment": "\n".join(f"loader.env.{key} = {toml_value(value)}" for key, value in environment.items()),
-        "mounts": "\n".join(
-            f"  {{ path = {toml_value(inside)}, uri = {toml_value('file:' + path)} }},"
-            for inside, path in mounts.items()
-        ),
+        "environment": "".join(f"loader.env.{tomlkit.dumps({key: value})}" for key, value in environment.items()),
+        "mounts": mount_list.as_string(),
     }
     template = installed.share("manifests/duckdb.manifest.template")
     options = [f"-D{key}={value}" for key, value in definitions.items()]

@@ -26,7 +26,7 @@ def replica_unit_name(replica: str) -> str:
 
 
 def writable_folders(folder: Path, plan: Plan) -> list[Path]:
-    return [plan.settings.spill or folder / "spill", folder / "audit"]
+    return [plan.settings.spill_folder(folder), plan.settings.audit_folder(folder)]
 
 
 def unit(folder: Path, plan: Plan) -> str:

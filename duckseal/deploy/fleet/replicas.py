@@ -1,16 +1,11 @@
 """fleet.toml: the replicas of one deployment, and the load balancer in front of them. None of it is measured."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import toml_key, toml_lines
-from duckseal.base.toml_files import TomlTable
-from duckseal.deploy.plan import addresses
+from duckseal.base.quoting import toml_key
 from duckseal.deploy.plan.addresses import Address
-
-EXAMPLE = 'Give each a table such as [replicas.a], with address = "10.0.0.1:5433".'
 
 
 @dataclass(frozen=True)
@@ -45,7 +40,9 @@ class Fleet:
         return [other.address for other in self.replicas if other != replica]
 
     def text(self) -> str:
-        tables = [toml_lines({"version": 1, "listen": str(self.listen)})]
+        import tomlkit
+
+        tables = {}
         for replica in self.replicas:
             values = {
                 "address": str(replica.address),
@@ -53,32 +50,8 @@ class Fleet:
                 "monitor": str(replica.monitor) if replica.monitor else None,
                 "numa_node": replica.numa_node,
             }
-            tables.append(f"[replicas.{replica.name}]\n{toml_lines(values)}")
-        return "\n".join(tables)
-
-
-def _bound_address(table: TomlTable, name: str, example: str) -> Address:
-    expected = f'It takes an IP address and a port, such as "{example}".'
-    return addresses.parse_ip(table.text(name, "")) or table.refuse(name, expected)
-
-
-def _replica(name: str, values: object, path: Path) -> Replica:
-    table = TomlTable(values, f"{path} [replicas.{toml_key(name)}]", ("address", "listen", "monitor", "numa_node"))
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):
-        raise DucksealError(
-            f"{table.where}: a replica's name has up to 63 letters, digits, - and _, and begins with a letter or digit."
-        )
-    address = addresses.parse(table.text("address", ""))
-    if address is None or address.is_wildcard:
-        table.refuse("address", 'It takes the host and port at which others reach it, such as "10.0.0.1:5433".')
-    has_own_listen = "listen" in table.values or address.ip is None
-    return Replica(
-        name,
-        address,
-        listen=_bound_address(table, "listen", f"0.0.0.0:{address.port}") if has_own_listen else address,
-        monitor=_bound_address(table, "monitor", "127.0.0.1:9433") if "monitor" in table.values else None,
-        numa_node=table.count("numa_node", lowest=0),
-    )
+            tables[replica.name] = {name: value for name, value in values.items() if value is not None}
+        return tomlkit.dumps({"version": 1, "listen": str(self.listen), "replicas": tables})
 
 
 def _collide(one: Address, other: Address) -> bool:
@@ -110,13 +83,16 @@ def _check_ports(fleet: Fleet, path: Path) -> None:
 
 
 def load(path: Path) -> Fleet:
+    from duckseal.base import settings_models
+    from duckseal.deploy.fleet.fleet_file import FleetFile
+
     if not path.exists():
         raise DucksealError(f"{path} does not exist. Write it as docs/replicas.md shows, or name another with --fleet.")
-    top = TomlTable.load(path, ("listen", "replicas"))
-    tables = top.values.get("replicas")
-    if not isinstance(tables, dict) or not tables or not all(isinstance(each, dict) for each in tables.values()):
-        raise DucksealError(f"{path} does not list its replicas by name. {EXAMPLE}")
-    replicas = [_replica(name, values, path) for name, values in tables.items()]
-    fleet = Fleet(_bound_address(top, "listen", "0.0.0.0:5432"), replicas)
+    model = settings_models.load(FleetFile, path)
+    replicas = [
+        Replica(name, table.address, table.listen or table.address, table.monitor, table.numa_node)
+        for name, table in model.replicas.items()
+    ]
+    fleet = Fleet(model.listen, replicas)
     _check_ports(fleet, path)
     return fleet

@@ -1,10 +1,12 @@
-"""The allocator profiles in allocators/."""
+"""The allocator profiles in allocators/.
 
-import tomllib
+They ship with duckseal, and every `duckseal sql` reads one, so they do without a model and the time of its import.
+"""
+
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.base import installed
+from duckseal.base import installed, toml_files
 
 NAMES = ("glibc", "jemalloc", "mimalloc")
 DEFAULT = "mimalloc"
@@ -19,7 +21,7 @@ class Allocator:
 
     @classmethod
     def named(cls, name: str) -> "Allocator":
-        profile = tomllib.loads(installed.share(f"allocators/{name}.toml").read_text())
+        profile = toml_files.parse(installed.share(f"allocators/{name}.toml").read_text())
         return cls(name, installed.share(profile["library"]), profile["environment"])
 
     def environment(self, threads: int) -> dict[str, str]:

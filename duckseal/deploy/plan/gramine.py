@@ -6,13 +6,12 @@ import os
 import re
 import shutil
 import subprocess
-import tomllib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.base import durable
+from duckseal.base import durable, toml_files
 from duckseal.base.errors import DucksealError
 
 HOW_TO_GET = "Install Gramine 1.9 from its makers' packages: https://gramine.readthedocs.io/en/stable/installation.html"
@@ -73,5 +72,5 @@ def find() -> Gramine:
         raise DucksealError(f"Gramine is not on PATH. {HOW_TO_GET}")
     template = 'libos.entrypoint = "{{ gramine.pkglibdir }}"'
     rendered = remembered(lambda: run_tool("gramine-manifest", "--no-check", "-c", template), [])
-    folder = Path(tomllib.loads(rendered)["libos"]["entrypoint"])
+    folder = Path(toml_files.parse(rendered)["libos"]["entrypoint"])
     return Gramine(version() or "unknown", folder / "libsysdb.so", folder / "runtime" / "glibc")

@@ -51,6 +51,9 @@ def left_open(plan: Plan) -> list[str]:
     notes.append(
         f"Gramine does not check {settings.spill or 'the folder spill'}. The extension encrypts what goes there."
     )
+    if settings.server:
+        audit = settings.server.audit or "the folder audit"
+        notes.append(f"Gramine does not check {audit}. The audit logs there are encrypted, and gaps in them show.")
     notes.append(BANNER_NOTE)
     notes.append("The host sees file sizes, access patterns and timing.")
     return notes

@@ -100,11 +100,12 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager
         plan.settings.spill.mkdir(parents=True, exist_ok=True)
     _require_data(plan)
     if plan.settings.server:
-        for name in ("spill",) if plan.settings.buckets else ("data", "spill"):
+        plan.settings.audit_folder(folder).mkdir(parents=True, exist_ok=True)
+        for name in ("spill", "audit") if plan.settings.buckets else ("data", "spill", "audit"):
             if not (folder / manifest.LINKS / name).is_dir():
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
     launch = Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
-    return _with_free_space(launch, plan.settings.spill or folder / "spill")
+    return _with_free_space(launch, plan.settings.spill_folder(folder))
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
@@ -169,13 +170,12 @@ def shell(runtime: str, plan: Plan, shell_run: manifest.ShellRun, *, stock: bool
 
 @contextmanager
 def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
-    """`folder` takes the audit log, and the spill files unless the settings name another place."""
+    """`folder` takes the audit logs and the spill files, unless the settings name other places."""
     _require_data(plan)
-    (folder / "audit").mkdir(exist_ok=True)
+    audit = plan.settings.audit_folder(folder)
+    audit.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
-        folders = startup.ServerFolders(
-            plan.settings.data[0], plan.settings.spill or folder / "spill", folder / "audit"
-        )
+        folders = startup.ServerFolders(plan.settings.data[0], plan.settings.spill_folder(folder), audit)
         config.write(startup.server_config(plan, folders, in_gramine=False))
         config.flush()
         arguments = startup.server_arguments(plan, installed.extension(), Path(config.name))

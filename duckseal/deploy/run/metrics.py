@@ -22,10 +22,10 @@ class Disks:
 
     @classmethod
     def measure(cls, launch: Launch) -> "Disks":
-        audit, logs = launch.folder / "audit", None
+        audit, logs = launch.plan.settings.audit_folder(launch.folder), None
         with suppress(OSError):
             logs = sum(log.stat().st_size for log in audit.glob("*.log"))
-        return cls(logs, _free(audit), _free(launch.plan.settings.spill or launch.folder / "spill"))
+        return cls(logs, _free(audit), _free(launch.plan.settings.spill_folder(launch.folder)))
 
 
 def _free(folder: Path) -> int | None:

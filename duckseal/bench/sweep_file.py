@@ -1,0 +1,90 @@
+"""The models of a sweep file. Their context is the folder at which relative paths start."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from duckseal.base.settings_models import (
+    OR_AUTO,
+    Count,
+    Flag,
+    RefusedValueError,
+    SettingsModel,
+    Size,
+    Text,
+    Texts,
+    UnquotedValueError,
+    one_of,
+    read_as,
+    takes,
+    whole_number,
+)
+from duckseal.deploy.plan import allocators, runtimes
+from duckseal.storage.location_settings import location_of
+from duckseal.storage.locations import Location
+
+_ENCRYPTIONS = ("none", "duckdb-mbedtls", "duckdb-openssl", "gcm", "ctr", "pyarrow")
+
+
+class Dimensions(SettingsModel):
+    """One value of each. None leaves it to `Setup`."""
+
+    sf: Annotated[float, Field(gt=0, lt=1e6), takes("It takes a number above 0, without quotes.")] | None = None
+    codec: Annotated[str, one_of("snappy", "zstd", "lz4", "gzip", "none")] | None = None
+    row_group_size: Annotated[int, whole_number(1024), OR_AUTO] | None = None
+    encryption: Annotated[str, one_of(*_ENCRYPTIONS)] | None = None
+    key_bits: Annotated[Literal[128, 192, 256], takes("It takes 128, 192 or 256.")] | None = None
+    runtime: Annotated[str, one_of(*runtimes.NAMES, "auto")] | None = None
+    allocator: Annotated[str, one_of(*allocators.NAMES, "stock")] | None = None
+    numa: Annotated[str, one_of("node", "unpinned", "remote")] | None = None
+    threads: Count | None = None
+    async_threads: Annotated[int, whole_number(0), OR_AUTO] | None = None
+    memory_limit: Size | None = None
+    enclave_size: Size | None = None
+    edmm: Flag | None = None
+    store_bypass_disabled: Flag | None = None
+    resident: Flag | None = None
+    kind: Annotated[str, one_of("shell", "server")] | None = None
+    streams: Count | None = None
+    count: Flag | None = None
+    sgx_counters: Flag | None = None
+
+
+class ConfigurationTable(Dimensions):
+    name: Text
+    versus: Texts = Field(default_factory=list)
+
+
+def _location(text: str, info: ValidationInfo) -> Location:
+    assert isinstance(info.context, Path)
+    return location_of("dataset", text, info.context)
+
+
+def _listed(tables: Any) -> Any:
+    if not isinstance(tables, list) or not tables or not all(isinstance(each, dict) for each in tables):
+        raise UnquotedValueError("it has no [[configuration]]. docs/benchmarks.md shows an example.")
+    return tables
+
+
+class SweepFile(SettingsModel):
+    title: Text | None = None
+    workload: Annotated[str, one_of("tpch", "operators", "probe", "sql")] = "tpch"
+    repeats: Count = 3
+    processes: Count = 1
+    timeout: Count = 1800
+    cold: Flag = False
+    only: Texts = Field(default_factory=list)
+    # Their values are checked once the lists among them have been crossed.
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    configuration: Annotated[list[dict[str, Any]], BeforeValidator(_listed)]
+    queries: Text | None = None
+    dataset: Annotated[Location, read_as(Text, _location)] | None = None
+    keys: Text | None = None
+
+    @model_validator(mode="after")
+    def _check_own_data(self) -> Self:
+        for name in ("queries", "dataset", "keys"):
+            if self.workload == "sql" and getattr(self, name) is None:
+                raise RefusedValueError('The "sql" workload needs it. It takes text in quotes.', name)
+        return self
