@@ -7,20 +7,34 @@ import sys
 
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
-from duckseal.cli import bench, client, completion, data, deploy, interrupts, keys, owner, sql, trial
+from duckseal.cli import (
+    bench,
+    building,
+    client,
+    completion,
+    data,
+    interrupts,
+    keys,
+    owner,
+    planning,
+    running,
+    sql,
+    trial,
+)
 from duckseal.cli.arguments import settle_keys
+from duckseal.cli.command_parser import CommandParser
 from duckseal.storage.bucket_path import BucketPath
 
 _CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = CommandParser(
         prog="duckseal", description="SQL over encrypted Parquet on a host you do not trust.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (trial, sql, keys, data, deploy, owner, client, bench):
+    for module in (trial, sql, keys, data, planning, building, running, owner, client, bench):
         module.add_commands(commands)
     completion.add_commands(commands, parser)
     return parser

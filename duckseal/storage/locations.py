@@ -6,8 +6,6 @@ from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import toml_key
-from duckseal.base.toml_files import TomlTable
 from duckseal.storage.bucket_path import BucketPath
 
 Location: TypeAlias = Path | BucketPath
@@ -76,11 +74,3 @@ def are_same(one: Location, other: Location) -> bool:
 def below(location: Location, folder: Location) -> PurePosixPath:
     """Its path below a folder that it is in, as they are spelled."""
     return PurePosixPath(*location.parts[len(folder.parts) :])
-
-
-def in_setting(table: TomlTable, name: str, text: str, beside: Path) -> Location:
-    """`text` is the setting's value, or one of them. A URL may have a password, so it is not quoted."""
-    try:
-        return parse(text, beside)
-    except DucksealError as error:
-        raise table.fault(name, f"{toml_key(name)}: {error}") from None

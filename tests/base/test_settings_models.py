@@ -105,3 +105,8 @@ def test_lines_are_found_in_every_layout(line_end):
 def test_a_table_that_is_given_twice_is_refused_wherever_it_stands(tmp_path):
     text = '[pets.rex]\nname = "Rex"\n[other]\n[pets.tom]\nname = "Tom"\n[pets.rex]\nlegs = 3\n'
     assert "is not valid TOML: Cannot declare ('pets', 'rex') twice (at line 6" in mistakes(tmp_path, text)[0]
+
+
+@pytest.mark.parametrize("part", ["a.", '"\\"" . ', "'.'."])
+def test_a_key_without_end_is_refused_unread(tmp_path, part):
+    assert "too deeply nested" in mistakes(tmp_path, f"rooms = {{ {part * 200}a = 1 }}")[0]

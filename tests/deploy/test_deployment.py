@@ -195,6 +195,37 @@ def test_build_creates_the_folders_that_the_unit_writes_to():
     assert [(Path(path).name, Path(path).is_dir()) for path in paths] == [("spill", True), ("audit", True)]
 
 
+def test_the_audit_folder_is_not_measured_and_earlier_logs_stay():
+    measurement = build_server()
+    Path("deployment/audit/earlier.log").write_text("kept")
+    settings = Path("duckseal.toml").read_text()
+    Path("duckseal.toml").write_text(f'{settings}audit = "safe disk/logs"')
+    audit = Path("safe disk/logs").absolute()
+    output = ok("build", "--host", "host.json")
+    assert f"MRENCLAVE {measurement}" in output
+    assert f"Create the audit folder {audit} " in output
+    assert "The earlier ones stay in deployment/audit" in output
+    assert Path("deployment/audit/earlier.log").read_text() == "kept"
+    assert Path("deployment/duckseal.service").read_text().partition("ReadWritePaths=")[2].count(f' "{audit}"\n') == 1
+    assert f"Expecting MRENCLAVE {measurement}" in ok("owner", "expect", "--lock", "deployment/duckseal.lock")
+    assert not audit.exists()
+    Path("duckseal.toml").write_text(f'{settings}audit = "deployment/runtime/logs"')
+    assert "which a build replaces" in refused("build", "--host", "host.json")
+
+
+def test_a_folders_name_stays_text_in_the_manifest_and_the_record():
+    name = """a "b" \\ {{ 1 + 1 }} ''' }] # é"""
+    ok("init", "--data", name)
+    ok("build", "--unsigned")
+    folder = str(Path(name).absolute())
+    manifest = tomllib.loads(Path("deployment/duckdb.manifest").read_text())
+    assert (manifest["fs"]["start_dir"], manifest["fs"]["mounts"][1]) == (
+        folder,
+        {"path": folder, "uri": f"file:{folder}/"},
+    )
+    assert tomllib.loads(Path("deployment/duckseal.lock").read_text())["settings"]["data"] == [folder]
+
+
 def test_exit_status_and_signals_are_forwarded(built):
     assert run("run", "--", "-c", ".exit 5").returncode == 5
     with subprocess.Popen(

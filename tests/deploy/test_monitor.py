@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness.commands import refused
+from tests.harness.commands import ok, refused
 from tests.harness.network import free_port
 from tests.harness.replicas import Replica
 from tests.harness.servers import RUNTIMES, deploy
@@ -111,3 +111,16 @@ def test_an_address_that_the_monitor_cannot_have():
     assert "an IP address and a port" in refused(*command, "9433")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "Stop what uses that port" in refused(*command, f"127.0.0.1:{taken.getsockname()[1]}")
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_the_logs_go_to_the_audit_folder_of_the_settings_and_are_counted_there(tmp_path, runtime):
+    deployment = deploy(tmp_path, runtime, 'audit = "safe/logs"')
+    server = Replica(deployment, "only", deployment.address, f"127.0.0.1:{free_port()}")
+    server.arguments = ["--monitor", server.monitor]
+    with server.running():
+        server.unlock()
+        (log,) = (tmp_path / "safe/logs").glob("*.log")
+        assert figures(server)["audit_log_bytes"] == log.stat().st_size > 0
+    assert " unlock " in ok("owner", "log", log.parent, "--folder", deployment.owner)
+    assert not (deployment.home / "audit").exists()

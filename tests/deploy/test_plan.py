@@ -270,11 +270,19 @@ def test_planning_for_another_machine():
         ('kind = "shell"\nlisten = "0.0.0.0:1"', "Only a server has this setting"),
         ('kind = "server"', "duckseal owner init"),
         ('spill = "lake/tmp"', "inside a data folder"),
+        ('audit = "logs"', "Only a server has this setting"),
+        ('audit = "s3://bucket/logs"', "a folder on this machine"),
+        ('owner = "owner.crt"\naudit = "lake/logs"', "inside a data folder"),
+        ('owner = "owner.crt"\naudit = "tmp/logs"\nspill = "tmp"', "inside the spill folder"),
+        ('spill = "s3://me:secret@bucket/tmp"', "line 2: spill is not valid. It takes a folder"),
+        ("numa_node = true", 'line 2: numa_node is true. It takes a node\'s number, "auto" or "off".'),
+        ('version = "1"', "without quotes"),
         ("version = 2", "Upgrade duckseal"),
         ("memory = 8G", "not valid TOML"),
     ],
 )
 def test_bad_settings(line, message):
+    shutil.copy(STORED / "3682012/owner/owner.crt", "owner.crt")
     Path("duckseal.toml").write_text(f'data = "lake"\n{line}\n')
     assert message in refused("plan")
 

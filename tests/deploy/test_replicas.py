@@ -138,6 +138,7 @@ def test_the_units_of_a_built_deployment_use_sgx():
         ("monitor", "moniter", 'Did you mean "monitor"?'),
         ("numa_node = 0", "numa_node = -1", "whole number"),
         (FLEET, 'listen = "127.0.0.1:1"\n[[replicas]]\naddress = "127.0.0.1:2"', "such as [replicas.a]"),
+        (FLEET, 'version = "1"', "without quotes"),
         (FLEET, "version = 2", "Upgrade duckseal"),
     ],
 )

@@ -1,0 +1,106 @@
+"""`duckseal doctor`, `init` and `plan`."""
+
+import argparse
+import os
+from pathlib import Path
+
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError
+from duckseal.cli import arguments as shared
+from duckseal.dataset import aside
+from duckseal.deploy.fleet import numa
+from duckseal.deploy.plan import doctor, host, settings, summary
+from duckseal.deploy.plan.planner import Plan, make_plan
+from duckseal.storage import locations
+
+SETTINGS = Path("duckseal.toml")
+
+
+def _doctor(arguments: argparse.Namespace) -> None:
+    print((doctor.as_json if arguments.json else doctor.as_text)(host.probe()))
+
+
+def _init(arguments: argparse.Namespace) -> None:
+    if arguments.settings.exists():
+        raise DucksealError(f"{arguments.settings} already exists. Edit it, or remove it first.")
+    beside = arguments.settings.absolute().parent
+    data = [
+        str(folder) if folder == folder.absolute() else locations.as_written_in(beside, folder)
+        for folder in arguments.data
+    ]
+    owner = os.path.relpath(arguments.owner, beside)
+    durable.write_file(arguments.settings.absolute(), settings.template(arguments.kind, data or ["data"], owner))
+    print(f"Wrote {arguments.settings}. Next: duckseal plan")
+
+
+def host_to_plan_for(arguments: argparse.Namespace) -> host.Host:
+    return host.Host.load(arguments.host) if arguments.host else host.probe(with_gramine=False)
+
+
+def plan_for(arguments: argparse.Namespace, chosen: settings.Settings, facts: host.Host, runtime: str = "sgx") -> Plan:
+    plan = make_plan(chosen, facts, runtime=runtime, force=arguments.force)
+    if facts.confidential_vm:
+        plan.warnings.append(
+            f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here, which no client "
+            "can attest."
+        )
+    if not arguments.host:
+        plan.warnings.extend(f"The data folder {path} does not exist." for path in chosen.folders if not path.is_dir())
+    return plan
+
+
+def _data_size(folders: list[Path]) -> int | None:
+    """Without the old versions of tables that wait for `duckseal vacuum`."""
+    sizes = [
+        path.stat().st_size
+        for folder in folders
+        for path in folder.rglob("*")
+        if path.is_file() and aside.NAME not in path.relative_to(folder).parts
+    ]
+    return sum(sizes) if sizes else None
+
+
+def _plan(arguments: argparse.Namespace) -> None:
+    chosen, facts = settings.load(arguments.settings), host_to_plan_for(arguments)
+    plan = plan_for(arguments, chosen, facts)
+    print(summary.describe(plan, _data_size(plan.settings.folders)))
+    if offer := numa.offer(plan, facts):
+        print(f"\n{offer}")
+
+
+def _add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--settings", type=shared.local_path, default=SETTINGS, metavar="FILE", help=f"default: {SETTINGS}"
+    )
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=shared.location,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder of encrypted files, here or in a bucket",
+    )
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    _add_settings(parser)
+    parser.add_argument(
+        "--host", type=shared.local_path, metavar="FILE", help="another machine's `duckseal doctor --json`"
+    )
+    parser.add_argument("--force", action="store_true", help="accept an enclave that does not fit")
+
+
+def add_commands(commands: shared.Commands) -> None:
+    parser = shared.command(commands, "doctor", _doctor, "report what this host has, and how to fix what it lacks")
+    parser.add_argument("--json", action="store_true")
+
+    parser = shared.command(commands, "init", _init, "write a duckseal.toml")
+    _add_settings(parser)
+    add_data(parser)
+    parser.add_argument("--kind", choices=settings.KINDS, default="shell")
+    parser.add_argument("--owner", default="owner.crt", metavar="FILE", help="for a server: the owner's certificate")
+
+    add_options(shared.command(commands, "plan", _plan, "show every figure of a deployment, with its reason"))

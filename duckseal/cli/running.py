@@ -1,0 +1,137 @@
+"""`duckseal run`, and `fleet`, which writes what runs a server's replicas."""
+
+import argparse
+import dataclasses
+import shlex
+import sys
+from pathlib import Path
+
+from duckseal.base import durable
+from duckseal.base.errors import DucksealError, warn
+from duckseal.cli import arguments as shared
+from duckseal.cli.building import FOLDER
+from duckseal.deploy.build import build_record, builder, manifest
+from duckseal.deploy.build.binaries import SGX_PAL
+from duckseal.deploy.fleet import generate, numa, replicas
+from duckseal.deploy.plan import addresses, gramine, host, runtimes, settings, summary
+from duckseal.deploy.plan.planner import Plan, make_plan
+from duckseal.deploy.run import interactive, launch
+
+FLEET = Path("fleet.toml")
+
+
+def _require_server(plan: Plan, deployment: Path, wanted: str) -> None:
+    if plan.settings.server is None:
+        raise DucksealError(f'{wanted} is for a server, and {deployment} is a shell. Set kind = "server".')
+
+
+def _fleet(arguments: argparse.Namespace) -> None:
+    described, target = replicas.load(arguments.fleet), arguments.deployment
+    if target.is_file():
+        plan = make_plan(settings.load(target), host.probe(with_gramine=False), runtime="native")
+    else:
+        plan = build_record.BuildRecord.load(target / build_record.NAME).plan
+    _require_server(plan, target, "A fleet")
+    balancer, *units = generate.write(described, arguments.fleet, target, plan)
+    print(f"Wrote {balancer}. Start the balancer, on {described.listen}, with:")
+    print(f"  haproxy -f {shlex.quote(str(balancer))}")
+    print("Wrote a unit for each replica. Start each on its host with:")
+    for unit in units:
+        print(f"  sudo systemctl enable --now {shlex.quote(str(unit.absolute()))}")
+    print("The data owner adds the host name by which analysts reach the balancer to `names` in policy.toml, and runs:")
+    print(f"  duckseal owner serve {shlex.join(str(replica.address) for replica in described.replicas)}")
+
+
+def _place(arguments: argparse.Namespace, plan: Plan, facts: host.Host, runtime: str) -> tuple[Plan, launch.Network]:
+    """The CPUs and the addresses of this run."""
+    if arguments.replica is None:
+        if arguments.fleet:
+            raise DucksealError("--fleet needs --replica NAME, to say which of its replicas this is.")
+        if arguments.monitor:
+            _require_server(plan, arguments.deployment, "--monitor")
+        return plan, launch.Network(monitor=arguments.monitor)
+    _require_server(plan, arguments.deployment, "--replica")
+    described = replicas.load(arguments.fleet or FLEET)
+    replica = described.replica(arguments.replica)
+    placed = numa.place(dataclasses.replace(plan, warnings=[]), described, replica, facts, runtime)
+    for warning in placed.warnings:
+        warn(warning)
+    return placed, launch.Network(replica.listen, arguments.monitor or replica.monitor, described.peers_of(replica))
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    target = arguments.deployment.absolute()
+    facts = host.probe(with_gramine=arguments.runtime != "native")
+    if target.is_file():  # Without Gramine there is nothing to build.
+        if arguments.runtime not in ("native", "auto"):
+            raise DucksealError("Only the native runtime starts from settings. Run `duckseal build` first.")
+        runtime, folder = "native", target.parent
+        plan = make_plan(settings.load(target), facts, runtime="native")
+    else:
+        runtime, folder = runtimes.choose(arguments.runtime, facts), target
+        record = build_record.BuildRecord.load(folder / build_record.NAME)
+        plan = record.plan
+        if runtime == "sgx" and record.mrenclave is None:
+            raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
+        if runtime != "native" and (changed := builder.changed_files(folder)):
+            raise DucksealError(
+                f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
+            )
+        if runtime == "sgx" and record.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
+            raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
+    plan, network = _place(arguments, plan, facts, runtime)
+    if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
+        raise DucksealError(
+            f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
+        )
+    if plan.settings.server and arguments.for_duckdb:
+        raise DucksealError("A server's arguments are measured, so it takes none from the host.")
+    if runtime != "sgx" and arguments.runtime == "auto":
+        warn(f"running without SGX, in the {runtime} runtime.")
+    sys.stdout.flush()
+
+    if not plan.settings.server and runtime == "native":
+        keys = folder / "keys.toml"
+        shell_run = manifest.ShellRun(folder, keys if keys.exists() else None)
+        with launch.shell(runtime, plan, shell_run) as started:
+            return interactive.run(started, arguments.for_duckdb)
+    if runtime == "native":
+        with launch.native_server(plan, folder) as started:
+            return interactive.run(started.on(network), [])
+    # Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment.
+    with (
+        durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True),
+        launch.in_gramine(runtime, plan, folder) as started,
+    ):
+        return interactive.run(started.on(network), arguments.for_duckdb)
+
+
+def _ip_and_port(text: str) -> addresses.Address:
+    if (address := addresses.parse_ip(text)) is None:
+        raise argparse.ArgumentTypeError("it takes an IP address and a port, such as 127.0.0.1:9433")
+    return address
+
+
+def _add_deployment(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "deployment",
+        nargs="?",
+        type=shared.local_path,
+        default=FOLDER,
+        help="its folder, or a duckseal.toml to run natively",
+    )
+
+
+def add_commands(commands: shared.Commands) -> None:
+    parser = shared.command(commands, "fleet", _fleet, "write HAProxy's configuration and a unit for each replica")
+    _add_deployment(parser)
+    parser.add_argument("--fleet", type=shared.local_path, default=FLEET, metavar="FILE", help=f"default: {FLEET}")
+
+    parser = shared.command(commands, "run", _run, "start a deployment, pinned; a shell's arguments follow --")
+    _add_deployment(parser)
+    parser.add_argument("--replica", metavar="NAME", help="run the server as this replica of the fleet")
+    parser.add_argument("--fleet", type=shared.local_path, metavar="FILE", help=f"with --replica; default: {FLEET}")
+    parser.add_argument(
+        "--monitor", type=_ip_and_port, metavar="IP:PORT", help="serve /live, /ready and /metrics there, over HTTP"
+    )
+    shared.add_runtime(parser, "auto")
