@@ -29,7 +29,7 @@ _CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = CommandParser(
+    parser: argparse.ArgumentParser = CommandParser(
         prog="duckseal", description="SQL over encrypted Parquet on a host you do not trust.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
