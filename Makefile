@@ -13,7 +13,7 @@ INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=bui
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/build/fetch_*.py) \
-  $(wildcard duckdb-ext/postgres/catalog/*.sql) $(shell find allocators manifests tpch -type f)
+  $(wildcard duckdb-ext/server/dialect/pg_catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
   test-answers test-stories test-values test-memory test-clients test-spark test-fleet test-buckets \

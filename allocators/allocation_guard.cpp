@@ -171,7 +171,7 @@ Purpose duckseal_set_purpose(Purpose purpose) {
   return std::exchange(state.purpose, purpose);
 }
 
-void duckseal_read_usage(Usage* usage) {
+void duckseal_read_usage(ReserveState* usage) {
   *usage = {state.draws[static_cast<size_t>(state.purpose)], IsLow(state.purpose)};
 }
 

@@ -8,7 +8,7 @@
 //
 // It also refuses a query the second half of its stack. DuckDB bounds the nesting of expressions, but not that of
 // everything else, and without EDMM an enclave has no guard pages: an overflow would run on into another role's memory.
-// Nearly all of DuckDB's recursion allocates as it goes; roles/value_limits.hpp covers what does not.
+// Nearly all of DuckDB's recursion allocates as it goes; server/roles/value_limits.hpp covers what does not.
 
 #include <cstddef>
 #include <cstdint>
@@ -30,7 +30,7 @@ enum class Purpose : uint8_t {
 };
 
 /// Of one reserve, and of the thread that asks.
-struct Usage {
+struct ReserveState {
   /// How many blocks the thread has ever drawn from it.
   uint64_t draws = 0;
   /// Whether the threads of that purpose should give some back before they take more.
@@ -42,7 +42,7 @@ extern "C" {
 #define DUCKSEAL_GUARD __attribute__((weak, visibility("default")))
 DUCKSEAL_GUARD bool duckseal_open_reserves(size_t connections, uint64_t planned_heap);
 DUCKSEAL_GUARD Purpose duckseal_set_purpose(Purpose purpose);
-DUCKSEAL_GUARD void duckseal_read_usage(Usage* usage);
+DUCKSEAL_GUARD void duckseal_read_usage(ReserveState* usage);
 DUCKSEAL_GUARD void duckseal_renew_allowance();
 DUCKSEAL_GUARD void duckseal_tend_address_space();
 #undef DUCKSEAL_GUARD
@@ -70,8 +70,8 @@ class ScopedPurpose {
 };
 
 /// Of the reserve that this thread draws on.
-inline Usage ReserveUsage() {
-  Usage usage;
+inline ReserveState ReserveUsage() {
+  ReserveState usage;
   if (duckseal_read_usage != nullptr) duckseal_read_usage(&usage);
   return usage;
 }

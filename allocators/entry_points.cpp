@@ -9,7 +9,7 @@
 #include <new>
 
 #include "allocators/guarded_heap.hpp"
-#include "allocators/heap_ledgers.hpp"
+#include "allocators/heap_meters.hpp"
 #include "allocators/planning_stop.hpp"
 
 namespace {
@@ -24,15 +24,15 @@ using duckseal::allocation_guard::UsableSize;
 void* New(size_t size, std::align_val_t alignment = {}) {
   RequireStack();
   duckseal::planning_stop::ThrowIfDue();
-  size = duckseal::heap_ledgers::WithRoomForLabel(std::max<size_t>(size, 1));
+  size = duckseal::heap_meters::WithRoomForLabel(std::max<size_t>(size, 1));
   void* block = Allocate(size, static_cast<size_t>(alignment), OnFailure::kThrows);
   if (block == nullptr) throw std::bad_alloc();
-  duckseal::heap_ledgers::Charge(block);
+  duckseal::heap_meters::Charge(block);
   return block;
 }
 
 void Free(void* block) {
-  duckseal::heap_ledgers::Credit(block);
+  duckseal::heap_meters::Credit(block);
   duckseal::allocation_guard::Free(block);
 }
 

@@ -4,9 +4,9 @@
 #include <new>
 #include <utility>
 
-#include "allocators/heap_ledgers.hpp"
+#include "allocators/heap_meters.hpp"
 
-using duckseal::heap_ledgers::NetBytesOfThread;
+using duckseal::heap_meters::NetBytesOfThread;
 using duckseal::planning_stop::Watch;
 
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "allocators/heap_ledgers.hpp"
+#include "allocators/heap_meters.hpp"
 
 namespace duckseal::routed_heap {
 namespace {
@@ -49,7 +49,7 @@ Function* Find(const char* symbol) {
 }  // namespace
 
 void* Allocate(size_t size) {
-  void* pointer = heap_ledgers::Allocate(size);
+  void* pointer = heap_meters::Allocate(size);
   if (pointer == nullptr) return nullptr;
   const Mark mark = MarkOf(pointer);
   Gib* gib = mark.gib.load(std::memory_order_acquire);

@@ -1,4 +1,4 @@
-# Builds the extension, the owner's library, the shell's entry point and the benchmark probe.
+# Builds the extension, Python's binding, the shell's entry point and the benchmark probe.
 cmake_minimum_required(VERSION 3.22)
 project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -35,7 +35,7 @@ elseif(DUCKSEAL_SANITIZE)
   add_link_options(-fsanitize=${DUCKSEAL_SANITIZE})
 endif()
 
-file(GLOB CORE CONFIGURE_DEPENDS base/*.cpp crypto/*.cpp dataset/*.cpp gateway/*.cpp keys/*.cpp parquet/*.cpp scratch/*.cpp)
+file(GLOB_RECURSE CORE CONFIGURE_DEPENDS core/*.cpp)
 add_library(core STATIC ${CORE})
 target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
 
@@ -44,8 +44,8 @@ if(DUCKSEAL_FUZZ)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core)
   endforeach()
-  file(GLOB SYNTAX CONFIGURE_DEPENDS postgres/syntax/*.cpp postgres/values/*.cpp postgres/setting*.cpp)
-  add_library(syntax STATIC ${SYNTAX} postgres/wire.cpp postgres/time_zones.cpp)
+  file(GLOB SYNTAX CONFIGURE_DEPENDS server/dialect/syntax/*.cpp server/dialect/values/*.cpp server/dialect/setting*.cpp)
+  add_library(syntax STATIC ${SYNTAX} server/pgwire/wire.cpp server/dialect/time_zones.cpp)
   target_link_libraries(syntax PUBLIC core)
   target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
   target_link_libraries(fuzz_wire syntax)
@@ -76,18 +76,17 @@ target_compile_options(duckdb_parts PRIVATE -w -O1)
 # A guessed call target would refer to engine functions that the official binary does not export.
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
-# The catalog's SQL files become part of the extension, and so of the enclave's measurement.
-file(GLOB CATALOG_FILES CONFIGURE_DEPENDS postgres/catalog/*.sql)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${CATALOG_FILES})
-foreach(path ${CATALOG_FILES})
+# pg_catalog's SQL files become part of the extension, and so of the enclave's measurement.
+file(GLOB PG_CATALOG_FILES CONFIGURE_DEPENDS server/dialect/pg_catalog/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PG_CATALOG_FILES})
+foreach(path ${PG_CATALOG_FILES})
   get_filename_component(name "${path}" NAME)
   file(READ "${path}" text)
-  string(APPEND CATALOG_SQL "{\"${name}\", R\"sql(${text})sql\"},\n")
+  string(APPEND PG_CATALOG_SQL "{\"${name}\", R\"sql(${text})sql\"},\n")
 endforeach()
-file(CONFIGURE OUTPUT generated/catalog_sql.inc CONTENT "@CATALOG_SQL@" @ONLY)
+file(CONFIGURE OUTPUT generated/pg_catalog_sql.inc CONTENT "@PG_CATALOG_SQL@" @ONLY)
 
-file(GLOB_RECURSE EXTENSION CONFIGURE_DEPENDS server/*.cpp postgres/*.cpp custody/*.cpp roles/*.cpp attestation/*.cpp
-  audit/*.cpp sql/*.cpp resident/*.cpp instance/*.cpp engine/*.cpp)
+file(GLOB_RECURSE EXTENSION CONFIGURE_DEPENDS server/*.cpp shell/*.cpp stores/*.cpp engine/*.cpp)
 add_library(extension MODULE entry.cpp ${EXTENSION} "${ROOT}/allocators/routed_heap.cpp")
 target_include_directories(extension PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
@@ -100,12 +99,12 @@ set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX
 add_custom_command(TARGET extension POST_BUILD VERBATIM
   COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
 
-file(GLOB OWNER CONFIGURE_DEPENDS owner/*.cpp)
-add_library(duckseal_owner MODULE ${OWNER})
-target_link_libraries(duckseal_owner PRIVATE core)
-target_link_options(duckseal_owner PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+file(GLOB BINDING CONFIGURE_DEPENDS binding/*.cpp)
+add_library(duckseal_binding MODULE ${BINDING})
+target_link_libraries(duckseal_binding PRIVATE core)
+target_link_options(duckseal_binding PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
-set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp heap_ledgers.cpp next_allocator.cpp planning_stop.cpp
+set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp heap_meters.cpp next_allocator.cpp planning_stop.cpp
   reserve.cpp)
 list(TRANSFORM GUARD PREPEND "${ROOT}/allocators/")
 add_library(allocation_guard MODULE ${GUARD})
@@ -120,7 +119,7 @@ add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
 
 # Installed as plain files: stripping would cut off the extension's stamp.
-install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_owner> $<TARGET_FILE:start> $<TARGET_FILE:probe>
+install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_binding> $<TARGET_FILE:start> $<TARGET_FILE:probe>
   $<TARGET_FILE:allocation_guard> $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)

@@ -1,11 +1,11 @@
 #include <cstdlib>
 
-#include "crypto/openssl.hpp"
+#include "core/crypto/openssl.hpp"
 #include "duckdb_cpp_extension.hpp"
 #include "engine/assumptions.hpp"
 #include "server/server.hpp"
-#include "sql/api.hpp"
-#include "sql/numa_warning.hpp"
+#include "shell/functions.hpp"
+#include "shell/numa_warning.hpp"
 
 DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::Context& context) {
   using namespace duckseal;  // NOLINT(google-build-using-namespace)
@@ -16,13 +16,13 @@ DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::
   StartOpenSslWithoutConfiguration();
   [[maybe_unused]] static const int kOnce = std::atexit(ScratchSpace::LeaveNothingBehind);
   cxx::Factory& factory = context.GetFactory();
-  const std::shared_ptr<Seal> seal = SealInstance(factory);
-  RegisterSettings(extension, factory, seal);
-  RegisterInfo(extension, factory, seal);
-  RegisterKeyFunctions(extension, factory, seal);
+  const std::shared_ptr<DatabaseState> state = SetUpDatabase(factory);
+  RegisterSettings(extension, factory, state);
+  RegisterInfo(extension, factory, state);
+  RegisterKeyFunctions(extension, factory, state);
   RegisterGateway(extension, factory);
-  RegisterDatasets(extension, factory, seal);
-  RegisterReadRecord(extension, factory, seal);
+  RegisterDatasets(extension, factory, state);
+  RegisterReadRecord(extension, factory, state);
   RegisterFileNames(extension, factory);
   server::RegisterServe(extension, factory);
   WarnIfCpusSpanNodes();

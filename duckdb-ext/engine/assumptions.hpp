@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
 
 namespace duckseal::assumptions {
 
@@ -20,7 +20,7 @@ namespace duckseal::assumptions {
 constexpr const char* kDuckDbVersion = "v2.0.1";
 constexpr const char* kDuckDbSourceHash = "5b3f493140e35b75298ee0fc606d98e3065e8601e64fe81b09326de7a6fd68e0";
 
-// Every file into which DuckDB spills has such a name, and goes through the instance's file system. In a shell, any
+// Every file into which DuckDB spills has such a name, and goes through the database's file system. In a shell, any
 // other would reach the disk in plaintext. Test: test_markers_never_reach_the_host_and_instances_share_a_folder.
 // RESTS ON src/storage/temporary_file_manager.cpp 705bbe0298a14626
 // RESTS ON src/storage/standard_buffer_manager.cpp a7d5af37946c425b
@@ -35,7 +35,7 @@ bool IsByParquetReader(const FileOpenFlags& flags) {
   return flags.GetRequestSizing() == decltype(flags.GetRequestSizing())::BY_READER;
 }
 
-// SQL reaches files through its connection, and the buffer manager reaches them through the instance. Otherwise an
+// SQL reaches files through its connection, and the buffer manager reaches them through the database. Otherwise an
 // analyst could open spill files. Test: test_all_that_is_not_known_to_be_safe_is_refused.
 // RESTS ON src/main/client_context_file_opener.cpp c0bd3d70341ab339
 // RESTS ON src/include/duckdb/main/database_file_opener.hpp f4195f270e2f9217
@@ -44,7 +44,7 @@ bool IsFromSql(Opener opener) {
   return opener && opener->TryGetClientContext();
 }
 
-// A function cannot run without its bind step, and all functions are in the system catalog once an instance has
+// A function cannot run without its bind step, and all functions are in the system catalog once a database has
 // started. engine/confine.cpp refuses a function by replacing that step.
 // Test: test_every_function_is_either_listed_or_refused.
 // RESTS ON src/function/function_binder.cpp 28460aa77092ffe6
@@ -78,7 +78,7 @@ bool IsFromSql(Opener opener) {
 // RESTS ON extension/parquet/parquet_multi_file_info.cpp 4c400fab537c98e8
 
 // Any `nan_count` but 0 has DuckDB look for NaN beyond a chunk's bounds, and it answers from bounds only if both are
-// called exact. Otherwise parquet/statistics.cpp would not prevent wrong answers.
+// called exact. Otherwise core/parquet/statistics.cpp would not prevent wrong answers.
 // Test: test_a_nan_that_the_files_statistics_leave_out_is_found.
 // RESTS ON extension/parquet/parquet_statistics.cpp 43f16a04d71ab495
 
@@ -86,11 +86,12 @@ bool IsFromSql(Opener opener) {
 // could be read among encrypted ones. Test: test_a_plain_file_among_encrypted_ones_is_an_error.
 // RESTS ON src/include/duckdb/common/multi_file/multi_file_states.hpp 4154611ec1a962e8
 
-// Every buffer comes from the instance's buffer manager, and a connection's registered states hear of each task that a
+// Every buffer comes from the database's buffer manager, and a connection's registered states hear of each task that a
 // thread runs for it. Otherwise a connection could keep memory that is charged to nobody.
 // Tiny buffers never spill, and one with readers is pinned. This also rests on standard_buffer_manager.cpp, above.
 // Test: test_more_connections_get_a_user_no_more.
 // RESTS ON src/include/duckdb/storage/buffer_manager.hpp 2e65aed270fcb400
+// RESTS ON src/include/duckdb/storage/buffer/block_handle.hpp b8dd985258dfbedd
 // RESTS ON src/parallel/task_notifier.cpp c85510f1844a1cf0
 
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct

@@ -2,15 +2,15 @@
 
 #include "engine/catalog_file_list.hpp"
 
+#include "core/gateway/client.hpp"
 #include "duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp"
 #include "duckdb/common/multi_file/multi_file_states.hpp"
 #include "duckdb/storage/statistics/node_statistics.hpp"
+#include "engine/encrypted_file_system.hpp"
 #include "engine/errors.hpp"
 #include "engine/filter_conditions.hpp"
 #include "engine/overloads.hpp"
-#include "engine/sealed_file_system.hpp"
 #include "engine/skipped_file.hpp"
-#include "gateway/client.hpp"
 
 namespace duckseal {
 namespace {
@@ -139,7 +139,7 @@ class CatalogFileList final : public MultiFileList {
   mutable std::atomic<size_t> expected_{0};
 };
 
-// A bind step is a plain function pointer, and the same in every instance.
+// A bind step is a plain function pointer, and the same in every database.
 std::atomic<duckdb::table_function_bind_t> bind_of_duckdb{nullptr};
 
 /// Empty unless the list has several files, all of datasets.
@@ -160,7 +160,7 @@ duckdb::unique_ptr<duckdb::FunctionData> Bind(duckdb::ClientContext& context, du
                                               duckdb::vector<duckdb::Identifier>& names) {
   auto bound = bind_of_duckdb.load()(context, input, types, names);
   duckdb::shared_ptr<MultiFileList>& list = static_cast<duckdb::MultiFileBindData&>(*bound).file_list;
-  auto& files = static_cast<SealedFileSystem&>(*context.db->config.file_system);
+  auto& files = static_cast<EncryptedFileSystem&>(*context.db->config.file_system);
   Entries entries = EntriesOf(*list, files.State().datasets);
   if (!entries.empty()) list = duckdb::make_shared_ptr<CatalogFileList>(list, std::move(entries));
   return bound;

@@ -1,32 +1,32 @@
-// A buffer manager in front of DuckDB's, which enters each new buffer in a ledger. Temporary tables, undo logs, sorts
+// A buffer manager in front of DuckDB's, which enters each new buffer in a meter. Temporary tables, undo logs, sorts
 // and kept results are all made of such buffers, whether they are in memory or spilled.
 //
-// Compiled without access control: DuckDB exports no function that reaches an instance's buffer manager.
+// Compiled without access control: DuckDB exports no function that reaches a database's buffer manager.
 
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/parallel/async_result.hpp"
 #include "duckdb/storage/buffer/block_handle.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
-#include "engine/ledger.hpp"
+#include "engine/memory_meter.hpp"
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-no-recursion)
 namespace duckdb {
 namespace {
 
-using duckseal::Ledger;
+using duckseal::MemoryMeter;
 using SharedBlock = shared_ptr<BlockHandle>;
 
 void Charge(const SharedBlock& block) {
-  Ledger* const ledger = Ledger::OfThisThread();
+  MemoryMeter* const meter = MemoryMeter::OfThisThread();
   const BlockMemory& memory = block->GetMemory();
   const bool is_cache = memory.GetMemoryTag() == MemoryTag::EXTERNAL_FILE_CACHE;
-  if (ledger != nullptr && !is_cache) ledger->AddBuffer(block->memory_p.internal, memory.GetMemoryUsage());
+  if (meter != nullptr && !is_cache) meter->AddBuffer(block->memory_p.internal, memory.GetMemoryUsage());
 }
 
 /// The heap beneath a buffer passes from one buffer to the next, so it is nobody's.
 template <class Work>
 auto Uncharged(const Work& work) {
-  const duckseal::heap_ledgers::Scope scope(duckseal::heap_ledgers::kNobody);
+  const duckseal::heap_meters::Scope scope(duckseal::heap_meters::kNobody);
   return work();
 }
 
@@ -90,22 +90,22 @@ class ChargingBuffers final : public BufferManager {
 BufferManager& Inner(const BufferManager* self) { return *static_cast<const ChargingBuffers*>(self)->inner; }
 
 // The buffer allocator takes from the heap, and has `memory_limit` count that. Its functions are the same in every
-// instance.
+// database.
 std::atomic<allocate_function_ptr_t> counted_allocate{nullptr};
 std::atomic<reallocate_function_ptr_t> counted_reallocate{nullptr};
 
 uint64_t CountedHeap() {
-  const Ledger* const ledger = Ledger::OfThisThread();
-  return ledger != nullptr ? ledger->CountedHeap() : duckseal::heap_ledgers::kNobody;
+  const MemoryMeter* const meter = MemoryMeter::OfThisThread();
+  return meter != nullptr ? meter->CountedHeap() : duckseal::heap_meters::kNobody;
 }
 
 data_ptr_t AllocateCounted(PrivateAllocatorData* data, idx_t size) {
-  const duckseal::heap_ledgers::Scope scope(CountedHeap());
+  const duckseal::heap_meters::Scope scope(CountedHeap());
   return counted_allocate.load()(data, size);
 }
 
 data_ptr_t ReallocateCounted(PrivateAllocatorData* data, data_ptr_t pointer, idx_t old_size, idx_t size) {
-  const duckseal::heap_ledgers::Scope scope(CountedHeap());
+  const duckseal::heap_meters::Scope scope(CountedHeap());
   return counted_reallocate.load()(data, pointer, old_size, size);
 }
 
@@ -164,11 +164,11 @@ void BufferManager::DeleteTemporaryFile(BlockMemory& memory) { Inner(this).Delet
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-no-recursion)
 
 void duckseal::ChargeBuffers(void* factory) {
-  duckdb::DatabaseInstance& instance = static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase();
-  duckdb::Allocator& counted = instance.buffer_manager->GetBufferAllocator();
+  duckdb::DatabaseInstance& database = static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase();
+  duckdb::Allocator& counted = database.buffer_manager->GetBufferAllocator();
   duckdb::counted_allocate = std::exchange(counted.allocate_function, duckdb::AllocateCounted);
   duckdb::counted_reallocate = std::exchange(counted.reallocate_function, duckdb::ReallocateCounted);
-  instance.buffer_manager = duckdb::make_shared_ptr<duckdb::ChargingBuffers>(instance.buffer_manager);
+  database.buffer_manager = duckdb::make_shared_ptr<duckdb::ChargingBuffers>(database.buffer_manager);
 }
 
 bool duckseal::IsPinned(const void* buffer) {

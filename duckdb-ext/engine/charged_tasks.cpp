@@ -5,7 +5,7 @@
 #include "allocators/planning_stop.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/client_context_state.hpp"
-#include "engine/ledger.hpp"
+#include "engine/memory_meter.hpp"
 
 namespace duckseal {
 namespace {
@@ -13,8 +13,8 @@ namespace {
 /// A task may run others while it waits for them. The outermost one decides.
 struct RunningTask {
   size_t depth = 0;
-  std::shared_ptr<Ledger> ledger;
-  std::optional<Ledger::Scope> scope;
+  std::shared_ptr<MemoryMeter> meter;
+  std::optional<MemoryMeter::Scope> scope;
   planning_stop::Watch* paused_watch = nullptr;
 };
 
@@ -22,23 +22,23 @@ thread_local RunningTask task;
 
 class TaskCharges final : public duckdb::ClientContextState {
  public:
-  void ChargeTo(const std::shared_ptr<Ledger>& ledger) {
+  void ChargeTo(const std::shared_ptr<MemoryMeter>& meter) {
     const std::lock_guard lock(mutex_);
-    ledger_ = ledger;
+    meter_ = meter;
   }
 
   void OnTaskStart(duckdb::ClientContext& /*context*/) override {
     if (task.depth++ > 0) return;
     task.paused_watch = planning_stop::Exchange(nullptr);  // A task looks for interrupts by itself.
     const std::lock_guard lock(mutex_);
-    task.ledger = ledger_.lock();
-    if (task.ledger) task.scope.emplace(*task.ledger);
+    task.meter = meter_.lock();
+    if (task.meter) task.scope.emplace(*task.meter);
   }
 
   void OnTaskStop(duckdb::ClientContext& /*context*/) override {
     if (--task.depth > 0) return;
     task.scope.reset();
-    task.ledger.reset();
+    task.meter.reset();
     // The task has probably seen the interrupt, and what follows it needs the time to clean up.
     if (task.paused_watch != nullptr) task.paused_watch->requests = 0;
     planning_stop::Exchange(task.paused_watch);
@@ -46,14 +46,14 @@ class TaskCharges final : public duckdb::ClientContextState {
 
  private:
   std::mutex mutex_;
-  std::weak_ptr<Ledger> ledger_;
+  std::weak_ptr<MemoryMeter> meter_;
 };
 
 }  // namespace
 
-void ChargeTasks(void* factory, const std::shared_ptr<Ledger>& ledger) {
+void ChargeTasks(void* factory, const std::shared_ptr<MemoryMeter>& meter) {
   duckdb::ClientContext& context = *static_cast<duckdb::capiv2::CV2Factory*>(factory)->TryGetClientContext();
-  context.registered_state->GetOrCreate<TaskCharges>("duckseal_charges")->ChargeTo(ledger);
+  context.registered_state->GetOrCreate<TaskCharges>("duckseal_charges")->ChargeTo(meter);
 }
 
 }  // namespace duckseal

@@ -11,8 +11,8 @@
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/database_manager.hpp"
 #include "engine/errors.hpp"
+#include "engine/hooks.hpp"
 #include "engine/overloads.hpp"
-#include "engine/seams.hpp"
 
 namespace duckseal {
 namespace {
@@ -37,7 +37,7 @@ Result Refuse(Arguments... /*arguments*/) {
   ThrowToEngine("Permission", "This function is not available to analysts. docs/server.md lists what is allowed");
 }
 
-// A bind step is a plain function pointer. These are the same in every instance.
+// A bind step is a plain function pointer. These are the same in every database.
 std::atomic<duckdb::bind_scalar_function_t> checker_bind{nullptr};
 std::atomic<duckdb::bind_scalar_function_t> checked_bind{nullptr};
 

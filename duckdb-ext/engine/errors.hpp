@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "base/error.hpp"
-#include "base/text.hpp"
+#include "core/base/error.hpp"
+#include "core/base/text.hpp"
 
 namespace duckseal {
 

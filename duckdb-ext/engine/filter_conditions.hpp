@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "dataset/ranges.hpp"
+#include "core/dataset/ranges.hpp"
 #include "duckdb/common/multi_file/multi_file_reader.hpp"
 
 namespace duckseal {

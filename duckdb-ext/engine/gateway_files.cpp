@@ -1,6 +1,6 @@
 #include "engine/gateway_files.hpp"
 
-#include "dataset/catalog.hpp"
+#include "core/dataset/catalog.hpp"
 #include "engine/errors.hpp"
 
 namespace duckseal {

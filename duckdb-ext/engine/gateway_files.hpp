@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/gateway/remote_file.hpp"
 #include "engine/own_handle.hpp"
-#include "gateway/remote_file.hpp"
 
 namespace duckseal {
 

@@ -2,11 +2,11 @@
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "engine/catalog_file_list.hpp"
 #include "engine/dataset_listing.hpp"
+#include "engine/encrypted_file_system.hpp"
 #include "engine/gateway_files.hpp"
 #include "engine/mixed_scans.hpp"
 #include "engine/openssl_provider.hpp"
 #include "engine/scratch_folders.hpp"
-#include "engine/sealed_file_system.hpp"
 
 namespace duckseal {
 
@@ -62,7 +62,7 @@ data_ptr_t Reallocate(PrivateAllocatorData* data, data_ptr_t pointer, idx_t old_
 void Route(Allocator& allocator) {
   auto [allocate, free, reallocate] = FunctionsOf(allocator);
   if (allocate == Allocate) return;
-  if (bundled_free != nullptr && free != bundled_free) throw Error("this DuckDB instance has an allocator of its own");
+  if (bundled_free != nullptr && free != bundled_free) throw Error("this DuckDB database has an allocator of its own");
   bundled_free = free;
   // In this order, a thread that is already running never hands new memory to an old function.
   __atomic_store_n(&free, &Free, __ATOMIC_SEQ_CST);
@@ -72,13 +72,13 @@ void Route(Allocator& allocator) {
 
 }  // namespace
 
-void InstallSeams(void* factory, const std::shared_ptr<Seal>& seal) {
+void InstallHooks(void* factory, const std::shared_ptr<DatabaseState>& state) {
   duckdb::DBConfig& config = ConfigOf(factory);
-  config.encryption_util = MakeOpenSslProvider({seal, &seal->counters});
-  config.file_system->RegisterSubSystem(duckdb::make_uniq<DatasetListing>(seal));
+  config.encryption_util = MakeOpenSslProvider({state, &state->counters});
+  config.file_system->RegisterSubSystem(duckdb::make_uniq<DatasetListing>(state));
   config.file_system->RegisterSubSystem(duckdb::make_uniq<ScratchFolders>());
   config.file_system->RegisterSubSystem(duckdb::make_uniq<GatewayFiles>());
-  SealedFileSystem::Wrap(config.file_system, seal);
+  EncryptedFileSystem::Wrap(config.file_system, state);
   InstallCatalogFileLists(factory);
   InstallMixedScanCheck(factory);
 }

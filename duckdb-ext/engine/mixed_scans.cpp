@@ -81,7 +81,7 @@ class QueryFiles final : public duckdb::ClientContextState {
 /// A query is bound each time that it runs, and its files are checked as it opens them. `COPY FROM` may be bound once
 /// for several runs, so its files are opened here.
 void Watch(duckdb::ClientContext& context, const duckdb::FunctionData& bound, bool is_copy) {
-  auto& system = static_cast<SealedFileSystem&>(*context.db->config.file_system);
+  auto& system = static_cast<EncryptedFileSystem&>(*context.db->config.file_system);
   const Opener opener = context.client_data->file_opener.get();
   // Without a key no encrypted file opens, and a glob need not be listed ahead.
   if (system.State().confined || system.State().ring.Current().keys->IsEmpty()) return;
@@ -99,7 +99,7 @@ void Watch(duckdb::ClientContext& context, const duckdb::FunctionData& bound, bo
   }
 }
 
-// A bind step is a plain function pointer, and the same in every instance.
+// A bind step is a plain function pointer, and the same in every database.
 std::atomic<duckdb::table_function_bind_t> bind_read{nullptr};
 std::atomic<duckdb::table_function_bind_t> bind_scan{nullptr};
 std::atomic<duckdb::copy_from_bind_t> bind_copy{nullptr};

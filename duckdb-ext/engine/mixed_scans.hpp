@@ -3,7 +3,7 @@
 // Anyone who can write to a folder can put a plain file among its encrypted ones. So a scan reads one kind or the
 // other.
 
-#include "engine/sealed_file_system.hpp"
+#include "engine/encrypted_file_system.hpp"
 
 namespace duckseal {
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "crypto/aes.hpp"
+#include "core/crypto/aes.hpp"
 #include "engine/errors.hpp"
 
 namespace duckseal {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "base/counters.hpp"
+#include "core/base/counters.hpp"
 #include "duckdb/common/encryption_state.hpp"
 
 namespace duckseal {

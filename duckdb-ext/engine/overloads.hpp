@@ -2,7 +2,7 @@
 
 // For files that are compiled without access control: DuckDB exports no function that reaches the system catalog.
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
 #include "duckdb/catalog/catalog.hpp"
 #include "duckdb/catalog/catalog_entry/schema_catalog_entry.hpp"
 #include "duckdb/main/attached_database.hpp"

@@ -9,8 +9,8 @@ using duckdb::idx_t;
 class OwnHandle::Dispatcher final : public duckdb::FileSystem {
  public:
   static Dispatcher& Instance() {
-    static auto* const instance = new Dispatcher;
-    return *instance;
+    static auto* const dispatcher = new Dispatcher;
+    return *dispatcher;
   }
 
   std::string GetName() const override { return "DucksealFiles"; }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/io.hpp"
+#include "core/base/io.hpp"
 #include "duckdb/common/file_system.hpp"
 
 namespace duckseal {

@@ -5,11 +5,11 @@
 #include <string>
 #include <tuple>
 
-#include "dataset/catalog.hpp"
+#include "core/dataset/catalog.hpp"
 
 namespace duckseal {
 
-/// What an instance's queries have read, and how often. `duckseal.encrypt` learns from it which revision a relation
+/// What a database's queries have read, and how often. `duckseal.encrypt` learns from it which revision a relation
 /// comes from, and which of its columns had keys.
 class ReadRecord {
  public:

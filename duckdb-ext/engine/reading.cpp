@@ -1,12 +1,12 @@
-#include "allocators/heap_ledgers.hpp"
-#include "crypto/encoding.hpp"
-#include "dataset/view_changes.hpp"
+#include "allocators/heap_meters.hpp"
+#include "core/crypto/encoding.hpp"
+#include "core/dataset/view_changes.hpp"
+#include "core/parquet/read_ahead.hpp"
+#include "engine/encrypted_file_system.hpp"
 #include "engine/errors.hpp"
 #include "engine/gateway_files.hpp"
 #include "engine/mixed_scans.hpp"
-#include "engine/sealed_file_system.hpp"
 #include "engine/skipped_file.hpp"
-#include "parquet/read_ahead.hpp"
 
 namespace duckseal {
 namespace {
@@ -14,21 +14,21 @@ namespace {
 using duckdb::FileOpenFlags;
 using parquet::Protection;
 
-/// DuckDB's own errors name the file's path on the host, which a confined instance's users must not learn.
+/// DuckDB's own errors name the file's path on the host, which a confined database's users must not learn.
 template <class Work>
-auto WithoutHostPaths(const Seal& seal, const Work& work) {
+auto WithoutHostPaths(const DatabaseState& state, const Work& work) {
   try {
     return work();
   } catch (const Error&) {
     throw;
   } catch (const std::runtime_error&) {
-    if (!seal.confined) throw;
+    if (!state.confined) throw;
     throw Error("the host could not read it. Ask the operator to check the dataset's folder");
   }
 }
 
-void NoteUnreadable(Seal& seal, const Datasets::Located& listed, Span span, const Error& error) {
-  if (seal.confined && listed.file != nullptr) seal.unreadable.Note(listed, span, error.what());
+void NoteUnreadable(DatabaseState& state, const Datasets::Located& listed, Span span, const Error& error) {
+  if (state.confined && listed.file != nullptr) state.unreadable.Note(listed, span, error.what());
 }
 
 /// Null for a file that is not in a bucket.
@@ -52,7 +52,7 @@ auto OnceMoreIfCached(gateway::RemoteFile* remote, const Work& work, const Again
 }
 
 /// A file of any of DuckDB's file systems.
-class StoredFile final : public Source {
+class StoredFile final : public ByteSource {
  public:
   StoredFile(duckdb::FileHandle& file, uint64_t size, Counters& counters)
       : file_(file), remote_(RemoteOf(file)), size_(size), counters_(counters) {}
@@ -80,7 +80,7 @@ class StoredFile final : public Source {
 
 /// One attempt to open a Parquet file.
 struct Opening {
-  SealedFileSystem& files;
+  EncryptedFileSystem& files;
   Opener opener;
   std::string host_path;
   /// How errors name the file.
@@ -92,7 +92,7 @@ struct Opening {
   KeyRing::Snapshot ring;
 
   /// Covers all that the view depends on.
-  std::string Version(const Source& file, Bytes tail) const {
+  std::string Version(const ByteSource& file, Bytes tail) const {
     std::string version(tail);
     Append(version, file.Size());
     Append(version, ring.generation);
@@ -117,7 +117,7 @@ struct Opening {
     throw Error(reason + ", and duckseal_require_authenticated is on. Rewrite it with `duckseal encrypt`");
   }
 
-  parquet::ViewCache::View BuildView(Source& file, Bytes tail) const {
+  parquet::ViewCache::View BuildView(ByteSource& file, Bytes tail) const {
     const parquet::Trailer trailer = parquet::ReadTrailer(file, tail);
     if (!trailer.IsStandardEncrypted()) {
       if (!require_authenticated) return nullptr;
@@ -145,11 +145,11 @@ class DecryptingHandle final : public OwnHandle {
   DecryptingHandle(const std::string& name, const Opening& opening, Handle stored, uint64_t stored_size,
                    parquet::ViewCache::View view, std::string version)
       : OwnHandle(name, stored->flags, opening.shown_path),
-        seal_(opening.files.State()),
+        state_(opening.files.State()),
         listed_(opening.listed),
         revocations_(opening.ring.revocations),
         stored_(std::move(stored)),
-        source_(*stored_, stored_size, seal_.counters),
+        source_(*stored_, stored_size, state_.counters),
         view_(std::move(view)),
         read_ahead_(*view_),
         version_(std::move(version)) {}
@@ -163,18 +163,18 @@ class DecryptingHandle final : public OwnHandle {
   }
 
   void ReadAt(char* out, uint64_t size, uint64_t offset) override {
-    if (seal_.ring.Revocations() != revocations_) {
+    if (state_.ring.Revocations() != revocations_) {
       throw Error("a key was removed or replaced while the file was open. Run the query again");
     }
     gateway::RemoteFile* const remote = source_.Remote();
     if (remote != nullptr) remote->Expect(read_ahead_.After({offset, offset + size}));
-    const auto read = [&] { return WithoutHostPaths(seal_, [&] { return view_->Read(source_, out, size, offset); }); };
+    const auto read = [&] { return WithoutHostPaths(state_, [&] { return view_->Read(source_, out, size, offset); }); };
     try {
-      seal_.counters.bytes_decrypted += OnceMoreIfCached(remote, read, read);
+      state_.counters.bytes_decrypted += OnceMoreIfCached(remote, read, read);
     } catch (const KeyUnavailable&) {  // A locked column says nothing against the file.
       throw;
     } catch (const Error& error) {
-      NoteUnreadable(seal_, listed_, {offset, offset + size}, error);
+      NoteUnreadable(state_, listed_, {offset, offset + size}, error);
       throw;
     }
   }
@@ -185,7 +185,7 @@ class DecryptingHandle final : public OwnHandle {
   }
 
  private:
-  Seal& seal_;
+  DatabaseState& state_;
   Datasets::Located listed_;
   uint64_t revocations_;
   Handle stored_;
@@ -250,18 +250,18 @@ Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) 
     if (opening.require_authenticated) opening.Refuse("it is not a regular file");
     return std::move(stored);
   }
-  Seal& seal = opening.files.State();
-  const auto end = FindEnd(*stored, seal.counters);
-  StoredFile source(*stored, end.first, seal.counters);
+  DatabaseState& state = opening.files.State();
+  const auto end = FindEnd(*stored, state.counters);
+  StoredFile source(*stored, end.first, state.counters);
   const std::string& tail = end.second;
   std::string version = opening.Version(source, tail);
-  auto view = seal.views.Get(opening.host_path + '\0' + version, [&] {
-    const heap_ledgers::Scope for_the_cache(heap_ledgers::kNobody);
+  auto view = state.views.Get(opening.host_path + '\0' + version, [&] {
+    const heap_meters::Scope for_the_cache(heap_meters::kNobody);
     return opening.BuildView(source, tail);
   });
-  if (!seal.confined) {
+  if (!state.confined) {
     NoteOpened(opening.opener, name, view || EndsWith(tail, parquet::kEncryptedMagic));
-    if (view) seal.reads.AddKeys(view->ColumnKeys());
+    if (view) state.reads.AddKeys(view->ColumnKeys());
   }
   if (!view) return std::move(stored);
   if (opening.files.Setting(opening.opener, "parquet_metadata_cache") == "true" &&
@@ -292,7 +292,7 @@ Handle OpenOrNote(const Opening& opening, const duckdb::OpenFileInfo& file, cons
   throw;
 }
 
-std::string AadPrefixOf(SealedFileSystem& files, Opener opener) {
+std::string AadPrefixOf(EncryptedFileSystem& files, Opener opener) {
   std::string text = files.Setting(opener, kAadPrefixSetting);
   const std::string hex = files.Setting(opener, kAadPrefixHexSetting);
   if (hex.empty()) return text;
@@ -305,7 +305,7 @@ std::string AadPrefixOf(SealedFileSystem& files, Opener opener) {
 
 }  // namespace
 
-Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
+Handle OpenForReading(EncryptedFileSystem& files, const duckdb::OpenFileInfo& file, const FileOpenFlags& flags,
                       Opener opener) {
   if (IsSkippedUrl(file.path)) return OpenSkipped(file.path, flags);
   Opening opening{files, opener, file.path, file.path, {}, {}, true, files.State().ring.Current()};
@@ -321,10 +321,10 @@ Handle OpenForReading(SealedFileSystem& files, const duckdb::OpenFileInfo& file,
   return NamingFile("read", opening.shown_path, [&] { return OpenOrNote(opening, file, flags); });
 }
 
-std::optional<UnreadableFile> TryReading(Seal& seal, const std::string& url, Span span) {
-  const Datasets::Located listed = seal.datasets.Locate(url);
-  const Opening opening{*seal.files,        nullptr, listed.host_path, url, listed, listed.file->aad_prefix, true,
-                        seal.ring.Current()};
+std::optional<UnreadableFile> TryReading(DatabaseState& state, const std::string& url, Span span) {
+  const Datasets::Located listed = state.datasets.Locate(url);
+  const Opening opening{*state.files,        nullptr, listed.host_path, url, listed, listed.file->aad_prefix, true,
+                        state.ring.Current()};
   Handle file;
   try {
     file = OpenOrNote(opening, url, FileOpenFlags(FileOpenFlags::FILE_FLAGS_READ));

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
 #include "duckdb/common/file_system.hpp"
-#include "engine/seams.hpp"
+#include "engine/hooks.hpp"
 
 namespace duckseal {
 
-/// Stands behind kConfinedTempDirectory and kStoreFolder: folders that exist and are empty. SealedFileSystem adds their
-/// files.
+/// Stands behind kConfinedTempDirectory and kStoreFolder: folders that exist and are empty. EncryptedFileSystem adds
+/// their files.
 class ScratchFolders final : public duckdb::FileSystem {
  public:
   using Opener = duckdb::optional_ptr<duckdb::FileOpener>;

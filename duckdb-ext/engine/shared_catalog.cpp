@@ -7,8 +7,8 @@
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "duckdb/transaction/transaction.hpp"
 #include "engine/errors.hpp"
+#include "engine/hooks.hpp"
 #include "engine/overloads.hpp"
-#include "engine/seams.hpp"
 
 namespace duckseal {
 namespace {

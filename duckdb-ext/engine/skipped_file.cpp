@@ -1,9 +1,9 @@
 #include "engine/skipped_file.hpp"
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
+#include "core/parquet/pruned_schema.hpp"
+#include "core/parquet/trailer.hpp"
 #include "engine/own_handle.hpp"
-#include "parquet/pruned_schema.hpp"
-#include "parquet/trailer.hpp"
 
 namespace duckseal {
 namespace {

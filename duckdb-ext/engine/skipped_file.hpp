@@ -3,7 +3,7 @@
 // DuckDB can name a row by its file's place in the scan's list, and fetch it in a second scan that has no filter. Such
 // a list cannot lose a file. One that is skipped keeps its place, under a URL that reads as a file without rows.
 
-#include "engine/sealed_file_system.hpp"
+#include "engine/encrypted_file_system.hpp"
 
 namespace duckseal {
 

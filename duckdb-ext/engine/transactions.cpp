@@ -2,7 +2,7 @@
 
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
-#include "engine/seams.hpp"
+#include "engine/hooks.hpp"
 
 namespace duckseal {
 namespace {

@@ -1,9 +1,9 @@
 // Plain files as a user could supply them. Whatever the encryptor accepts has to read back.
 
-#include "parquet/encryptor.hpp"
+#include "core/parquet/encryptor.hpp"
 
+#include "core/parquet/plain_view.hpp"
 #include "fuzz/memory_file.hpp"
-#include "parquet/plain_view.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace duckseal;  // NOLINT(google-build-using-namespace)

@@ -3,8 +3,8 @@
 #include <cstdlib>
 #include <functional>
 
+#include "core/gateway/reply.hpp"
 #include "fuzz/memory_file.hpp"
-#include "gateway/reply.hpp"
 
 namespace {
 

@@ -1,9 +1,9 @@
 // The text formats: key files, key material, the catalog's header and duckseal_write_keys.
 
-#include "dataset/catalog.hpp"
+#include "core/dataset/catalog.hpp"
+#include "core/keys/key_file.hpp"
+#include "core/parquet/write_keys.hpp"
 #include "fuzz/memory_file.hpp"
-#include "keys/key_file.hpp"
-#include "parquet/write_keys.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace duckseal;  // NOLINT(google-build-using-namespace)

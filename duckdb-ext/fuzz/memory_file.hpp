@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "base/io.hpp"
-#include "keys/key_set.hpp"
+#include "core/base/io.hpp"
+#include "core/keys/key_set.hpp"
 
 namespace duckseal::fuzz {
 
-class MemoryFile final : public Source, public Sink {
+class MemoryFile final : public ByteSource, public ByteSink {
  public:
   explicit MemoryFile(Bytes initial = {}) : bytes_(initial) {}
 

@@ -1,9 +1,9 @@
 // Encrypted files as a host could forge them. This target is built so that every tag verifies, which takes the fuzzer
 // past the cryptography, to the parsers that a writer with the key could reach.
 
+#include "core/parquet/encryptor.hpp"
+#include "core/parquet/plain_view.hpp"
 #include "fuzz/memory_file.hpp"
-#include "parquet/encryptor.hpp"
-#include "parquet/plain_view.hpp"
 
 // The linker sends the check of every tag here.
 extern "C" int __wrap_EVP_CipherFinal_ex(void* /*context*/, unsigned char* /*out*/, int* size) {  // NOLINT

@@ -1,14 +1,14 @@
 // Any text as a statement. Besides not crashing, the rewriter must keep text as text, and its output in proportion.
 
-#include "postgres/syntax/rewriter.hpp"
+#include "server/dialect/syntax/rewriter.hpp"
 
 #include <cstdlib>
 
-#include "base/sql_error.hpp"
-#include "base/text.hpp"
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
 #include "fuzz/memory_file.hpp"
-#include "postgres/syntax/commands.hpp"
-#include "postgres/syntax/operands.hpp"
+#include "server/dialect/syntax/commands.hpp"
+#include "server/dialect/syntax/operands.hpp"
 
 namespace {
 
@@ -19,8 +19,8 @@ void Require(bool condition) {
 }
 
 std::string Rewritten(const std::string& sql) {
-  static const CatalogNames kCatalog = {{"pg_class", "pg_policy"}, {"format_type"}};
-  return Rewrite(Tokens(sql), kCatalog, duckseal::Compatibility::kPostgres).sql;
+  static const PgCatalogNames kCatalog = {{"pg_class", "pg_policy"}, {"format_type"}};
+  return Rewrite(Tokens(sql), kCatalog).sql;
 }
 
 }  // namespace

@@ -1,16 +1,16 @@
 // Messages as a client could send them, the values in them, and the data of COPY.
 
-#include "postgres/wire.hpp"
+#include "server/pgwire/wire.hpp"
 
 #include <cstdlib>
 #include <functional>
 
 #include "fuzz/memory_file.hpp"
-#include "postgres/settings.hpp"
-#include "postgres/values/copy_format.hpp"
-#include "postgres/values/input.hpp"
-#include "postgres/values/numbers.hpp"
-#include "postgres/values/templates.hpp"
+#include "server/dialect/settings.hpp"
+#include "server/dialect/values/copy_format.hpp"
+#include "server/dialect/values/input.hpp"
+#include "server/dialect/values/numbers.hpp"
+#include "server/dialect/values/templates.hpp"
 
 namespace {
 
@@ -44,7 +44,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       [&] { Target::Parse(body); },
       [&] { Settings({}, "user", {{"options", text}}).List(); },
       [&] { TimeZone::Find({}, body); },
-      [&] { WireTypeFor(body, duckseal::Compatibility::kPostgres).SqlName(); },
+      [&] { WireTypeFor(body).SqlName(); },
       [&] { AppendBinaryNumeric(out, body); },
       [&] { FormatNumber(body.substr(0, size / 2), body.substr(size / 2)); },
       [&] { FormatMoment(size < 8 ? 0 : duckseal::Load<int64_t>(body), 3600, body); },

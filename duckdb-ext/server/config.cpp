@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/text.hpp"
+#include "core/base/text.hpp"
 
 namespace duckseal::server {
 namespace {

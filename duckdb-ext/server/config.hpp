@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "custody/custodian.hpp"
-#include "postgres/session.hpp"
+#include "server/custody/custodian.hpp"
+#include "server/pgwire/session.hpp"
 
 namespace duckseal::server {
 

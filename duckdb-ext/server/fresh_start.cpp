@@ -11,7 +11,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "crypto/encoding.hpp"
+#include "core/crypto/encoding.hpp"
 
 namespace duckseal::server {
 namespace {
@@ -22,7 +22,7 @@ using Json = nlohmann::json;
 constexpr const char* kPipeVariable = "DUCKSEAL_INHERITANCE";
 constexpr size_t kRoomForStack = size_t{16} << 20U;
 constexpr int kPipeSize = 256 << 10;
-constexpr size_t kLargestInheritance = size_t{1} << 20U;
+constexpr size_t kLargestKept = size_t{1} << 20U;
 
 void Require(bool worked, const char* action) {
   if (!worked) throw Error(std::string("cannot ") + action + ": " + std::generic_category().message(errno));
@@ -43,11 +43,11 @@ void WriteAll(int descriptor, Bytes bytes) {
 
 }  // namespace
 
-std::optional<Inheritance> Inheritance::Receive() {
+std::optional<KeptAcrossLock> KeptAcrossLock::Receive() {
   const char* number = std::getenv(kPipeVariable);
   if (number == nullptr) return std::nullopt;
   const int descriptor = std::stoi(number);
-  Secret buffer(kLargestInheritance);
+  Secret buffer(kLargestKept);
   size_t size = 0;
   for (ssize_t count = 0; (count = read(descriptor, buffer.Data() + size, buffer.Size() - size)) > 0;) size += count;
   close(descriptor);
@@ -57,7 +57,7 @@ std::optional<Inheritance> Inheritance::Receive() {
   const Bytes line = bytes.substr(0, bytes.find('\n'));
   const Json state = Json::parse(line, nullptr, false);
   if (!state.is_object()) throw Error("the server's state did not outlast the lock. Start the server again");
-  return Inheritance{
+  return KeptAcrossLock{
       state.at("listener"),
       attestation::InstanceKey::Import(bytes.substr(line.size())),
       {state.at("dataset_id"), DecodeRevision(state.at("dataset")), DecodeRevision(state.at("policy"))},

@@ -8,16 +8,16 @@
 #include <string>
 #include <vector>
 
-#include "attestation/instance_key.hpp"
-#include "audit/audit_log.hpp"
-#include "custody/restriction.hpp"
-#include "custody/revisions.hpp"
-#include "server/issued_certificate.hpp"
+#include "server/attestation/instance_key.hpp"
+#include "server/audit/audit_log.hpp"
+#include "server/custody/restriction.hpp"
+#include "server/custody/revisions.hpp"
+#include "server/net/issued_certificate.hpp"
 
 namespace duckseal::server {
 
 /// All that outlasts a lock. It has no data, no key to data, and nothing that opens an earlier TLS session.
-struct Inheritance {
+struct KeptAcrossLock {
   int listener = -1;
   attestation::InstanceKey instance;
   custody::Revisions seen;
@@ -27,7 +27,7 @@ struct Inheritance {
   std::string issued_certificate;
 
   /// What the previous program in this process left, if there was one.
-  static std::optional<Inheritance> Receive();
+  static std::optional<KeptAcrossLock> Receive();
 };
 
 class FreshStart {

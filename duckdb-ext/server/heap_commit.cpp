@@ -4,7 +4,7 @@
 #include <new>
 
 #include "allocators/routed_heap.hpp"
-#include "base/host_log.hpp"
+#include "core/base/host_log.hpp"
 
 namespace duckseal::server {
 namespace {

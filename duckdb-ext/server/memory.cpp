@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "allocators/allocation_guard.hpp"
-#include "base/error.hpp"
+#include "core/base/error.hpp"
 #include "server/thread_pool.hpp"
 
 namespace duckseal::server {

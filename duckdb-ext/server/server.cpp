@@ -9,20 +9,20 @@
 #include <list>
 
 #include "allocators/allocation_guard.hpp"
-#include "base/host_log.hpp"
-#include "postgres/catalog/catalog.hpp"
-#include "server/cancel_relay.hpp"
+#include "core/base/host_log.hpp"
+#include "engine/row_function.hpp"
 #include "server/config.hpp"
+#include "server/dialect/pg_catalog/pg_catalog.hpp"
 #include "server/fresh_start.hpp"
 #include "server/heap_commit.hpp"
-#include "server/link.hpp"
-#include "server/lobby.hpp"
 #include "server/memory.hpp"
-#include "server/owner_desk.hpp"
+#include "server/net/cancel_relay.hpp"
+#include "server/net/client_connection.hpp"
+#include "server/net/handshakes.hpp"
+#include "server/net/tls_context.hpp"
+#include "server/owner_handler.hpp"
 #include "server/spill_share.hpp"
 #include "server/thread_pool.hpp"
-#include "server/tls_context.hpp"
-#include "sql/row_function.hpp"
 
 namespace duckseal::server {
 namespace {
@@ -46,7 +46,7 @@ void NoteRequestToStop(int /*signal*/) { must_stop = true; }
 
 class Server {
  public:
-  Server(const Config& config, Inheritance start)
+  Server(const Config& config, KeptAcrossLock start)
       : config_(config),
         listener_(start.listener),
         instance_(std::move(start.instance)),
@@ -55,7 +55,7 @@ class Server {
         audit_(config.audit_folder, instance_.Name(), std::move(start.audit)),
         custodian_(config.capacity, audit_, std::move(start.seen), std::move(start.notes)),
         certificate_(instance_),
-        desk_(custodian_, certificate_),
+        owner_handler_(custodian_, certificate_),
         heap_commit_(config.heap_to_commit),
         analyst_threads_(config.capacity.max_connections + heap_commit_.ThreadsNeeded(), BeginAnalystThread),
         owner_threads_(config.owner_threads, BeginOwnerThread) {
@@ -73,9 +73,10 @@ class Server {
               instance_.Name().substr(0, 16));
     if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
-    Lobby lobby(listener_, tls_.get(), [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
+    Handshakes handshakes(listener_, tls_.get(),
+                          [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
     while (!must_stop && !IsLocked()) {
-      Work(lobby, kTick);
+      Work(handshakes, kTick);
       heap_commit_.Tick(analyst_threads_);
     }
     // The next program would not know of a request that comes from here on, so that ends this one at once.
@@ -83,12 +84,12 @@ class Server {
     if (!must_stop) {
       fresh_start_.Begin(listener_, instance_, custodian_.Seen(), custodian_.Notes(), audit_.Close(), certificate_);
     }
-    desk_.AnnounceDrain();
-    lobby.CloseDoor();
-    Drain(lobby);
+    owner_handler_.AnnounceDrain();
+    handshakes.StopListening();
+    Drain(handshakes);
     custodian_.Lock(custody::Custodian::Cause::kRequest);
     audit_.CatchUp();
-    desk_.TakeLeave();
+    owner_handler_.AnnounceStop();
     ScratchSpace::LeaveNothingBehind();
     LogToHost("stopped; the keys are wiped");
     _exit(0);
@@ -113,31 +114,31 @@ class Server {
     if (is_for_owner && peer != attestation::FingerprintOf(owner_.get())) {
       throw SqlError("42501", "only the data owner may do that");
     }
-    if (!is_for_owner) return SeatAnalyst(socket, peer, startup);
-    const auto link = std::make_shared<Link>(std::move(socket));
-    owner_links_.push_back(link);
-    owner_threads_.Run([this, link, version = owner_version->second] { desk_.Serve(*link, version); });
+    if (!is_for_owner) return LogInAnalyst(socket, peer, startup);
+    const auto client = std::make_shared<ClientConnection>(std::move(socket));
+    owner_clients_.push_back(client);
+    owner_threads_.Run([this, client, version = owner_version->second] { owner_handler_.Serve(*client, version); });
   }
 
-  /// There is a thread for each seat, so an analyst who gets one does not wait.
-  void SeatAnalyst(std::unique_ptr<Socket>& socket, const std::string& certificate, const Startup& startup) {
+  /// There is a thread for each login, so an analyst who gets one does not wait.
+  void LogInAnalyst(std::unique_ptr<Socket>& socket, const std::string& certificate, const Startup& startup) {
     if (socket->IsInReserve()) throw SqlError("53200", "the server is short of memory. Try again later");
     const ScopedPurpose for_analyst(Purpose::kAnalyst);
     allocation_guard::RenewAllowance();
-    const auto link = std::make_shared<Link>(std::move(socket));
-    links_.push_back(link);
-    std::shared_ptr<const custody::Seat> seat;
+    const auto client = std::make_shared<ClientConnection>(std::move(socket));
+    clients_.push_back(client);
+    std::shared_ptr<const custody::Login> login;
     try {
-      seat = custodian_.Admit(*link, certificate);
+      login = custodian_.LogIn(*client, certificate);
     } catch (const SqlError& error) {
-      return link->Refuse(error);
+      return client->Refuse(error);
     }
-    analyst_threads_.Run([this, link, seat = std::move(seat), startup]() mutable {
-      link->Serve([&] {
-        const auto taken = std::move(seat);
-        postgres::ServeAnalyst(*link, startup, *taken, audit_, config_.time_limits);
+    analyst_threads_.Run([this, client, login = std::move(login), startup]() mutable {
+      client->Serve([&] {
+        const auto taken = std::move(login);
+        postgres::ServeAnalyst(*client, startup, *taken, audit_, config_.time_limits);
       });
-      seat.reset();
+      login.reset();
     });
   }
 
@@ -152,46 +153,46 @@ class Server {
     }
   }
 
-  bool IsLocked() const { return has_lapsed_ || desk_.IsLocked(); }
+  bool IsLocked() const { return has_lapsed_ || owner_handler_.IsLocked(); }
 
-  void Work(Lobby& lobby, std::chrono::milliseconds time) {
-    AttendConnections(lobby, time);
+  void Work(Handshakes& handshakes, std::chrono::milliseconds time) {
+    AttendConnections(handshakes, time);
     custodian_.EndExpired();
     LockIfLeaseLapsed();
   }
 
-  void AttendConnections(Lobby& lobby, std::chrono::milliseconds time) {
+  void AttendConnections(Handshakes& handshakes, std::chrono::milliseconds time) {
     const ScopedPurpose for_anyone(Purpose::kHandshake);
     try {
-      lobby.Work(time);
+      handshakes.Work(time);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): one caller is lost, and the rest go on
     }
     relay_.Tick();
-    const auto tick = [](const std::weak_ptr<Link>& watched) {
-      const std::shared_ptr<Link> link = watched.lock();
-      if (link) link->Tick();
-      return !link;
+    const auto tick = [](const std::weak_ptr<ClientConnection>& watched) {
+      const std::shared_ptr<ClientConnection> client = watched.lock();
+      if (client) client->Tick();
+      return !client;
     };
-    links_.remove_if(tick);
-    owner_links_.remove_if(tick);
+    clients_.remove_if(tick);
+    owner_clients_.remove_if(tick);
   }
 
   /// Lets running queries end, but does not wait for one that has been cut off.
-  void Drain(Lobby& lobby) {
+  void Drain(Handshakes& handshakes) {
     const auto deadline = Clock::now() + kDrainTime;
     for (bool is_busy = true; is_busy && !IsLocked();) {
       is_busy = false;
-      for (const std::weak_ptr<Link>& watched : links_) {
-        const std::shared_ptr<Link> link = watched.lock();
-        if (!link || link->IsCutOff()) continue;
+      for (const std::weak_ptr<ClientConnection>& watched : clients_) {
+        const std::shared_ptr<ClientConnection> client = watched.lock();
+        if (!client || client->IsCutOff()) continue;
         is_busy = true;
         if (Clock::now() < deadline) {
-          link->EndIfIdle(kShutdown);
+          client->EndIfIdle(kShutdown);
         } else {
-          link->End(kShutdown);
+          client->End(kShutdown);
         }
       }
-      Work(lobby, std::chrono::milliseconds(10));
+      Work(handshakes, std::chrono::milliseconds(10));
     }
   }
 
@@ -204,11 +205,11 @@ class Server {
   audit::AuditLog audit_;
   custody::Custodian custodian_;
   IssuedCertificate certificate_;
-  OwnerDesk desk_;
+  OwnerHandler owner_handler_;
   bool has_lapsed_ = false;
   /// Only the main thread touches these lists. The owner's service stays connected, so a drain does not wait for it.
-  std::list<std::weak_ptr<Link>> links_;
-  std::list<std::weak_ptr<Link>> owner_links_;
+  std::list<std::weak_ptr<ClientConnection>> clients_;
+  std::list<std::weak_ptr<ClientConnection>> owner_clients_;
   CancelRelay relay_;
   HeapCommit heap_commit_;
   ThreadPool analyst_threads_;
@@ -222,7 +223,7 @@ class Server {
   SetThreadStacks();
   // Before the log takes its reserve: a kill or a lock may have left a scratch file that fills the disk.
   ScratchSpace::PrepareFolder(config.capacity.each_role.spill_folder);
-  std::optional<Inheritance> start = Inheritance::Receive();
+  std::optional<KeptAcrossLock> start = KeptAcrossLock::Receive();
   if (start) {
     ScrubFreeMemory(config.memory_to_scrub);
   } else {
@@ -242,8 +243,8 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
     if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
     if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
-    config.capacity.each_role.add_catalog_functions = postgres::AddCatalogFunctions;
-    config.capacity.each_role.add_catalog = postgres::AddCatalog;
+    config.capacity.each_role.add_pg_catalog_functions = postgres::AddPgCatalogFunctions;
+    config.capacity.each_role.add_pg_catalog = postgres::AddPgCatalog;
     roles::Resources& role = config.capacity.each_role;
     if (!role.spill_limit) role.spill_limit = SpillShare(role.spill_folder, config.capacity.max_roles);
     Serve(config);

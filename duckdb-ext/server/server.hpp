@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sql/api.hpp"
+#include "engine/api.hpp"
 
 namespace duckseal::server {
 

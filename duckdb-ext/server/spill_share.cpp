@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/host_log.hpp"
-#include "scratch/scratch_space.hpp"
+#include "core/base/host_log.hpp"
+#include "core/scratch/scratch_space.hpp"
 
 namespace duckseal::server {
 

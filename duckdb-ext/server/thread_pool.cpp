@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "base/error.hpp"
+#include "core/base/error.hpp"
 
 namespace duckseal::server {
 

@@ -1,0 +1,79 @@
+#pragma once
+
+// A dataset's catalog. docs/formats.md describes the stored form.
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/dataset/ranges.hpp"
+#include "core/parquet/footer.hpp"
+#include "core/parquet/hidden_columns.hpp"
+
+namespace duckseal {
+
+constexpr const char* kCatalogName = "_duckseal_catalog";
+constexpr uint64_t kLargestCatalog = uint64_t{1} << 30U;
+
+struct Catalog {
+  struct File {
+    std::string identity;
+    std::string aad_prefix;
+    parquet::FileKeys keys;
+    uint64_t rows = 0;
+    /// The revision that added it, if that came after its table's `since`.
+    uint64_t appended = 0;
+    /// Its place in the stored list of its table's files.
+    size_t number = 0;
+  };
+
+  struct ColumnRanges {
+    /// By each file's number.
+    std::vector<Range> of_files;
+    /// The column keys that it took to read them.
+    std::set<std::string> key_ids;
+  };
+
+  struct Table {
+    /// Below the dataset's folder. Only the catalog with which a command tries new files has a whole path or URL.
+    std::string folder;
+    std::vector<std::string> columns;
+    /// The SQL type of each column, and of each that is stored in the paths.
+    std::map<std::string, std::string> types;
+    std::map<std::string, std::string> partition_types;
+    /// The key id of each column, or dotted path, that has its own.
+    std::map<std::string, std::string> column_keys;
+    /// Not stored: what a server's role may not read. These columns and fields are left out of every file, whichever
+    /// key that file has them under.
+    parquet::HiddenColumns hidden;
+    bool union_by_name = false;
+    /// The revision that made or last replaced it, which names the folder that it is set aside in.
+    uint64_t created = 0;
+    /// From this revision on, files have only been appended.
+    uint64_t since = 0;
+    /// By path below the table's folder.
+    std::map<std::string, File> files;
+    /// By column. Roles and revisions share them, since they are as large as the rest together.
+    std::map<std::string, std::shared_ptr<const ColumnRanges>> ranges;
+    /// False if all its files were cataloged before there were ranges.
+    bool has_ranges = false;
+  };
+
+  std::string id;
+  uint64_t revision = 0;
+  /// The SHA-256 of the stored catalog.
+  std::string digest;
+  std::map<std::string, Table> tables;
+
+  /// An empty `pinned_digest` accepts any catalog that the keys authenticate.
+  static Catalog Open(Bytes stored, const KeySet& keys, Bytes pinned_digest);
+};
+
+KeyMaterial CatalogKeyMaterial(Bytes stored);
+/// Returns the catalog's JSON.
+std::string UnsealCatalog(Bytes stored, const KeySet& keys);
+std::string SealCatalog(Bytes json, const std::string& master_id, const KeySet& keys, KeyWrapper& wrapper);
+
+}  // namespace duckseal

@@ -1,0 +1,207 @@
+#include "core/dataset/hiding.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/base/text.hpp"
+#include "core/crypto/openssl.hpp"
+#include "core/dataset/column_type.hpp"
+
+namespace duckseal {
+namespace {
+
+using parquet::Field;
+using Fields = std::set<Field>;
+using Kind = ColumnType::Kind;
+
+/// `part` is a column, or directly inside `outer`. A list's element has the list's field.
+Field FieldOf(const ColumnType& part, Kind outer, Field field) {
+  if (outer != Kind::kList) field.push_back(part.name);
+  return field;
+}
+
+/// As duckseal/data/writer.py names its files: `part-`, 16 hex digits, a dash and a number.
+bool IsOwnFile(std::string_view path) {
+  constexpr std::string_view kEnding = ".parquet";
+  if (!EndsWith(path, kEnding)) return false;
+  path.remove_suffix(kEnding.size());
+  const std::vector<std::string_view> words = Split(Split(path, '/').back(), '-');
+  const auto is_made_of = [](std::string_view word, std::string_view letters) {
+    return !word.empty() && word.find_first_not_of(letters) == std::string_view::npos;
+  };
+  return words.size() == 3 && words[0] == "part" && words[1].size() == 16 && is_made_of(words[1], "0123456789abcdef") &&
+         is_made_of(words[2], "0123456789");
+}
+
+/// Takes a dot and a name from the start of a path. Nothing if the path is at its end.
+std::optional<std::string_view> TakeStep(std::string_view& rest) {
+  if (rest.empty()) return std::nullopt;
+  const std::string_view name = rest.substr(1, rest.find('.', 1) - 1);
+  rest.remove_prefix(name.size() + 1);
+  return name;
+}
+
+/// Takes the levels that writers of Parquet put between a list and its element. False if the path has others.
+bool TakeToElement(std::string_view& rest) {
+  const std::string_view level = TakeStep(rest).value_or("");
+  if (level == "list" || level == "bag") return TakeStep(rest).has_value();
+  return level == "array" || EndsWith(level, "_tuple");
+}
+
+/// The same between a map and its value. No path is followed into a key, since keys that lack a part need not differ.
+bool TakeToValue(std::string_view& rest) { return TakeStep(rest) && TakeStep(rest) == "value"; }
+
+/// Finds the parts of a table that one key's dotted path leads to. A name may have dots, so there can be several.
+class PathSearch {
+ public:
+  explicit PathSearch(bool splits_lists) : splits_lists_(splits_lists) {}
+
+  /// `rest` is what is left of the path, from the dot on. Returns whether it has found any.
+  // NOLINTNEXTLINE(misc-no-recursion): bounded
+  bool InMembers(const std::vector<ColumnType>& members, const Field& outer, std::string_view rest) {
+    bool has_found = false;
+    for (const ColumnType& member : members) {
+      if (!StartsWith(rest.substr(1), member.name)) continue;
+      const std::string_view inner = rest.substr(member.name.size() + 1);
+      if (inner.empty() || inner[0] == '.') has_found |= InType(member, FieldOf(member, Kind::kStruct, outer), inner);
+    }
+    return has_found;
+  }
+
+  const Fields& Found() const { return named_.empty() ? around_ : named_; }
+
+ private:
+  // NOLINTNEXTLINE(misc-no-recursion): bounded
+  bool InType(const ColumnType& type, const Field& field, std::string_view rest) {
+    if (rest.empty()) {
+      named_.insert(field);
+      return true;
+    }
+    if (type.kind == Kind::kStruct) return InMembers(type.parts, field, rest);
+    const bool leads_inside = splits_lists_ && ((type.kind == Kind::kList && TakeToElement(rest)) ||
+                                                (type.kind == Kind::kMap && TakeToValue(rest)));
+    if (!leads_inside || !InType(type.parts.back(), FieldOf(type.parts.back(), type.kind, field), rest)) {
+      around_.insert(field);
+    }
+    return true;
+  }
+
+  bool splits_lists_;
+  /// The parts that the path names.
+  Fields named_;
+  /// Those that it leads into, and cannot be followed through.
+  Fields around_;
+};
+
+/// Whether some dotted path is the column's name, or goes on from it.
+bool LeadsTo(const std::set<std::string>& paths, const std::string& column) {
+  const auto inside = paths.lower_bound(column + ".");
+  return paths.count(column) > 0 || (inside != paths.end() && StartsWith(*inside, column + "."));
+}
+
+/// Returns whether anything is left of the type.
+bool Narrow(ColumnType& type, const Field& field, const Fields& hidden) {  // NOLINT(misc-no-recursion): bounded
+  if (hidden.count(field) > 0) return false;
+  if (type.kind == Kind::kSingle) return true;
+  std::vector<ColumnType> kept;
+  for (ColumnType& part : type.parts) {
+    if (Narrow(part, FieldOf(part, type.kind, field), hidden)) kept.push_back(std::move(part));
+  }
+  type.parts = std::move(kept);
+  return type.kind == Kind::kMap ? type.parts.size() == 2 : !type.parts.empty();
+}
+
+void AddInnermost(const ColumnType& type, const Field& field, Fields& found) {  // NOLINT(misc-no-recursion): bounded
+  if (type.kind == Kind::kSingle) found.insert(field);
+  for (const ColumnType& part : type.parts) AddInnermost(part, FieldOf(part, type.kind, field), found);
+}
+
+Fields InnermostOf(const Catalog::Table& table, const std::string& column) {
+  Fields found;
+  AddInnermost(ColumnType::Parse(table.types.at(column)), {Lower(column)}, found);
+  return found;
+}
+
+/// Whether one of `fields` is `outer`, or inside it.
+bool HasWithin(const Fields& fields, const Field& outer) {
+  const auto next = fields.lower_bound(outer);
+  return next != fields.end() && next->size() >= outer.size() && std::equal(outer.begin(), outer.end(), next->begin());
+}
+
+/// Whether one of `fields` holds `inner`.
+bool HasAround(const Fields& fields, Field inner) {
+  while (!inner.empty() && fields.count(inner) == 0) inner.pop_back();
+  return !inner.empty();
+}
+
+bool ShowsAllOfColumn(const Catalog::Table& table, const Catalog::Table& earlier, const std::string& column) {
+  if (table.types.count(column) == 0) return false;
+  if (table.types.at(column) == earlier.types.at(column)) return true;
+  const Fields now = InnermostOf(table, column);
+  const Fields before = InnermostOf(earlier, column);
+  // A struct that became text, or text that became a struct, is still there unless a part of it is hidden.
+  return std::all_of(before.begin(), before.end(), [&](const Field& field) {
+    return (HasWithin(now, field) || HasAround(now, field)) && !HasWithin(table.hidden.fields, field);
+  });
+}
+
+}  // namespace
+
+void HideOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids) {
+  parquet::HiddenColumns& hidden = table.hidden;
+  for (const auto& [path, key_id] : table.column_keys) {
+    if (key_ids.count(key_id) == 0) hidden.paths.insert(Lower(path));
+  }
+  std::vector<ColumnType> reached;
+  for (const std::string& column : table.columns) {
+    if (!LeadsTo(hidden.paths, Lower(column))) continue;
+    reached.push_back(ColumnType::Parse(table.types.at(column)));
+    reached.back().name = Lower(column);
+    reached.back().spelled_name = column;
+  }
+
+  // Our writer puts all of a list or map under the key of any part of it.
+  const auto is_own = [](const auto& file) { return IsOwnFile(file.first); };
+  const bool splits_lists = std::none_of(table.files.begin(), table.files.end(), is_own);
+  for (const std::string& path : hidden.paths) {
+    PathSearch search(splits_lists);
+    search.InMembers(reached, {}, "." + path);
+    hidden.fields.insert(search.Found().begin(), search.Found().end());
+  }
+
+  for (ColumnType& type : reached) {
+    const std::string& column = type.spelled_name;
+    if (!HasWithin(hidden.fields, {type.name})) continue;
+    if (Narrow(type, {type.name}, hidden.fields)) {
+      table.types[column] = type.Sql();
+    } else {
+      table.types.erase(column);
+      hidden.fields.insert({type.name});
+    }
+  }
+  const auto is_gone = [&](const std::string& column) { return table.types.count(column) == 0; };
+  table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_gone), table.columns.end());
+  for (auto range = table.ranges.begin(); range != table.ranges.end();) {
+    const std::string name = Lower(range->first);
+    const bool is_hidden = hidden.paths.count(name) > 0 || HasWithin(hidden.fields, {name});
+    range = is_hidden ? table.ranges.erase(range) : std::next(range);
+  }
+}
+
+bool ShowsAllOf(const Catalog::Table& table, const Catalog::Table& earlier) {
+  return std::all_of(earlier.columns.begin(), earlier.columns.end(),
+                     [&](const std::string& column) { return ShowsAllOfColumn(table, earlier, column); });
+}
+
+std::string HiddenDigest(const Catalog::Table& table) {
+  std::string text;
+  Append(text, table.hidden.paths.size());
+  for (const std::string& path : table.hidden.paths) AppendField(text, path);
+  for (const Field& field : table.hidden.fields) {
+    Append(text, field.size());
+    for (const std::string& name : field) AppendField(text, name);
+  }
+  return Sha256(text);
+}
+
+}  // namespace duckseal

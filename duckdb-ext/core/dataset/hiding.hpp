@@ -1,0 +1,22 @@
+#pragma once
+
+// What a role sees of a table. duckseal/owner/visible.py decides the same for `owner check`.
+
+#include <set>
+#include <string>
+
+#include "core/dataset/catalog.hpp"
+
+namespace duckseal {
+
+/// Takes whatever is under another key than `key_ids` out of the table's columns, types and ranges, and notes it in
+/// `hidden`. A struct, list or map goes too if no sound type is left of it.
+void HideOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids);
+
+/// Whether `table` still shows each column and field that `earlier` did.
+bool ShowsAllOf(const Catalog::Table& table, const Catalog::Table& earlier);
+
+/// Equal for tables that hide the same.
+std::string HiddenDigest(const Catalog::Table& table);
+
+}  // namespace duckseal

@@ -1,0 +1,68 @@
+#pragma once
+
+// The owner's requests and their answers, without the framing. docs/formats.md describes them.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "server/custody/custodian.hpp"
+
+namespace duckseal::custody {
+
+/// The startup parameter that marks the owner's connection. Its value is the version of the protocol.
+constexpr const char* kOwnerParameter = "duckseal_owner";
+
+constexpr int kOwnerVersion = 4;
+
+struct LockRequest {
+  std::string id;
+};
+struct StatusRequest {};
+/// A status that waits until there is news, and has a challenge.
+struct WatchRequest {
+  /// An owner's service names itself, to become the one that looks after the server.
+  std::string service;
+};
+struct RecordRequest {};
+struct TakeAwayRequest {
+  std::optional<Restriction> restriction;
+  std::optional<RecordUpdate> update;
+};
+struct CatalogRequest {};
+struct CancelRequest {
+  int32_t id = 0;
+};
+struct Renewal {
+  std::string challenge;
+  Lease::Terms terms;
+  /// For the instance's TLS key, as PEM.
+  std::string certificate;
+};
+struct PermitAnswer {
+  uint64_t id = 0;
+  Permits::Verdict verdict = Permits::Verdict::kNotNow;
+};
+using OwnerRequest = std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal,
+                                  PermitAnswer, RecordRequest, TakeAwayRequest, UnlockRequest>;
+
+/// A lock is the same in every version, so that any release can lock any server.
+OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
+
+/// To a request that was carried out.
+struct OwnerAnswer {
+  std::string outcome;
+  std::vector<std::string> warnings;
+  Health health;
+  std::vector<stores::TableStatus> resident;
+  std::vector<RunningQuery> queries;
+  std::vector<Permits::Request> calls;
+  std::string challenge;
+  std::string stored_catalog;
+  std::string record;
+  std::map<std::string, std::string> users;
+
+  std::string Body() const;
+};
+
+}  // namespace duckseal::custody

@@ -1,0 +1,64 @@
+#include "server/custody/permits.hpp"
+
+#include <memory>
+#include <thread>
+
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
+
+namespace duckseal::custody {
+namespace {
+
+/// The waiting is counted, and not timed, since the clock may stand still.
+constexpr int kMostWaits = 2000;
+constexpr std::chrono::milliseconds kOneWait{5};
+
+}  // namespace
+
+void Permits::Obtain(const User& user, const std::string& query, const std::function<void()>& while_waiting) {
+  std::unique_lock lock(mutex_);
+  const uint64_t id = ++last_id_;
+  waiting_[id] = {{id, user, query}, std::nullopt};
+  lock.unlock();
+  const auto withdraw = [id](Permits* self) {
+    const std::lock_guard again(self->mutex_);
+    self->waiting_.erase(id);
+  };
+  const std::unique_ptr<Permits, decltype(withdraw)> withdrawal(this, withdraw);
+
+  const Verdict verdict = Await(id, while_waiting);
+  if (verdict == Verdict::kGranted) return;
+  if (verdict == Verdict::kUsedUp) {
+    throw SqlError("53400", "you have used all your calls of " + Quoted(query) + ". Ask the data owner for more");
+  }
+  throw SqlError("57P03", Quoted(query) +
+                              " did not run, because the data owner's service has not permitted the call. "
+                              "Try again, or ask the data owner");
+}
+
+Permits::Verdict Permits::Await(uint64_t id, const std::function<void()>& while_waiting) const {
+  for (int waits = 0; waits < kMostWaits; waits++) {
+    while_waiting();
+    std::this_thread::sleep_for(kOneWait);
+    const std::lock_guard lock(mutex_);
+    if (const std::optional<Verdict> verdict = waiting_.at(id).verdict) return *verdict;
+  }
+  return Verdict::kNotNow;
+}
+
+std::vector<Permits::Request> Permits::Unanswered() const {
+  std::vector<Request> requests;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, waiting] : waiting_) {
+    if (!waiting.verdict) requests.push_back(waiting.request);
+  }
+  return requests;
+}
+
+void Permits::Answer(uint64_t id, Verdict verdict) {
+  const std::lock_guard lock(mutex_);
+  const auto found = waiting_.find(id);
+  if (found != waiting_.end() && !found->second.verdict) found->second.verdict = verdict;
+}
+
+}  // namespace duckseal::custody

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/custody/policy.hpp"
+
+namespace duckseal::custody {
+
+/// Calls of approved queries that have `max_calls`. A server cannot count them, since the host can restart it or run
+/// another. So each waits here until the owner's service has counted it.
+class Permits {
+ public:
+  struct Request {
+    uint64_t id = 0;
+    User user;
+    std::string query;
+  };
+
+  /// As in duckseal/owner/calls.py.
+  enum class Verdict : uint8_t { kGranted, kUsedUp, kNotNow };
+
+  /// Throws unless the call may run. `while_waiting` may throw too.
+  void Obtain(const User& user, const std::string& query, const std::function<void()>& while_waiting);
+
+  std::vector<Request> Unanswered() const;
+  /// One for a call that has stopped waiting is ignored.
+  void Answer(uint64_t id, Verdict verdict);
+
+ private:
+  struct Waiting {
+    Request request;
+    std::optional<Verdict> verdict;
+  };
+
+  Verdict Await(uint64_t id, const std::function<void()>& while_waiting) const;
+
+  mutable std::mutex mutex_;
+  std::map<uint64_t, Waiting> waiting_;
+  uint64_t last_id_ = 0;
+};
+
+}  // namespace duckseal::custody

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "server/custody/owners_clock.hpp"
+#include "server/custody/restriction.hpp"
+#include "server/roles/grant.hpp"
+
+namespace duckseal::custody {
+
+struct User {
+  std::string name;
+  std::string role;
+  std::set<RightId> rights;
+  /// By the owner's clock.
+  int64_t expires = std::numeric_limits<int64_t>::max();
+
+  /// Whether a session of the one can go on as the other.
+  bool operator==(const User& other) const { return name == other.name && role == other.role; }
+};
+
+/// By the SHA-256 of the user's certificate.
+using Users = std::map<std::string, User>;
+
+struct PolicyRole {
+  std::string name;
+  roles::Rights rights;
+  std::set<RightId> right_ids;
+};
+
+/// What the owner sends with the keys.
+struct Policy {
+  uint64_t revision = 0;
+  /// The owner's, by which it tells whether this policy is in force.
+  std::string digest;
+  std::string catalog_digest;
+  /// Oldest first. If they are too many, the last are left out.
+  std::vector<PolicyRole> roles;
+  Users users;
+  std::set<std::string> resident;
+  /// Whether a role that is being served stays at its earlier revision while the host lacks some new file.
+  bool awaits_files = true;
+  OwnersClock clock;
+  /// How many restrictions and locks its sender knew of.
+  uint64_t after_restrictions = 0;
+  /// What was taken away while the rest was being prepared.
+  Restriction restriction;
+
+  /// Refuses a field that it does not know: ignoring one could grant more than the owner meant to.
+  static Policy Parse(Bytes json);
+};
+
+Restriction ParseRestriction(Bytes json);
+
+}  // namespace duckseal::custody

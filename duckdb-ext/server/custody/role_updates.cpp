@@ -1,0 +1,101 @@
+// How the custodian brings each role's database to its latest grant.
+
+#include <algorithm>
+
+#include "server/custody/custodian.hpp"
+
+namespace duckseal::custody {
+namespace {
+
+/// The plan has threads for this many databases beside the roles' own.
+constexpr size_t kMostRetired = 1;
+
+}  // namespace
+
+std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  if (roles_.count(name) == 0) return std::nullopt;
+  Role role = roles_.at(name);
+  role.database.reset();
+  return role;
+}
+
+/// A later unlock may have changed the role again. If that only added to it, the work goes on, so that frequent appends
+/// do not keep views from ever being loaded. The caller holds `mutex_`.
+bool Custodian::MayServe(const std::string& name, const Role& wanted) const {
+  const auto role = roles_.find(name);
+  return role != roles_.end() && role->second.lineage == wanted.lineage && role->second.served_number <= wanted.number;
+}
+
+/// Null if the role has none yet, or has lost something since.
+std::shared_ptr<roles::RoleDatabase> Custodian::DatabaseFor(const std::string& name, const Role& wanted) const {
+  const std::lock_guard lock(mutex_);
+  return MayServe(name, wanted) ? roles_.at(name).database : nullptr;
+}
+
+/// A role gets a grant at once: its tables wait until each view has loaded or failed, so that a transaction reads one
+/// revision of both.
+void Custodian::Refresh(const std::string& name) {
+  const std::optional<Role> wanted = LatestOf(name);
+  if (!wanted) return;
+  if (const auto database = DatabaseFor(name, *wanted)) database->CheckFailedTables();
+  if (const auto views = stores_.FindViews(name, *wanted->grant)) return Serve(name, *wanted, *views);
+  stores_.RequestViews(name, [this, name] { return ViewsWantedBy(name); });
+  stores_.Serve(name, DatabaseFor(name, *wanted));
+}
+
+std::optional<roles::RoleStores::ViewRequest> Custodian::ViewsWantedBy(const std::string& name) {
+  const std::optional<Role> latest = LatestOf(name);
+  if (!latest) return std::nullopt;
+  const auto is_allowed = [this, name, wanted = *latest] {
+    const std::lock_guard lock(mutex_);
+    return MayServe(name, wanted);
+  };
+  const auto take = [this, name, wanted = *latest](const stores::ViewStores& views) { Serve(name, wanted, views); };
+  return {{latest->grant, is_allowed, take}};
+}
+
+/// A load balancer is kept away until every role has had its first chance to load.
+void Custodian::NoteReadiness() {
+  const auto serves = [](const auto& role) { return role.second.database != nullptr; };
+  const auto awaits_views = [&](const auto& role) { return !serves(role) && stores_.IsLoadingViews(role.first); };
+  const std::lock_guard lock(mutex_);
+  is_ready_ = std::any_of(roles_.begin(), roles_.end(), serves) &&
+              (is_ready_ || std::none_of(roles_.begin(), roles_.end(), awaits_views));
+}
+
+/// Moves the role's database on to the grant, or builds one. Its errors follow the role's name.
+void Custodian::Serve(const std::string& name, const Role& wanted, const stores::ViewStores& views) {
+  const std::lock_guard one_at_a_time(load_mutex_);
+  std::unique_lock lock(mutex_);
+  if (!MayServe(name, wanted)) return;
+  std::shared_ptr<roles::RoleDatabase> database = roles_.at(name).database;
+  const auto is_gone = [](const auto& retired) { return retired.expired(); };
+  retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
+  const bool has_threads = retired_.size() <= kMostRetired;
+  lock.unlock();
+
+  try {
+    if (database) {
+      database->Advance(*wanted.grant, views, awaits_files_);
+    } else if (has_threads) {
+      database = std::make_shared<roles::RoleDatabase>(capacity_.each_role, *wanted.grant, views);
+    } else {
+      throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
+    }
+  } catch (const std::exception& error) {
+    throw Error(std::string(database ? "stays at its earlier revision: " : "is unavailable: ") + error.what());
+  }
+  stores_.Serve(name, database);
+  stores_.ClearProblem(name);
+  lock.lock();
+  if (MayServe(name, wanted)) {
+    Role& role = roles_.at(name);
+    role.database = database;
+    role.served_number = wanted.number;
+    role.served_revision = wanted.grant->own.catalog.revision;
+  }
+  lock.unlock();  // Before `database` goes, which may be the last copy.
+}
+
+}  // namespace duckseal::custody

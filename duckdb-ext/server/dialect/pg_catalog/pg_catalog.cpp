@@ -1,0 +1,34 @@
+#include "server/dialect/pg_catalog/pg_catalog.hpp"
+
+#include "server/dialect/pg_catalog/builtin_names.hpp"
+#include "server/dialect/pg_catalog/parts.hpp"
+#include "server/dialect/pg_catalog/sql_files.hpp"
+#include "server/roles/names.hpp"
+
+namespace duckseal::postgres {
+
+FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
+  BuiltinNames::Learn(connection);
+  AddObjectIdTypes(connection);
+  FunctionNames added;
+  for (const auto& group : {ValueFunctions(), BackendFunctions()}) {
+    for (const TextFunction& function : group) {
+      function.Register(connection);
+      added.other.insert(function.name);
+    }
+  }
+  for (const RowFunction& function : TableFunctions()) {
+    function.Register(connection, connection.GetFactory());
+    added.table.insert(function.name);
+  }
+  AddCallFunction(connection);
+  added.table.insert(roles::kCallFunction);
+  Run(connection, "SET GLOBAL default_null_order = 'NULLS_LAST_ON_ASC_FIRST_ON_DESC'");
+  return added;
+}
+
+void AddPgCatalog(cxx::Connection& connection) {
+  for (const std::string& statement : PgCatalogStatements()) Run(connection, statement);
+}
+
+}  // namespace duckseal::postgres

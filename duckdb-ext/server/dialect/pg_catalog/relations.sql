@@ -1,0 +1,137 @@
+-- pg_catalog's account of the role's tables, the connection's temporary ones, and the catalog's own.
+--
+-- All comes from the first two views, so the catalogs agree. The database has only the role's tables and columns, and
+-- DuckDB shows a connection no temporary objects but its own.
+--
+-- The role's tables and columns are those of the transaction's revision. DuckDB's own list may have later tables, and
+-- gives a view the columns that the last query found, at whichever revision.
+
+CREATE VIEW _pg_relations WITH (defer_binding) AS
+WITH found AS (
+  SELECT table_oid AS id, database_name, schema_name, table_name AS name, internal, column_count, NULL AS definition
+  FROM system.main.duckdb_tables()
+  UNION ALL
+  SELECT view_oid, database_name, schema_name, view_name, internal, column_count, sql FROM system.main.duckdb_views()
+), placed AS (
+  SELECT found.* REPLACE (if(internal OR database_name = 'temp', column_count, granted.width) AS column_count),
+         CASE WHEN database_name = 'temp' THEN 'pg_temp_1' ELSE ltrim(schema_name, '_') END AS nspname
+  FROM found LEFT JOIN _pg_role_tables() AS granted ON granted.table_name = found.name
+  WHERE database_name IN ('duckseal', 'temp') AND NOT (internal AND starts_with(name, '_'))
+    AND (internal OR database_name = 'temp' OR granted.width IS NOT NULL)
+)
+SELECT id,
+       -- Clients know the numbers of PostgreSQL's first catalogs, and take all below 16384 for the system's.
+       CASE WHEN NOT internal THEN 20000 + id
+            ELSE coalesce(MAP {'pg_type': 1247, 'pg_attribute': 1249, 'pg_proc': 1255, 'pg_class': 1259,
+                               'pg_database': 1262, 'pg_constraint': 2606, 'pg_namespace': 2615}[name],
+                          12000 + row_number() OVER (PARTITION BY internal ORDER BY nspname, name))
+       END AS oid,
+       nspname,
+       CASE nspname WHEN 'pg_catalog' THEN 11 WHEN 'public' THEN 2200 WHEN 'pg_temp_1' THEN 16386 ELSE 13000
+       END AS namespace_id,
+       name AS relname,
+       nspname = 'pg_temp_1' AS is_temporary,
+       if(is_temporary, 16384, 10) AS owner_id,
+       -- A role's tables are DuckDB's views of their files, which is not for clients to know.
+       nspname = 'information_schema' OR (is_temporary AND definition IS NOT NULL) AS is_view,
+       if(is_temporary, ' ' || regexp_replace(definition, '(?s)^CREATE .*? AS ', ''), NULL) AS definition,
+       column_count
+FROM placed;
+
+CREATE VIEW _pg_columns WITH (defer_binding) AS
+WITH found AS (
+  SELECT table_oid, column_name, column_index, is_nullable, column_default, data_type FROM system.main.duckdb_columns()
+  WHERE internal OR database_name = 'temp'
+  UNION ALL
+  SELECT view_oid, column_name, column_index, true, NULL, data_type
+  FROM _pg_role_columns() JOIN system.main.duckdb_views() ON view_name = table_name
+  WHERE database_name = 'duckseal' AND NOT internal
+)
+SELECT relation.*, column_name, column_index, NOT is_nullable AS is_required, column_default,
+       _pg_type_for(data_type)::BIGINT AS type_id, _pg_modifier_for(data_type)::INTEGER AS modifier,
+       kind.name AS type_name, kind.size, kind.element != 0 AS is_array, kind.has_collation
+FROM found
+JOIN _pg_relations AS relation ON relation.id = table_oid
+JOIN _pg_types() AS kind ON kind.id = _pg_type_for(data_type)::BIGINT;
+
+CREATE VIEW pg_namespace WITH (defer_binding) AS
+SELECT id::pg_oid AS oid, name AS nspname, 10::pg_oid AS nspowner, NULL::text[] AS nspacl
+FROM _pg_objects('regnamespace');
+
+CREATE VIEW pg_class WITH (defer_binding) AS
+SELECT oid::pg_oid AS oid, relname, namespace_id::pg_oid AS relnamespace, to_regtype('record')::pg_oid AS reltype,
+       0::pg_oid AS reloftype, owner_id::pg_oid AS relowner, if(is_view, 0, 2)::pg_oid AS relam,
+       0::pg_oid AS relfilenode, 0::pg_oid AS reltablespace, 0 AS relpages, (-1)::float4 AS reltuples,
+       0 AS relallvisible, 0::pg_oid AS reltoastrelid, false AS relhasindex, false AS relisshared,
+       if(is_temporary, 't', 'p')::pg_char AS relpersistence, if(is_view, 'v', 'r')::pg_char AS relkind,
+       coalesce(column_count, 0)::int2 AS relnatts, 0::int2 AS relchecks, false AS relhasrules,
+       false AS relhastriggers, false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity,
+       true AS relispopulated, if(is_view, 'n', 'd')::pg_char AS relreplident, false AS relispartition,
+       0::pg_oid AS relrewrite, 0::int8 AS relfrozenxid, 0::int8 AS relminmxid, NULL::text[] AS relacl,
+       NULL::text[] AS reloptions, NULL::text AS relpartbound
+FROM _pg_relations;
+
+CREATE MACRO _pg_alignment(size) AS CASE size WHEN 1 THEN 'c' WHEN 2 THEN 's' WHEN 8 THEN 'd' ELSE 'i' END::pg_char;
+CREATE MACRO _pg_storage(size, type_name) AS
+  CASE WHEN size > 0 THEN 'p' WHEN type_name = 'numeric' THEN 'm' ELSE 'x' END::pg_char;
+
+CREATE VIEW pg_attribute WITH (defer_binding) AS
+SELECT oid::pg_oid AS attrelid, column_name AS attname, type_id::pg_oid AS atttypid, size AS attlen,
+       column_index::int2 AS attnum, -1 AS attcacheoff, modifier AS atttypmod, is_array::int2 AS attndims,
+       size BETWEEN 1 AND 8 AS attbyval, _pg_alignment(size) AS attalign, _pg_storage(size, type_name) AS attstorage,
+       ''::pg_char AS attcompression, is_required AS attnotnull, column_default IS NOT NULL AS atthasdef,
+       false AS atthasmissing, ''::pg_char AS attidentity, ''::pg_char AS attgenerated, false AS attisdropped,
+       true AS attislocal, 0::int2 AS attinhcount, (-1)::int2 AS attstattarget,
+       if(has_collation, 100, 0)::pg_oid AS attcollation, NULL::text[] AS attacl, NULL::text[] AS attoptions,
+       NULL::text[] AS attfdwoptions, NULL::text[] AS attmissingval
+FROM _pg_columns;
+
+CREATE VIEW pg_attrdef WITH (defer_binding) AS
+SELECT 0::pg_oid AS oid, oid::pg_oid AS adrelid, column_index::int2 AS adnum, column_default AS adbin
+FROM _pg_columns WHERE column_default IS NOT NULL;
+
+CREATE VIEW pg_type WITH (defer_binding) AS
+SELECT id::pg_oid AS oid, name AS typname, 11::pg_oid AS typnamespace, 10::pg_oid AS typowner, size AS typlen,
+       size BETWEEN 1 AND 8 AS typbyval, if(category = 'P', 'p', 'b')::pg_char AS typtype,
+       category::pg_char AS typcategory,
+       name IN ('bool', 'text', 'oid', 'float8', 'timestamptz', 'interval') AS typispreferred, true AS typisdefined,
+       ','::pg_char AS typdelim, 0::pg_oid AS typrelid, 0::regproc AS typsubscript, element::pg_oid AS typelem,
+       array_id::pg_oid AS typarray, first_function::regproc AS typinput, (first_function + 1)::regproc AS typoutput,
+       (first_function + 2)::regproc AS typreceive, (first_function + 3)::regproc AS typsend, 0::regproc AS typmodin,
+       0::regproc AS typmodout, 0::regproc AS typanalyze, _pg_alignment(size) AS typalign,
+       _pg_storage(size, name) AS typstorage, false AS typnotnull, 0::pg_oid AS typbasetype, -1 AS typtypmod,
+       0 AS typndims, if(has_collation, 100, 0)::pg_oid AS typcollation, NULL::text AS typdefaultbin,
+       NULL::text AS typdefault, NULL::text[] AS typacl
+FROM _pg_types();
+
+-- Only the functions that pg_type names. duckdb_functions() lists those that a query can call.
+CREATE VIEW pg_proc WITH (defer_binding) AS
+SELECT id::pg_oid AS oid, name AS proname, 11::pg_oid AS pronamespace, 10::pg_oid AS proowner, 12::pg_oid AS prolang,
+       1::float4 AS procost, 0::float4 AS prorows, 0::pg_oid AS provariadic, 0::regproc AS prosupport,
+       'f'::pg_char AS prokind, false AS prosecdef, false AS proleakproof, true AS proisstrict, false AS proretset,
+       'i'::pg_char AS provolatile, 's'::pg_char AS proparallel, 0::int2 AS pronargs, 0::int2 AS pronargdefaults,
+       0::pg_oid AS prorettype, []::pg_oid[] AS proargtypes, NULL::pg_oid[] AS proallargtypes,
+       NULL::pg_char[] AS proargmodes, NULL::text[] AS proargnames, NULL::text AS proargdefaults,
+       NULL::pg_oid[] AS protrftypes, name AS prosrc, NULL::text AS probin, NULL::text AS prosqlbody,
+       NULL::text[] AS proconfig, NULL::text[] AS proacl
+FROM _pg_objects('regproc');
+
+CREATE VIEW pg_tables WITH (defer_binding) AS
+SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(owner_id) AS tableowner, NULL::text AS tablespace,
+       false AS hasindexes, false AS hasrules, false AS hastriggers, false AS rowsecurity
+FROM _pg_relations WHERE NOT is_view;
+
+CREATE VIEW pg_views WITH (defer_binding) AS
+SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(owner_id) AS viewowner, definition
+FROM _pg_relations WHERE is_view;
+
+CREATE MACRO pg_get_viewdef(view_id, pretty := false) AS
+  (SELECT map(list(_pg_view.oid), list(_pg_view.definition)) FROM _pg_relations AS _pg_view)[view_id::regclass::BIGINT];
+
+-- Nothing is counted.
+CREATE VIEW pg_stat_user_tables WITH (defer_binding) AS
+SELECT oid::pg_oid AS relid, nspname AS schemaname, relname, NULL::int8 AS seq_scan, NULL::int8 AS seq_tup_read,
+       NULL::int8 AS idx_scan, NULL::int8 AS idx_tup_fetch, NULL::int8 AS n_tup_ins, NULL::int8 AS n_tup_upd,
+       NULL::int8 AS n_tup_del, NULL::int8 AS n_live_tup, NULL::int8 AS n_dead_tup, NULL::timestamptz AS last_vacuum,
+       NULL::timestamptz AS last_autovacuum, NULL::timestamptz AS last_analyze, NULL::timestamptz AS last_autoanalyze
+FROM _pg_relations WHERE oid >= 16384 AND NOT is_view;

@@ -1,0 +1,17 @@
+#include "server/dialect/result_columns.hpp"
+
+#include "core/base/sql_error.hpp"
+
+namespace duckseal::postgres {
+
+ResultColumns DescribeColumns(const cxx::Schema& schema) {
+  ResultColumns columns;
+  for (size_t i = 0; i < schema.GetFieldCount(); i++) {
+    const std::string type = schema.GetFieldType(i).ToText();
+    columns.push_back({std::string(schema.GetFieldName(i)), WireTypeFor(type), type});
+  }
+  if (columns.size() > INT16_MAX) throw SqlError("54011", "a result may have at most 32,767 columns");
+  return columns;
+}
+
+}  // namespace duckseal::postgres

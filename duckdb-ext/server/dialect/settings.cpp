@@ -1,0 +1,241 @@
+#include "server/dialect/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/base/text.hpp"
+#include "core/dataset/selection.hpp"
+#include "server/dialect/setting_definitions.hpp"
+#include "server/dialect/values/input.hpp"
+#include "server/dialect/values/numbers.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+using Kind = SettingDefinition::Kind;
+
+/// Each savepoint has a copy of the settings.
+constexpr size_t kMostBytes = 16384;
+constexpr size_t kMostWarnings = 16;
+
+struct Unit {
+  Bytes name;
+  int64_t milliseconds;
+};
+constexpr std::array<Unit, 5> kUnits = {{{"d", 86'400'000}, {"h", 3'600'000}, {"min", 60'000}, {"s", 1000}, {"ms", 1}}};
+
+std::optional<int64_t> ParseDuration(Bytes text) {
+  const size_t digits = std::min(text.find_first_not_of(" .0123456789"), text.size());
+  const Bytes unit_name = digits == text.size() ? "ms" : Trim(text.substr(digits));
+  const auto* unit = std::find_if(kUnits.begin(), kUnits.end(), [&](const Unit& one) { return one.name == unit_name; });
+  const std::optional<Decimal> count = Decimal::Parse(text.substr(0, digits));
+  if (!count || count->whole.size() > 10 || unit == kUnits.end()) return std::nullopt;
+  const int64_t milliseconds =
+      std::llround(std::stod(count->Rounded(9).Text()) * static_cast<double>(unit->milliseconds));
+  return milliseconds > INT32_MAX ? std::nullopt : std::optional(milliseconds);
+}
+
+std::string DurationText(int64_t milliseconds) {
+  if (milliseconds == 0) return "0";
+  const auto divides = [&](const Unit& unit) { return milliseconds % unit.milliseconds == 0; };
+  const Unit& unit = *std::find_if(kUnits.begin(), kUnits.end(), divides);
+  return std::to_string(milliseconds / unit.milliseconds).append(unit.name);
+}
+
+std::optional<std::string> Choose(const SettingDefinition& setting, const std::string& value) {
+  for (const Bytes choice : Split(setting.choices, ',')) {
+    if (Lower(choice) == Lower(value)) return std::string(choice);
+  }
+  return std::nullopt;
+}
+
+/// Dates are written as in ISO 8601. The order of day and month is only remembered.
+std::optional<std::string> IsoDateStyle(const std::string& value) {
+  std::string order = "MDY";
+  for (const Bytes part : Split(value, ',')) {
+    const std::string word = Upper(Trim(part));
+    if (word == "DMY" || word == "YMD" || word == "MDY") {
+      order = word;
+    } else if (word != "ISO") {
+      return std::nullopt;
+    }
+  }
+  return "ISO, " + order;
+}
+
+std::optional<std::string> PinnedValue(const std::string& name, const SettingDefinition& setting,
+                                       const std::string& value) {
+  if (name == "datestyle") return IsoDateStyle(value);
+  if (name == "client_encoding") {
+    // SQL_ASCII asks for no conversion. Some drivers send quotes.
+    for (const char* same : {"utf8", "utf-8", "'utf-8'", "unicode", "sql_ascii"}) {
+      if (Lower(value) == same) return "UTF8";
+    }
+  }
+  return Choose(setting, ParseBoolean(value).value_or(false) ? "on" : value);
+}
+
+/// `-c name=value` and `--name=value`, where a backslash keeps a space.
+Settings::Values ParseOptions(Bytes options) {
+  std::vector<std::string> words(1);
+  for (size_t i = 0; i < options.size(); i++) {
+    if (options[i] == ' ') {
+      words.emplace_back();
+    } else {
+      words.back() += options[options[i] == '\\' && i + 1 < options.size() ? ++i : i];
+    }
+  }
+  Settings::Values values;
+  for (std::string& word : words) {
+    if (StartsWith(word, "-")) word.erase(0, 2);
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos) continue;
+    std::string name = Lower(word.substr(0, equals));
+    std::replace(name.begin(), name.end(), '-', '_');
+    values[name] = word.substr(equals + 1);
+  }
+  return values;
+}
+
+const char* TypeName(Kind kind) {
+  if (kind == Kind::kInteger || kind == Kind::kDuration) return "integer";
+  return kind == Kind::kBoolean ? "bool" : kind == Kind::kChoice ? "enum" : "string";
+}
+
+}  // namespace
+
+bool Settings::CouldHave(const std::string& name) {
+  return SettingDefinitions().count(name) > 0 || name.find('.') != std::string::npos;
+}
+
+std::string Settings::Spelling(const std::string& name) {
+  const auto known = SettingDefinitions().find(name);
+  return known == SettingDefinitions().end() ? name : known->second.spelling;
+}
+
+Settings::Settings(const ZoneNames& zones, const std::string& user, const Values& startup) : zones_(zones) {
+  at_start_["session_authorization"] = user;
+  Values wanted = startup.count("options") > 0 ? ParseOptions(startup.at("options")) : Values();
+  for (const auto& [name, value] : startup) wanted[Lower(name)] = value;
+  for (const auto& [name, value] : wanted) {
+    // Drivers send settings that only some servers have.
+    if (CouldHave(name) && !StartsWith(name, "_pq_.")) at_start_[name] = Checked(name, value);
+  }
+}
+
+std::string Settings::AtStart(const std::string& name) const {
+  if (const auto given = at_start_.find(name); given != at_start_.end()) return given->second;
+  const auto known = SettingDefinitions().find(name);
+  return known == SettingDefinitions().end() ? "" : known->second.initial;
+}
+
+std::optional<std::string> Settings::Get(const std::string& name) const {
+  for (const Values* values : {&changes_.for_transaction, &changes_.for_session, &at_start_}) {
+    if (const auto found = values->find(name); found != values->end()) return found->second;
+  }
+  if (SettingDefinitions().count(name) == 0) return std::nullopt;
+  if (!StartsWith(name, "transaction_")) return AtStart(name);
+  const auto changed_default = changes_.for_session.find("default_" + name);
+  return changed_default == changes_.for_session.end() ? AtStart("default_" + name) : changed_default->second;
+}
+
+std::string Settings::Checked(const std::string& name, const std::string& value) {
+  if (!CouldHave(name)) throw SqlError("42704", "unrecognized configuration parameter " + Quoted(name));
+  if ((name == "role" || name == "session_authorization") && value != AtStart("session_authorization") &&
+      value != AtStart(name) && value != "none") {
+    throw SqlError("42501",
+                   "SET ROLE and SET SESSION AUTHORIZATION are not allowed: your certificate says who you are");
+  }
+  const auto known = SettingDefinitions().find(name);
+  if (known == SettingDefinitions().end()) return value;
+  const SettingDefinition& setting = known->second;
+  std::optional<std::string> checked;
+  switch (setting.kind) {
+    case Kind::kText:
+      return name == "session_authorization" ? AtStart(name) : value;
+    case Kind::kReadOnly:
+      throw SqlError("55P02", "parameter " + Quoted(name) + " cannot be changed");
+    case Kind::kPinned:
+      checked = PinnedValue(name, setting, value);
+      if (!checked && warnings_.size() < kMostWarnings) {
+        warnings_.push_back("this server cannot set " + Spelling(name) + " to " + Quoted(value) +
+                            ", so it stays as it is");
+      }
+      return checked.value_or(Get(name).value_or(""));
+    case Kind::kBoolean:
+      if (const auto is_on = ParseBoolean(value)) checked = *is_on ? "on" : "off";
+      break;
+    case Kind::kInteger:
+      if (const auto number = Decimal::Parse(value)) checked = number->Rounded(0).Text();
+      break;
+    case Kind::kDuration:
+      if (const auto milliseconds = ParseDuration(value)) checked = DurationText(*milliseconds);
+      break;
+    case Kind::kChoice:
+      checked = Choose(setting, value);
+      break;
+    case Kind::kTimeZone:
+      if (const auto zone = TimeZone::Find(zones_, value)) checked = zone->shown;
+      break;
+    case Kind::kRevision:
+      if (value.empty() || ParseUnsigned(value)) checked = value;
+      break;
+    case Kind::kShard:
+      if (value.empty() || Shard::Parse(value)) return value;
+      throw SqlError("22023", "duckseal_shard takes a table and which of how many shards, from 0, as in 'orders 0/4'");
+  }
+  if (!checked)
+    throw SqlError("22023", "invalid value for parameter " + Quoted(setting.spelling) + ": " + Quoted(value));
+  return *checked;
+}
+
+void Settings::Set(const std::string& name, const std::optional<std::string>& value, bool is_local) {
+  if (name == "client_encoding" && value && !PinnedValue(name, SettingDefinitions().at(name), *value)) {
+    throw SqlError("0A000", "SET client_encoding takes only UTF8 on this server");
+  }
+  std::string checked = Checked(name, value.value_or(AtStart(name)));
+  Values& values = is_local || StartsWith(name, "transaction_") ? changes_.for_transaction : changes_.for_session;
+  size_t bytes = name.size() + checked.size();
+  for (const auto& [other, its_value] : values)
+    bytes += other == name ? 0 : sizeof(Values::value_type) + other.size() + its_value.size();
+  if (bytes > kMostBytes) throw SqlError("54000", "a connection's settings may have 16 KiB in all. Use SET VARIABLE");
+  changes_.for_transaction.erase(name);
+  values[name] = std::move(checked);
+}
+
+void Settings::Commit() {
+  changes_.for_transaction.clear();
+  committed_ = changes_;
+}
+
+std::string Settings::ZoneForDuckDb() const {
+  return TimeZone::Find(zones_, Get("timezone").value_or("")).value_or(TimeZone{"", "UTC"}).for_duckdb;
+}
+
+std::chrono::milliseconds Settings::Timeout(const std::string& name) const {
+  const std::string value = Get(name).value_or("0");
+  return std::chrono::milliseconds(value == "0" ? 0 : ParseDuration(value).value_or(0));
+}
+
+Settings::Values Settings::Reported() const {
+  Values values;
+  for (const auto& [name, setting] : SettingDefinitions()) {
+    if (setting.is_reported) values[setting.spelling] = Get(name).value_or("");
+  }
+  return values;
+}
+
+std::vector<Settings::Listed> Settings::List() const {
+  std::vector<Listed> listed;
+  for (const auto& [name, setting] : SettingDefinitions()) {
+    const std::string shown = Get(name).value_or("");
+    const bool is_duration = setting.kind == Kind::kDuration;
+    listed.push_back({setting.spelling, shown, is_duration ? std::to_string(Timeout(name).count()) : shown,
+                      is_duration ? "ms" : "", TypeName(setting.kind), setting.kind != Kind::kReadOnly, setting.initial,
+                      AtStart(name)});
+  }
+  return listed;
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,69 @@
+#include "server/dialect/syntax/rewriter.hpp"
+
+#include <array>
+
+#include "core/base/text.hpp"
+#include "server/dialect/syntax/rules.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+using Rule = void (*)(rules::Pass&, size_t);
+
+/// Columns get their names before a rule changes what they are named after, and constants their types before the types
+/// are respelled.
+constexpr std::array kRules = {rules::OperatorsAndCollations,
+                               rules::Schemas,
+                               rules::AliasesAndOnly,
+                               rules::ColumnNames,
+                               rules::TableOids,
+                               rules::UnicodeEscapes,
+                               rules::PreparedTypes,
+                               rules::CurrentSetting,
+                               rules::FunctionSynonyms,
+                               rules::FormatCalls,
+                               rules::DateParsers,
+                               rules::ScalarsInFrom,
+                               rules::UnnestOfSeveral,
+                               rules::Percentiles,
+                               rules::ArrayConstants,
+                               rules::TypedConstants,
+                               rules::ExactNumbers,
+                               rules::TypeNames,
+                               rules::LikeEscapes,
+                               rules::SimilarPatterns,
+                               rules::ZoneOperands};
+
+bool IsObjectIdType(const std::string& name) {
+  const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;
+  return type && type->element->IsObjectId();
+}
+
+void Survey(const Tokens& tokens, const PgCatalogNames& pg_catalog, Rewritten& result) {
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    const std::string name = tokens.Name(at);
+    if (name.empty()) continue;
+    if (name == "pg_catalog" || pg_catalog.relations.count(name) > 0 || IsObjectIdType(name)) {
+      result.reads_pg_catalog = result.looks_up_relations = true;
+    } else if (StartsWith(name, "pg_") || StartsWith(name, "has_") || StartsWith(name, "to_reg")) {
+      result.looks_up_relations = result.looks_up_relations || pg_catalog.functions.count(name) > 0;
+    }
+  }
+}
+
+}  // namespace
+
+Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog) {
+  Rewritten result;
+  Survey(tokens, pg_catalog, result);
+  for (const Rule rule : kRules) {
+    Edits edits;
+    rules::Pass pass{tokens, pg_catalog, edits, result};
+    for (size_t at = 0; at < tokens.Size(); at++) rule(pass, at);
+    if (!edits.IsEmpty()) tokens = Tokens(edits.Apply(tokens));
+  }
+  result.sql = tokens.Sql();
+  return result;
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "server/custody/owner_protocol.hpp"
+#include "server/net/client_connection.hpp"
+#include "server/net/issued_certificate.hpp"
+
+namespace duckseal::server {
+
+/// Carries out the owner's requests. Each connection has a thread.
+class OwnerHandler {
+ public:
+  OwnerHandler(custody::Custodian& custodian, IssuedCertificate& certificate)
+      : custodian_(custodian), certificate_(certificate) {}
+
+  void Serve(ClientConnection& client, const std::string& version);
+  /// Whether the owner has locked the server, and been told so.
+  bool IsLocked() const { return is_locked_; }
+  /// Tells the owner's service that its open connection is the last way in.
+  void AnnounceDrain() { is_draining_ = true; }
+  /// Gives the owner's service a moment to learn that this instance has ended, and where its audit log ends.
+  void AnnounceStop();
+
+ private:
+  /// One connection's.
+  struct Caller {
+    ClientConnection& client;
+    std::optional<custody::Lease::Challenge> challenge;
+    bool has_watched = false;
+    /// Whether the lease was running low at the last challenge.
+    bool was_low = false;
+    /// The id of the owner's service, if that is who calls.
+    std::string service;
+  };
+
+  /// Of the one service that looks after the server. Two would undo each other's changes.
+  struct Watch {
+    const Caller* caller = nullptr;
+    std::string service;
+    ClientConnection::Clock::time_point last;
+  };
+
+  bool HasOtherService(const Caller& caller);
+  void BeginWatch(const Caller& caller);
+  void EndWatch(const Caller& caller);
+  void AnswerNext(Caller& caller, const std::string& version);
+  void Send(Caller& caller, custody::OwnerAnswer answer);
+
+  [[noreturn]] custody::OwnerAnswer Do(Caller& caller, custody::LockRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::StatusRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::WatchRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::RecordRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::TakeAwayRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::CatalogRequest request);
+  custody::OwnerAnswer Do(Caller& caller, custody::CancelRequest request);
+  custody::OwnerAnswer Do(Caller& caller, const custody::Renewal& renewal);
+  custody::OwnerAnswer Do(Caller& caller, custody::PermitAnswer permit);
+  custody::OwnerAnswer Do(Caller& caller, custody::UnlockRequest unlock);
+
+  custody::Custodian& custodian_;
+  IssuedCertificate& certificate_;
+  std::mutex watch_mutex_;
+  Watch watch_;
+  std::atomic<bool> is_locked_{false};
+  std::atomic<bool> is_draining_{false};
+  std::atomic<bool> has_stopped_{false};
+  std::atomic<size_t> open_connections_{0};
+};
+
+}  // namespace duckseal::server

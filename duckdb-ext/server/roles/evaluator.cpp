@@ -1,0 +1,142 @@
+#include "server/roles/evaluator.hpp"
+
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
+#include "server/roles/file_checks.hpp"
+#include "server/roles/names.hpp"
+#include "server/roles/pseudonym.hpp"
+#include "server/roles/value_limits.hpp"
+
+namespace duckseal::roles {
+namespace {
+
+constexpr size_t kMostChoicesShown = 20;
+
+/// On `value`, which has the parameter's type, and on the `$text` that it was cast from.
+std::string ConditionOf(const Parameter& parameter) {
+  const auto constant = [&](const std::string& text) { return SqlString(text) + "::" + parameter.type; };
+  std::vector<std::string> conditions = {"value IS NOT NULL"};
+  if (parameter.IsExactNumber()) conditions.emplace_back("value::VARCHAR::DOUBLE = TRY_CAST($text AS DOUBLE)");
+  // DuckDB takes NaN for the largest number.
+  if (parameter.min && (parameter.type == "FLOAT" || parameter.type == "DOUBLE")) {
+    conditions.emplace_back("NOT isnan(value)");
+  }
+  if (parameter.min) conditions.push_back("value >= " + constant(*parameter.min));
+  if (parameter.max) conditions.push_back("value <= " + constant(*parameter.max));
+  std::vector<std::string> choices;
+  choices.reserve(parameter.choices.size());
+  for (const std::string& choice : parameter.choices) choices.push_back(constant(choice));
+  if (!choices.empty()) conditions.push_back("value IN (" + Join(choices, ", ") + ")");
+  return Join(conditions, " AND ");
+}
+
+std::string WhatItTakes(const Parameter& parameter) {
+  std::string text = "the parameter " + Quoted(parameter.name) + " takes a value of type " + parameter.type;
+  if (parameter.min) text += ", at least " + *parameter.min;
+  if (parameter.max) text += ", at most " + *parameter.max;
+  if (parameter.choices.size() > kMostChoicesShown) return text + ", among those that the data owner has listed";
+  return parameter.choices.empty() ? text : text + ", one of: " + Join(parameter.choices, ", ");
+}
+
+/// The table as the owner's SQL sees it. A cast to a struct with fewer fields drops the others.
+std::string ShownQuery(const GrantedSql& granted, const std::string& table) {
+  std::string whole = Datasets::TableQuery(granted.data->catalog, table);
+  const auto shown = granted.definition.shown.find(table);
+  if (shown == granted.definition.shown.end()) return whole;
+  std::vector<std::string> columns;
+  columns.reserve(shown->second.size());
+  for (const Column& column : shown->second) {
+    columns.push_back("CAST(" + SqlName(column.name) + " AS " + column.type + ") AS " + SqlName(column.name));
+  }
+  return "SELECT " + Join(columns, ", ") + " FROM (" + whole + ")";
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const GrantedSql& granted, const stores::JobResources& resources, stores::OnProgress on_progress)
+    : granted_(granted),
+      dataset_folder_(resources.dataset_folder),
+      database_(resources, granted.data->keys, std::move(on_progress)) {
+  LimitValues(database_.Connection());
+}
+
+cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cxx::NamedParam>& parameters) {
+  return database_.Connection().Execute(database_.Connection().ParseSQL(sql).Next(), parameters);
+}
+
+std::string Evaluator::Prepare() {
+  const Catalog& catalog = granted_.data->catalog;
+  database_.Show({granted_.data, &catalog});
+  Run(database_.Connection(), std::string("CREATE SCHEMA ") + kSchema);
+  Run(database_.Connection(), std::string("USE ") + kSchema);
+  AddPseudonym(database_.Connection(), granted_.pseudonym_key);
+  for (const auto& [table, entry] : catalog.tables) {
+    Run(database_.Connection(), "CREATE VIEW " + SqlName(table) + " AS " + ShownQuery(granted_, table));
+  }
+  const OwnerSql& definition = granted_.definition;
+  std::vector<std::string> columns;
+  columns.reserve(definition.columns.size());
+  for (const Column& column : definition.columns) {
+    columns.push_back("CAST(#" + std::to_string(columns.size() + 1) + " AS " + column.type + ") AS " +
+                      SqlName(column.name));
+  }
+  // The order of rows, and a store's row groups, would otherwise follow from the rows that were left out.
+  return "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)" +
+         (definition.is_ordered ? "" : " ORDER BY ALL");
+}
+
+stores::ViewStore Evaluator::LoadView(const std::string& name, const std::optional<UnreadableFile>& suspect) {
+  const Catalog& catalog = granted_.data->catalog;
+  DatabaseState& state = database_.State();
+  const auto failed_on = [](const UnreadableFile& file) { return stores::ViewStore{{}, 0, ProblemWith(file), file}; };
+  if (suspect) {
+    const uint64_t edition = state.datasets.AddEdition({dataset_folder_, {granted_.data, &catalog}});
+    const std::string url = Datasets::FileUrl(catalog, edition, suspect->table, suspect->path);
+    if (const auto file = TryReading(state, url, suspect->span)) return failed_on(*file);
+  }
+  try {
+    return FillStore(name);
+  } catch (const std::exception& error) {
+    for (const auto& table : catalog.tables) {
+      if (const auto file = state.unreadable.FirstOf(catalog, table.first)) return failed_on(*file);
+    }
+    return {{}, 0, stores::ReasonOf(error), std::nullopt};
+  }
+}
+
+stores::ViewStore Evaluator::FillStore(const std::string& name) {
+  const std::string query = Prepare();
+  const stores::StoreFile store = database_.BeginStore(name);
+  const std::string relation = stores::JobDatabase::RelationOf(store);
+  database_.Complete(Execute("CREATE TABLE " + relation + " AS " + query, {}));
+  const uint64_t rows = std::stoull(TextRows(database_.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
+  database_.FinishStore();
+  return {store, rows, "", std::nullopt};
+}
+
+cxx::Value Evaluator::Checked(const Parameter& parameter, const std::optional<std::string>& argument) {
+  std::optional<cxx::Value> value;
+  if (argument) {
+    std::vector<cxx::NamedParam> text;
+    text.push_back({"text", TextValue(database_.Connection().GetFactory(), *argument)});
+    const std::string cast = "SELECT TRY_CAST($text AS " + parameter.type + ") AS value";
+    database_.Complete(Execute("FROM (" + cast + ") WHERE " + ConditionOf(parameter), text),
+                       [&](const cxx::DataChunk& chunk) { value = chunk.GetVector(0).GetValue(0); });
+  }
+  if (!value) throw SqlError("22023", WhatItTakes(parameter));
+  return std::move(*value);
+}
+
+void Evaluator::Accept(const CallArguments& arguments) {
+  const std::vector<Parameter>& parameters = granted_.definition.parameters;
+  if (arguments.size() != parameters.size()) throw SqlError("42883", "the query takes other parameters than these");
+  for (size_t i = 0; i < parameters.size(); i++) {
+    accepted_.push_back({parameters[i].name, Checked(parameters[i], arguments[i])});
+  }
+}
+
+void Evaluator::Call(const std::function<void(const cxx::DataChunk&)>& take) {
+  database_.Complete(Execute(Prepare(), accepted_), take);
+}
+
+}  // namespace duckseal::roles

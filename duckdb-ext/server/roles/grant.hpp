@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include "server/roles/granted_sql.hpp"
+
+namespace duckseal::roles {
+
+/// By the name under which the role knows each.
+using GrantedSqlByName = std::map<std::string, GrantedSql>;
+
+/// All that one role gets. Its database is given only `own`.
+struct Grant {
+  /// What the owner has sent.
+  struct Whole {
+    const Catalog& catalog;
+    const KeySet& keys;
+    /// Null unless some role has a view or a query.
+    SharedSecret pseudonym_key;
+    const std::set<std::string>& resident;
+  };
+
+  ReadableData own;
+  std::set<std::string> resident;
+  GrantedSqlByName views;
+  GrantedSqlByName queries;
+
+  Grant(const Whole& whole, const std::string& role, const Rights& rights);
+
+  /// Changes whenever what the role can read does.
+  std::string Digest() const;
+  /// Changes whenever a name or a type in the role's catalog does.
+  std::string Outline() const;
+  /// Whether a database that has `earlier` holds nothing that this grant forbids, and so can go on under it.
+  bool Continues(const Grant& earlier) const;
+};
+
+/// By role.
+using Grants = std::map<std::string, std::shared_ptr<const Grant>>;
+
+}  // namespace duckseal::roles

@@ -1,0 +1,217 @@
+#include "server/roles/snapshot.hpp"
+
+#include <algorithm>
+
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
+#include "core/crypto/encoding.hpp"
+#include "core/crypto/openssl.hpp"
+
+namespace duckseal::roles {
+
+/// A store, attached to the database for as long as a snapshot has it.
+class Snapshot::AttachedStore {
+ public:
+  /// It takes a name of its own, since an earlier snapshot may still have the same store attached.
+  AttachedStore(PrivateDatabase& database, stores::StoreFile store, std::string name)
+      : database_(database), store_(std::move(store)) {
+    store_.name = std::move(name);
+    cxx::Connection connection = database_.Connect();
+    Run(connection, store_.Offer(database_.State().stores, store_.name));
+  }
+
+  ~AttachedStore() {
+    database_.State().stores.Remove(store_.Path());
+    try {
+      cxx::Connection connection = database_.Connect();
+      Run(connection, "DETACH " + store_.name);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory; it goes with the database
+    }
+  }
+
+  AttachedStore(const AttachedStore&) = delete;
+  AttachedStore& operator=(const AttachedStore&) = delete;
+
+  std::string Query() const { return "FROM " + store_.RelationIn(store_.name); }
+  std::shared_ptr<const ScratchFile> File() const { return store_.file; }
+
+ private:
+  PrivateDatabase& database_;
+  stores::StoreFile store_;
+};
+
+Snapshot::Snapshot(PrivateDatabase& database, const std::string& folder, const Grant& grant, const Snapshot* earlier)
+    : database_(database), folder_(folder), outline_(grant.Outline()), queries_(grant.queries) {
+  auto catalog = std::make_shared<Catalog>(grant.own.catalog);
+  catalog->digest = grant.Digest();  // Views of files are cached by it, and they depend on all of the grant.
+  catalog_ = std::move(catalog);
+  for (const std::string& table : grant.resident) {
+    resident_[table].contents = stores::Contents(*catalog_, table).Digest();
+  }
+  for (const auto& [name, view] : grant.views) views_[name].columns = view.definition.columns;
+  if (earlier != nullptr) {
+    outline_number_ = earlier->outline_number_ + (earlier->outline_ == outline_ ? 0 : 1);
+    const std::lock_guard lock(earlier->mutex_);
+    for (const auto& [table, before] : earlier->resident_) {
+      const auto now = resident_.find(table);
+      if (now != resident_.end() && now->second.contents == before.contents) now->second.store = before.store;
+    }
+  }
+  edition_ = database_.State().datasets.AddEdition({folder, catalog_});
+}
+
+Snapshot::~Snapshot() { database_.State().datasets.RemoveEdition(edition_); }
+
+void Snapshot::TakeViews(const stores::ViewStores& views) {
+  size_t number = 0;
+  for (auto& [name, view] : views_) {
+    // Plans show these names. Each snapshot has new ones, so they do not tell whether a view was loaded again.
+    const std::string attached_name = "view_" + std::to_string(edition_) + "_" + std::to_string(number++);
+    if (view.store) continue;
+    const stores::ViewStore& given = views.at(name);
+    std::shared_ptr<const AttachedStore> attached;
+    std::string problem = given.problem;
+    try {
+      if (given.IsLoaded()) attached = std::make_shared<const AttachedStore>(database_, given.store, attached_name);
+    } catch (const std::exception& error) {
+      problem = stores::ReasonOf(error);
+    }
+    const std::lock_guard lock(mutex_);
+    view.store = std::move(attached);
+    view.rows = given.rows;
+    view.problem = std::move(problem);
+  }
+}
+
+std::map<std::string, std::string> Snapshot::Faults() const {
+  std::map<std::string, std::string> faults;
+  for (const auto& table : catalog_->tables) {
+    if (const auto file = database_.State().unreadable.FirstOf(*catalog_, table.first)) {
+      faults[table.first] = ProblemWith(*file);
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, view] : views_) {
+    if (!view.store) faults[name] = view.problem;
+  }
+  return faults;
+}
+
+std::vector<Column> Snapshot::ColumnsOf(const std::string& name) const {
+  if (const auto view = views_.find(name); view != views_.end()) return view->second.columns;
+  const Catalog::Table& table = catalog_->tables.at(name);
+  std::vector<Column> columns;
+  columns.reserve(table.columns.size());
+  for (const std::string& column : table.columns) columns.push_back({column, table.types.at(column)});
+  return columns;
+}
+
+std::vector<std::string> Snapshot::Names() const {
+  std::vector<std::string> names;
+  names.reserve(catalog_->tables.size() + views_.size());
+  for (const auto& table : catalog_->tables) names.push_back(table.first);
+  for (const auto& view : views_) names.push_back(view.first);
+  return names;
+}
+
+void Snapshot::Require(const Selection& selection) const {
+  if (selection.revision > catalog_->revision) {
+    throw SqlError("57P03", "duckseal_revision is " + std::to_string(*selection.revision) +
+                                ", and this transaction has only revision " + std::to_string(catalog_->revision) +
+                                ". Try again in a new one, later or on another replica");
+  }
+  if (!selection.shard) return;
+  const std::vector<std::string> names = Names();
+  if (std::none_of(names.begin(), names.end(), [&](const std::string& name) { return selection.Splits(name); })) {
+    throw SqlError("42P01", "duckseal_shard names the table " + Quoted(selection.shard->table) +
+                                ", which does not exist. Write its name without quotes or a schema");
+  }
+}
+
+std::optional<std::string> Snapshot::StoreOf(const std::string& table) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = resident_.find(table);
+  if (found == resident_.end() || !found->second.store) return std::nullopt;
+  return found->second.store->Query();
+}
+
+/// Allowing an earlier one while the tables beneath are the same would tell whether they are.
+void Snapshot::RequireOwnRevision(const std::string& what, const Selection& selection) const {
+  Require(selection);
+  if (selection.revision.value_or(catalog_->revision) == catalog_->revision) return;
+  throw SqlError("72000", what + " can be read only at the server's revision, which is " +
+                              std::to_string(catalog_->revision) + ". Set duckseal_revision to that, or reset it");
+}
+
+const GrantedSql& Snapshot::ApprovedQuery(const std::string& name, const Selection& selection) const {
+  const auto found = queries_.find(name);
+  if (found == queries_.end()) {
+    throw SqlError("42883",
+                   "there is no approved query " + Quoted(name) + " in the revision that this transaction reads");
+  }
+  RequireOwnRevision("approved query " + Quoted(name), selection);
+  return found->second;
+}
+
+/// A view's rows are sorted, so every replica makes the same shards.
+std::string Snapshot::QueryOfView(const std::string& name, const Selection& selection) const {
+  RequireOwnRevision("view " + Quoted(name), selection);
+  const std::lock_guard lock(mutex_);
+  const View& view = views_.at(name);
+  if (!view.store) {
+    throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. Ask the data owner, who has the reason");
+  }
+  if (!selection.shard || !selection.Splits(name)) return view.store->Query();
+  const auto [first, end] = selection.shard->ShareOf(view.rows);
+  return "FROM (" + view.store->Query() + " LIMIT " + std::to_string(end - first) + " OFFSET " + std::to_string(first) +
+         ")";
+}
+
+std::string Snapshot::QueryOf(const std::string& table, const Selection& selection) const {
+  if (views_.count(table) > 0) return QueryOfView(table, selection);
+  Require(selection);
+  const uint64_t revision = selection.revision.value_or(catalog_->revision);
+  const auto found = catalog_->tables.find(table);
+  if (found == catalog_->tables.end()) {
+    throw SqlError("42P01", "table " + Quoted(table) + " is not in the revision that this transaction reads");
+  }
+  const Catalog::Table& entry = found->second;
+  if (revision < entry.since) {
+    throw SqlError("72000", "table " + Quoted(table) + " cannot be read at revision " + std::to_string(revision) +
+                                ", since it was made or changed at revision " + std::to_string(entry.since) +
+                                ". Set duckseal_revision to that or a later one");
+  }
+  const bool is_sharded = selection.shard && selection.Splits(table);
+  const auto is_later = [&](const auto& file) { return file.second.appended > revision; };
+  const bool is_partial = is_sharded || std::any_of(entry.files.begin(), entry.files.end(), is_later);
+  if (const auto store = is_partial ? std::nullopt : StoreOf(table)) return *store;
+  // A scan would send the rows of the other files before it came to this one.
+  if (const auto file = Files().Repeat(table)) throw SqlError("58030", ProblemWith(*file));
+  if (!is_partial) return Datasets::TableQuery(*catalog_, table, edition_);
+  const Shard shard = is_sharded ? *selection.shard : Shard();
+  return Datasets::TableQuery(*catalog_, table, edition_, SelectFiles(entry, revision, shard));
+}
+
+std::map<std::string, std::shared_ptr<const ScratchFile>> Snapshot::Stores() const {
+  std::map<std::string, std::shared_ptr<const ScratchFile>> files;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [name, view] : views_) {
+    if (view.store) files[name] = view.store->File();
+  }
+  for (const auto& [name, table] : resident_) {
+    if (table.store) files[name] = table.store->File();
+  }
+  return files;
+}
+
+bool Snapshot::SwitchTo(const stores::Store& store) {
+  const auto found = resident_.find(store.table);
+  if (found == resident_.end() || found->second.contents != store.contents.Digest()) return false;
+  if (StoreOf(store.table)) return true;
+  auto attached = std::make_shared<const AttachedStore>(database_, store, "resident_" + Hex(RandomBytes(8)));
+  const std::lock_guard lock(mutex_);
+  found->second.store = std::move(attached);
+  return true;
+}
+
+}  // namespace duckseal::roles

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "core/base/text.hpp"
+#include "engine/api.hpp"
+#include "server/roles/evaluator.hpp"
+#include "server/roles/file_checks.hpp"
+#include "server/roles/grant.hpp"
+
+namespace duckseal::roles {
+
+/// What an analyst's settings narrow a query to.
+struct Selection {
+  std::optional<uint64_t> revision;
+  std::optional<Shard> shard;
+
+  bool Splits(const std::string& table) const { return shard && Lower(shard->table) == Lower(table); }
+};
+
+/// A role's tables, views and approved queries under one grant.
+/// They can be read for as long as it lives, whatever the owner has sent since.
+class Snapshot {
+ public:
+  /// Takes over those stores of `earlier`, which may be null, whose tables have not changed. Its views have no rows
+  /// yet.
+  Snapshot(PrivateDatabase& database, const std::string& folder, const Grant& grant, const Snapshot* earlier);
+  ~Snapshot();
+  Snapshot(const Snapshot&) = delete;
+  Snapshot& operator=(const Snapshot&) = delete;
+
+  /// Its digest is the grant's.
+  const std::shared_ptr<const Catalog>& Tables() const { return catalog_; }
+  /// It grows when tables, views, queries or columns come.
+  uint64_t OutlineNumber() const { return outline_number_; }
+  /// Of its tables and views.
+  std::vector<std::string> Names() const;
+  bool Has(const std::string& name) const { return catalog_->tables.count(name) + views_.count(name) > 0; }
+  /// Of a table or view, whether or not it can be read.
+  std::vector<Column> ColumnsOf(const std::string& name) const;
+  const GrantedSqlByName& ApprovedQueries() const { return queries_; }
+  /// Throws if there is no such query, or it cannot run at that revision.
+  const GrantedSql& ApprovedQuery(const std::string& name, const Selection& selection) const;
+  /// Throws unless this snapshot has the revision and the table.
+  void Require(const Selection& selection) const;
+  /// Throws if the table or view has failed, or cannot be read at that revision.
+  std::string QueryOf(const std::string& table, const Selection& selection) const;
+
+  /// The files of its views and loaded resident tables, by their names.
+  std::map<std::string, std::shared_ptr<const ScratchFile>> Stores() const;
+
+  FileChecks Files() const { return {database_.State(), folder_, *catalog_, edition_}; }
+  /// Why each table or view that has failed cannot be read, by name. This is for the owner alone.
+  std::map<std::string, std::string> Faults() const;
+
+  /// For those of its views that have no rows yet. One call at a time.
+  void TakeViews(const stores::ViewStores& views);
+  /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
+  /// with other contents than the table's.
+  bool SwitchTo(const stores::Store& store);
+
+ private:
+  class AttachedStore;
+
+  struct Resident {
+    /// The digest that a store has to have.
+    std::string contents;
+    std::shared_ptr<const AttachedStore> store;
+  };
+
+  struct View {
+    std::vector<Column> columns;
+    /// Null while it has a problem. `mutex_` guards these three.
+    std::shared_ptr<const AttachedStore> store;
+    uint64_t rows = 0;
+    std::string problem;
+  };
+
+  void RequireOwnRevision(const std::string& what, const Selection& selection) const;
+  std::string QueryOfView(const std::string& name, const Selection& selection) const;
+  std::optional<std::string> StoreOf(const std::string& table) const;
+
+  PrivateDatabase& database_;
+  const std::string folder_;
+  std::shared_ptr<const Catalog> catalog_;
+  const std::string outline_;
+  uint64_t outline_number_ = 0;
+  const GrantedSqlByName queries_;
+  std::map<std::string, View> views_;
+  uint64_t edition_ = 0;
+  mutable std::mutex mutex_;
+  std::map<std::string, Resident> resident_;
+};
+
+}  // namespace duckseal::roles

@@ -1,0 +1,143 @@
+#include "shell/resident_tables.hpp"
+
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <thread>
+
+#include "core/base/text.hpp"
+#include "stores/loader.hpp"
+
+namespace duckseal {
+namespace {
+
+using Json = nlohmann::json;
+
+struct Interrupted {};
+
+/// The launcher draws the progress bar, since under Gramine the shell has neither a terminal nor a stderr of its own.
+class Report {
+ public:
+  Report(cxx::Context& context, const std::string& path) {
+    if (path.empty()) return;
+    file_.emplace(context.GetFileSystem().OpenFile(path, {cxx::FileFlags::READ, cxx::FileFlags::WRITE}));
+    // Gramine remembers a file's size, and would miss the reader's answer to an earlier report.
+    for (std::array<char, 4096> earlier{}; file_->Read(earlier.data(), earlier.size()) > 0;) {
+    }
+  }
+
+  bool IsOpen() const { return file_.has_value(); }
+
+  void Write(const Json& event) {
+    if (!file_) return;
+    const std::string line = event.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n";
+    file_->Write(line.data(), line.size());
+  }
+
+  /// Waits a moment for the reader's answer, so that the bar is done before the shell prints anything.
+  void Finish(const std::set<std::string>& tables) {
+    Write({{"finished", tables}});
+    char answer = 0;
+    for (int tries = 0; file_ && tries < 100 && file_->Read(&answer, 1) == 0; tries++) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+
+ private:
+  std::optional<cxx::FileHandle> file_;
+};
+
+std::set<std::string> Resolve(const std::vector<std::string>& names, const Catalog& catalog) {
+  std::set<std::string> tables;
+  for (const std::string& name : names) {
+    bool is_known = name == "*";
+    for (const auto& table : catalog.tables) {
+      if (name != "*" && Lower(name) != Lower(table.first)) continue;
+      tables.insert(table.first);
+      is_known = true;
+    }
+    if (!is_known) throw cxx::InvalidInputException("The dataset has no table " + Quoted(name) + " to make resident");
+  }
+  return tables;
+}
+
+stores::JobResources JobResourcesOf(cxx::Context& context, const std::string& dataset_folder) {
+  const auto setting = [&](const char* name) { return context.GetConfig().GetOption(name).value.ToText(); };
+  const size_t threads = std::stoul(setting("threads"));
+  const uint64_t memory = MemoryLimitOf(RawHandle(context.GetFactory()));
+  const std::string spill_folder = setting("temp_directory");
+  if (spill_folder.empty() || setting("enable_external_access") != "true") {
+    throw cxx::InvalidInputException("Resident tables need a temp_directory, and enable_external_access");
+  }
+  return {dataset_folder, std::filesystem::absolute(context.GetFileSystem().Expand(spill_folder)), threads,
+          stores::MemoryForLoading(memory, threads)};
+}
+
+}  // namespace
+
+std::string ResidentTables::Unload(DatabaseState& state, Tables& tables, const std::string& table) {
+  const auto unloaded = tables.extract(table);
+  if (!unloaded || !unloaded.mapped().store) return "";
+  state.stores.Remove(unloaded.mapped().store->Path());
+  return "DETACH DATABASE IF EXISTS " + unloaded.mapped().database + ";";
+}
+
+ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseState& state, const Request& request) {
+  std::set<std::string> tables = Resolve(request.tables, *request.catalog);
+  Outcome outcome;
+  const std::lock_guard lock(mutex_);
+  Tables& loaded = by_dataset_[request.catalog->id];
+  for (const auto& entry : Tables(loaded)) {
+    if (request.catalog->tables.count(entry.first) == 0) {
+      outcome.attach += Unload(state, loaded, entry.first);
+    } else if (entry.second.store) {
+      tables.insert(entry.first);
+    }
+  }
+  if (tables.empty()) return outcome;
+
+  const stores::JobResources resources = JobResourcesOf(context, request.folder);
+  void* const factory = RawHandle(context.GetFactory());
+  TakeInterrupt(factory);  // One that is left from an earlier statement.
+  Report report(context, request.report);
+  std::vector<std::string> problems;
+  for (const std::string& table : tables) {
+    int reported = -1;
+    const auto on_progress = [&](double done) {
+      if (TakeInterrupt(factory)) throw Interrupted();
+      const int percent = static_cast<int>(done * 100);
+      if (std::exchange(reported, percent) != percent) report.Write({{"table", table}, {"percent", percent}});
+    };
+    try {
+      Resident& current = loaded[table];
+      const auto earlier = current.store;
+      if (!earlier || earlier->contents.Digest() != stores::Contents(*request.catalog, table).Digest()) {
+        const stores::TableJob job{request.catalog, state.ring.Current().keys, table};
+        current.store = stores::Load(job, earlier.get(), resources, on_progress);
+      }
+      if (earlier) {
+        state.stores.Remove(earlier->Path());
+      } else {
+        current.database = current.store->name;
+      }
+      outcome.attach += current.store->Offer(state.stores, current.database);
+      outcome.queries[table] = "FROM " + current.store->RelationIn(current.database);
+      report.Write({{"table", table}, {"percent", 100}});
+    } catch (const Interrupted&) {
+      throw cxx::InterruptException("Interrupted");
+    } catch (const std::exception& error) {
+      const std::string reason = Printable(stores::ReasonOf(error));
+      outcome.attach += Unload(state, loaded, table);
+      report.Write({{"table", table}, {"problem", reason}});
+      if (!report.IsOpen()) problems.push_back("(" + SqlString(table) + ", " + SqlString(reason) + ")");
+    }
+  }
+  report.Finish(tables);
+  if (!problems.empty())
+    outcome.tell = "FROM (VALUES " + Join(problems, ", ") + ") problems(stays_on_parquet, reason);";
+  return outcome;
+}
+
+}  // namespace duckseal

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "stores/load_queue.hpp"
+
+namespace duckseal::stores {
+
+/// The database in which a role's queries run.
+class StoreReader {
+ public:
+  virtual ~StoreReader() = default;
+
+  /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
+  /// with other contents than the table's.
+  virtual bool SwitchTo(const Store& store) = 0;
+};
+
+/// One role's resident table, as the owner is told of it.
+struct TableStatus {
+  std::string role;
+  std::string table;
+  /// Its store is set only once the role reads from it.
+  Progress progress;
+};
+
+/// Has the roles' resident tables loaded, and switches each role over as its stores get ready. Roles that see the same
+/// of a table share a store, and no others do.
+class TableLoads {
+ public:
+  explicit TableLoads(JobResources resources);
+
+  /// By role. They replace all earlier ones.
+  void Expect(const std::map<std::string, std::vector<TableJob>>& tables);
+  /// `database` runs that role's queries from now on.
+  void Serve(const std::string& role, const std::shared_ptr<StoreReader>& database);
+  std::vector<TableStatus> Status() const;
+  LoadQueue& Queue() { return queue_; }
+
+ private:
+  struct Table {
+    std::string digest;
+    /// Why the role could not attach the store.
+    std::string problem;
+    bool has_switched = false;
+  };
+
+  struct Role {
+    std::map<std::string, Table> tables;
+    std::weak_ptr<StoreReader> database;
+  };
+
+  void SwitchWhatIsReady();
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Role> roles_;
+  /// Last, since its thread uses the others.
+  LoadQueue queue_;
+};
+
+}  // namespace duckseal::stores
