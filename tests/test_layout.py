@@ -3,46 +3,87 @@
 import hashlib
 import re
 import tomllib
+from collections import Counter
 
 from scripts.build import fetch_duckdb
 from tests.harness.paths import ROOT
 
 SOURCE = ROOT / "duckdb-ext"
-# From the top. A folder may include those after it.
-WITH_DUCKDB = [
+# From the top. A folder may include those after it. A name stands for all below it that has no line of its own.
+LAYERS = [
     "server",
-    "postgres",
-    "custody",
-    "roles",
-    "attestation",
-    "audit",
-    "sql",
-    "resident",
-    "instance",
+    "server/net",
+    "server/pgwire",
+    "server/dialect",
+    "server/custody",
+    "server/roles",
+    "server/attestation",
+    "server/audit",
+    "shell",
+    "binding",
+    "stores",
     "engine",
+    "core/dataset",
+    "core/parquet",
+    "core/keys",
+    "core/scratch",
+    "core/gateway",
+    "core/crypto",
+    "core/base",
 ]
-WITHOUT_DUCKDB = ["dataset", "parquet", "keys", "scratch", "gateway", "crypto", "base"]
-LAYERS = [*WITH_DUCKDB, *WITHOUT_DUCKDB]
+# Each of these goes into a binary of its own, so none may include another.
+APART = {"server", "shell", "binding"}
+# Programs of their own, which no other folder uses.
+PROGRAMS = {"fuzz", "probe", "start"}
 
 
-def includes_of(folder):
-    text = "".join(path.read_text() for path in (SOURCE / folder).rglob("*.[ch]pp"))
-    found = set(re.findall(r'#include "([^"]+)"', text))
-    assert found
+def layer_of(name):
+    return max((layer for layer in LAYERS if name.startswith(f"{layer}/")), key=len, default=None)
+
+
+def top_of(name):
+    return name.partition("/")[0]
+
+
+def sources():
+    texts = {str(path.relative_to(SOURCE)): path.read_text() for path in SOURCE.glob("*/**/*.[ch]pp")}
+    return {name: text for name, text in texts.items() if top_of(name) not in PROGRAMS}
+
+
+INCLUDES = {name: set(re.findall(r'#include "([^"]+)"', text)) for name, text in sources().items()}
+
+
+def all_included_by(name):
+    found, pending = set(), [name]
+    while pending:
+        new = INCLUDES.get(pending.pop(), set()) - found
+        found |= new
+        pending += new
     return found
 
 
 def test_a_folder_uses_only_those_below_it():
-    for rank, folder in enumerate(LAYERS):
-        assert not {name for name in includes_of(folder) if name.partition("/")[0] in LAYERS[:rank]}, folder
+    assert {layer_of(name) for name in INCLUDES} == set(LAYERS)
+    for name, included in INCLUDES.items():
+        above = LAYERS[: LAYERS.index(layer_of(name))]
+        assert [other for other in included if layer_of(other) in above] == [], name
+        assert {top_of(other) for other in included} & APART <= {top_of(name)}, name
 
 
-def test_only_the_engine_knows_duckdbs_internals():
+def test_only_the_engine_and_the_parquet_writer_know_duckdbs_internals():
     def users_of(prefix):
-        return [folder for folder in LAYERS if any(name.startswith(prefix) for name in includes_of(folder))]
+        return {name for name in INCLUDES if any(other.startswith(prefix) for other in all_included_by(name))}
 
-    assert users_of("duckdb/") == ["engine"]
-    assert set(users_of("duckdb")) <= set(WITH_DUCKDB)
+    assert {name for name in users_of("duckdb/") if top_of(name) != "engine"} == {"shell/parquet_writer.cpp"}
+    assert {top_of(name) for name in users_of("duckdb")} == {"server", "shell", "stores", "engine"}
+
+
+def test_no_two_headers_define_a_class_of_the_same_name():
+    headers = [*SOURCE.rglob("*.hpp"), *(ROOT / "allocators").glob("*.hpp")]
+    definition = re.compile(r"^(?:class|struct|enum class) (\w+)\b(?!;)", re.MULTILINE)
+    counts = Counter(name for path in headers for name in definition.findall(path.read_text()))
+    assert len(counts) > 100
+    assert [name for name, count in counts.items() if count > 1] == []
 
 
 def test_the_packages_are_of_the_duckdb_that_the_assumptions_name():

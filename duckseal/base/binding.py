@@ -1,4 +1,4 @@
-"""Calls into libduckseal_owner, the same C++ that the extension is made of (duckdb-ext/owner/)."""
+"""Calls into libduckseal_binding, the same C++ that the extension is made of (duckdb-ext/binding/)."""
 
 import ctypes
 import functools
@@ -22,7 +22,7 @@ class NeedsRewrite(UnusableFile):
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    library = ctypes.CDLL(str(installed.share("libduckseal_owner.so")))
+    library = ctypes.CDLL(str(installed.share("libduckseal_binding.so")))
     library.duckseal_session_new.restype = ctypes.c_void_p
     library.duckseal_session_free.argtypes = [ctypes.c_void_p]
     library.duckseal_call.restype = ctypes.c_void_p

@@ -30,7 +30,7 @@ class Mismatch:
 
 
 def _rewrap(ring: KeyRing, path: Location, request: Mapping[str, object]) -> Any:
-    """Writes nothing. See duckdb-ext/owner/rewrap.cpp."""
+    """Writes nothing. See duckdb-ext/binding/rewrap.cpp."""
     return ring.binding.call("rewrap", {"path": path, **request}, f"Cannot rotate {path}")
 
 

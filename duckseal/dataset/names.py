@@ -66,5 +66,5 @@ def overlap(one: str, other: str) -> bool:
 
 
 def covers(column: str, leaf: Sequence[str]) -> bool:
-    """Whether a column's key applies to a leaf of a file's schema, as in duckdb-ext/parquet/write_keys.cpp."""
+    """Whether a column's key applies to a leaf of a file's schema, as in duckdb-ext/core/parquet/write_keys.cpp."""
     return any(fold(".".join(leaf[:length])) == fold(column) for length in range(1, len(leaf) + 1))

@@ -80,7 +80,7 @@ def differ_in_zone(kinds: Iterable[str]) -> bool:
 
 
 def can_gain_zone(old: str, new: str) -> bool:
-    """duckdb-ext/dataset/view_changes.cpp marks a column's stored timestamps as UTC, all of them or none."""
+    """duckdb-ext/core/dataset/view_changes.cpp marks a column's stored timestamps as UTC, all of them or none."""
     return not re.search(r"\b(DATE|TIME)\b(?! ZONE)", old) and not re.search(r"TIMESTAMP(?! WITH|TZ)", new)
 
 

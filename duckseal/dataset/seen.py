@@ -1,4 +1,7 @@
-"""The latest revision that this user has seen at each location. duckdb-ext/dataset/seen_revisions.hpp has the rules."""
+"""The latest revision that this user has seen at each location.
+
+duckdb-ext/core/dataset/seen_revisions.hpp has the rules.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Reading a key file's bytes, and adding keys to it. The format is parsed in one place: duckdb-ext/keys/."""
+"""Reading a key file's bytes, and adding keys to it. The format is parsed in one place: duckdb-ext/core/keys/."""
 
 import codecs
 import re

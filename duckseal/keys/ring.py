@@ -134,7 +134,7 @@ class KeyRing:
     # Files and catalogs
 
     def describe(self, path: Location, *, required: bool = False, **request: Any) -> dict[str, Any]:
-        """How a file is encrypted, after fetching from Vault what it needs. See duckdb-ext/owner/describe.cpp."""
+        """How a file is encrypted, after fetching from Vault what it needs. See duckdb-ext/binding/describe.cpp."""
         while True:
             found: dict[str, Any] = self.binding.call("describe", {"path": path, **request}, f"Cannot read {path}")
             keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]

@@ -82,6 +82,4 @@ class UnlockRequest:
         names = {"revision": number, "hash": self.policy_hash, "catalog_digest": self.catalog_digest}
         order = {"after_restrictions": health.restrictions, "restriction": restriction.to_json()}
         moment = {"now": expiries.now(), "awaits_files": awaits_files}
-        return json.dumps(
-            values | {"compatibility": "postgresql"} | {"roles": roles, "users": users} | names | order | moment
-        )
+        return json.dumps(values | {"roles": roles, "users": users} | names | order | moment)

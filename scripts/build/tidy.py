@@ -28,7 +28,7 @@ def main(build: Path) -> int:
         if stamp.exists():
             return True
         # The fuzz targets are in another build, and take the flags of the code that they call.
-        words = shlex.split(commands.get(source) or commands[ROOT / "duckdb-ext/parquet/thrift.cpp"])
+        words = shlex.split(commands.get(source) or commands[ROOT / "duckdb-ext/core/parquet/thrift.cpp"])
         flags = [word for word in words[1 : words.index("-o")] if word != "-fno-devirtualize-speculatively"]
         done = subprocess.run(
             ["clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True, check=False

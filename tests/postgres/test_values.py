@@ -246,24 +246,6 @@ def test_the_command_line_says_that_it_cannot_copy(pair):
     assert refused("sql", *options, "-c", "COPY sales TO STDOUT").endswith("use psql's \\copy.\n")
 
 
-def test_a_policy_without_the_line_answers_as_before(fresh):
-    fresh.edit_policy('compatibility = "postgresql"', "")
-    fresh.unlock()
-    with fresh.connect("ana") as ana:
-        cursor = ana.execute("SELECT version(), [1, 2], {'a': 1}, count(*), 'a\\_' LIKE 'a\\_', INTERVAL 1 MONTH::TEXT")
-        assert cursor.fetchone() == ("v2.0.1", "[1, 2]", "{'a': 1}", 1, True, "1 month")
-        assert cursor.description[3].name == "count_star()"
-        assert outcome_of(ana.pgconn.exec_(b"SELECT 1.0::DOUBLE, INTERVAL 1 MONTH"))[1] == [[b"1.0", b"1 mon"]]
-        listed = """SELECT table_type, data_type FROM information_schema.tables
-                    JOIN information_schema.columns USING (table_name)"""
-        assert sorted(ana.execute(listed)) == [("BASE TABLE", "BIGINT"), ("BASE TABLE", "VARCHAR")]
-        ana.execute("SET TIME ZONE 'UTC+3'")
-        assert ana.execute("SELECT hour(TIMESTAMPTZ '2024-01-01 00:00:00+00')").fetchone() == (3,)
-        assert ana.execute("SHOW people").fetchone()[0] == "id"
-        catalog = "SELECT array_agg(relname) FROM pg_catalog.pg_class WHERE relnamespace = 2200"
-        assert ana.execute(catalog).fetchone() == (["people"],)
-
-
 # The parameters' declared types, a query, and the arguments of each EXECUTE.
 EXECUTED = [
     *(

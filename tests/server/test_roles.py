@@ -176,7 +176,7 @@ def test_the_extensions_own_functions_are_not_in_a_roles_instance(shared, con):
 
 def test_every_function_is_either_listed_or_refused(shared):
     """A function that a new DuckDB adds is refused, and fails this test until someone has reviewed it."""
-    source = (ROOT / "duckdb-ext/roles/functions.cpp").read_text()
+    source = (ROOT / "duckdb-ext/server/roles/functions.cpp").read_text()
     listed = {word for block in re.findall(r'R"\((.*?)\)"', source, re.DOTALL) for word in block.split()}
     left_out = {
         "duckseal_check_json_structure": "'1', '1'",

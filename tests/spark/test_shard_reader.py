@@ -39,19 +39,6 @@ def replicas(tmp_path_factory):
         yield replicas
 
 
-@pytest.fixture(scope="module", params=["postgresql", "duckdb"])
-def either_form(request, replicas, tmp_path_factory):
-    if request.param == "postgresql":
-        yield replicas
-        return
-    with Replicas(tmp_path_factory.mktemp("duckdb")) as other:
-        other.store("people", people(100))
-        other.start(1)
-        other.members[0].edit_policy('compatibility = "postgresql"', 'compatibility = "duckdb"')
-        other.unlock()
-        yield other
-
-
 def prepared(replicas, query=IDS, among=None, **options):
     given = replicas.options(among, **{"query": query, "table": "people", "wait_seconds": 0, **options})
     return pickle.loads(pickle.dumps(prepare(parse_options(given))))
@@ -174,13 +161,13 @@ def test_a_query_that_would_merge_wrongly_is_refused(query, message):
 
 
 @pytest.mark.parametrize("is_in_list", [False, True])
-def test_each_type_arrives_exactly(either_form, is_in_list):
+def test_each_type_arrives_exactly(replicas, is_in_list):
     expected = [
         (f"[{sql}, NULL]", pa.list_(kind), [value, None]) if is_in_list else (sql, kind, value)
         for sql, kind, value in VALUES
     ]
     columns = ", ".join(f"CASE WHEN id = 1 THEN {sql} END AS v{at}" for at, (sql, _, _) in enumerate(expected))
-    found = shard_of(prepared(either_form, f"SELECT {columns} FROM people WHERE id < 3 ORDER BY id", shards=1), 0)
+    found = shard_of(prepared(replicas, f"SELECT {columns} FROM people WHERE id < 3 ORDER BY id", shards=1), 0)
     found.validate(full=True)
     for column, (sql, kind, value) in zip(found.columns, expected, strict=True):
         assert (column.type, column.to_pylist()) == (kind, [None, value, None]), sql

@@ -1,6 +1,6 @@
 """How each of DuckDB's types reaches Spark unchanged.
 
-The server sends only booleans, integers, floats, text and blobs, which both of its `compatibility` modes send alike.
+The server sends only booleans, integers, floats, text and blobs.
 ADBC is not left to decode the rest: it turns an infinite date into a finite one. A nested value travels as JSON.
 """
 

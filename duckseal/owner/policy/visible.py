@@ -1,4 +1,4 @@
-"""What a role sees of a table. duckdb-ext/dataset/hiding.cpp decides the same for a server."""
+"""What a role sees of a table. duckdb-ext/core/dataset/hiding.cpp decides the same for a server."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator

@@ -20,7 +20,7 @@ from duckseal.owner.json_files import VERSION, StoredModel, as_json
 from duckseal.owner.policy import expiries
 
 _LOCK = "lock "
-# As in duckdb-ext/custody/restriction.hpp.
+# As in duckdb-ext/server/custody/restriction.hpp.
 _LARGEST_PACKED = 64 << 10
 _NONCE_SIZE = 12
 # For what is known to have happened, but not when. Any decision about it is later.

@@ -1,4 +1,4 @@
--- PostgreSQL 16's catalogs of things that a role has none of. The keys, indexes and sequences of temporary tables are
+-- PostgreSQL 16's tables of things that a role has none of. The keys, indexes and sequences of temporary tables are
 -- not described.
 
 CREATE TABLE pg_aggregate (aggfnoid regproc, aggkind pg_char, aggnumdirectargs int2, aggtransfn regproc,

@@ -1,6 +1,6 @@
--- pg_catalog's account of the role's tables, the connection's temporary ones, and the catalog's own.
+-- pg_catalog's account of the role's tables, the connection's temporary ones, and its own.
 --
--- All comes from the first two views, so the catalogs agree. The database has only the role's tables and columns, and
+-- All comes from the first two views, so its tables agree. The database has only the role's tables and columns, and
 -- DuckDB shows a connection no temporary objects but its own.
 --
 -- The role's tables and columns are those of the transaction's revision. DuckDB's own list may have later tables, and
@@ -20,7 +20,7 @@ WITH found AS (
     AND (internal OR database_name = 'temp' OR granted.width IS NOT NULL)
 )
 SELECT id,
-       -- Clients know the numbers of PostgreSQL's first catalogs, and take all below 16384 for the system's.
+       -- Clients know the numbers of PostgreSQL's first tables, and take all below 16384 for the system's.
        CASE WHEN NOT internal THEN 20000 + id
             ELSE coalesce(MAP {'pg_type': 1247, 'pg_attribute': 1249, 'pg_proc': 1255, 'pg_class': 1259,
                                'pg_database': 1262, 'pg_constraint': 2606, 'pg_namespace': 2615}[name],

@@ -1,4 +1,4 @@
--- PostgreSQL's functions about the server, the connection and the catalog. Those whose names begin with _pg_ are in
+-- PostgreSQL's functions about the server, the connection and pg_catalog. Those whose names begin with _pg_ are in
 -- scalar_functions.cpp.
 
 -- The connection

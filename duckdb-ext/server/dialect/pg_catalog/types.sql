@@ -1,4 +1,4 @@
--- Names that clients cast to. catalog_types.cpp has the types that need casts of their own.
+-- Names that clients cast to. object_id_types.cpp has the types that need casts of their own.
 
 CREATE TYPE name AS VARCHAR;
 CREATE TYPE jsonb AS JSON;
@@ -7,7 +7,7 @@ CREATE TYPE int2vector AS SMALLINT[];
 CREATE TYPE oidvector AS pg_oid[];
 CREATE TYPE aclitem AS VARCHAR;
 CREATE TYPE inet AS VARCHAR;
--- Only empty catalogs refer to what these would name.
+-- Only empty tables refer to what these would name.
 CREATE TYPE regprocedure AS regproc;
 CREATE TYPE regoper AS pg_oid;
 CREATE TYPE regoperator AS pg_oid;
