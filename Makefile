@@ -8,6 +8,8 @@ SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire rewriter gateway
 SEEDS ?= 200
+# A worker takes a whole file, so its shared servers start once. tests/conftest.py puts the long files first.
+BY_FILE := --dist loadfile --no-loadscope-reorder
 INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
   --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable
 
@@ -51,7 +53,7 @@ demo-fleet: with-spark
 	@$(BIN)/python -m scripts.demos.fleet
 
 test: all
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 $(BY_FILE)
 
 lint: all
 	$(BIN)/ruff check .
@@ -113,7 +115,7 @@ test-fleet: all
 
 test-buckets: all
 	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
-	$(BIN)/pytest -n 2 --in-bucket -m any_storage
+	$(BIN)/pytest -n 2 $(BY_FILE) --in-bucket -m any_storage
 	$(BIN)/pytest -n 2 --suite buckets
 
 check-sgx: all

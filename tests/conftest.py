@@ -14,6 +14,13 @@ from tests.harness.needs import NEEDS, is_met, require
 from tests.harness.options import IN_BUCKET
 from tests.harness.servers import RUNTIMES, deploy, proxy
 
+# Their files take longest. They come first, so that no worker begins one while the others have nothing left to do.
+LONG_AREAS = {"answers", "bench", "dataset", "deploy", "owner", "server", "stories", "trial"}
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.parent.name not in LONG_AREAS)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):

@@ -10,6 +10,7 @@ from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest
 
 TRUST = "trust.toml"
+SERVERS_CA = "servers.crt"
 TCB_STATUSES = (
     "UpToDate",
     "SWHardeningNeeded",

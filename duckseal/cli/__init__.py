@@ -1,7 +1,9 @@
 """The `duckseal` command."""
 
 import argparse
+import atexit
 import errno
+import gc
 import os
 import sys
 
@@ -57,9 +59,17 @@ def _run(argv: list[str], *, is_own_process: bool) -> int:
     return status or 0
 
 
+def _collect_only_once() -> None:
+    """As Python ends, it would search all modules' objects for cycles several times, at a sixth of a command's cost."""
+    gc.collect()
+    gc.freeze()
+
+
 def main(argv: list[str] | None = None) -> int:
     if argv is None and sys.getfilesystemencoding() == "ascii":  # DuckDB and Parquet have names in UTF-8.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-m", "duckseal", *sys.argv[1:]])
+    if argv is None:
+        atexit.register(_collect_only_once)
     if argv is None and sys.argv[1:2] in (["encrypt"], ["try"]):
         # pyarrow works without these, and loading them takes as long as importing 100,000 rows.
         sys.modules.update(dict.fromkeys(("numpy", "pandas")))  # type: ignore[arg-type]

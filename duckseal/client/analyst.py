@@ -19,12 +19,11 @@ from psycopg.conninfo import make_conninfo
 
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
-from duckseal.attest.trust import Trust, load_trust
+from duckseal.attest.trust import SERVERS_CA, Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 
 # The CA of the owner's service, in a user's folder.
-SERVERS_CA = "servers.crt"
 # Each round tries twice as often as the last to reach the replica that it attested.
 _ROUNDS = 7
 

@@ -11,9 +11,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from duckseal.attest.endpoint import Attested
+from duckseal.attest.trust import SERVERS_CA
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.client.analyst import SERVERS_CA
 from duckseal.owner import identities
 
 KEY = "servers.key"

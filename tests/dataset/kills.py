@@ -23,7 +23,7 @@ def hook(event, _):
     if event in ("os.rename", "os.remove") and (left := left - 1) < 0:
         os._exit(99)
 sys.addaudithook(hook)
-sys.exit(main(sys.argv[1:]))"""
+sys.exit(main())"""
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=False)
     assert done.returncode in (0, 99), done.stderr
     return done.returncode == 99

@@ -50,9 +50,13 @@ def _user_key(_number):
 
 
 class Deployment:
-    """Natively its quotes are minted under a test root. Under gramine-direct it has none."""
+    """Natively its quotes are minted under a test root. Under gramine-direct it has none.
 
-    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR):
+    So only an enclave needs its true MRENCLAVE. Signing a build and repeating it as the owner take longer than most
+    tests do, and under gramine-direct only `is_measured` brings them.
+    """
+
+    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR, is_measured=False):
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
         self.owner, self.operator = self.folder / "owner", operator
         dataset = located(Path(dataset).absolute())
@@ -70,11 +74,18 @@ class Deployment:
             Owner(self.owner).expect(Trust(MRENCLAVE))
         else:
             self.home = self.folder / "deployment"
-            subprocess.run([*operator, "build"], cwd=self.folder, capture_output=True, check=True)
-            build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
-            ok("owner", "expect", *build, cwd=self.folder)
+            self._build(is_measured or runtime == "sgx")
             self.options = ["--allow-unattested"] if runtime == "direct" else []
             self.trust = Trust(allow_unattested=runtime == "direct")
+
+    def _build(self, is_measured):
+        command = [*self.operator, "build", *([] if is_measured else ["--unsigned"])]
+        subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
+        if is_measured:
+            build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
+            ok("owner", "expect", *build, cwd=self.folder)
+        else:
+            Owner(self.owner).expect(Trust(MRENCLAVE))
 
     def accept_this_platform(self):
         """The tests are of duckseal, so they take a real machine with whatever status and advisories it has."""

@@ -219,10 +219,11 @@ def test_a_decrypt_that_is_ended_leaves_no_plaintext(ending):
     arrow_write(people(), "t.parquet")
     script = f"""
 import os, sys
-from duckseal import cli, durable
+from duckseal import cli
+from duckseal.base import durable
 durable.publish = lambda *_: os.kill(os.getpid(), {ending.value}) or os.sched_yield()
 sys.exit(cli.main(["decrypt", "t.parquet", "out/plain.parquet", "--keys", "keys.toml"]))"""
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode != 0
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode in (130, -signal.SIGKILL)
     wait_until(lambda: not list(Path("out").iterdir()), 10 if ending == signal.SIGKILL else 0)
 
 

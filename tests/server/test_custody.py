@@ -206,6 +206,14 @@ def test_a_server_that_cannot_start_is_not_started_again(fresh):
     assert "already in use" in refused("run", "duckseal.toml", "--runtime", "native", timeout=60)
 
 
+def test_under_nohup_a_server_outlasts_its_terminal(tmp_path):
+    with deploy(tmp_path, "native").running(prefix=["nohup"]) as server:
+        server.process.send_signal(signal.SIGHUP)
+        server.unlock()
+        assert server.connect("ana").execute("SELECT count(*) FROM people").fetchall() == [(500,)]
+        assert server.stop() == 0
+
+
 def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

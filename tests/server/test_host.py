@@ -30,7 +30,7 @@ def build_server():
 @pytest.mark.gramine
 @pytest.mark.skipif(RUNTIME == "sgx", reason="this server is attested")
 def test_a_measured_server_without_sgx_says_so_and_runs_nothing_from_the_host(tmp_path):
-    deployment = deploy(tmp_path, "direct")
+    deployment = deploy(tmp_path, "direct", is_measured=True)
     assert "insecure__" not in Path("deployment/duckdb.manifest.sgx").read_text()
     assert '"run"' in Path("deployment/duckseal.service").read_text()
     assert "takes none from the host" in refused("run", "--", "-c", "SELECT 1")

@@ -34,7 +34,9 @@ def run(launch: Launch, arguments: Sequence[str] = ()) -> int:
 
 def _on_signals(handle: Callable[[int], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-        signal.signal(number, lambda received, _frame: handle(received))
+        is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not is_under_nohup:
+            signal.signal(number, lambda received, _frame: handle(received))
 
 
 def _relay(process: subprocess.Popen[bytes], cancels: CancelRelay | None) -> Iterator[bytes]:
