@@ -9,8 +9,9 @@ from typing import Any
 import psycopg
 
 from duckseal.deploy.plan import host, runtimes
-from scripts.demos.server import play, prepare
+from scripts.demos.server import prepare
 from scripts.loopback import spark_cluster
+from scripts.loopback.commands import play
 from scripts.loopback.replicas import LoopbackFleet, wait_until
 
 TOTALS = "SELECT count(*), sum(salary) FROM staff"

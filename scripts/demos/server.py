@@ -4,16 +4,14 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from duckseal.deploy.build.build_record import BuildRecord
 from duckseal.deploy.plan import gramine, host, runtimes
 from duckseal.deploy.run.child import free_port
+from scripts.loopback.commands import DUCKSEAL, play
 from scripts.loopback.quoting_stand_in import StandIn
-
-DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 
 ROLES = """
 [roles.north.views]
@@ -23,17 +21,6 @@ staff = "SELECT id, region, pseudonym(email) AS email FROM staff WHERE region = 
 sql = "SELECT sum(salary) AS total FROM staff WHERE region = $region HAVING count(*) >= 20"
 parameters = { region = { type = "VARCHAR", choices = ["north", "south"] } }
 """
-
-
-def play(who: str, *arguments: str, must_fail: bool = False) -> str:
-    print(f"\n{who}$ duckseal {shlex.join(arguments)}", flush=True)
-    done = subprocess.run(
-        [DUCKSEAL, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
-    )
-    print(done.stdout, end="", flush=True)
-    if (done.returncode != 0) != must_fail:
-        sys.exit("The demo went wrong at the command above.")
-    return done.stdout
 
 
 def prepare(address: str) -> str:

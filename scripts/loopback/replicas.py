@@ -20,7 +20,7 @@ from duckseal.attest.trust import SERVERS_CA
 from duckseal.base.processes import die_with_parent
 from duckseal.client.analyst import Strings
 from duckseal.deploy.run.child import free_port
-from scripts.demos.server import DUCKSEAL
+from scripts.loopback.commands import DUCKSEAL
 from scripts.loopback.quoting_stand_in import StandIn
 
 

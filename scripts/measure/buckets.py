@@ -31,8 +31,9 @@ from duckseal.storage.backends import BucketStorage
 from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.gateway.process import CACHE
 from duckseal.storage.locations import Location
+from scripts.loopback.commands import DUCKSEAL
 from scripts.loopback.s3_server import BUCKET, Exchange, Minio, Proxy, minio
-from scripts.measure.csv_import import DUCKSEAL, cost
+from scripts.measure.csv_import import cost
 
 SCALE, WARM_ROUNDS, COLD_ROUNDS, DELAY, DAYS = 3, 7, 3, 0.03, 10_000
 ROW_GROUP_SIZES = (491_520, 122_880)

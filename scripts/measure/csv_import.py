@@ -13,8 +13,8 @@ from pathlib import Path
 from duckseal.base import installed
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import format_table
+from scripts.loopback.commands import DUCKSEAL
 
-DUCKSEAL = Path(sys.executable).with_name("duckseal")
 REPEATS = 3
 # Each is SQL over `h`, a hash of the row and the column.
 KINDS = (

@@ -17,7 +17,7 @@ import psycopg
 from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.workloads import Tpch
 from duckseal.deploy.run import usage
-from scripts.demos.server import play
+from scripts.loopback.commands import play
 from scripts.loopback.replicas import LoopbackFleet, wait_until
 
 USER = "analyst1"

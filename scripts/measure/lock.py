@@ -21,7 +21,7 @@ from duckseal.base.processes import die_with_parent
 from duckseal.base.sizes import format_size
 from duckseal.deploy.build.build_record import BuildRecord
 from duckseal.deploy.run.child import free_port
-from scripts.demos.server import DUCKSEAL, play
+from scripts.loopback.commands import DUCKSEAL, play
 
 LISTENS = "listening on"
 IS_LOCKED = "the owner locked the server"
