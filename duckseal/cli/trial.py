@@ -126,7 +126,8 @@ def _try(arguments: argparse.Namespace) -> None:
             tables = setup.fill(folder, setup.TrialRequest(arguments.files, reading, arguments.mask))
         if not folder.is_filled:
             raise DucksealError(no_trial)
-        print("\n".join(_table_lines(tables)) or f"Starting the trial in {path} again, as you left it.", flush=True)
+        print("\n".join(_table_lines(tables)) or f"Using the trial in {path} again, as you left it.", flush=True)
+        print(f"Starting a server in the {runtime} runtime.", flush=True)
         with suppress(KeyboardInterrupt), running.started(folder, runtime, facts, trust) as trial:
             _serve(trial, path)
     again = "" if arguments.folder is None else f" --folder {shlex.quote(str(path))}"

@@ -11,6 +11,12 @@ T = TypeVar("T")
 TABLE_NAME = r"[^\W_][\w .'()+-]{0,127}"
 
 
+class NoSuchColumn(DucksealError):
+    def __init__(self, column: str, message: str) -> None:
+        super().__init__(message)
+        self.column = column
+
+
 def fold(name: str) -> str:
     return name.translate(_ASCII_LOWER)
 
@@ -51,7 +57,7 @@ class ByName(Generic[T]):
     def require(self, name: str, option: str) -> str:
         """The spelling of a column that the user has named in `option`."""
         if name not in self:
-            raise DucksealError(f'{option} names the column "{name}", which does not exist. {suggest(name, self)}')
+            raise NoSuchColumn(name, f'{option} names the column "{name}", which does not exist. {suggest(name, self)}')
         return self.spelling(name)
 
 

@@ -1,5 +1,6 @@
 """Finds the columns that repeat a masked column's values under another name."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from duckseal.base.quoting import sql_name
@@ -9,7 +10,7 @@ from duckseal.ingest.working_database import WorkingDatabase
 # Of a column's distinct values, this many are looked for among the masked ones.
 _SAMPLE = 1000
 # Shorter values, such as small numbers, are in unrelated columns too.
-_SHORTEST = 5
+_SHORTEST = 6
 
 
 def _texts(table: str, column: str, kind: str) -> str:
@@ -21,13 +22,22 @@ def _texts(table: str, column: str, kind: str) -> str:
     return f"SELECT lower(trim(cell)) AS cell FROM ({values}) WHERE trim(cell) <> ''"
 
 
-def _is_equal_to(db: WorkingDatabase, table: str, column: str, masked: str) -> bool:
-    """In most rows that have both. This finds a copy of short values too."""
-    one, other = (f"{sql_name(name)}::VARCHAR" for name in (column, masked))
-    return bool(db.run(f"SELECT avg(({one} = {other})::INTEGER) > 0.9 FROM {sql_name(table)}")[0][0])
+def _within_rows(db: WorkingDatabase, name: str, types: Mapping[str, str], masked: Sequence[str]) -> set[str]:
+    """Those that equal a masked column in nearly all rows, or that quote their own row's masked text even once."""
+    others, found = [column for column in types if column not in masked], set[str]()
+    for source in masked if others else ():
+        hidden, tests = f"lower(trim({sql_name(source)}::VARCHAR))", []
+        for column in others:
+            shown = f"lower(trim({sql_name(column)}::VARCHAR))"
+            is_text = types[source] == "VARCHAR" and "VARCHAR" in types[column]
+            quotes = f"bool_or(length({hidden}) >= {_SHORTEST} AND contains({shown}, {hidden}))" if is_text else "false"
+            tests.append(f"avg(({shown} = {hidden})::INTEGER) > 0.9 OR {quotes}")
+        [results] = db.run(f"SELECT {', '.join(tests)} FROM {sql_name(name)}")
+        found.update(itertools.compress(others, results))
+    return found
 
 
-def find(db: WorkingDatabase, tables: Mapping[str, Table], masked: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+def find(db: WorkingDatabase, tables: Mapping[str, Table], masked: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
     """`db` has the tables under their names. `masked` has the masked columns of those that get a view."""
     hidden = [_texts(name, column, tables[name].schema.types[column]) for name in masked for column in masked[name]]
     others = [(name, column) for name in masked for column in tables[name].schema.types if column not in masked[name]]
@@ -38,8 +48,8 @@ def find(db: WorkingDatabase, tables: Mapping[str, Table], masked: Mapping[str, 
         db.run(f'INSERT INTO "#samples" {sample}')
     found = f'SELECT cell FROM ({" UNION ALL ".join(hidden)}) WHERE cell IN (SELECT cell FROM "#samples")'
     repeating = db.run(f'SELECT number FROM "#samples" GROUP BY ALL HAVING avg((cell IN ({found}))::INTEGER) >= 0.5')
-    copies: dict[str, list[str]] = {name: [] for name in masked}
-    for number, (name, column) in enumerate(others):
-        if (number,) in repeating or any(_is_equal_to(db, name, column, each) for each in masked[name]):
-            copies[name].append(column)
+    copies = {name: _within_rows(db, name, tables[name].schema.types, masked[name]) for name in masked}
+    for (number,) in repeating:
+        name, column = others[number]
+        copies[name].add(column)
     return copies

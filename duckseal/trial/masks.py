@@ -1,5 +1,7 @@
 """What `--mask` covers in a table, and the view that shows the rest. In doubt, a column is hidden."""
 
+import itertools
+import re
 import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,6 +10,7 @@ import duckdb
 
 from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.quoting import sql_name
+from duckseal.dataset.names import fold
 
 # A column's name, and those of the fields that lead into it.
 _Path = tuple[str, ...]
@@ -35,12 +38,11 @@ def _paths(column: str, kind: str) -> list[_Path]:
 
 
 def _is_named(path: _Path, mask: str) -> bool:
-    """By any end of its path, whether that is nested or flattened with dots. A repeated name gets a number."""
+    """By any stretch of its path, whether that is nested or flattened with dots. "email_2" is an "email" too."""
     steps, wanted = ".".join(path).split("."), _bare(mask)
-    endings = (_bare(".".join(steps[start:])) for start in range(len(steps)))
-    return any(
-        ending == wanted or (ending.startswith(wanted) and ending[len(wanted) :].isdigit()) for ending in endings
-    )
+    pattern = re.escape(wanted) + ("" if wanted[-1:].isdigit() else r"\d*")
+    stretches = (steps[start:end] for start, end in itertools.combinations(range(len(steps) + 1), 2))
+    return any(re.fullmatch(pattern, _bare(".".join(stretch))) for stretch in stretches)
 
 
 def masked_columns(types: Mapping[str, str], masks: Collection[str]) -> list[str]:
@@ -63,6 +65,13 @@ def may_hold_any_field(kind: str) -> bool:
     """The names in such a value are data, so its type does not tell whether a masked one is among them."""
     inner = (part for _, part in _parts((), duckdb.sqltype(kind)))
     return any(part.id in ("map", "variant") or str(part) == "JSON" for part in inner)
+
+
+def never_beside(files: Sequence[Collection[str]], masked: Collection[str]) -> set[str]:
+    """Of the columns of one table's files, those that are only in files that lack some masked column."""
+    folded = [set(map(fold, file)) for file in files]
+    beside = [{name for file in folded if fold(column) in file for name in file} for column in masked]
+    return {name for file in folded for name in file if not all(name in each for each in beside)}
 
 
 def view_sql(table: str, columns: Sequence[str], masked: Collection[str]) -> str:

@@ -3,13 +3,13 @@
 import functools
 import os
 import pty
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.harness.commands import ok
+from tests.harness.needs import require
 
 # What is typed, and what Tab makes of it.
 LINES = {
@@ -34,8 +34,7 @@ def script(shell):
 
 
 def prepare(shell):
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not on PATH")
+    require(shell)
     Path("people.csv").touch()
     Path("private").mkdir()
     Path("script").write_text(script(shell))

@@ -54,6 +54,7 @@ NEEDS = {
     "minio": _program("minio", "Install conda-forge's package minio-server, as .ci/run does."),
     "azurite": _program("azurite-blob", "Run: npm install --global azurite"),
     "strace": _program("strace", "Run: apt-get install strace"),
+    **{shell: _program(shell, f"Run: apt-get install {shell}") for shell in ("bash", "zsh", "fish")},
     "promtool": _program("promtool", "Run: apt-get install prometheus"),
     "pg_isready": _program("pg_isready", "Run: apt-get install postgresql-client"),
     "systemd": _program("systemd-analyze", "Run: apt-get install systemd"),

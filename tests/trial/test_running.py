@@ -3,7 +3,6 @@
 import fcntl
 import os
 import pty
-import shutil
 import signal
 import stat
 import subprocess
@@ -49,12 +48,13 @@ def answers(trial, user, sql, rows):
         return False
 
 
+@pytest.mark.needs("psql")
 def test_each_printed_way_in_works_and_nothing_outlives_a_kill(runtime):
     with trying("people.csv", "--mask", "email", runtime=runtime) as trial:
         assert trial.rows("analyst", "SELECT email FROM people WHERE id = 1") == [("ana@example.com",)]
         [(number, pseudonym, city)] = trial.rows("masked", "FROM people WHERE id = 1")
         assert (number, len(bytes.fromhex(pseudonym)), city) == (1, 16, "Oslo")
-        for label in ("built in", "psql") if shutil.which("psql") else ("built in",):
+        for label in ("built in", "psql"):
             assert pseudonym in in_shell(trial.way_in("masked", label), "FROM people")
         url, other = (urlsplit(trial.way_in(user, "URL")) for user in ("analyst", "masked"))
         with pytest.raises(psycopg.OperationalError, match="password authentication failed"):

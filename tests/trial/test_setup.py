@@ -38,9 +38,12 @@ def test_no_masked_value_reaches_the_masked_role():
     Path("other.csv").write_text("id,contact\n1,c@x.example\n")
     event = {"n": 1, "user": {"Email": "d@x.example"}, "to": [{"email": "e@x.example"}], "cc": ["ana@example.com"]}
     Path("events.jsonl").write_text(json.dumps(event) + "\n")
-    with trying("people.csv", "Two words.csv", "other.csv", "events.jsonl", "--mask", "EMAIL") as trial:
+    Path("days").mkdir()
+    Path("days/1.csv").write_text("id,email,note\n1,f@x.example,wrote to <F@x.example>\n2,g@x.example,fine\n")
+    Path("days/2.csv").write_text("id,address,note\n3,h@x.example,fine\n")
+    with trying("people.csv", "Two words.csv", "other.csv", "events.jsonl", "days", "--mask", "EMAIL") as trial:
         names = [name for (name,) in trial.rows("masked", "SHOW TABLES")]
-        assert sorted(names) == ["Two words", "events", "people"]
+        assert sorted(names) == ["Two words", "days", "events", "people"]
         seen = {name: trial.rows("masked", f'FROM "{name}"') for name in names}
         assert "@" not in repr(seen)
         assert [row[0::2] for row in seen["Two words"]] == [(1, 7)]
@@ -79,6 +82,14 @@ def test_a_refusal_leaves_nothing(arguments, message, capsys, monkeypatch):
     assert main(["try", *arguments, "--runtime", "native"]) == 1
     assert message in capsys.readouterr().err
     assert not FOLDER.exists()
+
+
+def test_an_option_for_a_column_needs_only_one_file_to_have_it():
+    Path("places.csv").write_text("id,zip,size\n1,123,5\n")
+    with pytest.raises(DucksealError, match='--text names the column "zap", which does not exist'):
+        fill("people.csv", "places.csv", text=TextOptions(text_columns=("zap",)))
+    tables = fill("people.csv", "places.csv", text=TextOptions(text_columns=("zip",)), types={"size": "DOUBLE"})
+    assert tables["places"].stored.schema.types == {"id": "BIGINT", "zip": "VARCHAR", "size": "DOUBLE"}
 
 
 def test_another_folder_is_not_taken_over():
