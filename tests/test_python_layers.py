@@ -12,7 +12,8 @@ from tests.harness.paths import ROOT
 # From the top. Each part of a package may import only those after it.
 LAYERS = {
     "duckseal": "__main__ cli trial bench api spark owner client deploy attest ingest dataset engine keys storage base",
-    "duckseal.owner": "service preview backup unlocking taking_away folder preparing revocation migrations owner_state "
+    "duckseal.owner": "service preview status policy_check backup unlocking taking_away folder preparing revocation "
+    "migrations owner_state "
     "unlock_request policy_json service_report audit leases platforms servers_ca identities addresses "
     "audit_key catalog_copies machine_copy protocol policy times json_files",
     "duckseal.owner.revocation": "calls removal exchange revoker files decisions",

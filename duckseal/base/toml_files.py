@@ -3,7 +3,7 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,8 +27,27 @@ class SettingError(DucksealError):
         self.path, self.offset = path, offset
 
 
+@dataclass(frozen=True)
+class PlacedMistake:
+    line: int | None
+    # It names the file and the line too.
+    message: str
+
+
+class FileMistakes(DucksealError):
+    def __init__(self, mistakes: Sequence[PlacedMistake]) -> None:
+        super().__init__("\n".join(mistake.message for mistake in mistakes))
+        self.mistakes = mistakes
+
+
 class InvalidTomlError(ValueError):
     """The message says where, and what to do. It can quote a name or one character, but no value."""
+
+    @property
+    def line(self) -> int | None:
+        """Before Python 3.14, tomllib has it only in its message."""
+        found = re.search(r"\(at line (\d+), column \d+\)", str(self))
+        return int(found[1]) if found else None
 
 
 def read_text(path: Path) -> str:
@@ -70,7 +89,7 @@ class TomlFile:
         except UnicodeDecodeError:
             raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except InvalidTomlError as error:
-            raise DucksealError(f"{path} is not valid TOML: {error}") from None
+            raise FileMistakes([PlacedMistake(error.line, f"{path} is not valid TOML: {error}")]) from None
         version = values.pop("version", 1)
         if type(version) is not int:
             raise DucksealError(f"{path}: version is {toml_value(version)}. It takes a number, without quotes.")

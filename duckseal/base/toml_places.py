@@ -9,7 +9,7 @@ from tomlkit.container import Container
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import AoT, Table
 
-from duckseal.base.toml_files import SettingError
+from duckseal.base.toml_files import PlacedMistake, SettingError
 
 
 class TomlPlaces:
@@ -58,8 +58,14 @@ class TomlPlaces:
         return first + min(starts_below + mistake.offset, value.count("\n"))
 
 
-def with_lines(file: Path, text: str, mistakes: Iterable[SettingError]) -> list[str]:
-    """The messages, in the order of their lines. Each begins with the file's name, and gets its line after that."""
+def placed(file: Path, text: str, mistakes: Iterable[SettingError]) -> list[PlacedMistake]:
+    """In the order of their lines. Each message begins with the file's name, and gets its line after that."""
     places, name = TomlPlaces(text), str(file)
-    placed = sorted({(places.line_of(mistake) or 0, str(mistake)) for mistake in mistakes})
-    return [message.replace(name, f"{name}, line {line}", 1) if line else message for line, message in placed]
+    return [
+        PlacedMistake(line or None, message.replace(name, f"{name}, line {line}", 1) if line else message)
+        for line, message in sorted({(places.line_of(mistake) or 0, str(mistake)) for mistake in mistakes})
+    ]
+
+
+def with_lines(file: Path, text: str, mistakes: Iterable[SettingError]) -> list[str]:
+    return [mistake.message for mistake in placed(file, text, mistakes)]

@@ -13,6 +13,7 @@ from duckseal.attest.endpoint import Attested
 from duckseal.attest.trust import Trust, load_trust, save_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest, warn
+from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.dataset.catalog import load as load_catalog
 from duckseal.deploy.build import build_record, builder, manifest
 from duckseal.keys.key_file import random_key
@@ -131,8 +132,8 @@ class Owner:
         try:
             catalog, digest = load_catalog(current.dataset, ring)
         except DucksealError as error:
-            mistakes = Mistakes(self.folder / policy_file.NAME, current.mistakes).messages()
-            raise DucksealError("\n".join([*mistakes, str(error)])) from None
+            mistakes = Mistakes(self.folder / policy_file.NAME, current.mistakes).placed()
+            raise FileMistakes([*mistakes, PlacedMistake(None, str(error))]) from None
         self.state.require_latest(catalog, current.dataset)
 
         judge = functools.partial(self.revoker.adopt, current, catalog, is_trial=is_trial, grants_again=grants_again)

@@ -57,7 +57,7 @@ def prepare(
             for name in verdict.roles
             if name in resolved.roles
         },
-        mistakes=tuple(mistakes.messages()),
+        placed_mistakes=tuple(mistakes.placed()),
         withheld=verdict.withheld,
         key_file=ring.export({catalog.key, *keys.ids}),
         pseudonym_key=keys.for_pseudonyms,

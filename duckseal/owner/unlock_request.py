@@ -4,6 +4,7 @@ import functools
 import json
 from dataclasses import dataclass, field
 
+from duckseal.base.toml_files import PlacedMistake
 from duckseal.owner import policy_json
 from duckseal.owner.policy import expiries, policy_file, rights
 from duckseal.owner.policy.model import Policy
@@ -25,7 +26,7 @@ class UnlockRequest:
     # The ids of each role's rights, with the oldest role first.
     role_rights: dict[str, list[str]]
     # Why parts of the policy grant nothing.
-    mistakes: tuple[str, ...]
+    placed_mistakes: tuple[PlacedMistake, ...]
     withheld: frozenset[Right]
     key_file: bytes = field(repr=False)
     # Empty unless some role has a view or a query.
@@ -34,6 +35,10 @@ class UnlockRequest:
     @functools.cached_property
     def policy_hash(self) -> str:
         return policy_json.hash_of(policy_json.of_policy(self.resolved))
+
+    @property
+    def mistakes(self) -> tuple[str, ...]:
+        return tuple(mistake.message for mistake in self.placed_mistakes)
 
     @property
     def has_views(self) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
-from duckseal.cli import client
+from duckseal.cli import client, json_output
 
 _COMMANDS = (
     ("init", "setup", "create the owner's identity and a policy.toml"),
@@ -19,7 +19,7 @@ _COMMANDS = (
     ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
     ("unlock", "locking", "attest a server, then send it the keys, the catalog's digest and the policy"),
     ("lock", "locking", "have servers wipe their keys and data"),
-    ("status", "instances", "list the instances that were sent keys, their queries and their resident tables"),
+    ("status", "status", "list the instances that were sent keys, their queries and their resident tables"),
     ("cancel", "instances", "cancel a running query"),
     ("forget", "instances", "stop warning about an instance"),
     ("backup", "backups", "write the owner's folder to one file"),
@@ -124,6 +124,8 @@ def add_commands(commands: shared.Commands) -> None:
     for name in ("backup", "restore"):
         parsers[name].add_argument("file", type=shared.local_path, metavar="FILE")
     parsers["status"].add_argument("--all", action="store_true", help="also list the leased instances that have ended")
+    for name in ("check", "status"):
+        json_output.add_option(parsers[name])
     parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")
     parsers["forget"].add_argument("instance", metavar="INSTANCE")
     parsers["log"].add_argument(

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from duckseal.base.errors import DucksealError
 from duckseal.base.settings_models import Model, TablePlace, check
-from duckseal.base.toml_files import SettingError, read_text
-from duckseal.base.toml_places import with_lines
+from duckseal.base.toml_files import FileMistakes, PlacedMistake, SettingError, read_text
+from duckseal.base.toml_places import placed
 
 
 class Mistakes:
@@ -37,13 +36,16 @@ class Mistakes:
 
     def raise_any(self) -> None:
         if self.found:
-            raise DucksealError("\n".join(self.messages()))
+            raise FileMistakes(self.placed())
 
     def messages(self) -> list[str]:
+        return [mistake.message for mistake in self.placed()]
+
+    def placed(self) -> list[PlacedMistake]:
         """In the order of their lines."""
         if not self.found:
             return []
         text = ""
         with suppress(OSError, UnicodeDecodeError):  # The service goes on with a policy whose file has been spoilt.
             text = read_text(self._file)
-        return with_lines(self._file, text, self.found)
+        return placed(self._file, text, self.found)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from duckseal.base.errors import DucksealError
 from duckseal.base.settings_models import TablePlace
-from duckseal.base.toml_files import SettingError
+from duckseal.base.toml_files import FileMistakes, SettingError
 from duckseal.owner.policy import expiries, policy_file, roles, shared_settings, users
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.policy_file import NAME, PolicyFile
@@ -50,7 +50,7 @@ class Policy:
             raise DucksealError(f"{folder / NAME} is being written. Try again.")
         top = shared_settings.read(values, place, folder, mistakes)
         if top is None or (mistakes.found and not file.is_recognisable):
-            raise DucksealError("\n".join(mistakes.messages()))
+            raise FileMistakes(mistakes.placed())
         entries = {
             name: roles.read(each, place.table("roles").table(name), mistakes) for name, each in top.roles.items()
         }

@@ -1,0 +1,125 @@
+"""What `duckseal owner check` finds. The fields' names are those of its JSON, so they do not change."""
+
+from dataclasses import dataclass
+
+from duckseal.base.errors import warn
+from duckseal.base.quoting import toml_key
+from duckseal.base.toml_files import FileMistakes, PlacedMistake
+from duckseal.dataset.catalog import Catalog, Table
+from duckseal.dataset.catalog import load as load_catalog
+from duckseal.dataset.names import is_within
+from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
+from duckseal.keys.ring import KeyRing
+from duckseal.owner.folder import Owner
+from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql
+from duckseal.owner.policy.sql import fields
+from duckseal.owner.policy.visible import visible_columns
+from duckseal.owner.unlock_request import UnlockRequest
+
+
+@dataclass(frozen=True)
+class CheckedColumn:
+    name: str
+    type: str
+
+
+@dataclass(frozen=True)
+class CheckedTable:
+    name: str
+    columns: list[CheckedColumn]
+    # Those whose keys the role lacks.
+    hidden_columns: list[str]
+
+
+@dataclass(frozen=True)
+class CheckedView:
+    name: str
+    columns: list[CheckedColumn]
+    # What it reads.
+    tables: list[str]
+    column_keys: list[str]
+    # Those that it does not take until it names them, as TABLE.COLUMN.
+    later_columns: list[str]
+
+
+@dataclass(frozen=True)
+class CheckedQuery(CheckedView):
+    parameters: list[ResolvedParameter]
+    max_calls: int | None
+
+
+@dataclass(frozen=True)
+class CheckedRole:
+    name: str
+    users: list[str]
+    tables: list[CheckedTable]
+    # Those that it lacks only because they were beneath a view or query that is gone.
+    hidden_tables: list[str]
+    views: list[CheckedView]
+    queries: list[CheckedQuery]
+
+
+@dataclass(frozen=True)
+class PolicyCheck:
+    dataset_revision: int
+    roles: list[CheckedRole]
+    # Whether some query has max_calls.
+    needs_service: bool
+
+
+def _table(name: str, table: Table, keys: list[str]) -> CheckedTable:
+    hidden = [path for path, key in table.column_keys.items() if key not in keys]
+    present = [path for path in hidden if any(is_within(path, column) for column in table.schema.types)]
+    return CheckedTable(name, [CheckedColumn(*each) for each in visible_columns(table, keys).items()], present)
+
+
+def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:
+    later = [
+        f"{toml_key(table)}.{fields.label(field)}"
+        for table, shown in resolved.shown.items()
+        for field in sorted(fields.types(catalog.tables[table].schema.types).keys() - fields.types(dict(shown)).keys())
+    ]
+    return CheckedView(name, [CheckedColumn(*each) for each in resolved.columns], resolved.tables, resolved.keys, later)
+
+
+def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog) -> CheckedRole:
+    role, limits = resolved.roles[name], policy.max_calls()
+    return CheckedRole(
+        name=name,
+        users=sorted(user.name for user in resolved.users.values() if user.role == name),
+        tables=[_table(table, catalog.tables[table], role.keys) for table in role.tables],
+        hidden_tables=role.still_hidden,
+        views=[_view(view, sql, catalog) for view, sql in role.views.items()],
+        queries=[
+            CheckedQuery(
+                **vars(_view(query, sql, catalog)), parameters=sql.parameters, max_calls=limits.get((name, query))
+            )
+            for query, sql in role.queries.items()
+        ],
+    )
+
+
+def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> str | None:
+    """The limit is that of the last deployment that the owner has measured or unlocked."""
+    roles, most = list(prepared.role_rights), owner.state.read().max_roles
+    if most is None and len(roles) > MOST_AUTO_ROLES:
+        warn(f"it has {len(roles)} roles. `duckseal owner expect --lock` tells how many a server takes.")
+    if most is None or len(roles) <= most:
+        return None
+    return (
+        f"The policy has {len(roles)} roles, and the deployment was planned for {most}, so these would get nothing: "
+        f"{', '.join(map(toml_key, roles[most:]))}. Merge roles, or have the operator raise max_roles."
+    )
+
+
+def check(owner: Owner) -> PolicyCheck:
+    """Raises unless all of the policy can be granted."""
+    prepared, _ = owner.prepare_parts(is_trial=True)
+    policy = Policy.read(owner.folder)
+    others = filter(None, [prepared.lag(policy), _too_many_roles(owner, prepared)])
+    if mistakes := [*prepared.placed_mistakes, *(PlacedMistake(None, message) for message in others)]:
+        raise FileMistakes(mistakes)
+    catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]
+    roles = [_role(name, policy, prepared.resolved, catalog) for name in prepared.resolved.roles]
+    return PolicyCheck(prepared.revision, roles, prepared.counts_calls)
