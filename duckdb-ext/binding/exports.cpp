@@ -1,6 +1,7 @@
 #include <cstdlib>
 
 #include "binding/binding_state.hpp"
+#include "binding/readable.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/dataset/catalog_json.hpp"
 #include "core/dataset/stored_ranges.hpp"
@@ -90,6 +91,8 @@ Json Dispatch(BindingState& state, std::string_view operation, Bytes input) {
   if (operation == "read_plain") return ReadPlain(state, request);
   if (operation == "close_plain") return state.open_files.erase(request.at("number").get<uint64_t>());
   if (operation == "seen") return UseSeenRevisions(state, request);
+  if (operation == "visible_columns") return VisibleColumns(request);
+  if (operation == "needed_keys") return NeededKeys(request);
   if (operation == "rewrap") return Rewrap(state, request);
   if (operation == "seal_ranges") {
     return SealRanges(ParseCatalogFile(request.at("listed")), request.at("ranges"), *state.ring.Current().keys);

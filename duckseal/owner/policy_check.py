@@ -12,9 +12,9 @@ from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.readable import visible_columns
 from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql
 from duckseal.owner.policy.sql import fields
-from duckseal.owner.policy.visible import visible_columns
 from duckseal.owner.unlock_request import UnlockRequest
 
 

@@ -55,6 +55,30 @@ Catalog::File ParseCatalogFile(const Json& entry) {
   return file;
 }
 
+Catalog::Table ParseCatalogTable(const Json& entry, uint64_t revision) {
+  Catalog::Table table;
+  for (const Json& column : entry.at("columns")) {
+    table.columns.push_back(column.at("name"));
+    table.types[column.at("name")] = column.at("type");
+    if (column.at("partition").get<bool>()) table.partition_types[column.at("name")] = column.at("type");
+  }
+  table.folder = entry.at("folder");
+  table.column_keys = entry.at("column_keys");
+  table.union_by_name = entry.at("union_by_name");
+  table.created = entry.value("created", uint64_t{0});
+  table.since = entry.value("since", revision);
+  const Json appended = entry.value("appended", Json::object());
+  for (const Json& listed : entry.at("files")) {
+    const std::string path = listed.at("path");
+    const size_t number = table.files.size();
+    Catalog::File& file = table.files[path] = ParseCatalogFile(listed);
+    file.number = number;
+    file.rows = listed.at("rows");
+    file.appended = appended.value(path, uint64_t{0});
+  }
+  return table;
+}
+
 Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
   Catalog catalog;
   catalog.digest = Hex(Sha256(stored));
@@ -68,26 +92,7 @@ Catalog Catalog::Open(Bytes stored, const KeySet& keys, Bytes pinned_digest) {
     catalog.id = json.at("id");
     catalog.revision = json.at("revision");
     for (const auto& [name, entry] : json.at("tables").items()) {
-      Table& table = catalog.tables[name];
-      for (const Json& column : entry.at("columns")) {
-        table.columns.push_back(column.at("name"));
-        table.types[column.at("name")] = column.at("type");
-        if (column.at("partition").get<bool>()) table.partition_types[column.at("name")] = column.at("type");
-      }
-      table.folder = entry.at("folder");
-      table.column_keys = entry.at("column_keys");
-      table.union_by_name = entry.at("union_by_name");
-      table.created = entry.value("created", uint64_t{0});
-      table.since = entry.value("since", catalog.revision);
-      const Json appended = entry.value("appended", Json::object());
-      for (const Json& listed : entry.at("files")) {
-        const std::string path = listed.at("path");
-        const size_t number = table.files.size();
-        File& file = table.files[path] = ParseCatalogFile(listed);
-        file.number = number;
-        file.rows = listed.at("rows");
-        file.appended = appended.value(path, uint64_t{0});
-      }
+      Table& table = catalog.tables[name] = ParseCatalogTable(entry, catalog.revision);
       ReadRanges(entry.at("files"), keys, table);
     }
   } catch (const Json::exception&) {  // Its message would quote decrypted text.

@@ -188,6 +188,22 @@ void HideOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids) 
   }
 }
 
+void WithholdOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids,
+                       const std::function<void(const std::string& key_metadata, const KeyMaterial&)>& grant) {
+  for (auto& [path, file] : table.files) {
+    grant(file.keys.footer, MaterialParser().Parse(file.keys.footer));
+    for (auto& [ordinal, key_metadata] : file.keys.columns) {
+      const KeyMaterial material = MaterialParser().Parse(std::get<std::string>(key_metadata));
+      if (key_ids.count(material.id) > 0) {
+        grant(std::get<std::string>(key_metadata), material);
+      } else {
+        // The role may hold this master key for some footer. Without the wrapped key, that opens no column.
+        key_metadata = parquet::Withheld{};
+      }
+    }
+  }
+}
+
 bool ShowsAllOf(const Catalog::Table& table, const Catalog::Table& earlier) {
   return std::all_of(earlier.columns.begin(), earlier.columns.end(),
                      [&](const std::string& column) { return ShowsAllOfColumn(table, earlier, column); });

@@ -17,19 +17,6 @@ void CopyKey(const KeySet& from, KeySet& to, const KeyMaterial& material) {
   }
 }
 
-void WithholdKeys(const Access& access, const KeySet& all_keys, parquet::FileKeys& file, KeySet& granted) {
-  CopyKey(all_keys, granted, MaterialParser().Parse(file.footer));
-  for (auto& [ordinal, key_metadata] : file.columns) {
-    const KeyMaterial material = MaterialParser().Parse(std::get<std::string>(key_metadata));
-    if (access.keys.count(material.id) > 0) {
-      CopyKey(all_keys, granted, material);
-    } else {
-      // The role may hold this master key for some footer. Without the wrapped key, that opens no column.
-      key_metadata = parquet::Withheld{};
-    }
-  }
-}
-
 /// Skipping a file would tell of its range, so a role keeps only those of the columns that it may read in every file.
 void WithholdRanges(const Access& access, Catalog::Table& table) {
   for (auto column = table.ranges.begin(); column != table.ranges.end();) {
@@ -69,7 +56,8 @@ ReadableData::ReadableData(const Catalog& whole, const KeySet& all_keys, const s
     Catalog::Table& table = catalog.tables[name] = whole.tables.at(name);
     if (others == Others::kHidden) HideOtherKeys(table, access.keys);
     if (table.columns.empty()) throw Error("role " + Quoted(role) + " has the key of no column of " + Quoted(name));
-    for (auto& [path, file] : table.files) WithholdKeys(access, all_keys, file.keys, keys);
+    WithholdOtherKeys(table, access.keys,
+                      [&](const std::string&, const KeyMaterial& material) { CopyKey(all_keys, keys, material); });
     WithholdRanges(access, table);
   }
 }

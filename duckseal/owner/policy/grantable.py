@@ -4,17 +4,18 @@ import dataclasses
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from duckseal.base.binding import UnusableFile
 from duckseal.base.errors import DucksealError
 from duckseal.base.quoting import toml_key
 from duckseal.base.settings_models import TablePlace
 from duckseal.dataset.catalog import Catalog
-from duckseal.keys.ring import KeyRing, master_id
+from duckseal.keys.ring import KeyRing
 from duckseal.keys.vault import VaultRefusal
 from duckseal.owner.policy import pseudonyms
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.readable import NeededKey, needed_keys, visible_columns
 from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql
-from duckseal.owner.policy.visible import visible_columns
 
 _NEEDS_SERVICE = (
     "it sets max_calls, and only `duckseal owner serve` can count calls across replicas and restarts. Run that "
@@ -34,22 +35,26 @@ class _KeyFinder:
     def __init__(self, policy: Policy, catalog: Catalog, ring: KeyRing) -> None:
         self._policy, self._catalog, self._ring = policy, catalog, ring
         self.keys = Keys()
+        # Many roles and views ask the same, of a table that may have many files.
+        self._needed: dict[tuple[str, frozenset[str]], list[NeededKey]] = {}
+
+    def _needed_for(self, table: str, column_keys: Collection[str]) -> list[NeededKey]:
+        if (question := (table, frozenset(column_keys))) not in self._needed:
+            self._needed[question] = needed_keys(self._catalog.tables[table], column_keys)
+        return self._needed[question]
 
     def find(self, tables: Collection[str], column_keys: Collection[str], *, is_derived: bool) -> str | None:
         """Returns what is missing. A Vault that is only away raises, so that its outage takes nothing from anyone."""
-        needed = {
-            material
-            for table in tables
-            for file in self._catalog.tables[table].files
-            for material in file.materials
-            if material == file.footer_key or master_id(material) in column_keys
-        }
         try:
-            for material in sorted(needed):
-                self._ring.fetch_material(material, required=True)
+            needed = {key for table in tables for key in self._needed_for(table, column_keys)}
+        except UnusableFile as error:
+            return str(error)
+        try:
+            for key in sorted(needed):
+                self._ring.fetch_material(key.metadata, required=True)
         except VaultRefusal as refusal:
             return str(refusal)
-        key_ids = set(map(master_id, needed))
+        key_ids = {key.id for key in needed}
         if missing := key_ids - self._ring.available_ids():
             return f"{self._policy.keys} lacks keys that the policy needs: {', '.join(sorted(missing))}."
         if is_derived and not self.keys.for_pseudonyms:
@@ -64,8 +69,11 @@ class _KeyFinder:
 def _without_columns(table: str, catalog: Catalog, column_keys: Collection[str]) -> str | None:
     stored = catalog.tables[table]
     lacking = sorted(set(stored.column_keys.values()).difference(column_keys))
-    if not lacking or visible_columns(stored, column_keys):
-        return None
+    try:
+        if not lacking or visible_columns(stored, column_keys):
+            return None
+    except UnusableFile as error:
+        return str(error)
     return f"the role has the key of no column of it. Add {' or '.join(lacking)} to keys, or list the other tables."
 
 

@@ -43,17 +43,18 @@ class PolicyFile:
         is_utf16 = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return self.content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
-    def _has(self, pattern: str) -> bool:
-        return re.search(pattern, self.text, re.MULTILINE) is not None
+    @functools.cached_property
+    def _without_comment_lines(self) -> str:
+        return re.sub(r"(?m)^[ \t]*#.*", "", self.text)
 
-    @property
+    @functools.cached_property
     def is_recognisable(self) -> bool:
         """An empty or foreign file is a slip, and does not mean that everybody is to go."""
-        return self._has(r"^\s*(dataset\s*=|\[\s*(roles|users)\b)")
+        return re.search(r"(?m)^\s*(dataset\s*=|\[\s*(roles|users)\b)", self.text) is not None
 
     def mentions(self, certificate: str) -> bool:
         """Outside a comment."""
-        return self._has(rf"^(?![ \t]*#).*{certificate}")
+        return certificate in self._without_comment_lines
 
 
 def read_values(folder: Path) -> dict[str, Any]:
