@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 
 def sql_string(text: object) -> str:
@@ -37,7 +37,3 @@ def toml_value(value: object) -> str:
 
 def toml_key(name: str) -> str:
     return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
-
-
-def toml_lines(values: Mapping[str, object]) -> str:
-    return "".join(f"{toml_key(name)} = {toml_value(value)}\n" for name, value in values.items() if value is not None)

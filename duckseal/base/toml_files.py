@@ -13,7 +13,6 @@ from duckseal.base.quoting import toml_key, toml_value
 from duckseal.base.sizes import MIB, parse_size
 
 AUTO = "auto"
-_LONG_TEXT_ADVICE = "Close the quotes, or put text with backslashes or several lines between ''' and '''."
 _TOO_DEEP = "a value is too large or too deeply nested."
 # A key with a hundred dots. tomllib's time and memory grow with the square of their number.
 _ENDLESS_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
@@ -55,6 +54,22 @@ def read_text(path: Path) -> str:
     return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
 
 
+def _advice(problem: str, text: str) -> str:
+    if re.search(r"\r(?!\n)", text):
+        return "Save it with the line ends of Unix or Windows."
+    if re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", problem):
+        return "Close the quotes, or put text with backslashes or several lines between ''' and '''."
+    if re.search(r"Cannot overwrite|Cannot declare|Duplicate", problem):
+        return "Give each setting and each table once."
+    if place := re.search(r"at line (\d+), column (\d+)", problem):
+        character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if character not in "\t\r" and not character.isprintable():
+            return f"There is an invisible character there, U+{ord(character):04X}. Type that part again."
+    if problem.startswith("Invalid statement"):
+        return "Each line is NAME = VALUE, a [table] or a # comment."
+    return "Text needs plain double quotes."
+
+
 def parse(text: str) -> dict[str, Any]:
     """All TOML is read here. tomlkit, which writes and edits it, is no judge of what is valid: it merges some tables
     that are given twice, such as two roles of one name, and it takes ten times as long."""
@@ -63,9 +78,7 @@ def parse(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        is_in_text = re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", str(error))
-        advice = _LONG_TEXT_ADVICE if is_in_text else "Text needs plain double quotes."
-        raise InvalidTomlError(f"{error}. {advice}") from None
+        raise InvalidTomlError(f"{error}. {_advice(str(error), text)}") from None
     except (RecursionError, ValueError):  # Nesting without end, or a number of thousands of digits.
         raise InvalidTomlError(_TOO_DEEP) from None
 

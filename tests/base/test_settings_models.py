@@ -110,3 +110,19 @@ def test_a_table_that_is_given_twice_is_refused_wherever_it_stands(tmp_path):
 @pytest.mark.parametrize("part", ["a.", '"\\"" . ', "'.'."])
 def test_a_key_without_end_is_refused_unread(tmp_path, part):
     assert "too deeply nested" in mistakes(tmp_path, f"rooms = {{ {part * 200}a = 1 }}")[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("disk = 8G", "Text needs plain double quotes."),
+        ("disk =\r\n", "Text needs plain double quotes."),
+        ('disk = "8G\nrooms = 1', "Close the quotes"),
+        ("rooms = 1\rheated = true", "line ends of Unix or Windows"),
+        ("rooms = 1\r\nheated =\xa0true", "invisible character there, U+00A0"),
+        ("rooms = 1\nrooms = 2", "Give each setting and each table once."),
+        ("```toml\nrooms = 1\n```", "Each line is NAME = VALUE"),
+    ],
+)
+def test_what_is_not_toml_gets_the_advice_for_its_cause(tmp_path, text, advice):
+    assert advice in mistakes(tmp_path, text)[0]

@@ -193,9 +193,17 @@ def deploy(folder, runtime, settings="", **options):
 
 
 @contextmanager
-def proxy(server, *options):
+def proxy(server, *options, user="ana"):
     """Yields the URL that it prints."""
-    command = [DUCKSEAL, "proxy", server.address, "--identity", server.owner / "users/ana", *server.options, *options]
+    command = [
+        DUCKSEAL,
+        "proxy",
+        server.address,
+        "--identity",
+        server.owner / "users" / user,
+        *server.options,
+        *options,
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             yield process.stdout.readline().strip()

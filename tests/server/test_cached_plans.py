@@ -56,7 +56,7 @@ def test_asyncpg_recovers_from_each_change(server, publish):
         assert await answers(connection) == (10.6, 1, {"debit": 1, "credit": 2})
         await connection.close()
 
-    with proxy(server, "--identity", server.owner / "users/hr") as url:
+    with proxy(server, user="hr") as url:
         asyncio.run(story(url))
 
 

@@ -58,13 +58,16 @@ class BuildRecord:
 
     @classmethod
     def load(cls, path: Path) -> "BuildRecord":
-        from duckseal.base import settings_models
+        """Only its first mistake is named, and without a line: nobody mends this file by hand, and tomlkit, which finds
+        the lines, takes seconds for a hostile one."""
+        from duckseal.base.settings_models import TablePlace, check
         from duckseal.deploy.build.record_file import RecordFile
 
-        file = _read(path)
-        model = settings_models.validate(RecordFile, file, context=Path("/"))
+        model, mistakes = check(RecordFile, _read(path), TablePlace(str(path)), context=Path("/"))
+        if model is None:
+            raise mistakes[0]
         plan = Plan(settings.from_model(model.settings), **dict(model.plan))
-        _check_names(file, model.binaries, plan)
+        _check_names(path, model.binaries, plan)
         return cls(plan, model.binaries, model.gramine, model.mrenclave, model.duckseal)
 
 
@@ -77,7 +80,7 @@ def _as_written(chosen: settings.Settings) -> dict[str, Any]:
     return values | {"data": list(map(str, chosen.data))}
 
 
-def _read(path: Path) -> TomlFile:
+def _read(path: Path) -> dict[str, Any]:
     if not path.exists():
         raise DucksealError(f"{path} does not exist. Build a deployment with `duckseal build`.")
     if not path.is_file() or path.stat().st_size > LARGEST_FILE:
@@ -87,17 +90,16 @@ def _read(path: Path) -> TomlFile:
         raise DucksealError(f"{path} is not a lock file, which lists [binaries]. Name a {NAME}.")
     if file.version < VERSION:
         raise DucksealError(f"{path} has version {file.version}. {REBUILD_FROM_SETTINGS}")
-    return file
+    return file.values
 
 
-def _check_names(file: TomlFile, hashes: dict[str, str], plan: Plan) -> None:
+def _check_names(path: Path, hashes: dict[str, str], plan: Plan) -> None:
     """The loader only warns of a preloaded library that is missing, so a record must not get to leave one out."""
     from duckseal.base.settings_models import TablePlace
     from duckseal.deploy.build.record_file import BUILD_AGAIN, is_library
 
     def refuse(name: str, problem: str) -> NoReturn:
-        mistake = TablePlace(str(file.path)).table("binaries").refusal(name, hashes.get(name), problem)
-        raise DucksealError(*file.messages([mistake]))
+        raise TablePlace(str(path)).table("binaries").refusal(name, hashes.get(name), problem)
 
     required = {*binaries.programs(plan), binaries.LIBOS}
     for name in sorted(required - hashes.keys()):

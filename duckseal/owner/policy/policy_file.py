@@ -11,7 +11,6 @@ from typing import Any
 
 import tomlkit
 
-from duckseal.base.quoting import toml_value
 from duckseal.base.toml_files import TomlFile, read_text
 
 NAME = "policy.toml"
@@ -68,8 +67,8 @@ def template(dataset: str, keys: str, tables: Collection[str]) -> str:
 # `duckseal owner serve` applies a change at once. Without it, run `duckseal owner unlock HOST:PORT` again.
 # Paths are relative to this file.
 version = {VERSION}
-dataset = {toml_value(dataset)}  # your own copy; only its catalog is read
-keys = {toml_value(keys)}
+dataset = {tomlkit.item(dataset).as_string()}  # your own copy; only its catalog is read
+keys = {tomlkit.item(keys).as_string()}
 resident = []  # tables, or "*", to load into encrypted storage that is faster to query
 names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
 
@@ -80,7 +79,7 @@ statements = {DEFAULT_LEASE_STATEMENTS}
 
 # A role reads the columns of its tables that are under the footer key, and those under the column keys listed.
 [roles.analyst]
-tables = [{", ".join(map(toml_value, sorted(tables)))}]
+tables = {tomlkit.item(sorted(tables)).as_string()}
 keys = []
 hide_beneath_views = true  # it loses a listed table as soon as one of its views or queries reads that table
 

@@ -16,14 +16,13 @@ from duckseal.base.settings_models import (
     TablePlace,
     Text,
     Texts,
-    UnquotedValueError,
     check,
     whole_number,
 )
 from duckseal.owner.json_files import StoredModel, read_stored, write_stored
 from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.mistakes import Mistakes
-from duckseal.storage import locations
+from duckseal.storage.location_settings import location_of
 
 LAST_GOOD = "settings.json"
 _WEEK = 7 * 24 * 3600
@@ -47,11 +46,7 @@ def _require_host_names(names: list[str]) -> list[str]:
 
 
 def _require_location(text: str, info: ValidationInfo) -> str:
-    """A URL may have a password, so it is not quoted."""
-    try:
-        locations.parse(text, info.context or Path())
-    except DucksealError as error:
-        raise UnquotedValueError(f"dataset: {error}") from None
+    location_of("dataset", text, info.context or Path())
     return text
 
 
