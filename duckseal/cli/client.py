@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from duckseal.attest.identifiers import check_advisories, check_mrenclave
-from duckseal.attest.trust import EARLY, TCB_UPDATES, Trust, load_trust
+from duckseal.attest.trust import EARLY, SERVERS_CA, TCB_UPDATES, Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import arguments as shared
@@ -76,8 +76,8 @@ def _attest(arguments: argparse.Namespace) -> None:
         print(f"This string reaches that instance only:\n\npinned:   psql {shlex.quote(access.conninfo())}\n")
         strings: analyst.Access | analyst.Strings = access.lasting_strings()
         print("These reach every instance that the data owner's service has attested, also after a restart:\n")
-        if not (access.identity / analyst.SERVERS_CA).exists():
-            warn(f"{access.identity} has no {analyst.SERVERS_CA}. Ask the data owner for it.")
+        if not (access.identity / SERVERS_CA).exists():
+            warn(f"{access.identity} has no {SERVERS_CA}. Ask the data owner for it.")
         if (host := access.server.host.lower()) not in access.server.certified_hosts:
             warn(
                 f"the strings below fail until the data owner adds {host} to `names` in policy.toml. "
