@@ -68,5 +68,7 @@ def test_no_two_public_classes_share_a_name():
 
 def test_importing_the_package_loads_no_engine():
     """Every command starts with this import."""
-    code = "import sys, duckseal.cli; print(*{'duckdb', 'pyarrow', 'psycopg', 'pyspark'} & set(sys.modules))"
+    code = (
+        "import sys, duckseal.cli; print(*{'duckdb', 'pyarrow', 'psycopg', 'pyspark', 'requests'} & set(sys.modules))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"

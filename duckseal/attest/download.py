@@ -3,10 +3,10 @@
 import http.client
 import socket
 import ssl
-import urllib.error
-import urllib.request
+from collections.abc import Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
-from email.message import Message
+from typing import Any
 
 from duckseal.attest.untrusted import printable
 
@@ -36,7 +36,8 @@ class StatusError(DownloadError):
 
 @dataclass(frozen=True)
 class Download:
-    headers: Message
+    # Their names ignore letter case.
+    headers: Mapping[str, str]
     body: bytes
 
 
@@ -55,40 +56,62 @@ def _certificate_failure(error: ssl.SSLCertVerificationError) -> str:
     )
 
 
-def _explain(error: object, seconds: float) -> DownloadError:
-    if isinstance(error, TimeoutError):
-        return no_answer(seconds)
-    if isinstance(error, socket.gaierror):
-        return DownloadError("its name was not found in DNS. Check the spelling, the network and https_proxy.")
-    if isinstance(error, ConnectionRefusedError):
-        return DownloadError("the connection was refused. Check the port, and that the service runs.")
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return DownloadError(_certificate_failure(error))
-    if isinstance(error, ssl.SSLError):
-        return DownloadError(f"TLS failed ({printable(error.reason or error)}). Check that this port speaks HTTPS.")
-    if isinstance(error, http.client.HTTPException):
-        return DownloadError("its answer is cut short or is not HTTP. Check the port, and whether it needs https://.")
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """requests wraps urllib3's error, which wraps the system's."""
+    while error is not None:
+        yield error
+        wrapped = (each for each in error.args if isinstance(each, BaseException))
+        error = error.__cause__ or next(wrapped, error.__context__)
+
+
+def _explain(failure: Exception, seconds: float) -> DownloadError:
+    for error in _causes(failure):
+        if isinstance(error, TimeoutError):
+            return no_answer(seconds)
+        if isinstance(error, socket.gaierror):
+            return DownloadError("its name was not found in DNS. Check the spelling, the network and https_proxy.")
+        if isinstance(error, ConnectionRefusedError):
+            return DownloadError("the connection was refused. Check the port, and that the service runs.")
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return DownloadError(_certificate_failure(error))
+        if isinstance(error, ssl.SSLError):
+            return DownloadError(f"TLS failed ({printable(error.reason or error)}). Check that this port speaks HTTPS.")
+        if isinstance(error, http.client.HTTPException):
+            return DownloadError(
+                "its answer is cut short or is not HTTP. Check the port, and whether it needs https://."
+            )
     return DownloadError(f"the connection failed ({printable(error)}). Check the network and https_proxy.")
 
 
 def get(url: str, context: ssl.SSLContext, seconds: float) -> Download:
-    # Not urllib's usual opener, which follows redirects: no answer may send us to another host.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler())
-    opener.add_handler(urllib.request.HTTPHandler())
-    opener.add_handler(urllib.request.HTTPSHandler(context=context))
-    opener.add_handler(urllib.request.UnknownHandler())
+    import requests
+    import urllib3
+
+    class Adapter(requests.adapters.HTTPAdapter):
+        """The context alone says whom to trust. requests would add its own bundle of CAs."""
+
+        def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+            host, _ = super().build_connection_pool_key_attributes(request, verify, cert)
+            return host, {"ssl_context": context, "assert_hostname": None if context.check_hostname else False}
+
+        def cert_verify(self, *_: Any) -> None:
+            pass
+
+    # Not a session, which reads ~/.netrc and follows redirects: no answer may send us to another host.
     try:
-        with opener.open(url, timeout=seconds) as response:
-            if response.status != 200:
-                raise StatusError(response.status)
-            body = response.read(LARGEST + 1)
-            if len(body) > LARGEST:
-                raise DownloadError("its answer is too large to be collateral. Check the address.")
-            if response.length:  # Bytes that were announced and never came.
-                raise http.client.IncompleteRead(body)
+        request = requests.Request("GET", url, {"User-Agent": "duckseal", "Accept-Encoding": "identity"}).prepare()
+        proxies = requests.utils.get_environ_proxies(url)
+        with (
+            closing(Adapter()) as adapter,
+            adapter.send(request, stream=True, timeout=seconds, proxies=proxies) as response,
+        ):
+            if response.status_code != 200:
+                raise StatusError(response.status_code)
+            body = b""
+            for piece in response.raw.stream(LARGEST // 16, decode_content=False):
+                body += piece
+                if len(body) > LARGEST:
+                    raise DownloadError("its answer is too large to be collateral. Check the address.")
             return Download(response.headers, body)
-    except urllib.error.URLError as error:
-        raise _explain(error.reason, seconds) from None
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         raise _explain(error, seconds) from None

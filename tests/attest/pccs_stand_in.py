@@ -78,6 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         pccs = self.server
         pccs.requests.append(self.path)
+        pccs.authorizations.append(self.headers["Authorization"])
         if pccs.trickles:  # Never silent for long enough that a socket would time out.
             self.wfile.write(http(200, headers={"Content-Length": 100_000}))
             while not pccs.closed.wait(0.05):
@@ -102,6 +103,7 @@ class Pccs(ThreadingHTTPServer):
         self.collateral, self.ca = Path(collateral).absolute(), folder / "ca.pem"
         self.standard = self.collateral  # Until a test lets it lag.
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.authorizations = []
         self.requests, self.faults, self.trickles, self.closed = [], {}, False, threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -143,6 +143,21 @@ def test_a_proxy_is_used(world, monkeypatch):
     assert world.pccs.requests[0].startswith(f"http://pccs.invalid{API}tcb")
 
 
+def test_no_password_is_taken_from_netrc(world, monkeypatch):
+    Path("netrc").write_text("default login me password hunter2\n")
+    monkeypatch.setenv("NETRC", str(Path("netrc").absolute()))
+    assert (world.tcb(), world.pccs.authorizations) == (GOOD, [None] * 4)
+
+
+def test_a_given_ca_is_the_only_one(world, monkeypatch):
+    other_ca = world.pccs.ca
+    world.use_pccs("own")
+    monkeypatch.setattr("requests.adapters.DEFAULT_CA_BUNDLE_PATH", str(world.pccs.ca))
+    for name in ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE"):
+        monkeypatch.setenv(name, str(world.pccs.ca))
+    assert "TLS certificate is not trusted" in world.refusal(pccs_ca=other_ca)
+
+
 @pytest.mark.parametrize("self_signed", [False, True])
 def test_a_pccs_is_trusted_only_with_its_own_ca(world, self_signed):
     other_ca = world.pccs.ca
@@ -187,7 +202,7 @@ def test_mistakes_in_the_options(world):
 
 
 def test_a_file_for_another_platform_says_so(world, monkeypatch):
-    monkeypatch.setattr("quoting_stand_in.FMSPC", bytes(6))
+    monkeypatch.setattr("scripts.loopback.quoting_stand_in.FMSPC", bytes(6))
     world.stand_in.publish("UpToDate")
     assert "another kind of platform" in world.refusal(collateral=world.stand_in.collateral)
 
