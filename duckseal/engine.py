@@ -8,6 +8,7 @@ from duckseal.base import installed
 from duckseal.base.processes import in_memory
 from duckseal.base.quoting import sql_string
 from duckseal.keys.ring import KeyRing
+from duckseal.storage import locations
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -43,7 +44,7 @@ def open_dataset_sql(
     resident: Collection[str] = (),
     report: Path | None = None,
 ) -> str:
-    arguments = [sql_string(folder.absolute()), sql_string(digest or ""), str(temporary)]
+    arguments = [sql_string(locations.from_root(folder)), sql_string(digest or ""), str(temporary)]
     if resident:
         arguments += [f"resident = [{', '.join(map(sql_string, resident))}]", f"report = {sql_string(report or '')}"]
     return f"PRAGMA duckseal_open_dataset({', '.join(arguments)});"

@@ -25,7 +25,7 @@ from duckseal.cli import (
 )
 from duckseal.cli.arguments import settle_keys
 from duckseal.cli.command_parser import CommandParser
-from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import BucketUrl
 
 _CHANGING_COMMANDS = ("encrypt", "adopt", "rekey", "drop", "vacuum", "keys")
 
@@ -51,7 +51,7 @@ def _run(argv: list[str], *, is_own_process: bool) -> int:
     arguments = parser.parse_args(own)
     arguments.for_duckdb = for_duckdb
     settle_keys(arguments)
-    names_bucket = any(isinstance(value, BucketPath) for value in vars(arguments).values())
+    names_bucket = any(isinstance(value, BucketUrl) for value in vars(arguments).values())
     if is_own_process and names_bucket and own[0] in _CHANGING_COMMANDS:
         interrupts.end_at_the_second()
     status: int | None = arguments.run(arguments)

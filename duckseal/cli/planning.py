@@ -25,7 +25,7 @@ def _init(arguments: argparse.Namespace) -> None:
         raise DucksealError(f"{arguments.settings} already exists. Edit it, or remove it first.")
     beside = arguments.settings.absolute().parent
     data = [
-        str(folder) if folder == folder.absolute() else locations.as_written_in(beside, folder)
+        str(folder) if folder == locations.from_root(folder) else locations.as_written_in(beside, folder)
         for folder in arguments.data
     ]
     owner = os.path.relpath(arguments.owner, beside)

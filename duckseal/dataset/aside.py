@@ -15,6 +15,7 @@ from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import listing
 from duckseal.dataset.catalog import Table
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 # Spark skips names that start with an underscore.
@@ -35,10 +36,16 @@ def place_of(table: Table, path: PurePosixPath) -> PurePosixPath:
     return _root_for(table) / path
 
 
+def origin_of(name: PurePosixPath) -> PurePosixPath | None:
+    """Where a file was before it went aside. None if that is no name of a file that is aside."""
+    is_aside = len(name.parts) > 2 and name.parts[0] == NAME and name.parts[1].isdecimal()
+    return PurePosixPath(*name.parts[2:]) if is_aside else None
+
+
 def locate(dataset: Location, table: Table, path: PurePosixPath) -> Location:
     """Where one of the table's files is now. A missing one is reported at its proper place."""
-    proper, kept = dataset / path, dataset / place_of(table, path)
-    return kept if not proper.exists() and kept.exists() else proper
+    storage, kept = storage_at(dataset), place_of(table, path)
+    return dataset / (kept if not storage.exists(path) and storage.exists(kept) else path)
 
 
 def _obstacle(dataset: Path, table: Table) -> str | None:
@@ -133,7 +140,7 @@ def remove_empty_folders(dataset: Path) -> None:
 
 def reminders(dataset: Location) -> list[str]:
     """For an owner who may think that old rows, or an old key's power over them, are gone."""
-    if not (dataset / NAME).exists():
+    if not storage_at(dataset).exists(NAME):
         return []
     return [
         f"Old files remain in {dataset / NAME}, under their old keys. Once every server has this revision, delete "

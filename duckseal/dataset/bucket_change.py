@@ -16,11 +16,10 @@ from duckseal.dataset.change import STAGING, Arriving, Change, with_companions
 from duckseal.dataset.journals import Journal
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import uploads
-from duckseal.storage.backends import BucketStorage, Versioned
+from duckseal.storage.backends import BucketStorage, Versioned, storage_at
 from duckseal.storage.bucket import Object
-from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.failures import Cause, StorageError
-from duckseal.storage.locations import Location
+from duckseal.storage.locations import BucketUrl, Location
 
 
 def _new_journal_name() -> PurePosixPath:
@@ -29,7 +28,7 @@ def _new_journal_name() -> PurePosixPath:
 
 class BucketChange(Change):
     def __init__(
-        self, folder: BucketPath, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None
+        self, folder: BucketUrl, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None
     ) -> None:
         super().__init__(folder, ring, staging, new_key, pinned)
         self._place, self._bucket = folder, BucketStorage(folder)
@@ -42,9 +41,6 @@ class BucketChange(Change):
         if not self.catalog.tables and self.catalog.revision == 0 and new_key is not None:
             self.catalog.key = new_key  # The first command failed, and its choice binds nobody.
 
-    def _put(self, name: PurePosixPath, content: bytes) -> None:
-        self._place.bucket.put((self._place / name).key, content)
-
     def require_conditions(self) -> None:
         if not uploads.keeps_conditions(self._place / self._journal.with_suffix(journals.PROBE_SUFFIX)):
             raise DucksealError(
@@ -53,7 +49,7 @@ class BucketChange(Change):
             )
 
     def left_behind(self) -> set[Location]:
-        found = journals.read_all(self._place, (self._place / STAGING).files()).values()
+        found = journals.read_all(self._place, self._bucket.files(STAGING)).values()
         # A writer that has finished has no journal any more, and its files are in a catalog that this one lacks.
         if self._is_overtaken(self._bucket.read(catalog.NAME)):
             raise self._lost()
@@ -61,18 +57,18 @@ class BucketChange(Change):
 
     @contextmanager
     def rewriting(self, paths: Set[PurePosixPath]) -> Iterator[None]:
-        """On some stores an upload brings back a file that another writer has just deleted, so these have a journal."""
+        """An upload may bring back a file that another writer has just deleted, so these have a journal."""
         self.latest_files()
         self._clear_leftovers()
         name, journal = _new_journal_name(), Journal(self.catalog.revision - 1, frozenset(paths), {})
-        self._put(name, journal.to_bytes())
+        self._bucket.write(name, journal.to_bytes())
         self._unfinished[name] = journal
         yield
         self.latest_files()
 
     def latest_files(self) -> Mapping[PurePosixPath, File]:
         known = self._stored.stored_as if self._stored else None
-        found = self._place.bucket.head((self._place / catalog.NAME).key)
+        found = self._bucket.head(catalog.NAME)
         if self._latest is None or known is None or found.e_tag != known.e_tag:
             stored = self._bucket.read(catalog.NAME)
             latest = catalog.unseal(catalog.require(self._place, stored), self.ring, self._place / catalog.NAME)
@@ -138,12 +134,12 @@ class BucketChange(Change):
             for path in going_aside.keys() & leaving
             for file in with_companions(path)
         }
-        self._bucket.copy_all({path: places[name] for name, path in self._bucket.find(places.keys()).items()})
+        self._bucket.copy_all([(path, places[name]) for name, path in self._bucket.find(places.keys()).items()])
         self._bucket.delete(file for path in leaving for file in with_companions(path))
 
     def _finish_journals(self, revision: int, listed: Set[PurePosixPath]) -> None:
         """Of the writers that set out from an earlier revision, which have committed or never will."""
-        found = journals.read_all(self._place, (self._place / STAGING).files()) | self._unfinished
+        found = journals.read_all(self._place, self._bucket.files(STAGING)) | self._unfinished
         over = {name: each for name, each in found.items() if each.base < revision and each.aside is not None}
         going_aside = {path: created for each in over.values() for path, created in (each.aside or {}).items()}
         self._remove({path for each in over.values() for path in each.paths} - listed, going_aside)
@@ -175,7 +171,7 @@ class BucketChange(Change):
         going_aside = self._going_aside_of(leaving)
         journal = Journal(self.base_revision, own_files | leaving, going_aside)
         if journal.paths:
-            self._put(self._journal, journal.to_bytes())
+            self._bucket.write(self._journal, journal.to_bytes())
         try:
             self._bucket.receive_all(arriving)
         except BaseException:
@@ -197,10 +193,10 @@ class BucketChange(Change):
 
 
 @contextmanager
-def changing(folder: BucketPath, ring: KeyRing, new_key: str | None, pinned: str | None) -> Iterator[BucketChange]:
+def changing(folder: BucketUrl, ring: KeyRing, new_key: str | None, pinned: str | None) -> Iterator[BucketChange]:
     with BucketStorage(folder).staging() as staging:
         change = BucketChange(folder, ring, staging, new_key, pinned)
-        if change.catalog.revision == 0 and folder.is_file():
+        if change.catalog.revision == 0 and storage_at(folder).is_file():
             raise DucksealError(f"{folder} is a file, and a dataset is a folder. Choose another name.")
         change.require_conditions()
         yield change

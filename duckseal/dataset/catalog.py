@@ -16,13 +16,14 @@ from duckseal.dataset.names import covers, fold, is_within
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing, master_id
-from duckseal.storage.backends import Versioned, store_at
+from duckseal.storage.backends import Versioned, storage_at
 from duckseal.storage.locations import Location
 
 NAME = "_duckseal_catalog"
 Json = dict[str, Any]
 # In bytes. A catalog that has lost more than the first shrinks.
 _MOST_PADDING, _MOST_FIRST_PADDING = 1 << 20, 1 << 10
+_MOST_ANCESTORS = 1000
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,9 @@ class Catalog:
     tables: dict[str, Table]
     # Each key id that was rotated away, and the one that has its place now.
     retired: dict[str, str] = field(default_factory=dict)
+    # The short digest of each of the latest revisions that led to this one. They tell a copy that is behind from one
+    # that has diverged.
+    ancestors: dict[int, str] = field(default_factory=dict)
 
     def find(self, name: str) -> tuple[str, Table | None]:
         """SQL ignores letter case, so the name that a table already has wins."""
@@ -164,6 +168,9 @@ class Catalog:
         successors = {key: new if successor == old else successor for key, successor in self.retired.items()}
         self.retired = {key: successor for key, successor in (successors | {old: new}).items() if key != new}
 
+    def add_ancestor(self, revision: int, digest: str) -> None:
+        self.ancestors = dict(sorted((self.ancestors | {revision: short_digest(digest)}).items())[-_MOST_ANCESTORS:])
+
     def faults(self) -> set[str]:
         found = {f'table "{name}" {fault}' for name, table in self.tables.items() for fault in table.faults()}
         if len(set(map(fold, self.tables))) < len(self.tables):
@@ -178,6 +185,7 @@ class Catalog:
         ring.prepare_for_writing([self.key])
         document = {"id": self.id, "revision": self.revision, "key": self.key, "tables": tables}
         document |= {"retired": self.retired} if self.retired else {}
+        document |= {"ancestors": self.ancestors} if self.ancestors else {}
 
         def seal(padding: int) -> bytes:
             padded = document | {"padding": " " * padding}
@@ -214,8 +222,18 @@ def digest_of(stored: bytes) -> str:
     return hashlib.sha256(stored).hexdigest()
 
 
+def short_digest(digest: str) -> str:
+    """Enough to tell catalogs apart that no attacker has made."""
+    return digest[:16]
+
+
+def key_of(stored: bytes, ring: KeyRing, path: Location) -> str:
+    """The id of the master key that a catalog is under. It can be read without that key."""
+    return str(ring.binding.call("catalog_key", stored, f"Cannot open the catalog {path}")["id"])
+
+
 def is_dataset(folder: Location) -> bool:
-    return (folder / NAME).is_file()
+    return storage_at(folder).is_file(NAME)
 
 
 def require(folder: Location, stored: Versioned | None) -> bytes:
@@ -227,13 +245,15 @@ def require(folder: Location, stored: Versioned | None) -> bytes:
 
 
 def read_stored(folder: Location, *, is_patient: bool = True) -> bytes:
-    return require(folder, store_at(folder, is_patient=is_patient).read(NAME))
+    return require(folder, storage_at(folder, is_patient=is_patient).read(NAME))
 
 
 def unseal(stored: bytes, ring: KeyRing, path: Location) -> Catalog:
     document = ring.unseal(stored, f"Cannot open the catalog {path}")
     tables = {name: Table.from_json(table, document["revision"]) for name, table in document["tables"].items()}
-    return Catalog(document["id"], document["revision"], document["key"], tables, document.get("retired", {}))
+    ancestors = {int(revision): digest for revision, digest in document.get("ancestors", {}).items()}
+    retired = document.get("retired", {})
+    return Catalog(document["id"], document["revision"], document["key"], tables, retired, ancestors)
 
 
 def load(folder: Location, ring: KeyRing, pinned: str | None = None) -> tuple[Catalog, str]:

@@ -15,7 +15,7 @@ from duckseal.dataset import catalog, history, key_uses
 from duckseal.dataset.catalog import Catalog, File, Table
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
-from duckseal.storage.backends import Versioned, store_at
+from duckseal.storage.backends import Versioned, storage_at
 from duckseal.storage.locations import Location
 
 # Spark skips names that start with an underscore.
@@ -43,9 +43,9 @@ class Change(ABC):
     def __init__(self, folder: Location, ring: KeyRing, staging: Path, new_key: str | None, pinned: str | None) -> None:
         """A dataset that does not exist yet gets a catalog under the master key `new_key`."""
         self.folder, self.ring, self.staging = folder, ring, staging
-        self.store = store_at(folder)
+        self.storage = storage_at(folder)
         seen = SeenRevision(folder)
-        self._stored: Versioned | None = self.store.read(catalog.NAME)
+        self._stored: Versioned | None = self.storage.read(catalog.NAME)
         self.has_vanished = self._stored is None and seen.is_known
         if self._stored is None and new_key is not None and pinned is None:
             self.catalog, self._highest_seen = Catalog(ssl.RAND_bytes(16).hex(), 0, new_key, {}), 0
@@ -97,8 +97,8 @@ class Change(ABC):
         return self.catalog.by_path()
 
     def replace(self, staged: Path, name: PurePosixPath, stamp: object) -> None:
-        """Fails if another writer has changed the file since the store gave that stamp."""
-        self.store.receive(staged, name)
+        """Fails if another writer has changed the file since the storage gave that stamp."""
+        self.storage.receive(staged, name)
 
     @abstractmethod
     def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:
@@ -112,6 +112,8 @@ class Change(ABC):
             )
         if self._stored is None:  # A kill must not leave the new dataset looking like an intruder.
             SeenRevision(self.folder).forget()
+        else:
+            self.catalog.add_ancestor(self.catalog.revision, catalog.digest_of(self._stored.content))
         # After a rollback that the owner has accepted, no number is used twice.
         self.catalog.revision = self._highest_seen = self._highest_seen + 1
         for name, table in self.catalog.tables.items():

@@ -53,7 +53,7 @@ class FolderChange(Change):
     def _write(self, stored: bytes, arriving: Arriving, leaving: Set[PurePosixPath]) -> None:
         durable.write_file(self.staging / JOURNAL, json.dumps([str(path) for path in (*leaving, *arriving.values())]))
         self._move_files(arriving)
-        self.store.swap(catalog.NAME, stored, self._stored)
+        self.storage.swap(catalog.NAME, stored, self._stored)
         for table in self._files_going_aside:
             aside.move_files(self._place, table)
 

@@ -17,6 +17,7 @@ from duckseal.base.sizes import MIB
 from duckseal.dataset.catalog import File
 from duckseal.dataset.change import Change, external_material, hadoop_checksum
 from duckseal.keys.ring import KeyRing
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 
@@ -45,7 +46,7 @@ def moved_entry(ring: KeyRing, path: Location, file: File, old: str, new: str) -
 
 def _copy_start(source: Location, target: Path, size: int) -> None:
     """The kernel shares the blocks where the file system can, and copies them otherwise."""
-    with source.open("rb") as reader, target.open("wb") as writer:
+    with storage_at(source).open() as reader, target.open("wb") as writer:
         while size > 0:
             if isinstance(source, Path):
                 copied = os.copy_file_range(reader.fileno(), writer.fileno(), size)
@@ -62,20 +63,20 @@ def _replace(change: Change, name: PurePosixPath, stamp: object, kept: int, fill
     Between them goes as much `filler` as makes it larger than it was, since sync tools skip a file of the same size.
     """
     path, staged = change.folder / name, change.staging / "next"
-    before = path.stat() if stamp is not None else None
+    least_size = change.storage.size(name) + 1 if stamp is not None else 0
     staged.unlink(missing_ok=True)  # An upload may still have the last one mapped.
     if kept:
         _copy_start(path, staged, kept)
     with staged.open("ab") as file:
-        file.write(end.rjust(before.st_size + 1 - kept if before else 0, filler))
-    if isinstance(path, Path) and before:
-        staged.chmod(stat.S_IMODE(before.st_mode))
-    change.store.delete([hadoop_checksum(name)])
+        file.write(end.rjust(least_size - kept, filler))
+    if isinstance(path, Path) and stamp is not None:
+        staged.chmod(stat.S_IMODE(path.stat().st_mode))
+    change.storage.delete([hadoop_checksum(name)])
     change.replace(staged, name, stamp)
 
 
 def _stamps(change: Change, name: PurePosixPath) -> tuple[object, object]:
-    return change.store.stamp(name), change.store.stamp(external_material(name))
+    return change.storage.stamp(name), change.storage.stamp(external_material(name))
 
 
 def _rewrite(change: Change, name: PurePosixPath, stamps: tuple[object, object], request: Mapping[str, object]) -> bool:
@@ -92,7 +93,7 @@ def move(change: Change, name: PurePosixPath, old: str, new: str) -> None:
     try:
         _rewrite(change, name, _stamps(change, name), {"from": old, "to": new})
     except DucksealError:
-        if (change.folder / name).is_file():
+        if change.storage.is_file(name):
             raise
 
 

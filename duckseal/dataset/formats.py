@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from duckseal.base.errors import DucksealError
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 PARQUET_ENDINGS = (".parquet", ".parq", ".parquet.encrypted")
@@ -90,12 +91,12 @@ def kind_by_name(path: Location) -> str | None:
 def opened(path: Location, compression: str | None, name: str) -> Iterator[IO[bytes]]:
     """The file's bytes, decompressed. `name` is for errors."""
     if compression is None:
-        with path.open("rb") as file:
+        with storage_at(path).open() as file:
             yield file
         return
     import pyarrow as pa
 
-    with path.open("rb") as file:
+    with storage_at(path).open() as file:
         try:
             with lzma.open(file) if compression == "xz" else pa.CompressedInputStream(file, compression) as stream:
                 yield stream
@@ -110,7 +111,7 @@ def _first_match(patterns: dict[bytes, str], start: bytes) -> str | None:
 def _is_workbook(path: Location) -> bool:
     """Some writers put backslashes or capitals into the names, or choose other folders."""
     try:
-        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
+        with storage_at(path).open() as file, zipfile.ZipFile(file) as archive:
             names = [name.replace("\\", "/").lower() for name in archive.namelist()]
             if "mimetype" in archive.namelist():
                 return b"opendocument.spreadsheet" in archive.open("mimetype").read(100)
@@ -120,7 +121,7 @@ def _is_workbook(path: Location) -> bool:
 
 
 def identify(path: Location, name: str) -> Format:
-    with path.open("rb") as file:
+    with storage_at(path).open() as file:
         compression = _first_match(_COMPRESSIONS, file.read(16))
     with opened(path, compression, name) as file:
         start = file.read(4096)
@@ -143,7 +144,7 @@ def identify(path: Location, name: str) -> Format:
 
 def is_blank(path: Location, found: Format) -> bool:
     """Whether it is text with nothing in it but line breaks, spaces and a byte order mark."""
-    if found.kind not in ("csv", "json") or path.stat().st_size >= _LONGEST_BLANK:
+    if found.kind not in ("csv", "json") or storage_at(path).size() >= _LONGEST_BLANK:
         return False
     with opened(path, found.compression, str(path)) as file:
         content = file.read(_LONGEST_BLANK)
@@ -153,5 +154,5 @@ def is_blank(path: Location, found: Format) -> bool:
 
 def is_parquet(path: Location) -> bool:
     """A damaged file counts if its name says so, so that it gets an error and is not passed over."""
-    with path.open("rb") as file:
+    with storage_at(path).open() as file:
         return _first_match(_BINARY, file.read(12)) == "parquet" or path.name.lower().endswith(PARQUET_ENDINGS)

@@ -13,10 +13,10 @@ from duckseal.base.errors import DucksealError
 from duckseal.dataset import catalog
 from duckseal.dataset.change import STAGING
 from duckseal.storage.backends import BucketStorage
-from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import BucketUrl
 
 SUFFIX = ".journal"
-# Of the objects beside them, with which writers try the store's conditional puts.
+# Of the objects beside them, with which writers try the bucket's conditional puts.
 PROBE_SUFFIX = ".probe"
 _VERSION = 1
 
@@ -35,17 +35,17 @@ class Journal:
         return json.dumps({"version": _VERSION, "base": self.base, "paths": paths, "aside": aside}).encode()
 
 
-def _is_data(path: PurePosixPath) -> bool:
-    """The store is not trusted to point outside the dataset."""
+def is_data(path: PurePosixPath) -> bool:
+    """The bucket is not trusted to point outside the dataset."""
     return bool(path.parts) and not path.is_absolute() and ".." not in path.parts and path.name != catalog.NAME
 
 
-def _parse(content: bytes, path: BucketPath) -> Journal:
+def _parse(content: bytes, path: BucketUrl) -> Journal:
     try:
         values = json.loads(content)
         if values["version"] != _VERSION:
             raise DucksealError(f"{path} was written by a later release. Upgrade duckseal.")
-        paths = frozenset(filter(_is_data, map(PurePosixPath, values["paths"])))
+        paths = frozenset(filter(is_data, map(PurePosixPath, values["paths"])))
         aside = values.get("aside")
         if aside is not None:
             aside = {PurePosixPath(path): int(created) for path, created in aside.items()}
@@ -54,8 +54,8 @@ def _parse(content: bytes, path: BucketPath) -> Journal:
         raise DucksealError(f"{path} is damaged. Delete it; `duckseal inspect` then lists stray files.") from None
 
 
-def read_all(dataset: BucketPath, staged: list[BucketPath]) -> dict[PurePosixPath, Journal]:
+def read_all(dataset: BucketUrl, staged: list[BucketUrl]) -> dict[PurePosixPath, Journal]:
     """`staged` is the listing of the dataset's staging folder. Each is returned by its path below the dataset."""
-    store = BucketStorage(dataset / STAGING)
-    found = ((path, store.read(path.name)) for path in staged if path.name.endswith(SUFFIX))
+    storage = BucketStorage(dataset / STAGING)
+    found = ((path, storage.read(path.name)) for path in staged if path.name.endswith(SUFFIX))
     return {PurePosixPath(STAGING, path.name): _parse(stored.content, path) for path, stored in found if stored}

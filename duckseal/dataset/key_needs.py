@@ -11,6 +11,7 @@ from duckseal.dataset.catalog import Catalog, File
 from duckseal.dataset.change import STAGING
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing, master_id
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -36,13 +37,13 @@ def _files_in_folder(folder: Path, entered: set[Path]) -> Iterator[Path]:
 
 
 def _files_at(location: Location) -> list[Location]:
-    if location.is_file():
+    if storage_at(location).is_file():
         return [location]
-    if not location.is_dir():
+    if not storage_at(location).is_folder():
         raise DucksealError("It does not exist. Check the path.")
     if SeenRevision(location).is_known and not catalog.is_dataset(location):
         raise DucksealError(f"It had a {catalog.NAME}, which is gone. Put that back.")
-    return list(_files_in_folder(location, set()) if isinstance(location, Path) else location.files())
+    return list(_files_in_folder(location, set()) if isinstance(location, Path) else storage_at(location).files())
 
 
 def _of_catalog(folder: Location, found: Catalog) -> Iterator[KeyNeed]:

@@ -37,7 +37,7 @@ class _NeedCheck:
 
     def refuse_if_needed(self, location: Location, *, is_named: bool) -> None:
         location = key_needs.whole_of(location)
-        if any(location.resolve() == other.resolve() for other in self.checked):
+        if any(locations.resolved(location) == locations.resolved(other) for other in self.checked):
             return
         has_keys, blocking = False, None
         try:

@@ -36,7 +36,8 @@ class KeyUse:
         return fingerprint in self.fingerprints.values() or self.fingerprints.get(key_id) == ""
 
     def is_at(self, location: Location) -> bool:
-        return locations.parse(self.location).resolve() == location.resolve() and self.endpoints == _endpoints(location)
+        is_there = locations.resolved(locations.parse(self.location)) == locations.resolved(location)
+        return is_there and self.endpoints == _endpoints(location)
 
 
 def _folder() -> Path:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import formats, partitions
-from duckseal.storage import failures, locations
-from duckseal.storage.bucket_path import BucketPath, has_wildcard
-from duckseal.storage.locations import Location
+from duckseal.storage import failures, locations, patterns
+from duckseal.storage.backends import BucketStorage, storage_at
+from duckseal.storage.locations import BucketUrl, Location
 
 # What writers and file managers leave beside data, and nobody needs to hear of.
 _MARKERS = (
@@ -43,7 +43,7 @@ class Listing:
 
     def once_each(self) -> "Listing":
         """A file's own name wins over links to it."""
-        first = {path.resolve(): path for path in sorted(self.files, key=_is_link)[::-1]}
+        first = {locations.resolved(path): path for path in sorted(self.files, key=_is_link)[::-1]}
         self.leave_out(dict.fromkeys(set(self.files) - set(first.values()), "it is a link to a file that is there too"))
         return self
 
@@ -69,20 +69,20 @@ def _leave_out_hidden(listing: Listing, path: Location) -> None:
         listing.left_out[path] = "its name starts with a dot or an underscore"
 
 
-def _marks_folder(path: BucketPath) -> bool:
+def _marks_folder(path: BucketUrl) -> bool:
     """Hadoop's marker, or a console's, whose final slash obstore drops."""
-    return path.stat().st_size == 0 and (path.name.endswith("_$folder$") or "." not in path.name)
+    return storage_at(path).size() == 0 and (path.name.endswith("_$folder$") or "." not in path.name)
 
 
-def _in_bucket(root: BucketPath, pattern: BucketPath, ignoring: Location | None) -> Listing:
+def _in_bucket(root: BucketUrl, pattern: BucketUrl, ignoring: Location | None) -> Listing:
     """The objects that match, or else all in the folders that do."""
-    listing, objects = Listing(root), root.files()
-    if ignoring is not None and not root.is_relative_to(ignoring):
-        objects = [path for path in objects if not path.is_relative_to(ignoring)]
+    listing, objects = Listing(root), BucketStorage(root).files()
+    if ignoring is not None and not locations.is_inside(root, ignoring):
+        objects = [path for path in objects if not locations.is_inside(path, ignoring)]
     objects = [path for path in objects if not _marks_folder(path)]
-    matches = objects if pattern == root else list(filter(pattern.matches, objects))
-    for path in matches or filter((pattern / "**").matches, objects):
-        inner = path.relative_to(root)
+    matches = objects if pattern == root else [path for path in objects if patterns.matches(pattern, path)]
+    for path in matches or [path for path in objects if patterns.matches(pattern / "**", path)]:
+        inner = locations.below(path, root)
         if hidden := [step for step in (inner, *inner.parents[:-1]) if _is_hidden(step.name)]:
             _leave_out_hidden(listing, root / hidden[-1])
         else:
@@ -92,9 +92,9 @@ def _in_bucket(root: BucketPath, pattern: BucketPath, ignoring: Location | None)
 
 def of_folder(folder: Location, ignoring: Location | None = None) -> Listing:
     """Follows links, but enters no folder twice. Linked folders come last, so that a folder's own name wins."""
-    if isinstance(folder, BucketPath):
+    if isinstance(folder, BucketUrl):
         return _in_bucket(folder, folder, ignoring)
-    listing, seen = Listing(folder), {ignoring.resolve()} - {folder.resolve()} if ignoring else set()
+    listing, seen = Listing(folder), {ignoring.resolve()} - {folder.resolve()} if isinstance(ignoring, Path) else set()
     waiting = deque([folder])
     while waiting:
         current = waiting.popleft()
@@ -119,9 +119,9 @@ def of_folder(folder: Location, ignoring: Location | None = None) -> Listing:
 
 
 def of_glob(pattern: str, ignoring: Location | None = None) -> Listing:
-    if isinstance(place := locations.parse(pattern), BucketPath):
-        return _in_bucket(place.before_wildcards(), place, ignoring)
-    root = next((folder for folder in place.parents if not has_wildcard(str(folder))), Path())
+    if isinstance(place := locations.parse(pattern), BucketUrl):
+        return _in_bucket(patterns.before_wildcards(place), place, ignoring)
+    root = next((folder for folder in place.parents if not patterns.has_wildcard(str(folder))), Path())
     matches = sorted(set(map(Path, glob.glob(pattern, recursive=True))))  # noqa: PTH207 - the pattern may be absolute
     if isinstance(ignoring, Path) and not root.resolve().is_relative_to(ignoring.resolve()):
         matches = [path for path in matches if not path.resolve().is_relative_to(ignoring.resolve())]
@@ -150,9 +150,9 @@ def of_glob(pattern: str, ignoring: Location | None = None) -> Listing:
 def parquet_at(given: str | Location, ignoring: Location | None = None) -> Listing:
     """A file, or the Parquet files of a folder or a glob."""
     text, path = str(given), locations.parse(given)
-    if path.is_file():
+    if storage_at(path).is_file():
         return Listing(path.parent, [path])
-    found = (of_folder(path, ignoring) if path.is_dir() else of_glob(text, ignoring)).keep_parquet()
+    found = (of_folder(path, ignoring) if storage_at(path).is_folder() else of_glob(text, ignoring)).keep_parquet()
     if not found.files:
         raise DucksealError(f"There is no Parquet file in {text}. Check the path.")
     return found
@@ -166,17 +166,17 @@ def table_root(folder: Location) -> Location:
 
 
 def _has_iceberg_metadata(folder: Location) -> bool:
-    files = folder.glob("*") if isinstance(folder, Path) else folder.files()
+    files = folder.glob("*") if isinstance(folder, Path) else storage_at(folder).files()
     return any(file.name.endswith(".metadata.json") for file in files)
 
 
 def _table_format(folder: Location) -> str | None:
-    if isinstance(folder, BucketPath) and partitions.is_folder(folder.name):  # There may be thousands to ask about.
+    if isinstance(folder, BucketUrl) and partitions.is_folder(folder.name):  # There may be thousands to ask about.
         return None
     with failures.ignoring(failures.Cause.DENIED):  # The folders above a source may be closed to its reader.
-        if (folder / "_delta_log").is_dir():
+        if storage_at(folder / "_delta_log").is_folder():
             return "Delta"
-        if (folder / ".hoodie").is_dir():
+        if storage_at(folder / ".hoodie").is_folder():
             return "Hudi"
         if _has_iceberg_metadata(folder / "metadata"):
             return "Iceberg"
@@ -185,7 +185,7 @@ def _table_format(folder: Location) -> str | None:
 
 def refuse_table_formats(files: list[Location]) -> None:
     """Their folders keep the files of deleted rows and of earlier versions, which only their logs tell apart."""
-    for folder in sorted({parent for path in files for parent in path.absolute().parents}, key=str):
+    for folder in sorted({parent for path in files for parent in locations.from_root(path).parents}, key=str):
         if name := _table_format(folder):
             raise DucksealError(
                 f"{folder} is a table in {name} format, whose files also hold deleted rows and earlier versions. "

@@ -16,6 +16,7 @@ from duckseal.dataset.catalog import File
 from duckseal.dataset.change import Change
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -41,9 +42,10 @@ def _rotate_file(change: Change, name: PurePosixPath, file: File, old: str, new:
 def _set_aside_under(change: Change, old: str) -> list[PurePosixPath]:
     """The files that `--keep-old` has kept and that this key opens. Refuses if one of them cannot be rotated."""
     top, names = change.folder / aside.NAME, []
-    for path in listing.of_folder(top).keep_parquet().files if top.is_dir() else []:
+    for path in listing.of_folder(top).keep_parquet().files if storage_at(top).is_folder() else []:
         name, found = locations.below(path, change.folder), change.ring.describe(path)
-        if path.resolve() != change.folder.resolve() / name:  # What a link points to is not the dataset's to change.
+        # What a link points to is not the dataset's to change.
+        if locations.resolved(path) != locations.resolved(change.folder) / name:
             continue
         keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]
         under_old = [key for key in keys if key and key["id"] == old]

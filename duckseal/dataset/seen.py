@@ -12,7 +12,7 @@ from duckseal.base import durable
 from duckseal.base.binding import Binding
 from duckseal.base.errors import warn
 from duckseal.base.quoting import sql_string
-from duckseal.storage import environment
+from duckseal.storage import environment, locations
 from duckseal.storage.locations import Location
 
 
@@ -40,7 +40,7 @@ class SeenRevision:
     def __init__(self, location: Location) -> None:
         self._location, self._binding = location, Binding()
         self.is_known: bool = self._call(
-            "recall", folder=folder(), endpoints=environment.endpoints(), location=location.absolute()
+            "recall", folder=folder(), endpoints=environment.endpoints(), location=locations.from_root(location)
         )
 
     def _call(self, step: str, **request: object) -> Any:

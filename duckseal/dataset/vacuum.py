@@ -11,9 +11,9 @@ from duckseal.dataset import aside, catalog, changing, journals
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.change import STAGING, with_companions
 from duckseal.keys.ring import KeyRing
-from duckseal.storage.backends import BucketStorage, store_at
-from duckseal.storage.bucket_path import BucketPath
-from duckseal.storage.locations import Location
+from duckseal.storage import locations
+from duckseal.storage.backends import BucketStorage, storage_at
+from duckseal.storage.locations import BucketUrl, Location
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def _refuse_listed_files(folder: Path, current: Catalog) -> None:
     kept = (folder / aside.NAME).resolve()
     for name, table in current.tables.items():
         for path in table.by_path():
-            if aside.locate(folder, table, path).resolve().is_relative_to(kept):
+            if locations.is_inside(aside.locate(folder, table, path), kept):
                 raise DucksealError(
                     f'Nothing was deleted, since table "{name}" still reads {folder / path} from '
                     f"{folder / aside.NAME}. Put the file itself in its place."
@@ -51,31 +51,32 @@ def _vacuum_folder(folder: Path, ring: KeyRing, pinned: str | None) -> Freed:
     return Freed(len(sizes), sum(sizes))
 
 
-def _vacuum_bucket(folder: BucketPath, ring: KeyRing, pinned: str | None) -> Freed:
+def _vacuum_bucket(folder: BucketUrl, ring: KeyRing, pinned: str | None) -> Freed:
     """Only what a journal names or what is aside goes. Other files that the catalog lacks may be someone else's."""
+    storage = BucketStorage(folder)
     if not catalog.is_dataset(folder):  # A first command can be killed before it has written more than a probe.
-        probes = [path for path in (folder / STAGING).files() if path.name.endswith(journals.PROBE_SUFFIX)]
+        probes = [path for path in storage.files(STAGING) if path.name.endswith(journals.PROBE_SUFFIX)]
         if probes:
-            store_at(folder).delete(path.relative_to(folder) for path in probes)
+            storage.delete(locations.below(path, folder) for path in probes)
             return Freed()
     with changing.changing(folder, ring, None, pinned) as change:
         current = change.catalog
-        staged = (folder / STAGING).files()
+        staged = storage.files(STAGING)
         found = journals.read_all(folder, staged).values()
         named = {path for journal in found for path in journal.paths} - set(current.by_path())
         unlisted = {file for path in named for file in with_companions(path)}
         # A folder that was copied here in mid-change may have listed files aside.
         needed = {aside.place_of(table, path) for table in current.tables.values() for path in table.by_path()}
-        kept = {path.relative_to(folder): path for path in (folder / aside.NAME).files()}
-        going = BucketStorage(folder).find(unlisted) | {name: path for name, path in kept.items() if name not in needed}
-        sizes = {name: path.stat().st_size for name, path in going.items()}
+        kept = {locations.below(path, folder): path for path in storage.files(aside.NAME)}
+        going = storage.find(unlisted) | {name: path for name, path in kept.items() if name not in needed}
+        sizes = {name: storage_at(path).size() for name, path in going.items()}
         revision = None
         if any(journal.base >= current.revision for journal in found):
             # Its writer may still be running. Of its conditional put and this one, only one can succeed.
             digest = change.commit()
             revision = current.revision, digest
-        change.store.delete(sizes)
-        change.store.delete(path.relative_to(folder) for path in staged)
+        storage.delete(sizes)
+        storage.delete(locations.below(path, folder) for path in staged)
     return Freed(len(sizes), sum(sizes.values()), revision)
 
 

@@ -23,6 +23,7 @@ from duckseal.ingest.working_database import open_working_database
 from duckseal.ingest.write import ranges
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -44,7 +45,7 @@ def _find_tables(folder: Location, files: list[Location], name: str | None) -> d
     if any(len(path.parts) == 1 or "=" in path.parts[0] for path in paths):
         if nested := next((path for path in paths if len(path.parts) > 1 and "=" not in path.parts[0]), None):
             raise DucksealError(f"{folder} has files of its own as well as {nested}. Give each table a folder.")
-        return {name or folder.resolve().name: "."}
+        return {name or locations.resolved(folder).name: "."}
     tables = {path.parts[0]: path.parts[0] for path in paths}
     if name is not None and name not in tables:
         raise DucksealError(f'{folder} has no table folder "{name}". {suggest(name, tables)}')
@@ -77,10 +78,12 @@ def _column_keys(found: dict[Location, Json]) -> dict[str, str]:
 
 def _table(change: Change, place: str, paths: list[Location], aad_prefix: bytes) -> Table:
     ring, found = change.ring, {}
-    with Progress(f"Verifying {change.folder / place}", sum(path.stat().st_size for path in paths), "B") as progress:
+    with Progress(
+        f"Verifying {change.folder / place}", sum(storage_at(path).size() for path in paths), "B"
+    ) as progress:
         for path in paths:
             found[path] = _verified(ring, path, aad_prefix)
-            progress.advance(path.stat().st_size)
+            progress.advance(storage_at(path).size())
     relative = [locations.below(path, change.folder / place) for path in paths]
     files = {path: File.described(inner, found[path]) for path, inner in zip(paths, relative, strict=True)}
     change.catalog.key = change.catalog.key or master_id(files[paths[0]].footer_key)
@@ -130,7 +133,7 @@ def adopt(
     aad_prefix: bytes = b"",
     digest: str | None = None,
 ) -> Adopted:
-    if not folder.is_dir():
+    if not storage_at(folder).is_folder():
         raise DucksealError(f"{folder} is not a folder. Name the folder that holds the tables.")
     placement.refuse_inside_dataset(folder, ring, is_dataset=True)
     adopted = {}

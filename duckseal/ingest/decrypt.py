@@ -16,6 +16,7 @@ from duckseal.ingest.sources.parts import Part
 from duckseal.ingest.working_database import WorkingDatabase, open_working_database
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -85,7 +86,7 @@ def decrypt(
     placement.refuse_plaintext_inside_dataset(destination)
     files: dict[Location, tuple[PurePosixPath, dict[str, Any]]]
     origin = locations.parse(source)
-    is_single = digest is None and origin.is_file() and not destination.is_dir()
+    is_single = digest is None and storage_at(origin).is_file() and not destination.is_dir()
     if catalog.is_dataset(origin) or digest is not None:
         gateway.reach(origin)
         files = {
@@ -96,7 +97,7 @@ def decrypt(
     else:
         found = listing.parquet_at(source, destination)
         gateway.reach(found.root)
-        provenance.require_as_cataloged(found.files, ring, is_one_file=origin.is_file())
+        provenance.require_as_cataloged(found.files, ring, is_one_file=storage_at(origin).is_file())
         for note in found.notes():
             warn(note)
         files = {
@@ -120,7 +121,7 @@ def decrypt(
 
     destination = destination.resolve()
     destination.parent.mkdir(parents=True, exist_ok=True)
-    sizes = {path: path.stat().st_size for path in files}
+    sizes = {path: storage_at(path).size() for path in files}
     durable.require_space(destination.parent, sum(sizes.values()), "The decrypted copy")
     with (
         durable.staging_folder(destination.parent) as staging,

@@ -13,6 +13,7 @@ from duckseal.ingest.to_file import to_file
 from duckseal.ingest.to_table import to_table
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 __all__ = ["Request", "Stored", "encrypt"]
@@ -24,7 +25,7 @@ def encrypt(source: Any, destination: Location, request: Request, ring: KeyRing)
         raise DucksealError("A table cannot be both appended to and overwritten. Choose one.")
     if request.replace_partitions and request.replace_table:
         raise DucksealError("--replace-partitions keeps the other partitions, and --replace-table none. Choose one.")
-    is_file = destination.name.lower().endswith(formats.PARQUET_ENDINGS) and not destination.is_dir()
+    is_file = destination.name.lower().endswith(formats.PARQUET_ENDINGS) and not storage_at(destination).is_folder()
     placement.refuse_inside_dataset(destination, ring, is_dataset=not is_file)
     with ExitStack() as cleanup:
         if isinstance(given := source, str):
@@ -33,7 +34,7 @@ def encrypt(source: Any, destination: Location, request: Request, ring: KeyRing)
             source = inputs.find(source, destination, cleanup, request.skip)
             if source.kind == "parquet":
                 provenance.refuse_plain_among_encrypted([file.path for file in source.files], ring)
-                is_one_file = locations.parse(given).is_file()
+                is_one_file = storage_at(locations.parse(given)).is_file()
                 origins = [file.origin for file in source.files]
                 earlier = provenance.require_as_cataloged(origins, ring, is_one_file=is_one_file)
                 source = dataclasses.replace(source, earlier_sources=earlier)

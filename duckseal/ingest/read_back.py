@@ -17,6 +17,7 @@ from duckseal.dataset.change import Change
 from duckseal.engine import open_dataset_sql
 from duckseal.ingest.working_database import WorkingDatabase, first_lines, read_files
 from duckseal.keys.ring import KeyRing
+from duckseal.storage import locations
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -64,7 +65,7 @@ def by_file(db: WorkingDatabase, paths: Sequence[Location], aggregates: Sequence
     """The aggregates of each file that has rows."""
     options = f", filename = '{_FILE}'" + (", union_by_name = true" if len(paths) > 1 else "")
     rows = db.run(f"SELECT {', '.join([_FILE, *aggregates])} FROM {read_files(paths, options)} GROUP BY 1")
-    named = {str(path.absolute()): path for path in paths}
+    named = {str(locations.from_root(path)): path for path in paths}
     return {named[name]: answers for name, *answers in rows}
 
 
@@ -83,7 +84,7 @@ def decode(
 def open_trial(db: WorkingDatabase, table: Table, folder: Location, change: Change) -> str:
     """Opens the table, with its files in that folder, as the one table of a dataset. Returns its relation."""
     trial = Catalog(
-        "trial", 1, change.catalog.key, {"trial": dataclasses.replace(table, folder=str(folder.absolute()))}
+        "trial", 1, change.catalog.key, {"trial": dataclasses.replace(table, folder=str(locations.from_root(folder)))}
     )
     (change.staging / catalog.NAME).write_bytes(trial.sealed(db.ring))
     gateway.reach(folder)

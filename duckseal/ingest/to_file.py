@@ -21,7 +21,7 @@ from duckseal.ingest.write import replacing
 from duckseal.ingest.write.writer import Writer
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
-from duckseal.storage.backends import store_at
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -83,10 +83,10 @@ def to_file(source: Any, target: Location, request: Request, ring: KeyRing) -> S
     if isinstance(source, Source):
         source = _as_one_file(source, target)
     exists = f"{target} already exists. Pass --overwrite to replace it."
-    is_there = target.exists()
+    is_there = storage_at(target).exists()
     if is_there and not request.replaces_rows:
         raise DucksealError(exists)
-    notes, place = list[str](), store_at(target.parent)
+    notes, place = list[str](), storage_at(target.parent)
     with place.staging() as staging, open_working_database(ring, staging, request.aad_prefix) as db:
         replaced = _replaced(target, request, db) if is_there else _Replaced()
         if not (key := request.key or replaced.key):

@@ -14,11 +14,12 @@ from duckseal.base.quoting import glob_literal, sql_string
 from duckseal.dataset.schema import without_hugeint
 from duckseal.engine import load_keys, open_with
 from duckseal.keys.ring import KeyRing
+from duckseal.storage import locations
 from duckseal.storage.locations import Location
 
 
 def read_files(paths: Sequence[Location], options: str = "") -> str:
-    files = ", ".join(sql_string(glob_literal(path.absolute())) for path in paths)
+    files = ", ".join(sql_string(glob_literal(locations.from_root(path))) for path in paths)
     return f"read_parquet([{files}], hive_partitioning = false{options})"
 
 

@@ -16,6 +16,7 @@ from duckseal.base.processes import in_memory
 from duckseal.base.toml_files import TomlTable
 from duckseal.keys import key_file
 from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
+from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -143,16 +144,15 @@ class KeyRing:
 
     def fetch_for_folders(self, folders: Iterable[Location]) -> None:
         for folder in folders:
-            if not folder.is_dir():
+            if not storage_at(folder).is_folder():
                 raise DucksealError(f"The data folder {folder} does not exist. Check the path.")
             if self.vault is None:
                 continue
             gateway.reach(folder)
-            for path in folder.rglob("*") if isinstance(folder, Path) else folder.files():
-                if path.is_file():
-                    # A damaged file gets its error from the query that reads it.
-                    with suppress(UnusableFile):
-                        self.describe(path)
+            for path in storage_at(folder).files():
+                # A damaged file gets its error from the query that reads it.
+                with suppress(UnusableFile):
+                    self.describe(path)
 
     def unseal(self, stored_catalog: bytes, failure: str) -> Any:
         key = self.binding.call("catalog_key", stored_catalog, failure)

@@ -8,7 +8,7 @@ import pydantic
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.storage.backends import store_at
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 Json = dict[str, Any]
@@ -32,7 +32,7 @@ class Damaged(DucksealError):
 def stamp_of(path: Location) -> object:
     """It changes when the file does."""
     try:
-        return store_at(path.parent, is_patient=False).stamp(path.name)
+        return storage_at(path.parent, is_patient=False).stamp(path.name)
     except DucksealError:
         return None
 

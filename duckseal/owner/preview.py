@@ -30,6 +30,7 @@ from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedUser
 from duckseal.owner.revocation.revoker import PolicyVerdict
 from duckseal.owner.unlock_request import UnlockRequest
+from duckseal.storage import locations
 
 _USER = "preview"
 _UNATTESTED = Trust(allow_unattested=True)
@@ -66,7 +67,7 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
 @contextmanager
 def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
     prepared, address = _request_for(policy, role), f"127.0.0.1:{child.free_port()}"
-    dataset = policy.dataset.resolve()
+    dataset = locations.resolved(policy.dataset)
     with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
         folder = Path(name)
         Owner.create(folder / "owner", dataset, policy.keys)

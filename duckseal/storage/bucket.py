@@ -4,14 +4,14 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import IO, Any
 
 from duckseal.base.sizes import MIB
 from duckseal.base.threads import run_all
 from duckseal.storage import credentials, environment
-from duckseal.storage.failures import CREDENTIALS, Cause, StorageError, explained, ignoring, is_passing
+from duckseal.storage.failures import CREDENTIALS, Cause, StorageError, explained, ignoring, is_left_to_repeat
 
 _PART_SIZE = 8 * MIB
 # S3 takes 10,000.
@@ -32,10 +32,12 @@ class Object:
     e_tag: str
     # Google's conditions go by this.
     generation: str | None = None
+    # When it was written. A listing is more exact about that than a HEAD.
+    changed: float = field(default=0, compare=False)
 
     @classmethod
     def of(cls, meta: Any) -> "Object":
-        return cls(meta["path"], meta["size"], meta["e_tag"] or "", meta["version"])
+        return cls(meta["path"], meta["size"], meta["e_tag"] or "", meta["version"], meta["last_modified"].timestamp())
 
 
 def _connect(scheme: str, name: str, *, is_patient: bool, seconds: int = _SECONDS_FOR_A_REQUEST) -> Any:
@@ -65,6 +67,9 @@ class Bucket:
         self._scheme, self._name = scheme, name
         self._client = _connect(scheme, name, is_patient=is_patient)
 
+    def url_of(self, key: str) -> str:
+        return f"{self._scheme}://{self._name}/{key}"
+
     @contextmanager
     def _attempt(self, action: str, key: str) -> Iterator[None]:
         from obstore.exceptions import BaseError
@@ -72,10 +77,10 @@ class Bucket:
         try:
             yield
         except (BaseError, FileNotFoundError, ValueError) as error:
-            raise explained(error, self._scheme, f"Cannot {action} {self._scheme}://{self._name}/{key}") from None
+            raise explained(error, self._scheme, f"Cannot {action} {self.url_of(key)}") from None
 
     def _repeating(self, action: str, key: str, request: Callable[[], Any]) -> Any:
-        """obstore is slow to repeat a POST or a conditional put. Ours do no harm if they arrive twice."""
+        """For what obstore's own retries leave out. Our requests do no harm if they arrive twice."""
         from obstore.exceptions import BaseError
 
         with self._attempt(action, key):
@@ -83,7 +88,7 @@ class Bucket:
                 try:
                     return request()
                 except BaseError as error:
-                    if not is_passing(error):
+                    if not is_left_to_repeat(error):
                         raise
             return request()
 

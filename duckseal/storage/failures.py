@@ -1,10 +1,13 @@
-"""From a store's refusal to its cause and a next step.
+"""From one of obstore's errors to its cause and a next step.
 
-The store's own text is never shown: it may quote a session token, or a URL with a signature.
+The error's class says whether an object is missing or has changed, and whether access was refused. The service's own
+code, the status of any other refusal and the name that fails a listing are only in the error's text. That text is never
+shown: it may quote a session token, or a URL with a signature.
 """
 
 import enum
 import re
+from dataclasses import dataclass
 from types import TracebackType
 
 from duckseal.base.errors import DucksealError
@@ -19,7 +22,7 @@ class Cause(enum.Enum):
     NO_BUCKET = enum.auto()
     THROTTLED = enum.auto()
     UNAVAILABLE = enum.auto()
-    # A store allows names that obstore refuses, and one of them fails a whole listing.
+    # A service allows names that obstore refuses, and one of them fails a whole listing.
     UNUSABLE_NAME = enum.auto()
 
 
@@ -49,91 +52,147 @@ CREDENTIALS = {
 }
 _ENDPOINT = {"s3": "AWS_ENDPOINT_URL", "gs": "GOOGLE_BASE_URL", "az": "AZURE_STORAGE_ENDPOINT"}
 
-# Each pattern is for the HTTP status and the error's code. The first that matches wins.
-_EXPLANATIONS = (
-    (r".* (NoSuchBucket|ContainerNotFound)", Cause.NO_BUCKET, "there is no such bucket. Check its name, or create it"),
-    (
-        r".* (ExpiredToken|TokenRefreshRequired)",
-        Cause.CREDENTIALS,
-        "the credentials have expired. Get new ones, and set {credentials}",
-    ),
-    (
-        r"401 .*|.* (InvalidAccessKeyId|SignatureDoesNotMatch|InvalidToken(Id)?|AuthenticationFailed)",
-        Cause.CREDENTIALS,
-        "the store does not accept the credentials, which may have expired. Check {credentials}",
-    ),
-    (r".* RequestTimeTooSkewed", Cause.CREDENTIALS, "this machine's clock is too far from the store's. Set it"),
-    (
-        r"30[17] .*|.* (AuthorizationHeaderMalformed|IllegalLocationConstraintException)",
-        Cause.NO_BUCKET,
-        "the bucket is in another region. Set AWS_REGION to that one",
-    ),
-    (r".* InvalidObjectState", Cause.DENIED, "it is archived. Restore it to a storage class that can be read"),
-    (
-        r"403 .*",
-        Cause.DENIED,
-        "access is denied. Ask for the right to read and list there, and for changes also to write and delete",
-    ),
-    (r"404 .*", Cause.MISSING, "there is no such object. Check the name"),
-    (r"(409|412|416) .*", Cause.CHANGED, "it has changed meanwhile. Run the command again"),
-    (
-        r"429 .*|.* (SlowDown\w*|ServiceUnavailable|ServerBusy)",
-        Cause.THROTTLED,
-        "the store still asks for fewer requests, after several tries. Run the command again later",
-    ),
-    (r"501 .*", Cause.DENIED, "the store lacks a feature that this needs, such as conditional puts. Upgrade it"),
-    (r"5.*", Cause.UNAVAILABLE, "the store failed, on each of several tries. Run the command again later"),
-    (r"\d.*", Cause.UNAVAILABLE, "the store refused the request. Check the name, and {endpoint} if it is set"),
+
+@dataclass(frozen=True)
+class _Explanation:
+    cause: Cause
+    text: str
+
+
+_NO_BUCKET = _Explanation(Cause.NO_BUCKET, "there is no such bucket. Check its name, or create it")
+_OTHER_REGION = _Explanation(Cause.NO_BUCKET, "the bucket is in another region. Set AWS_REGION to that one")
+_EXPIRED = _Explanation(Cause.CREDENTIALS, "the credentials have expired. Get new ones, and set {credentials}")
+_NOT_ACCEPTED = _Explanation(
+    Cause.CREDENTIALS, "the store does not accept the credentials, which may have expired. Check {credentials}"
+)
+_WRONG_CLOCK = _Explanation(Cause.CREDENTIALS, "this machine's clock is too far from the store's. Set it")
+_ARCHIVED = _Explanation(Cause.DENIED, "it is archived. Restore it to a storage class that can be read")
+_DENIED = _Explanation(
+    Cause.DENIED, "access is denied. Ask for the right to read and list there, and for changes also to write and delete"
+)
+_LACKING = _Explanation(Cause.DENIED, "the store lacks a feature that this needs, such as conditional puts. Upgrade it")
+_MISSING = _Explanation(Cause.MISSING, "there is no such object. Check the name")
+_CHANGED = _Explanation(Cause.CHANGED, "it has changed meanwhile. Run the command again")
+_THROTTLED = _Explanation(
+    Cause.THROTTLED, "the store still asks for fewer requests, after several tries. Run the command again later"
+)
+_FAILING = _Explanation(Cause.UNAVAILABLE, "the store failed, on each of several tries. Run the command again later")
+_REFUSED = _Explanation(Cause.UNAVAILABLE, "the store refused the request. Check the name, and {endpoint} if it is set")
+_NO_CREDENTIALS = _Explanation(Cause.CREDENTIALS, "no credentials could be had. Set {credentials}")
+_BAD_LISTING = _Explanation(
+    Cause.UNAVAILABLE,
+    "the store's listing is not well-formed. Look there for a name with a control character, and check {endpoint} if "
+    "it is set",
+)
+_NO_ANSWER = _Explanation(
+    Cause.UNAVAILABLE,
+    "the store gave no usable answer. Check the network, and {endpoint} if it is set, with its http:// or https://",
 )
 
+_BY_CODE = {
+    "NoSuchBucket": _NO_BUCKET,
+    "ContainerNotFound": _NO_BUCKET,
+    "AuthorizationHeaderMalformed": _OTHER_REGION,
+    "IllegalLocationConstraintException": _OTHER_REGION,
+    "ExpiredToken": _EXPIRED,
+    "TokenRefreshRequired": _EXPIRED,
+    "InvalidAccessKeyId": _NOT_ACCEPTED,
+    "SignatureDoesNotMatch": _NOT_ACCEPTED,
+    "InvalidToken": _NOT_ACCEPTED,
+    "InvalidTokenId": _NOT_ACCEPTED,
+    "AuthenticationFailed": _NOT_ACCEPTED,
+    "RequestTimeTooSkewed": _WRONG_CLOCK,
+    "InvalidObjectState": _ARCHIVED,
+    "AccessDenied": _DENIED,
+    "SlowDown": _THROTTLED,
+    "SlowDownRead": _THROTTLED,
+    "SlowDownWrite": _THROTTLED,
+    "ServiceUnavailable": _THROTTLED,
+    "ServerBusy": _THROTTLED,
+}
+# For a GenericError, which is also the class of every failure of a listing or of a batch of deletions.
+_BY_STATUS = {
+    301: _OTHER_REGION,
+    307: _OTHER_REGION,
+    401: _NOT_ACCEPTED,
+    403: _DENIED,
+    404: _MISSING,
+    416: _CHANGED,
+    429: _THROTTLED,
+    501: _LACKING,
+}
+# obstore ends its text with the same again, as Rust would debug it.
+_DEBUGGING = "\n\nDebug source:"
 
-def _status_and_code(text: str) -> str:
-    """obstore has them only in the text of its errors."""
+
+def _status_in(text: str) -> int | None:
     if "redirect without LOCATION" in text:
-        return "301 "
+        return 301
     if "Failed to parse value for CONTENT_RANGE" in text:  # MinIO's way to say that an object is empty.
-        return "416 "
-    if one_key := re.search(r"request failed for key .*\(code: (\w{1,64})\)$", text):  # Of several that are deleted.
-        return {"AccessDenied": "403 AccessDenied"}.get(
-            one_key[1], f"{one_key[1]} " if one_key[1].isdigit() else "500 "
-        )
-    status = re.search(r"non-2xx status code: (\d{3})", text)
-    code = re.search(r"<Code>(\w{1,64})</Code>", text)
-    return f"{status[1]} {code[1] if code else ''}" if status else ""
+        return 416
+    found = re.search(r"(?:non-2xx status code|\(code): (\d{3})", text)
+    return int(found[1]) if found else None
 
 
-def is_passing(error: Exception) -> bool:
-    """Of those that obstore has not tried again: a broken connection, and two answers that S3 says to retry."""
-    passing = r"retries: 0,.*kind: (Interrupted|Timeout),|<Code>(ConditionalRequestConflict|RequestTimeout)</Code>"
-    return re.search(passing, str(error), re.DOTALL) is not None
+def _code_in(text: str) -> str | None:
+    """The second form is for one key in a batch of deletions."""
+    found = re.search(r"(?:<Code>|\(code: )([A-Za-z]\w{0,63})[<)]", text)
+    return found[1] if found else None
 
 
-def _unusable_name(text: str) -> str | None:
-    """What is wrong and what to do, if obstore has refused an object's name."""
-    advice = "Rename or delete that object with the store's own tools"
-    if found := re.search(r'Path "(.*)" contained empty path segment', text, re.DOTALL):
-        return f"the name {found[1]!r} has //, which duckseal cannot read. {advice}"
-    if found := re.search(r'Error parsing Path "(.*)": Encountered illegal character', text, re.DOTALL):
-        return (
-            f"the name {found[1]!r} has a dot for a folder or a control character, which duckseal cannot read. {advice}"
-        )
+def _by_class(error: Exception) -> _Explanation | None:
+    from obstore import exceptions
+
+    match error:
+        case FileNotFoundError() | exceptions.NotFoundError():
+            return _MISSING
+        case exceptions.PreconditionError() | exceptions.AlreadyExistsError():
+            return _CHANGED
+        case exceptions.PermissionDeniedError():
+            return _DENIED
+        case exceptions.UnauthenticatedError():
+            return _NOT_ACCEPTED
     return None
+
+
+def _by_answer(status: int | None, code: str | None) -> _Explanation | None:
+    if status is None:
+        return _FAILING if code else None
+    return _BY_STATUS.get(status, _FAILING if status >= 500 else _REFUSED)
+
+
+def _without_answer(text: str) -> _Explanation:
+    if "invalid list response" in text.lower():
+        return _BAD_LISTING
+    signs = ("token request", "/latest/", "computemetadata", "/metadata/identity", "credential")
+    return _NO_CREDENTIALS if any(sign in text.lower() for sign in signs) else _NO_ANSWER
+
+
+def is_left_to_repeat(error: Exception) -> bool:
+    """obstore repeats neither of two refusals that S3 says to retry, nor a POST or conditional put that was cut off."""
+    text, _, debugging = str(error).partition(_DEBUGGING)
+    was_cut_off = "kind: Interrupted," in debugging or "kind: Timeout," in debugging
+    return _code_in(text) in ("ConditionalRequestConflict", "RequestTimeout") or (
+        was_cut_off and "retries: 0," in debugging
+    )
+
+
+def _unusable_name(text: str) -> str:
+    name = text.partition('"')[2].rpartition('" contained' if "empty path segment" in text else '": Encountered')[0]
+    fault = "//" if "empty path segment" in text else "a dot for a folder or a control character"
+    advice = "Rename or delete that object with the store's own tools"
+    return f"the name {name!r} has {fault}, which duckseal cannot read. {advice}"
 
 
 def explained(error: Exception, scheme: str, attempt: str) -> StorageError:
     """`attempt` is such as "Cannot read s3://lake/x"."""
-    text = str(error).partition("\n\nDebug source:")[0]
-    if problem := _unusable_name(text):
-        return StorageError(Cause.UNUSABLE_NAME, f"{attempt}: {problem}.")
-    if re.search(r"(?i)invalid list response", text):
-        advice = f"Look there for a name with a control character, and check {_ENDPOINT[scheme]} if it is set."
-        return StorageError(Cause.UNAVAILABLE, f"{attempt}: the store's listing is not well-formed. {advice}")
-    answer = _status_and_code(text)
-    names = {"credentials": CREDENTIALS[scheme], "endpoint": _ENDPOINT[scheme]}
-    for pattern, cause, explanation in _EXPLANATIONS:
-        if answer and re.fullmatch(pattern, answer):
-            return StorageError(cause, f"{attempt} ({answer.strip()}): {explanation.format(**names)}.")
-    if re.search(r"(?i)token request|/latest/|computeMetadata|/metadata/identity|credential", text):
-        return StorageError(Cause.CREDENTIALS, f"{attempt}: no credentials could be had. Set {names['credentials']}.")
-    advice = f"Check the network, and {names['endpoint']} if it is set, with its http:// or https://."
-    return StorageError(Cause.UNAVAILABLE, f"{attempt}: the store gave no usable answer. {advice}")
+    from obstore.exceptions import InvalidPathError
+
+    text = str(error).partition(_DEBUGGING)[0]
+    if isinstance(error, InvalidPathError) or (isinstance(error, ValueError) and "parse path" in text):
+        return StorageError(Cause.UNUSABLE_NAME, f"{attempt}: {_unusable_name(text)}.")
+    status, code = _status_in(text), _code_in(text)
+    found = _BY_CODE.get(code or "") or _by_class(error) or _by_answer(status, code) or _without_answer(text)
+    answer = " ".join(str(part) for part in (status, code) if part)
+    reason = found.text.format(credentials=CREDENTIALS[scheme], endpoint=_ENDPOINT[scheme])
+    return StorageError(found.cause, f"{attempt} ({answer}): {reason}." if answer else f"{attempt}: {reason}.")

@@ -2,13 +2,48 @@
 
 import os
 import re
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import TypeAlias
 
 from duckseal.base.errors import DucksealError
-from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.bucket import Object
 
-Location: TypeAlias = Path | BucketPath
+
+@dataclass(frozen=True, order=True)
+class BucketUrl:
+    """A place in a bucket. It makes no request: `backends.storage_at` does."""
+
+    scheme: str
+    bucket_name: str
+    parts: tuple[str, ...] = ()
+    # What a listing or `BucketStorage.pinned` found there. It saves a request, and reads of another version fail.
+    found: Object | None = field(default=None, compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return "/".join((f"{self.scheme}://{self.bucket_name}", *self.parts))
+
+    def __truediv__(self, below: str | PurePosixPath) -> "BucketUrl":
+        return BucketUrl(self.scheme, self.bucket_name, (*self.parts, *PurePosixPath(below).parts))
+
+    @property
+    def key(self) -> str:
+        return "/".join(self.parts)
+
+    @property
+    def name(self) -> str:
+        return self.parts[-1] if self.parts else self.bucket_name
+
+    @property
+    def parent(self) -> "BucketUrl":
+        return BucketUrl(self.scheme, self.bucket_name, self.parts[:-1])
+
+    @property
+    def parents(self) -> list["BucketUrl"]:
+        return [BucketUrl(self.scheme, self.bucket_name, self.parts[:n]) for n in reversed(range(len(self.parts)))]
+
+
+Location: TypeAlias = Path | BucketUrl
 
 SCHEMES = ("s3", "gs", "az")
 _OTHER_SPELLINGS = {"s3a": "s3", "s3n": "s3", "gcs": "gs", "azure": "az", "abfs": "az", "abfss": "az", "wasbs": "az"}
@@ -18,7 +53,7 @@ def is_url(text: str) -> bool:
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", text) is not None
 
 
-def _in_bucket(url: str) -> BucketPath:
+def _in_bucket(url: str) -> BucketUrl:
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
     if scheme not in SCHEMES:
@@ -33,12 +68,12 @@ def _in_bucket(url: str) -> BucketPath:
         )
     if {"", ".", ".."} & set(parts) or not url.isprintable():
         raise DucksealError(f"{url!r} has //, a dot for a folder, or a control character. Write the path without them.")
-    return BucketPath(scheme, name, tuple(parts))
+    return BucketUrl(scheme, name, tuple(parts))
 
 
-def parse(given: "str | os.PathLike[str] | BucketPath", beside: Path = Path()) -> Location:
+def parse(given: "str | os.PathLike[str] | BucketUrl", beside: Path = Path()) -> Location:
     """A relative path starts at `beside`."""
-    if isinstance(given, BucketPath):
+    if isinstance(given, BucketUrl):
         return given
     text = os.fspath(given)
     if is_url(text):
@@ -55,6 +90,16 @@ def absolute(location: Location) -> Location:
     return Path(os.path.abspath(location)) if isinstance(location, Path) else location  # noqa: PTH100
 
 
+def from_root(location: Location) -> Location:
+    """Unlike `absolute` it keeps each `..`, so that it names the same file even after a link."""
+    return location.absolute() if isinstance(location, Path) else location
+
+
+def resolved(location: Location) -> Location:
+    """Links are followed."""
+    return location.resolve() if isinstance(location, Path) else location
+
+
 def as_written_in(folder: Path, location: Location) -> str:
     """For a settings file in that folder."""
     return os.path.relpath(location, folder) if isinstance(location, Path) else str(location)
@@ -62,7 +107,7 @@ def as_written_in(folder: Path, location: Location) -> str:
 
 def is_inside(location: Location, folder: Location) -> bool:
     """Links are followed."""
-    return folder.resolve() in (location.resolve(), *location.resolve().parents)
+    return resolved(folder) in (resolved(location), *resolved(location).parents)
 
 
 def are_same(one: Location, other: Location) -> bool:

@@ -13,6 +13,7 @@ import duckseal
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import changing
 from duckseal.keys.ring import KeyRing
+from duckseal.storage.backends import storage_at
 from tests.harness.commands import ok, refused, sql
 from tests.harness.dataset_storage import at, located, reachable
 from tests.harness.datasets import parquet, rows, store, types
@@ -65,7 +66,7 @@ def test_drop():
     store(people(), table="other")
     assert 'Did you mean "other"?' in refused("drop", at("set"), "othr", "--keys", "keys.toml")
     assert "500 rows in 3 files" in ok("drop", at("set"), "T", "--keys", "keys.toml")
-    assert (rows("SHOW TABLES"), located("set/t").exists()) == ([("other",)], False)
+    assert (rows("SHOW TABLES"), storage_at(located("set/t")).exists()) == ([("other",)], False)
     ok("drop", at("set"), "other", "--keys", "keys.toml")
     assert rows("SHOW TABLES") == []
     store(people(1))

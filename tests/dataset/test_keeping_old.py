@@ -13,6 +13,7 @@ import duckseal
 from duckseal.base import durable
 from duckseal.cli import main
 from duckseal.keys.ring import KeyRing
+from duckseal.storage.backends import storage_at
 from tests.dataset.kills import each_kill, killed_at, kills_at_renames
 from tests.harness.commands import ok, refused
 from tests.harness.dataset_storage import at, located, on_disk
@@ -158,7 +159,7 @@ def test_the_old_folder_stays_aside_until_a_vacuum(table, command, after):
 
     rest = {path: content for path, content in files("set").items() if path.parts[0] != ASIDE.name}
     assert "Deleted 2 old files, which freed " in ok(*placed(VACUUM))
-    assert (files("set"), located(ASIDE).exists()) == (rest, False)
+    assert (files("set"), storage_at(located(ASIDE)).exists()) == (rest, False)
     assert "no old files" in ok(*placed(VACUUM))
 
 
@@ -172,7 +173,7 @@ def test_a_reader_of_the_old_revision_goes_on(table, command):
 def test_each_replaced_version_has_its_own_place(table):
     store(pa.table({"id": [3], "p": ["a"]}), append=True, keep_old=True)
     store(people(3), table="other", overwrite=True, keep_old=True)
-    assert not located(ASIDE).exists()
+    assert not storage_at(located(ASIDE)).exists()
     if not IN_BUCKET:
         Path("set/t").chmod(0o750)
     for _ in range(2):

@@ -12,6 +12,7 @@ import pytest
 
 import duckseal
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.bucket import Bucket
 from tests.harness.commands import ok, refused, sql
 from tests.harness.network import free_port
@@ -51,17 +52,18 @@ def azurite(monkeypatch, keys):
 
 def test_a_datasets_whole_life(azurite):
     url = "az://lake/set"
+    storage = storage_at(locations.parse(url))
     for start in (0, 700_000):
         duckseal.encrypt(people(700_000, start), url, keys="keys.toml", key="footer", table="t", append=True)
     assert "Moved 2 files" in ok("keys", "rotate", url, *KEYED, "--to", "finance")
-    sizes = sorted(path.stat().st_size for path in locations.parse(f"{url}/t").files())
+    sizes = sorted(path.found.size for path in storage.files("t"))
     ok("rekey", url, "t", *KEYED, "--column-key", "pii=email", "--keep-old")
-    assert sorted(path.stat().st_size for path in locations.parse(f"{url}/_duckseal_aside").files()) == sizes
+    assert sorted(path.found.size for path in storage.files("_duckseal_aside")) == sizes
     assert sql("SELECT count(email) AS n FROM t WHERE id >= 11", *KEYED, "--dataset", url) == [{"n": 1_272_717}]
     assert "Deleted 2 old files" in ok("vacuum", url, *KEYED)
     ok("inspect", url, *KEYED, "--verify")
     ok("drop", url, "t", *KEYED)
-    assert [path.name for path in locations.parse(url).files()] == ["_duckseal_catalog"]
+    assert [path.name for path in storage.files()] == ["_duckseal_catalog"]
     assert "there is no such bucket" in refused("inspect", "az://absent/set")
 
 

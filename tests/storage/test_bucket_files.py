@@ -10,7 +10,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import MIB
 from duckseal.cli import main
 from duckseal.storage import locations, uploads
-from duckseal.storage.backends import store_at
+from duckseal.storage.backends import storage_at
 from scripts.loopback.s3_server import Answer
 from tests.harness.commands import refused
 from tests.harness.datasets import WITH_KEY
@@ -30,7 +30,7 @@ def content(request, monkeypatch):
 def create(lake, content):
     staged = Path(content[:8].hex())
     staged.write_bytes(content)
-    store_at(locations.parse(lake.url("files"))).receive(staged, "a.parquet", "It exists.")
+    storage_at(locations.parse(lake.url("files"))).receive(staged, "a.parquet", "It exists.")
 
 
 def makes_the_file(exchange):

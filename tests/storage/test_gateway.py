@@ -169,7 +169,7 @@ def test_it_serves_only_its_dataset_and_only_with_the_ticket(lake):
 
 def server_for(lake, runtime):
     Path("server").mkdir()
-    with mock.patch("serving.located", lambda _: locations.parse(lake.url())):
+    with mock.patch("tests.harness.servers.located", lambda _: locations.parse(lake.url())):
         return Deployment("server", runtime, "set", "keys.toml")
 
 

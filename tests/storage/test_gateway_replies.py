@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from duckseal.dataset.seen import SeenRevision
-from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import BucketUrl
 from tests.harness.commands import run
 from tests.harness.datasets import store
 from tests.harness.tables import people
@@ -71,7 +71,7 @@ class Liar(socketserver.StreamRequestHandler):
 
 @pytest.fixture
 def liar(keys):
-    SeenRevision(BucketPath("gateway", "data")).forget()  # Each test has another dataset there.
+    SeenRevision(BucketUrl("gateway", "data")).forget()  # Each test has another dataset there.
     store(people(20_000))
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Liar) as server:
         server.folder, server.daemon_threads, server.lies_to = Path("set").absolute(), True, None

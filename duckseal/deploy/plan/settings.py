@@ -8,8 +8,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.toml_files import AUTO
 from duckseal.deploy.plan import addresses, allocators
 from duckseal.storage import locations
-from duckseal.storage.bucket_path import BucketPath
-from duckseal.storage.locations import Location
+from duckseal.storage.locations import BucketUrl, Location
 
 if TYPE_CHECKING:
     from duckseal.deploy.plan.settings_file import SettingsFile
@@ -64,8 +63,8 @@ class Settings:
         return [place for place in self.data if isinstance(place, Path)]
 
     @property
-    def buckets(self) -> list[BucketPath]:
-        return [place for place in self.data if isinstance(place, BucketPath)]
+    def buckets(self) -> list[BucketUrl]:
+        return [place for place in self.data if isinstance(place, BucketUrl)]
 
     def spill_folder(self, deployment: Path) -> Path:
         return self.spill or deployment / "spill"

@@ -12,13 +12,14 @@ from duckseal.ingest.plan.planner import TablePlan
 from duckseal.ingest.request import Request
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.failures import Cause, ignoring
 from duckseal.storage.locations import Location
 
 
 def datasets_around(place: Location) -> Iterator[tuple[Location, Location]]:
     """Each with the place as it is spelled inside it. A link may lead into a dataset, or out of one."""
-    for spelled in dict.fromkeys([locations.absolute(place), place.resolve()]):
+    for spelled in dict.fromkeys([locations.absolute(place), locations.resolved(place)]):
         for folder in spelled.parents:
             with ignoring(Cause.DENIED):  # Credentials are often for one prefix of a bucket.
                 if catalog.is_dataset(folder):
@@ -66,7 +67,7 @@ def refuse_dataset_as_table(folder: Location) -> None:
 def check_new_table(change: Change, name: str) -> None:
     folder = change.folder / name
     refuse_dataset_as_table(folder)
-    strays = listing.of_folder(folder).files if folder.is_dir() else []
+    strays = listing.of_folder(folder).files if storage_at(folder).is_folder() else []
     if strays and not change.left_behind().issuperset(strays):
         raise DucksealError(f"{folder} has files that are in no catalog. Move them away, or use `duckseal adopt`.")
     if any(other.folder == "." for other in change.catalog.tables.values()):

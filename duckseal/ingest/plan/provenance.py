@@ -8,6 +8,7 @@ from duckseal.dataset import catalog
 from duckseal.ingest.plan import placement
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 _WAY_OUT = "To take the files as they are, copy them out of the dataset."
@@ -32,7 +33,7 @@ def require_as_cataloged(paths: Sequence[Location], ring: KeyRing, *, is_one_fil
             found = catalog.load(outer, ring)[0]
         except DucksealError as error:
             raise DucksealError(f"{paths[0]} is inside a dataset. {error} {_WAY_OUT}") from None
-        spell = locations.absolute if first == locations.absolute(paths[0]) else lambda path: path.resolve()
+        spell = locations.absolute if first == locations.absolute(paths[0]) else locations.resolved
         given = {locations.below(spell(path), outer): path for path in paths if outer in spell(path).parents}
         for table in found.tables.values():
             listed, folder = table.by_path(), PurePosixPath(table.folder)
@@ -43,7 +44,7 @@ def require_as_cataloged(paths: Sequence[Location], ring: KeyRing, *, is_one_fil
                 if name not in listed or identity != listed[name].identity:
                     raise DucksealError(f"{path} is not a file that the catalog of {outer} lists. {_WAY_OUT}")
             for name in listed.keys() - inside.keys() if inside and not is_one_file else ():
-                if not (outer / name).exists():
+                if not storage_at(outer).exists(name):
                     raise DucksealError(f"{outer / name} is in its dataset's catalog, but missing. {_WAY_OUT}")
             if inside.keys() == listed.keys():
                 sources += table.sources

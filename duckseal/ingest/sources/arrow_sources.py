@@ -13,6 +13,7 @@ from duckseal.ingest.sources import limits
 from duckseal.ingest.sources.inputs import Input
 from duckseal.ingest.sources.parts import ArrowPart, ArrowRows, Part
 from duckseal.ingest.working_database import WorkingDatabase
+from duckseal.storage.backends import storage_at
 
 _BATCH_ROWS = 65_536
 
@@ -101,7 +102,7 @@ def _readers(file: Input) -> Iterator[tuple[Any, Iterable[Any]]]:
 
 
 def _joins_files(file: Input) -> bool:
-    with file.path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
+    with storage_at(file.path).open() as stream, mmap.mmap(stream.fileno(), 0, prot=mmap.PROT_READ) as content:
         return content[:6] == b"ARROW1" and content.find(b"ARROW1ARROW1") >= 0
 
 

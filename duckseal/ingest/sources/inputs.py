@@ -18,6 +18,7 @@ from duckseal.dataset.formats import Format
 from duckseal.dataset.listing import Listing
 from duckseal.ingest.sources import limits
 from duckseal.storage import locations
+from duckseal.storage.backends import BucketStorage, storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
 
@@ -58,14 +59,14 @@ class Input:
     def fingerprint(self) -> str:
         """Of its content and its partition. See `SourceMemory._state` for the two halves of a Parquet file's."""
         folders = [part for part in self.relative.parts if "=" in part]
-        start = hashlib.sha256(repr((folders, self.path.stat().st_size)).encode())
-        with self.path.open("rb") as file:
+        start = hashlib.sha256(repr((folders, storage_at(self.path).size())).encode())
+        with storage_at(self.path).open() as file:
             whole = hashlib.file_digest(file, start.copy).hexdigest()[:32]
             if self.format.kind != "parquet":
                 return whole
             file.seek(0)
             start.update(file.read(MIB))
-            file.seek(max(self.path.stat().st_size - MIB, 0))
+            file.seek(max(storage_at(self.path).size() - MIB, 0))
             start.update(file.read())
         return f"{start.hexdigest()[:32]}/{whole}"
 
@@ -167,11 +168,11 @@ def _keep_tables(found: Listing, kinds: dict[Location, Format], *, is_glob: bool
     """Leaves out only what has no rows. Any text would pass for CSV, so that needs more than its content to count."""
     endings = {Path(path.name).suffix.lower() for path in found.files if formats.is_named_as_table(path)}
     for path, reason in found.left_out.items():
-        is_lost = path.name.startswith("_") or not (path.name.startswith(".") or path.exists())
+        is_lost = path.name.startswith("_") or not (path.name.startswith(".") or storage_at(path).exists())
         if is_lost and Path(path.name).suffix.lower() in endings:
             raise _refuse_to_leave_out(path, reason)
     for path, each in kinds.items():
-        if each.kind == "parquet" and path.stat().st_size == 0:
+        if each.kind == "parquet" and storage_at(path).size() == 0:
             raise DucksealError(f"{path} has no bytes, so its writer did not finish. {SKIP_ADVICE}")
         if not each.is_table and (each.may_hold_rows or formats.is_named_as_table(path)):
             raise _refuse_to_leave_out(path, f"it is {each.kind}, which duckseal does not read")
@@ -180,7 +181,7 @@ def _keep_tables(found: Listing, kinds: dict[Location, Format], *, is_glob: bool
     if not is_glob:
         prose = r"(?i)(readme|license|notice|changelog)(\..*)?|.*\.(md|rst|log|py|sh|sql|ya?ml|toml|ini|crc|md5|sha256)"
         found.leave_out({path: "it is not a table" for path in unnamed if re.fullmatch(prose, path.name)})
-        found.leave_out({path: "it is empty" for path in unnamed if path.stat().st_size == 0})
+        found.leave_out({path: "it is empty" for path in unnamed if storage_at(path).size() == 0})
     if wanted := {kinds[path].kind for path in set(found.files) - set(unnamed)}:
         others = (path for path in unnamed if kinds[path].kind not in wanted and path not in found.left_out)
         found.leave_out(dict.fromkeys(others, "it is text without a table's ending"))
@@ -206,22 +207,22 @@ def _of_files(kinds: dict[Location, Format], folder: Location, cleanup: ExitStac
 
 def find(text: str, destination: Location, cleanup: ExitStack, skip: Sequence[str] = ()) -> Source:
     path = locations.parse(text)
-    if text == STANDARD_INPUT and not path.exists():
+    if text == STANDARD_INPUT and not storage_at(path).exists():
         return _of_stream("standard input", sys.stdin.buffer, cleanup)
-    if path.is_file():
+    if storage_at(path).is_file():
         name = re.sub(r"(?i)(\.snappy|\.zstd)?\.\w+(\.encrypted|\.gz|\.bz2|\.zst|\.lz4|\.xz)?$", "", path.name)
-        path = path if isinstance(path, Path) else path.pinned()  # Every source is read twice.
+        path = path if isinstance(path, Path) else BucketStorage(path).pinned()  # Every source is read twice.
         return Source(_of_files({path: formats.identify(path, text)}, path.parent, cleanup), name)
     if isinstance(path, Path) and path.exists() and not path.is_dir():  # A pipe.
         return _of_stream(text, cleanup.enter_context(path.open("rb")), cleanup)
 
-    found = listing.of_folder(path, destination) if path.is_dir() else listing.of_glob(text, destination)
+    found = listing.of_folder(path, destination) if storage_at(path).is_folder() else listing.of_glob(text, destination)
     _skip(found, skip)
     listing.refuse_table_formats(found.files)
     # Those that were tables are refused before they are read, since they may be cut short.
     _refuse_leftovers((p for p in found.files if formats.is_named_as_table(Path(_LEFTOVER.sub("", p.name)))), text)
     kinds = {file: formats.identify(file, str(file)) for file in found.files}
-    _keep_tables(found, kinds, is_glob=not path.is_dir())
+    _keep_tables(found, kinds, is_glob=not storage_at(path).is_folder())
     _refuse_leftovers(found.files, text)
     if len(blank := [file for file in found.files if formats.is_blank(file, kinds[file])]) < len(found.files):
         found.leave_out(dict.fromkeys(blank, "it is empty"))
@@ -233,4 +234,4 @@ def find(text: str, destination: Location, cleanup: ExitStack, skip: Sequence[st
             "or leave the others out with --skip."
         )
     files = _of_files({file: kinds[file] for file in found.files}, found.root, cleanup)
-    return Source(files, listing.table_root(found.root).resolve().name, found.notes())
+    return Source(files, locations.resolved(listing.table_root(found.root)).name, found.notes())

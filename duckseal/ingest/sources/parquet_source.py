@@ -16,6 +16,8 @@ from duckseal.dataset import catalog
 from duckseal.ingest.sources import limits
 from duckseal.ingest.sources.parts import INT96_OPTION, ArrowRows, Part, QueryPart
 from duckseal.ingest.working_database import WorkingDatabase, first_lines
+from duckseal.storage import locations
+from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
 _BATCH_BYTES = 16 * MIB
@@ -61,7 +63,9 @@ class ParquetPart(Part):
 
         binding, path = self._db.ring.binding, self._request["path"]
         with (
-            path.open("rb") if self._is_plain else PlainFile(binding, self._request, f"Cannot read {self.name}") as file
+            storage_at(path).open()
+            if self._is_plain
+            else PlainFile(binding, self._request, f"Cannot read {self.name}") as file
         ):
             yield pq.ParquetFile(
                 file,
@@ -141,7 +145,8 @@ def own_format_relation(db: WorkingDatabase, path: Location) -> str:
     """For DuckDB's own encrypted format, which names no key. Keys go into variables, never into SQL text."""
     for number, secret in enumerate(db.ring.local_secrets()):
         db.run(f"SET VARIABLE key_{number} = ?", secret)
-        file = f"{{filename: {sql_string(glob_literal(path.absolute()))}, encryption_key: getvariable('key_{number}')}}"
+        filename = sql_string(glob_literal(locations.from_root(path)))
+        file = f"{{filename: {filename}, encryption_key: getvariable('key_{number}')}}"
         relation = f"read_parquet([{file}], hive_partitioning = false)"
         try:
             db.types_of(relation)
@@ -166,7 +171,7 @@ def open_part(name: str, path: Location, db: WorkingDatabase, aad_prefix: bytes)
         db.refresh_keys()
     pages = {"path": path, "aad_prefix": aad_prefix}
     part = ParquetPart(
-        name, found["rows"], glob_literal(path.absolute()), pages, db, is_plain=found["protection"] == "plain"
+        name, found["rows"], glob_literal(locations.from_root(path)), pages, db, is_plain=found["protection"] == "plain"
     )
     part.column_keys = catalog.keys_beyond_footer(found)
     return part

@@ -26,6 +26,7 @@ from duckseal.dataset import column_keys, partitions
 from duckseal.ingest.plan.planner import Step, TablePlan
 from duckseal.ingest.sources.parts import INT96_OPTION, WIDE_DECIMAL, ArrowRows, not_for_parquet
 from duckseal.ingest.working_database import WorkingDatabase, read_files
+from duckseal.storage.backends import storage_at
 
 if TYPE_CHECKING:
     from duckseal.ingest.write.arrow_files import Draft
@@ -83,7 +84,7 @@ class Writer:
         """Returns the parts that have to be rewritten after all."""
         if not steps:
             return set()
-        size = sum((step.part.pages or {})["path"].stat().st_size for step in steps)
+        size = sum(storage_at((step.part.pages or {})["path"]).size() for step in steps)
         durable.require_space(self._staging, size, "The encrypted copy")
         workers, refused = min(len(steps), self._cores, 8), {}
 

@@ -8,10 +8,10 @@ import threading
 from pathlib import Path
 
 from duckseal.storage import locations
-from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.gateway.cache import Cache
 from duckseal.storage.gateway.fetcher import Fetcher
 from duckseal.storage.gateway.server import Server
+from duckseal.storage.locations import BucketUrl
 
 
 def _end_with_launcher() -> None:
@@ -25,7 +25,7 @@ def main() -> None:
     roots = {name: locations.parse(url) for name, url in settings["roots"].items()}
     cache = Cache(Path(settings["cache"]), settings["cache_size"])
     cache.trim()
-    in_buckets = {name: root for name, root in roots.items() if isinstance(root, BucketPath)}
+    in_buckets = {name: root for name, root in roots.items() if isinstance(root, BucketUrl)}
     try:
         Server(in_buckets, settings["pass"], Fetcher(cache)).run(socket.socket(fileno=settings["listener"]))
     except OSError as error:  # Such as too many open files. Its launcher starts it again.

@@ -73,23 +73,23 @@ class Cache:
 
     def _evict(self, most: int) -> int:
         """Returns the bytes that are still in use."""
-        shelves = list(self._folder.glob("*/"))
-        pieces = [(piece.stat(), piece) for shelf in shelves for piece in shelf.iterdir()]
-        used = sum(_on_disk(found.st_size) for found, _ in pieces) + (len(shelves) + 2) * _BLOCK
+        folders = list(self._folder.glob("*/"))
+        pieces = [(piece.stat(), piece) for folder in folders for piece in folder.iterdir()]
+        used = sum(_on_disk(found.st_size) for found, _ in pieces) + (len(folders) + 2) * _BLOCK
         for found, piece in sorted(pieces, key=lambda each: each[0].st_mtime_ns):
             if used <= most:
                 break
             piece.unlink()
             used -= _on_disk(found.st_size)
-        for shelf in shelves:
+        for folder in folders:
             with suppress(OSError):
-                shelf.rmdir()
+                folder.rmdir()
                 used -= _BLOCK
         return used
 
-    def drop(self, shelf: Path, names: str = "*") -> None:
+    def drop(self, folder: Path, names: str = "*") -> None:
         with suppress(OSError), self._ledger():
-            for piece in shelf.glob(names):
+            for piece in folder.glob(names):
                 piece.unlink()
 
     def trim(self) -> None:

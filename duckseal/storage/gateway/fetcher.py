@@ -12,11 +12,11 @@ from typing import IO
 
 from duckseal.storage import bucket as buckets
 from duckseal.storage.bucket import Bucket, Object
-from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.failures import Cause, StorageError
 from duckseal.storage.gateway import protocol
 from duckseal.storage.gateway.cache import Cache
 from duckseal.storage.gateway.pieces import Piece, Pieces
+from duckseal.storage.locations import BucketUrl
 
 _FETCHES_AHEAD = 24
 _MOST_WAITING = 4096
@@ -39,11 +39,11 @@ class _ObjectInCache:
     fetching_tail: threading.Lock = field(default_factory=threading.Lock)
 
 
-def _bucket_of(path: BucketPath) -> Bucket:
+def _bucket_of(path: BucketUrl) -> Bucket:
     return buckets.named(path.scheme, path.bucket_name, is_patient=False)
 
 
-def _changed(path: BucketPath) -> StorageError:
+def _changed(path: BucketUrl) -> StorageError:
     return StorageError(Cause.CHANGED, f"{path} was replaced while it was read.")
 
 
@@ -51,7 +51,7 @@ class Fetcher:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         # Catalogs, which are in memory.
-        self._wholes: dict[BucketPath, tuple[Object, bytes]] = {}
+        self._wholes: dict[BucketUrl, tuple[Object, bytes]] = {}
         self._ahead = ThreadPoolExecutor(_FETCHES_AHEAD)
         self._room_ahead = threading.Semaphore(_MOST_WAITING)
         self._remembering = threading.Lock()
@@ -60,11 +60,11 @@ class Fetcher:
         )
         self._pieces = functools.lru_cache(_REMEMBERED_OBJECTS)(Pieces)
 
-    def _shelf(self, path: BucketPath) -> _ObjectInCache:
+    def _in_cache(self, path: BucketUrl) -> _ObjectInCache:
         with self._remembering:
             return self._objects(path)
 
-    def _pieces_of(self, path: BucketPath, version: int) -> Pieces:
+    def _pieces_of(self, path: BucketUrl, version: int) -> Pieces:
         with self._remembering:
             return self._pieces(self._objects(path).folder, version)
 
@@ -78,26 +78,26 @@ class Fetcher:
         if self._room_ahead.acquire(blocking=False):
             self._ahead.submit(run).add_done_callback(lambda _: self._room_ahead.release())
 
-    def open(self, path: BucketPath, mode: str) -> bytes:
+    def open(self, path: BucketUrl, mode: str) -> bytes:
         """The object's size, version and tail."""
         if mode == "whole":
             found, content = self._refresh_whole(path)
             return protocol.opening(found, content[-protocol.TAIL_SIZE :])
         if mode == "uncached":
             return protocol.opening(*_bucket_of(path).get_tail(path.key, protocol.TAIL_SIZE))
-        shelf = self._shelf(path)
-        with shelf.fetching_tail:
+        cached = self._in_cache(path)
+        with cached.fetching_tail:
             if mode == "anew":
-                self._cache.drop(shelf.folder)
-            if file := self._cache.open(shelf.folder / _TAIL):
+                self._cache.drop(cached.folder)
+            if file := self._cache.open(cached.folder / _TAIL):
                 with file:
                     if protocol.is_whole_opening(opening := file.read()):
                         return opening
             opening = self.open(path, "uncached")
-            self._cache.put(shelf.folder / _TAIL, opening)
+            self._cache.put(cached.folder / _TAIL, opening)
             return opening
 
-    def _refresh_whole(self, path: BucketPath) -> tuple[Object, bytes]:
+    def _refresh_whole(self, path: BucketUrl) -> tuple[Object, bytes]:
         """In one request, which brings nothing if the object has not changed."""
         bucket, known = _bucket_of(path), self._wholes.get(path)
         latest = self._wholes[path] = (
@@ -105,17 +105,17 @@ class Fetcher:
         )
         return latest
 
-    def expect(self, path: BucketPath) -> None:
-        if not (self._shelf(path).folder / _TAIL).exists():
+    def expect(self, path: BucketUrl) -> None:
+        if not (self._in_cache(path).folder / _TAIL).exists():
             self._start(lambda: self.open(path, "cached"))
 
-    def _download(self, path: BucketPath, start: int, end: int) -> tuple[int, bytes]:
+    def _download(self, path: BucketUrl, start: int, end: int) -> tuple[int, bytes]:
         found, content = _bucket_of(path).get_range(path.key, start, end)
         if len(content) != end - start:
             raise _changed(path)
         return protocol.version_of(found), content
 
-    def _fetch(self, path: BucketPath, version: int, piece: Piece) -> bytes:
+    def _fetch(self, path: BucketUrl, version: int, piece: Piece) -> bytes:
         found, content = self._download(path, piece.start, piece.end)
         if found == version:
             self._cache.put(piece.file, content)
@@ -124,7 +124,7 @@ class Fetcher:
         self._cache.drop(piece.file.parent, _TAIL)
         return content
 
-    def _fetch_ahead(self, path: BucketPath, version: int, piece: Piece) -> None:
+    def _fetch_ahead(self, path: BucketUrl, version: int, piece: Piece) -> None:
         if piece.fetching.acquire(blocking=False):
             try:
                 if not piece.file.exists():
@@ -140,7 +140,7 @@ class Fetcher:
         return file if os.fstat(file.fileno()).st_size == piece.end - piece.start else None
 
     def read(
-        self, path: BucketPath, mode: str, version: int, ranges: Sequence[tuple[int, int]], open_files: ExitStack
+        self, path: BucketUrl, mode: str, version: int, ranges: Sequence[tuple[int, int]], open_files: ExitStack
     ) -> list[bytes | Slice]:
         """The parts of the first range. The other ranges are only fetched."""
         start, end = ranges[0]

@@ -22,18 +22,18 @@ class Piece:
 
 
 class Pieces:
-    def __init__(self, shelf: Path, version: int) -> None:
-        self._shelf, self._version = shelf, version
+    def __init__(self, folder: Path, version: int) -> None:
+        self._folder, self._version = folder, version
         self._lock = threading.Lock()
         # Both their starts and their ends rise. Those of two gateways may overlap.
         self._known: list[Piece] = []
-        names = (re.fullmatch(rf"{version}-(\d+)-(\d+)", file.name) for file in shelf.glob(f"{version}-*"))
+        names = (re.fullmatch(rf"{version}-(\d+)-(\d+)", file.name) for file in folder.glob(f"{version}-*"))
         for start, end in sorted((int(name[1]), int(name[2])) for name in names if name):
             if not self._known or end > self._known[-1].end:
                 self._known.append(self._piece(start, end))
 
     def _piece(self, start: int, end: int) -> Piece:
-        return Piece(start, end, self._shelf / f"{self._version}-{start}-{end}")
+        return Piece(start, end, self._folder / f"{self._version}-{start}-{end}")
 
     def covering(self, start: int, end: int) -> list[Piece]:
         """In order. Where none is known, there are new ones."""

@@ -17,12 +17,12 @@ from pathlib import Path
 from duckseal.base.errors import warn
 from duckseal.base.sizes import GIB
 from duckseal.storage import environment
-from duckseal.storage.bucket_path import BucketPath
+from duckseal.storage.locations import BucketUrl
 
 DEFAULT_CACHE_SIZE = 10 * GIB
 # In a spill folder.
 CACHE = "cache"
-# How long the extension waits for one reply. The gateway gives up on a store sooner, so that it can say why.
+# How long the extension waits for one reply. The gateway gives up on a bucket sooner, so that it can say why.
 _SECONDS = 30
 _SECONDS_BEFORE_A_RESTART = 0.2
 
@@ -44,7 +44,7 @@ class Gateway:
         self._process: subprocess.Popen[bytes] | None = None
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
-    def serve(self, roots: Mapping[str, BucketPath]) -> None:
+    def serve(self, roots: Mapping[str, BucketUrl]) -> None:
         """Adds folders, each under the URL by which the extension is to know it. The credentials are today's."""
         with self._lock:
             served = tuple(f"{name}/" for name in self._roots)

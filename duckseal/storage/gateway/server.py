@@ -13,11 +13,13 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from duckseal.base.sizes import GIB
-from duckseal.storage.bucket_path import BucketPath, has_wildcard
+from duckseal.storage import locations, patterns
+from duckseal.storage.backends import BucketStorage, storage_at
 from duckseal.storage.failures import Cause, StorageError
 from duckseal.storage.gateway import protocol
 from duckseal.storage.gateway.fetcher import Fetcher, Slice
 from duckseal.storage.gateway.protocol import Status
+from duckseal.storage.locations import BucketUrl
 
 _SECONDS_FOR_A_STRANGER = 5
 _SECONDS_BETWEEN_LIKE_MESSAGES = 10
@@ -48,13 +50,13 @@ def _send_slice(connection: socket.socket, part: Slice) -> None:
 
 
 class Server:
-    def __init__(self, roots: Mapping[str, BucketPath], ticket_pass: str, fetcher: Fetcher) -> None:
+    def __init__(self, roots: Mapping[str, BucketUrl], ticket_pass: str, fetcher: Fetcher) -> None:
         """`roots` has each folder under the URL by which the extension knows it."""
         self._roots, self._pass, self._fetcher = roots, ticket_pass.encode(), fetcher
         self._last_told: dict[Cause, float] = {}
         self._locate = functools.lru_cache(_REMEMBERED_URLS)(self._find)
 
-    def _find(self, url: str) -> tuple[str, BucketPath]:
+    def _find(self, url: str) -> tuple[str, BucketUrl]:
         """The root's URL, and the object."""
         for name, root in self._roots.items():
             below = url.removeprefix(f"{name}/")
@@ -65,12 +67,12 @@ class Server:
     def _list(self, url: str) -> bytes:
         name, pattern = self._locate(url)
         root, found = self._roots[name], []
-        if has_wildcard(pattern.key):
-            folder = max(pattern.before_wildcards(), root, key=lambda path: len(path.parts))
-            found = [path for path in folder.files() if pattern.matches(path)]
-        if not found and pattern.is_file():
+        if patterns.has_wildcard(pattern.key):
+            folder = max(patterns.before_wildcards(pattern), root, key=lambda path: len(path.parts))
+            found = [path for path in BucketStorage(folder).files() if patterns.matches(pattern, path)]
+        if not found and storage_at(pattern).is_file():
             found = [pattern]
-        return b"".join(f"{name}/{path.relative_to(root)}\0".encode() for path in found)
+        return b"".join(f"{name}/{locations.below(path, root)}\0".encode() for path in found)
 
     def _answer(self, request: Any, open_files: ExitStack) -> list[bytes | Slice]:
         if request["ask"] == "list":

@@ -5,16 +5,15 @@ import threading
 
 from duckseal.base import durable
 from duckseal.base.binding import Binding
-from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.gateway.process import Gateway
-from duckseal.storage.locations import Location
+from duckseal.storage.locations import BucketUrl, Location
 
 _lock = threading.Lock()
 # By process, since a fork has none of its parent's threads.
 _gateways: dict[int, Gateway] = {}
 
 
-def _serve(name: str, folder: BucketPath) -> None:
+def _serve(name: str, folder: BucketUrl) -> None:
     with _lock:
         if os.getpid() not in _gateways:
             _gateways[os.getpid()] = Gateway(durable.own_spill_folder())
@@ -25,13 +24,13 @@ def _serve(name: str, folder: BucketPath) -> None:
 
 def reach(folder: Location) -> None:
     """Lets the C++ side read what is in the folder. A connection learns of it as it loads keys."""
-    if isinstance(folder, BucketPath):
+    if isinstance(folder, BucketUrl):
         _serve(str(folder), folder)
 
 
 def name_for_attach(file: Location) -> str:
     """The same for a database. DuckDB attaches a cloud's own URLs only through httpfs."""
-    if not isinstance(file, BucketPath):
+    if not isinstance(file, BucketUrl):
         return str(file)
     folder = f"gateway://{file.scheme}/{file.bucket_name}/{file.parent.key}".removesuffix("/")
     _serve(folder, file.parent)
