@@ -19,6 +19,7 @@ from duckseal.cli import (
     keys,
     owner,
     planning,
+    push,
     running,
     sql,
     trial,
@@ -36,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (trial, sql, keys, data, planning, building, running, owner, client, bench):
+    for module in (trial, sql, keys, data, push, planning, building, running, owner, client, bench):
         module.add_commands(commands)
     completion.add_commands(commands, parser)
     return parser

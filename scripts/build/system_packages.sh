@@ -24,6 +24,8 @@ else
   exit 1
 fi
 echo "Installing$missing"
+# The tests start an sshd of their own, on loopback. This file keeps the new package from starting the system's.
+case "$missing" in *openssh-server*) $as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run ;; esac
 $as_root apt-get update -qq
 # shellcheck disable=SC2086
 $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null

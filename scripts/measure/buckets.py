@@ -23,14 +23,13 @@ from duckseal.bench.placement import plan_for
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Tpch
 from duckseal.dataset import catalog
+from duckseal.dataset.push.run import PushOptions, push
 from duckseal.deploy.plan import host
 from duckseal.ingest.adopt import adopt
 from duckseal.keys.key_file import add_keys
 from duckseal.keys.ring import KeyRing
-from duckseal.storage.backends import BucketStorage
-from duckseal.storage.bucket_path import BucketPath
 from duckseal.storage.gateway.process import CACHE
-from duckseal.storage.locations import Location
+from duckseal.storage.locations import BucketUrl, Location
 from scripts.loopback.commands import DUCKSEAL
 from scripts.loopback.s3_server import BUCKET, Exchange, Minio, Proxy, minio
 from scripts.measure.csv_import import cost
@@ -40,20 +39,17 @@ ROW_GROUP_SIZES = (491_520, 122_880)
 QUERIES = Tpch().queries(SCALE)
 Q6_COLUMNS = "('l_quantity', 'l_extendedprice', 'l_discount', 'l_shipdate')"
 # The second is also where `duckseal sql` spills, given XDG_CACHE_HOME.
-LAKE, SPILL, KEYS = BucketPath("s3", BUCKET), Path("duckseal/spill"), Path("keys.toml")
+LAKE, SPILL, KEYS = BucketUrl("s3", BUCKET), Path("duckseal/spill"), Path("keys.toml")
 
 
-def tpch(row_group_size: int) -> tuple[DataFolder, Path, BucketPath]:
+def tpch(row_group_size: int) -> tuple[DataFolder, Path, BucketUrl]:
     """The same dataset in a folder and in the bucket."""
     store, copy = DataFolder(Path("data"), Tpch()), DataCopy(SCALE, "snappy", row_group_size, "gcm", 128)
     store.generate({copy})
     folder, uploaded = store.folder(copy), LAKE / f"tpch-{row_group_size}"
     if not catalog.is_dataset(folder):
         adopt(folder, KeyRing(store.key_file))
-    if not catalog.is_dataset(uploaded):
-        files = [path for path in folder.rglob("*") if path.is_file()]
-        for path in sorted(files, key=lambda path: path.name == catalog.NAME):
-            BucketStorage(uploaded).receive(path, path.relative_to(folder).as_posix())
+    push(folder, uploaded, KeyRing(store.key_file), PushOptions())
     return store, folder, uploaded
 
 

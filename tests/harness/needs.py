@@ -30,6 +30,10 @@ def haproxy():
     return shutil.which("haproxy") or shutil.which("haproxy", path="/usr/sbin")
 
 
+def sshd():
+    return shutil.which("sshd") or shutil.which("sshd", path="/usr/sbin")
+
+
 def postgresql_programs():
     """The folder of PostgreSQL's server, or None."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
@@ -61,6 +65,8 @@ NEEDS = {
     "psql": Need(psql, "psql is not on PATH. Run: apt-get install postgresql-client"),
     "postgresql": Need(postgresql_programs, "PostgreSQL's server is not installed. Run: apt-get install postgresql"),
     "haproxy": Need(haproxy, "HAProxy is not installed. Run: apt-get install haproxy"),
+    "sshd": Need(sshd, "OpenSSH's server is not installed. Run: scripts/build/system_packages.sh openssh-server"),
+    "rsync": _program("rsync", "Run: apt-get install rsync"),
     "jdbc": Need(
         lambda: shutil.which("javac") and options.JDBC_JAR.exists(),
         "A JDK or the JDBC driver is missing. Run: apt-get install default-jdk-headless libpostgresql-jdbc-java",

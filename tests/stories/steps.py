@@ -196,6 +196,17 @@ def copy_by_query(world):
             duckseal.encrypt(con.sql(f"FROM {name}"), at("set"), table=free[0], keys="keys.toml")
 
 
+@step(3)
+def push_to_another_host(world):
+    """Any number of changes lie between two pushes. One that is killed leaves the old tables or the new."""
+    if world.mirrored and world.rng.random() < 0.3:
+        world.is_killed("push", at("set"), at("mirror"))
+        assert world.stored_tables("mirror") in (world.mirrored, world.expected_tables())
+    world.succeeds("push", at("set"), at("mirror"))
+    world.mirrored = world.stored_tables("mirror")
+    assert world.mirrored == world.expected_tables()
+
+
 # Slips, and the host's doings
 
 
@@ -244,7 +255,8 @@ def roll_back(world):
     name, table = some_table(world)
     table.add(batch := new_rows(name, table.columns, [3]))
     world.succeeds(*encrypt(world, name, batch, "--append"))
-    move("set", "latest")
+    world.succeeds("push", at("set"), at("latest"))
+    world.is_refused("push", at("earlier"), at("latest"), naming="swapped")
     move("earlier", "set")
     world.is_refused(*encrypt(world, name, new_rows(name, table.columns, [1]), "--append"), naming="rolled back")
     move("latest", "set")

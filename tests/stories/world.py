@@ -47,12 +47,18 @@ def by_id(rows):
     return sorted(rows, key=lambda row: row["id"])
 
 
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
 class World:
     def __init__(self, seed, runtime, has_service):
         self.rng, self.model, self.told = random.Random(seed), Model(), []
         write_keys("keys.toml", {name: os.urandom(32) for name in KEY_IDS})
         self.server, self.service, self._runtime, self._has_service = None, None, runtime, has_service
         self.users, self._removed, self._greedy = {}, [], []
+        # The tables that were last pushed to the folder `mirror`.
+        self.mirrored = None
         # Connections outlive steps, as an analyst's do.
         self._sessions = {}
 
@@ -181,8 +187,8 @@ class World:
 
     # Checks
 
-    def stored_tables(self):
-        with duckseal.connect("keys.toml", dataset=at("set")) as con:
+    def stored_tables(self, dataset="set"):
+        with duckseal.connect("keys.toml", dataset=at(dataset)) as con:
             names = [name for (name,) in con.execute("SHOW TABLES").fetchall()]
             return {name: by_id(con.sql(f"FROM {name}").to_arrow_table().to_pylist()) for name in names}
 
@@ -250,7 +256,10 @@ class World:
         """At the end: all is whole, and nothing that the host has shows a marked value."""
         self.succeeds("vacuum", at("set"))
         self.succeeds("inspect", at("set"), "--verify")
-        folders = [Path("set"), self.server.home / "audit", self.server.home / "spill"]
-        with on_disk("set"):
+        self.succeeds("push", at("set"), at("mirror"))
+        self.succeeds("inspect", at("mirror"), "--verify")
+        folders = [Path("set"), Path("mirror"), self.server.home / "audit", self.server.home / "spill"]
+        with on_disk("set", "mirror"):
+            assert files_in("mirror") == files_in("set")
             files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
             assert [path for path in files if marks_in(path.read_bytes())] == []
