@@ -1,7 +1,7 @@
 #pragma once
 
-// What the command line does for data owners, outside any enclave. Python calls it with JSON (duckseal/native.py);
-// keys go in as key file text and never come out.
+// What the command line does for data owners, outside any enclave. duckseal/base/binding.py calls it. Requests and
+// answers are JSON, which never holds a key or an address.
 
 #include <fcntl.h>
 
@@ -18,14 +18,10 @@ namespace duckseal::binding {
 
 using Json = nlohmann::json;
 
-struct OpenFile;
-
 struct BindingState {
   KeyRing ring;
   KeyWrapper wrapper;
   std::atomic<bool> cancelled{false};
-  /// The files that Python is reading, by a number of its choice. One thread at a time uses them.
-  std::map<uint64_t, std::shared_ptr<OpenFile>> open_files;
   std::optional<SeenRevisions> seen;
 };
 
@@ -68,6 +64,7 @@ class Decrypted final : public ByteSource {
   parquet::PlainView view_;
 };
 
+/// A file that Python is reading as a plain one.
 struct OpenFile {
   OpenFile(BindingState& state, const Json& request) : file(state, request), plain(file) {}
 

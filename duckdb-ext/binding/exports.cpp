@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <functional>
 
 #include "binding/binding_state.hpp"
 #include "binding/readable.hpp"
@@ -7,6 +8,7 @@
 #include "core/dataset/stored_ranges.hpp"
 #include "core/gateway/client.hpp"
 #include "core/keys/key_file.hpp"
+#include "core/keys/packed_keys.hpp"
 #include "core/parquet/encryptor.hpp"
 #include "core/parquet/page_v1.hpp"
 
@@ -29,14 +31,26 @@ class Target final : public ByteSink {
   HostFile file_;
 };
 
-Json LoadKeys(BindingState& state, Bytes text) {
-  const KeySet added = ParseKeyFile(text);
-  state.ring.Add(added);
+Json LoadKeyFile(BindingState& state, Bytes text) {
+  const KeyFile file = ParseKeyFile(text);
+  state.ring.Add(file.keys);
   Json keys = Json::array();
-  for (const auto& [id, key] : added.keys) {
+  for (const auto& [id, key] : file.keys.keys) {
     keys.push_back({{"id", id}, {"bits", key->Size() * 8}, {"fingerprint", Fingerprint(*key)}});
   }
-  return keys;
+  return {{"keys", keys}, {"vault_table", file.vault_table}};
+}
+
+Json AddKeys(BindingState& state, Bytes packed) {
+  state.ring.Add(UnpackKeys(packed));
+  return {};
+}
+
+void CopyKey(const BindingState& state, const std::string& id, char* out, size_t size) {
+  const std::shared_ptr<const KeySet> set = state.ring.Current().keys;
+  const auto found = set->keys.find(id);
+  if (found == set->keys.end() || found->second->Size() != size) throw Error("there is no key of that id and size");
+  found->second->Reveal().copy(out, size);
 }
 
 Json EncryptFile(BindingState& state, const Json& request) {
@@ -58,27 +72,14 @@ Json DecryptFile(BindingState& state, const Json& request) {
   return {};
 }
 
-Json OpenPlain(BindingState& state, const Json& request) {
-  const auto file = std::make_shared<OpenFile>(state, request);
-  state.open_files[request.at("number")] = file;
-  return file->plain.Size();
-}
-
-/// Into the caller's memory at `address`.
-Json ReadPlain(BindingState& state, const Json& request) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  auto* const out = reinterpret_cast<char*>(request.at("address").get<uintptr_t>());
-  state.open_files.at(request.at("number"))->plain.Read(out, request.at("size"), request.at("offset"));
-  return {};
-}
-
 Json UseGateway(Bytes ticket) {
   gateway::Client::Use(gateway::Ticket::Parse(ticket));
   return {};
 }
 
 Json Dispatch(BindingState& state, std::string_view operation, Bytes input) {
-  if (operation == "load_keys") return LoadKeys(state, input);
+  if (operation == "load_key_file") return LoadKeyFile(state, input);
+  if (operation == "add_keys") return AddKeys(state, input);
   if (operation == "catalog_key") return DescribeKey(CatalogKeyMaterial(input));
   if (operation == "unseal_catalog") return Json::parse(UnsealCatalog(input, *state.ring.Current().keys));
   if (operation == "use_gateway") return UseGateway(input);
@@ -87,9 +88,6 @@ Json Dispatch(BindingState& state, std::string_view operation, Bytes input) {
   if (operation == "describe") return Describe(state, request);
   if (operation == "encrypt") return EncryptFile(state, request);
   if (operation == "decrypt") return DecryptFile(state, request);
-  if (operation == "open_plain") return OpenPlain(state, request);
-  if (operation == "read_plain") return ReadPlain(state, request);
-  if (operation == "close_plain") return state.open_files.erase(request.at("number").get<uint64_t>());
   if (operation == "seen") return UseSeenRevisions(state, request);
   if (operation == "visible_columns") return VisibleColumns(request);
   if (operation == "needed_keys") return NeededKeys(request);
@@ -103,9 +101,9 @@ Json Dispatch(BindingState& state, std::string_view operation, Bytes input) {
   throw Error("unknown operation");
 }
 
-Json Answer(BindingState& state, std::string_view operation, Bytes input) {
+Json OutcomeOf(const std::function<Json()>& work) {
   try {
-    return {{"result", Dispatch(state, operation, input)}};
+    return {{"result", work()}};
   } catch (const parquet::NeedsRewrite& error) {
     return {{"error", error.what()}, {"needs_rewrite", true}};
   } catch (const Json::exception&) {  // Its message could quote decrypted text.
@@ -115,26 +113,54 @@ Json Answer(BindingState& state, std::string_view operation, Bytes input) {
   }
 }
 
-}  // namespace
-}  // namespace duckseal::binding
+char* Answer(const std::function<Json()>& work) {
+  return strdup(OutcomeOf(work).dump(-1, ' ', false, Json::error_handler_t::replace).c_str());
+}
 
+}  // namespace
+
+// Each `char*` that these return is JSON with a "result" or an "error", to be given back to `duckseal_answer_free`.
 #pragma GCC visibility push(default)
 extern "C" {
 
-void* duckseal_session_new() {
-  duckseal::StartOpenSslWithoutConfiguration();
-  return new duckseal::binding::BindingState;
+BindingState* duckseal_binding_new() {
+  StartOpenSslWithoutConfiguration();
+  return new BindingState;
 }
-void duckseal_session_free(void* state) { delete static_cast<duckseal::binding::BindingState*>(state); }
 
-/// Returns JSON, to be given back to `duckseal_answer_free`. Several threads may call it at once.
-char* duckseal_call(void* state, const char* operation, const char* input, size_t size) {
-  using duckseal::binding::Json;
-  const Json answer =
-      duckseal::binding::Answer(*static_cast<duckseal::binding::BindingState*>(state), operation, {input, size});
-  return strdup(answer.dump(-1, ' ', false, Json::error_handler_t::replace).c_str());
+void duckseal_binding_free(BindingState* state) { delete state; }
+
+/// Several threads may call it at once.
+char* duckseal_call(BindingState* state, const char* operation, const char* input, size_t size) {
+  return Answer([&] { return Dispatch(*state, operation, {input, size}); });
 }
+
+char* duckseal_copy_key(const BindingState* state, const char* id, char* out, size_t size) {
+  return Answer([&] {
+    CopyKey(*state, id, out, size);
+    return Json();
+  });
+}
+
+/// The result is the plain file's size. One thread at a time uses `*opened`, until `duckseal_plain_close`.
+char* duckseal_plain_open(BindingState* state, const char* request, size_t size, OpenFile** opened) {
+  return Answer([&] {
+    *opened = new OpenFile(*state, Json::parse(Bytes(request, size)));
+    return Json((*opened)->plain.Size());
+  });
+}
+
+char* duckseal_plain_read(OpenFile* file, char* out, uint64_t size, uint64_t offset) {
+  return Answer([&] {
+    file->plain.Read(out, size, offset);
+    return Json();
+  });
+}
+
+void duckseal_plain_close(OpenFile* file) { delete file; }
 
 void duckseal_answer_free(char* answer) { std::free(answer); }
 }
 #pragma GCC visibility pop
+
+}  // namespace duckseal::binding

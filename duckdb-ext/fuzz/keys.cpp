@@ -1,7 +1,8 @@
-// The text formats: key files, key material, the catalog's header and duckseal_write_keys.
+// Key files, packed keys, key material, the catalog's header and duckseal_write_keys.
 
 #include "core/dataset/catalog.hpp"
 #include "core/keys/key_file.hpp"
+#include "core/keys/packed_keys.hpp"
 #include "core/parquet/write_keys.hpp"
 #include "fuzz/memory_file.hpp"
 
@@ -15,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   };
   const std::vector<std::function<void()>> parsers = {
       [&] { ParseKeyFile(input); },
+      [&] { UnpackKeys(input); },
       [&] { parquet::WriteKeys::Parse(input); },
       [&] { Catalog::Open(input, keys, ""); },
       [&] { unwrap(input); },

@@ -6,7 +6,7 @@
 
 #include "allocators/allocation_guard.hpp"
 #include "core/base/host_log.hpp"
-#include "core/keys/key_file.hpp"
+#include "core/keys/packed_keys.hpp"
 #include "server/dialect/backend.hpp"
 #include "server/pgwire/wire.hpp"
 
@@ -73,7 +73,7 @@ void OwnerHandler::EndWatch(const Caller& caller) {
 
 void OwnerHandler::AnswerNext(Caller& caller, const std::string& version) {
   caller.client.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
-  const ClientConnection::Frame frame = caller.client.ReadFrame(kLargestKeyFile);
+  const ClientConnection::Frame frame = caller.client.ReadFrame(kLargestPackedKeys);
   caller.client.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
   using allocation_guard::Purpose;
   const allocation_guard::ScopedPurpose purpose(frame.type == 'U' ? Purpose::kUnlock : Purpose::kOwner);

@@ -1,5 +1,6 @@
 #include "core/base/text.hpp"
 #include "core/keys/key_file.hpp"
+#include "core/keys/packed_keys.hpp"
 #include "engine/row_function.hpp"
 #include "shell/functions.hpp"
 
@@ -18,7 +19,10 @@ Rows Describe(cxx::Context& context, const KeySet& set) {
 
 Rows LoadKeys(DatabaseState& state, cxx::Context& context, const std::string& path) {
   try {
-    const KeySet added = ParseKeyFile(ReadWholeFile(context, path, kLargestKeyFile).Reveal());
+    // A user names a key file. Python names a file in memory, whose keys it has read or fetched already.
+    const Secret content = ReadWholeFile(context, path, kLargestKeyFile);
+    const bool is_packed = StartsWith(content.Reveal(), kPackedKeysMagic);
+    const KeySet added = is_packed ? UnpackKeys(content.Reveal()) : ParseKeyFile(content.Reveal()).keys;
     state.ring.Add(added);
     state.views.Clear();
     return Describe(context, added);

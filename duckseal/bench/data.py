@@ -17,7 +17,6 @@ from duckseal.base.sizes import GIB
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Workload
 from duckseal.engine import open_with
-from duckseal.keys.key_file import key_line
 from duckseal.keys.ring import KeyRing
 
 _CODEC_SIZE = {"none": 1.8, "zstd": 0.75, "gzip": 0.75}
@@ -52,7 +51,7 @@ class DataFolder:
         self.key_file = self.root / "keys.toml"
 
     def secret(self, bits: int) -> bytes:
-        return next(secret for secret in KeyRing(self.key_file).local_secrets() if len(secret) * 8 == bits)
+        return next(secret.reveal() for secret in KeyRing(self.key_file).local_secrets() if len(secret) * 8 == bits)
 
     def folder(self, copy: DataCopy) -> Path:
         return copy.folder(self.root, self.workload)
@@ -78,7 +77,8 @@ class DataFolder:
         with durable.locked(self.root):
             if not self.key_file.exists():
                 # Letters and digits, because DuckDB's add_parquet_key takes its key as text.
-                lines = [key_line(f"k{bits}", ssl.RAND_bytes(bits // 16).hex().encode()) for bits in (128, 192, 256)]
+                keys = {bits: ssl.RAND_bytes(bits // 16).hex().encode() for bits in (128, 192, 256)}
+                lines = [f'k{bits} = "hex:{key.hex()}"\n' for bits, key in keys.items()]
                 durable.write_file(self.key_file, "# For generated data only.\n[keys]\n" + "".join(lines), 0o600)
             tasks: dict[tuple[float, str, int], dict[DataCopy, Path]] = {}
             for copy in copies:

@@ -15,7 +15,7 @@ from duckseal.keys.ring import KeyRing
 
 
 def main(folder: str, keys: str, bits: int, threads: int) -> None:
-    secret = next(secret for secret in KeyRing(Path(keys)).local_secrets() if len(secret) * 8 == bits)
+    secret = next(secret.reveal() for secret in KeyRing(Path(keys)).local_secrets() if len(secret) * 8 == bits)
     pa.set_cpu_count(threads)
     connection = duckdb.connect(config={"threads": threads})
 

@@ -1,4 +1,7 @@
-"""Reading a key file's bytes, and adding keys to it. The format is parsed in one place: duckdb-ext/core/keys/."""
+"""Reading a key file, and adding and removing its keys.
+
+Its one parser is duckdb-ext/core/keys/key_file.cpp, which the shell needs where there is no Python. tomlkit only edits.
+"""
 
 import codecs
 import re
@@ -6,6 +9,7 @@ import ssl
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -13,13 +17,18 @@ from duckseal.base import durable
 from duckseal.base.binding import Binding
 from duckseal.base.errors import DucksealError, warn
 from duckseal.base.quoting import toml_key
+from duckseal.base.secret import Secret
+from duckseal.base.sizes import MIB
 from duckseal.keys import key_path
 
 if TYPE_CHECKING:
     from tomlkit import TOMLDocument
     from tomlkit.items import Table
 
+    from duckseal.keys.vault_settings import VaultSettings
+
 NEW_FILE = "# duckseal keys. Keep this file private, and keep a backup: without it the data are lost.\nversion = 1\n"
+_LARGEST = 64 * MIB
 
 
 class KeyInfo(NamedTuple):
@@ -28,35 +37,59 @@ class KeyInfo(NamedTuple):
     fingerprint: str
 
 
+@dataclass(frozen=True)
+class KeyFile:
+    keys: list[KeyInfo]
+    # By id.
+    secrets: dict[str, Secret]
+    vault: "VaultSettings | None"
+
+
 def random_key() -> bytes:
     return ssl.RAND_bytes(32)
 
 
-def key_line(name: str, key: bytes) -> str:
-    return f'{toml_key(name)} = "hex:{key.hex()}"\n'
+def _read_bytes(path: Path) -> Secret:
+    with path.open("rb") as file:
+        stored = Secret(file.read(_LARGEST + 1))
+    if len(stored) > _LARGEST:
+        raise DucksealError(f"{key_path.describe(path)} is larger than 64 MiB, so it is no key file. Check the path.")
+    return stored
 
 
-def read_key_file(path: Path) -> bytes:
+def _parse(stored: Secret, path: Path) -> KeyFile:
+    binding = Binding()
+    found = binding.call("load_key_file", stored, f"Cannot load the key file {key_path.describe(path)}")
+    keys, vault = [KeyInfo(**key) for key in found["keys"]], None
+    if found["vault_table"]:
+        from duckseal.keys import vault_settings
+
+        vault = vault_settings.parse(path, found["vault_table"])
+    return KeyFile(keys, {key.id: binding.copy_key(key.id, key.bits // 8) for key in keys}, vault)
+
+
+def read(path: Path) -> KeyFile:
     try:
-        text, mode = path.read_bytes(), path.stat().st_mode
+        stored, mode = _read_bytes(path), path.stat().st_mode
     except FileNotFoundError:
         raise DucksealError(
             f"The key file {key_path.describe(path)} does not exist. Check the path, or make one with "
             "`duckseal keys new ID --keys FILE`."
         ) from None
+    except (IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise DucksealError(
+            f"The key file {key_path.describe(path)} cannot be read: {error.strerror}. "
+            "Check the path and its permissions."
+        ) from None
     if stat.S_ISREG(mode) and mode & 0o044:
         warn(f"other users can read the key file {path}. Run: chmod 600 {path}")
-    return text
+    return _parse(stored, path)
 
 
-def load_into(binding: Binding, text: bytes, path: Path) -> list[KeyInfo]:
-    return [KeyInfo(**key) for key in binding.call("load_keys", text, f"Cannot load the key file {path}")]
-
-
-def _for_editing(stored: bytes, path: Path) -> "TOMLDocument":
+def _for_editing(stored: Secret, path: Path) -> "TOMLDocument":
     import tomlkit
 
-    lines = stored.removeprefix(codecs.BOM_UTF8).splitlines()
+    lines = (stored.reveal().removeprefix(codecs.BOM_UTF8) or NEW_FILE.encode()).splitlines()
     with suppress(tomlkit.exceptions.TOMLKitError):  # Its message could quote a key.
         return tomlkit.parse((b"\n".join(lines) + b"\n").decode(errors="surrogateescape"))
     raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.")
@@ -64,11 +97,11 @@ def _for_editing(stored: bytes, path: Path) -> "TOMLDocument":
 
 def _save(document: "TOMLDocument", path: Path, kept: Collection[KeyInfo], added: Collection[str]) -> list[KeyInfo]:
     """Reads the new text before it takes the file's place, so that no edit can lose a key. Returns the added ones."""
-    text = document.as_string().encode(errors="surrogateescape")
-    keys = load_into(Binding(), text, path)
+    text = Secret(document.as_string().encode(errors="surrogateescape"))
+    keys = _parse(text, path).keys
     if {key for key in keys if key.id not in added} != set(kept):
         raise DucksealError(f"The key file {path} cannot be changed without harm to its other keys. Edit it yourself.")
-    durable.write_file(path, text, 0o600)
+    durable.write_file(path, text.reveal(), 0o600)
     return [key for key in keys if key.id in added]
 
 
@@ -82,15 +115,15 @@ def add_keys(path: Path, ids: list[str]) -> list[KeyInfo]:
             raise DucksealError(f'"{key_id}" cannot be a key id. Use letters, digits, and any of _ . @ : / + -')
     path.parent.mkdir(parents=True, exist_ok=True)
     with durable.locked(path.parent):
-        old = path.read_bytes() if path.exists() else b""
-        has_settings = re.search(rb"(?m)^\s*[^#\s]", old.removeprefix(codecs.BOM_UTF8))
-        present = load_into(Binding(), old, path) if has_settings else []
+        old = _read_bytes(path) if path.exists() else Secret(b"")
+        has_settings = re.search(rb"(?m)^\s*[^#\s]", old.reveal().removeprefix(codecs.BOM_UTF8))
+        present = _parse(old, path).keys if has_settings else []
         taken = [key.id for key in present]
         for key_id in ids:
             if key_id in taken:
                 raise DucksealError(f'The id "{key_id}" is taken, and a key is never overwritten. Choose another id.')
             taken.append(key_id)
-        document = _for_editing(old.removeprefix(codecs.BOM_UTF8) or NEW_FILE.encode(), path)
+        document = _for_editing(old, path)
         document.setdefault("keys", tomlkit.table()).update({key_id: f"hex:{random_key().hex()}" for key_id in ids})
         return _save(document, path, present, ids)
 
@@ -113,8 +146,8 @@ def remove_keys(path: Path, leaving: Collection[KeyInfo]) -> None:
             f"No key was removed, since {path} is not a file that can be changed. Name the file itself."
         )
     with durable.locked(path.parent):
-        old = path.read_bytes()
-        present, document = load_into(Binding(), old, path), _for_editing(old, path)
+        old = _read_bytes(path)
+        present, document = _parse(old, path).keys, _for_editing(old, path)
         kept = [key for key in present if key not in leaving]
         if not set(leaving) <= set(present):
             raise DucksealError(f"No key was removed, since {path} has changed meanwhile. Run the command again.")

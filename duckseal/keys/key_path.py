@@ -59,4 +59,4 @@ def from_environment() -> Path | None:
 
 def describe(path: Path) -> str:
     """For a message about a file that the user may not have typed."""
-    return f"{path}, which {VARIABLE} names," if is_in_environment() and path == Path(_variable()) else str(path)
+    return f"{path} (from {VARIABLE})" if is_in_environment() and path == Path(_variable()) else str(path)

@@ -1,10 +1,7 @@
 """The keys of one command: those in the key file, and those that Vault has unwrapped for it."""
 
-import base64
-import codecs
 import json
 import threading
-import tomllib
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -13,9 +10,10 @@ from typing import Any
 from duckseal.base.binding import Binding, UnusableFile
 from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.processes import in_memory
-from duckseal.base.toml_files import TomlTable
-from duckseal.keys import key_file
-from duckseal.keys.vault import SETTINGS, Vault, VaultRefusal
+from duckseal.base.secret import Secret
+from duckseal.keys import key_file, key_path
+from duckseal.keys.packed_keys import KeyKind, RingKey, pack
+from duckseal.keys.vault import Vault, VaultRefusal
 from duckseal.storage.backends import storage_at
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
@@ -35,57 +33,53 @@ class KeyRing:
         self.binding = Binding()
         self.keys: list[key_file.KeyInfo] = []
         self.vault: Vault | None = None
-        self._encoded: dict[str, str] = {}
-        self._remote: dict[str, dict[tuple[str, str], bytes]] = {"unwrapped": {}, "wrapping": {}}
+        self._local: list[RingKey] = []
+        # By the master key's id and Vault's ciphertext.
+        self._remote: dict[tuple[str, str], RingKey] = {}
         self._refusals: dict[str, VaultRefusal] = {}
         self._lock = threading.Lock()
         if path is not None:
             self._load(path)
 
     def _load(self, path: Path) -> None:
-        stored = key_file.read_key_file(path)
-        self.keys = key_file.load_into(self.binding, stored, path)
-        try:
-            text = stored.removeprefix(codecs.BOM_UTF8).decode(errors="replace")
-            values = tomllib.loads("\n".join(text.splitlines()))
-        except tomllib.TOMLDecodeError:
-            raise DucksealError(f"The key file {path} is not valid TOML. Check its quotes and table names.") from None
-        self._encoded = values.get("keys", {})
-        if "vault" in values:
-            self.vault = Vault(TomlTable(values["vault"], f"{path} [vault]", SETTINGS), path.parent)
+        found = key_file.read(path)
+        self.keys = found.keys
+        self._local = [RingKey(KeyKind.LOCAL, key_id, secret) for key_id, secret in found.secrets.items()]
+        self.binding.call("add_keys", pack(self._local), f"Cannot load the key file {path}")
+        if found.vault is not None:
+            self.vault = Vault(found.vault, path.parent)
 
-    def local_secrets(self) -> list[bytes]:
+    def local_secrets(self) -> list[Secret]:
         """The key file's keys themselves, for DuckDB's own format, which knows no key ring."""
-        decode = {"hex": bytes.fromhex, "base64": base64.b64decode}
-        return [decode[kind](text) for kind, _, text in (self._encoded[key.id].partition(":") for key in self.keys)]
+        return [key.secret for key in self._local]
 
     def require_local(self, key_ids: Iterable[str]) -> list[key_file.KeyInfo]:
         by_id = {key.id: key for key in self.keys}
         for key_id in key_ids:
+            if key_id not in by_id and key_path.is_spelled_key(key_id):
+                raise DucksealError("That looks like a key. Give its id, which `duckseal keys list` shows.")
             if key_id not in by_id:
                 in_vault = " A key in Vault is deleted there." if self.vault else ""
                 raise DucksealError(f'{self.path} has no key "{key_id}". {suggest(key_id, by_id)}{in_vault}')
         return [by_id[key_id] for key_id in dict.fromkeys(key_ids)]
 
     def available_ids(self) -> set[str]:
-        return {key.id for key in self.keys} | {key_id for table in self._remote.values() for key_id, _ in table}
+        return {key.id for key in self.keys} | {key_id for key_id, _ in self._remote}
 
     # Vault
 
-    def _remember(self, table: str, key_id: str, wrapped: str, key: bytes) -> None:
-        self._remote[table][key_id, wrapped] = key
-        text = f"[{table}]\n" + key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", key)
-        self.binding.call("load_keys", text.encode(), f'Vault gave an unusable key for "{key_id}"')
+    def _remember(self, key: RingKey) -> None:
+        self.binding.call("add_keys", pack([key]), f'Vault gave an unusable key for "{key.id}"')
+        self._remote[key.id, key.ciphertext] = key
 
     def _fetch(self, key_id: str, wrapped: str, *, required: bool) -> bool:
         """Has Vault unwrap a key unless it already has. Returns whether the ring gained one."""
         with self._lock:
-            known = any((key_id, wrapped) in table for table in self._remote.values())
-            if self.vault is None or known or not wrapped.startswith("vault:"):
+            if self.vault is None or (key_id, wrapped) in self._remote or not wrapped.startswith("vault:"):
                 return False
             if key_id not in self._refusals:
                 try:
-                    self._remember("unwrapped", key_id, wrapped, self.vault.unwrap(key_id, wrapped))
+                    self._remember(RingKey(KeyKind.UNWRAPPED, key_id, self.vault.unwrap(key_id, wrapped), wrapped))
                     return True
                 except VaultRefusal as refusal:
                     self._refusals[key_id] = refusal
@@ -115,22 +109,21 @@ class KeyRing:
     def prepare_for_writing(self, key_ids: Iterable[str]) -> None:
         """Checks the ids. For each that is not in the key file, Vault wraps one fresh key-encryption key."""
         local = [key.id for key in self.keys]
-        for key_id in sorted(set(key_ids) - set(local) - {key_id for key_id, _ in self._remote["wrapping"]}):
+        prepared = {key.id for key in list(self._remote.values()) if key.kind == KeyKind.WRAPPING}
+        for key_id in sorted(set(key_ids) - set(local) - prepared):
             if self.vault is None:
                 raise DucksealError(
                     f'{self.path} has no key "{key_id}". {suggest(key_id, local)} '
                     f"To make it, run: duckseal keys new {key_id} --keys {self.path}"
                 )
-            key = key_file.random_key()
-            self._remember("wrapping", key_id, self.vault.wrap(key_id, key), key)
+            secret = Secret(key_file.random_key())
+            self._remember(RingKey(KeyKind.WRAPPING, key_id, secret, self.vault.wrap(key_id, secret)))
 
-    def draft_key(self) -> bytes:
+    def draft_key(self) -> Secret:
         """A key that only this process has, for files that it reads again itself."""
-        key = key_file.random_key()
-        self.binding.call(
-            "load_keys", ("[keys]\n" + key_file.key_line("duckseal draft", key)).encode(), "Cannot make a key"
-        )
-        return key
+        key = RingKey(KeyKind.LOCAL, "duckseal draft", Secret(key_file.random_key()))
+        self.binding.call("add_keys", pack([key]), "Cannot make a key")
+        return key.secret
 
     # Files and catalogs
 
@@ -161,17 +154,10 @@ class KeyRing:
 
     # Handing keys to the extension
 
-    def export(self, only: Collection[str] | None = None) -> bytes:
-        """The ring as one key file, or the part of it under the given ids."""
-        lines = ["[keys]\n"]
-        for key, secret in zip(self.keys, self.local_secrets(), strict=True):
-            lines += [key_file.key_line(key.id, secret)] if only is None or key.id in only else []
-        for table, keys in self._remote.items():
-            lines.append(f"[{table}]\n")
-            for (key_id, wrapped), secret in keys.items():
-                if only is None or key_id in only:
-                    lines.append(key_file.key_line(f"{key_id.encode().hex()}/{wrapped}", secret))
-        return "".join(lines).encode()
+    def packed(self, only: Collection[str] | None = None) -> Secret:
+        """All of the ring, or the part of it under the given ids."""
+        return pack(key for key in (*self._local, *self._remote.values()) if only is None or key.id in only)
 
     def as_file(self) -> AbstractContextManager[Path]:
-        return in_memory("duckseal-keys", self.export())
+        """For `duckseal_load_keys`."""
+        return in_memory("duckseal-keys", self.packed().reveal())

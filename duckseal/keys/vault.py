@@ -5,12 +5,14 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from duckseal.base.errors import DucksealError
-from duckseal.base.toml_files import TomlTable
+from duckseal.base.secret import Secret
 
-SETTINGS = ("address", "token_file", "mount", "namespace", "ca_file")
+if TYPE_CHECKING:
+    from duckseal.keys.vault_settings import VaultSettings
+
 # A standby that lags, a rate limit, and faults of Vault or of a proxy before it.
 _PASSING_FAULTS = (412, 429, 500, 502, 503, 504)
 
@@ -18,21 +20,17 @@ _PASSING_FAULTS = (412, 429, 500, 502, 503, 504)
 class Vault:
     """The server named in a key file's [vault] table. Paths in it are relative to `folder`."""
 
-    def __init__(self, settings: TomlTable, folder: Path) -> None:
+    def __init__(self, settings: "VaultSettings", folder: Path) -> None:
         import hvac
         from requests.adapters import HTTPAdapter
         from urllib3 import Retry
 
-        self.address = settings.text("address")
-        if not self.address.startswith(("https://", "http://")):
-            settings.refuse("address", 'It takes a URL such as "https://vault.example.com:8200".')
-        self._mount = settings.text("mount", "transit")
-        ca_file = settings.text("ca_file", "")
+        self.address, self._mount, ca_file = settings.address, settings.mount, settings.ca_file
         from_environment = os.environ.get("VAULT_CACERT") or os.environ.get("VAULT_CAPATH")
         self._client = hvac.Client(
             self.address,
             self._token(settings, folder),
-            namespace=settings.text("namespace", "") or None,
+            namespace=settings.namespace or None,
             verify=str(folder / Path(ca_file).expanduser()) if ca_file else from_environment or True,
             timeout=15,
         )
@@ -50,8 +48,8 @@ class Vault:
         self._client.adapter.session.mount(self.address, HTTPAdapter(max_retries=retry))
 
     @staticmethod
-    def _token(settings: TomlTable, folder: Path) -> str:
-        named = settings.text("token_file", "")
+    def _token(settings: "VaultSettings", folder: Path) -> str:
+        named = settings.token_file
         path = folder / Path(named or "~/.vault-token").expanduser()
         token = os.environ.get("VAULT_TOKEN", "") if not named else ""
         token = token or (path.read_text(errors="replace").strip() if path.is_file() else "")
@@ -59,7 +57,7 @@ class Vault:
             raise DucksealError(f"There is no Vault token in {path}. Run `vault login`, or set token_file in [vault].")
         return token
 
-    def wrap(self, key_id: str, key: bytes) -> str:
+    def wrap(self, key_id: str, key: Secret) -> str:
         from hvac import exceptions
 
         # Given the right to, Vault would create a key for a mistyped id. Decrypting first shows whether it exists.
@@ -71,13 +69,13 @@ class Vault:
                     raise
             except exceptions.Forbidden:
                 pass  # A token that only writes.
-            return transit.encrypt_data(key_id, base64.b64encode(key).decode(), mount_point=self._mount)
+            return transit.encrypt_data(key_id, base64.b64encode(key.reveal()).decode(), mount_point=self._mount)
 
         return str(self._call(key_id, "encrypt", encrypt)["ciphertext"])
 
-    def unwrap(self, key_id: str, ciphertext: str) -> bytes:
+    def unwrap(self, key_id: str, ciphertext: str) -> Secret:
         data = self._call(key_id, "decrypt", lambda t: t.decrypt_data(key_id, ciphertext, mount_point=self._mount))
-        return base64.b64decode(data["plaintext"])
+        return Secret(base64.b64decode(data["plaintext"]))
 
     def _call(self, key_id: str, action: str, request: Callable[[Any], Any]) -> Any:
         from hvac import exceptions

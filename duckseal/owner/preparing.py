@@ -59,6 +59,6 @@ def prepare(
         },
         placed_mistakes=tuple(mistakes.placed()),
         withheld=verdict.withheld,
-        key_file=ring.export({catalog.key, *keys.ids}),
+        packed_keys=ring.packed({catalog.key, *keys.ids}),
         pseudonym_key=keys.for_pseudonyms,
     )

@@ -14,6 +14,7 @@ from typing import Any
 
 from duckseal.attest.endpoint import Attested, Unreachable
 from duckseal.base.errors import DucksealError
+from duckseal.base.secret import Secret
 
 VERSION = 4
 ANSWER_SECONDS = 30
@@ -252,9 +253,10 @@ class Line:
                 "keys."
             ) from None
 
-    def unlock(self, policy: str, audit_key: bytes, key_file: bytes, pseudonym_key: bytes = b"") -> Answer:
+    def unlock(self, policy: str, audit_key: bytes, packed_keys: Secret, pseudonym_key: bytes = b"") -> Answer:
         """It has no time limit, since a server may read many footers."""
-        body = policy.encode() + b"\0" + audit_key + struct.pack("!I", len(key_file)) + key_file + pseudonym_key
+        keys = audit_key + struct.pack("!I", len(packed_keys)) + packed_keys.reveal() + pseudonym_key
+        body = policy.encode() + b"\0" + keys
         return self._ask(b"U", body, is_timed=False)
 
     def lock(self, lock_id: str) -> Answer:

@@ -4,6 +4,7 @@ import functools
 import json
 from dataclasses import dataclass, field
 
+from duckseal.base.secret import Secret
 from duckseal.base.toml_files import PlacedMistake
 from duckseal.owner import policy_json
 from duckseal.owner.policy import expiries, policy_file, rights
@@ -28,7 +29,7 @@ class UnlockRequest:
     # Why parts of the policy grant nothing.
     placed_mistakes: tuple[PlacedMistake, ...]
     withheld: frozenset[Right]
-    key_file: bytes = field(repr=False)
+    packed_keys: Secret
     # Empty unless some role has a view or a query.
     pseudonym_key: bytes = field(repr=False)
 

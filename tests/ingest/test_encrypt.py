@@ -44,7 +44,7 @@ def test_new_keys_are_private_and_never_overwritten():
     assert set(before.splitlines()) < set(path.read_text().splitlines())
     listing = ok("keys", "list", "--keys", path)
     assert [line.split()[0] for line in listing.splitlines()] == ["id", "a", "b.c", "z"]
-    assert {secret.hex()[:8] in listing for secret in KeyRing(path).local_secrets()} == {False}
+    assert {secret.reveal().hex()[:8] in listing for secret in KeyRing(path).local_secrets()} == {False}
     arn = "arn:aws:kms:eu-west-1:111122223333:key/1234abcd-12ab"
     assert arn in ok("keys", "new", arn, "--keys", path)
     pq.write_table(people(), "t.parquet")

@@ -147,6 +147,7 @@ def test_datasets_that_only_the_memory_of_revisions_knows(refusal):
 def test_slips_without_a_dataset(refusal):
     assert "--allow-unchecked" in refusal("pii")
     assert 'Did you mean "pii"' in refusal("finance", "pi", "--allow-unchecked")
+    assert KEYS["pii"].hex() not in refusal(f"hex:{KEYS['pii'].hex()}", "--allow-unchecked")
     assert "none left" in refusal(*KEYS, "--allow-unchecked")
     assert removes("pii", "pii", "--allow-unchecked") == ["finance", "footer"]
 

@@ -54,7 +54,7 @@ def test_an_empty_one_is_unset(monkeypatch):
 def test_a_missing_file_says_who_named_it(monkeypatch, capsys):
     monkeypatch.setenv("DUCKSEAL_KEYS", "gone.toml")
     assert main(["keys", "list"]) == 1
-    assert "gone.toml, which DUCKSEAL_KEYS names, does not exist" in capsys.readouterr().err
+    assert "gone.toml (from DUCKSEAL_KEYS) does not exist" in capsys.readouterr().err
     assert main(["keys", "list", "--keys", "other.toml"]) == 1
     assert "DUCKSEAL_KEYS" not in capsys.readouterr().err
 

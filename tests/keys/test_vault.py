@@ -200,3 +200,14 @@ def test_a_view_reads_a_column_whose_key_is_in_vault(vault):
         policy.write('[roles.masked.views]\npeople = "SELECT pseudonym(email) AS email FROM people"\n')
     counted = ok("owner", "preview", "--role", "masked", "--json", "-c", "SELECT count(email) AS n FROM people")
     assert json.loads(counted) == [{"n": 300 - people(300)["email"].null_count}]
+
+
+def test_a_local_key_is_removed_once_vault_has_its_place(vault, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(Path("state").absolute()))
+    keys = ["--keys", "vault.toml"]
+    ok("keys", "new", "local", *keys)
+    duckseal.encrypt(people(), "set", keys="vault.toml", table="t", key="footer", column_keys={"local": ["email"]})
+    assert "is needed by" in refused("keys", "remove", "local", *keys, "--dataset", "set")
+    ok("keys", "rotate", "set", *keys, "--from", "local", "--to", "pii")
+    ok("keys", "remove", "local", *keys, "--dataset", "set")
+    assert one(duckseal.connect(keys="vault.toml", dataset="set"), "SELECT count(email) FROM t") == 454

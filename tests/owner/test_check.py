@@ -11,6 +11,7 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
+from duckseal.base.processes import in_memory
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import preparing
@@ -155,7 +156,9 @@ def test_every_mistake_is_told_with_its_line(newline):
 def test_only_the_keys_that_are_needed_are_sent(sql, keys):
     store(pa.table({"n": [1]}), table="unrelated", key="pii")
     prepared = owner_with(f'[roles.a.views]\nv = "{sql}"').prepare()
-    assert tomllib.loads(prepared.key_file.decode())["keys"].keys() == {"footer", *keys}
+    with in_memory("keys", prepared.packed_keys.reveal()) as packed:
+        sent = duckseal.connect().execute("SELECT id FROM duckseal_load_keys(?)", [str(packed)]).fetchall()
+    assert {key_id for (key_id,) in sent} == {"footer", *keys}
 
 
 SHAPES = {

@@ -233,7 +233,7 @@ def test_an_unlock_that_was_held_back_undoes_no_removal_and_no_lock(fresh):
         with protocol.call(server, fresh.owner) as line:
             line.renew(line.watch().challenge, 300, 1000, b"")
             with pytest.raises(protocol.Overtaken):
-                line.unlock(text, owner.audit_key(server.instance), prepared.key_file)
+                line.unlock(text, owner.audit_key(server.instance), prepared.packed_keys)
 
 
 def test_a_closed_connection_is_not_taken_for_a_wipe(fresh, monkeypatch):

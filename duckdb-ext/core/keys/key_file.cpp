@@ -1,6 +1,7 @@
 #include "core/keys/key_file.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/text.hpp"
 #include "core/crypto/aes.hpp"
@@ -15,8 +16,9 @@ constexpr const char* kExample = R"(write it as: name = "hex:..." or name = "bas
 /// What is left of one line.
 class Line {
  public:
-  explicit Line(Bytes text) : rest_(Trim(text)) {}
+  explicit Line(Bytes text) : whole_(Trim(text)), rest_(whole_) {}
 
+  Bytes Taken() const { return whole_.substr(0, whole_.size() - rest_.size()); }
   bool AtEnd() const { return rest_.empty() || rest_[0] == '#'; }
 
   bool Take(char c) {
@@ -54,6 +56,7 @@ class Line {
   }
 
  private:
+  Bytes whole_;
   Bytes rest_;
   char quote_ = '\0';
 };
@@ -75,19 +78,11 @@ SharedSecret DecodeKey(Bytes value) {
   return Share(std::move(*key));
 }
 
-/// Entries from a KMS are named `<hex of the master key's id>/<ciphertext>`.
-WrappedKey ParseWrappedName(Bytes name) {
-  const size_t slash = name.find('/');
-  const auto master_id = FromHex(name.substr(0, slash));
-  if (slash == Bytes::npos || !master_id) throw Error("this table is written by duckseal only; remove it");
-  return {std::string(master_id->Reveal()), std::string(name.substr(slash + 1))};
-}
-
-void ParseLine(Line line, std::string& table, KeySet& set) {
+void ParseLine(Line& line, std::string& table, KeySet& set) {
   if (line.AtEnd()) return;
   if (line.Take('[')) {
     table = line.Name();
-    const bool known = table == "keys" || table == "vault" || table == "unwrapped" || table == "wrapping";
+    const bool known = table == "keys" || table == "vault";
     if (!line.Take(']') || !line.AtEnd() || !known) throw Error("the table must be [keys] or [vault]");
     return;
   }
@@ -102,29 +97,31 @@ void ParseLine(Line line, std::string& table, KeySet& set) {
     if (value != "1") throw Error("this version of the format is unknown; upgrade duckseal");
   } else if (table == "keys") {
     if (!set.keys.emplace(name, DecodeKey(value)).second) throw Error("this id appears twice; rename or remove one");
-  } else if (table != "vault") {
-    (table == "wrapping" ? set.wrapping : set.unwrapped)[ParseWrappedName(name)] = DecodeKey(value);
   }
 }
 
 }  // namespace
 
-KeySet ParseKeyFile(Bytes text) {
+KeyFile ParseKeyFile(Bytes text) {
   if (StartsWith(text, "\xef\xbb\xbf")) text.remove_prefix(3);
   if (text.find('\0') != Bytes::npos) throw Error("it is UTF-16 or binary; save it as UTF-8 text");
-  KeySet set;
+  KeyFile file;
   std::string table;
+  size_t vault_line = 1;
   for (size_t number = 1; !text.empty(); number++) {
     const size_t end = std::min(text.size(), text.find_first_of("\r\n"));
+    Line line(text.substr(0, end));
     try {
-      ParseLine(Line(text.substr(0, end)), table, set);
+      ParseLine(line, table, file.keys);
     } catch (const Error& error) {
       throw Error("line " + std::to_string(number) + ": " + error.what());
     }
+    if (table == "vault")
+      file.vault_table.append(number - std::exchange(vault_line, number), '\n').append(line.Taken());
     text.remove_prefix(std::min(text.size(), end + (text.substr(end, 2) == "\r\n" ? 2 : 1)));
   }
   if (table.empty()) throw Error("it has no [keys] table; add keys with `duckseal keys new ID --keys FILE`");
-  return set;
+  return file;
 }
 
 }  // namespace duckseal

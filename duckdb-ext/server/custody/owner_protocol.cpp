@@ -6,7 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
-#include "core/keys/key_file.hpp"
+#include "core/keys/packed_keys.hpp"
 
 namespace duckseal::custody {
 namespace {
@@ -27,7 +27,7 @@ UnlockRequest ParseUnlock(Bytes rest) {
   Take(rest, 1);
   unlock.audit_key = Share(Secret(Take(rest, kKeySize)));
   const auto size = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
-  unlock.keys = ParseKeyFile(Take(rest, size));
+  unlock.keys = UnpackKeys(Take(rest, size));
   if (!rest.empty()) unlock.pseudonym_key = Share(Secret(Take(rest, kKeySize)));
   return unlock;
 }

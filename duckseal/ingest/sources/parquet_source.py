@@ -144,7 +144,7 @@ class ParquetPart(Part):
 def own_format_relation(db: WorkingDatabase, path: Location) -> str:
     """For DuckDB's own encrypted format, which names no key. Keys go into variables, never into SQL text."""
     for number, secret in enumerate(db.ring.local_secrets()):
-        db.run(f"SET VARIABLE key_{number} = ?", secret)
+        db.run(f"SET VARIABLE key_{number} = ?", secret.reveal())
         filename = sql_string(glob_literal(locations.from_root(path)))
         file = f"{{filename: {filename}, encryption_key: getvariable('key_{number}')}}"
         relation = f"read_parquet([{file}], hive_partitioning = false)"

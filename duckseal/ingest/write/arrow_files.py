@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.parquet import encryption
 
+from duckseal.base.secret import Secret
 from duckseal.base.sizes import MIB
 
 _ROW_GROUP_ROWS = 491_520
@@ -56,7 +57,7 @@ def _without_views(field: Any) -> Any:
 
 
 class ArrowFiles:
-    def __init__(self, folder: Path, key: bytes, depth: int, on_done: Callable[[Draft], None]) -> None:
+    def __init__(self, folder: Path, key: Secret, depth: int, on_done: Callable[[Draft], None]) -> None:
         """`depth` is the number of partition columns."""
         self._folder, self._key, self._depth, self._on_done = folder, key, depth, on_done
         self._numbers = itertools.count()
@@ -105,7 +106,7 @@ class ArrowFiles:
             if len(self._open) == _MOST_OPEN_FILES:
                 self._close_oldest()
             draft = Draft(self._folder / f"{next(self._numbers)}.draft", partition, self._layout.write_keys)
-            properties = encryption.create_encryption_properties(self._key)
+            properties = encryption.create_encryption_properties(self._key.reveal())
             options = {**self._layout.options, "data_page_version": "1.0", "encryption_properties": properties}
             writer = pq.ParquetWriter(pa.OSFile(str(draft.path), "wb"), self._layout.schema, **options)
             writer.add_key_value_metadata(dict(self._layout.metadata))
