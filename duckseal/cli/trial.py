@@ -55,15 +55,15 @@ def _table_lines(tables: Mapping[str, "TrialTable"]) -> Iterator[str]:
             yield f"  It does not get {toml_key(column)}, which {reason}."
 
 
-def _user_lines(user: "TrialUser", server: "TrialServer") -> Iterator[str]:
+def _user_lines(user: "TrialUser", trial: "RunningTrial") -> Iterator[str]:
     url = urlsplit(user.url)
     yield f"\nUser {user.name}, in role {toml_key(user.role)}:"
     yield f"  URL       {user.url}"
     # Other users of the machine can read a command's arguments, but not its environment.
     place = ["-h", str(url.hostname), "-p", str(url.port), "-U", user.name, "duckseal"]
     yield f"  psql      PGPASSWORD={url.password} psql {shlex.join(place)}"
-    attesting = ["--mrenclave", server.mrenclave] if server.mrenclave else ["--allow-unattested"]
-    options = ["--server", server.address, "--identity", str(user.identity.absolute()), *attesting]
+    attesting = client.options_of(trial.trust)
+    options = ["--server", trial.server.address, "--identity", str(user.identity.absolute()), *attesting]
     yield f"  built in  {_program()} sql {shlex.join(options)}"
 
 
@@ -77,7 +77,7 @@ def _caveat_lines(server: "TrialServer") -> Iterator[str]:
 
 def _serve(trial: "RunningTrial", folder: Path) -> None:
     warnings = trial.start()
-    lines = [line for user in trial.new_users() for line in _user_lines(user, trial.server)]
+    lines = [line for user in trial.new_users() for line in _user_lines(user, trial)]
     lines += _caveat_lines(trial.server)
     if trial.is_locked:
         lines += [f"\nThe owner's lock is in force. Run `duckseal owner unlock` in {folder} to lift it."]
@@ -90,7 +90,7 @@ def _serve(trial: "RunningTrial", folder: Path) -> None:
         trial.require_running()
         for user in trial.new_users():
             with suppress(OSError):  # Whoever read the first lines may have gone.
-                print(*_user_lines(user, trial.server), sep="\n", flush=True)
+                print(*_user_lines(user, trial), sep="\n", flush=True)
 
 
 def _interrupt_once(_number: int, _frame: object) -> None:

@@ -41,18 +41,18 @@ def _require_still_a_trial(owner: Owner) -> None:
 
 class RunningTrial:
     def __init__(self, owner: Owner, server: TrialServer, trust: Trust) -> None:
-        self.server, self._owner, self._trust = server, owner, trust
+        self.server, self._owner, self.trust = server, owner, trust
         self._proxies = UserProxies(server.address, self._attest)
         self._is_over = threading.Event()
         self._service = Future[None]()
         self._policy_stamp: object = None
 
     def _attest(self, certificate: bytes) -> None:
-        endpoint.verify(self.server.address, certificate, self._trust)
+        endpoint.verify(self.server.address, certificate, self.trust)
 
     def _serve(self) -> None:
         try:
-            main_loop.serve(self._owner, [self.server.address], self._trust, [], self._is_over)
+            main_loop.serve(self._owner, [self.server.address], self.trust, [], self._is_over)
             self._service.set_result(None)
         except Exception as error:
             self._service.set_exception(error)

@@ -16,6 +16,7 @@ from tests.harness.paths import ROOT
 
 PAGE = (ROOT / "docs/tutorial.md").read_text()
 WITHOUT_GRAMINE, WITH_GRAMINE = PAGE.split("## Build and run the server")
+HAS_SGX = Path("/dev/sgx_enclave").exists()
 KEEPS_RUNNING = "# keeps running"
 # The page's example of a trial's address, and a server's default one.
 TRIAL_ADDRESS, SERVER_ADDRESS = "127.0.0.1:40001", "127.0.0.1:5433"
@@ -56,6 +57,8 @@ class Reader:
             f"sed -i s/{SERVER_ADDRESS}/{self.addresses[SERVER_ADDRESS]}/ duckseal.toml"  # The default may be taken.
         )
         commands = re.sub(r"(?m)^duckseal init .*", rf"\g<0>\n{listen}", commands)
+        if HAS_SGX:  # The page shows a machine without it.
+            commands = re.sub(r"(?m)^duckseal (try|run)\b", r"\g<0> --runtime direct", commands)
         commands = re.sub(rf"(?m)^.*{KEEPS_RUNNING}", r"exec \g<0>", commands)
         environment = os.environ | {"PATH": f"{Path(DUCKSEAL).parent}:{os.environ['PATH']}"}
         script = terminal.exports + commands
