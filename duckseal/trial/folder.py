@@ -1,5 +1,6 @@
 """A trial's folder: telling it from any other, keeping a second trial out, and filling it all at once."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -55,6 +56,8 @@ class TrialFolder:
                 self._move_into_place()
             else:
                 shutil.rmtree(self._staging)
+        if list(self.path.iterdir()) == [self.path / _OWN]:  # As `rm -r FOLDER/*` leaves it.
+            self._origin.unlink(missing_ok=True)
 
     @contextmanager
     def filling(self, origin: str) -> Iterator[Path]:
@@ -76,6 +79,8 @@ def claimed(path: Path) -> Iterator[TrialFolder]:
         raise DucksealError(f"{path} is a file. Choose another --folder.")
     folder, is_new = TrialFolder(path), not path.exists()
     path.mkdir(0o700, parents=True, exist_ok=True)
+    if path.stat().st_uid != os.geteuid():
+        raise DucksealError(f"{path} belongs to another user, who could read its keys. Choose another --folder.")
     if not is_trial(path):
         folder.require_empty()
     (path / _OWN).mkdir(0o700, exist_ok=True)

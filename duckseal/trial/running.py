@@ -114,6 +114,7 @@ def started(folder: TrialFolder, runtime: str, facts: Host, given: Trust) -> Ite
     """`given` has the options for attesting on SGX. What is accepted here holds for one instance, and is not saved."""
     owner = Owner(folder.path / OWNER)
     _require_still_a_trial(owner)
+    Policy.read(owner.folder)  # The service would refuse it too, but only after the wait for the server.
     _forget_instance(owner, folder)
     with ExitStack() as afterwards, servers.running(folder.path, runtime, facts) as server:
         afterwards.callback(_forget_instance, owner, folder)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -111,6 +112,8 @@ def test_other_files_or_options_change_nothing():
     with pytest.raises(DucksealError, match="other files or options"):
         fill("people.csv")
     assert contents(FOLDER) == before
+    subprocess.run(f"rm -r {FOLDER}/*", shell=True, check=True)
+    assert list(fill("people.csv")) == ["people"]
 
 
 @pytest.mark.parametrize("is_complete", [False, True])
