@@ -75,13 +75,14 @@ def reading_request(arguments: argparse.Namespace) -> Request:
     given = {name: getattr(arguments, name) for name in options}
     text = TextOptions(**given, text_columns=tuple(arguments.text), nulls=tuple(arguments.null))
     skip, types = tuple(arguments.skip), dict(arguments.type)
-    return Request("", table=arguments.table, from_table=arguments.from_table, text=text, skip=skip, types=types)
+    same = {name: getattr(arguments, name) for name in ("table", "from_table", "partition_by")}
+    return Request("", **same, text=text, skip=skip, types=types)
 
 
 def _encrypt(arguments: argparse.Namespace) -> None:
     from duckseal.ingest.encrypt import encrypt
 
-    same = ("partition_by", "overwrite", "append", "keep_old", "aad_prefix", "digest")
+    same = ("overwrite", "append", "keep_old", "aad_prefix", "digest")
     choices = ("replace_partitions", "replace_table", "allow_duplicates", "allow_empty")
     request = dataclasses.replace(
         reading_request(arguments),
@@ -188,6 +189,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--skip", action="append", default=[], metavar="GLOB", help="files of a folder to leave out")
     parser.add_argument("--from-table", metavar="NAME", help="of a DuckDB database that has several")
     parser.add_argument("--table", metavar="NAME", help="default: the name of the source")
+    parser.add_argument("--partition-by", type=name_list, default=(), metavar="COL,COL")
     text = parser.add_argument_group("for text files, where detection cannot tell")
     text.add_argument("--encoding", metavar="NAME")
     text.add_argument("--separator", type=_separator, metavar="CHAR")
@@ -260,7 +262,6 @@ def add_commands(commands: shared.Commands) -> None:
         help="these new columns are meant to have no key of their own",
     )
     add_reading_options(parser)
-    parser.add_argument("--partition-by", type=name_list, default=(), metavar="COL,COL")
     existing = parser.add_argument_group("for a file or table that exists")
     for option, meaning in {
         "--append": "add to the table; rows that were stored before are not added again",
