@@ -32,7 +32,7 @@ def note_text(now: float, free_bytes: int) -> bytes:
 
 
 class _Note:
-    """Launchers that share a folder share its note. Each holds a shared lock on it, and the last removes it."""
+    """Launchers that share a folder share its note. Each holds a file lock on it, and the last removes it."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / NOTE
