@@ -1,4 +1,4 @@
-"""Users' text as text, in each language that duckseal writes."""
+"""Users' text as text, in messages and in each language that duckseal writes."""
 
 import json
 import re
@@ -29,11 +29,12 @@ def dot_argument(text: object) -> str:
     return '"' + str(text).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def toml_value(value: object) -> str:
-    """A string, number, boolean or list of them. It is safe to print, whoever wrote the value."""
+def shown_value(value: object) -> str:
+    """For a message: safe to print, whoever wrote the value. Files are written with tomlkit."""
     text = json.dumps(value, ensure_ascii=False, default=str)
     return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)
 
 
-def toml_key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml_value(name)
+def shown_name(name: str) -> str:
+    """For a message: in quotes unless it is a plain word."""
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else shown_value(name)

@@ -22,7 +22,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails, PydanticUseDefault, core_schema
 
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import toml_key, toml_value
+from duckseal.base.quoting import shown_name, shown_value
 from duckseal.base.sizes import MIB, parse_size
 from duckseal.base.toml_files import AUTO, SettingError, TomlFile
 
@@ -83,17 +83,17 @@ class TablePlace:
     path: tuple[str, ...] = ()
 
     def table(self, name: str) -> "TablePlace":
-        return TablePlace(f"{self.where} [{name if name.isprintable() else toml_value(name)}]", (*self.path, name))
+        return TablePlace(f"{self.where} [{name if name.isprintable() else shown_value(name)}]", (*self.path, name))
 
     def fault(self, name: str, problem: str, offset: int | None = None) -> SettingError:
         return SettingError(f"{self.where}: {problem}", (*self.path, name), offset)
 
     def refusal(self, name: str, value: object, expected: str) -> SettingError:
         """None, which TOML lacks, stands for a setting that is missing."""
-        shown = "missing" if value is None else toml_value(value)
+        shown = "missing" if value is None else shown_value(value)
         if len(shown) > _LONGEST_QUOTED or _MAY_BE_SECRET.search(shown):
             shown = "not valid"
-        return self.fault(name, f"{toml_key(name)} is {shown}. {expected}")
+        return self.fault(name, f"{shown_name(name)} is {shown}. {expected}")
 
 
 def _worded(error: ErrorDetails, values: Any, place: TablePlace) -> SettingError:
@@ -108,7 +108,7 @@ def _worded(error: ErrorDetails, values: Any, place: TablePlace) -> SettingError
     while deeper and deeper[0] != "[key]" and isinstance(values.get(name), dict):
         values, place, (name, *deeper) = values[name], place.table(name), deeper
     if isinstance(error["input"], _Unknown):
-        return place.fault(name, f"there is no setting {toml_value(name)}. {suggest(name, error['input'].known)}")
+        return place.fault(name, f"there is no setting {shown_value(name)}. {suggest(name, error['input'].known)}")
     if isinstance(cause, UnquotedValueError):
         return (place.table(name) if deeper == ["[key]"] else place).fault(name, str(cause))
     if isinstance(cause, RefusedValueError):

@@ -3,14 +3,13 @@
 import codecs
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import toml_key, toml_value
-from duckseal.base.sizes import MIB, parse_size
+from duckseal.base.errors import DucksealError
+from duckseal.base.quoting import shown_value
 
 AUTO = "auto"
 _TOO_DEEP = "a value is too large or too deeply nested."
@@ -105,7 +104,7 @@ class TomlFile:
             raise FileMistakes([PlacedMistake(error.line, f"{path} is not valid TOML: {error}")]) from None
         version = values.pop("version", 1)
         if type(version) is not int:
-            raise DucksealError(f"{path}: version is {toml_value(version)}. It takes a number, without quotes.")
+            raise DucksealError(f"{path}: version is {shown_value(version)}. It takes a number, without quotes.")
         if version not in range(1, newest + 1):
             raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
         return cls(path, text, values, version)
@@ -115,85 +114,3 @@ class TomlFile:
         from duckseal.base.toml_places import with_lines
 
         return with_lines(self.path, self.text, mistakes)
-
-
-class TomlTable:
-    """A TOML table whose getters fail with the file, the setting and what it takes."""
-
-    def __init__(self, values: object, where: str, known: Collection[str] | None, path: tuple[str, ...] = ()) -> None:
-        if not isinstance(values, dict):
-            raise SettingError(f"{where} must be a table.", path)
-        self.values: dict[str, Any] = values
-        self.where, self.path = where, path
-        self.version = 1
-        for name in values:
-            if known is not None and name not in known:
-                raise self.fault(name, f"there is no setting {toml_value(name)}. {suggest(name, known)}")
-
-    @classmethod
-    def load(cls, path: Path, known: Collection[str] | None, newest: int = 1) -> "TomlTable":
-        """Every such file may say its `version`, which is 1 otherwise."""
-        file = TomlFile.read(path, newest)
-        table = cls(file.values, str(path), known)
-        table.version = file.version
-        return table
-
-    def fault(self, name: str, problem: str, offset: int | None = None) -> SettingError:
-        return SettingError(f"{self.where}: {problem}", (*self.path, name), offset)
-
-    def refuse(self, name: str, expected: str) -> NoReturn:
-        found = f"is {toml_value(self.values[name])}" if name in self.values else "is missing"
-        raise self.fault(name, f"{toml_key(name)} {found}. {expected}")
-
-    def _unset(self, name: str) -> bool:
-        return bool(self.values.get(name, AUTO) == AUTO)
-
-    def text(self, name: str, default: str | None = None) -> str:
-        value = self.values.get(name, default)
-        if not isinstance(value, str) or "\0" in value:
-            self.refuse(name, "It takes text in quotes.")
-        return value
-
-    def texts(self, name: str) -> list[str]:
-        """One text or a list of them."""
-        value = self.values.get(name, [])
-        values = value if isinstance(value, list) else [value]
-        if not all(isinstance(item, str) and item and "\0" not in item for item in values):
-            self.refuse(name, 'It takes text in quotes, or a list such as ["a", "b"].')
-        return values
-
-    def choice(self, name: str, choices: Collection[str], default: str) -> str:
-        value = self.values.get(name, default)
-        if not isinstance(value, str) or value not in choices:
-            self.refuse(name, suggest(str(value), choices))
-        return value
-
-    def count(self, name: str, lowest: int = 1, highest: int | None = None) -> int | None:
-        """None stands for "auto", here and below."""
-        if self._unset(name):
-            return None
-        value = self.values[name]
-        if type(value) is not int or value < lowest:
-            self.refuse(name, f"It takes a whole number from {lowest} up, without quotes.")
-        if highest is not None and value > highest:
-            self.refuse(name, f"It can be at most {highest:,}.")
-        return value
-
-    def flag(self, name: str) -> bool | None:
-        if self._unset(name):
-            return None
-        if not isinstance(self.values[name], bool):
-            self.refuse(name, "It takes true or false, without quotes.")
-        return bool(self.values[name])
-
-    def size(self, name: str) -> int | None:
-        if self._unset(name):
-            return None
-        value = self.values[name]
-        size = parse_size(value) if isinstance(value, str) else None
-        if size is None or size < MIB:
-            self.refuse(name, 'It takes a size with its unit, such as "8G" or "512M".')
-        return size // MIB * MIB
-
-    def table(self, name: str, known: Collection[str] | None) -> "TomlTable":
-        return TomlTable(self.values.get(name, {}), f"{self.where} [{name}]", known, (*self.path, name))

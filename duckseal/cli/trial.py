@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.base.text_tables import counted
 from duckseal.cli import arguments as shared
 from duckseal.cli import client, data
@@ -45,19 +45,19 @@ def _table_lines(tables: Mapping[str, "TrialTable"]) -> Iterator[str]:
     has_masks = any(table.masked for table in tables.values())
     for name, table in tables.items():
         size = f"{counted(table.stored.rows, 'row')}, {counted(len(table.stored.schema.types), 'column')}"
-        yield f"Encrypted table {toml_key(name)}: {size}."
+        yield f"Encrypted table {shown_name(name)}: {size}."
         yield from (f"  Note: {note}" for note in table.stored.notes)
         if table.masked:
-            yield f"  Role masked gets it with pseudonyms for {', '.join(map(toml_key, table.masked))}."
+            yield f"  Role masked gets it with pseudonyms for {', '.join(map(shown_name, table.masked))}."
         elif has_masks:
             yield "  Role masked does not get it, as none of its columns is masked. The policy can grant it."
         for column, reason in table.left_out.items():
-            yield f"  It does not get {toml_key(column)}, which {reason}."
+            yield f"  It does not get {shown_name(column)}, which {reason}."
 
 
 def _user_lines(user: "TrialUser", trial: "RunningTrial") -> Iterator[str]:
     url = urlsplit(user.url)
-    yield f"\nUser {user.name}, in role {toml_key(user.role)}:"
+    yield f"\nUser {user.name}, in role {shown_name(user.role)}:"
     yield f"  URL       {user.url}"
     # Other users of the machine can read a command's arguments, but not its environment.
     place = ["-h", str(url.hostname), "-p", str(url.port), "-U", user.name, "duckseal"]

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 from duckseal.base import durable
 from duckseal.base.binding import Binding
 from duckseal.base.errors import DucksealError, warn
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.base.secret import Secret
 from duckseal.base.sizes import MIB
 from duckseal.keys import key_path
@@ -135,7 +135,7 @@ def _drop_line(table: "Table", key_id: str) -> None:
     body = table.value.body
     place, value = next((place, value) for place, (name, value) in enumerate(body) if name and name.key == key_id)
     remark = value.trivia.comment.removeprefix("#").strip()
-    body[place] = (None, tomlkit.comment(f"{toml_key(key_id)} (removed): {remark}") if remark else tomlkit.ws(""))
+    body[place] = (None, tomlkit.comment(f"{shown_name(key_id)} (removed): {remark}") if remark else tomlkit.ws(""))
 
 
 def remove_keys(path: Path, leaving: Collection[KeyInfo]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from duckseal.base.errors import warn
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.dataset.catalog import Catalog, Table
 from duckseal.dataset.catalog import load as load_catalog
@@ -76,7 +76,7 @@ def _table(name: str, table: Table, keys: list[str]) -> CheckedTable:
 
 def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:
     later = [
-        f"{toml_key(table)}.{fields.label(field)}"
+        f"{shown_name(table)}.{fields.label(field)}"
         for table, shown in resolved.shown.items()
         for field in sorted(fields.types(catalog.tables[table].schema.types).keys() - fields.types(dict(shown)).keys())
     ]
@@ -109,7 +109,7 @@ def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> str | None:
         return None
     return (
         f"The policy has {len(roles)} roles, and the deployment was planned for {most}, so these would get nothing: "
-        f"{', '.join(map(toml_key, roles[most:]))}. Merge roles, or have the operator raise max_roles."
+        f"{', '.join(map(shown_name, roles[most:]))}. Merge roles, or have the operator raise max_roles."
     )
 
 

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import duckseal
-from duckseal.base.quoting import sql_name, toml_key
+from duckseal.base.quoting import shown_name, sql_name
 from duckseal.dataset import catalog
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
@@ -52,7 +52,7 @@ def types_of(connection, relation):
 
 
 def as_checked(types):
-    return "".join(",".join(f"{toml_key(name)} {kind}" for name, kind in types).split())
+    return "".join(",".join(f"{shown_name(name)} {kind}" for name, kind in types).split())
 
 
 def rows_of(connection, relation):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
-from duckseal.base.quoting import toml_key, toml_value
+from duckseal.base.quoting import shown_name, shown_value
 from duckseal.base.text_tables import counted
 from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.cli import json_output
@@ -26,13 +26,13 @@ def _listed(label: str, items: list[str]) -> str:
 
 
 def _columns(columns: list[CheckedColumn]) -> str:
-    return _listed("columns", [f"{toml_key(column.name)} {column.type}" for column in columns])
+    return _listed("columns", [f"{shown_name(column.name)} {column.type}" for column in columns])
 
 
 def _derived(view: CheckedView, role: CheckedRole) -> Iterator[str]:
     yield _columns(view.columns)
     whole, own_tables = " (WHICH THE ROLE ALSO HAS WITH ALL ITS ROWS)", [table.name for table in role.tables]
-    yield _listed("from", [toml_key(name) + whole * (name in own_tables) for name in view.tables] or ["no table"])
+    yield _listed("from", [shown_name(name) + whole * (name in own_tables) for name in view.tables] or ["no table"])
     if view.column_keys:
         yield _listed("with the column keys", view.column_keys)
     if view.later_columns:
@@ -48,17 +48,17 @@ def _parameter(parameter: ResolvedParameter) -> str:
 
 
 def _role(role: CheckedRole) -> Iterator[str]:
-    yield f"role {toml_key(role.name)}: {', '.join(role.users) or 'no users'}"
+    yield f"role {shown_name(role.name)}: {', '.join(role.users) or 'no users'}"
     for table in role.tables:
-        yield f"  table {toml_key(table.name)}, with all its rows"
+        yield f"  table {shown_name(table.name)}, with all its rows"
         yield _columns(table.columns)
         if table.hidden_columns:
-            yield _listed("without", list(map(toml_key, table.hidden_columns)))
+            yield _listed("without", list(map(shown_name, table.hidden_columns)))
     for name in role.hidden_tables:
-        yield f"  not table {toml_key(name)}, which was beneath a view or query"
-        yield f"    to grant it with all its rows, add to the role: unhide = [{toml_value(name)}]"
+        yield f"  not table {shown_name(name)}, which was beneath a view or query"
+        yield f"    to grant it with all its rows, add to the role: unhide = [{shown_value(name)}]"
     for view in role.views:
-        yield f"  view {toml_key(view.name)}"
+        yield f"  view {shown_name(view.name)}"
         yield from _derived(view, role)
     for query in role.queries:
         limit = query.max_calls

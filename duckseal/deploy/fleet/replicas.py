@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.deploy.plan.addresses import Address
 
 
@@ -33,7 +33,7 @@ class Fleet:
     def replica(self, name: str) -> Replica:
         by_name = {replica.name: replica for replica in self.replicas}
         if name not in by_name:
-            raise DucksealError(f"The fleet has no replica {toml_key(name)}. {suggest(name, by_name)}")
+            raise DucksealError(f"The fleet has no replica {shown_name(name)}. {suggest(name, by_name)}")
         return by_name[name]
 
     def peers_of(self, replica: Replica) -> list[Address]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.base.settings_models import RefusedValueError, SettingsModel, TablePlace, Text, whole_number
 from duckseal.base.toml_files import AUTO, SettingError
 from duckseal.dataset.names import TABLE_NAME, fold
@@ -78,7 +78,7 @@ class Definition:
         """`position` counts the bytes of the SQL, or of `within`, which has the same lines."""
         offset = None if position is None else (within or self.sql).encode()[:position].count(b"\n")
         sentence = problem if problem.endswith((".", "?", "!")) else f"{problem}."
-        return self.place.fault(self.setting, f"{toml_key(self.setting)}: {sentence}", offset)
+        return self.place.fault(self.setting, f"{shown_name(self.setting)}: {sentence}", offset)
 
 
 def _unique_names(entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes) -> Iterator[str]:
@@ -88,13 +88,13 @@ def _unique_names(entries: Mapping[str, object], place: TablePlace, mistakes: Mi
         if (first := first_spellings.setdefault(fold(name), name)) == name:
             yield name
         else:
-            problem = f"{toml_key(name)} differs from {toml_key(first)} only in case. Rename one."
+            problem = f"{shown_name(name)} differs from {shown_name(first)} only in case. Rename one."
             mistakes.add(place.fault(name, problem))
 
 
 def _parameter(name: str, values: object, parameters: TablePlace, mistakes: Mistakes) -> Parameter | None:
     if not re.fullmatch(_PLAIN_NAME, name):
-        raise parameters.fault(name, f"{toml_key(name)} cannot name a parameter. {_PLAIN_NAME_ADVICE}")
+        raise parameters.fault(name, f"{shown_name(name)} cannot name a parameter. {_PLAIN_NAME_ADVICE}")
     if not isinstance(values, dict):
         raise parameters.refusal(name, values, 'It takes a table such as { type = "INTEGER", choices = [2025, 2026] }.')
     settings = mistakes.checked(ParameterSettings, values, parameters.table(name))
@@ -103,7 +103,7 @@ def _parameter(name: str, values: object, parameters: TablePlace, mistakes: Mist
 
 def _query(name: str, values: object, queries: TablePlace, mistakes: Mistakes) -> Definition | None:
     if not re.fullmatch(_PLAIN_NAME, name):
-        raise queries.fault(name, f"{toml_key(name)} cannot name a query. {_PLAIN_NAME_ADVICE}")
+        raise queries.fault(name, f"{shown_name(name)} cannot name a query. {_PLAIN_NAME_ADVICE}")
     if not isinstance(values, dict):
         raise queries.refusal(name, values, 'A query is a table, such as: NAME = { sql = "SELECT ..." }')
     if (settings := mistakes.checked(_QuerySettings, values, queries.table(name))) is None:
@@ -127,7 +127,7 @@ def queries(entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes
 
 def _sql_of_view(name: str, value: object, views: TablePlace) -> str:
     if not re.fullmatch(TABLE_NAME, name):
-        raise views.fault(name, f"{toml_key(name)} cannot name a view. Choose a name that a table could have.")
+        raise views.fault(name, f"{shown_name(name)} cannot name a view. Choose a name that a table could have.")
     if not isinstance(value, str) or "\0" in value:
         raise views.refusal(name, value, 'A view is its SQL in quotes, such as: NAME = "SELECT ..."')
     return value

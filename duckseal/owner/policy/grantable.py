@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from duckseal.base.binding import UnusableFile
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.base.settings_models import TablePlace
 from duckseal.dataset.catalog import Catalog
 from duckseal.keys.ring import KeyRing
@@ -83,14 +83,14 @@ def _of_role(
     def can_grant_table(table: str) -> bool:
         problem = _without_columns(table, catalog, role.keys) or finder.find([table], role.keys, is_derived=False)
         if problem:
-            mistakes.add(place.fault("tables", f"table {toml_key(table)} cannot be granted: {problem}"))
+            mistakes.add(place.fault("tables", f"table {shown_name(table)} cannot be granted: {problem}"))
         return not problem
 
     def can_grant_sql(setting: str, name: str, sql: ResolvedSql) -> bool:
         needs_service = isinstance(sql, ResolvedQuery) and sql.is_counted and not can_count
         problem = _NEEDS_SERVICE if needs_service else finder.find(sql.tables, sql.keys, is_derived=True)
         if problem:
-            mistakes.add(place.fault(setting, f"{toml_key(name)} cannot be granted: {problem}"))
+            mistakes.add(place.fault(setting, f"{shown_name(name)} cannot be granted: {problem}"))
         return not problem
 
     return dataclasses.replace(

@@ -4,7 +4,7 @@ import re
 
 import duckdb
 
-from duckseal.base.quoting import sql_string, toml_value
+from duckseal.base.quoting import shown_value, sql_string
 from duckseal.owner.policy.definitions import Parameter
 from duckseal.owner.policy.resolved import ResolvedParameter
 
@@ -41,7 +41,7 @@ def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> Resolved
         ((text,),) = engine.execute(f"SELECT TRY_CAST(? AS {kind})::VARCHAR", [written]).fetchall()
         is_exact = re.search("INT|DECIMAL", kind) and isinstance(value, float)
         if text is None or (is_exact and float(text) != value):
-            raise place.fault(setting, f"{setting}: {toml_value(value)} is no value of type {kind}. Correct either.")
+            raise place.fault(setting, f"{setting}: {shown_value(value)} is no value of type {kind}. Correct either.")
         return str(text)
 
     def is_above(one: str | None, other: str | None) -> bool:

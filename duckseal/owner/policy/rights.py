@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from duckseal.base.quoting import toml_key
+from duckseal.base.quoting import shown_name
 from duckseal.dataset.catalog import Catalog
 from duckseal.owner.policy.listed_rights import UNLIMITED, ListedRights
 from duckseal.owner.policy.model import Policy
@@ -41,10 +41,10 @@ class Right(NamedTuple):
 
     def describe(self, policy: Policy) -> str:
         if self.kind in USER_KINDS:
-            user = toml_key(policy.user_with(self.holder) or self.holder[:16])
+            user = shown_name(policy.user_with(self.holder) or self.holder[:16])
             return f"the later expiry of user {user}" if self.kind == "expiry" else f"user {user}"
         what = {"calls": "the higher max_calls of query"}.get(self.kind, self.kind)
-        return f"{what} {toml_key(self.name)} of role {toml_key(self.holder)}"
+        return f"{what} {shown_name(self.name)} of role {shown_name(self.holder)}"
 
 
 def _of_user(user: User) -> Iterator[Right]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import duckdb
 
-from duckseal.base.quoting import sql_name, toml_key
+from duckseal.base.quoting import shown_name, sql_name
 from duckseal.dataset import column_keys
 from duckseal.dataset.catalog import Table
 from duckseal.dataset.names import covers, fold
@@ -28,7 +28,7 @@ def is_integer(kind: str) -> bool:
 
 
 def label(field: Field) -> str:
-    return ".".join(map(toml_key, field))
+    return ".".join(map(shown_name, field))
 
 
 def _as_they_are(_: Field, members: Members) -> Members:
