@@ -2,6 +2,7 @@
 
 import datetime
 from pathlib import Path
+from unittest import mock
 
 import pyarrow as pa
 
@@ -97,8 +98,12 @@ def faults(server):
 def release(server, *, awaits_files=True):
     """An unlock that returns the faults which are left once the views have been tried."""
     owner = Owner(server.owner)
-    send_over = owner.send_over
-    owner.send_over = lambda *arguments, **options: send_over(*arguments, **options | {"awaits_files": awaits_files})
-    unlocking.unlock(owner, server.address, server.trust)
+    send_over = unlocking.send_over
+
+    def send(*arguments, **options):
+        return send_over(*arguments, **options | {"awaits_files": awaits_files})
+
+    with mock.patch.object(unlocking, "send_over", send):
+        unlocking.unlock(owner, server.address, server.trust)
     wait_until(lambda: not health(server).is_loading_views)
     return faults(server)
