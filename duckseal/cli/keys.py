@@ -31,7 +31,8 @@ def _remove(arguments: argparse.Namespace) -> None:
     _show(keys)
     for location in checked:
         print(f"Not needed by {location}.")
-    print(f"Removed from {arguments.keys}. Its backups still have these keys, and so do servers until they are locked.")
+    print(f"Removed from {arguments.keys}. Other copies of the data that are still under these keys no longer open.")
+    print("Backups of the key file still have them, and so do servers until they are locked.")
 
 
 def _rotate(arguments: argparse.Namespace) -> None:

@@ -123,6 +123,8 @@ print(duckseal.connect().execute("SET duckseal_allocator = 'glibc'; SELECT 1").f
         (f'k = "hex:{HEX}"', "line 1: keys belong under"),
         (f'[keys]\nk = "hex:{HEX}"\nk = "hex:{HEX}"', "line 3: this id appears twice"),
         (f'version = 2\n[keys]\nk = "hex:{HEX}"', "upgrade duckseal"),
+        (f'[keys]\nk =\u00a0"hex:{HEX}"', "non-breaking space"),
+        (f'```toml\n[keys]\nk = "hex:{HEX}"\n```', "Markdown fence"),
         ("", "no [keys] table"),
     ],
 )

@@ -100,6 +100,13 @@ void ParseLine(Line& line, std::string& table, KeySet& set) {
   }
 }
 
+/// For a line that is refused: what copying from a page or a chat leaves behind, and is hard to see.
+std::string PastingHint(Bytes line) {
+  if (StartsWith(Trim(line), "```")) return ". It is a Markdown fence; remove it, and the one that closes it";
+  if (line.find("\xc2\xa0") != Bytes::npos) return ". It has a non-breaking space; type a plain one";
+  return "";
+}
+
 }  // namespace
 
 KeyFile ParseKeyFile(Bytes text) {
@@ -114,7 +121,7 @@ KeyFile ParseKeyFile(Bytes text) {
     try {
       ParseLine(line, table, file.keys);
     } catch (const Error& error) {
-      throw Error("line " + std::to_string(number) + ": " + error.what());
+      throw Error("line " + std::to_string(number) + ": " + error.what() + PastingHint(text.substr(0, end)));
     }
     if (table == "vault")
       file.vault_table.append(number - std::exchange(vault_line, number), '\n').append(line.Taken());
