@@ -86,7 +86,7 @@ test-tsan: SANITIZER := thread
 test-asan test-tsan: all
 	cmake -S duckdb-ext -B build/$(SANITIZER) -G Ninja -DDUCKSEAL_SANITIZE=$(SANITIZER) -DCMAKE_BUILD_TYPE=Release \
 	  -DPython_EXECUTABLE="$(CURDIR)/$(BIN)/python"
-	cmake --build build/$(SANITIZER) --target extension
+	cmake --build build/$(SANITIZER) --target server_extension
 	rm -rf build/$(SANITIZER)/reports && mkdir build/$(SANITIZER)/reports
 	$(BIN)/pytest --sanitizer $(SANITIZER) -m 'not gramine' tests/server tests/postgres tests/owner; passed=$$?; \
 	  ! grep -r SUMMARY build/$(SANITIZER)/reports && exit $$passed

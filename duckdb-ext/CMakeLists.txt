@@ -1,4 +1,4 @@
-# Builds the extension, Python's binding, the shell's entry point and the benchmark probe.
+# Builds the shell's extension and the server's, Python's binding, the shell's entry point and the benchmark probe.
 cmake_minimum_required(VERSION 3.22)
 project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -36,13 +36,20 @@ elseif(DUCKSEAL_SANITIZE)
 endif()
 
 file(GLOB_RECURSE CORE CONFIGURE_DEPENDS core/*.cpp)
+# A server does not link these, so a call to one of them from its code does not build.
+set(NOT_IN_SERVER parquet/encryptor.cpp parquet/page_pipeline.cpp parquet/page_v1.cpp parquet/write_keys.cpp
+  dataset/seen_revisions.cpp)
+list(TRANSFORM NOT_IN_SERVER PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/core/")
+list(REMOVE_ITEM CORE ${NOT_IN_SERVER})
 add_library(core STATIC ${CORE})
 target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json Threads::Threads)
+add_library(core_writer STATIC ${NOT_IN_SERVER})
+target_link_libraries(core_writer PUBLIC core)
 
 if(DUCKSEAL_FUZZ)
   foreach(target reader encryptor keys wire rewriter gateway)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
-    target_link_libraries(fuzz_${target} core)
+    target_link_libraries(fuzz_${target} core_writer)
   endforeach()
   file(GLOB SYNTAX CONFIGURE_DEPENDS server/dialect/syntax/*.cpp server/dialect/values/*.cpp server/dialect/setting*.cpp)
   add_library(syntax STATIC ${SYNTAX} server/pgwire/wire.cpp server/dialect/time_zones.cpp)
@@ -76,7 +83,7 @@ target_compile_options(duckdb_parts PRIVATE -w -O1)
 # A guessed call target would refer to engine functions that the official binary does not export.
 target_compile_options(duckdb_parts PUBLIC $<$<CXX_COMPILER_ID:GNU>:-fno-devirtualize-speculatively>)
 
-# pg_catalog's SQL files become part of the extension, and so of the enclave's measurement.
+# pg_catalog's SQL files become part of the server's extension, and so of the enclave's measurement.
 file(GLOB PG_CATALOG_FILES CONFIGURE_DEPENDS server/dialect/pg_catalog/*.sql)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PG_CATALOG_FILES})
 foreach(path ${PG_CATALOG_FILES})
@@ -86,22 +93,37 @@ foreach(path ${PG_CATALOG_FILES})
 endforeach()
 file(CONFIGURE OUTPUT generated/pg_catalog_sql.inc CONTENT "@PG_CATALOG_SQL@" @ONLY)
 
-file(GLOB_RECURSE EXTENSION CONFIGURE_DEPENDS server/*.cpp shell/*.cpp stores/*.cpp engine/*.cpp)
-add_library(extension MODULE entry.cpp ${EXTENSION} "${ROOT}/allocators/routed_heap.cpp")
-target_include_directories(extension PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
-target_link_libraries(extension PRIVATE core duckdb_parts OpenSSL::SSL ${CMAKE_DL_LIBS})
-target_compile_definitions(extension PRIVATE DUCKDB_EXTENSION_NAME=duckseal DUCKSEAL_VERSION="${PROJECT_VERSION}")
-target_link_options(extension PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+# Compiled once, for both extensions. The linker drops what one of them never calls.
+file(GLOB SHARED CONFIGURE_DEPENDS stores/*.cpp engine/*.cpp)
+add_library(engine_and_stores OBJECT ${SHARED} "${ROOT}/allocators/routed_heap.cpp")
+target_link_libraries(engine_and_stores PUBLIC core duckdb_parts ${CMAKE_DL_LIBS})
+target_compile_definitions(engine_and_stores PUBLIC DUCKSEAL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
   engine/charged_buffers.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
-set_target_properties(extension PROPERTIES PREFIX "" OUTPUT_NAME duckseal SUFFIX .duckdb_extension)
-add_custom_command(TARGET extension POST_BUILD VERBATIM
-  COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/stamp_extension.py" $<TARGET_FILE:extension> ${DUCKDB_VERSION} ${PROJECT_VERSION})
+
+# Adds the target <folder>_extension. DuckDB finds an extension's entry point by the name of its file.
+function(add_extension folder name)
+  set(target ${folder}_extension)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${target} MODULE ${sources})
+  target_link_libraries(${target} PRIVATE engine_and_stores)
+  set_source_files_properties(${folder}/entry.cpp PROPERTIES COMPILE_DEFINITIONS DUCKDB_EXTENSION_NAME=${name})
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name} SUFFIX .duckdb_extension)
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM COMMAND "${Python_EXECUTABLE}"
+    "${ROOT}/scripts/build/stamp_extension.py" $<TARGET_FILE:${target}> ${DUCKDB_VERSION} ${PROJECT_VERSION})
+endfunction()
+
+add_extension(shell duckseal)
+target_link_libraries(shell_extension PRIVATE core_writer)
+add_extension(server duckseal_server)
+target_link_libraries(server_extension PRIVATE OpenSSL::SSL)
+target_include_directories(server_extension PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/generated")
 
 file(GLOB BINDING CONFIGURE_DEPENDS binding/*.cpp)
 add_library(duckseal_binding MODULE ${BINDING})
-target_link_libraries(duckseal_binding PRIVATE core)
+target_link_libraries(duckseal_binding PRIVATE core_writer)
 target_link_options(duckseal_binding PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 
 set(GUARD address_space.cpp allocation_guard.cpp entry_points.cpp heap_meters.cpp next_allocator.cpp planning_stop.cpp
@@ -118,9 +140,10 @@ add_executable(start start/start.cpp)
 add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
 
-# Installed as plain files: stripping would cut off the extension's stamp.
-install(PROGRAMS $<TARGET_FILE:extension> $<TARGET_FILE:duckseal_binding> $<TARGET_FILE:start> $<TARGET_FILE:probe>
-  $<TARGET_FILE:allocation_guard> $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
+# Installed as plain files: stripping would cut off the extensions' stamps.
+install(PROGRAMS $<TARGET_FILE:shell_extension> $<TARGET_FILE:server_extension> $<TARGET_FILE:duckseal_binding>
+  $<TARGET_FILE:start> $<TARGET_FILE:probe> $<TARGET_FILE:allocation_guard>
+  $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
 install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)

@@ -3,6 +3,7 @@
 #include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
 #include "core/parquet/write_keys.hpp"
+#include "engine/extension.hpp"
 #include "engine/row_function.hpp"
 #include "shell/functions.hpp"
 #include "shell/parquet_writer.hpp"
@@ -12,17 +13,10 @@ namespace {
 
 using Update = cxx::CustomOption::UpdateInput;
 
-constexpr const char* kAllocatorSetting = "duckseal_allocator";
-
 struct OptionData {
   std::shared_ptr<DatabaseState> state;
   std::shared_ptr<SharedWriteKeys> write_keys;
 };
-
-std::string NewText(const Update& update) {
-  const cxx::Value value = update.GetValue();
-  return value.IsNull() ? "" : value.ToText();
-}
 
 void CheckWriteKeys(const std::string& text, const KeySet& ring) {
   const auto keys = parquet::WriteKeys::Parse(text);
@@ -48,16 +42,6 @@ void CheckHex(Update& update) {
   if (FromHex(NewText(update))) return;
   throw cxx::InvalidInputException(
       "duckseal_aad_prefix_hex takes pairs of hex digits. For text, set duckseal_aad_prefix");
-}
-
-void ChooseAllocator(Update& update) {
-  const std::string wanted = NewText(update);
-  const std::string loaded = routed_heap::MallocName();
-  if (wanted != loaded) {
-    throw cxx::InvalidInputException("This process runs on " + loaded + ", not " + Quoted(wanted) +
-                                     ". Start it with `duckseal sql --allocator glibc|jemalloc|mimalloc`");
-  }
-  AsSqlError([&] { RouteMemoryToMalloc(RawHandle(update.GetContext().GetFactory())); });
 }
 
 std::vector<RowFunction::Row> Info(const Counters& counters, cxx::Context& context) {
@@ -109,8 +93,6 @@ void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const st
   // Global, so that a cursor or a second connection does not silently go without it.
   add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers",
       nullptr, cxx::SettingScope::GLOBAL);
-  add(kAllocatorSetting, TextValue(factory, "bundled"), "The preloaded allocator that also serves DuckDB's buffers",
-      ChooseAllocator, cxx::SettingScope::GLOBAL);
 }
 
 void RegisterInfo(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<DatabaseState>& state) {

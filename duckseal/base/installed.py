@@ -5,6 +5,9 @@ from pathlib import Path
 
 from duckseal.base.errors import DucksealError
 
+SHELL_EXTENSION = "duckseal.duckdb_extension"
+SERVER_EXTENSION = "duckseal_server.duckdb_extension"
+
 
 def _file_of(distribution: str, name: str) -> Path:
     path = Path(str(metadata.distribution(distribution).locate_file(name)))
@@ -18,7 +21,12 @@ def share(name: str) -> Path:
 
 
 def extension() -> Path:
-    return share("duckseal.duckdb_extension")
+    """The one for a shell and for Python."""
+    return share(SHELL_EXTENSION)
+
+
+def server_extension() -> Path:
+    return share(SERVER_EXTENSION)
 
 
 def duckdb_shell() -> Path:

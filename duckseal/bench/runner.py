@@ -235,6 +235,7 @@ class Runner:
                 "gramine": self.host.gramine,
                 "openssl": _openssl(),
                 "extension": file_hash(installed.extension()),
+                "server_extension": file_hash(installed.server_extension()),
             },
             "configurations": [
                 {"name": c.name, "versus": c.versus, "also_versus": c.also_versus, **dataclasses.asdict(c.setup)}

@@ -1,4 +1,4 @@
-"""`run_sanitized.py SANITIZER ARGUMENTS...` is `duckseal ARGUMENTS...`, with the extension in build/SANITIZER.
+"""`run_sanitized.py SANITIZER ARGUMENTS...` is `duckseal ARGUMENTS...`, with the server's extension in build/SANITIZER.
 
 It is for a native server. DuckDB stays the official binary, so only our code is instrumented. Each finding becomes a
 file in build/SANITIZER/reports.
@@ -40,7 +40,7 @@ def main(sanitizer: str, arguments: list[str]) -> int:
         return dataclasses.replace(started, plan=unlimited, environment=started.environment | environment)
 
     with (
-        mock.patch.object(installed, "extension", lambda: build / "duckseal.duckdb_extension"),
+        mock.patch.object(installed, "server_extension", lambda: build / installed.SERVER_EXTENSION),
         mock.patch.object(launch, "natively", sanitized),
         # The sanitizer is the allocator, so none of ours is chosen.
         mock.patch.object(startup, "extension_sql", lambda _plan, extension: [f"LOAD {sql_string(extension)};"]),

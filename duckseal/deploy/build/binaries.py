@@ -11,7 +11,6 @@ from duckseal.deploy.build.startup import ALLOCATION_GUARD
 from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
 
-EXTENSION = "duckseal.duckdb_extension"
 ALLOCATOR = "liballocator.so"
 THREAD_CPU = "libthread_cpu.so"
 LIBOS = "libsysdb.so"
@@ -25,7 +24,9 @@ def preloaded(plan: Plan) -> list[str]:
 
 def programs(plan: Plan) -> list[str]:
     """Those that the manifest names. All the others are the libraries that these need."""
-    return ["duckdb", EXTENSION, *preloaded(plan), *([] if plan.settings.server else ["start"])]
+    if plan.settings.server:
+        return ["duckdb", installed.SERVER_EXTENSION, *preloaded(plan)]
+    return ["duckdb", installed.SHELL_EXTENSION, *preloaded(plan), "start"]
 
 
 def _installed_program(plan: Plan, name: str) -> Path:

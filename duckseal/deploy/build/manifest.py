@@ -12,7 +12,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.quoting import sql_string
 from duckseal.base.sizes import MIB
 from duckseal.deploy.build import startup
-from duckseal.deploy.build.binaries import EXTENSION, LIBOS, SGX_PAL, preloaded
+from duckseal.deploy.build.binaries import LIBOS, SGX_PAL, preloaded
 from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
 
@@ -44,7 +44,7 @@ class ShellRun:
 def _startup_file(plan: Plan, shell_run: ShellRun | None) -> tuple[str, str]:
     if plan.settings.server:
         return "server.json", startup.server_config(plan, SERVER_FOLDERS, in_gramine=True)
-    sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / EXTENSION)
+    sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / installed.SHELL_EXTENSION)
     sql += startup.gateway_sql(plan, Path("/.spill"))
     if shell_run is None:
         keys = sql_string("/.deployment/keys.toml")
@@ -130,8 +130,9 @@ def render(
     mounts = _mounts(plan, shell_run)
     programs = [f"file:{RUNTIME}/{file}" for file in sorted({*binaries, name} - {LIBOS})]
     allowed = [f"file:{'keys.toml' if path == '.' else path}" for path in mounts.values()]
+    server_arguments = startup.server_arguments(plan, INSIDE / installed.SERVER_EXTENSION, INSIDE / "server.json")
     values: dict[str, Any] = {
-        "argv": ["duckdb", *startup.server_arguments(plan, INSIDE / EXTENSION, INSIDE / "server.json")],
+        "argv": ["duckdb", *server_arguments],
         "start_dir": str(start_dir),
         "trusted_files": programs if is_checked else [],
         "allowed_files": allowed if is_checked else allowed + programs,

@@ -178,6 +178,6 @@ def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
         folders = startup.ServerFolders(plan.settings.data[0], plan.settings.spill_folder(folder), audit)
         config.write(startup.server_config(plan, folders, in_gramine=False))
         config.flush()
-        arguments = startup.server_arguments(plan, installed.extension(), Path(config.name))
+        arguments = startup.server_arguments(plan, installed.server_extension(), Path(config.name))
         with _with_gateway(natively(plan, arguments, folder), folders.spill) as launch:
             yield launch

@@ -1,0 +1,11 @@
+// duckseal_server.duckdb_extension. SQL can do nothing with it but choose the allocator and start the server. It
+// installs no `FileWriter`, so the database that loads it writes no file, as the roles' databases write none.
+
+#include "duckdb_cpp_extension.hpp"
+#include "engine/extension.hpp"
+#include "server/server.hpp"
+
+DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::Context& context) {
+  duckseal::StartExtension(extension, context.GetFactory());
+  duckseal::server::RegisterServe(extension, context.GetFactory());
+}
