@@ -36,7 +36,7 @@ def facts(analysis: Analysis) -> list[str]:
     memory = format_size(sum(node["memory"] for node in machine["nodes"]))
     guest = f", an {machine['confidential_vm']} guest" if machine["confidential_vm"] else ""
     versions = ", ".join(
-        f"{name} {version}" for name, version in run["versions"].items() if version and name != "extension"
+        f"{name} {version}" for name, version in run["versions"].items() if version and not name.endswith("extension")
     )
     lines = [] if "sgx" in ran else ["Measured without SGX hardware: no figure here is an SGX figure."]
     if "direct" in ran:

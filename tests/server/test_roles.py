@@ -166,12 +166,12 @@ def test_all_that_is_not_known_to_be_safe_is_refused(shared):
         assert hr.execute("SELECT count(*) FROM people, secrets").fetchall() == [(250_000,)]
 
 
-def test_the_extensions_own_functions_are_not_in_a_roles_instance(shared, con):
+def test_the_extensions_own_functions_are_not_in_a_roles_database(shared, con):
     query = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_name LIKE 'duckseal%'"
     in_a_shell = {name for (name,) in con.execute(query).fetchall()}
-    assert {"duckseal_keys", "duckseal_serve"} < in_a_shell
+    assert "duckseal_keys" in in_a_shell
     with shared.connect("hr") as hr:
-        assert not in_a_shell & {name for (name,) in hr.execute(query)}
+        assert not (in_a_shell | {"duckseal_serve"}) & {name for (name,) in hr.execute(query)}
 
 
 def test_every_function_is_either_listed_or_refused(shared):
