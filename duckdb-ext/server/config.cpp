@@ -16,7 +16,7 @@ constexpr int kVersion = 2;
 Config Config::Parse(Bytes json) try {
   const Json values = Json::parse(json);
   // Each deployment carries the extension that its file was written for, so no other version has to be read.
-  if (values.value("version", 1) != kVersion) {
+  if (values.at("version") != kVersion) {
     throw Error("server.json was written by another release than this extension. Run `duckseal build` again");
   }
   Config config;
