@@ -68,7 +68,14 @@ def test_a_database_that_has_loaded_a_servers_extension_writes_no_file(statement
         (
             SHELL,
             SERVER,
-            ["parquet::Encrypt(", "PagePipeline::", "WriteKeys::Parse", "EncryptingHandle", "SeenRevisions"],
+            [
+                "parquet::Encrypt(",
+                "PagePipeline::",
+                "WriteKeys::Parse",
+                "EncryptingHandle",
+                "SeenRevisions",
+                "ParseKeyFile",
+            ],
         ),
         (SERVER, SHELL, ["duckseal::server::", "duckseal::postgres::", "duckseal::custody::", "SSL_new", " U listen"]),
     ],
