@@ -60,6 +60,7 @@ class Original:
         self.catalog = catalog.load_with_keys(folder, ring, pinned)
         if catalog.read_stored(folder) != self.stored:
             raise self._changed(folder)
+        self._key_ids = ring.available_ids()
         self.committed = _look_at(folder / catalog.NAME).entry.changed
         gateway.reach(folder)
         self._listed = self.catalog.by_path()
@@ -139,7 +140,7 @@ class Original:
     # Checks
 
     def _check_listed(self, location: Location, file: File, *, is_sent: bool, allow_unverified: bool) -> None:
-        lacking = set(map(master_id, file.materials)) - self._ring.available_ids()
+        lacking = set(map(master_id, file.materials)) - self._key_ids
         if lacking and is_sent and not allow_unverified:
             raise DucksealError(
                 f'Nothing was pushed, since {location} cannot be checked without the key "{min(lacking)}". Add that to '
