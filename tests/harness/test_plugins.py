@@ -61,7 +61,8 @@ def ignore_signals():
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_a_run_under_nohup_passes_and_ends_with_what_it_has_not_tested(workers):
-    _, ending = report("-n", workers, preexec_fn=ignore_signals).split("not tested here")
+    by_file = ["--dist", "loadfile", "--no-loadscope-reorder"]
+    _, ending = report("-n", workers, *by_file, preexec_fn=ignore_signals).split("not tested here")
     assert "Nothing ran on SGX. 1 test ran under gramine-direct" in ending
     assert "3 tests skipped: vault is not on PATH. Install conda-forge's package vault" in ending
     assert "1 test skipped: minio is not on PATH. Install conda-forge's package minio-server" in ending
