@@ -46,7 +46,7 @@ def restore_a_backup(world):
         world.owner_succeeds("restore", "owner.zip")
     else:
         _copy_back(world)
-    world.push()
+    world.unlock()
     world.check_nothing_was_gained()
     # The owner brings back their later users, columns and policy. Nothing in that needs to be granted again.
     shutil.copytree(since / "users", "owner/users", dirs_exist_ok=True)
@@ -91,7 +91,7 @@ def remove_a_user_in_a_broken_policy(world):
     world.server.edit_policy(right, wrong)
     by_command = world.remove_user(name)
     if not by_command and not world.service:
-        assert world.push() == 1
+        assert world.unlock() == 1
     wait_until(lambda: is_cut_off(session))
     world.check_nothing_was_gained()
     assert world.as_owner("check")[0] == 1
@@ -109,10 +109,11 @@ def lose_a_file(world):
     if world.rng.random() < 0.6:
         world.server.lock()
         world.expect_an_outage()
-    world.push()
+    world.unlock()
     for role in world.model.roles:
         world.check_role(role, may_fail=name)
     with on_disk("set"):
+        path.parent.mkdir(parents=True, exist_ok=True)  # In a bucket, a folder goes with its last file.
         Path("missing").rename(path)
 
 

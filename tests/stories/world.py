@@ -163,7 +163,7 @@ class World:
         _, start, users = path.read_text().partition("\n[users.")
         path.write_text(self._head + self.model.roles_as_toml() + start + users)
 
-    def push(self):
+    def unlock(self):
         """Returns the status. The command waits for the service, if that runs, and for the views."""
         if self.service:
             wait_until(lambda: service_report.is_running(Path("owner")))
@@ -174,7 +174,7 @@ class World:
     def release(self):
         self.model.settle()
         self._write_policy()
-        assert self.push() == 0, self._output
+        assert self.unlock() == 0, self._output
 
     def close(self):
         for session in (*self._sessions.values(), *self._greedy):
