@@ -34,7 +34,8 @@ void ForEachScalarOverload(void* factory, const std::string& wanted, const Visit
 
 template <class Result, class... Arguments>
 Result Refuse(Arguments... /*arguments*/) {
-  ThrowToEngine("Permission", "This function is not available to analysts. docs/server.md lists what is allowed");
+  ThrowToEngine("Permission",
+                "This function is not available to analysts. docs/reference/server.md lists what is allowed");
 }
 
 // A bind step is a plain function pointer. These are the same in every database.

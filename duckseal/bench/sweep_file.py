@@ -63,7 +63,7 @@ def _location(text: str, info: ValidationInfo) -> Location:
 
 def _listed(tables: Any) -> Any:
     if not isinstance(tables, list) or not tables or not all(isinstance(each, dict) for each in tables):
-        raise UnquotedValueError("it has no [[configuration]]. docs/benchmarks.md shows an example.")
+        raise UnquotedValueError("it has no [[configuration]]. docs/reference/benchmarks.md shows an example.")
     return tables
 
 

@@ -1,4 +1,4 @@
-"""A dataset's catalog, and what must hold of it. docs/formats.md describes the stored form."""
+"""A dataset's catalog, and what must hold of it. docs/reference/formats.md describes the stored form."""
 
 import base64
 import dataclasses

@@ -1,4 +1,4 @@
-"""Reads a server's audit log. docs/formats.md describes the file."""
+"""Reads a server's audit log. docs/reference/formats.md describes the file."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A resolved policy as the owner's protocol has it. docs/formats.md describes that.
+"""A resolved policy as the owner's protocol has it. docs/reference/formats.md describes that.
 
 The hash of this form is stored, so a field that is absent here must not become an empty one.
 """

@@ -1,4 +1,4 @@
-"""The owner's requests to a server. docs/formats.md describes them."""
+"""The owner's requests to a server. docs/reference/formats.md describes them."""
 
 import hashlib
 import json

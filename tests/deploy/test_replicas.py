@@ -153,7 +153,7 @@ def test_what_the_commands_refuse():
     native = ["run", "duckseal.toml", "--runtime", "native"]
     assert 'Did you mean "check"?' in refused(*native, "--replica", "chek")
     assert "--fleet needs --replica" in refused(*native, "--fleet", "fleet.toml")
-    assert "docs/replicas.md" in refused("fleet", "duckseal.toml", "--fleet", "other.toml")
+    assert "docs/reference/replicas.md" in refused("fleet", "duckseal.toml", "--fleet", "other.toml")
     Path("shell.toml").write_text('data = "set"')
     assert "is a shell" in refused("fleet", "shell.toml")
     assert "an earlier release built" in refused("fleet", STORED / "3682012/deployment")

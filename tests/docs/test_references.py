@@ -8,7 +8,7 @@ import pytest
 
 from duckseal import cli
 from duckseal.cli import sql
-from tests.harness.support import ROOT
+from tests.harness.paths import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -50,7 +50,8 @@ def test_named_files_of_the_project_exist(page):
 
 
 @each_page
-def test_shown_commands_parse(page):
+def test_shown_commands_parse(page, monkeypatch):
+    monkeypatch.setenv("DUCKSEAL_KEYS", "keys.toml")
     for block in re.findall(r"(?ms)^```sh\n(.*?)^```", page.read_text()):
         for line in re.findall(r"(?m)^duckseal (.*)", block.replace("\\\n", " ")):
             words = shlex.split(re.split(r" [|>&]", line)[0], comments=True)

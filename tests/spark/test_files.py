@@ -37,7 +37,7 @@ def test_spark_reads_copies_datasets_and_rotated_files(con, keys):
     del masters["finance"]
 
     jars = Path(pyspark.__file__).with_name("jars")
-    client = Path(__file__).parents[2] / "docs" / "KeyFileKms.java"
+    client = Path(__file__).parents[2] / "docs/reference/KeyFileKms.java"
     subprocess.run(["javac", "-proc:none", "-cp", f"{jars}/*", "-d", "classes", client], check=True)
     settings = {
         "spark.driver.extraClassPath": str(Path("classes").absolute()),

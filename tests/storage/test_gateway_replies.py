@@ -1,4 +1,4 @@
-"""The extension against a gateway that lies. This one is written from docs/formats.md, and serves a local folder."""
+"""The extension against a gateway that lies. It is written from docs/reference/formats.md, and serves a folder."""
 
 import json
 import re

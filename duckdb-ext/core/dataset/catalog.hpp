@@ -1,6 +1,6 @@
 #pragma once
 
-// A dataset's catalog. docs/formats.md describes the stored form.
+// A dataset's catalog. docs/reference/formats.md describes the stored form.
 
 #include <map>
 #include <memory>

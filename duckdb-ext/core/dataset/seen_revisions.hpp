@@ -7,7 +7,7 @@
 
 namespace duckseal {
 
-/// The latest catalog that this user has seen at one location, kept as ssh keeps the keys of hosts. docs/formats.md
+/// The latest catalog that this user has seen at a location, as ssh remembers hosts. docs/reference/formats.md
 /// describes the stored form.
 class SeenRevisions {
  public:

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the gateway says. It runs on the host, so all of it is hostile. docs/formats.md describes the protocol.
+// What the gateway says. It runs on the host, so all of it is hostile. docs/reference/formats.md has the protocol.
 //
 // Nothing here proves a byte right: tags and the catalog do. This bounds what a reply can cost, and keeps the
 // gateway's own words out of errors.

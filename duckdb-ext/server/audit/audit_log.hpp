@@ -30,7 +30,7 @@ struct Head {
   std::string last_hash;
 };
 
-/// A hash chain of records that only the owner can read. docs/formats.md describes the file.
+/// A hash chain of records that only the owner can read. docs/reference/formats.md describes the file.
 class AuditLog {
  public:
   AuditLog(const std::string& folder, const std::string& instance, Position position);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The owner's requests and their answers, without the framing. docs/formats.md describes them.
+// The owner's requests and their answers, without the framing. docs/reference/formats.md describes them.
 
 #include <string>
 #include <variant>

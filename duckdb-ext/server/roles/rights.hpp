@@ -1,6 +1,6 @@
 #pragma once
 
-// What a policy says of one role. docs/formats.md describes how it arrives.
+// What a policy says of one role. docs/reference/formats.md describes how it arrives.
 
 #include <map>
 #include <optional>

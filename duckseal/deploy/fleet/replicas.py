@@ -87,7 +87,9 @@ def load(path: Path) -> Fleet:
     from duckseal.deploy.fleet.fleet_file import FleetFile
 
     if not path.exists():
-        raise DucksealError(f"{path} does not exist. Write it as docs/replicas.md shows, or name another with --fleet.")
+        raise DucksealError(
+            f"{path} does not exist. Write it as docs/reference/replicas.md shows, or name another with --fleet."
+        )
     model = settings_models.load(FleetFile, path)
     replicas = [
         Replica(name, table.address, table.listen or table.address, table.monitor, table.numa_node)

@@ -1,4 +1,4 @@
-"""The largest sources that `duckseal encrypt` takes. docs/sources.md lists them."""
+"""The largest sources that `duckseal encrypt` takes. docs/reference/sources.md lists them."""
 
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import MIB

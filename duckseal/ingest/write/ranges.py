@@ -1,4 +1,4 @@
-"""The bounds of each file's columns, by which a filter skips files. docs/formats.md describes the stored form.
+"""The bounds of each file's columns, by which a filter skips files. docs/reference/formats.md has the stored form.
 
 They are measured on the values, since a footer's statistics are whatever its writer claims.
 """

@@ -1,4 +1,4 @@
-"""The gateway's side of what duckdb-ext/core/gateway speaks. docs/formats.md describes it."""
+"""The gateway's side of what duckdb-ext/core/gateway speaks. docs/reference/formats.md describes it."""
 
 import enum
 import hashlib
