@@ -169,6 +169,9 @@ class InstanceConnection:
         alarms, sender, wanted = self._shared.alarms, self._sender, self._shared.files.wanted
         has_policy = wanted.is_in_force(health)
         if wanted.is_met(health, wanted.latest.revision):
+            # One role's views start to load while the unlock still opens the other roles, which admit nobody yet.
+            if sender.is_sending and not health.is_whole:
+                return
             problem = " ".join(health.problems) or None
             alarms.follow(self._address, problem)
             standing = wanted.standing(self._address, self._instance, has_policy=True, problem=problem)
