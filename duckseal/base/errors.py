@@ -9,6 +9,13 @@ class DucksealError(Exception):
     """A fault that the user can mend. The message names the cause and the next step, and never holds a key."""
 
 
+class UnknownVersion(DucksealError):
+    """A later release may have written the file, so it must not be written over."""
+
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+
+
 def warn(message: str) -> None:
     print(f"duckseal: warning: {message}", file=sys.stderr)
 

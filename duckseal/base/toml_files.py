@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.base.quoting import shown_value
 
 AUTO = "auto"
@@ -106,7 +106,7 @@ class TomlFile:
         if type(version) is not int:
             raise DucksealError(f"{path}: version is {shown_value(version)}. It takes a number, without quotes.")
         if version not in range(1, newest + 1):
-            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+            raise UnknownVersion(path)
         return cls(path, text, values, version)
 
     def messages(self, mistakes: Iterable[SettingError]) -> list[str]:

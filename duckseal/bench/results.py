@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 
 VERSION = 1
 RUN, MEASUREMENTS = "run.json", "measurements.jsonl"
@@ -26,9 +26,7 @@ class Results:
         try:
             run = json.loads((folder / RUN).read_text())
             if run["version"] != VERSION:
-                raise DucksealError(
-                    f"{folder} has a format version that this duckseal does not know. Upgrade duckseal."
-                )
+                raise UnknownVersion(folder)
             # A kill may have cut the last line short.
             lines = (folder / MEASUREMENTS).read_text().split("\n")[:-1]
             return cls(run, [json.loads(line) for line in lines])

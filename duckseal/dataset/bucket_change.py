@@ -44,7 +44,7 @@ class BucketChange(Change):
     def require_conditions(self) -> None:
         if not uploads.keeps_conditions(self._place / self._journal.with_suffix(journals.PROBE_SUFFIX)):
             raise DucksealError(
-                f"The store of {self._place} ignores conditional puts, so two writers could lose each other's changes. "
+                f"The provider of {self._place} ignores conditional puts, so a writer could undo another's change. "
                 "Nothing was written. Upgrade it, or write the dataset to a folder and copy that there."
             )
 

@@ -37,7 +37,7 @@ class File:
     # Key metadata: PKMT1 JSON, or the id of a direct key. The columns' are listed by their number in the file.
     footer_key: str
     column_keys: dict[str, str]
-    # By column; see data/ranges.py. None if it was cataloged before there were ranges.
+    # By column; see ingest/write/ranges.py. None if it has not been measured.
     ranges: Json | None = None
 
     @classmethod

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from duckseal.base import durable
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import environment, locations
 from duckseal.storage.locations import Location
@@ -59,7 +59,7 @@ def _read(path: Path) -> KeyUse:
     try:
         values = json.loads(path.read_bytes())
         if values["version"] != _VERSION:
-            raise DucksealError(f"{path} was written by a later release. Upgrade duckseal.")
+            raise UnknownVersion(path)
         return KeyUse(
             str(values["location"]), list(values["endpoints"]), values["digest"], dict(values["fingerprints"])
         )
@@ -70,9 +70,13 @@ def _read(path: Path) -> KeyUse:
 def remember(location: Location, key_ids: Iterable[str], ring: KeyRing, digest: str = "") -> None:
     """It never fails a command. `SeenRevision` warns of a state folder that cannot be written."""
     name, endpoints = str(locations.absolute(location)), _endpoints(location)
-    path, before = _file_for(name, endpoints), None
-    with suppress(OSError, DucksealError):
+    path = _file_for(name, endpoints)
+    try:
         before = _read(path)
+    except UnknownVersion:  # `keys remove` refuses it, and so loses nothing.
+        return
+    except (OSError, DucksealError):
+        before = None
     known = (before.fingerprints if before else {}).copy()
     in_key_file = {key.id: key.fingerprint for key in ring.keys}
     known |= {key_id: in_key_file.get(key_id) or known.get(key_id, "") for key_id in key_ids}

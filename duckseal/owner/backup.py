@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from duckseal.base import durable
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.base.toml_files import TomlFile
 from duckseal.dataset import catalog
 from duckseal.owner import owner_state, platforms
@@ -128,7 +128,7 @@ def _open(path: Path) -> Backup:
                 raise ValueError
             values = json.loads(archive.read(_MANIFEST))
             if values.pop("version") != VERSION:
-                raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+                raise UnknownVersion(path)
             manifest = _Manifest.model_validate(values)
             times = manifest.files
             if not all(map(_is_inside, times)) or not {"owner.key", "owner.crt", policy_file.NAME} <= times.keys():

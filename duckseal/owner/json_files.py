@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from duckseal.base import durable
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.storage.backends import storage_at
 from duckseal.storage.locations import Location
 
@@ -42,7 +42,7 @@ def read_stored(path: Path, model: type[Stored]) -> Stored | None:
     try:
         values = json.loads(path.read_text())
         if values.pop("version") != VERSION:
-            raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+            raise UnknownVersion(path)
         return model.model_validate(values)
     except FileNotFoundError:
         return None

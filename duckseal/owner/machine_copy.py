@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from duckseal.base import durable
-from duckseal.base.errors import DucksealError, warn
-from duckseal.owner.json_files import Stored, StoredModel, read_stored, write_stored
+from duckseal.base.errors import DucksealError, UnknownVersion, warn
+from duckseal.owner.json_files import Damaged, Stored, StoredModel, read_stored, write_stored
 
 # A command that has been suspended must not hold up a lock or a removal.
 PATIENCE_SECONDS = 2
@@ -36,8 +36,17 @@ class MachineCopy:
         try:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             with durable.locked_within(self.folder, PATIENCE_SECONDS):
+                with suppress(Damaged):
+                    read_stored(self.folder / name, StoredModel)  # Only to learn of an unknown version.
                 write_stored(self.folder / name, merged())
+        except UnknownVersion as error:
+            self._warn_once(f"{error} Until then, a restored backup may go unnoticed.")
         except (DucksealError, OSError):
-            if not self._has_warned:
-                warn(f"Cannot write to {self.folder}, so a restored backup may go unnoticed. Set XDG_STATE_HOME.")
-            self._has_warned = True
+            self._warn_once(
+                f"Cannot write to {self.folder}, so a restored backup may go unnoticed. Set XDG_STATE_HOME."
+            )
+
+    def _warn_once(self, message: str) -> None:
+        if not self._has_warned:
+            warn(message)
+        self._has_warned = True

@@ -194,7 +194,7 @@ class BucketStorage:
             uploads.send_all({staged: target})
         elif not uploads.keeps_conditions(self._folder / f"_duckseal_{secrets.token_hex(16)}.probe"):
             raise DucksealError(
-                f"The store of {target} ignores conditional puts, so this could replace another writer's file. "
+                f"The provider of {target} ignores conditional puts, so this could replace another writer's file. "
                 "Nothing was written. Upgrade it, or pass --overwrite."
             )
         elif not uploads.create(staged, target):
@@ -239,7 +239,9 @@ class BucketStorage:
                 return
         with ignoring(Cause.MISSING):
             self._bucket.head(source.key)
-            raise StorageError(Cause.UNAVAILABLE, f"The store did not finish its copy of {source}, so that was kept.")
+            raise StorageError(
+                Cause.UNAVAILABLE, f"The provider did not finish its copy of {source}, so that was kept."
+            )
 
     def copy_all(self, targets: Sequence[tuple[BucketUrl, Name]]) -> None:
         """When it returns, each copy is known to be whole. Passes over the files that have gone."""

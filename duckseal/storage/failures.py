@@ -63,30 +63,34 @@ _NO_BUCKET = _Explanation(Cause.NO_BUCKET, "there is no such bucket. Check its n
 _OTHER_REGION = _Explanation(Cause.NO_BUCKET, "the bucket is in another region. Set AWS_REGION to that one")
 _EXPIRED = _Explanation(Cause.CREDENTIALS, "the credentials have expired. Get new ones, and set {credentials}")
 _NOT_ACCEPTED = _Explanation(
-    Cause.CREDENTIALS, "the store does not accept the credentials, which may have expired. Check {credentials}"
+    Cause.CREDENTIALS, "the provider does not accept the credentials, which may have expired. Check {credentials}"
 )
-_WRONG_CLOCK = _Explanation(Cause.CREDENTIALS, "this machine's clock is too far from the store's. Set it")
+_WRONG_CLOCK = _Explanation(Cause.CREDENTIALS, "this machine's clock is too far from the provider's. Set it")
 _ARCHIVED = _Explanation(Cause.DENIED, "it is archived. Restore it to a storage class that can be read")
 _DENIED = _Explanation(
     Cause.DENIED, "access is denied. Ask for the right to read and list there, and for changes also to write and delete"
 )
-_LACKING = _Explanation(Cause.DENIED, "the store lacks a feature that this needs, such as conditional puts. Upgrade it")
+_LACKING = _Explanation(
+    Cause.DENIED, "the provider lacks a feature that this needs, such as conditional puts. Upgrade it"
+)
 _MISSING = _Explanation(Cause.MISSING, "there is no such object. Check the name")
 _CHANGED = _Explanation(Cause.CHANGED, "it has changed meanwhile. Run the command again")
 _THROTTLED = _Explanation(
-    Cause.THROTTLED, "the store still asks for fewer requests, after several tries. Run the command again later"
+    Cause.THROTTLED, "the provider still asks for fewer requests, after several tries. Run the command again later"
 )
-_FAILING = _Explanation(Cause.UNAVAILABLE, "the store failed, on each of several tries. Run the command again later")
-_REFUSED = _Explanation(Cause.UNAVAILABLE, "the store refused the request. Check the name, and {endpoint} if it is set")
+_FAILING = _Explanation(Cause.UNAVAILABLE, "the provider failed, on each of several tries. Run the command again later")
+_REFUSED = _Explanation(
+    Cause.UNAVAILABLE, "the provider refused the request. Check the name, and {endpoint} if it is set"
+)
 _NO_CREDENTIALS = _Explanation(Cause.CREDENTIALS, "no credentials could be had. Set {credentials}")
 _BAD_LISTING = _Explanation(
     Cause.UNAVAILABLE,
-    "the store's listing is not well-formed. Look there for a name with a control character, and check {endpoint} if "
+    "the provider's listing is not well-formed. Look for a name with a control character, and check {endpoint} if "
     "it is set",
 )
 _NO_ANSWER = _Explanation(
     Cause.UNAVAILABLE,
-    "the store gave no usable answer. Check the network, and {endpoint} if it is set, with its http:// or https://",
+    "the provider gave no usable answer. Check the network, and {endpoint} if it is set, with its http:// or https://",
 )
 
 _BY_CODE = {
@@ -180,7 +184,7 @@ def is_left_to_repeat(error: Exception) -> bool:
 def _unusable_name(text: str) -> str:
     name = text.partition('"')[2].rpartition('" contained' if "empty path segment" in text else '": Encountered')[0]
     fault = "//" if "empty path segment" in text else "a dot for a folder or a control character"
-    advice = "Rename or delete that object with the store's own tools"
+    advice = "Rename or delete that object with the provider's own tools"
     return f"the name {name!r} has {fault}, which duckseal cannot read. {advice}"
 
 

@@ -3,6 +3,7 @@
 pyproject.toml loads this as a plugin, so the constants have their values before any conftest.py or test is imported.
 """
 
+import os
 from pathlib import Path
 
 import pytest
@@ -35,7 +36,7 @@ def pytest_addoption(parser):
     add(
         "--public-files",
         type=_path,
-        default=str(ROOT.parent / "shared" / "fixtures"),
+        default=os.environ.get("DUCKSEAL_FIXTURES") or str(ROOT.parent / "shared" / "fixtures"),
         help="the folder with other projects' test files, which are not ours to copy",
     )
 

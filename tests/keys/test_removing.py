@@ -185,3 +185,12 @@ def test_in_a_bucket(minio, refusal, monkeypatch):
     store(column_keys=None)
     assert f"also used for {url}" in refusal("pii", "--dataset", "set")
     assert removes("pii", "--dataset", url) == ["finance", "footer"]
+
+
+def test_a_later_releases_record_of_key_uses_is_kept_and_refused(refusal):
+    store()
+    [record] = (durable.state_folder() / "key-uses").iterdir()
+    record.write_text(later := '{"version": 2}')
+    store(table="u")
+    assert record.read_text() == later
+    assert "Upgrade duckseal" in refusal("finance", "--dataset", "set")

@@ -49,3 +49,12 @@ def test_a_server_of_another_version_is_locked_but_confirms_nothing(fresh, monke
     assert "another version of the owner's protocol" in capsys.readouterr().err
     fresh.await_line("listening on")
     assert main(["owner", "lock", fresh.address, *options]) == 1
+
+
+def test_a_lock_leaves_a_later_releases_record_on_this_machine(fresh):
+    fresh.unlock()
+    ana, record = fresh.connect("ana"), MachineCopy.of_owner(fresh.owner).folder / "revocations.json"
+    record.write_text(later := '{"version": 2}')
+    assert "Upgrade duckseal" in as_owner(fresh, "lock", command=run).stderr
+    assert is_cut_off(ana)
+    assert record.read_text() == later

@@ -1,4 +1,4 @@
-"""Writers that race or are killed, and a store that refuses, throttles or loses requests."""
+"""Writers that race or are killed, and a provider that refuses, throttles or loses requests."""
 
 import itertools
 import json
@@ -132,7 +132,7 @@ def test_a_store_that_ignores_a_condition_is_not_written_to(lake, ignored):
 
 
 def killed_after(lake, step, arguments):
-    """Kills the command once the store has carried out `step` of its changes. Returns whether it made that many."""
+    """Kills the command once the provider has carried out `step` of its changes. Returns whether it made that many."""
     changes, is_dead = itertools.count(1), threading.Event()
 
     def meddle(exchange, ask_store):
@@ -218,8 +218,11 @@ def test_a_journal_cannot_make_a_vacuum_delete_anything_else(lake):
 @pytest.mark.parametrize(
     ("changed", "advice"),
     [
-        ({"AWS_SECRET_ACCESS_KEY": "wrong"}, "(403 SignatureDoesNotMatch): the store does not accept the credentials"),
-        ({"AWS_ACCESS_KEY_ID": "nobody"}, "(403 InvalidAccessKeyId): the store does not accept the credentials"),
+        (
+            {"AWS_SECRET_ACCESS_KEY": "wrong"},
+            "(403 SignatureDoesNotMatch): the provider does not accept the credentials",
+        ),
+        ({"AWS_ACCESS_KEY_ID": "nobody"}, "(403 InvalidAccessKeyId): the provider does not accept the credentials"),
         ({"AWS_SKIP_SIGNATURE": "true"}, "(403 AccessDenied): access is denied"),
         ({"AWS_ACCESS_KEY_ID": ""}, "There are no credentials for S3"),
         ({"AWS_ACCESS_KEY_ID": "", "AWS_PROFILE": "work"}, "aws configure export-credentials"),
@@ -322,7 +325,7 @@ def test_a_conditional_put_is_retried_where_s3_says_so(lake, condition, answer):
 def test_throttling_that_does_not_end_is_named(lake):
     lake.store(people(10))
     lake.proxy.meddle = lambda *_: Answer.refusal(503, "SlowDown")
-    with pytest.raises(DucksealError, match=r"\(503 SlowDown\): the store still asks for fewer requests"):
+    with pytest.raises(DucksealError, match=r"\(503 SlowDown\): the provider still asks for fewer requests"):
         catalog.read_stored(locations.parse(lake.url()), is_patient=False)
 
 
@@ -413,7 +416,7 @@ def test_a_second_ctrl_c_ends_a_command_that_waits_for_the_store(lake):
         try:
             assert is_held.wait(60)
             process.send_signal(signal.SIGINT)
-            assert "waiting for the store" in process.stderr.readline()
+            assert "waiting for the provider" in process.stderr.readline()
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 130
         finally:

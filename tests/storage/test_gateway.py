@@ -64,7 +64,7 @@ def test_only_the_needed_columns_are_fetched_and_only_once(lake, wide, runtime):
 
 
 def test_later_row_groups_are_asked_for_before_the_scan_needs_them(lake, wide):
-    """No piece comes until the store has been asked for more than DuckDB has threads to ask for."""
+    """No piece comes until the provider has been asked for more than DuckDB has threads to ask for."""
     waiting = []
 
     def hold_back(exchange, ask_store):

@@ -66,16 +66,16 @@ bool Aes::VerifyTag(Bytes tag) {
   return EVP_CipherFinal_ex(context_.get(), Unsigned(copy.data()), &written) == 1;
 }
 
-void Gcm::DatabaseState(Bytes plain, Bytes aad, char* out) {
+void Gcm::Seal(Bytes plain, Bytes aad, char* out) {
   FillRandom(out, kNonceSize);
   aes_.Begin(Aes::Direction::kEncrypt, {out, kNonceSize}, aad);
   aes_.Update(plain, out + kNonceSize);
   aes_.WriteTag(out + kNonceSize + plain.size());
 }
 
-std::string Gcm::DatabaseState(Bytes plain, Bytes aad) {
+std::string Gcm::Seal(Bytes plain, Bytes aad) {
   std::string out(plain.size() + kOverhead, '\0');
-  DatabaseState(plain, aad, out.data());
+  Seal(plain, aad, out.data());
   return out;
 }
 

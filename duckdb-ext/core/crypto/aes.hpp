@@ -43,8 +43,8 @@ class Gcm {
   explicit Gcm(const Secret& key) : aes_(Aes::Mode::kGcm, key.Reveal()) {}
 
   /// Writes `plain.size() + kOverhead` bytes, with a random nonce.
-  void DatabaseState(Bytes plain, Bytes aad, char* out);
-  std::string DatabaseState(Bytes plain, Bytes aad);
+  void Seal(Bytes plain, Bytes aad, char* out);
+  std::string Seal(Bytes plain, Bytes aad);
 
   /// Writes `sealed.size() - kOverhead` bytes. If the tag is wrong they are wiped again.
   [[nodiscard]] bool Open(Bytes sealed, Bytes aad, char* out);

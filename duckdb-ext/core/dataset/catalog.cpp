@@ -42,7 +42,7 @@ std::string UnsealCatalog(Bytes stored, const KeySet& keys) {
 std::string SealCatalog(Bytes json, const std::string& master_id, const KeySet& keys, KeyWrapper& wrapper) {
   const Secret key = RandomKey();
   const std::string header = std::string(kVersionLine) + wrapper.Wrap(keys, master_id, key).Serialize(true) + "\n";
-  return header + Gcm(key).DatabaseState(json, header);
+  return header + Gcm(key).Seal(json, header);
 }
 
 Catalog::File ParseCatalogFile(const Json& entry) {

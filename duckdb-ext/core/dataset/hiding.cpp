@@ -20,7 +20,7 @@ Field FieldOf(const ColumnType& part, Kind outer, Field field) {
   return field;
 }
 
-/// As duckseal/data/writer.py names its files: `part-`, 16 hex digits, a dash and a number.
+/// As duckseal/ingest/write/writer.py names its files: `part-`, 16 hex digits, a dash and a number.
 bool IsOwnFile(std::string_view path) {
   constexpr std::string_view kEnding = ".parquet";
   if (!EndsWith(path, kEnding)) return false;

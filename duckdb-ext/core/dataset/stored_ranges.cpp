@@ -76,7 +76,7 @@ Json SealRanges(const Catalog::File& file, const Json& ranges, const KeySet& key
   for (const auto& [name, column] : ranges.items()) {
     const parquet::DataKey& key = data_keys.Named(column.at("key"));
     if (!key.secret) throw Error(key.problem);
-    const std::string sealed = Gcm(*key.secret).DatabaseState(column.at("range").dump(), data_keys.AadOf(name));
+    const std::string sealed = Gcm(*key.secret).Seal(column.at("range").dump(), data_keys.AadOf(name));
     stored[name] = {{"key", column.at("key")}, {"sealed", Base64(sealed)}};
   }
   return stored;

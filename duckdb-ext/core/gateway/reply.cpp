@@ -41,15 +41,15 @@ void RequireDone(uint32_t status) {
     case Status::kChanged:
       throw Changed();
     case Status::kDenied:
-      throw Failure("the store denies the gateway access to it" + see_log);
+      throw Failure("the provider denies the gateway access to it" + see_log);
     case Status::kBadCredentials:
       throw Failure("the gateway's credentials are wrong or have expired" + see_log);
     case Status::kNoBucket:
-      throw Failure("the store has no such bucket" + see_log);
+      throw Failure("the provider has no such bucket" + see_log);
     case Status::kThrottled:
-      throw Failure("the store keeps asking for fewer requests. Try again later");
+      throw Failure("the provider keeps asking for fewer requests. Try again later");
     case Status::kUnavailable:
-      throw Failure("the gateway got no answer from the store" + see_log);
+      throw Failure("the gateway got no answer from the provider" + see_log);
     case Status::kNotServed:
       throw Failure("the gateway does not serve it to this process");
     case Status::kUnusableName:

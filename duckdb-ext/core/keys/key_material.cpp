@@ -162,12 +162,12 @@ KeyMaterial KeyWrapper::Wrap(const KeySet& keys, const std::string& master_id, c
     } else {
       Gcm master(*NamedKey(keys, master_id));
       kek = Share(RandomKey());
-      wrapped_kek = Base64(master.DatabaseState(kek->Reveal(), master_id));
+      wrapped_kek = Base64(master.Seal(kek->Reveal(), master_id));
     }
   }
   // Readers cache a KEK by its id, so the id has to follow from the KEK.
   const std::string kek_id = Sha256(wrapped_kek).substr(0, 16);
-  return {master_id, Base64(Gcm(*kek).DatabaseState(data_key.Reveal(), kek_id)), Base64(kek_id), wrapped_kek, {}};
+  return {master_id, Base64(Gcm(*kek).Seal(data_key.Reveal(), kek_id)), Base64(kek_id), wrapped_kek, {}};
 }
 
 }  // namespace duckseal

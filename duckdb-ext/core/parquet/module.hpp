@@ -56,7 +56,7 @@ inline void AppendModule(std::string& out, Gcm& gcm, Bytes plain, Bytes aad) {
   Append(out, static_cast<uint32_t>(plain.size() + Gcm::kOverhead));
   const size_t start = out.size();
   out.resize(start + plain.size() + Gcm::kOverhead);
-  gcm.DatabaseState(plain, aad, out.data() + start);
+  gcm.Seal(plain, aad, out.data() + start);
 }
 
 }  // namespace duckseal::parquet

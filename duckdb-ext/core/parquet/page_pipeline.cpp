@@ -88,7 +88,7 @@ void PagePipeline::AddChunk(ByteSource& plain, Span span, OutgoingChunk& chunk) 
   }
 }
 
-PagePipeline::Batch PagePipeline::DatabaseState(std::vector<Page> pages) const {
+PagePipeline::Batch PagePipeline::Seal(std::vector<Page> pages) const {
   Batch batch{std::move(pages), {}};
   uint64_t estimate = 0;
   for (const Page& page : batch.pages) estimate += page.body.size() + 256;
@@ -121,8 +121,8 @@ PagePipeline::Batch PagePipeline::DatabaseState(std::vector<Page> pages) const {
 }
 
 void PagePipeline::Submit() {
-  running_.push_back(std::async(threads_ > 1 ? std::launch::async : std::launch::deferred, &PagePipeline::DatabaseState,
-                                this, std::exchange(filling_, {})));
+  running_.push_back(std::async(threads_ > 1 ? std::launch::async : std::launch::deferred, &PagePipeline::Seal, this,
+                                std::exchange(filling_, {})));
   filled_ = 0;
   while (running_.size() >= threads_) WriteOldest();
 }

@@ -57,7 +57,7 @@ class PagePipeline {
     std::string sealed;
   };
 
-  Batch DatabaseState(std::vector<Page> pages) const;
+  Batch Seal(std::vector<Page> pages) const;
   void Submit();
   void WriteOldest();
 

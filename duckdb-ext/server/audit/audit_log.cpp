@@ -36,7 +36,7 @@ Position AuditLog::Extended(const Fields& fields) const {
   std::string link;
   AppendBigEndian<uint64_t>(link, next.records);
   link += next.last_hash;
-  const std::string sealed = link + Gcm(*key_).DatabaseState(plain, header_ + link);
+  const std::string sealed = link + Gcm(*key_).Seal(plain, header_ + link);
   AppendBigEndian<uint32_t>(next.unwritten, sealed.size());
   next.unwritten += sealed;
   next.last_hash = Sha256(sealed);

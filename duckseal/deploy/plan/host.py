@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.deploy.plan import allocators, gramine
 
 
@@ -62,7 +62,7 @@ class Host:
         try:
             report = json.loads(path.read_bytes())
             if report["version"] != 1:
-                raise DucksealError(f"{path} has a format version that this duckseal does not know. Upgrade duckseal.")
+                raise UnknownVersion(path)
             known = {field.name for field in dataclasses.fields(cls)}
             facts = {name: value for name, value in report["host"].items() if name in known}
             host = cls(**{**facts, "nodes": [Node(**node) for node in facts["nodes"]]})

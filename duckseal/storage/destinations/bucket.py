@@ -53,7 +53,7 @@ class BucketDestination:
         self._storage.delete(name for name in self._listed if name.is_relative_to(ARRIVING))
         if not uploads.keeps_conditions(self._folder / ARRIVING / f"{secrets.token_hex(16)}.probe"):
             raise DucksealError(
-                f"The store of {self} ignores conditional puts, so this could undo another writer's change. Nothing "
+                f"The provider of {self} ignores conditional puts, so this could undo another writer's change. Nothing "
                 "was written. Upgrade it, or push to a folder and copy that there, the catalog last."
             )
         yield
