@@ -58,6 +58,8 @@ def _advice(problem: str, text: str) -> str:
         return "Save it with the line ends of Unix or Windows."
     if re.search(r"Unescaped|Invalid hex|Illegal character '\\n'", problem):
         return "Close the quotes, or put text with backslashes or several lines between ''' and '''."
+    if re.search(r"Unclosed|Unterminated|Expected ['\"]", problem) and "after a key" not in problem:
+        return "Close the quotes or the brackets that were opened there, or before."
     if re.search(r"Cannot overwrite|Cannot declare|Duplicate", problem):
         return "Give each setting and each table once."
     if place := re.search(r"at line (\d+), column (\d+)", problem):

@@ -6,14 +6,14 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import shown_name
+from duckseal.base.quoting import shown_name, sql_name
 from duckseal.base.text_tables import counted
 from duckseal.cli import arguments as shared
 from duckseal.cli import client, data
@@ -53,6 +53,8 @@ def _table_lines(tables: Mapping[str, "TrialTable"]) -> Iterator[str]:
             yield "  Role masked does not get it, as none of its columns is masked. The policy can grant it."
         for column, reason in table.left_out.items():
             yield f"  It does not get {shown_name(column)}, which {reason}."
+        if table.readable:
+            yield f"  It reads these in the clear, so check them: {', '.join(map(shown_name, table.readable))}."
 
 
 def _user_lines(user: "TrialUser", trial: "RunningTrial") -> Iterator[str]:
@@ -75,9 +77,11 @@ def _caveat_lines(server: "TrialServer") -> Iterator[str]:
     yield "  Your source files are still plaintext."
 
 
-def _serve(trial: "RunningTrial", folder: Path) -> None:
+def _serve(trial: "RunningTrial", folder: Path, tables: Collection[str]) -> None:
     warnings = trial.start()
     lines = [line for user in trial.new_users() for line in _user_lines(user, trial)]
+    if tables:
+        lines += [f"\nIn another terminal, connect and run: SELECT * FROM {sql_name(next(iter(tables)))};"]
     lines += _caveat_lines(trial.server)
     if trial.is_locked:
         lines += [f"\nThe owner's lock is in force. Run `duckseal owner unlock` in {folder} to lift it."]
@@ -129,13 +133,15 @@ def _try(arguments: argparse.Namespace) -> None:
         print("\n".join(_table_lines(tables)) or f"Using the trial in {path} again, as you left it.", flush=True)
         print(f"Starting a server in the {runtime} runtime.", flush=True)
         with suppress(KeyboardInterrupt), running.started(folder, runtime, facts, trust) as trial:
-            _serve(trial, path)
+            _serve(trial, path, sorted(tables, key=lambda name: not tables[name].masked))
     again = "" if arguments.folder is None else f" --folder {shlex.quote(str(path))}"
     with suppress(OSError):  # The terminal may be closed.
         print(f"\nStopped. `duckseal try{again}` starts it again.", flush=True)
 
 
 def _masks(text: str) -> tuple[str, ...]:
+    if text.rstrip().endswith(","):
+        raise argparse.ArgumentTypeError("put no space after a comma, as in --mask email,phone")
     if not (names := data.name_list(text)):
         raise argparse.ArgumentTypeError("it takes the names of columns, as in --mask email,phone")
     return names

@@ -11,6 +11,10 @@ from duckseal.ingest.working_database import WorkingDatabase
 _SAMPLE = 1000
 # Shorter values, such as small numbers, are in unrelated columns too.
 _SHORTEST = 6
+# With this many letters and digits, a value is hardly ever in another column by chance. A date has eight.
+_TELLING = 9
+# As in a postal address. Longer values are looked for only in their own row, or as whole cells.
+_MOST_WORDS = 8
 
 
 def _texts(table: str, column: str, kind: str) -> str:
@@ -37,18 +41,42 @@ def _within_rows(db: WorkingDatabase, name: str, types: Mapping[str, str], maske
     return found
 
 
+def _words(cell: str) -> str:
+    """Without what spellings differ in: punctuation, spaces and a URL's escapes."""
+    return rf"regexp_extract_all(regexp_replace({cell}, '%[2-7][0-9a-f]', ' ', 'g'), '[\pL\pN]+')"
+
+
+def _note_telling_values(db: WorkingDatabase, hidden: str) -> None:
+    values = f"SELECT array_to_string({_words('cell')}, '') AS bare FROM ({hidden})"
+    db.run(f'CREATE TEMP TABLE "#telling" AS FROM ({values}) WHERE length(bare) >= {_TELLING}')
+
+
+def _quotes_any(db: WorkingDatabase, texts: str) -> bool:
+    """Whether some run of words in a cell spells a masked value of any row."""
+    cells = f"SELECT DISTINCT cell FROM ({texts}) WHERE length(cell) >= {_TELLING}"
+    # Row by row, these are a word and those that follow it.
+    ahead = ", ".join(f"unnest(words[{place + 1}:]) AS word{place}" for place in range(_MOST_WORDS))
+    runs = ", ".join(" || ".join(f"word{place}" for place in range(last + 1)) for last in range(_MOST_WORDS))
+    places = f"SELECT {ahead} FROM (SELECT {_words('cell')} AS words FROM ({cells}))"
+    spelt = f"SELECT unnest([{runs}]) AS bare FROM ({places})"
+    return bool(db.run(f'SELECT 1 FROM ({spelt}) WHERE bare IN (SELECT bare FROM "#telling") LIMIT 1'))
+
+
 def find(db: WorkingDatabase, tables: Mapping[str, Table], masked: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
     """`db` has the tables under their names. `masked` has the masked columns of those that get a view."""
     hidden = [_texts(name, column, tables[name].schema.types[column]) for name in masked for column in masked[name]]
     others = [(name, column) for name in masked for column in tables[name].schema.types if column not in masked[name]]
     db.run('CREATE TEMP TABLE "#samples" (number INTEGER, cell VARCHAR)')
+    _note_telling_values(db, " UNION ALL ".join(hidden))
+    copies = {name: _within_rows(db, name, tables[name].schema.types, masked[name]) for name in masked}
     for number, (name, column) in enumerate(others):
         texts = f"FROM ({_texts(name, column, tables[name].schema.types[column])}) LIMIT {100 * _SAMPLE}"
         sample = f"SELECT DISTINCT {number}, cell FROM ({texts}) WHERE length(cell) >= {_SHORTEST} LIMIT {_SAMPLE}"
         db.run(f'INSERT INTO "#samples" {sample}')
+        if _quotes_any(db, texts):
+            copies[name].add(column)
     found = f'SELECT cell FROM ({" UNION ALL ".join(hidden)}) WHERE cell IN (SELECT cell FROM "#samples")'
     repeating = db.run(f'SELECT number FROM "#samples" GROUP BY ALL HAVING avg((cell IN ({found}))::INTEGER) >= 0.5')
-    copies = {name: _within_rows(db, name, tables[name].schema.types, masked[name]) for name in masked}
     for (number,) in repeating:
         name, column = others[number]
         copies[name].add(column)

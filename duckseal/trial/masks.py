@@ -37,12 +37,16 @@ def _paths(column: str, kind: str) -> list[_Path]:
     return [path for path, _ in _parts((column,), duckdb.sqltype(kind))]
 
 
+def _stretches(pieces: Sequence[str]) -> Iterator[str]:
+    return (".".join(pieces[start:end]) for start, end in itertools.combinations(range(len(pieces) + 1), 2))
+
+
 def _is_named(path: _Path, mask: str) -> bool:
-    """By any stretch of its path, whether that is nested or flattened with dots. "email_2" is an "email" too."""
-    steps, wanted = ".".join(path).split("."), _bare(mask)
+    """By any stretch of its path or of its words: "email_2", "Work Email" and "user.oldEmail" are each an "email"."""
+    dotted, wanted = unicodedata.normalize("NFKC", ".".join(path)), _bare(mask)
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", dotted))
     pattern = re.escape(wanted) + ("" if wanted[-1:].isdigit() else r"\d*")
-    stretches = (steps[start:end] for start, end in itertools.combinations(range(len(steps) + 1), 2))
-    return any(re.fullmatch(pattern, _bare(".".join(stretch))) for stretch in stretches)
+    return any(re.fullmatch(pattern, _bare(each)) for each in (*_stretches(dotted.split(".")), *_stretches(words)))
 
 
 def masked_columns(types: Mapping[str, str], masks: Collection[str]) -> list[str]:

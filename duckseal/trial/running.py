@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 
 from duckseal.attest import endpoint
-from duckseal.attest.trust import Trust, load_trust
+from duckseal.attest.trust import TRUST, Trust, load_trust
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.plan import addresses
 from duckseal.deploy.plan.host import Host
@@ -33,7 +33,8 @@ def _require_still_a_trial(owner: Owner) -> None:
     if load_trust(owner.folder, Trust()).mrenclave is not None:
         raise DucksealError(
             f"{owner.folder} expects an enclave, so it now belongs to a real deployment, and gives no keys to a trial. "
-            "`duckseal owner preview` runs SQL as a role. For a new trial, give files and another --folder."
+            "`duckseal owner preview` runs SQL as a role. For a new trial, give files and another --folder. "
+            f"If there is no such deployment, delete {TRUST} in that folder and in each user's."
         )
     if service_report.is_running(owner.folder):
         raise DucksealError(f"`duckseal owner serve` runs for {owner.folder}. Stop it first.")

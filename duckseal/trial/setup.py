@@ -51,6 +51,12 @@ class TrialTable:
     # What its view lacks, with the reason.
     left_out: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
+    @property
+    def readable(self) -> list[str]:
+        """What its view shows in the clear."""
+        hidden = {*self.masked, *self.left_out}
+        return [column for column in self.stored.schema.types if self.masked and column not in hidden]
+
 
 def _find_copies(staging: Path, ring: KeyRing, masked: Mapping[str, Sequence[str]]) -> dict[str, set[str]]:
     tables: dict[str, Table] = catalog.load(staging / DATA, ring)[0].tables
@@ -121,10 +127,9 @@ def _make_owner(staging: Path, tables: Mapping[str, TrialTable]) -> None:
 def _refuse_other_files(folder: Path) -> DucksealError:
     place = shlex.quote(str(folder))
     return DucksealError(
-        f"{folder} has a trial of other files or options, and nothing was changed.\n"
-        f"  To start it again as it is: duckseal try --folder {place}\n"
-        f"  To add a file to it:        duckseal encrypt FILE {place}/{DATA} --keys {place}/{KEYS}\n"
-        "  To begin another:           give a new --folder, or delete that one"
+        f"{folder} has a trial of other files or options, or a file has changed since. Nothing was changed.\n"
+        f"  To start it again as it is:  duckseal try --folder {place}\n"
+        "  To try these files instead:  give a new --folder, or delete that one with its keys and policy"
     )
 
 

@@ -115,6 +115,8 @@ def test_a_key_without_end_is_refused_unread(tmp_path, part):
 @pytest.mark.parametrize(
     ("text", "advice"),
     [
+        ("disk = ['a'\nb = 1", "Close the quotes or the brackets"),
+        ("disk = '''a''\n", "Close the quotes or the brackets"),
         ("disk = 8G", "Text needs plain double quotes."),
         ("disk =\r\n", "Text needs plain double quotes."),
         ('disk = "8G\nrooms = 1', "Close the quotes"),

@@ -243,7 +243,7 @@ def test_a_column_key_is_rotated_and_a_listed_table_dropped_without_an_outage(fr
         ana = connect_once_ready(fresh, "ana")
         time.sleep(5)
         assert one(ana, COUNT) == 500
-        assert "It grants nothing" in as_owner(fresh, "status", command=refused)
+        assert "That part grants nothing" in as_owner(fresh, "status", command=refused)
 
 
 def test_a_host_whose_copy_lags_is_served_and_gets_each_policy_until_lag_seconds(fresh):

@@ -165,7 +165,7 @@ def test_the_service_refreshes_views_and_tells_of_those_that_fail():
         # A view that no longer checks grants nothing, and does not let the table of its name through.
         server.edit_policy("[roles.north.views]", '[roles.north]\ntables = ["*", "orders"]\n[roles.north.views]')
         server.edit_policy("salary::INTEGER", "wage::INTEGER")
-        service.await_line("It grants nothing")
+        service.await_line("That part grants nothing")
         wait_until(lambda: not faults(server))
         tables = connect_once_ready(server, "north").execute("SHOW TABLES").fetchall()
         assert tables == [("buyers",), ("orders",)]

@@ -138,3 +138,25 @@ def test_the_plan_fits_a_small_laptop(runtime):
     plan = server.plan_for(FOLDER, runtime, dataclasses.replace(facts, nodes=[node]))
     assert (plan.roles, plan.cpus) == (3, [])
     assert plan.settings.memory <= node.memory
+
+
+@pytest.mark.parametrize(
+    ("secret", "copy"),
+    [
+        ("user1@example.com", "referred by User1@example.com."),
+        ("user1@example.com", "https://x.example/?to=user1%40example.com&a=%ff"),
+        ("+47 555 0101", "call +475550101 now"),
+        ("123-45-0000", "C-123450000"),
+        ("no. 4755501011", "no 47 555 010 11"),
+    ],
+)
+def test_a_masked_value_in_another_rows_text_hides_that_column(secret, copy):
+    rows = "".join(f"{n},nobody{n}@example.org,all is well {n},Oslo\n" for n in range(2, 50))
+    Path("notes.csv").write_text(f"id,secret,note,city\n0,{secret},none,Lima\n1,other,{copy},Lima\n{rows}")
+    table = fill("notes.csv", mask=["secret"])["notes"]
+    assert (list(table.left_out), table.readable) == (["note"], ["id", "city"])
+
+
+def test_a_mask_covers_the_columns_that_have_its_word():
+    named = ["Work Email", "email_old", "billingEmail", "E-Mail address"]
+    assert masks.masked_columns(dict.fromkeys([*named, "emailed", "female"], "VARCHAR"), ["email"]) == named

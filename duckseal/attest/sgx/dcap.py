@@ -98,7 +98,7 @@ def verify_certificate(der: bytes, trust: Trust) -> Tcb | None:
         return None
     raise DucksealError(
         "The server is not attested: it has no SGX quote, so its host can read every key, query and result. "
-        "For a trial, pass --allow-unattested."
+        "For a trial, pass --allow-unattested, or in Python allow_unattested=True."
     )
 
 

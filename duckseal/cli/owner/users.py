@@ -33,10 +33,13 @@ def add_user(arguments: argparse.Namespace) -> None:
     owner, expires = Owner(arguments.folder), _expiry(arguments.expires)
     policy_version.migrate(owner.folder)
     folder = owner.add_user(arguments.name, arguments.role, expires)
+    is_served = service_report.is_running(owner.folder)
     if not (owner.folder / "trust.toml").exists():
-        warn("no MRENCLAVE is expected yet. Run `duckseal owner expect` before you hand the folder over.")
+        # A service runs without one only for servers that are not attested, as a trial's is.
+        advice = "Run `duckseal owner expect` on the operator's duckseal.lock before you hand the folder over."
+        warn(f"no MRENCLAVE is expected, so this user can attest no server.{'' if is_served else f' {advice}'}")
     handover = f"Give the folder {folder} to {arguments.name}, privately."
-    if service_report.is_running(owner.folder):
+    if is_served:
         print(handover, flush=True)
         confirmations.await_policy(owner)
         return

@@ -49,7 +49,8 @@ def _problem_of_files(files: FileFollower) -> str | None:
     if files.problem is None:
         return None
     if files.is_usable:
-        return f"{files.problem} Leases are renewed until {utc(files.patience_ends)} only."
+        ends = utc(files.patience_ends)
+        return f"{files.problem} Servers go on with its last good content. Leases are renewed until {ends} only."
     return f"{files.problem} No lease is renewed until this is mended."
 
 
@@ -59,7 +60,7 @@ def _follow_files(files: FileFollower, alarms: Alarms) -> None:
         files.refresh()
         wanted, is_current = files.wanted, files.is_current
         mistakes = " ".join(wanted.latest.mistakes)
-        alarms.follow(_NAMES, f"{mistakes} It grants nothing, and the rest is in force." if mistakes else None)
+        alarms.follow(_NAMES, f"{mistakes} That part grants nothing, and the rest is in force." if mistakes else None)
         alarms.follow(_USERS, wanted.latest.revival(wanted.policy) if is_current else None)
         alarms.follow(_BEHIND, wanted.latest.lag(wanted.policy) if is_current else None)
         alarms.follow(_OWN_FILES, _problem_of_files(files))
