@@ -33,6 +33,13 @@ def _named_folders(plan: Plan) -> dict[str, Path]:
     return {name: folder for name, folder in folders.items() if folder}
 
 
+def _audit_folder_of(deployment: Path) -> Path:
+    try:
+        return build_record.BuildRecord.load(deployment / build_record.NAME).plan.settings.audit_folder(deployment)
+    except DucksealError:
+        return deployment / "audit"
+
+
 def _build(arguments: argparse.Namespace) -> None:
     runtime = "direct" if arguments.unsigned else "sgx"
     expected = build_record.BuildRecord.load(arguments.lock) if arguments.lock else None
@@ -41,6 +48,7 @@ def _build(arguments: argparse.Namespace) -> None:
     builder.require_gramine()
     plan = expected.plan if expected else _plan_from_settings(arguments, runtime)
     key = None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
+    earlier_audit = _audit_folder_of(arguments.folder)
     built = builder.build(plan, arguments.folder, key, expected, arguments.binaries)
     if expected is None and not arguments.host:  # A lock file may be someone else's, so its folders are not made.
         for folder in _named_folders(plan).values():
@@ -52,9 +60,10 @@ def _build(arguments: argparse.Namespace) -> None:
     for name, folder in _named_folders(plan).items():
         if plan.settings.server and not folder.is_dir():
             print(f"Create the {name} folder {folder} on the host before you start the systemd unit.")
-    audit, default = plan.settings.audit_folder(arguments.folder), arguments.folder / "audit"
-    if audit.resolve() != default.resolve() and any(default.glob("*.log")):
-        print(f"New audit logs go to {audit}. The earlier ones stay in {default}, and the owner needs both.")
+    audit = plan.settings.audit_folder(arguments.folder)
+    for earlier in dict.fromkeys((arguments.folder / "audit", earlier_audit)):
+        if audit.resolve() != earlier.resolve() and any(earlier.glob("*.log")):
+            print(f"New audit logs go to {audit}. The earlier ones stay in {earlier}, and the owner needs those too.")
     by_hand = "" if plan.settings.buckets else f", or with `gramine-{runtime} duckdb` in that folder"
     print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")
 

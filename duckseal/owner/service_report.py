@@ -78,6 +78,18 @@ def current(owner_folder: Path) -> Report | None:
     return found or Report(addresses=[], is_complete=False, servers=[], alarms=[], policy_version=policy_file.VERSION)
 
 
+class _PolicyVersion(StoredModel, extra="ignore"):
+    policy_version: int = 1
+
+
+def is_outdated(owner_folder: Path) -> bool:
+    """Whether a service still runs that was started before an upgrade. It cannot read what today's commands write."""
+    with suppress(DucksealError, OSError):
+        if is_running(owner_folder) and (found := read_stored(owner_folder / NAME, _PolicyVersion)):
+            return found.policy_version < policy_file.VERSION
+    return False
+
+
 class _Addresses(StoredModel, extra="ignore"):
     """A lock and a removal need these, whatever else the file holds."""
 

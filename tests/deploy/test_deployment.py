@@ -209,6 +209,13 @@ def test_the_audit_folder_is_not_measured_and_earlier_logs_stay():
     assert Path("deployment/duckseal.service").read_text().partition("ReadWritePaths=")[2].count(f' "{audit}"\n') == 1
     assert f"Expecting MRENCLAVE {measurement}" in ok("owner", "expect", "--lock", "deployment/duckseal.lock")
     assert not audit.exists()
+    audit.mkdir(parents=True)
+    (audit / "later.log").touch()
+    Path("duckseal.toml").write_text(settings)
+    assert f"The earlier ones stay in {audit}" in ok("build", "--host", "host.json")
+    for place, message in (("deployment/spill", "inside the spill folder"), ("off", "cannot be turned off")):
+        Path("duckseal.toml").write_text(f'{settings}audit = "{place}"')
+        assert message in refused("build", "--host", "host.json")
     Path("duckseal.toml").write_text(f'{settings}audit = "deployment/runtime/logs"')
     assert "which a build replaces" in refused("build", "--host", "host.json")
 

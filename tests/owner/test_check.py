@@ -18,7 +18,7 @@ from duckseal.owner import preparing
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from tests.harness.commands import ok, refused
-from tests.harness.dataset_storage import at
+from tests.harness.dataset_storage import at, located
 from tests.harness.datasets import store
 from tests.harness.views import ROLES, deploy_with, owner_with, store_dataset, unlock
 
@@ -234,3 +234,17 @@ def test_unlock_fails_and_leaves_out_a_view_that_does_not_check():
         assert re.search(r'line \d+.*"area" not found', refused(*server.as_owner("unlock")))
         with pytest.raises(psycopg.errors.UndefinedTable):
             server.connect("north").execute("FROM customers")
+
+
+def test_views_under_a_roles_name_in_another_case_leave_it_no_table():
+    owner = owner_with(ROLES)
+    table = next(iter(catalog.load(located("set"), KeyRing(Path("keys.toml")))[0].tables))
+    with Path("owner/policy.toml").open("a") as policy:
+        policy.write(f'\n[roles.team]\ntables = ["{table}"]\nhide_beneath_views = true\n')
+    owner.add_user("member", "team")
+    with Path("owner/policy.toml").open("a") as policy:
+        policy.write(f'\n[roles.Team.views]\n{table} = "SELECT count(*) AS n FROM {table}"\n')
+    assert "team and Team differ only in case" in refused("owner", "check").replace('"', "")
+    granted = owner.prepare_parts()[0].resolved.roles
+    assert granted
+    assert not {"team", "Team"} & set(granted)

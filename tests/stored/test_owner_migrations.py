@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from duckseal.base import durable
+from duckseal.cli import main
 from duckseal.owner import leases
 from duckseal.owner.folder import Owner
 from duckseal.owner.migrations import policy_version
@@ -135,6 +136,14 @@ def test_it_waits_for_a_service_that_reads_only_version_1(released, capsys):
     with durable.locked(FOLDER / leases.FOLDER):
         policy_version.migrate(FOLDER)
     assert (POLICY.read_text(), "Restart it" in capsys.readouterr().err) == (text, True)
+
+
+def test_a_lock_is_not_reported_while_a_service_of_that_release_would_undo_it(released, capsys):
+    with durable.locked(FOLDER / leases.FOLDER):
+        assert main(["owner", "lock"]) == 1
+    output = capsys.readouterr()
+    assert ("Stop it" in output.err, output.out) == (True, "")
+    assert Owner(FOLDER).revoker.lock_id
 
 
 def withheld():

@@ -150,6 +150,12 @@ def _lock_all(owner: Owner, trust: Trust) -> bool:
 
 def lock(arguments: argparse.Namespace) -> int:
     owner, is_wiped = Owner(arguments.folder), True
+    if service_report.is_outdated(owner.folder):
+        owner.revoker.lock()
+        raise DucksealError(
+            "No server was locked: `duckseal owner serve` was started before the upgrade, and would unlock them again "
+            "at once. Stop it, and run this command again."
+        )
     with confirmations.then_warn(owner, after_lock=True) as unleased:
         if arguments.address is None:
             is_wiped = _lock_all(owner, client.trust_of(arguments))

@@ -54,6 +54,10 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
         for replaced in (folder / manifest.RUNTIME, folder / manifest.LINKS):
             if place.is_relative_to(replaced) or place.resolve().is_relative_to(replaced):
                 raise DucksealError(f"The {name} folder is inside {replaced}, which a build replaces. Choose another.")
+    if chosen.server and chosen.audit_folder(folder).resolve().is_relative_to(chosen.spill_folder(folder).resolve()):
+        raise DucksealError(
+            "The audit folder is inside the spill folder, which holds nothing that lasts. Choose another."
+        )
     for path in map(str, filter(None, (*chosen.data, chosen.spill, chosen.server and chosen.server.audit))):
         if not path.isprintable():  # Its record would be refused.
             raise DucksealError(f"{path!r} has a control character or is not UTF-8. Rename it, or use a link to it.")

@@ -61,6 +61,8 @@ def _data(texts: list[str], info: ValidationInfo) -> list[Location]:
 def _folder(text: str, info: ValidationInfo) -> Path:
     if locations.is_url(text):
         raise RefusedValueError("It takes a folder on this machine.")
+    if text.strip().lower() in ("", "off", "none"):
+        raise RefusedValueError('It takes a folder, or "auto", and cannot be turned off.')
     return _absolute(text, _beside(info))
 
 

@@ -75,8 +75,7 @@ def _rewrite(folder: Path, old: TomlFile, effect: str) -> None:
 
 def _require_able_service(folder: Path) -> None:
     """One that could not read the file would miss the owner's edits."""
-    report = service_report.current(folder)
-    if report and report.policy_version < VERSION:
+    if service_report.is_outdated(folder):
         raise DucksealError("The service that is running could not read the new version. Restart it.")
 
 

@@ -54,6 +54,9 @@ class Policy:
         entries = {
             name: roles.read(each, place.table("roles").table(name), mistakes) for name, each in top.roles.items()
         }
+        listed = users.read(top.users, place.table("users"), top.roles, mistakes)
+        for name in roles.misspelt(entries, {user.role for user in listed.values()}, place.table("roles"), mistakes):
+            entries[name] = None
         return cls(
             folder=folder,
             file=file,
@@ -61,7 +64,7 @@ class Policy:
             _top=top,
             roles={name: role for name, role in entries.items() if role},
             may_hide_roles=shared_settings.has_unknown(values) or None in entries.values(),
-            users=users.read(top.users, place.table("users"), top.roles, mistakes),
+            users=listed,
             mistakes=tuple(mistakes.found),
         )
 

@@ -1,11 +1,13 @@
 """The entries of [roles]."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from duckseal.base.quoting import shown_name
 from duckseal.base.settings_models import Flag, RefusedValueError, SettingsModel, TablePlace, Texts, check
 from duckseal.owner.policy import definitions
 from duckseal.owner.policy.definitions import Definition
@@ -60,3 +62,17 @@ def read(values: object, place: TablePlace, mistakes: Mistakes) -> Role | None:
     ]
     is_unclear = not values.keys() <= RoleSettings.model_fields.keys()
     return Role(place, settings, defined, ListedRights.of(values), is_unclear)
+
+
+def misspelt(names: Collection[str], with_users: Collection[str], place: TablePlace, mistakes: Mistakes) -> set[str]:
+    """A role that nobody has, and whose name is another's but for its case, may have been meant to limit that one."""
+    spellings = defaultdict[str, list[str]](list)
+    for name in names:
+        spellings[name.casefold()].append(name)
+    found = set[str]()
+    for alike in spellings.values():
+        if len(alike) > 1 and (unused := [name for name in alike if name not in with_users]):
+            problem = f"{' and '.join(map(shown_name, alike))} differ only in case. Spell them alike, or rename one."
+            mistakes.add(place.fault(unused[-1], problem))
+            found.update(alike)
+    return found
