@@ -18,6 +18,7 @@ from duckseal.dataset.seen import SeenRevision
 from duckseal.dataset.vacuum import vacuum
 from duckseal.ingest.request import Request, Stored, TextOptions
 from duckseal.keys.ring import KeyRing
+from duckseal.storage.destinations import ssh_address
 
 
 def name_list(text: str) -> tuple[str, ...]:
@@ -144,9 +145,12 @@ def _vacuum(arguments: argparse.Namespace) -> None:
 
 
 def _forget(arguments: argparse.Namespace) -> None:
-    seen = SeenRevision(arguments.dataset)
-    seen.forget()
-    is_known = key_uses.forget(arguments.dataset) or seen.is_known
+    is_known = False
+    # A folder that is gone may have had a name that reads as an ssh address.
+    for place in filter(None, [arguments.dataset, ssh_address.mistaken_for_path(arguments.dataset)]):
+        seen = SeenRevision(place)
+        seen.forget()
+        is_known |= key_uses.forget(place) or seen.is_known
     was = "is forgotten. The next catalog that is found there will be accepted" if is_known else "was never seen"
     print(f"The dataset at {arguments.dataset} {was}.")
 

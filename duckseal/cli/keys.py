@@ -13,6 +13,9 @@ def _show(keys: list[KeyInfo]) -> None:
 
 
 def _new(arguments: argparse.Namespace) -> None:
+    from duckseal.dataset import key_placement
+
+    key_placement.require_outside_datasets(arguments.keys)
     _show(add_keys(arguments.keys, arguments.ids))
     print(f"Added to {arguments.keys}. Back it up: without these keys, what they encrypt is lost.")
 

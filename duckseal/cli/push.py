@@ -51,13 +51,23 @@ def _push(arguments: argparse.Namespace) -> None:
     from duckseal.storage.destinations import opening
 
     options = PushOptions(
-        arguments.digest, arguments.dry_run, arguments.repair, arguments.allow_unverified, arguments.ssh_config
+        arguments.digest,
+        arguments.dry_run,
+        arguments.repair,
+        arguments.allow_unverified,
+        arguments.ssh_config,
+        arguments.allow_removal,
     )
     pushed = push(arguments.dataset, opening.parse(arguments.destination), KeyRing(arguments.keys), options)
     if pushed.is_unchanged:
         print(f"{arguments.destination} is up to date: nothing was copied or removed.")
     else:
         print(*_changes(pushed, arguments.destination, dry_run=options.dry_run), sep="\n")
+    if pushed.withheld:
+        print(
+            f"Left out {counted(pushed.withheld, 'old file')} that --keep-old has kept: {arguments.destination} had "
+            "this revision already, and may have been vacuumed since. Are the arguments swapped?"
+        )
     print(shared.revision_line(pushed.revision, pushed.digest))
     if options.dry_run and not pushed.is_unchanged:
         print("Nothing was changed. To push, leave out --dry-run.")
@@ -77,4 +87,7 @@ def add_commands(commands: shared.Commands) -> None:
         "--repair", action="store_true", help="compare every byte, and replace a catalog at DEST that does not open"
     )
     parser.add_argument("--allow-unverified", action="store_true", help="also copy files whose keys you lack")
+    parser.add_argument(
+        "--allow-removal", action="store_true", help="remove files of a revision at DEST that is no known ancestor"
+    )
     parser.add_argument("--ssh-config", type=shared.local_path, metavar="FILE", help="in place of ~/.ssh/config")

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from duckseal.base.errors import DucksealError
-from duckseal.dataset import catalog, history, key_uses
+from duckseal.dataset import catalog, history, key_placement, key_uses
 from duckseal.dataset.catalog import Catalog, File, Table
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
@@ -48,6 +48,8 @@ class Change(ABC):
         self._stored: Versioned | None = self.storage.read(catalog.NAME)
         self.has_vanished = self._stored is None and seen.is_known
         if self._stored is None and new_key is not None and pinned is None:
+            if ring.path is not None:
+                key_placement.require_outside(folder, ring.path)
             self.catalog, self._highest_seen = Catalog(ssl.RAND_bytes(16).hex(), 0, new_key, {}), 0
         else:
             found, digest = catalog.open_pinned(folder, catalog.require(folder, self._stored), ring, pinned)

@@ -22,6 +22,8 @@ class KeyNeed:
     # What needs the key, and how to end that.
     holder: str
     advice: str
+    # If a catalog says so: its dataset, and itself.
+    listed_in: tuple[Location, Catalog] | None = None
 
 
 def _files_in_folder(folder: Path, entered: set[Path]) -> Iterator[Path]:
@@ -49,12 +51,12 @@ def _files_at(location: Location) -> list[Location]:
 def _of_catalog(folder: Location, found: Catalog) -> Iterator[KeyNeed]:
     """Ranges are sealed with their columns' data keys, so they need no other master key."""
     advice = f"Move it to another key with `duckseal keys rotate {folder}`."
-    yield KeyNeed(found.key, f"the catalog of {folder}", advice)
+    yield KeyNeed(found.key, f"the catalog of {folder}", advice, (folder, found))
     for name, table in found.tables.items():
         for column, key_id in table.column_keys.items():
-            yield KeyNeed(key_id, f'the column "{column}" of table "{name}" in {folder}', advice)
+            yield KeyNeed(key_id, f'the column "{column}" of table "{name}" in {folder}', advice, (folder, found))
         for key_id in sorted({master_id(material) for file in table.files for material in file.materials}):
-            yield KeyNeed(key_id, f'table "{name}" in {folder}', advice)
+            yield KeyNeed(key_id, f'table "{name}" in {folder}', advice, (folder, found))
 
 
 def _of_listed_file(path: Location, file: File, ring: KeyRing) -> Iterator[KeyNeed]:

@@ -8,11 +8,12 @@ from pathlib import Path
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.base.text_tables import counted
-from duckseal.dataset import key_needs, key_uses, seen
+from duckseal.dataset import key_advice, key_needs, key_uses, seen
 from duckseal.keys import key_file
 from duckseal.keys.key_file import KeyInfo
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
+from duckseal.storage.destinations import ssh_address
 from duckseal.storage.locations import Location
 
 _OVERRIDE = "--allow-unchecked"
@@ -25,8 +26,16 @@ class _Unchecked(DucksealError):
 class _NeedCheck:
     """It keeps writers out of the folders that it has checked, until `file_locks` ends."""
 
-    def __init__(self, ring: KeyRing, key_ids: Collection[str], key_folder: Path, file_locks: ExitStack) -> None:
+    def __init__(
+        self,
+        ring: KeyRing,
+        key_ids: Collection[str],
+        named: Sequence[Location],
+        key_folder: Path,
+        file_locks: ExitStack,
+    ) -> None:
         self._ring, self._key_ids, self._key_folder, self._file_locks = ring, key_ids, key_folder, file_locks
+        self._named = named
         self.checked: list[Location] = []
 
     def _keep_writers_out(self, location: Location) -> None:
@@ -50,7 +59,8 @@ class _NeedCheck:
         except (DucksealError, OSError) as error:
             raise _Unchecked(f"{location} cannot be checked. {str(error).rstrip('.')}.") from None
         if blocking is not None:
-            raise DucksealError(f'The key "{blocking.key_id}" is needed by {blocking.holder}. {blocking.advice}')
+            advice = key_advice.for_need(blocking, self._named, self._ring)
+            raise DucksealError(f'The key "{blocking.key_id}" is needed by {blocking.holder}. {advice}')
         if is_named and not has_keys:
             raise DucksealError(f"{location} has no dataset and no encrypted Parquet file. Check the path.")
         self.checked.append(location)
@@ -61,7 +71,7 @@ def _check_remembered(check: _NeedCheck, keys: Sequence[KeyInfo]) -> list[str]:
     doubts = []
     for use in key_uses.recall():
         used = [key.id for key in keys if use.may_need(key.id, key.fingerprint)]
-        if not used or any(use.is_at(location) for location in check.checked):
+        if not used or use.is_over_ssh or any(use.is_at(location) for location in check.checked):
             continue
         location = locations.parse(use.location)
         was_used = f'The key "{used[0]}" was also used for {location}'
@@ -84,6 +94,15 @@ def _check_remembered(check: _NeedCheck, keys: Sequence[KeyInfo]) -> list[str]:
     return doubts
 
 
+def _refuse_if_needed_over_ssh(keys: Sequence[KeyInfo]) -> None:
+    for use in key_uses.recall():
+        used = [key.id for key in keys if use.may_need(key.id, key.fingerprint)]
+        if used and use.is_over_ssh:
+            raise DucksealError(
+                f'The key "{used[0]}" is needed by what was pushed to {use.location}. {key_advice.for_ssh_copy(use)}'
+            )
+
+
 def _check_all(check: _NeedCheck, keys: Sequence[KeyInfo], named: Sequence[Location], *, allow_unchecked: bool) -> None:
     if not named and not allow_unchecked:
         raise DucksealError(
@@ -91,8 +110,14 @@ def _check_all(check: _NeedCheck, keys: Sequence[KeyInfo], named: Sequence[Locat
             f"or pass {_OVERRIDE} if there is none."
         )
     for location in named:
+        if ssh_address.mistaken_for_path(location):
+            raise DucksealError(
+                f"{location} is on an ssh host, which cannot be checked. Leave it out: what you have pushed there from "
+                "this machine is remembered."
+            )
         check.refuse_if_needed(location, is_named=True)
     doubts = _check_remembered(check, keys)
+    _refuse_if_needed_over_ssh(keys)
     if doubts and not allow_unchecked:
         raise DucksealError("\n".join([*doubts, f"To lose whatever there needs the keys, pass {_OVERRIDE}."]))
     for doubt in doubts:
@@ -106,7 +131,7 @@ def remove(
     ring = KeyRing(path)
     keys = ring.require_local(key_ids)
     with ExitStack() as file_locks:
-        check = _NeedCheck(ring, set(key_ids), path.resolve().parent, file_locks)
+        check = _NeedCheck(ring, set(key_ids), named, path.resolve().parent, file_locks)
         try:
             _check_all(check, keys, named, allow_unchecked=allow_unchecked)
         except DucksealError as error:

@@ -10,9 +10,10 @@ from typing import Any
 
 from duckseal.base import durable
 from duckseal.base.binding import Binding
-from duckseal.base.errors import warn
+from duckseal.base.errors import DucksealError, warn
 from duckseal.base.quoting import sql_string
 from duckseal.storage import environment, locations
+from duckseal.storage.destinations.ssh_address import SshAddress
 from duckseal.storage.locations import Location
 
 
@@ -37,14 +38,25 @@ def count_datasets_without(digests: Collection[str]) -> int:
 class SeenRevision:
     """Make it before reading the catalog. Otherwise a commit in between would look like a rollback."""
 
-    def __init__(self, location: Location) -> None:
+    def __init__(self, location: Location | SshAddress) -> None:
         self._location, self._binding = location, Binding()
-        self.is_known: bool = self._call(
-            "recall", folder=folder(), endpoints=environment.endpoints(), location=locations.from_root(location)
-        )
+        name = f"ssh://{location.normalized}" if isinstance(location, SshAddress) else locations.from_root(location)
+        self.is_known: bool = self._call("recall", folder=folder(), endpoints=environment.endpoints(), location=name)
 
     def _call(self, step: str, **request: object) -> Any:
         return self._binding.call("seen", {"step": step, **request}, f"Cannot open the catalog of {self._location}")
+
+    def highest(self, dataset_id: str) -> int:
+        """0 if that dataset was not seen here."""
+        return int(self._call("highest", id=dataset_id, revision=0, digest=""))
+
+    def accepts(self, dataset_id: str, revision: int, digest: str) -> bool:
+        """Whether `admit` would, without a pin."""
+        try:
+            self._call("check", id=dataset_id, revision=revision, digest=digest)
+        except DucksealError:
+            return False
+        return True
 
     def admit(self, dataset_id: str, revision: int, digest: str, *, is_pinned: bool) -> int:
         """Refuses a rollback, unless the user has asked for this very catalog. Returns the highest revision known."""

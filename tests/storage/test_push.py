@@ -348,6 +348,139 @@ def test_a_catalog_without_ancestors_still_shows_rows_that_only_the_host_has(fol
     assert "has diverged" in folder.refusal()
 
 
+@pytest.fixture(params=["no ancestors", "too far behind"])
+def short_record(request, monkeypatch):
+    if request.param == "no ancestors":
+        monkeypatch.setattr(catalog.Catalog, "add_ancestor", lambda *_: None)
+    else:
+        monkeypatch.setattr(catalog, "_MOST_ANCESTORS", 1)
+
+
+@pytest.mark.usefixtures("short_record")
+@pytest.mark.parametrize("words", ["rekey set t", "rekey set t --keep-old", "drop set t"])
+def test_without_proof_of_descent_no_listed_file_goes_unasked(folder, words):
+    store(people(5))
+    folder.push()
+    store(people(1, 10), "host", append=True)
+    for start in (20, 30):
+        store(people(1, start), append=True)
+    change(*words.split())
+    for options in ([], ["--repair", "--allow-unverified"], ["--dry-run"]):
+        assert all(part in folder.refusal(*options) for part in ("would lose 2 files", "--allow-removal"))
+    folder.push("--allow-removal")
+    assert folder.contents() == contents("set")
+
+
+@pytest.mark.usefixtures("short_record")
+def test_appends_and_rotations_need_no_proof_but_another_file_of_the_same_name_does(folder):
+    arrow_write(people(10), "set/t/0.parquet", encryption={"internal_key_material": False})
+    change("adopt", "set")
+    folder.push()
+    adopt_another_file_of_the_same_name()
+    store(people(1), table="u")
+    assert "--allow-removal" in folder.refusal()
+    folder.push("--allow-removal")
+    store(people(1, 1), table="u", append=True)
+    change("keys", "rotate", "set", "--from", "footer", "--to", "finance")
+    folder.push()
+    assert folder.contents() == contents("set")
+
+
+def test_no_option_rolls_back_what_was_seen_at_the_destination(host):
+    store(people(5))
+    for copy in ("behind", "twin"):
+        shutil.copytree("set", copy)
+    store(people(5, 5), append=True)
+    store(people(1, 20), "twin", append=True)
+    host.push()
+    host.write(catalog.NAME, b"damaged")
+    assert "later revision 2 was seen" in host.refusal("--repair", "--allow-removal", dataset="behind")
+    assert "another revision 2" in host.refusal("--repair", dataset="twin")
+    host.delete(catalog.NAME)
+    assert "later revision 2 was seen" in host.refusal("--repair", dataset="behind")
+    assert main(["forget", host.arguments[0]]) == 0
+    host.push("--repair", dataset="behind")
+
+
+def test_a_catalog_under_an_unknown_key_is_taken_for_a_later_one(folder):
+    store(people(5))
+    shutil.copytree("set", "host")
+    change("keys", "rotate", "host", "--to", "finance")
+    assert main(["forget", "host"]) == 0
+    write_keys("keys.toml", {"footer": KEYS["footer"]})
+    for options in ([], ["--repair", "--allow-removal"]):
+        said = folder.refusal(*options)
+        assert ("probably a later revision" in said, "--repair" in said) == (True, False)
+
+
+@pytest.mark.parametrize("has_lost_catalog", [False, True])
+def test_swapped_arguments_bring_back_nothing_that_was_vacuumed(folder, has_lost_catalog):
+    store(people(5))
+    store(people(6), overwrite=True, keep_old=True)
+    folder.push()
+    change("vacuum", "set")
+    erased, folder.arguments = contents("set"), ["set"]
+    if has_lost_catalog:
+        Path("set", catalog.NAME).unlink()
+    for options in (["--repair"], []):
+        assert "Left out 1 old file " in folder.push(*options, dataset="host")
+        assert contents("set") == erased
+
+
+def removal_of(key, capsys, *options):
+    capsys.readouterr()
+    return main(["keys", "remove", key, *KEYED, *options]), capsys.readouterr().err
+
+
+@pytest.fixture
+def own_memory(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
+@pytest.mark.usefixtures("own_memory")
+def test_a_copy_that_needs_a_key_is_pushed_to_and_not_rotated(folder, capsys):
+    store(people(5))
+    folder.push()
+    assert "only on the one that you push from" in removal_of("footer", capsys, "--dataset", "host")[1]
+    change("keys", "rotate", "set", "--to", "finance")
+    for named in (["set"], ["host"], ["host", "set"], ["."]):
+        status, said = removal_of("footer", capsys, "--dataset", *named)
+        assert (status, "push again: `duckseal push " in said, "keys rotate" in said) == (1, True, False)
+    folder.push()
+    assert removal_of("footer", capsys, "--dataset", "set") == (0, "")
+
+
+@pytest.mark.usefixtures("own_memory")
+def test_a_key_stays_while_an_ssh_host_needs_it(remote, capsys, monkeypatch):
+    def stop(*_):
+        raise Killed
+
+    def is_kept(key):
+        status, said = removal_of(key, capsys, "--dataset", "set", "--allow-unchecked")
+        return status == 1 and "push again" in said and remote.arguments[0] in said
+
+    store(people(5), column_keys={"pii": "email"})
+    change("rekey", "set", "t", "--drop-column-key", "email", "--keep-old")
+    remote.push()
+    change("vacuum", "set")
+    change("keys", "rotate", "set", "--to", "finance")
+    remote.push("--dry-run")
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(SshDestination, "swap_catalog", stop)
+        remote.push()
+    assert (is_kept("pii"), is_kept("footer")) == (True, True)
+    assert "Leave it out" in removal_of("pii", capsys, "--dataset", remote.arguments[0])[1]
+    remote.arguments[0] += "/"
+    remote.push()
+    assert removal_of("pii", capsys, "--dataset", "set") == (0, "")
+
+    remote.arguments[0] = remote.arguments[0].rstrip("/")
+    change("keys", "rotate", "set", "--to", "footer")
+    assert is_kept("finance")
+    assert main(["forget", remote.arguments[0]]) == 0
+    assert removal_of("finance", capsys, "--dataset", "set") == (0, "")
+
+
 def test_what_an_earlier_release_stored_is_pushed(folder, tmp_path):
     enter_release("97b82eb", tmp_path)
     folder.push()
@@ -528,6 +661,9 @@ def test_names_stay_text_over_ssh(remote, ssh_config):
         ("pushed-to:2222:/srv/data", "seems to have a port"),
         ("ssh://pushed-to/srv/data", "USER@HOST:/PATH"),
         ("s3:/lake/data", "Write s3://lake/data"),
+        ("pushed-to/srv/data", "there is no folder pushed-to/srv"),
+        ("me@pushed-to", "without its colon"),
+        ("me@pushed-to/data", "without its colon"),
         ("", "is empty"),
         ("keys.toml", "is a file"),
     ],
@@ -537,6 +673,13 @@ def test_a_mistyped_destination_is_explained(folder, monkeypatch, destination, a
     monkeypatch.setenv("PATH", "")  # No ssh starts, whatever is made of these.
     folder.arguments = [destination]
     assert advice in folder.refusal()
+
+
+def test_ssh_is_only_for_a_destination(folder, monkeypatch):
+    store(people(1))
+    monkeypatch.setenv("PATH", "")
+    assert "is for an ssh destination" in folder.refusal("--ssh-config", "keys.toml")
+    assert "Are the arguments swapped?" in folder.refusal(dataset="pushed-to:/srv/data")
 
 
 def test_a_host_that_cannot_be_reached_is_explained(remote):

@@ -1,18 +1,22 @@
 """What the destination holds already, and whether a push may change that."""
 
 import hashlib
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from duckseal.base.binding import UnusableFile
 from duckseal.base.errors import DucksealError
+from duckseal.base.text_tables import counted
 from duckseal.dataset import aside, catalog
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.change import STAGING, with_companions
 from duckseal.dataset.push import journal, lineage
 from duckseal.dataset.push.journal import PushJournal
+from duckseal.dataset.push.lineage import Descent
 from duckseal.dataset.push.original import Original
+from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
 from duckseal.keys.vault import VaultRefusal
 from duckseal.storage.destinations.interface import ARRIVING, CATALOG, Destination, FileStatus, Span
@@ -35,6 +39,8 @@ class Existing:
     journals: dict[PurePosixPath, PushJournal]
     # The files that may be anyone's.
     others: set[PurePosixPath]
+    # Whether it has had the original's revision before this push.
+    has_same_revision: bool
 
 
 def shown(name: PurePosixPath) -> str:
@@ -60,7 +66,9 @@ def require_reachable(
             )
 
 
-def _require_ancestor(original: Original, destination: Destination, found: Catalog, digest: str) -> None:
+def _require_ancestor(
+    original: Original, destination: Destination, found: Catalog, digest: str, *, allow_removal: bool
+) -> None:
     latest = original.catalog
     if found.id != latest.id:
         raise DucksealError(f"Nothing was pushed: {destination} holds another dataset. {_ELSEWHERE}.")
@@ -69,11 +77,41 @@ def _require_ancestor(original: Original, destination: Destination, found: Catal
             f"Nothing was pushed: {destination} has the later revision {found.revision}, and {original.folder} only "
             f"{latest.revision}. Are the arguments swapped? The dataset comes first, and then its destination."
         )
-    if digest != original.digest and not lineage.descends(latest, found, digest):
+    descent = Descent.PROVED if digest == original.digest else lineage.descent(latest, found, digest)
+    if descent is Descent.DISPROVED:
         raise DucksealError(
             f"Nothing was pushed: {destination} has diverged. Its revision {found.revision} has changes that revision "
             f"{latest.revision} of {original.folder} did not come from. Store those in the dataset if you want them, "
             "and push to an empty folder."
+        )
+    if descent is Descent.UNKNOWN and not allow_removal and (lost := lineage.no_longer_listed(latest, found)):
+        raise DucksealError(
+            f"Nothing was pushed: {original.folder} has no record that it came from revision {found.revision} of "
+            f"{destination}, which would lose {counted(len(lost), 'file')}, such as {shown(min(lost))}. If the dataset "
+            "has all the rows that you want of those, pass --allow-removal. Otherwise push to an empty folder."
+        )
+
+
+def _how_to_forget(destination: Destination) -> str:
+    return f"To give up what was there, run `duckseal forget {shlex.quote(str(destination))}` first."
+
+
+def _require_no_rollback(original: Original, destination: Destination, seen: SeenRevision) -> None:
+    """What this user has seen there counts, whatever is there now."""
+    latest = original.catalog
+    if (highest := seen.highest(latest.id)) > latest.revision:
+        raise DucksealError(
+            f"Nothing was pushed: the later revision {highest} was seen in {destination}, and {original.folder} has "
+            f"only {latest.revision}. Are the arguments swapped, or is that an old copy? {_how_to_forget(destination)}"
+        )
+
+
+def _require_nothing_else_seen(original: Original, destination: Destination, seen: SeenRevision) -> None:
+    latest = original.catalog
+    if not seen.accepts(latest.id, latest.revision, original.digest):
+        raise DucksealError(
+            f"Nothing was pushed: another dataset, or another revision {latest.revision} of this one, was seen in "
+            f"{destination}. {_ELSEWHERE}. {_how_to_forget(destination)}"
         )
 
 
@@ -108,6 +146,12 @@ def _require_same_dataset(
             f"Nothing was pushed: {destination} seems to hold another dataset. Its catalog does not open with "
             f"{ring.path}, and none of its files is this dataset's. {_ELSEWHERE}."
         )
+    elif key is not None and key not in ring.available_ids() and key not in original.catalog.retired:
+        raise DucksealError(
+            f'Nothing was pushed: the catalog in {destination} is under the key "{key}", which {ring.path} lacks and '
+            f"{original.folder} has not rotated away. So it is probably a later revision. Are the arguments swapped? "
+            "Use the latest key file, or push to an empty folder."
+        )
     elif repair:
         return
     elif key is None or key in ring.available_ids():
@@ -116,7 +160,7 @@ def _require_same_dataset(
             "of this one, pass --repair."
         )
     # A catalog under a key that has since been rotated away is an earlier one. With no other files, it lists no more.
-    elif key not in original.catalog.retired or found.others or not shares_files:
+    elif found.others or not shares_files:
         raise DucksealError(
             f'Nothing was pushed: the catalog in {destination} is under the key "{key}", which {ring.path} lacks. Add '
             "that key, or if that is an earlier copy of this dataset, pass --repair."
@@ -139,7 +183,15 @@ def _recognised(original: Original, destination: Destination, files: set[PurePos
     return {name for name, start in found.items() if start == wanted[originals[name]]}
 
 
-def examine(original: Original, destination: Destination, ring: KeyRing, *, repair: bool) -> Existing:
+def examine(
+    original: Original,
+    destination: Destination,
+    seen: SeenRevision,
+    ring: KeyRing,
+    *,
+    repair: bool,
+    allow_removal: bool,
+) -> Existing:
     """Refuses a destination whose files or changes a push would lose."""
     entries = destination.entries()
     require_reachable(destination, [CATALOG, ARRIVING / "file"], entries)
@@ -147,7 +199,8 @@ def examine(original: Original, destination: Destination, ring: KeyRing, *, repa
     stored = destination.read(CATALOG) if CATALOG in files else None
     found = _open(stored, ring) if stored is not None else None
     if stored is not None and found is not None:
-        _require_ancestor(original, destination, found, catalog.digest_of(stored))
+        _require_ancestor(original, destination, found, catalog.digest_of(stored), allow_removal=allow_removal)
+    _require_no_rollback(original, destination, seen)
 
     dataset = journal.dataset_hash(original.catalog.id)
     journals = {
@@ -166,9 +219,16 @@ def examine(original: Original, destination: Destination, ring: KeyRing, *, repa
     own = {file for name in own | shared for file in with_companions(name)}
     others = {name for name in entries if name.parts[0] != STAGING} - own - reserved - {CATALOG}
 
-    existing = Existing(entries, stored, found, own - (reserved - original.files.keys()), finished, others)
+    has_lost_catalog = found is None and (stored is not None or bool(shared))
+    was_at_revision = has_lost_catalog and seen.highest(original.catalog.id) == original.catalog.revision
+    has_same_revision = stored == original.stored or was_at_revision
+    own -= reserved - original.files.keys()
+    existing = Existing(entries, stored, found, own, finished, others, has_same_revision)
     if found is None:
         _require_same_dataset(original, destination, existing, ring, shares_files=bool(shared), repair=repair)
+    # A first push that was killed has left no catalog either, but its journal.
+    if has_lost_catalog and (stored is not None or not finished):
+        _require_nothing_else_seen(original, destination, seen)
     if not repair and (taken := others & original.files.keys()):
         raise DucksealError(
             f"Nothing was pushed: {shown(min(taken))} in {destination} is not the dataset's file of that name. Move "

@@ -1,22 +1,40 @@
 """Whether one catalog came of another, so that it can take that one's place and no change is lost."""
 
+from enum import Enum, auto
+from pathlib import PurePosixPath
+
 from duckseal.dataset.catalog import Catalog, Table, short_digest
 
 
-def _grew_from(table: Table, earlier: Table, revision: int) -> bool:
-    if table.history.created > revision:  # It was replaced since, which leaves nothing to compare.
-        return True
-    identities = {file.path: file.identity for file in table.files}
-    return all(identities.get(file.path) == file.identity for file in earlier.files)
+class Descent(Enum):
+    PROVED = auto()
+    DISPROVED = auto()
+    # The record of ancestors does not reach that far back.
+    UNKNOWN = auto()
 
 
-def descends(latest: Catalog, earlier: Catalog, its_digest: str) -> bool:
-    if earlier.revision >= latest.revision:
+def _never_had_its_files(table: Table, earlier: Table, revision: int) -> bool:
+    if not 0 < table.history.created <= revision:  # It may have been replaced since, which leaves nothing to compare.
         return False
+    identities = {file.path: file.identity for file in table.files}
+    return any(identities.get(file.path) != file.identity for file in earlier.files)
+
+
+def descent(latest: Catalog, earlier: Catalog, its_digest: str) -> Descent:
+    if earlier.revision >= latest.revision:
+        return Descent.DISPROVED
     if earlier.revision == 0:  # The empty catalog that a killed first command leaves in a bucket.
-        return True
+        return Descent.PROVED
     if latest.ancestors and earlier.revision >= min(latest.ancestors):
-        return latest.ancestors.get(earlier.revision) == short_digest(its_digest)
-    # The record does not reach that far back. A table's own history still shows files that it never had.
+        is_ancestor = latest.ancestors.get(earlier.revision) == short_digest(its_digest)
+        return Descent.PROVED if is_ancestor else Descent.DISPROVED
     shared = ((table, earlier.find(name)[1]) for name, table in latest.tables.items())
-    return all(before is None or _grew_from(table, before, earlier.revision) for table, before in shared)
+    if any(before is not None and _never_had_its_files(table, before, earlier.revision) for table, before in shared):
+        return Descent.DISPROVED
+    return Descent.UNKNOWN
+
+
+def no_longer_listed(latest: Catalog, earlier: Catalog) -> set[PurePosixPath]:
+    """A rotated file counts as the same. One that is kept aside does not, since a vacuum will delete it."""
+    identities = {name: file.identity for name, file in latest.by_path().items()}
+    return {name for name, file in earlier.by_path().items() if identities.get(name) != file.identity}

@@ -15,13 +15,14 @@ from duckseal.base.progress import Progress
 from duckseal.base.sizes import MIB
 from duckseal.base.threads import run_all
 from duckseal.dataset import aside, catalog, footers
-from duckseal.dataset.catalog import File
+from duckseal.dataset.catalog import File, Json
 from duckseal.dataset.change import external_material
 from duckseal.dataset.journals import is_data
 from duckseal.keys.ring import KeyRing, master_id
 from duckseal.storage import locations
 from duckseal.storage.backends import BucketStorage, storage_at
 from duckseal.storage.bucket import REQUESTS_AT_ONCE
+from duckseal.storage.destinations import ssh_address
 from duckseal.storage.destinations.interface import FileStatus, Span, digest_of
 from duckseal.storage.gateway import shared as gateway
 from duckseal.storage.locations import Location
@@ -52,6 +53,12 @@ def _find(folder: Location, names: set[PurePosixPath]) -> dict[PurePosixPath, Lo
     return dict(BucketStorage(folder).find(names))
 
 
+def _key_ids_in(found: Json) -> set[str]:
+    """`found` is from `KeyRing.describe`."""
+    keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]
+    return {key["id"] for key in keys if key}
+
+
 class Original:
     def __init__(self, folder: Location, ring: KeyRing, pinned: str | None) -> None:
         self.folder, self._ring = folder, ring
@@ -66,8 +73,8 @@ class Original:
         self._listed = self.catalog.by_path()
         # By the name that each gets at the destination.
         self.files = self._listed_files()
-        self._kept = self._kept_files()
-        self.files |= self._kept
+        self.kept = self._kept_files()
+        self.files |= self.kept
         # The wrapped keys that Spark and pyarrow may keep beside a file, with that file's name.
         self.materials = self._add_materials()
 
@@ -137,6 +144,11 @@ class Original:
         self._for_each(names, lambda name: found.update({name: digest_of(self.files[name].location, span)}))
         return found
 
+    def needed_keys(self) -> set[str]:
+        """The ids of those that a copy needs, with its old files."""
+        of_kept = (_key_ids_in(self._ring.describe(file.location)) for file in self.kept.values())
+        return self.catalog.key_ids().union(*of_kept)
+
     # Checks
 
     def _check_listed(self, location: Location, file: File, *, is_sent: bool, allow_unverified: bool) -> None:
@@ -163,8 +175,7 @@ class Original:
     def _check_kept(self, location: Location) -> None:
         """Its keys may be retired and gone, and then only a server that still has them can tell."""
         found = self._ring.describe(location, verify=True)
-        keys = [found.get("footer_key"), *(column["key"] for column in found.get("columns", []))]
-        has_keys = {key["id"] for key in keys if key} <= self._ring.available_ids()
+        has_keys = _key_ids_in(found) <= self._ring.available_ids()
         if has_keys and not found.get("needs_aad_prefix") and not found.get("verified"):
             raise self._damaged(f"{location}: {found.get('problem')}", self._advice_for_kept)
 
@@ -184,7 +195,7 @@ class Original:
 
         total = sum(self.files[name].entry.size for name in sent)
         with Progress("Checking", total, "B") as progress:
-            self._for_each([*self._listed, *(name for name in sent if name in self._kept)], check_one)
+            self._for_each([*self._listed, *(name for name in sent if name in self.kept)], check_one)
 
     def require_unchanged(self) -> None:
         if catalog.read_stored(self.folder) != self.stored:
@@ -216,6 +227,11 @@ class Original:
 @contextmanager
 def reading(folder: Location, ring: KeyRing, pinned: str | None) -> Iterator[Original]:
     """No duckseal command can change a folder meanwhile. A bucket cannot be locked."""
+    if ssh_address.mistaken_for_path(folder):
+        raise DucksealError(
+            f"Nothing was pushed: {folder} is on an ssh host, which push cannot read from. Are the arguments swapped? "
+            "The dataset comes first. To fetch a copy, use `rsync -a`."
+        )
     catalog.read_stored(folder)
     busy = f"Another duckseal command is changing {folder}. Try again when it ends."
     with durable.locked(folder, busy, shared=True) if isinstance(folder, Path) else nullcontext():

@@ -31,6 +31,8 @@ class PushPlan:
     # Of killed pushes: the names whose folders may have been left empty.
     gone: set[PurePosixPath]
     finishes_a_push: bool
+    # The original's old files that are not sent.
+    withheld: set[PurePosixPath]
 
     @property
     def is_empty(self) -> bool:
@@ -74,6 +76,17 @@ def _reused_names(original: Original, existing: Existing) -> tuple[Names, Names]
     return old, {name: aside.place_of(table, name) for table in tables for name in table.by_path() if name in old}
 
 
+def _maybe_vacuumed(original: Original, existing: Existing, duplicated: Names) -> set[PurePosixPath]:
+    """A vacuum makes no revision, so between equal ones the side without an old file is taken for the later.
+
+    Otherwise a push with swapped arguments would bring back what the owner has erased.
+    """
+    if not existing.has_same_revision:
+        return set()
+    gone = original.kept.keys() - existing.entries.keys() - duplicated.keys()
+    return gone | {material for material, owner in original.materials.items() if owner in gone}
+
+
 def make(original: Original, destination: Destination, existing: Existing, *, repair: bool) -> PushPlan:
     entries = existing.entries
     old_places, waiting = _reused_names(original, existing)
@@ -91,7 +104,8 @@ def make(original: Original, destination: Destination, existing: Existing, *, re
     }
     movable = _alike(original, destination, existing, origins, repair=repair)
     duplicated = {name: origin for origin, name in movable.items()}
-    sent = {name: of for name, of in missing.items() if name not in duplicated}
+    withheld = _maybe_vacuumed(original, existing, duplicated)
+    sent = {name: of for name, of in missing.items() if name not in duplicated and name not in withheld}
     duplicated |= {
         place: name
         for name, place in old_places.items()
@@ -112,4 +126,5 @@ def make(original: Original, destination: Destination, existing: Existing, *, re
         removed=(unwanted & entries.keys()) | in_passing,
         gone=(unwanted & announced) - entries.keys(),
         finishes_a_push=bool(existing.journals) or any(name.is_relative_to(ARRIVING) for name in entries),
+        withheld=withheld,
     )

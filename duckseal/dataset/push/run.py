@@ -1,6 +1,7 @@
 """The steps of a push: files first, then the catalog, then removals. Between any two, the destination opens whole."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -32,6 +33,7 @@ class PushOptions:
     repair: bool = False
     allow_unverified: bool = False
     ssh_config: Path | None = None
+    allow_removal: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Pushed:
     # Whether servers on the destination's earlier revision lose files, since --keep-old has not kept them.
     breaks_earlier: bool
     has_kept_files: bool
+    # How many of them the destination lacks and did not get, since it had this revision already.
+    withheld: int
     # If the destination's catalog did not open: the files there that only it could explain, and where it is kept.
     unexplained: list[PurePosixPath]
     old_catalog: PurePosixPath | None
@@ -136,25 +140,49 @@ def _outcome(source: Original, found: Existing, steps: PushPlan) -> Pushed:
         removed=sorted((steps.removed & found.entries.keys()) - set_aside),
         breaks_earlier=bool((steps.removed & earlier) - kept or steps.waiting),
         has_kept_files=bool(kept),
+        withheld=len(steps.withheld & source.kept.keys()),
         unexplained=sorted(found.others - source.files.keys()) if found.catalog is None else [],
         old_catalog=_place_for_old_catalog(found),
     )
 
 
+@contextmanager
+def _remembering_keys(
+    source: Original, place: Location | SshAddress, ring: KeyRing, ssh_config: Path | None
+) -> Iterator[None]:
+    """`keys remove` cannot look at an ssh host. Until a push has ended, that may need the old keys and the new."""
+    if isinstance(place, SshAddress):
+        needed = source.needed_keys()
+        key_uses.remember_ssh_copy(place, ssh_config, needed, ring, None)
+        yield
+        key_uses.remember_ssh_copy(place, ssh_config, needed, ring, source.digest)
+    else:
+        yield
+        key_uses.remember(place, source.catalog.key_ids(), ring, source.digest)
+
+
 def push(folder: Location, place: Location | SshAddress, ring: KeyRing, options: PushOptions) -> Pushed:
     if not isinstance(place, SshAddress):
         _require_apart(folder, place)
+        if options.ssh_config is not None:
+            raise DucksealError(
+                f"Nothing was pushed: --ssh-config is for an ssh destination, and {place} is none. Write HOST:/PATH, "
+                "with its colon, or leave the option out."
+            )
+    seen = SeenRevision(place)
     with (
         original.reading(folder, ring, options.digest) as source,
         opening.opened(place, options.ssh_config) as destination,
     ):
-        found = existing.examine(source, destination, ring, repair=options.repair)
+        found = existing.examine(
+            source, destination, seen, ring, repair=options.repair, allow_removal=options.allow_removal
+        )
         steps = plan.make(source, destination, found, repair=options.repair)
         source.check(set(steps.sent.values()), allow_unverified=options.allow_unverified)
-        if not options.dry_run and not steps.is_empty:
-            with destination.writing():
-                _carry_out(source, destination, found, steps)
-            if not isinstance(place, SshAddress):
-                SeenRevision(place).remember(source.catalog.id, source.catalog.revision, source.digest)
-                key_uses.remember(place, source.catalog.key_ids(), ring, source.digest)
+        if not options.dry_run:
+            with _remembering_keys(source, place, ring, options.ssh_config):
+                if not steps.is_empty:
+                    with destination.writing():
+                        _carry_out(source, destination, found, steps)
+            SeenRevision(place).remember(source.catalog.id, source.catalog.revision, source.digest)
         return _outcome(source, found, steps)

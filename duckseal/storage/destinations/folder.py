@@ -23,6 +23,11 @@ class FolderDestination:
     def entries(self) -> dict[PurePosixPath, FileStatus]:
         if os.path.lexists(self._folder) and not self._folder.is_dir():
             raise DucksealError(f"{self} is a file, and a dataset is a folder. Choose another name.")
+        if not self._folder.parent.is_dir():
+            raise DucksealError(
+                f"Nothing was pushed: there is no folder {self._folder.parent}. For an ssh host, write HOST:/PATH with "
+                "its colon. Otherwise make or mount that folder first."
+            )
         found, waiting = {}, [PurePosixPath()] if self._folder.exists() else []
         while waiting:
             parent = waiting.pop()

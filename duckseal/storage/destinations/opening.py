@@ -20,6 +20,10 @@ def parse(text: str) -> Location | SshAddress:
         raise DucksealError("The destination is empty. Give a folder, a bucket's URL or HOST:/PATH.")
     if text.lower().startswith(("ssh://", "sftp://", "scp://", "rsync://")):
         raise DucksealError("Write an ssh destination as USER@HOST:/PATH, with its port in ~/.ssh/config.")
+    if ssh_address.lacks_its_colon(text):
+        raise DucksealError(
+            f"{text} looks like an ssh host without its colon. Write USER@HOST:/PATH, or for a folder ./{text}."
+        )
     place = locations.parse(text)
     return ssh_address.parse(text) if isinstance(place, Path) and ssh_address.is_address(text) else place
 

@@ -3,8 +3,10 @@
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 from duckseal.base.errors import DucksealError
+from duckseal.storage.locations import Location
 
 # Neither a user nor a host can begin with a dash, so ssh takes neither for an option.
 _ADDRESS = re.compile(
@@ -23,9 +25,29 @@ class SshAddress:
     def __str__(self) -> str:
         return self.as_typed
 
+    @property
+    def normalized(self) -> str:
+        """The same for each way to spell the folder's path. `parse` takes it."""
+        user, host = f"{self.user}@" if self.user else "", f"[{self.host}]" if ":" in self.host else self.host
+        return f"{user}{host}:{'' if self.folder.startswith('/') else './'}{PurePosixPath(self.folder)}"
+
 
 def is_address(text: str) -> bool:
     return ":" in text.partition("/")[0]
+
+
+def lacks_its_colon(text: str) -> bool:
+    return re.fullmatch(r"\w[\w.@-]*@[\w.-]+", text.partition("/")[0], re.ASCII) is not None
+
+
+def mistaken_for_path(location: Location) -> SshAddress | None:
+    """The address that was typed, where an argument takes only paths and URLs."""
+    if not isinstance(location, Path):
+        return None
+    try:
+        return parse(str(location))
+    except DucksealError:
+        return None
 
 
 def parse(text: str) -> SshAddress:
