@@ -413,6 +413,13 @@ def test_a_catalog_under_an_unknown_key_is_taken_for_a_later_one(folder):
         assert ("probably a later revision" in said, "--repair" in said) == (True, False)
 
 
+def test_a_later_releases_catalog_is_not_repaired_away(folder):
+    store(people(5))
+    folder.push()
+    folder.write(catalog.NAME, contents("set")[catalog.NAME].replace(b"catalog 1\n", b"catalog 2\n", 1))
+    assert "Upgrade duckseal" in folder.refusal("--repair")
+
+
 @pytest.mark.parametrize("has_lost_catalog", [False, True])
 def test_swapped_arguments_bring_back_nothing_that_was_vacuumed(folder, has_lost_catalog):
     store(people(5))

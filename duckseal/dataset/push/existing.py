@@ -1,6 +1,7 @@
 """What the destination holds already, and whether a push may change that."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from duckseal.storage.destinations.interface import ARRIVING, CATALOG, Destinati
 # An encrypted file begins with a nonce that no other has, and that a rotation leaves alone.
 _START = Span(64)
 _MAGIC, _ENCRYPTED_MAGIC = Span(4, is_at_end=True), hashlib.sha256(b"PARE").hexdigest()
+_LATER_FORMAT = re.compile(rb"duckseal catalog (?!1\n)\d+\n")
 _ELSEWHERE = "Check DEST, or push to an empty folder"
 
 
@@ -141,6 +143,11 @@ def _require_same_dataset(
                 f"Nothing was pushed: {destination} holds no dataset, but other files, such as "
                 f"{shown(min(found.others))}. {advice}."
             )
+    elif _LATER_FORMAT.match(found.stored):
+        raise DucksealError(
+            f"Nothing was pushed: the catalog in {destination} was written by a later release. Upgrade duckseal, or "
+            "push to an empty folder."
+        )
     elif key is not None and found.others and not shares_files:
         raise DucksealError(
             f"Nothing was pushed: {destination} seems to hold another dataset. Its catalog does not open with "
