@@ -44,7 +44,7 @@ class Cache:
         return file
 
     @contextmanager
-    def _ledger(self) -> Iterator[int]:
+    def _usage_file(self) -> Iterator[int]:
         """Locks the cache. The file has the bytes in use, or more."""
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
         descriptor = os.open(self._folder / "used", os.O_RDWR | os.O_CREAT, 0o600)
@@ -56,9 +56,9 @@ class Cache:
 
     def put(self, piece: Path, content: bytes) -> None:
         """What does not fit, or cannot be written, is not kept."""
-        with suppress(OSError), self._ledger() as ledger:
+        with suppress(OSError), self._usage_file() as usage:
             needed = _on_disk(len(content)) + (0 if piece.parent.is_dir() else _BLOCK)
-            recorded = os.pread(ledger, 8, 0)
+            recorded = os.pread(usage, 8, 0)
             used = int.from_bytes(recorded) if recorded else self._limit
             room = min(self._limit, used + shutil.disk_usage(self._folder).free - _LEFT_FREE)
             if needed > room / 2:
@@ -66,7 +66,7 @@ class Cache:
             if used + needed > room:
                 used = self._evict(min(int(room * _KEPT_SHARE), room - needed - _BLOCK))
                 needed += _BLOCK  # Its own folder may have gone.
-            os.pwrite(ledger, (used + needed).to_bytes(8), 0)
+            os.pwrite(usage, (used + needed).to_bytes(8), 0)
             piece.parent.mkdir(exist_ok=True)
             (self._folder / "arriving").write_bytes(content)
             (self._folder / "arriving").replace(piece)
@@ -88,12 +88,12 @@ class Cache:
         return used
 
     def drop(self, folder: Path, names: str = "*") -> None:
-        with suppress(OSError), self._ledger():
+        with suppress(OSError), self._usage_file():
             for piece in folder.glob(names):
                 piece.unlink()
 
     def trim(self) -> None:
         """For a limit that has been lowered."""
-        with suppress(OSError), self._ledger() as ledger:
-            if int.from_bytes(os.pread(ledger, 8, 0)) > self._limit:
-                os.pwrite(ledger, self._evict(int(self._limit * _KEPT_SHARE)).to_bytes(8), 0)
+        with suppress(OSError), self._usage_file() as usage:
+            if int.from_bytes(os.pread(usage, 8, 0)) > self._limit:
+                os.pwrite(usage, self._evict(int(self._limit * _KEPT_SHARE)).to_bytes(8), 0)
