@@ -1,8 +1,9 @@
-"""Runs clang-tidy over our C++. A file is checked again only when it, one of our headers or the settings changed."""
+"""Runs clang-tidy over our C++. A file is checked again only if it, a header in it or the settings have changed."""
 
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -12,19 +13,29 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
+def _with_headers(source: Path) -> list[Path]:
+    found, pending = {source}, [source]
+    while pending:
+        names = re.findall(r'#include "([^"]+)"', pending.pop().read_text())
+        ours = {path for name in names for root in (ROOT, ROOT / "duckdb-ext") if (path := root / name).is_file()}
+        pending += ours - found
+        found |= ours
+    return sorted(found)
+
+
 def main(build: Path) -> int:
     commands = {
         Path(entry["file"]): entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())
     }
     sources = sorted(path for folder in ("duckdb-ext", "allocators") for path in (ROOT / folder).rglob("*.cpp"))
-    shared = [ROOT / ".clang-tidy", *sorted(ROOT.glob("duckdb-ext/**/*.hpp")), *sorted(ROOT.glob("allocators/*.hpp"))]
     version = subprocess.run(["clang-tidy", "--version"], capture_output=True, check=True).stdout
-    context = version + b"".join(path.read_bytes() for path in shared)
+    context = version + (ROOT / ".clang-tidy").read_bytes()
     passed = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "duckseal" / "tidy"
     passed.mkdir(parents=True, exist_ok=True)
 
     def check(source: Path) -> bool:
-        stamp = passed / hashlib.sha256(context + source.read_bytes()).hexdigest()
+        content = b"".join(path.read_bytes() for path in _with_headers(source))
+        stamp = passed / hashlib.sha256(context + content).hexdigest()
         if stamp.exists():
             return True
         # The fuzz targets are in another build, and take the flags of the code that they call.
