@@ -358,8 +358,13 @@ def test_parse_and_describe_can_be_stopped(connect, stop, message):
 
 
 @pytest.mark.unsanitized
-def test_planning_cannot_take_the_heap(connect):
-    ana = connect("ana")
-    with pytest.raises(errors.OutOfMemory, match="MiB to plan"):
-        ana.execute("SELECT " + joined("len(repeat(repeat('x', 10000), 2000 + {n}) || id)", ", ", 100) + " FROM people")
-    assert one(ana, f"{COUNT} WHERE id IN ({joined('{n}', ', ', 30_000)})") >= 499
+def test_planning_cannot_take_the_heap(tmp_path, runtime):
+    """On a server of its own: in a heap that other tests have broken up, a large block can fail before that limit."""
+    with deploy(tmp_path, runtime).running() as server:
+        server.unlock()
+        ana = server.connect("ana", prepare_threshold=None)
+        with pytest.raises(errors.OutOfMemory, match="MiB to plan"):
+            ana.execute(
+                "SELECT " + joined("len(repeat(repeat('x', 10000), 2000 + {n}) || id)", ", ", 100) + " FROM people"
+            )
+        assert one(ana, f"{COUNT} WHERE id IN ({joined('{n}', ', ', 30_000)})") >= 499
