@@ -66,7 +66,8 @@ def _push(arguments: argparse.Namespace) -> None:
     if pushed.withheld:
         print(
             f"Left out {counted(pushed.withheld, 'old file')} that --keep-old has kept: {arguments.destination} had "
-            "this revision already, and may have been vacuumed since. Are the arguments swapped?"
+            "this revision already, and may have been vacuumed since. If the arguments are not swapped, servers on the "
+            "earlier revision may lack them: give those this one."
         )
     print(shared.revision_line(pushed.revision, pushed.digest))
     if options.dry_run and not pushed.is_unchanged:

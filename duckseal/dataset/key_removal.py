@@ -89,7 +89,8 @@ def _check_remembered(check: _NeedCheck, keys: Sequence[KeyInfo]) -> list[str]:
     if unplaced := seen.count_datasets_without({use.digest for use in key_uses.recall()}):
         doubts.append(
             f"This user has opened {counted(unplaced, 'other dataset')} whose place and keys are not on record, as "
-            "from SQL or with an earlier release. Name each with --dataset."
+            "from SQL or with an earlier release. Name each with --dataset, or run `duckseal forget` on "
+            "one that is under other keys."
         )
     return doubts
 

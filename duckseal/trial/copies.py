@@ -12,9 +12,12 @@ _SAMPLE = 1000
 # Shorter values, such as small numbers, are in unrelated columns too.
 _SHORTEST = 6
 # With this many letters and digits, a value is hardly ever in another column by chance. A date has eight.
+# Several words that are not all digits, such as a short name or address, need only `_SHORTEST`.
 _TELLING = 9
 # As in a postal address. Longer values are looked for only in their own row, or as whole cells.
 _MOST_WORDS = 8
+# Chinese and Japanese put no space around an address.
+_WORD = r"[a-z0-9]+|[^\x00-\x7f\PL]+"
 
 
 def _texts(table: str, column: str, kind: str) -> str:
@@ -43,17 +46,19 @@ def _within_rows(db: WorkingDatabase, name: str, types: Mapping[str, str], maske
 
 def _words(cell: str) -> str:
     """Without what spellings differ in: punctuation, spaces and a URL's escapes."""
-    return rf"regexp_extract_all(regexp_replace({cell}, '%[2-7][0-9a-f]', ' ', 'g'), '[\pL\pN]+')"
+    return rf"regexp_extract_all(regexp_replace({cell}, '%[2-7][0-9a-f]', ' ', 'g'), '{_WORD}')"
 
 
 def _note_telling_values(db: WorkingDatabase, hidden: str) -> None:
-    values = f"SELECT array_to_string({_words('cell')}, '') AS bare FROM ({hidden})"
-    db.run(f'CREATE TEMP TABLE "#telling" AS FROM ({values}) WHERE length(bare) >= {_TELLING}')
+    words = f"SELECT {_words('cell')} AS words FROM ({hidden})"
+    values = f"SELECT array_to_string(words, '') AS bare, len(words) AS count FROM ({words})"
+    least = f"if(count > 1 AND regexp_matches(bare, '[^0-9]'), {_SHORTEST}, {_TELLING})"
+    db.run(f'CREATE TEMP TABLE "#telling" AS SELECT bare FROM ({values}) WHERE length(bare) >= {least}')
 
 
 def _quotes_any(db: WorkingDatabase, texts: str) -> bool:
     """Whether some run of words in a cell spells a masked value of any row."""
-    cells = f"SELECT DISTINCT cell FROM ({texts}) WHERE length(cell) >= {_TELLING}"
+    cells = f"SELECT DISTINCT cell FROM ({texts}) WHERE length(cell) >= {_SHORTEST}"
     # Row by row, these are a word and those that follow it.
     ahead = ", ".join(f"unnest(words[{place + 1}:]) AS word{place}" for place in range(_MOST_WORDS))
     runs = ", ".join(" || ".join(f"word{place}" for place in range(last + 1)) for last in range(_MOST_WORDS))

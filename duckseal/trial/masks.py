@@ -41,20 +41,21 @@ def _stretches(pieces: Sequence[str]) -> Iterator[str]:
     return (".".join(pieces[start:end]) for start, end in itertools.combinations(range(len(pieces) + 1), 2))
 
 
-def _is_named(path: _Path, mask: str) -> bool:
+def _is_named(path: _Path, mask: str, *, by_words: bool) -> bool:
     """By any stretch of its path or of its words: "email_2", "Work Email" and "user.oldEmail" are each an "email"."""
     dotted, wanted = unicodedata.normalize("NFKC", ".".join(path)), _bare(mask)
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", " ", dotted))
     pattern = re.escape(wanted) + ("" if wanted[-1:].isdigit() else r"\d*")
-    return any(re.fullmatch(pattern, _bare(each)) for each in (*_stretches(dotted.split(".")), *_stretches(words)))
+    stretches = (*_stretches(dotted.split(".")), *_stretches(words if by_words else ()))
+    return any(re.fullmatch(pattern, _bare(each)) for each in stretches)
 
 
 def masked_columns(types: Mapping[str, str], masks: Collection[str]) -> list[str]:
-    """A column that has such a field is masked as a whole."""
+    """A column that has such a field is masked as a whole. A flag such as "email_opt_in" holds no such value."""
     return [
         column
         for column, kind in types.items()
-        if any(_is_named(path, mask) for path in _paths(column, kind) for mask in masks)
+        if any(_is_named(path, mask, by_words=kind != "BOOLEAN") for path in _paths(column, kind) for mask in masks)
     ]
 
 

@@ -248,3 +248,9 @@ def test_views_under_a_roles_name_in_another_case_leave_it_no_table():
     granted = owner.prepare_parts()[0].resolved.roles
     assert granted
     assert not {"team", "Team"} & set(granted)
+
+
+def test_whole_roles_may_differ_only_in_case_whoever_has_them():
+    owner = owner_with('[roles.team]\ntables = ["*"]\n[roles.Team]\ntables = ["*"]\n')
+    owner.add_user("member", "team")
+    assert set(owner.prepare().resolved.roles) == {"team", "Team"}

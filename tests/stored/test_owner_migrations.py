@@ -140,9 +140,9 @@ def test_it_waits_for_a_service_that_reads_only_version_1(released, capsys):
 
 def test_a_lock_is_not_reported_while_a_service_of_that_release_would_undo_it(released, capsys):
     with durable.locked(FOLDER / leases.FOLDER):
-        assert main(["owner", "lock"]) == 1
+        assert main(["owner", "lock"]) == main(["owner", "status"]) == 1
     output = capsys.readouterr()
-    assert ("Stop it" in output.err, output.out) == (True, "")
+    assert (output.err.count("Stop it"), output.out) == (2, "")
     assert Owner(FOLDER).revoker.lock_id
 
 

@@ -146,6 +146,10 @@ def test_the_plan_fits_a_small_laptop(runtime):
         ("user1@example.com", "referred by User1@example.com."),
         ("user1@example.com", "https://x.example/?to=user1%40example.com&a=%ff"),
         ("+47 555 0101", "call +475550101 now"),
+        ("jo@ibm.com", "write to jo@ibm.com"),
+        ("Ann Lee", "ask Ann Lee"),
+        ("bob11@example.com", "请联系bob11@example.com谢谢"),
+        ("Jürgen Müller", "see JÜRGEN MÜLLER"),
         ("123-45-0000", "C-123450000"),
         ("no. 4755501011", "no 47 555 010 11"),
     ],
@@ -160,3 +164,13 @@ def test_a_masked_value_in_another_rows_text_hides_that_column(secret, copy):
 def test_a_mask_covers_the_columns_that_have_its_word():
     named = ["Work Email", "email_old", "billingEmail", "E-Mail address"]
     assert masks.masked_columns(dict.fromkeys([*named, "emailed", "female"], "VARCHAR"), ["email"]) == named
+    assert masks.masked_columns({"email_opt_in": "BOOLEAN", "Email": "BOOLEAN"}, ["email"]) == ["Email"]
+
+
+def test_a_trial_keeps_no_other_key_from_being_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    with trying("people.csv") as trial:
+        assert trial.rows("analyst", "SELECT count(*) FROM people") == [(2,)]
+    monkeypatch.setenv("DUCKSEAL_KEYS", "other.toml")
+    assert main(["keys", "new", "used", "unused"]) == main(["encrypt", "people.csv", "set", "--key", "used"]) == 0
+    assert main(["keys", "remove", "unused", "--dataset", "set"]) == 0

@@ -6,11 +6,12 @@ import json
 import os
 from collections.abc import Iterator
 
-from duckseal.base.errors import warn
+from duckseal.base.errors import DucksealError, warn
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import json_output
 from duckseal.cli.owner import confirmations
+from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
 from duckseal.owner.protocol import ResidentTable
 from duckseal.owner.service.service_log import one_line
@@ -121,6 +122,11 @@ def _lines(found: OwnerStatus, hidden: list[InstanceStatus]) -> Iterator[str]:
 
 def status(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
+    if service_report.is_outdated(owner.folder):
+        raise DucksealError(
+            "`duckseal owner serve` was started before the upgrade, and may be unlocking servers whatever this "
+            "folder says. Stop it, and start it again."
+        )
     with confirmations.then_warn(owner, after_lock=False):
         found = gather(owner)
         hidden = [] if arguments.all else [each for each in found.instances if each.is_history]

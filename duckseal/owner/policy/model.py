@@ -54,8 +54,7 @@ class Policy:
         entries = {
             name: roles.read(each, place.table("roles").table(name), mistakes) for name, each in top.roles.items()
         }
-        listed = users.read(top.users, place.table("users"), top.roles, mistakes)
-        for name in roles.misspelt(entries, {user.role for user in listed.values()}, place.table("roles"), mistakes):
+        for name in roles.misspelt(entries, place.table("roles"), mistakes):
             entries[name] = None
         return cls(
             folder=folder,
@@ -64,7 +63,7 @@ class Policy:
             _top=top,
             roles={name: role for name, role in entries.items() if role},
             may_hide_roles=shared_settings.has_unknown(values) or None in entries.values(),
-            users=listed,
+            users=users.read(top.users, place.table("users"), top.roles, mistakes),
             mistakes=tuple(mistakes.found),
         )
 

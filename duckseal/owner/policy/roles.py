@@ -1,7 +1,7 @@
 """The entries of [roles]."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -64,15 +64,21 @@ def read(values: object, place: TablePlace, mistakes: Mistakes) -> Role | None:
     return Role(place, settings, defined, ListedRights.of(values), is_unclear)
 
 
-def misspelt(names: Collection[str], with_users: Collection[str], place: TablePlace, mistakes: Mistakes) -> set[str]:
-    """A role that nobody has, and whose name is another's but for its case, may have been meant to limit that one."""
-    spellings = defaultdict[str, list[str]](list)
-    for name in names:
-        spellings[name.casefold()].append(name)
+def misspelt(entries: Mapping[str, Role | None], place: TablePlace, mistakes: Mistakes) -> set[str]:
+    """Views and queries alone, under another role's name in another case, may have been meant to hide its tables.
+
+    Who has the roles plays no part, so that removing one user never shuts out another.
+    """
+    settings = {name: role.settings for name, role in entries.items() if role}
+    with_tables = defaultdict[str, list[str]](list)
+    for name in settings:
+        if settings[name].tables:
+            with_tables[name.casefold()].append(name)
     found = set[str]()
-    for alike in spellings.values():
-        if len(alike) > 1 and (unused := [name for name in alike if name not in with_users]):
-            problem = f"{' and '.join(map(shown_name, alike))} differ only in case. Spell them alike, or rename one."
-            mistakes.add(place.fault(unused[-1], problem))
-            found.update(alike)
+    for name, own in settings.items():
+        if (own.views or own.queries) and not own.tables and (others := with_tables[name.casefold()]):
+            names = " and ".join(map(shown_name, (*others, name)))
+            problem = f"{names} differ only in case, so neither is granted. Spell them alike, or rename one."
+            mistakes.add(place.fault(name, problem))
+            found.update((*others, name))
     return found

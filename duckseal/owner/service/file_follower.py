@@ -11,6 +11,7 @@ from pathlib import Path
 
 from duckseal.base.errors import DucksealError
 from duckseal.dataset import catalog as catalogs
+from duckseal.dataset import key_uses
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.seen import SeenRevision
 from duckseal.keys.ring import KeyRing
@@ -130,6 +131,7 @@ class FileFollower:
         self._owner.state.require_latest(catalog, policy.dataset)
         self._owner.state.require_no_twin(catalog, digest, policy.dataset)
         seen.admit(catalog.id, catalog.revision, digest, is_pinned=False)
+        key_uses.remember(policy.dataset, catalog.key_ids(), ring, digest)
         return _DatasetRevision(catalog, digest, stored, ring)
 
     def _prepare(self, policy: Policy, dataset: _DatasetRevision, *, is_current: bool) -> UnlockRequest:
