@@ -171,7 +171,7 @@ class World:
         status, self._output = self.as_owner("unlock", self.server.address, *self.server.options)
         return status
 
-    def release(self):
+    def give_to_server(self):
         self.model.settle()
         self._write_policy()
         assert self.unlock() == 0, self._output
@@ -247,7 +247,7 @@ class World:
 
     def check(self):
         assert self.stored_tables() == self.expected_tables()
-        self.release()
+        self.give_to_server()
         self._check_removed_users()
         for name in self.model.roles:
             self.check_role(name)

@@ -12,7 +12,7 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.text_tables import counted
 from duckseal.cli import client
 from duckseal.cli.owner import confirmations
-from duckseal.owner import addresses, service_report, taking_away, unlocking
+from duckseal.owner import addresses, protocol, service_report, taking_away, unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.migrations import policy_version
 from duckseal.owner.times import utc
@@ -54,6 +54,13 @@ def _problems_on(owner: Owner, servers: list[Attested], prepared: UnlockRequest)
     return list(dict.fromkeys(problem for server in servers for problem in owner.await_views(server)))
 
 
+def _await_retry(owner: Owner, server: Attested, deadline: float) -> None:
+    """The server itself is asked, since the service may not have heard yet of a fault that a query has just met."""
+    with protocol.call(server, owner.folder) as line:
+        while line.status().health.may_mend and time.monotonic() < deadline:
+            time.sleep(0.1)
+
+
 def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool) -> int:
     if address:
         _require_served(owner, address)
@@ -64,6 +71,7 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
         print("Lifted the lock. The service unlocks every one of its servers.", flush=True)
         seconds = _RESTART_SECONDS
     service_report.wait_for(owner.folder, lambda latest: all(each.instance for each in latest.servers), seconds)
+    retry_ends = time.monotonic() + _RETRY_SECONDS
     service_report.wait_for(
         owner.folder, lambda latest: not any(each.is_retrying for each in latest.servers), _RETRY_SECONDS
     )
@@ -75,6 +83,8 @@ def _unlock_by_service(owner: Owner, address: str | None, *, grants_again: bool)
     served = [
         endpoint.find_again(each.address, each.instance) for each in answering if each.instance and each.has_policy
     ]
+    for server in served:
+        _await_retry(owner, server, retry_ends)
     require_no_problem(problems + _problems_on(owner, served, prepared))
     return int(not answering or not all(server.has_policy for server in answering))
 
