@@ -277,3 +277,9 @@ def test_the_prompt_edits_lines_and_keeps_keys_out_of_history():
     history = Path("duckseal/history").read_text()
     assert "SELECT 111" in history
     assert "sixteen" not in history
+
+
+def test_a_deployment_may_lie_within_its_spill_folder():
+    measurement = build_server()
+    Path("duckseal.toml").write_text(Path("duckseal.toml").read_text() + '\nspill = "."\n')
+    assert f"MRENCLAVE {measurement}" in ok("build", "--host", "host.json")

@@ -54,11 +54,12 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
         for replaced in (folder / manifest.RUNTIME, folder / manifest.LINKS):
             if place.is_relative_to(replaced) or place.resolve().is_relative_to(replaced):
                 raise DucksealError(f"The {name} folder is inside {replaced}, which a build replaces. Choose another.")
-    if chosen.server and chosen.audit_folder(folder).resolve().is_relative_to(chosen.spill_folder(folder).resolve()):
+    named_audit = chosen.server.audit if chosen.server else None
+    if named_audit and named_audit.resolve().is_relative_to(chosen.spill_folder(folder).resolve()):
         raise DucksealError(
             "The audit folder is inside the spill folder, which holds nothing that lasts. Choose another."
         )
-    for path in map(str, filter(None, (*chosen.data, chosen.spill, chosen.server and chosen.server.audit))):
+    for path in map(str, filter(None, (*chosen.data, chosen.spill, named_audit))):
         if not path.isprintable():  # Its record would be refused.
             raise DucksealError(f"{path!r} has a control character or is not UTF-8. Rename it, or use a link to it.")
     if (folder / manifest.RUNTIME).exists() and not (folder / build_record.NAME).exists():
