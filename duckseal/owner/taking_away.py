@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from duckseal.attest import endpoint
-from duckseal.attest.endpoint import AnotherServer, Attested
+from duckseal.attest.endpoint import AnotherServer, Attested, Unreachable
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError, warn
 from duckseal.owner import addresses, leases, protocol, service_report
@@ -194,11 +194,24 @@ def lock_everywhere(owner: Owner, trust: Trust) -> Locked:
     return locked
 
 
+def _lock_whatever_answers(owner: Owner, address: str, lock_id: str) -> tuple[Attested, Answer]:
+    """The service may lock it first, and its restart then breaks each connection that the old program had taken."""
+    deadline, broken = time.monotonic() + _USUAL_RESTART_SECONDS, 0
+    while True:
+        try:
+            server = endpoint.look_at(address)
+            return server, _lock_instance(owner, server, lock_id)
+        except Unreachable:
+            broken += 1
+            if broken == _MOST_BROKEN_CALLS or time.monotonic() > deadline:
+                raise
+        time.sleep(0.05)
+
+
 def lock_at(owner: Owner, address: str, trust: Trust) -> tuple[Attested, bool]:
     """Returns the server, and whether it has confirmed that its keys are wiped."""
     lock_id = owner.revoker.lock()  # First, so that it holds even if this server cannot be reached.
-    server = endpoint.look_at(address)
-    answer = _lock_instance(owner, server, lock_id)
+    server, answer = _lock_whatever_answers(owner, address, lock_id)
     server = _require_genuine(owner, server, trust, repeats_attestation=True)
     return server, has_wiped(owner, address, server.instance, answer.health.run)
 

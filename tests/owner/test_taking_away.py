@@ -247,6 +247,22 @@ def test_a_closed_connection_is_not_taken_for_a_wipe(fresh, monkeypatch):
         assert taking_away.lock_at(Owner(fresh.owner), relay.address, fresh.trust)[1] is False
 
 
+def test_a_lock_outlasts_the_restart_that_the_service_causes_by_coming_first(fresh, monkeypatch):
+    fresh.unlock()
+    lock = protocol.Line.lock
+
+    def lock_too_late(line, lock_id):
+        monkeypatch.setattr(protocol.Line, "lock", lock)
+        with protocol.call(endpoint.look_at(fresh.address), fresh.owner) as the_services:
+            run = the_services.lock(lock_id).health.run
+        assert taking_away.has_wiped(Owner(fresh.owner), fresh.address, instance, run)
+        return line.lock(lock_id)
+
+    instance = endpoint.look_at(fresh.address).instance
+    monkeypatch.setattr(protocol.Line, "lock", lock_too_late)
+    fresh.lock()
+
+
 def test_the_largest_record_outlasts_a_lock(tmp_path, runtime):
     many = Revocations()
     for _ in range(10_000):
