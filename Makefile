@@ -18,7 +18,7 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
   $(wildcard duckdb-ext/server/dialect/pg_catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
-  test-answers test-stories test-values test-memory test-clients test-spark test-fleet test-buckets \
+  test-answers test-dialect test-stories test-values test-memory test-clients test-spark test-fleet test-buckets \
   check-sgx clean
 
 all: build/installed
@@ -93,6 +93,10 @@ test-asan test-tsan: all
 
 test-answers test-stories: test-%: all
 	$(BIN)/pytest -n 2 --seeds $(SEEDS) tests/$*
+
+test-dialect: CASES ?= 100000
+test-dialect: all
+	$(BIN)/pytest -rP --seeds $(CASES) tests/dialect
 
 test-values: all
 	$(BIN)/pytest -n 2 --suite values

@@ -11,8 +11,11 @@ import pytest
 from tests.harness.paths import ROOT
 from tests.harness.suites import SUITES
 
+# For programs that start the harness's servers without pytest.
+RUNTIME, IN_BUCKET, SANITIZER = "direct", False, None
 
-def _seed_range(text):
+
+def seed_range(text):
     first, is_range, last = text.partition("-")
     return range(int(first), int(last) + 1) if is_range else range(int(first))
 
@@ -26,7 +29,7 @@ def pytest_addoption(parser):
     add = parser.getgroup("duckseal").addoption
     add("--suite", choices=SUITES, help="the tests of `make test-SUITE`, with those that are too slow for `make test`")
     add("--runtime", choices=["direct", "sgx"], default="direct", help="what runs the tests that are marked gramine")
-    add("--seeds", type=_seed_range, help="for random tests: a count, or a range such as 100-200 with both ends")
+    add("--seeds", type=seed_range, help="for random tests: a count, or a range such as 100-200 with both ends")
     add("--in-bucket", action="store_true", help="keep the datasets in MinIO; for tests that are marked any_storage")
     add("--sanitizer", choices=["address", "thread"], help="servers load the extension in build/SANITIZER")
     add("--fleet-seconds", type=int, default=12, help="how long a fleet is under load")

@@ -63,7 +63,7 @@ def running():
             "trust",
             "-E",
             "UTF8",
-            "--locale=C",
+            "--locale=C.UTF-8",
             "-N",
         ]
         subprocess.run(initdb, cwd=folder, capture_output=True, check=True, **account)

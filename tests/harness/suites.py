@@ -19,6 +19,7 @@ SUITES = {
 # These take the tests of whole folders, with other options or another build.
 OTHER_TARGETS = {
     "test-answers": "many more random tables and queries",
+    "test-dialect": "100,000 random expressions and queries against PostgreSQL",
     "test-stories": "many more random sequences of commands",
     "test-asan": "the server under AddressSanitizer",
     "test-tsan": "the server under ThreadSanitizer",
