@@ -26,7 +26,9 @@ def column(chosen, alias):
 def constant(type_, text, may_lack_type, random):
     is_bare_number = text is not None and literals.type_of_number(text) == type_
     if may_lack_type and random.random() < (0.1 if is_bare_number else 0.9 if type_ == "text" else 0.5):
-        return _leaf("a constant without a type", "NULL" if text is None else literals.quoted(text, random), None, "constant")
+        return _leaf(
+            "a constant without a type", "NULL" if text is None else literals.quoted(text, random), None, "constant"
+        )
     return _leaf(f"a constant of {type_}", literals.typed(type_, text, random), type_, "constant")
 
 

@@ -29,10 +29,14 @@ PRODUCTIONS = [
     *gives("T", "<T>::$T($N)", T=(*STAMPS, "time", "interval"), N="0 | 0 | 1 | 3 | 6", weight=0.5),
     *gives("interval", "<interval>::interval $F", F="year | month | day | hour | minute", weight=RARE / 4),
     *gives("U", "<T>::$U", T=DOCUMENTS, U=DOCUMENTS),
-    *gives("U[]", "<T[]>::$U[]", T=("int4", "int8", "numeric"), U=("int4", "int8", "numeric", "float8", "text"), weight=0.5),
+    *gives(
+        "U[]", "<T[]>::$U[]", T=("int4", "int8", "numeric"), U=("int4", "int8", "numeric", "float8", "text"), weight=0.5
+    ),
     *gives("text[]", "<array>::text[]", weight=0.5),
     *gives("uuid", "md5(<text>)::uuid", weight=RARE),
     *gives("bytea", "<.k>::bytea", weight=RARE),
     *gives("U", "$U(<T>)", T=NUMBERS, U=(*INTEGERS, "float8", "text"), weight=RARE / 2),
-    *gives("text", "pg_typeof(<T>)::text", T=[each for each in SCALARS if each not in ("varchar", "bpchar")], weight=0.5),
+    *gives(
+        "text", "pg_typeof(<T>)::text", T=[each for each in SCALARS if each not in ("varchar", "bpchar")], weight=0.5
+    ),
 ]

@@ -9,7 +9,7 @@ TEXTS = {
         HH:MI:SS | yyyy-mm-dd hh24:mi | DDth | FMDDTH "of" FMMonth | HH24 | YYYY-MM-DD HH24:MI TZ | HH24:MI OF"""),
     "almanac": listed("""CC | J | RM | Y,YYY | YYY Y | YYYY BC | YYYY a.d. | SSSS | IDDD | TZH:TZM | FF3 | FF1 FF6 | tz
         TMMonth TMDay | HH12 P.M. | IY I | FMYYYY-FMMM-FMDD | FMMM/DD"""),
-    "duration": listed("HH24:MI:SS | HH24:MI | DD HH24:MI:SS | YYYY-MM-DD | MI:SS.MS | HH12 | FMDD \"days\" | SSSS"),
+    "duration": listed('HH24:MI:SS | HH24:MI | DD HH24:MI:SS | YYYY-MM-DD | MI:SS.MS | HH12 | FMDD "days" | SSSS'),
     "picture": listed("""999 | 9999999 | 000 | 00000 | FM999 | FM00000 | 999.99 | 990.99 | FM999.99 | FM990.00 | 0.999
         9,999,999.99 | FM9,999,990.00 | 999G999D99 | FM999G999 | S9999 | 9999S | 9999MI | 9999PR | $9999.99 | 999%
         FM999990.0"""),

@@ -12,10 +12,11 @@ FAMILIES = {
     "path": listed("""'{a}' | '{a,b}' | '{a,b,2,c}' | '{0}' | '{a,0}' | '{c,-1}' | '{1,a}' | '{}' | '{z}' | '{a,a,a}'
         ARRAY['a', 'b'] | ARRAY['b']"""),
     "keypath": listed("'{a}' | '{b}' | '{z}' | '{z,y}' | '{a,0}' | ARRAY['c']"),
+    "fragment": listed("""'{"a": 1}' | '{}' | '[]' | '[1]' | '[3, 1]'::jsonb | '1' | '"a"' | '{"a": {"b": [1]}}'
+        '[{"a": 1}]' | '{"a": null}'::jsonb"""),
 }
 TEXTS = {
     "field": ("", *listed("a | a | a | a | b | b | c | z | ü | 0 | a.b | $.a")),
-    "fragment": listed("""{"a": 1} | {} | [] | [1] | [3, 1] | 1 | "a" | {"a": {"b": [1]}} | [{"a": 1}] | {"a": null}"""),
 }
 JSON_PATHS = "$.a | $.a.b[0] | $[*] | $.* | $[*] ? (@ > 1) | $.a ? (@ == 1)"
 

@@ -64,13 +64,22 @@ _WINDOWS = [
 ]
 _JOINS = [
     *query("SELECT a.id, b.id FROM <t> a $F <t> b ON <T!@a> = <T!@b> ORDER BY 1, 2", T=ORDERED, F=JOINS),
-    *query("SELECT a.id, b.id FROM <t> a $F <t> b ON <T!@a> = <T!@b> ORDER BY 1, 2", T=("number", "moment", "string"), F=JOINS),
+    *query(
+        "SELECT a.id, b.id FROM <t> a $F <t> b ON <T!@a> = <T!@b> ORDER BY 1, 2",
+        T=("number", "moment", "string"),
+        F=JOINS,
+    ),
     *query(
         "SELECT a.id, b.id, <any@ab> AS v FROM <t> a $F <t> b ON a.g = b.s AND <bool@ab> ORDER BY 1, 2",
         "SELECT a.g, count(b.id), sum(<numeric@b>) FROM <t> a $F <t> b ON a.id = b.i4 GROUP BY 1 ORDER BY 1",
         F="JOIN | LEFT JOIN",
     ),
-    *query("SELECT count(*) FROM <t> a, <t> b WHERE <T!@a> $OP <T!@b>", T=("number", "moment", *ORDERED), OP=COMPARISONS, weight=0.5),
+    *query(
+        "SELECT count(*) FROM <t> a, <t> b WHERE <T!@a> $OP <T!@b>",
+        T=("number", "moment", *ORDERED),
+        OP=COMPARISONS,
+        weight=0.5,
+    ),
     *query(
         "SELECT x, l.id, r.id FROM (SELECT id, <T> AS x FROM <t> a) l $F (SELECT id, <U> AS x FROM <t> a) r "
         "USING (x) ORDER BY 2, 3",
@@ -79,7 +88,10 @@ _JOINS = [
         F=JOINS,
         weight=0.5,
     ),
-    *query("SELECT * FROM (SELECT id, <any> AS x FROM <t> a) l NATURAL JOIN (SELECT g AS id FROM <t> a) r ORDER BY 1", weight=RARE),
+    *query(
+        "SELECT * FROM (SELECT id, <any> AS x FROM <t> a) l NATURAL JOIN (SELECT g AS id FROM <t> a) r ORDER BY 1",
+        weight=RARE,
+    ),
 ]
 _SUBQUERIES = [
     *query(
@@ -103,7 +115,11 @@ _SUBQUERIES = [
         OP="IN | IN | NOT IN | NOT IN | = ANY | > ALL | <= ANY",
         weight=0.7,
     ),
-    *query("SELECT a.id, (a.g, a.flag) $OP (SELECT b.s, <bool@b> FROM <t> b) AS v FROM <t> a ORDER BY 1", OP="IN | NOT IN", weight=RARE),
+    *query(
+        "SELECT a.id, (a.g, a.flag) $OP (SELECT b.s, <bool@b> FROM <t> b) AS v FROM <t> a ORDER BY 1",
+        OP="IN | NOT IN",
+        weight=RARE,
+    ),
     *query(
         "SELECT a.id FROM <t> a WHERE $OP (SELECT 1 FROM <t> b WHERE b.s = a.g AND <bool@ab>) ORDER BY 1",
         OP="EXISTS | NOT EXISTS",
@@ -114,10 +130,20 @@ _COMBINATIONS = [
     *query("VALUES (1, <T@none>), (2, <T@none>) ORDER BY 1", T=("number", "moment", "text")),
     *query("SELECT $F(x) FROM (VALUES (<T@none>), (<U@none>)) v(x)", T=NUMBERS[:4], U=NUMBERS[:4], F="sum | avg"),
     *query("SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a WHERE <bool> ORDER BY 1", T=KEYS, OP=SET_OPERATIONS),
-    *query("SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a ORDER BY 1", T=("integer", "moment"), OP=SET_OPERATIONS, weight=0.5),
+    *query(
+        "SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a ORDER BY 1",
+        T=("integer", "moment"),
+        OP=SET_OPERATIONS,
+        weight=0.5,
+    ),
     *query("SELECT id, <number> AS v FROM <t> a UNION ALL SELECT -id, <number> FROM <t> a ORDER BY 1", weight=2),
     *query("SELECT 1 AS n, <T@none> AS v UNION ALL SELECT 2, <T?@none> ORDER BY 1", T=ALL),
-    *query("SELECT count(*) FROM (SELECT <T> FROM <t> a $OP SELECT <T> FROM <t> a) u", T=("number", *ORDERED), OP=SET_OPERATIONS, weight=0.5),
+    *query(
+        "SELECT count(*) FROM (SELECT <T> FROM <t> a $OP SELECT <T> FROM <t> a) u",
+        T=("number", *ORDERED),
+        OP=SET_OPERATIONS,
+        weight=0.5,
+    ),
     *query("SELECT g FROM <t> a UNION SELECT s FROM <t> a INTERSECT SELECT <int4> FROM <t> a ORDER BY 1", weight=RARE),
     *query(
         "WITH c AS $HOW(SELECT id, <T> AS x FROM <t> a) SELECT id, x, x / 3 AS y, x::text AS z FROM c ORDER BY id",

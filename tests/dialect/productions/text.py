@@ -21,7 +21,9 @@ PRODUCTIONS = [
     *gives("text", "concat_ws(<piece>, <any>, <any>, <text>)"),
     *gives("text", "format(<layout>, <any>, <any>)"),
     *gives("text", "format('%I.%s', COALESCE(<text>, 'x'), <text>)", "concat_ws(',', VARIADIC <text[]>)", weight=RARE),
-    *gives("text", "$F(<string>)", F="lower | upper | initcap | reverse | trim | btrim | ltrim | rtrim | md5", weight=2),
+    *gives(
+        "text", "$F(<string>)", F="lower | upper | initcap | reverse | trim | btrim | ltrim | rtrim | md5", weight=2
+    ),
     *gives("int4", "$F(<string>)", F="length | char_length | character_length | octet_length | ascii", weight=2),
     *gives("int4", "bit_length(<text>)", weight=RARE),
     *gives("text", "$F(<string>, <part>)", F="btrim | ltrim | rtrim"),

@@ -36,7 +36,9 @@ PRODUCTIONS = [
     *window("float8", "$F() OVER ($W)", F="percent_rank | cume_dist", W=RANKED, weight=0.5),
     *window("int4", "ntile($N) OVER ($W)", N="1 | 3 | 4 | 100", W=IN_ORDER, weight=0.5),
     *window("T", "$F(<T>) OVER ($W)", T=ALL, F="lag | lead", W=IN_ORDER, weight=2),
-    *window("T", "$F(<T>, <small>) OVER ($W)", "$F(<T>, 2, <T?>) OVER ($W)", T=ALL, F="lag | lead", W=IN_ORDER, weight=0.7),
+    *window(
+        "T", "$F(<T>, <small>) OVER ($W)", "$F(<T>, 2, <T?>) OVER ($W)", T=ALL, F="lag | lead", W=IN_ORDER, weight=0.7
+    ),
     *window(common, "$F(<T>, 1, <U>) OVER ($W)", T=NUMBERS, U=NUMBERS, F="lag | lead", W=IN_ORDER, weight=0.7),
     *window("T", "$F(<T>) OVER ($W)", T=ALL, F="first_value | last_value", W=FRAMED),
     *window("T", "nth_value(<T>, $N) OVER ($W)", T=ALL, N="1 | 2 | 3", W=FRAMED, weight=0.5),
