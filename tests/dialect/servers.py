@@ -1,7 +1,6 @@
 """A duckseal server and a real PostgreSQL with the same table, and the way to ask both."""
 
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 
 import psycopg
 import pyarrow.parquet
@@ -45,19 +44,19 @@ class Sessions:
 
     def _session(self, zone):
         if zone not in self._by_zone:
-            session = self._by_zone[zone] = self._connect()
+            session = self._connect()
             session.execute(sql.SQL("SET TimeZone = {}").format(zone))
             session.execute("SET statement_timeout = '20s'")
+            self._by_zone[zone] = session
         return self._by_zone[zone]
 
     def ask(self, statement):
-        connection = self._session(statement.zone).pgconn
         try:
+            connection = self._session(statement.zone).pgconn
             reply = _reply(_send(connection, statement))
         except psycopg.OperationalError as error:
-            reply = Refusal(LOST, str(error))
+            return Refusal(LOST, str(error))
         if connection.status == pq.ConnStatus.BAD:
-            self.close()
             return Refusal(LOST, reply.message)
         if connection.transaction_status == pq.TransactionStatus.INERROR:
             connection.exec_(b"ROLLBACK")
@@ -68,23 +67,30 @@ class Sessions:
             self._by_zone.popitem()[1].close()
 
 
-@dataclass
 class Servers:
-    deployment: Deployment
-    theirs: Sessions
-    ours: Sessions
+    def __init__(self, postgresql_url, deployment):
+        self.deployment = deployment
+        self.theirs = Sessions(lambda: psycopg.connect(postgresql_url, autocommit=True, options="-c jit=off"))
+        self.ours = Sessions(lambda: self._access.connect(autocommit=True))
+        self._unlock()
+
+    def _unlock(self):
+        self.deployment.unlock()
+        self._access = self.deployment.access("ana")
 
     def compare(self, statement):
         verdict = judge.compare(self.theirs.ask(statement), self.ours.ask(statement), statement.tolerance)
         if isinstance(verdict.ours, Refusal) and verdict.ours.state == LOST:
-            self._restart()
+            # The server may have crashed, and the cases after this one still count.
+            self.close()
+            self.deployment.stop()
+            self.deployment.start()
+            self._unlock()
         return verdict
 
-    def _restart(self):
-        """The server may have crashed, and the cases after that one still count."""
-        self.deployment.stop()
-        self.deployment.start()
-        self.deployment.unlock()
+    def close(self):
+        self.theirs.close()
+        self.ours.close()
 
 
 def _deploy(folder, rows):
@@ -98,12 +104,8 @@ def _deploy(folder, rows):
 
 @contextmanager
 def running(folder):
-    with ExitStack() as stack:
-        url = stack.enter_context(postgresql.running())
+    with postgresql.running() as url:
         with psycopg.connect(url, autocommit=True) as connection:
             rows = table.create(connection)
-        deployment = stack.enter_context(_deploy(folder, rows).running())
-        deployment.unlock()
-        theirs = Sessions(lambda: psycopg.connect(url, autocommit=True, options="-c jit=off"))
-        ours = Sessions(lambda: deployment.connect("ana"))
-        yield Servers(deployment, stack.enter_context(closing(theirs)), stack.enter_context(closing(ours)))
+        with _deploy(folder, rows).running() as deployment, closing(Servers(url, deployment)) as servers:
+            yield servers

@@ -3,6 +3,8 @@
 from tests.dialect.grammar import LAST_PLACES, OFTEN, RARE, SUMMED, SUMMED_FLOAT4, aggregate
 from tests.dialect.sql_types import DOCUMENTS, ELEMENTS, EXACT, EXTREMA, INTEGERS, KEYS, ORDERED
 
+# Floats hold these exactly. Otherwise rounding would decide whether equal values vary, and so whether a fit is null.
+FAMILIES = {"dyadic": ("<.i4>", "<.i8>", "<.s>", "<.whole>", "<.i2> * 0.5::float8")}
 FILTER = ("", "", "", " FILTER (WHERE <bool>)")
 ORDER = "id | id DESC | <key>, id | <key> DESC, id | <key> NULLS FIRST, id DESC"
 SPREADS = "stddev | stddev_samp | stddev_pop | variance | var_samp | var_pop"
@@ -26,7 +28,7 @@ PRODUCTIONS = [
     *aggregate("rough", "$F(<modest>::float8)$IF", F="sum | avg", IF=FILTER, tolerance=SUMMED),
     *aggregate("rough", "$F(<.f4>)", F="sum | avg", tolerance=SUMMED_FLOAT4, weight=0.5),
     *aggregate("rough", "$F(<modest>::float8)", F=SPREADS, tolerance=SUMMED, weight=0.7),
-    *aggregate("rough", "$F(<modest>, <modest>)", F=FITS, tolerance=SUMMED, weight=0.5),
+    *aggregate("rough", "$F(<dyadic>, <dyadic>)", F=FITS, tolerance=SUMMED, weight=0.5),
     *aggregate("rough", "sum(NULLIF(abs(<.f8x>), 1.7976931348623157e308))", tolerance=SUMMED, weight=RARE),
     *aggregate("T", "$F(<T>)$IF", T=(*EXTREMA, "int4[]", "text[]"), F="min | max", IF=FILTER, weight=OFTEN),
     *aggregate("numeric", "extract(epoch FROM $F(<timestamp> - <timestamp>))", F="min | max", weight=RARE),

@@ -6,8 +6,9 @@ from tests.dialect.sql_types import ALL, DOCUMENTS, INTEGERS, MOMENTS, NUMBERS, 
 SIZES = "10,2 | 12,4 | 18,6 | 8 | 20,0 | 38,10 | 7,1 | 5,2"
 NO_STRINGS = [each for each in ALL if each not in ("text", "varchar", "bpchar")]
 # Each is a value of some type, or nearly one.
-DOUBTFUL = """'1.5' | '1e3' | '' | ' 12 ' | '12abc' | '1,000' | '0x1F' | '1_000' | '99999999999' | 'NaN' | 't' | '2' | '-'
-    '2023-02-29' | '2024-01-01' | '13/01/2024' | '25:00' | '10:20' | '{1,2}' | '[1, 2]' | '{"a": 1,}' | 'null'"""
+DOUBTFUL = """'1.5' | '1e3' | '' | ' 12 ' | '12abc' | '1,000' | '0x1F' | '1_000' | '99999999999' | 'NaN' | 't'
+    '2' | '-' | '2023-02-29' | '2024-01-01' | '13/01/2024' | '25:00' | '10:20' | '{1,2}' | '[1, 2]'
+    '{"a": 1,}' | 'null'"""
 
 PRODUCTIONS = [
     *gives("U", "<T>::$U", "CAST(<T> AS $U)", T=NUMBERS, U=NUMBERS, weight=2),

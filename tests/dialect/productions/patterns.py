@@ -7,8 +7,9 @@ TEXTS = {
     "like": ("", *listed(r"% | a% | %c | %b% | _ | a_c | a\_c | %\% | ___ | %o%o% | A% | é% | M_ller% | %\\% | abc")),
     "similar": listed(r"""%(b|d)% | a% | [a-c]+ | (abc)* | _{3} | %[0-9]{2}% | a.c | a|b | %\d% | [A-Z]% | ab?c
         (h|H)ello% | a\_c | %[^a-z]%"""),
-    "expression": listed(r"""a | ^a | c$ | ^abc$ | b+ | [a-c]+ | [^a-z] | \d+ | \D | \w+ | \W | \s+ | \S+ | . | a.c | l{2}
-        (a)(b) | (\w+) (\w+) | ([a-z])(\d+) | ^(.)(.*)$ | a|b | (a|b)+ | [[:alpha:]]+ | [[:upper:]] | [[:space:]] | ü
+    "expression": listed(r"""a | ^a | c$ | ^abc$ | b+ | [a-c]+ | [^a-z] | \d+ | \D | \w+ | \W | \s+ | \S+ | .
+        a.c | l{2} | (a)(b) | (\w+) (\w+)
+        ([a-z])(\d+) | ^(.)(.*)$ | a|b | (a|b)+ | [[:alpha:]]+ | [[:upper:]] | [[:space:]] | ü
         [0-9]{2,} | ^\s+|\s+$ | @(.*)$ | \. | , | [aeiou] | [A-Z][a-z]+ | ^-?\d+(\.\d+)?$ | (?:ab)+ | [^\w\s] | é"""),
     "oddity": listed(r"""a* | x* | ^ | $ | a|ab|abc | (a)|(b) | (x)?a | .*? | a.*?c | (a+?)(b*) | \mw | o\M | \yb | \b
         (.)\1 | a(?=b) | a(?!b) | (?i)abc | \Aa | c\Z | [[:punct:]] | [[:alnum:]_]+ | e.b | ^b | \u00fc | [\d.]+"""),

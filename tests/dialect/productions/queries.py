@@ -38,13 +38,16 @@ _GROUPS = [
     *query("SELECT k FROM <t> a GROUP BY k ORDER BY <T!@grouped>$WAY, k", T=("int8", "numeric"), WAY=WAY, weight=0.5),
     *query("SELECT min(id), count(*) FROM <t> a GROUP BY <T!> ORDER BY 1", T=ORDERED, weight=2),
     *query("SELECT <measure@grouped> AS v, count(*) FROM <t> a WHERE $IF", IF="false | id < 0 | id = 7 | <bool>"),
+    # PostgreSQL 15 sorts wrongly if it can see that x and y are the same expression, so they are materialized.
     *query(
-        "SELECT x, y, GROUPING(x, y), count(*), $F(z) FROM (SELECT <key> AS x, <key> AS y, <T> AS z FROM <t> a) d "
+        "WITH d AS MATERIALIZED (SELECT <key> AS x, <key> AS y, <T> AS z FROM <t> a) "
+        "SELECT x, y, GROUPING(x, y), count(*), $F(z) FROM d GROUP BY $SETS ORDER BY 3, 1, 2",
+        "SELECT x, y, GROUPING(x, y), $F(z) FROM (SELECT g AS x, k AS y, <T> AS z FROM <t> a) d "
         "GROUP BY $SETS ORDER BY 3, 1, 2",
         T=("int4", "numeric"),
         F="sum | avg",
         SETS=SETS,
-        weight=0.7,
+        weight=0.4,
     ),
 ]
 _WINDOWS = [
