@@ -29,7 +29,8 @@ class Refusal:
 
     @property
     def is_about_data(self):
-        return self.state.startswith("22")
+        # PostgreSQL calls it a missing feature that a numeric NaN or infinity is no integer.
+        return self.state.startswith("22") or (self.state == "0A000" and "cannot convert" in self.message)
 
 
 class Outcome(Enum):

@@ -49,6 +49,7 @@ def judged(both, theirs, ours, tolerance=EXACTLY):
         ("SELECT 1 WHERE false", "SELECT 1.0 WHERE false", "silent types"),
         ("SELECT 1 AS v", 'SELECT 1 AS "V"', "silent names"),
         ("SELECT 1 / 0", "SELECT NULL", "silent no error"),
+        ("SELECT 'NaN'::numeric::int", "SELECT 0", "silent no error"),
         ("SELECT 1 / 0", "SELECT 'a'::int", "both fail"),
         ("SELECT 1", "SELECT missing()", "error"),
         ("SELECT 1", INTERNAL_ERROR, "internal"),
