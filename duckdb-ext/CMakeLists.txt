@@ -100,6 +100,7 @@ target_link_libraries(engine_and_stores PUBLIC core duckdb_parts ${CMAKE_DL_LIBS
 target_compile_definitions(engine_and_stores PUBLIC DUCKSEAL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
   engine/charged_buffers.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
+  engine/type_rules.cpp engine/typed_calls.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 
 # Adds the target <folder>_extension. DuckDB finds an extension's entry point by the name of its file.

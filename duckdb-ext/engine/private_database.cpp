@@ -33,6 +33,9 @@ std::mutex start_up_mutex;
 
 void* RawHandle(cxx::Factory& factory) { return factory.handle<Untyped>(); }
 
+void* RawHandle(const cxx::SqlStatement& statement) { return statement.handle<Untyped>(); }
+void* RawHandle(const cxx::LogicalType& type) { return type.handle<Untyped>(); }
+
 std::shared_ptr<DatabaseState> SetUpDatabase(cxx::Factory& factory) {
   auto state = std::make_shared<DatabaseState>();
   state->value_slot = std::make_unique<ApiValueSlot>(factory);

@@ -16,6 +16,8 @@ std::shared_ptr<DatabaseState> SetUpDatabase(cxx::Factory& factory);
 
 /// The `duckdb_v2_factory_handle` behind a factory, for the functions of engine/hooks.hpp.
 void* RawHandle(cxx::Factory& factory);
+void* RawHandle(const cxx::SqlStatement& statement);
+void* RawHandle(const cxx::LogicalType& type);
 
 inline void Run(cxx::Connection& connection, const std::string& sql) { connection.Execute(sql).Drain(); }
 

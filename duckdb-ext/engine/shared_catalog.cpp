@@ -1,5 +1,7 @@
 // Compiled without access control: DuckDB exports no function that changes a database's catalog.
 
+#include "engine/shared_catalog.hpp"
+
 #include "duckdb/catalog/catalog_transaction.hpp"
 #include "duckdb/main/client_data.hpp"
 #include "duckdb/parser/parsed_data/create_function_info.hpp"
@@ -86,6 +88,21 @@ void MarkInternal(void* factory, const std::string& database, const std::string&
                             CatalogType::TYPE_ENTRY}) {
       schema.Scan(type, [](CatalogEntry& entry) { entry.internal = true; });
     }
+  });
+}
+
+void AddSystemFunction(void* factory, duckdb::CreateFunctionInfo& info) {
+  Unwrap(factory).WithTransaction([&](ClientContext& context) {
+    duckdb::AttachedDatabase& system = *Unwrap(factory).GetDatabase().db_manager->system;
+    SchemaCatalogEntry& schema = SchemaOf(context, system, "main");
+    info.internal = true;
+    // As DuckDB's own transaction for built-in functions, this one is before all others.
+    duckdb::CatalogTransaction transaction(schema.catalog, context);
+    transaction.context = nullptr;
+    transaction.transaction = nullptr;
+    transaction.view = {duckdb::SYSTEM_TRANSACTION_TIMESTAMP,
+                        duckdb::VisibilityBound::Through(duckdb::SYSTEM_TRANSACTION_TIMESTAMP)};
+    if (!schema.CreateFunction(transaction, info)) throw Error("DuckDB did not take one of the server's functions");
   });
 }
 

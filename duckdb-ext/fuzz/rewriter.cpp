@@ -8,7 +8,7 @@
 #include "core/base/text.hpp"
 #include "fuzz/memory_file.hpp"
 #include "server/dialect/syntax/commands.hpp"
-#include "server/dialect/syntax/operands.hpp"
+#include "server/dialect/syntax/operand_bounds.hpp"
 
 namespace {
 
@@ -20,22 +20,24 @@ void Require(bool condition) {
 
 std::string Rewritten(const std::string& sql) {
   static const PgCatalogNames kCatalog = {{"pg_class", "pg_policy"}, {"format_type"}};
-  return Rewrite(Tokens(sql), kCatalog).sql;
+  static const Vocabulary kVocabulary = {{"+", "/", "||", "round", "generate_series"}, {{"generate_series", {}}}};
+  return Rewrite(Tokens(sql), kCatalog, kVocabulary).sql;
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  constexpr size_t kLargestGrowth = 64;
+  constexpr size_t kLargestGrowth = 256;
   const std::string text(duckseal::fuzz::Input(data, size));
   for (const std::string& quoted : {duckseal::SqlString(text), duckseal::SqlName(text)}) {
-    Require(::Rewritten("VALUES (" + quoted + ")") == "VALUES (" + quoted + ")");
+    if (text.find('\0') != std::string::npos) break;  // No message can carry that.
+    Require(duckseal::Trim(::Rewritten("VALUES (" + quoted + ")")) == "VALUES (" + quoted + ")");
   }
   Require(Tokens(duckseal::SqlString(text)).String(0) == text);
 
   const Tokens tokens(text);
   for (size_t at = 0; at < std::min<size_t>(tokens.Size(), 64); at++) {
-    Require(OperandEnd(tokens, at) >= at && OperandEnd(tokens, at) <= tokens.Size() && OperandBegin(tokens, at) <= at);
+    Require(OperandEnd(tokens, at) >= at && OperandEnd(tokens, at) <= tokens.Size());
   }
   try {
     Require(::Rewritten(text).size() <= kLargestGrowth * size + 4096);

@@ -7,7 +7,6 @@
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/sql_state.hpp"
-#include "server/dialect/syntax/operands.hpp"
 #include "server/roles/allowed_statements.hpp"
 
 namespace duckseal::postgres {
@@ -15,71 +14,26 @@ namespace {
 
 /// Binding takes time in proportion to the statement, so only this many parameters are looked at one by one.
 constexpr size_t kMostSingleProbes = 32;
-constexpr size_t kLongestOperand = 256;
 
-/// One place where a parameter stands, and SQL for that place that makes DuckDB settle its type.
+/// One place where a parameter stands.
 struct Use {
-  enum class Kind { kPlain, kInAny, kInSum, kInDifference, kInProduct };
-
   size_t number;
   size_t at;
-  Kind kind = Kind::kPlain;
-  /// The other side of its operator.
-  std::string operand;
 };
-
-std::string OperandText(const Tokens& tokens, size_t begin, size_t end) {
-  if (end - begin > kLongestOperand) return "";
-  for (size_t at = begin; at < end; at++) {
-    if (tokens.ParameterNumber(at) > 0 && !CastOf(tokens, at)) return "";
-  }
-  return std::string(tokens.Text(begin, end));
-}
-
-Use UseAt(const Tokens& tokens, size_t at) {
-  Use use{tokens.ParameterNumber(at), at, Use::Kind::kPlain, ""};
-  if (CastOf(tokens, at)) return use;
-  if (tokens.IsAny(at - 2, {"any", "some", "all"}) && tokens.Is(at - 1, "(") && tokens.Is(at + 1, ")")) {
-    use.kind = Use::Kind::kInAny;
-    return use;
-  }
-  const auto look = [&](Use::Kind kind, std::initializer_list<std::string_view> operators) {
-    if (!use.operand.empty()) return;
-    if (tokens.IsAny(at - 1, operators)) use.operand = OperandText(tokens, OperandBegin(tokens, at - 1), at - 1);
-    if (use.operand.empty() && tokens.IsAny(at + 1, operators)) {
-      use.operand = OperandText(tokens, at + 2, OperandEnd(tokens, at + 2));
-    }
-    if (!use.operand.empty()) use.kind = kind;
-  };
-  look(Use::Kind::kInProduct, {"*", "/", "//", "%"});
-  look(Use::Kind::kInSum, {"+"});
-  look(Use::Kind::kInDifference, {"-", "@>", "<@", "&&", "&", "|"});
-  return use;
-}
 
 std::vector<Use> UsesIn(const Tokens& tokens, size_t parameter_count) {
   std::vector<Use> uses;
   for (size_t at = 0; at < tokens.Size(); at++) {
     const size_t number = tokens.ParameterNumber(at);
-    if (number > 0 && number <= parameter_count) uses.push_back(UseAt(tokens, at));
+    if (number > 0 && number <= parameter_count) uses.push_back({number, at});
   }
   return uses;
 }
 
-/// As in PostgreSQL, a parameter takes the type of the other side, where the operator allows that.
-ParameterType TypeForUse(const Use& use, const std::string& duckdb_type) {
+ParameterType TypeWanted(const std::string& duckdb_type) {
   ParameterType type{WireTypeFor(duckdb_type), duckdb_type};
   type.wire.modifier = -1;
-  const PgType& other = *type.wire.element;
-  if (use.kind == Use::Kind::kInAny) return {{type.wire.is_array ? &TypeOf(Oid::kJson) : &other, true}, ""};
-  if (use.kind == Use::Kind::kPlain) return type;
-  if (other.oid == Oid::kInterval) {
-    const bool is_factor = use.kind == Use::Kind::kInProduct;
-    return {{&TypeOf(is_factor ? Oid::kFloat8 : Oid::kInterval)}, "", !is_factor};
-  }
-  if (other.oid == Oid::kDate && use.kind == Use::Kind::kInSum) return {{&TypeOf(Oid::kInt4)}, "", true};
-  if (other.category == 'D' && use.kind == Use::Kind::kInSum) return {{&TypeOf(Oid::kInterval)}, ""};
-  return {type.wire, "", other.category == 'D'};
+  return type;
 }
 
 std::string Cast(const std::string& value, const ParameterType& type) {
@@ -107,10 +61,6 @@ class Inference {
         known_(std::move(known)) {}
 
   std::vector<ParameterType> Run() {
-    for (const Use& use : uses_) {  // A cast says it without a probe.
-      const auto cast = known_[use.number - 1] ? std::nullopt : CastOf(tokens_, use.at);
-      if (const auto type = cast ? TargetOf(tokens_, *cast) : std::nullopt) known_[use.number - 1] = {*type, ""};
-    }
     std::map<size_t, const Use*> first_uses;
     for (const Use& use : uses_) {
       if (!known_[use.number - 1]) first_uses.emplace(use.number, &use);
@@ -145,10 +95,6 @@ class Inference {
       const auto& type = known_[use.number - 1];
       if (asked.count(use.number) == 0 || asked.at(use.number) != &use) {
         edits.Replace(use.at, type ? " " + Constant(name, *type) : " NULL ");
-      } else if (use.kind == Use::Kind::kInAny) {
-        edits.Replace(use.at - 2, use.at + 2, " (" + name + ")");
-      } else if (use.kind != Use::Kind::kPlain) {
-        edits.Replace(use.at, " (CASE WHEN " + use.operand + " = " + name + " THEN NULL END)");
       }
     }
     return connection_.Bind(roles::ParseAllowed(connection_, edits.Apply(tokens_)).statement);
@@ -165,14 +111,14 @@ class Inference {
     for (size_t i = 0; signature && i < signature->parameters.GetFieldCount(); i++) {
       const auto use = asked.find(std::stoul(std::string(signature->parameters.GetFieldName(i))));
       const cxx::LogicalType type = signature->parameters.GetFieldType(i);
-      if (use != asked.end() && IsSettled(type)) known_[use->first - 1] = TypeForUse(*use->second, type.ToText());
+      if (use != asked.end() && IsSettled(type)) known_[use->first - 1] = TypeWanted(type.ToText());
     }
   }
 
   void Guess(const Use& use) {
     std::optional<ParameterType>& type = known_[use.number - 1];
     for (const Oid oid : {Oid::kText, Oid::kFloat8, Oid::kInt4, Oid::kTimestampTz}) {
-      type = ParameterType{{&TypeOf(oid), use.kind == Use::Kind::kInAny}, "", use.kind != Use::Kind::kInAny};
+      type = ParameterType{{&TypeOf(oid)}, "", true};
       if (Probe({})) return;
     }
     type.reset();
@@ -226,32 +172,13 @@ cxx::Schema BindWithTypes(cxx::Connection& connection, const Statement& statemen
   throw SqlError("42P18", "could not determine the types of the parameters. Cast them, as in $1::integer");
 }
 
-/// A column without an alias is named after its expression, which a stand-in changes.
-void NameAsWritten(cxx::Connection& connection, const Statement& statement, ResultColumns& columns) try {
-  const auto has_stand_in = [](const ResultColumn& column) { return column.name.find("CAST(") != std::string::npos; };
-  if (std::none_of(columns.begin(), columns.end(), has_stand_in)) return;
-  const cxx::Schema schema = connection.Bind(statement.Tree(connection)).output;
-  if (schema.GetFieldCount() != columns.size() || !HasAllTypes(schema)) return;
-  for (size_t i = 0; i < columns.size(); i++) columns[i].name = schema.GetFieldName(i);
-} catch (const cxx::Exception&) {  // NOLINT(bugprone-empty-catch): it binds only with types, so those names stay
-}
-
 }  // namespace
-
-std::vector<ParameterType> InferParameterTypes(cxx::Connection& connection, std::string sql, size_t count) {
-  return Inference(connection, std::move(sql), std::vector<std::optional<ParameterType>>(count)).Run();
-}
 
 std::vector<ParameterType> InferParameterTypes(cxx::Connection& connection, const Statement& statement,
                                                const std::vector<std::optional<WireType>>& declared) {
   std::vector<std::optional<ParameterType>> known(declared.size());
   for (size_t i = 0; i < declared.size(); i++) {
-    if (const auto exact = statement.rewritten.exact_parameters.find(i + 1);
-        exact != statement.rewritten.exact_parameters.end()) {
-      known[i] = ParameterType{exact->second, ""};
-    } else if (declared[i] && !declared[i]->IsText()) {
-      known[i] = ParameterType{*declared[i], ""};
-    }
+    if (declared[i] && !declared[i]->IsText()) known[i] = ParameterType{*declared[i], ""};
   }
   return Inference(connection, statement.rewritten.sql, std::move(known)).Run();
 }
@@ -269,7 +196,6 @@ std::optional<ResultColumns> DescribeResult(cxx::Connection& connection, const S
   if (std::any_of(types.begin(), types.end(), is_numeric)) {
     for (ResultColumn& column : columns) column.type.modifier = -1;
   }
-  if (has_parameters) NameAsWritten(connection, statement, columns);
   return columns;
 }
 

@@ -23,9 +23,6 @@ struct ParameterType {
 std::vector<ParameterType> InferParameterTypes(cxx::Connection& connection, const Statement& statement,
                                                const std::vector<std::optional<WireType>>& declared);
 
-/// For SQL whose parameters are all undeclared.
-std::vector<ParameterType> InferParameterTypes(cxx::Connection& connection, std::string sql, size_t count);
-
 /// Nothing, if it returns no rows. Throws what binding the statement does.
 std::optional<ResultColumns> DescribeResult(cxx::Connection& connection, const Statement& statement,
                                             const std::vector<ParameterType>& types);

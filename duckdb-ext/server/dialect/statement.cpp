@@ -5,8 +5,8 @@
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/sql_files.hpp"
-#include "server/dialect/quoted_constants.hpp"
 #include "server/dialect/settings.hpp"
+#include "server/dialect/typing/meanings.hpp"
 #include "server/roles/allowed_statements.hpp"
 
 namespace duckseal::postgres {
@@ -62,8 +62,7 @@ void CheckQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
     statement.undo = "DEALLOCATE " + SqlName(tokens.Name(1));
   }
   if (tokens.Is(0, "set") && tokens.Is(1, "variable")) statement.undo = "RESET VARIABLE " + SqlName(tokens.Name(2));
-  statement.rewritten = Rewrite(std::move(tokens), NamesInPgCatalog());
-  RespellQuotedConstants(connection, statement.rewritten);
+  statement.rewritten = Rewrite(std::move(tokens), NamesInPgCatalog(), AllMeanings().ItsVocabulary());
   roles::AllowedStatement allowed = roles::ParseAllowed(connection, statement.rewritten.sql);
   const cxx::StatementType type = allowed.statement.GetStatementType();
   statement.expands = type == cxx::StatementType::MULTI;

@@ -90,7 +90,7 @@ class Inserter {
       const bool is_json = column.type.element->oid == Oid::kJson;
       values.push_back(names.back() + (is_json ? "::" + column.type.Holder() : ""));
     }
-    const std::string table = Rewrite(Tokens(statement.As<command::CopyIn>()->table), NamesInPgCatalog()).sql;
+    const std::string table = Rewrite(Tokens(statement.As<command::CopyIn>()->table), NamesInPgCatalog(), {}).sql;
     const std::string sql = "INSERT INTO " + table + " (" + Join(names, ", ") + ") SELECT " + Join(values, ", ");
     return roles::ParseAllowed(connection_, sql + " FROM " + kBatchName).statement;
   }

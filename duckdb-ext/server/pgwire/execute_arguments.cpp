@@ -84,7 +84,6 @@ std::string WithTypedArguments(cxx::Connection& connection, const std::string& s
   Prepared& query = *parameters.query;
   const std::vector<Argument> given = ArgumentsIn(tokens, parameters);
   if (given.size() != query.ItsStatement().parameter_count) return sql;  // DuckDB says what is wrong.
-  const auto& exact = query.ItsStatement().rewritten.exact_parameters;
   Arguments quoted;
   quoted.values.resize(given.size());
   Edits edits;
@@ -92,10 +91,6 @@ std::string WithTypedArguments(cxx::Connection& connection, const std::string& s
     if (end == begin + 1 && tokens.KindAt(begin) == Tokens::Kind::kString) {
       quoted.values[index] = tokens.String(begin);
       edits.Replace(begin, " " + query.AsConstant(connection, quoted, index) + " ");
-    } else if (const auto type = exact.find(index + 1); type != exact.end() && !type->second.is_array && begin < end) {
-      // Its cast to `numeric` is gone, since DuckDB's has three places. This makes a decimal and loses no digit.
-      edits.Prepend(begin, "(");
-      edits.Append(end - 1, ") + CAST(0 AS DECIMAL(1,0))");
     }
   }
   return edits.Apply(tokens);

@@ -2,7 +2,6 @@
 
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
-#include "server/dialect/values/numbers.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -73,8 +72,7 @@ Prepared::Description Prepared::DescribeAfresh(cxx::Connection& connection) cons
   for (size_t i = 0; i < declared_.size(); i++) {
     if (declared_[i] == 0) {
       description.ids[i] = types[i].wire.Id();
-    } else if (FindType(declared_[i]).value_or(WireType()).IsText() &&
-               statement_.rewritten.exact_parameters.count(i + 1) == 0) {
+    } else if (FindType(declared_[i]).value_or(WireType()).IsText()) {
       types[i] = {};
     }
   }
@@ -138,15 +136,7 @@ DecodedValue Prepared::ParameterFor(cxx::Connection& connection, const Arguments
     const bool is_left_to_duckdb = !is_binary && (inferred.is_guess || inferred.wire.Holder() == "JSON");
     return is_left_to_duckdb ? DecodedValue{"", value} : Decode(inferred.wire, is_binary, value);
   }
-  DecodedValue parameter = Decode(*told, is_binary, value);
-  const bool is_cast_to_numeric = statement_.rewritten.exact_parameters.count(index + 1) > 0;
-  if (is_cast_to_numeric && !told->is_array) return Decode({&TypeOf(Oid::kNumeric)}, false, parameter.text);
-  // DuckDB would round a number that comes as text to the type of the column beside it.
-  const auto number = told->IsText() && value ? Decimal::Parse(*value) : std::nullopt;
-  if (!number || number->IsIntegral()) return parameter;
-  const ParameterType& inferred = Inferred(connection)[index];
-  const bool is_for_number = !inferred.is_guess && !inferred.wire.is_array && inferred.wire.element->category == 'N';
-  return is_for_number ? Decode(inferred.wire, false, value) : parameter;
+  return Decode(*told, is_binary, value);
 }
 
 std::vector<cxx::NamedParam> Prepared::Bind(cxx::Connection& connection, const cxx::SqlStatement& tree,

@@ -3,6 +3,7 @@
 #include "server/dialect/pg_catalog/builtin_names.hpp"
 #include "server/dialect/pg_catalog/parts.hpp"
 #include "server/dialect/pg_catalog/sql_files.hpp"
+#include "server/dialect/typing/install.hpp"
 #include "server/roles/names.hpp"
 
 namespace duckseal::postgres {
@@ -10,7 +11,7 @@ namespace duckseal::postgres {
 FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
   BuiltinNames::Learn(connection);
   AddObjectIdTypes(connection);
-  FunctionNames added;
+  FunctionNames added = AddPostgresMeaning(connection);
   for (const auto& group : {ValueFunctions(), BackendFunctions()}) {
     for (const TextFunction& function : group) {
       function.Register(connection);
@@ -23,7 +24,6 @@ FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
   }
   AddCallFunction(connection);
   added.table.insert(roles::kCallFunction);
-  Run(connection, "SET GLOBAL default_null_order = 'NULLS_LAST_ON_ASC_FIRST_ON_DESC'");
   return added;
 }
 

@@ -1,118 +1,96 @@
+#include <algorithm>
+
+#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "server/dialect/syntax/operands.hpp"
-#include "server/dialect/syntax/rules.hpp"
-#include "server/dialect/values/arrays.hpp"
-#include "server/dialect/values/input.hpp"
+#include "server/dialect/syntax/translator.hpp"
 #include "server/dialect/values/numbers.hpp"
 
-namespace duckseal::postgres::rules {
+// NOLINTBEGIN(misc-no-recursion): `Level` bounds it
+namespace duckseal::postgres {
 namespace {
 
 using Kind = Tokens::Kind;
 
-bool IsPlainNumeric(const Tokens& tokens, const Cast& cast) {
-  const size_t size = cast.type_end - cast.type_begin;
-  return tokens.IsAny(cast.type_begin, {"numeric", "decimal"}) &&
-         (size == 1 || (size == 3 && tokens.Is(cast.type_begin + 1, "[")));
-}
+bool Touch(const Tokens& tokens, size_t first) { return tokens.Between(first).empty(); }
 
-/// SQL constants without a type, so that each takes the type of what it is compared with.
-std::string Constants(const Elements& elements) {
-  std::vector<std::string> constants;
-  for (const auto& element : elements) constants.push_back(element ? SqlString(*element) : "NULL");
-  return Join(constants, ", ");
-}
-
-void CompareWithEach(Pass& pass, size_t at, const Elements& elements) {
-  const Tokens& tokens = pass.tokens;
-  const bool is_in = tokens.Is(at - 3, "=") && !tokens.Is(at - 2, "all");
-  const bool is_not_in = tokens.IsAny(at - 3, {"<>", "!="}) && tokens.Is(at - 2, "all");
-  if ((is_in || is_not_in) && !elements.empty()) {
-    pass.edits.Replace(at - 3, at + 1, (is_in ? " IN (" : " NOT IN (") + Constants(elements));
-  } else {
-    pass.edits.Replace(at, "[" + Constants(elements) + "]");
-  }
+/// DuckDB's further units, after `INTERVAL 3`.
+bool IsIntervalUnit(const Tokens& tokens, size_t at) {
+  std::string word = tokens.KindAt(at) == Kind::kWord ? tokens.Name(at) : "";
+  if (EndsWith(word, "s")) word.pop_back();
+  static const std::set<std::string> kUnits = {"year",   "month",       "day",         "hour",       "minute",
+                                               "second", "millisecond", "microsecond", "week",       "quarter",
+                                               "decade", "century",     "centurie",    "millennium", "millennia"};
+  return kUnits.count(word) > 0;
 }
 
 }  // namespace
 
-void ArrayConstants(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  const auto elements = tokens.KindAt(at) == Kind::kString ? ParseArray(tokens.String(at)) : std::nullopt;
-  if (!elements) return;
-  if (const auto cast = CastOf(tokens, at)) {
-    if (!tokens.Is(cast->type_end - 1, "]")) return;
-    const std::optional<WireType> type = TargetOf(tokens, *cast);
-    const DecodedValue list = type ? Decode(*type, false, tokens.String(at)) : DecodedValue{"", ListText(*elements)};
-    pass.edits.Replace(at, SqlString(list.text.value_or("")));
-    if (IsPlainNumeric(tokens, *cast)) pass.edits.Replace(cast->type_begin, cast->type_end, list.type);
-  } else if (tokens.IsAny(at - 2, {"any", "some", "all"}) && tokens.Is(at - 1, "(") && tokens.Is(at + 1, ")")) {
-    CompareWithEach(pass, at, *elements);
+/// DuckDB takes `1e3`, and a number of over 38 digits, for a double.
+Term Translator::Number(bool is_negative) {
+  constexpr size_t kMostDigitsOfBigint = 18;
+  std::string text = (is_negative ? "-" : "") + TakeText();
+  text.erase(std::remove(text.begin(), text.end(), '_'), text.end());
+  if (tokens_.KindAt(at_) == Kind::kWord && Touch(tokens_, at_ - 1)) {
+    throw SqlError("42601", "trailing junk after numeric literal at or near " + Quoted(tokens_.Text(at_ - 1, at_ + 1)));
   }
+  const Bytes digits = Bytes(text).substr(is_negative ? 1 : 0);
+  const bool is_int8 =
+      IsDigits(digits) && ParseUnsigned(digits).value_or(UINT64_MAX) <= uint64_t{INT64_MAX} + (is_negative ? 1 : 0);
+  const bool is_plain_decimal = digits.size() <= kMostDigitsOfBigint && IsDigit(digits.front()) &&
+                                IsDigit(digits.back()) && digits.find_first_of("eE") == Bytes::npos;
+  if (is_int8 || is_plain_decimal) return {is_negative ? "(" + text + ")" : text, Term::Kind::kNumber};
+  return {"CAST(" + SqlString(text) + " AS " + ExactTypeFor({text}) + ")", Term::Kind::kNumber};
 }
 
-void TypedConstants(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  if (tokens.KindAt(at) != Kind::kString) return;
-  const bool follows_type = tokens.IsName(at - 1) && OperandEnd(tokens, at - 1) > at;
-  const auto cast = follows_type ? Cast{at - 1, at + 1, at - 1, at} : CastOf(tokens, at);
-  const auto type = cast ? TargetOf(tokens, *cast) : std::nullopt;
-  if (!type || type->is_array) return;
-  const char category = type->element->category;
-  if (category != 'D' && category != 'T' && category != 'B' && type->element->oid != Oid::kBytea) return;
-  const std::string text = tokens.String(at);
-  const std::string respelled = Decode(*type, false, text).text.value_or("");
-  if (respelled != text) pass.edits.Replace(at, SqlString(respelled));
-}
-
-void ExactNumbers(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  const Kind kind = tokens.KindAt(at);
-  const bool is_constant = kind == Kind::kString || kind == Kind::kNumber || kind == Kind::kParameter;
-  const auto cast = is_constant ? CastOf(tokens, at) : std::nullopt;
-  if (!cast || !IsPlainNumeric(tokens, *cast)) return;
-  const WireType type{&TypeOf(Oid::kNumeric), tokens.Is(cast->type_end - 1, "]")};
-  if (kind == Kind::kParameter) {
-    pass.result.exact_parameters[tokens.ParameterNumber(at)] = type;
-    pass.edits.Replace(cast->begin, cast->end, std::string(tokens.Text(at)) + " ");
-  } else if (kind != Kind::kParameter && !type.is_array) {
-    const DecodedValue number =
-        Decode(type, false, kind == Kind::kString ? tokens.String(at) : std::string(tokens.Text(at)));
-    pass.edits.Replace(at, SqlString(number.text.value_or("")));
-    pass.edits.Replace(cast->type_begin, number.type);
-  }
-}
-
-void UnicodeEscapes(Pass& pass, size_t at) {
-  const Bytes text = pass.tokens.Text(at);
-  const bool has_escapes = pass.tokens.KindAt(at) == Kind::kString && (text[0] == 'E' || text[0] == 'e');
-  if (!has_escapes || Lower(text).find("\\u") == std::string::npos) return;
-  pass.edits.Replace(at, " " + SqlString(pass.tokens.String(at)));
-}
-
-void PreparedTypes(Pass& pass, size_t at) {
-  constexpr size_t kLongestType = 64;
-  const Tokens& tokens = pass.tokens;
-  if (at != 0 || !tokens.Is(0, "prepare") || !tokens.Is(2, "(") || !tokens.Is(tokens.Partner(2) + 1, "as")) return;
-  std::vector<std::string> types;
-  for (size_t end = 2; end < tokens.Partner(2);) {
-    const size_t begin = end + 1;
-    end = TypeEnd(tokens, begin);
-    types.emplace_back(tokens.Text(begin, end));
-    // PostgreSQL ignores a parameter's precision, and so rounds no argument to it.
-    if (tokens.Is(begin + 1, "(") && tokens.Partner(begin + 1) < end &&
-        tokens.IsAny(begin, {"numeric", "decimal", "timestamp", "timestamptz", "time"})) {
-      const size_t rest = tokens.Partner(begin + 1) + 1;
-      types.back() = std::string(tokens.Text(begin)) + " " + std::string(rest < end ? tokens.Text(rest, end) : "");
+Term Translator::String() {
+  std::string text;
+  do {
+    const Bytes written = tokens_.Text(at_);
+    if (written.size() < 2 || (written.back() != '\'' && written.back() != '$')) {
+      throw SqlError("42601", "unterminated quoted string");
     }
-    if (end == begin || types.back().size() > kLongestType) return;
-  }
-  pass.edits.Replace(2, tokens.Partner(2) + 1, " ");
-  for (size_t use = 0; use < tokens.Size(); use++) {
-    const size_t number = tokens.ParameterNumber(use);
-    if (number == 0 || number > types.size()) continue;
-    pass.edits.Replace(use, "CAST(" + std::string(tokens.Text(use)) + " AS " + types[number - 1] + ")");
-  }
+    text += tokens_.String(at_++);
+    // A string goes on after a line break.
+  } while (tokens_.KindAt(at_) == Kind::kString && tokens_.Between(at_ - 1).find_first_of("\r\n") != Bytes::npos);
+  if (text.find('\0') != std::string::npos)
+    throw SqlError("22021", "invalid byte sequence for encoding \"UTF8\": 0x00");
+  return {SqlString(text), Term::Kind::kString};
 }
 
-}  // namespace duckseal::postgres::rules
+std::optional<Term> Translator::TypedConstant() {
+  const bool has_prefix = tokens_.KindAt(at_ + 1) == Kind::kString && Touch(tokens_, at_);
+  if (has_prefix && Take("n")) return String();
+  if (has_prefix && Sees("b")) return TakeText(2);
+  if ((has_prefix && Sees("x")) ||
+      (Sees("u") && Sees("&", 1) && Touch(tokens_, at_) && Touch(tokens_, at_ + 1) &&
+       (tokens_.KindAt(at_ + 2) == Kind::kString || tokens_.KindAt(at_ + 2) == Kind::kQuotedName))) {
+    throw SqlError("0A000", "X'...' and U&'...' are not supported. Write '\\x1f'::bytea, or E'\\u00e9'");
+  }
+
+  if (Sees("interval")) {
+    const size_t unit = Sees("(", 1) ? tokens_.Partner(at_ + 1) + 1 : at_ + 2;
+    const Kind count = tokens_.KindAt(at_ + 1);
+    const bool is_postgresqls = count == Kind::kString && IntervalFieldsEnd(tokens_, unit) > unit;
+    const bool has_count = count == Kind::kString || count == Kind::kNumber || Sees("(", 1);
+    if (has_count && !is_postgresqls && IsIntervalUnit(tokens_, unit)) {
+      at_++;
+      const Term amount = count == Kind::kString ? String() : Primary();
+      return MadeOf("(INTERVAL (" + amount.sql + ") " + TakeText() + ")", {amount}).Named("interval", true);
+    }
+  }
+
+  if (!tokens_.IsName(at_) || tokens_.KindAt(TypeEnd(tokens_, at_)) != Kind::kString) return std::nullopt;
+  TypeName type = ReadTypeName(tokens_, at_);
+  if (type.type && type.type->element->oid == Oid::kBpchar && !tokens_.Is(type.end - 1, ")")) type.modifiers.clear();
+  const bool may_have_fields = Sees("interval");
+  at_ = type.end;
+  const Term text = String();
+  if (may_have_fields && IntervalFieldsEnd(tokens_, at_) > at_) {
+    ReadIntervalFields(tokens_, at_, type);
+    at_ = IntervalFieldsEnd(tokens_, at_);
+  }
+  return CastTo(text, type);
+}
+
+}  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

@@ -1,99 +1,206 @@
-#include "server/dialect/syntax/operands.hpp"
+// What operators work on: columns, brackets, CASE, lists and structs, and the casts and subscripts after them.
+
+#include <utility>
 
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/translator.hpp"
 
+// NOLINTBEGIN(misc-no-recursion): `Level` bounds it
 namespace duckseal::postgres {
 namespace {
 
-using Kind = Tokens::Kind;
+using Kind = Term::Kind;
 
-bool Opens(const Tokens& tokens, size_t at, std::string_view bracket) {
-  return tokens.Is(at, bracket) && tokens.Partner(at) != Tokens::kNowhere;
+Term RowOf(const std::string& word, Terms fields) {
+  Term row = MadeOf(word + "(" + SqlOf(fields) + ")", fields).Named("row");
+  row.kind = Kind::kRow;
+  row.parts = std::move(fields);
+  return row;
 }
 
-/// A name, unless it is a word that stands between expressions.
-bool NamesSomething(const Tokens& tokens, size_t at) {
-  return tokens.IsName(at) &&
-         (tokens.Is(at - 1, ".") ||
-          !tokens.IsAny(at, {"all",    "and",  "any",  "as",     "between", "by",        "case",   "distinct",
-                             "else",   "end",  "from", "having", "ilike",   "in",        "is",     "like",
-                             "limit",  "not",  "on",   "or",     "offset",  "returning", "select", "set",
-                             "values", "some", "then", "when",   "where",   "qualify",   "using"}));
-}
-
-bool IsConstant(const Tokens& tokens, size_t at) {
-  const Kind kind = tokens.KindAt(at);
-  return kind == Kind::kString || kind == Kind::kNumber || kind == Kind::kParameter;
-}
-
-bool StartsTypedConstant(const Tokens& tokens, size_t at) {
-  return tokens.IsAny(at, {"date", "time", "timestamp", "timestamptz", "interval"}) &&
-         tokens.KindAt(at + 1) == Kind::kString;
-}
-
-/// The position after one cast, subscript, field or clause of a call, or `at` if none begins there.
-size_t SuffixEnd(const Tokens& tokens, size_t at) {
-  if (tokens.Is(at, "::")) return TypeEnd(tokens, at + 1);
-  if (tokens.Is(at, ".") && tokens.IsName(at + 1)) return at + 2;
-  if (Opens(tokens, at, "[") || (Opens(tokens, at, "(") && tokens.IsName(at - 1))) return tokens.Partner(at) + 1;
-  if (!tokens.Is(at - 1, ")")) return at;
-  if (tokens.IsAny(at, {"filter", "over"}) && Opens(tokens, at + 1, "(")) return tokens.Partner(at + 1) + 1;
-  if (tokens.Is(at, "within") && Opens(tokens, at + 2, "(")) return tokens.Partner(at + 2) + 1;
-  return tokens.Is(at, "over") && tokens.IsName(at + 1) ? at + 2 : at;
-}
+Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
 
 }  // namespace
 
-size_t TypeEnd(const Tokens& tokens, size_t begin) {
-  if (!tokens.IsName(begin)) return begin;
-  size_t at = begin + 1;
-  while (tokens.Is(at, ".") && tokens.IsName(at + 1)) at += 2;
-  if (tokens.IsAny(at, {"precision", "varying"})) at++;
-  if (Opens(tokens, at, "(")) at = tokens.Partner(at) + 1;
-  if (tokens.IsAny(at, {"with", "without"}) && tokens.Is(at + 1, "time") && tokens.Is(at + 2, "zone")) at += 3;
-  while (Opens(tokens, at, "[")) at = tokens.Partner(at) + 1;
-  return at;
-}
+Term Translator::Operand() { return Suffixed(Primary()); }
 
-size_t OperandEnd(const Tokens& tokens, size_t begin) {
-  size_t at = begin + 1;
-  if (Opens(tokens, begin, "(") || Opens(tokens, begin, "[")) {
-    at = tokens.Partner(begin) + 1;
-  } else if (StartsTypedConstant(tokens, begin)) {
-    at = begin + 2;
-  } else if (!IsConstant(tokens, begin) && !NamesSomething(tokens, begin)) {
-    return begin;
+Term Translator::Primary() {
+  const Tokens::Kind kind = tokens_.KindAt(at_);
+  if (kind == Tokens::Kind::kNumber) return Number(false);
+  if (kind == Tokens::Kind::kString) return String();
+  if (kind == Tokens::Kind::kParameter || Sees("?"))
+    return TakeText(tokens_.KindAt(at_ + 1) == Tokens::Kind::kNumber ? 2 : 1);
+  if (SeesAny({"$", "#"})) return TakeText(2);
+  if (Sees("(")) return Bracketed();
+  if (Sees("[")) return List();
+  if (Sees("{")) return Struct(false);
+  if (Sees("*") && !Sees("columns", 1)) return Star(TakeText());
+  if (!StartsExpression(at_)) Fail();
+  if (Take("null")) return {"NULL", Kind::kNull};
+  if (SeesAny({"true", "false", "default"})) return TakeText();
+  if (Take("case")) return Case();
+  if (Sees("map") && Sees("{", 1) && Take("map")) return Struct(true);
+  if (Sees("exists") && OpensQuery(at_ + 1) && Take("exists")) return Term("EXISTS " + Subquery().sql).Named("exists");
+  if (Take("array")) return (Sees("[") ? List() : Term("ARRAY" + Subquery().sql)).Named("array");
+  if (TakeAll({"row", "("})) {
+    Terms fields = Sees(")") ? Terms() : Expressions();
+    Expect(")");
+    return RowOf("ROW", std::move(fields));
   }
-  for (size_t next = 0; (next = SuffixEnd(tokens, at)) != at;) at = next;
-  return at;
+  if (Take("lambda")) {
+    std::string parameters = TakeText();
+    while (Sees(",")) parameters += TakeText(2);
+    Expect(":");
+    const Term body = Expression();
+    return MadeOf("lambda " + parameters + ": " + body.AsList(), {body});
+  }
+  if (std::optional<Term> constant = TypedConstant()) return std::move(*constant);
+  if (std::optional<Term> call = SpecialCall()) return std::move(*call);
+  return Column();
 }
 
-size_t OperandBegin(const Tokens& tokens, size_t end) {
-  for (size_t at = end;; at--) {
-    while (tokens.IsAny(at - 1, {")", "]"}) && tokens.Partner(at - 1) != Tokens::kNowhere) at = tokens.Partner(at - 1);
-    const bool is_bracket = at != end && tokens.IsAny(at, {"(", "["});
-    if (NamesSomething(tokens, at - 1) || (!is_bracket && IsConstant(tokens, at - 1))) {
-      at -= StartsTypedConstant(tokens, at - 2) ? 2 : 1;
-    } else if (!is_bracket) {
-      return end;
+/// Or the call that a name begins.
+Term Translator::Column() {
+  if (!tokens_.IsName(at_)) Fail();
+  size_t last = at_;
+  while (tokens_.Is(last + 1, ".") && tokens_.IsName(last + 2)) last += 2;
+  if (tokens_.Is(last + 1, "(")) return Call(ReadCall());
+  if (tokens_.Is(last + 1, ".") && tokens_.Is(last + 2, "*")) return Star(TakeText(last + 3 - at_));
+  return Term(TakeText(last + 1 - at_), Kind::kColumn).Named(tokens_.Name(last));
+}
+
+Term Translator::Star(std::string sql) {
+  const auto names = [&] { return Sees("(") ? TakeBracketed() : Column().sql; };
+  if (Take("exclude") || (Sees("except") && Sees("(", 1) && !OpensQuery(at_ + 1) && Take("except"))) {
+    sql += " EXCLUDE " + names();
+  }
+  if (Take("replace")) {
+    const bool is_list = Take("(");
+    std::vector<std::string> replacements;
+    do {
+      const Term value = Expression();
+      Expect("as");
+      replacements.push_back(value.sql + " AS " + TakeText());
+    } while (is_list && Take(",") && !Sees(")"));
+    if (is_list) Expect(")");
+    sql += " REPLACE (" + Join(replacements, ", ") + ")";
+  }
+  if (Take("rename")) sql += " RENAME " + (Sees("(") ? TakeBracketed() : TakeText(3));
+  Term star(std::move(sql), Kind::kStar);
+  star.expands = true;
+  return star;
+}
+
+Term Translator::Suffixed(Term value) {
+  for (Level level(*this, 0);; level.Deepen()) {
+    if (Take("::")) {
+      const TypeName type = ReadTypeName(tokens_, at_);
+      at_ = type.end;
+      value = CastTo(value, type);
+    } else if (Sees("[")) {
+      value = WithNameOf(Subscript(value), value);
+    } else if (TakeAll({".", "*"})) {
+      value = Star("(" + value.sql + ").*");
+    } else if (Sees(".") && Sees("(", 2) && Take(".")) {  // DuckDB's `value.method()`.
+      const FunctionCall call = ReadCall();
+      value = MadeOf("(" + value.AsList() + ")." + call.AsWritten().sql, {value}).Named(call.name);
+    } else if (Sees(".") && tokens_.IsName(at_ + 1)) {
+      const std::string name = tokens_.Name(at_ + 1);
+      value = MadeOf("(" + value.sql + ")" + TakeText(2), {value}).Named(name);
+    } else {
+      return value;
     }
-    if (!tokens.IsAny(at - 1, {".", "::"})) return at;
   }
 }
 
-std::optional<Cast> CastOf(const Tokens& tokens, size_t at) {
-  const size_t type_end = tokens.IsAny(at + 1, {"::", "as"}) ? TypeEnd(tokens, at + 2) : 0;
-  if (type_end <= at + 2) return std::nullopt;
-  if (tokens.Is(at + 1, "::")) return Cast{at, type_end, at + 2, type_end};
-  if (tokens.Is(at - 2, "cast") && tokens.Partner(at - 1) == type_end)
-    return Cast{at - 2, type_end + 1, at + 2, type_end};
-  return std::nullopt;
+Term Translator::Subscript(const Term& value) {
+  Expect("[");
+  const Term whole = MadeOf(value.AsList(), {value});
+  const auto bound = [&] { return SeesAny({":", "::", "]"}) ? Term() : Expression(); };
+  const Term first = bound();
+  if (Take("]")) return Typed("subscript", {whole, first});
+  const bool skips_last = Take("::");
+  if (!skips_last) Expect(":");
+  const Term last = skips_last ? Term() : Sees("-") && Sees(":", 1) ? Term(TakeText()) : bound();
+  if (!skips_last && Take("]")) {
+    const Term end = last.sql.empty() ? Term(std::to_string(INT32_MAX)) : last;
+    return Typed("slice", {whole, first.sql.empty() ? Term("1") : first, end});
+  }
+  if (!skips_last) Expect(":");  // Only DuckDB has a step.
+  const Term step = bound();
+  Expect("]");
+  return MadeOf("(" + whole.sql + ")[" + first.sql + " : " + last.sql + " : " + step.sql + "]", {value});
 }
 
-std::optional<WireType> TargetOf(const Tokens& tokens, const Cast& cast) {
-  constexpr size_t kLongestName = 64;
-  const std::string_view name = tokens.Text(cast.type_begin, cast.type_end);
-  return name.size() > kLongestName ? std::nullopt : FindType(Lower(name));
+Term Translator::Bracketed() {
+  if (OpensQuery(at_)) return Subquery();
+  Expect("(");
+  Terms fields = Sees(")") ? Terms() : Expressions();
+  const bool ends_in_comma = tokens_.Is(at_ - 1, ",");
+  Expect(")");
+  if (fields.size() != 1 || ends_in_comma) return RowOf(ends_in_comma ? "ROW" : "", std::move(fields));
+  if (fields[0].kind == Kind::kColumn || fields[0].kind == Kind::kStar) fields[0].sql = "(" + fields[0].sql + ")";
+  return std::move(fields[0]);
+}
+
+Term Translator::Subquery() {
+  const size_t end = tokens_.Partner(at_);
+  Expect("(");
+  std::optional<std::string> outer_name = std::exchange(first_column_name_, std::nullopt);
+  Term query("(" + Clauses(end) + ")", Kind::kSubquery);
+  Expect(")");
+  return std::move(query).Named(std::exchange(first_column_name_, std::move(outer_name)).value_or("column1"));
+}
+
+Term Translator::Case() {
+  const std::optional<Term> subject = Sees("when") ? std::nullopt : std::optional(Expression());
+  Term result("CASE");
+  const auto add = [&](const char* word, const Term& part) {
+    result.sql.append(word).append(part.sql);
+    result.expands = result.expands || part.expands;
+    result = Bounded(std::move(result));
+  };
+  if (!Sees("when")) Fail();
+  while (Take("when")) {
+    add(" WHEN ", subject ? Comparison("=", *subject, Expression()) : Expression());
+    Expect("then");
+    add(" THEN ", Expression());
+  }
+  const Term otherwise = Take("else") ? Expression() : Term();
+  if (!otherwise.sql.empty()) add(" ELSE ", otherwise);
+  Expect("end");
+  result.sql += " END";
+  const bool has_name = !otherwise.name.empty() && !otherwise.has_weak_name;
+  return std::move(result).Named(has_name ? otherwise.name : "case", !has_name);
+}
+
+Term Translator::List() {
+  Expect("[");
+  Terms elements = Sees("]") ? Terms() : Expressions();
+  std::string sql = "[" + SqlOf(elements);
+  if (Take("for")) {
+    sql += " FOR " + TakeText();
+    while (Sees(",")) sql += TakeText(2);
+    Expect("in");
+    sql += " IN " + Expression().AsList();
+    if (Take("if")) sql += " IF " + Expression().sql;
+  }
+  Expect("]");
+  return MadeOf(sql + "]", elements);
+}
+
+Term Translator::Struct(bool is_map) {
+  Expect("{");
+  Terms fields;
+  while (!Take("}")) {
+    const std::string key = is_map ? Expression().sql : TakeText();
+    Expect(":");
+    const Term value = Expression();
+    fields.push_back(MadeOf(key + " : " + value.AsList(), {value}));
+    if (!Sees("}")) Expect(",");
+  }
+  return MadeOf((is_map ? "MAP {" : "{") + SqlOf(fields) + "}", fields);
 }
 
 }  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

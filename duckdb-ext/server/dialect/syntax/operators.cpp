@@ -1,70 +1,115 @@
-#include "server/dialect/syntax/operands.hpp"
-#include "server/dialect/syntax/rules.hpp"
+// Operators, by PostgreSQL's precedence.
 
-namespace duckseal::postgres::rules {
+#include "core/base/text.hpp"
+#include "server/dialect/syntax/translator.hpp"
+
+// NOLINTBEGIN(misc-no-recursion): `Level` bounds it
+namespace duckseal::postgres {
 namespace {
 
-/// The position after an operand or a CASE, or `begin` if there is neither.
-size_t TermEnd(const Tokens& tokens, size_t begin) {
-  constexpr size_t kLongestCase = 1024;
-  if (!tokens.Is(begin, "case")) return OperandEnd(tokens, begin);
-  size_t depth = 0;
-  for (size_t at = begin; at < std::min(tokens.Size(), begin + kLongestCase); at++) {
-    if (tokens.Is(at, "case")) depth++;
-    if (tokens.Is(at, "end") && --depth == 0) return at + 1;
-  }
-  return begin;
-}
+using Kind = Tokens::Kind;
 
-/// The position after `a || b || c`, or `begin` if that is not what begins there.
-size_t PatternEnd(const Tokens& tokens, size_t begin) {
-  for (size_t term = begin;;) {
-    const size_t end = TermEnd(tokens, term);
-    if (end == term) return begin;
-    if (!tokens.Is(end, "||")) return tokens.Is(end, "collate") ? end + 2 : end;
-    term = end + 1;
-  }
-}
+Precedence Tighter(Precedence precedence) { return static_cast<Precedence>(static_cast<int>(precedence) + 1); }
 
-void Wrap(Pass& pass, size_t begin, size_t end, const std::string& function) {
-  if (end == begin) return;
-  pass.edits.Prepend(begin, " " + function + "(");
-  pass.edits.Append(end - 1, ")");
+Precedence PrecedenceOf(const Tokens& tokens, size_t at) {
+  if (tokens.IsAny(at, {"=", "==", "<>", "!=", "<", ">", "<=", ">="})) return Precedence::kComparison;
+  if (tokens.IsAny(at, {"+", "-"})) return Precedence::kSum;
+  if (tokens.IsAny(at, {"*", "/", "//", "%"})) return Precedence::kProduct;
+  return tokens.IsAny(at, {"^", "**"}) ? Precedence::kPower : Precedence::kOtherOperator;
 }
 
 }  // namespace
 
-void LikeEscapes(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  const bool is_symbol = tokens.IsAny(at, {"~~", "!~~", "~~*", "!~~*"});
-  if (!(is_symbol || tokens.IsAny(at, {"like", "ilike"})) || tokens.IsAny(at - 1, {"(", ","})) return;
-  const size_t end = PatternEnd(tokens, at + 1);
-  // Without an escape, DuckDB can turn a pattern into a range.
-  const bool is_plain = tokens.KindAt(at + 1) == Tokens::Kind::kString &&
-                        !tokens.Is(OperandEnd(tokens, at + 1), "||") &&
-                        tokens.String(at + 1).find('\\') == std::string::npos;
-  if (end == at + 1 || is_plain || tokens.Is(end, "escape")) return;
-  if (is_symbol) {
-    const std::string_view symbol = tokens.Text(at);
-    pass.edits.Replace(
-        at, std::string(symbol.front() == '!' ? " NOT" : "") + (symbol.back() == '*' ? " ILIKE " : " LIKE "));
+Term Translator::Expression(Precedence loosest) {
+  Level level(*this);
+  Term left = Prefixed();
+  for (auto next = InfixPrecedence(); next && *next >= loosest; next = InfixPrecedence()) {
+    level.Deepen();
+    left = Bounded(Infix(std::move(left), *next));
   }
-  pass.edits.Append(end - 1, " ESCAPE '\\' ");
+  return left;
 }
 
-void SimilarPatterns(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  if (!tokens.Is(at, "similar") || !tokens.Is(at + 1, "to")) return;
-  Wrap(pass, at + 2, PatternEnd(tokens, at + 2), "_pg_similar_pattern");
+Terms Translator::Expressions() {
+  Terms terms;
+  do {
+    terms.push_back(Expression());
+  } while (Take(",") && StartsExpression(at_));
+  return terms;
 }
 
-void ZoneOperands(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  if (tokens.Is(at, "at") && tokens.Is(at + 1, "time") && tokens.Is(at + 2, "zone")) {
-    Wrap(pass, at + 3, OperandEnd(tokens, at + 3), "_pg_zone");
-  } else if (tokens.Is(at, "timezone") && tokens.Is(at + 1, "(") && tokens.Is(OperandEnd(tokens, at + 2), ",")) {
-    Wrap(pass, at + 2, OperandEnd(tokens, at + 2), "_pg_zone");
+Term Translator::Prefixed() {
+  if (Take("not")) {
+    const Term operand = Expression(Precedence::kNot);
+    return MadeOf("(NOT " + operand.sql + ")", {operand});
   }
+  if (tokens_.KindAt(at_) != Kind::kOperator || SeesAny({"*", "?"}) ||
+      (Sees("#") && tokens_.KindAt(at_ + 1) == Kind::kNumber)) {
+    return Operand();
+  }
+  const bool is_sign = SeesAny({"+", "-"});
+  const std::string symbol = TakeText();
+  // The smallest integer has no positive twin of its type.
+  if (symbol == "-" && tokens_.KindAt(at_) == Kind::kNumber && !SeesAny({"::", "[", "."}, 1)) return Number(true);
+  return Operator(symbol, {Expression(is_sign ? Precedence::kSign : Precedence::kSum)});
 }
 
-}  // namespace duckseal::postgres::rules
+std::optional<Precedence> Translator::InfixPrecedence() const {
+  if (tokens_.KindAt(at_) == Kind::kOperator) {
+    if (Sees("%") && !StartsExpression(at_ + 1)) return std::nullopt;  // LIMIT 10%
+    return PrecedenceOf(tokens_, at_);
+  }
+  if (Sees("or")) return Precedence::kOr;
+  if (Sees("and")) return Precedence::kAnd;
+  if (SeesAny({"is", "isnull", "notnull"}) || (Sees("not") && Sees("null", 1))) return Precedence::kIs;
+  const size_t ahead = Sees("not") ? 1 : 0;
+  if (SeesAny({"between", "in", "like", "ilike", "glob", "overlaps"}, ahead)) return Precedence::kPredicate;
+  if (Sees("similar", ahead) && Sees("to", ahead + 1)) return Precedence::kPredicate;
+  if (Sees("at") && Sees("time", 1)) return Precedence::kAtTimeZone;
+  if (Sees("collate")) return Precedence::kCollate;
+  return std::nullopt;
+}
+
+Term Translator::Infix(Term left, Precedence precedence) {
+  if (precedence == Precedence::kOr) return Connected(left, "or", precedence);
+  if (precedence == Precedence::kAnd) return Connected(left, "and", precedence);
+  if (precedence == Precedence::kIs) return IsTest(left);
+  if (precedence == Precedence::kPredicate) return Predicate(left);
+  if (TakeAll({"at", "time", "zone"})) {
+    return Typed("timezone", {Expression(Tighter(precedence)), std::move(left)}).Named("timezone");
+  }
+  if (Take("collate")) {
+    std::string collation = TakeText();
+    while (Sees(".")) collation += TakeText(2);
+    return MadeOf("(" + left.sql + " COLLATE " + collation + ")", {left}).Named(left.name, left.has_weak_name);
+  }
+  if (tokens_.KindAt(at_) != Kind::kOperator) Fail();
+  const std::string written = TakeText();
+  const std::string symbol = written == "!=" ? "<>" : written == "==" ? "=" : written;
+  if (symbol == "!" && !StartsExpression(at_)) return MadeOf("(" + left.sql + " !)", {left});
+  if (SeesAny({"any", "some", "all"})) return Quantified(left, symbol);
+  Term right = Expression(Tighter(precedence));
+  if (precedence == Precedence::kComparison) return Comparison(symbol, left, right);
+  return Operator(symbol, {std::move(left), std::move(right)});
+}
+
+/// A long chain of them stays flat.
+Term Translator::Connected(const Term& first, const char* word, Precedence precedence) {
+  Term chain = MadeOf("(" + first.sql, {first});
+  while (Take(word)) {
+    const Term next = Expression(Tighter(precedence));
+    chain.sql.append(" ").append(Upper(word)).append(" ").append(next.sql);
+    chain.expands = chain.expands || next.expands;
+  }
+  chain.sql += ")";
+  return chain;
+}
+
+Term Translator::Operator(const std::string& symbol, const Terms& operands) const {
+  if (vocabulary_.typed.count(symbol) > 0 && operands[0].kind != Term::Kind::kStar) return Typed(symbol, operands);
+  if (operands.size() == 1) return MadeOf("(" + symbol + " " + operands[0].sql + ")", operands);
+  return MadeOf("(" + operands[0].sql + " " + symbol + " " + operands[1].sql + ")", operands);
+}
+
+}  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

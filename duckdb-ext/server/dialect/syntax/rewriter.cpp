@@ -4,35 +4,17 @@
 
 #include "core/base/text.hpp"
 #include "server/dialect/syntax/rules.hpp"
+#include "server/dialect/syntax/translator.hpp"
 
 namespace duckseal::postgres {
 namespace {
 
 using Rule = void (*)(rules::Pass&, size_t);
 
-/// Columns get their names before a rule changes what they are named after, and constants their types before the types
-/// are respelled.
-constexpr std::array kRules = {rules::OperatorsAndCollations,
-                               rules::Schemas,
-                               rules::AliasesAndOnly,
-                               rules::ColumnNames,
-                               rules::TableOids,
-                               rules::UnicodeEscapes,
-                               rules::PreparedTypes,
-                               rules::CurrentSetting,
-                               rules::FunctionSynonyms,
-                               rules::FormatCalls,
-                               rules::DateParsers,
-                               rules::ScalarsInFrom,
-                               rules::UnnestOfSeveral,
-                               rules::Percentiles,
-                               rules::ArrayConstants,
-                               rules::TypedConstants,
-                               rules::ExactNumbers,
-                               rules::TypeNames,
-                               rules::LikeEscapes,
-                               rules::SimilarPatterns,
-                               rules::ZoneOperands};
+constexpr std::array kRules = {
+    rules::OperatorsAndCollations, rules::Schemas,        rules::AliasesAndOnly,   rules::TableOids,
+    rules::PreparedTypes,          rules::CurrentSetting, rules::FunctionSynonyms, rules::ScalarsInFrom,
+    rules::UnnestOfSeveral,        rules::ColumnTypes};
 
 bool IsObjectIdType(const std::string& name) {
   const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;
@@ -53,7 +35,7 @@ void Survey(const Tokens& tokens, const PgCatalogNames& pg_catalog, Rewritten& r
 
 }  // namespace
 
-Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog) {
+Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary) {
   Rewritten result;
   Survey(tokens, pg_catalog, result);
   for (const Rule rule : kRules) {
@@ -62,7 +44,7 @@ Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog) {
     for (size_t at = 0; at < tokens.Size(); at++) rule(pass, at);
     if (!edits.IsEmpty()) tokens = Tokens(edits.Apply(tokens));
   }
-  result.sql = tokens.Sql();
+  result.sql = Translator(tokens, vocabulary).Statement();
   return result;
 }
 

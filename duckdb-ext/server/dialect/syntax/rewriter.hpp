@@ -1,14 +1,13 @@
 #pragma once
 
-// Respells what PostgreSQL's SQL writes differently from DuckDB's. Each rule looks at one construct, never at whose
-// statement it is.
+// Turns a statement in PostgreSQL's SQL into one in DuckDB's that means the same. Rules respell its names and clauses,
+// and the translator its expressions. Each looks at one construct, never at whose statement it is.
 
-#include <map>
 #include <set>
 #include <string>
 
 #include "server/dialect/syntax/tokens.hpp"
-#include "server/dialect/values/types.hpp"
+#include "server/dialect/syntax/vocabulary.hpp"
 
 namespace duckseal::postgres {
 
@@ -23,10 +22,8 @@ struct Rewritten {
   bool reads_pg_catalog = false;
   /// Whether it may ask for the name or the number of a table.
   bool looks_up_relations = false;
-  /// Parameters that were cast to `numeric`, and keep all their digits.
-  std::map<size_t, WireType> exact_parameters;
 };
 
-Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog);
+Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary);
 
 }  // namespace duckseal::postgres

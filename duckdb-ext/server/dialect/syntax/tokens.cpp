@@ -67,6 +67,8 @@ size_t OperatorSize(Bytes rest) {
          !StartsComment(rest.substr(size))) {
     size++;
   }
+  // In DuckDB's `a=?` the question mark is a parameter.
+  if (size > 1 && rest[size - 1] == '?' && rest.substr(0, size) != "@?") size--;
   // In `a<-1` the minus belongs to the number.
   const bool may_end_in_sign = rest.substr(0, size).find_first_of("~!@#%^&|`?") != Bytes::npos;
   while (!may_end_in_sign && size > 1 && (rest[size - 1] == '+' || rest[size - 1] == '-')) size--;
@@ -141,6 +143,11 @@ std::string_view Tokens::Text(size_t begin, size_t end) const {
   end = std::min(end, Size());
   if (begin >= end) return {};
   return Bytes(sql_).substr(tokens_[begin].start, tokens_[end - 1].end - tokens_[begin].start);
+}
+
+std::string_view Tokens::Between(size_t at) const {
+  if (at >= Size() || at + 1 == Size()) return {};
+  return Bytes(sql_).substr(tokens_[at].end, tokens_[at + 1].start - tokens_[at].end);
 }
 
 bool Tokens::Is(size_t at, std::string_view lower) const {

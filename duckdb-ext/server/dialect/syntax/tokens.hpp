@@ -24,6 +24,8 @@ class Tokens {
   std::string_view Text(size_t at) const { return Text(at, at + 1); }
   /// From one token up to another, with all that stands between them.
   std::string_view Text(size_t begin, size_t end) const;
+  /// The spaces and comments after a token.
+  std::string_view Between(size_t at) const;
 
   /// `lower` is a word in lower case, an operator or a punctuation mark.
   bool Is(size_t at, std::string_view lower) const;

@@ -130,21 +130,19 @@ std::string Decimal::Text() const {
 }
 
 std::string ExactTypeFor(const std::vector<std::string>& numbers) {
+  constexpr const char* kAnyNumeric = "pg_numeric";
   size_t whole = 0;
-  size_t scale = 0;
-  size_t needed_scale = 0;
+  std::optional<size_t> scale;
   for (const std::string& text : numbers) {
     const std::optional<Decimal> number = Decimal::Parse(text);
-    if (!number) return "DOUBLE";
+    if (!number || scale.value_or(number->fraction.size()) != number->fraction.size()) return kAnyNumeric;
     whole = std::max(whole, number->whole.size());
-    scale = std::max(scale, number->fraction.size());
-    needed_scale = std::max(needed_scale, number->fraction.find_last_not_of('0') + 1);
+    scale = number->fraction.size();
   }
-  if (whole + scale > kWidestDecimal) scale = needed_scale;
-  if (whole + scale > kWidestDecimal) return "DOUBLE";
-  // One digit before the point, where there is room, or DuckDB prints ".5".
-  const size_t width = std::min(std::max<size_t>(whole, 1) + scale, kWidestDecimal);
-  return "DECIMAL(" + std::to_string(width) + "," + std::to_string(scale) + ")";
+  // One digit before the point, or DuckDB prints ".5".
+  const size_t width = std::max<size_t>(whole, 1) + scale.value_or(0);
+  if (width > kWidestDecimal) return kAnyNumeric;
+  return "DECIMAL(" + std::to_string(width) + "," + std::to_string(scale.value_or(0)) + ")";
 }
 
 void AppendBinaryNumeric(std::string& out, Bytes text) {

@@ -32,7 +32,7 @@ struct Decimal {
   std::string Text() const;
 };
 
-/// The narrowest of DuckDB's types that holds all these numbers exactly, or DOUBLE if there is none.
+/// The narrowest of DuckDB's types that holds all these numbers exactly, each with the places that it has.
 std::string ExactTypeFor(const std::vector<std::string>& numbers);
 
 /// Takes a number as DuckDB prints it.

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <map>
 
+#include "core/base/error.hpp"
 #include "core/base/text.hpp"
 
 namespace duckseal::postgres {
@@ -11,18 +12,6 @@ namespace {
 
 constexpr int32_t kModifierOffset = 4;
 constexpr int32_t kPrecisionUnit = 65536;
-
-const PgType* StandingFor(std::string_view duckdb_type) {
-  static const std::map<std::string, const PgType*> kByName = [] {
-    std::map<std::string, const PgType*> by_name;
-    for (const PgType& type : PgTypes()) {
-      for (const std::string_view name : Split(type.stands_for, ',')) by_name[Lower(name)] = &type;
-    }
-    return by_name;
-  }();
-  const auto found = kByName.find(Lower(duckdb_type));
-  return found == kByName.end() ? nullptr : found->second;
-}
 
 bool IsNested(std::string_view type) {
   for (const char* start : {"STRUCT", "MAP(", "UNION(", "TUPLE", "VARIANT"}) {
@@ -50,6 +39,18 @@ WireType ElementTypeFor(std::string_view type) {
 
 }  // namespace
 
+const PgType* StandingFor(std::string_view duckdb_type) {
+  static const std::map<std::string, const PgType*> kByName = [] {
+    std::map<std::string, const PgType*> by_name;
+    for (const PgType& type : PgTypes()) {
+      for (const std::string_view name : Split(type.stands_for, ',')) by_name[Lower(name)] = &type;
+    }
+    return by_name;
+  }();
+  const auto found = kByName.find(Lower(duckdb_type));
+  return found == kByName.end() ? nullptr : found->second;
+}
+
 bool PgType::IsObjectId() const { return oid == Oid::kOid || StartsWith(name, "reg"); }
 
 const std::vector<PgType>& PgTypes() {
@@ -62,7 +63,7 @@ const std::vector<PgType>& PgTypes() {
       {Oid::kInt8, 1016, "int8", "bigint", 8, 'N', "BIGINT", "BIGINT,UINTEGER"},
       {Oid::kFloat4, 1021, "float4", "real", 4, 'N', "FLOAT", "FLOAT"},
       {Oid::kFloat8, 1022, "float8", "double precision", 8, 'N', "DOUBLE", "DOUBLE"},
-      {Oid::kNumeric, 1231, "numeric", "numeric", -1, 'N', "DECIMAL", "HUGEINT,UHUGEINT,UBIGINT,BIGNUM"},
+      {Oid::kNumeric, 1231, "numeric", "numeric", -1, 'N', "pg_numeric", "pg_numeric,HUGEINT,UHUGEINT,UBIGINT,BIGNUM"},
       {Oid::kDate, 1182, "date", "date", 4, 'D', "DATE", "DATE"},
       {Oid::kTime, 1183, "time", "time without time zone", 8, 'D', "TIME", "TIME,TIME_NS"},
       {Oid::kTimeTz, 1270, "timetz", "time with time zone", 12, 'D', "TIMETZ", "TIME WITH TIME ZONE"},
@@ -96,7 +97,10 @@ const std::vector<PgType>& PgTypes() {
 }
 
 const PgType& TypeOf(Oid oid) {
-  return *std::find_if(PgTypes().begin(), PgTypes().end(), [&](const PgType& type) { return type.oid == oid; });
+  for (const PgType& type : PgTypes()) {
+    if (type.oid == oid) return type;
+  }
+  throw Error("no value has the type " + std::to_string(static_cast<uint32_t>(oid)));
 }
 
 std::string WireType::SqlName() const {

@@ -10,6 +10,7 @@
 namespace duckseal::postgres {
 
 enum class Oid : uint32_t {
+  kOther = 0,
   kBool = 16,
   kBytea = 17,
   kChar = 18,
@@ -23,6 +24,7 @@ enum class Oid : uint32_t {
   kJson = 114,
   kFloat4 = 700,
   kFloat8 = 701,
+  kUnknown = 705,
   kBpchar = 1042,
   kVarchar = 1043,
   kDate = 1082,
@@ -35,13 +37,18 @@ enum class Oid : uint32_t {
   kRegclass = 2205,
   kRegtype = 2206,
   kRecord = 2249,
+  kAny = 2276,
+  kAnyArray = 2277,
   kVoid = 2278,
   kTrigger = 2279,
+  kAnyNonArray = 2776,
   kUuid = 2950,
   kJsonb = 3802,
   kEventTrigger = 3838,
   kRegnamespace = 4089,
   kRegrole = 4096,
+  kAnyCompatible = 5077,
+  kAnyCompatibleArray = 5078,
 };
 
 struct PgType {
@@ -65,8 +72,11 @@ struct PgType {
   bool IsObjectId() const;
 };
 
+/// Those that values have. The pseudo-types of typing/sql_type.hpp are not among them.
 const std::vector<PgType>& PgTypes();
 const PgType& TypeOf(Oid oid);
+/// Takes a type without modifiers as DuckDB prints it. Null if it has no counterpart.
+const PgType* StandingFor(std::string_view duckdb_type);
 
 /// The type of a column or a parameter, as a client is told it.
 struct WireType {

@@ -1,0 +1,121 @@
+// Compiled without access control: DuckDB exports none of the functions that register such rules.
+
+#include "engine/type_rules.hpp"
+
+#include "duckdb/common/logical_type_info.hpp"
+#include "duckdb/common/types/type_manager.hpp"
+#include "duckdb/function/cast/cast_function_set.hpp"
+#include "duckdb/planner/collation_binding.hpp"
+#include "engine/overloads.hpp"
+
+namespace duckseal {
+namespace {
+
+using duckdb::BindCastInput;
+using duckdb::BoundCastInfo;
+using duckdb::LogicalType;
+using duckdb::LogicalTypeId;
+using duckdb::LogicalTypeInfo;
+
+// DuckDB's hooks are plain function pointers.
+std::atomic<const TypeRules*> the_rules{nullptr};
+
+void* NewHandle(const LogicalType& type) {
+  type.GetTypeInfo().AddRef();
+  return const_cast<LogicalTypeInfo*>(&type.GetTypeInfo());
+}
+
+/// `like` only lends the means to make a type, which the official binary does not export.
+LogicalType TypeOf(void* handle, LogicalType like) {
+  const auto& info = *static_cast<const LogicalTypeInfo*>(handle);
+  info.AddRef();
+  like.GetTypeInfo().Release();
+  like.type_info_ = info;
+  return like;
+}
+
+const std::string& NameOf(const LogicalType& type) { return type.GetTypeInfo().alias; }
+
+BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const LogicalType& target);
+
+/// What DuckDB would bind without `BindCast`.
+BoundCastInfo OtherwiseBound(BindCastInput& input, const LogicalType& source, const LogicalType& target) {
+  auto& binders = input.function_set.registered_bind_functions;
+  for (auto binder = binders.rbegin(); binder != binders.rend(); ++binder) {
+    if (binder->function == BindCast) continue;
+    input.info = binder->info.get();
+    if (BoundCastInfo cast = binder->function(input, source, target); cast.HasFunction()) return cast;
+  }
+  input.info = input.function_set.default_bind_function.info.get();
+  return input.function_set.default_bind_function.function(input, source, target);
+}
+
+BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const LogicalType& target) {
+  const TypeRules& rules = *the_rules.load();
+  if (NameOf(source) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias) {
+    return OtherwiseBound(input, TypeOf(rules.text, source), target);
+  }
+  const bool may_be_own = source.id() == LogicalTypeId::VARCHAR || !NameOf(source).empty() || !NameOf(target).empty();
+  if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) return {nullptr};
+  BoundCastInfo cast = OtherwiseBound(input, TypeOf(rules.plain_text, source), TypeOf(rules.stand_in, source));
+  const bool may_read_zone = target.id() == LogicalTypeId::TIMESTAMP_TZ || target.id() == LogicalTypeId::TIME_TZ ||
+                             target.id() == LogicalTypeId::LIST;
+  if (may_read_zone) cast.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
+  return cast;
+}
+
+/// DuckDB gives a whole number whatever type its neighbour has, if it fits.
+const LogicalType& AsWritten(const LogicalType& type) {
+  if (type.id() != LogicalTypeId::INTEGER_LITERAL) return type;
+  return static_cast<const duckdb::IntegerLiteralTypeInfo&>(type.GetTypeInfo()).constant_value.type();
+}
+
+TypeRules::Common CommonOf(const LogicalType& left, const LogicalType& right) {
+  if (left.IsNested() || right.IsNested()) return TypeRules::Common::kAsDuckDb;
+  const auto handle = [](const LogicalType& type) {
+    return type.id() == LogicalTypeId::STRING_LITERAL ? nullptr : NewHandle(AsWritten(type));
+  };
+  return the_rules.load()->common_type(handle(left), handle(right));
+}
+
+bool HasOwnCommonType(const LogicalType& left, const LogicalType& right) {
+  return CommonOf(left, right) != TypeRules::Common::kAsDuckDb;
+}
+
+bool FindCommonType(duckdb::LogicalTypeResolver& /*resolver*/, const LogicalType& left, const LogicalType& right,
+                    LogicalType& result) {
+  const TypeRules::Common common = CommonOf(left, right);
+  const LogicalType& side = AsWritten(common == TypeRules::Common::kLeft ? left : right);
+  result = common == TypeRules::Common::kStandIn ? TypeOf(the_rules.load()->stand_in, left) : side;
+  return true;
+}
+
+duckdb::vector<std::string> SortKeyFunctions(duckdb::ClientContext& /*context*/, const LogicalType& type,
+                                             duckdb::CollationType /*kind*/) {
+  const char* function = NameOf(type).empty() ? nullptr : the_rules.load()->sort_key_function(NameOf(type));
+  if (function == nullptr) return {};
+  return {function};
+}
+
+}  // namespace
+
+void AddTypeRules(void* factory, const TypeRules& rules) {
+  the_rules = &rules;
+  duckdb::DBConfig& config = Unwrap(factory).GetDatabase().config;
+  duckdb::CastFunctionSet& casts = *config.type_manager.get()->cast_functions.get();
+  casts.registered_bind_functions.emplace_back(BindCast);
+  casts.combine_rules.insert(casts.combine_rules.begin(), {HasOwnCommonType, FindCommonType});
+  auto& collations = config.collation_bindings.get()->collations;
+  collations.insert(collations.begin(), duckdb::CollationCallback(SortKeyFunctions));
+}
+
+}  // namespace duckseal
+
+// The official binary does not export these.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+duckdb::BindCastFunction::BindCastFunction(bind_cast_function_t bind, unique_ptr<BindCastInfo> its_info)
+    : function(bind), info(std::move(its_info)) {}
+duckdb::BoundCastInfo::BoundCastInfo(cast_function_t cast, unique_ptr<BoundCastData> data, init_cast_local_state_t init)
+    : function(cast), init_local_state(init), cast_data(std::move(data)) {}
+duckdb::LogicalType::LogicalType(LogicalType&& other) noexcept : LogicalType(static_cast<const LogicalType&>(other)) {}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

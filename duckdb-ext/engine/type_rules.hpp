@@ -1,0 +1,31 @@
+#pragma once
+
+// The rules by which a database casts, unites and compares types, for which the C API has no hooks.
+
+#include <string_view>
+
+namespace duckseal {
+
+/// Each `void*` is a `duckdb_v2_logical_type_handle`. A callback owns those that it gets.
+struct TypeRules {
+  /// VARCHAR under another name, which DuckDB's own casts read as they always do.
+  void* plain_text;
+  void* text;
+  /// A cast from `plain_text` to this type has been registered. It runs in place of each cast for which
+  /// `has_own_cast` holds, and sees their real types. That is asked only about text and types with a name of their own.
+  void* stand_in;
+  bool (*has_own_cast)(void* source, void* target);
+
+  enum class Common { kAsDuckDb, kLeft, kRight, kStandIn };
+  /// The one type of two branches of a CASE, a UNION or the like. A null handle is a quoted constant.
+  Common (*common_type)(void* left, void* right);
+
+  /// For a type with a name of its own: a function whose results are equal if the values are, and in their order.
+  /// Null if the bytes of the values will do.
+  const char* (*sort_key_function)(std::string_view type_name);
+};
+
+/// The rules have to be the same for each database of the process, and to last as long as it.
+void AddTypeRules(void* factory, const TypeRules& rules);
+
+}  // namespace duckseal

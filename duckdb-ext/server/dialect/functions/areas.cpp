@@ -1,0 +1,43 @@
+#include "server/dialect/functions/areas.hpp"
+
+#include "allocators/heap_meters.hpp"
+
+namespace duckseal::postgres {
+
+const Meanings& AllMeanings() {
+  static const Meanings kMeanings = [] {
+    const heap_meters::Scope for_everyone(heap_meters::kNobody);
+    Meanings meanings;
+    functions::AddCasts(meanings);
+    functions::AddComparisons(meanings);
+
+    // Numbers
+    functions::AddNumericType(meanings);
+    functions::AddArithmetic(meanings);
+
+    // Text
+    functions::AddText(meanings);
+
+    // Patterns
+    functions::AddPatterns(meanings);
+
+    // Dates and times
+    functions::AddMoments(meanings);
+
+    // Formatting
+    functions::AddFormatting(meanings);
+
+    // JSON
+    functions::AddJson(meanings);
+
+    // Arrays
+    functions::AddArrays(meanings);
+
+    // Aggregates and series
+    functions::AddAggregates(meanings);
+    return meanings;
+  }();
+  return kMeanings;
+}
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,37 @@
+#pragma once
+
+// Each file of this folder adds PostgreSQL's functions and operators of one area.
+
+#include "server/dialect/typing/meanings.hpp"
+
+namespace duckseal::postgres::functions {
+
+void AddCasts(Meanings& meanings);
+void AddComparisons(Meanings& meanings);
+
+// Numbers
+void AddNumericType(Meanings& meanings);
+void AddArithmetic(Meanings& meanings);
+
+// Text
+void AddText(Meanings& meanings);
+
+// Patterns
+void AddPatterns(Meanings& meanings);
+
+// Dates and times
+void AddMoments(Meanings& meanings);
+
+// Formatting
+void AddFormatting(Meanings& meanings);
+
+// JSON
+void AddJson(Meanings& meanings);
+
+// Arrays
+void AddArrays(Meanings& meanings);
+
+// Aggregates and series
+void AddAggregates(Meanings& meanings);
+
+}  // namespace duckseal::postgres::functions

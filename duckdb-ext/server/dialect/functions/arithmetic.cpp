@@ -1,0 +1,104 @@
+// `+`, `-`, `*`, `/` and `%` of numbers.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "core/base/sql_error.hpp"
+#include "server/dialect/functions/areas.hpp"
+
+namespace duckseal::postgres::functions {
+namespace {
+
+/// DuckDB keeps a result in 64 bits if its operands are, and fails if it does not fit. That is much faster, and with so
+/// few places it leaves twelve digits before the point.
+constexpr int kMostPlacesOfNarrowResult = 6;
+constexpr int kWidestNarrowDecimal = 18;
+
+template <class Integer>
+void AddIntegerArithmetic(Meanings& meanings) {
+  const SqlType type = kernels::Carrier<Integer>::Type();
+  const std::string both = "(" + type.Name() + ", " + type.Name() + ")";
+  // A bare constant is cast too, since DuckDB would give it the type of the other side.
+  const std::string left = "CAST(given(1) AS " + type.holder + ") ";
+  const std::string right = " CAST(given(2) AS " + type.holder + ")";
+  for (const std::string symbol : {"+", "-", "*"}) meanings.Sql(symbol + both, left + symbol + right);
+  meanings.Native("/", [](Integer dividend, Integer divisor) -> Integer {
+    if (divisor == 0) ThrowDivisionByZero();
+    if (divisor == -1 && dividend == std::numeric_limits<Integer>::min())
+      throw SqlError("22003", "integer out of range");
+    return dividend / divisor;
+  });
+  meanings.Native("%", [](Integer dividend, Integer divisor) -> Integer {
+    if (divisor == 0) ThrowDivisionByZero();
+    return divisor == -1 ? 0 : dividend % divisor;
+  });
+}
+
+template <class Float>
+Float Checked(Float result, bool may_be_infinite, bool may_be_zero) {
+  if (std::isinf(result) && !may_be_infinite) throw SqlError("22003", "value out of range: overflow");
+  if (result == 0 && !may_be_zero) throw SqlError("22003", "value out of range: underflow");
+  return result;
+}
+
+template <class Float>
+void AddFloatArithmetic(Meanings& meanings) {
+  meanings.Native("+", [](Float a, Float b) { return Checked(a + b, std::isinf(a) || std::isinf(b), true); });
+  meanings.Native("-", [](Float a, Float b) { return Checked(a - b, std::isinf(a) || std::isinf(b), true); });
+  meanings.Native("*",
+                  [](Float a, Float b) { return Checked(a * b, std::isinf(a) || std::isinf(b), a == 0 || b == 0); });
+  meanings.Native("/", [](Float a, Float b) {
+    if (b == 0 && !std::isnan(a)) ThrowDivisionByZero();
+    return Checked(a / b, std::isinf(a), a == 0 || std::isinf(b));
+  });
+}
+
+/// DuckDB's DECIMAL has PostgreSQL's rules for the places of a sum and of a product.
+std::string NumericArithmetic(TypedCall& call) {
+  const SqlType& left = call.Type(1);
+  const SqlType& right = call.Type(2);
+  const std::string& symbol = call.Name();
+  std::string exactly = "pg.\"_" + symbol + "\"($1, $2)";
+  if (!left.HasFixedPlaces() || !right.HasFixedPlaces()) return exactly;
+  if (!left.IsDecimal() && !right.IsDecimal()) {
+    return "CAST(given(1) AS HUGEINT) " + symbol + " CAST(given(2) AS HUGEINT)";
+  }
+
+  const bool is_product = symbol == "*";
+  const int places = is_product ? left.places + right.places : std::max(left.places, right.places);
+  const int digits = places + (is_product ? left.whole_digits + right.whole_digits
+                                          : std::max(left.whole_digits, right.whole_digits) + 1);
+  const int widest = std::max(left.whole_digits + left.places, right.whole_digits + right.places);
+  const bool has_few_places = places <= kMostPlacesOfNarrowResult;
+  if (widest > kWidestDecimal || (digits > kWidestDecimal + 1 && !(is_product && has_few_places))) return exactly;
+  if (digits <= kWidestNarrowDecimal || widest > kWidestNarrowDecimal || has_few_places) {
+    return "given(1) " + symbol + " given(2)";
+  }
+  return "CAST(given(1) AS " + DecimalType(kWidestNarrowDecimal + 1 - left.places, left.places) + ") " + symbol +
+         " given(2)";
+}
+
+}  // namespace
+
+void AddArithmetic(Meanings& meanings) {
+  AddIntegerArithmetic<int16_t>(meanings);
+  AddIntegerArithmetic<int32_t>(meanings);
+  AddIntegerArithmetic<int64_t>(meanings);
+  AddFloatArithmetic<float>(meanings);
+  AddFloatArithmetic<double>(meanings);
+  for (const std::string symbol : {"+", "-", "*", "/"}) {
+    const std::string as_doubles = "pg.\"" + symbol + "\"(CAST($1 AS DOUBLE), CAST($2 AS DOUBLE))";
+    meanings.Sql(symbol + "(float4, float8)", as_doubles);
+    meanings.Sql(symbol + "(float8, float4)", as_doubles);
+  }
+
+  for (const std::string symbol : {"+", "-", "*"}) meanings.Custom(symbol + "(numeric, numeric)", NumericArithmetic);
+  meanings.Native("_+", [](const Numeric& a, const Numeric& b) { return a + b; });
+  meanings.Native("_-", [](const Numeric& a, const Numeric& b) { return a - b; });
+  meanings.Native("_*", [](const Numeric& a, const Numeric& b) { return a * b; });
+  meanings.Native("/", [](const Numeric& a, const Numeric& b) { return a / b; });
+  meanings.Native("%", [](const Numeric& a, const Numeric& b) { return a % b; });
+}
+
+}  // namespace duckseal::postgres::functions

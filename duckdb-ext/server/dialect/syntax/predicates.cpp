@@ -1,0 +1,162 @@
+// IS, BETWEEN, IN, LIKE, ANY and the comparison of rows.
+
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
+#include "server/dialect/syntax/translator.hpp"
+
+// NOLINTBEGIN(misc-no-recursion): `Level` bounds it
+namespace duckseal::postgres {
+namespace {
+
+using Kind = Term::Kind;
+
+/// A longer list is left to DuckDB, which finds the same answer, but may compare decimals more slowly.
+constexpr size_t kLongestTypedList = 100;
+
+Term Negated(const Term& term) { return MadeOf("(NOT " + term.sql + ")", {term}); }
+
+Term Connect(const Terms& terms, const std::string& word) {
+  std::string sql;
+  for (const Term& term : terms) sql += (sql.empty() ? "" : " " + word + " ") + term.sql;
+  return MadeOf("(" + sql + ")", terms);
+}
+
+/// `ROW(t.*)` has fields that only DuckDB can count.
+bool HasKnownFields(const Term& term) { return term.kind == Kind::kRow && !term.expands && !term.parts.empty(); }
+
+bool AreRows(const Term& left, const Term& right) {
+  if (!HasKnownFields(left) || !HasKnownFields(right)) return false;
+  if (left.parts.size() != right.parts.size()) throw SqlError("42601", "unequal number of entries in row expressions");
+  return true;
+}
+
+Term NullTest(const Term& value, bool is_negated) {
+  const std::string test = is_negated ? " IS NOT NULL)" : " IS NULL)";
+  if (!HasKnownFields(value)) return MadeOf("(" + value.sql + test, {value});
+  Terms tests;
+  for (const Term& field : value.parts) tests.emplace_back("(" + field.sql + test);
+  return Connect(tests, "AND");
+}
+
+Term Distinct(const Term& left, const Term& right) {
+  if (!AreRows(left, right)) return Typed("is distinct from", {left, right});
+  Terms tests;
+  for (size_t i = 0; i < left.parts.size(); i++)
+    tests.push_back(Typed("is distinct from", {left.parts[i], right.parts[i]}));
+  return Connect(tests, "OR");
+}
+
+}  // namespace
+
+Term Translator::IsTest(const Term& value) {
+  if (Take("isnull")) return NullTest(value, false);
+  if (Take("notnull") || TakeAll({"not", "null"})) return NullTest(value, true);
+  Expect("is");
+  const bool is_negated = Take("not");
+  if (Take("null")) return NullTest(value, is_negated);
+  if (TakeAll({"distinct", "from"})) {
+    const Term other = Expression(Precedence::kComparison);
+    // As one comparison, since DuckDB can join on that.
+    if (is_negated && !AreRows(value, other)) return Typed("is not distinct from", {value, other});
+    return is_negated ? Negated(Distinct(value, other)) : Distinct(value, other);
+  }
+  if (!SeesAny({"true", "false", "unknown"})) Fail();
+  return MadeOf("(" + value.sql + (is_negated ? " IS NOT " : " IS ") + TakeText() + ")", {value});
+}
+
+Term Translator::Predicate(const Term& value) {
+  if (value.kind == Kind::kStar) {  // DuckDB's `* LIKE 'a%'` chooses columns.
+    std::string sql = value.sql + (Take("not") ? " NOT " : " ") + TakeText(Sees("similar") ? 2 : 1);
+    return MadeOf(sql + " " + Expression(Precedence::kOtherOperator).sql, {value});
+  }
+  if (Take("overlaps")) {
+    const Term other = Operand();
+    if (!AreRows(value, other) || value.parts.size() != 2) Fail();
+    return Typed("overlaps", {value.parts[0], value.parts[1], other.parts[0], other.parts[1]}).Named("overlaps");
+  }
+  const bool has_quantifier = SeesAny({"any", "some", "all"}, Sees("not") ? 2 : 1);
+  if (has_quantifier && SeesAny({"like", "ilike"}, Sees("not") ? 1 : 0)) {
+    const std::string negation = Take("not") ? "!" : "";
+    return Quantified(value, negation + (Lower(TakeText()) == "like" ? "~~" : "~~*"));
+  }
+  const bool is_negated = Take("not");
+  const Term test = Take("between") ? Between(value) : Take("in") ? In(value) : PatternMatch(value);
+  return is_negated ? Negated(test) : test;
+}
+
+Term Translator::Between(const Term& value) {
+  const bool is_symmetric = Take("symmetric");
+  Take("asymmetric");
+  const Term low = Expression(Precedence::kOtherOperator);
+  Expect("and");
+  const Term high = Expression(Precedence::kOtherOperator);
+  const auto between = [&](const Term& from, const Term& to) {
+    return Connect({Comparison(">=", value, from), Comparison("<=", value, to)}, "AND");
+  };
+  if (value.kind == Kind::kRow)
+    return is_symmetric ? Connect({between(low, high), between(high, low)}, "OR") : between(low, high);
+  return Typed(is_symmetric ? "between symmetric" : "between", {value, low, high});
+}
+
+Term Translator::In(const Term& value) {
+  if (OpensQuery(at_)) return MadeOf("(" + value.sql + " IN " + Subquery().sql + ")", {value});
+  if (!Take("(")) {  // DuckDB's `x IN list`.
+    const Term list = Expression(Precedence::kOtherOperator);
+    return MadeOf("(" + value.sql + " IN " + list.AsList() + ")", {value, list});
+  }
+  Terms choices = Expressions();
+  Expect(")");
+  if (value.kind == Kind::kRow) {
+    Term test("(");
+    for (const Term& choice : choices) {
+      test.sql += (test.sql.size() > 1 ? " OR " : "") + Comparison("=", value, choice).sql;
+      test = Bounded(std::move(test));
+    }
+    return MadeOf(test.sql + ")", {value});
+  }
+  if (choices.size() > kLongestTypedList) return MadeOf("(" + value.sql + " IN (" + SqlOf(choices) + "))", {value});
+  choices.insert(choices.begin(), value);
+  return Typed("in", choices);
+}
+
+Term Translator::PatternMatch(const Term& value) {
+  if (Take("glob"))
+    return MadeOf("(" + value.sql + " GLOB " + Expression(Precedence::kOtherOperator).sql + ")", {value});
+  const std::string name = Take("like") ? "~~" : Take("ilike") ? "~~*" : TakeAll({"similar", "to"}) ? "similar to" : "";
+  if (name.empty()) Fail();
+  Terms arguments = {value, Expression(Precedence::kOtherOperator)};
+  if (Take("escape")) arguments.push_back(Expression(Precedence::kOtherOperator));
+  return Typed(name, arguments);
+}
+
+Term Translator::Quantified(const Term& value, const std::string& symbol) {
+  const std::string quantifier = Lower(TakeText()) == "all" ? "all" : "any";
+  if (OpensQuery(at_)) {
+    return MadeOf("(" + value.sql + " " + symbol + " " + quantifier + Subquery().sql + ")", {value});
+  }
+  const Term array = Operand();
+  return Typed(quantifier + " of array", {value, MadeOf(array.AsList(), {array}), Term(SqlString(symbol))});
+}
+
+Term Translator::Comparison(const std::string& symbol, const Term& left, const Term& right) const {
+  if (left.kind == Kind::kRow && right.kind == Kind::kSubquery) {
+    return MadeOf("(" + left.sql + " " + symbol + " " + right.sql + ")", {left});
+  }
+  if (!AreRows(left, right)) return Typed(symbol, {left, right});
+  const auto compare = [&](const std::string& how, size_t i) { return Typed(how, {left.parts[i], right.parts[i]}); };
+  if (symbol == "=" || symbol == "<>") {
+    Terms tests;
+    for (size_t i = 0; i < left.parts.size(); i++) tests.push_back(compare(symbol, i));
+    return Connect(tests, symbol == "=" ? "AND" : "OR");
+  }
+  // The first pair that is unequal, or has a null, decides.
+  const size_t last = left.parts.size() - 1;
+  if (last == 0) return compare(symbol, 0);
+  std::string sql = "CASE";
+  for (size_t i = 0; i < last; i++)
+    sql += " WHEN " + compare("=", i).sql + " IS NOT TRUE THEN " + compare(symbol, i).sql;
+  return Bounded(sql + " ELSE " + compare(symbol, last).sql + " END");
+}
+
+}  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

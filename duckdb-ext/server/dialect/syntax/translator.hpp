@@ -1,0 +1,197 @@
+#pragma once
+
+// Reads each expression of a statement as PostgreSQL does, with DuckDB's additions, and writes it so that DuckDB gives
+// it PostgreSQL's meaning. What depends on types becomes a typed call. All between the expressions is copied.
+
+#include <optional>
+
+#include "server/dialect/syntax/terms.hpp"
+#include "server/dialect/syntax/tokens.hpp"
+#include "server/dialect/syntax/type_names.hpp"
+#include "server/dialect/syntax/vocabulary.hpp"
+
+namespace duckseal::postgres {
+
+/// From the loosest to the tightest.
+enum class Precedence : uint8_t {
+  kOr,
+  kAnd,
+  kNot,
+  kIs,
+  kComparison,
+  /// BETWEEN, IN and LIKE.
+  kPredicate,
+  kOtherOperator,
+  kSum,
+  kProduct,
+  kPower,
+  kAtTimeZone,
+  kCollate,
+  kSign,
+};
+
+struct SortKey {
+  Term value;
+  /// `DESC NULLS LAST`, or the like.
+  std::string order;
+};
+using SortKeys = std::vector<SortKey>;
+/// Empty, or " ORDER BY ...".
+std::string OrderBy(const SortKeys& keys);
+
+struct FunctionCall {
+  /// In lower case. It is empty if a schema or a value stands before it.
+  std::string name;
+  std::string written_name;
+  Terms arguments;
+  /// For each argument. Empty if it has none.
+  std::vector<std::string> argument_names;
+  bool is_distinct = false;
+  /// The last argument follows VARIADIC.
+  bool is_variadic = false;
+  SortKeys order;
+  /// `IGNORE NULLS`, or the like.
+  std::string nulls;
+  SortKeys within_group;
+  std::optional<Term> filter;
+  bool exports_state = false;
+  /// What follows OVER.
+  std::string window;
+
+  bool HasNamedArguments() const;
+  /// Whether only an aggregate or a window function could be called like this.
+  bool HasAggregateClauses() const;
+  /// As DuckDB reads it.
+  Term AsWritten() const;
+};
+
+class Translator {
+ public:
+  Translator(const Tokens& tokens, const Vocabulary& vocabulary) : tokens_(tokens), vocabulary_(vocabulary) {}
+
+  std::string Statement();
+
+ private:
+  /// Counts one level of nesting while it lives.
+  class Level {
+   public:
+    explicit Level(Translator& translator, size_t levels = 1);
+    ~Level() { translator_.depth_ = depth_before_; }
+    Level(const Level&) = delete;
+    Level& operator=(const Level&) = delete;
+    void Deepen();
+
+   private:
+    Translator& translator_;
+    size_t depth_before_;
+  };
+
+  // translator.cpp
+
+  bool Sees(std::string_view word, size_t ahead = 0) const { return tokens_.Is(at_ + ahead, word); }
+  bool SeesAny(std::initializer_list<std::string_view> words, size_t ahead = 0) const {
+    return tokens_.IsAny(at_ + ahead, words);
+  }
+  bool Take(std::string_view word) { return TakeAll({word}); }
+  /// Takes these words if all of them follow in this order.
+  bool TakeAll(std::initializer_list<std::string_view> phrase);
+  void Expect(std::string_view word);
+  /// The next tokens as they were written.
+  std::string TakeText(size_t count = 1);
+  /// The bracket that opens here, with all that is in it.
+  std::string TakeBracketed();
+  [[noreturn]] void Fail() const;
+  bool StartsExpression(size_t at) const;
+  /// Whether a query begins after the bracket at `open`.
+  bool OpensQuery(size_t open) const;
+  /// Some constructs repeat an operand, so nesting them would make the text grow exponentially.
+  Term Bounded(Term term) const;
+
+  // operators.cpp
+
+  Term Expression(Precedence loosest = Precedence::kOr);
+  /// Separated by commas.
+  Terms Expressions();
+  Term Prefixed();
+  std::optional<Precedence> InfixPrecedence() const;
+  Term Infix(Term left, Precedence precedence);
+  Term Connected(const Term& first, const char* word, Precedence precedence);
+  Term Operator(const std::string& symbol, const Terms& operands) const;
+
+  // predicates.cpp
+
+  Term IsTest(const Term& value);
+  Term Predicate(const Term& value);
+  Term Between(const Term& value);
+  Term In(const Term& value);
+  Term PatternMatch(const Term& value);
+  Term Quantified(const Term& value, const std::string& symbol);
+  Term Comparison(const std::string& symbol, const Term& left, const Term& right) const;
+
+  // operands.cpp
+
+  Term Operand();
+  Term Primary();
+  Term Suffixed(Term value);
+  Term Subscript(const Term& value);
+  Term Bracketed();
+  Term Subquery();
+  Term Case();
+  Term List();
+  Term Struct(bool is_map);
+  Term Column();
+  Term Star(std::string sql);
+
+  // constants.cpp
+
+  Term Number(bool is_negative);
+  Term String();
+  std::optional<Term> TypedConstant();
+
+  // function_calls.cpp
+
+  /// A call with a syntax of its own, such as `extract(year FROM day)`.
+  std::optional<Term> SpecialCall();
+  Term Substring();
+  Term Trimmed();
+  FunctionCall ReadCall();
+  void ReadArguments(FunctionCall& call);
+  Term Call(FunctionCall call) const;
+  SortKeys ReadSortKeys();
+  std::string Window();
+
+  // aggregates.cpp
+
+  /// Nothing, unless PostgreSQL has an aggregate or a window function of that name.
+  std::optional<Term> Aggregate(FunctionCall& call) const;
+
+  // clauses.cpp
+
+  /// Up to the position `end`.
+  std::string Clauses(size_t end, bool is_in_from = false);
+  /// The next word, and the expressions that belong to it.
+  struct ClauseState;
+  std::string Clause(ClauseState& state);
+  std::string QueryClause(ClauseState& state);
+  std::string ChangeClause(ClauseState& state);
+  std::string SelectList();
+  std::string SelectItem();
+  std::string Values();
+  std::string GroupBy();
+  std::string Assignments();
+
+  // table_functions.cpp
+
+  /// The beginning of an item of FROM.
+  std::string FromItem();
+  std::string TableFunction();
+
+  const Tokens& tokens_;
+  const Vocabulary& vocabulary_;
+  size_t at_ = 0;
+  size_t depth_ = 0;
+  /// Of the query that is being read. A subquery's column has that name too.
+  std::optional<std::string> first_column_name_;
+};
+
+}  // namespace duckseal::postgres

@@ -1,0 +1,132 @@
+#include "server/dialect/typing/engine_casts.hpp"
+
+#include "core/base/sql_error.hpp"
+#include "server/dialect/typing/install.hpp"
+#include "server/dialect/typing/meanings.hpp"
+#include "server/dialect/typing/scaled_integers.hpp"
+#include "server/dialect/values/input.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+const Meanings::OwnType* OwnTypeOf(const SqlType& type) { return AllMeanings().FindOwnType(type.holder); }
+
+bool IsPlainText(const SqlType& type) { return type.Is(Oid::kText) && type.holder.rfind("VARCHAR", 0) == 0; }
+
+/// DuckDB's whole numbers that PostgreSQL lacks keep DuckDB's spellings.
+bool IsRespelled(const SqlType& target) {
+  if (target.oid == Oid::kOther || target.oid == Oid::kUnknown) return false;
+  if (target.is_array) return true;
+  if (target.HasFixedPlaces() && !target.IsDecimal()) return target.holder == TypeOf(target.oid).holder;
+  return target.oid != Oid::kText;
+}
+
+Kernel Respelling(const SqlType& target) {
+  const WireType type{&TypeOf(target.oid), target.is_array};
+  return KernelOf([type](Bytes text) { return Decode(type, false, std::string(text)).text; });
+}
+
+Kernel FromScaledIntegers(const SqlType& source) {
+  const auto run = [&source](const std::vector<cxx::Vector>& arguments, cxx::Vector& result, size_t& row,
+                             size_t count) {
+    const ScaledIntegers integers(arguments[0], source);
+    kernels::Carrier<Numeric>::Writer writer(result);
+    for (; row < count; row++) {
+      integers.Has(row) ? writer.Set(row, Numeric::Of(integers.At(row), source.places)) : result.SetNull(row);
+    }
+  };
+  return {{source}, SqlType::Of(Oid::kNumeric), run};
+}
+
+/// One cast of one vector. TRY_CAST makes a null of each value that fails, and DuckDB then wants the first error too.
+class VectorCast {
+ public:
+  explicit VectorCast(cxx::CastFunction::ExecInput& input)
+      : factory_(input.GetContext().GetFactory()),
+        count_(input.GetRowCount()),
+        is_try_(input.GetMode() == cxx::CastMode::TRY) {}
+
+  void Run(cxx::Vector from, cxx::Vector& to) {
+    const SqlType source = SqlType::OfDuckDb(from.GetLogicalType().ToText());
+    const SqlType target = SqlType::OfDuckDb(to.GetLogicalType().ToText());
+    if (from.GetVectorType() != cxx::VectorType::CONSTANT && from.GetSize() < count_) from.SetSize(count_);
+    if (const auto* conversion = AllMeanings().FindConversion(source.holder, target.holder)) {
+      Apply(conversion->kernel, std::move(from), to);
+    } else if (target.holder == TypeOf(Oid::kNumeric).holder && ScaledIntegers::CanRead(source)) {
+      Apply(FromScaledIntegers(source), std::move(from), to);
+    } else if (OwnTypeOf(source) != nullptr && IsPlainText(target)) {
+      Apply(OwnTypeOf(source)->to_text, std::move(from), to);
+    } else {
+      FromText(IsPlainText(source) ? std::move(from) : AsText(source, std::move(from)), target, to);
+    }
+    if (first_error_) std::rethrow_exception(first_error_);
+  }
+
+ private:
+  cxx::Vector NewVector(const char* holder) {
+    std::vector<cxx::LogicalType> types;
+    types.push_back(EngineType(factory_, holder).Copy());
+    return chunks_.emplace_back(factory_, types).GetVector(0);
+  }
+
+  cxx::Vector AsText(const SqlType& source, cxx::Vector from) {
+    cxx::Vector text = NewVector("VARCHAR");
+    if (const auto* own = OwnTypeOf(source)) {
+      Apply(own->to_text, std::move(from), text);
+    } else {
+      CastAsDuckDb(from, text);
+    }
+    return text;
+  }
+
+  void FromText(cxx::Vector text, const SqlType& target, cxx::Vector& to) {
+    if (const auto* own = OwnTypeOf(target)) return Apply(own->from_text, std::move(text), to);
+    if (!IsRespelled(target)) return CastAsDuckDb(text, to);
+    cxx::Vector respelled = NewVector(kPlainText);
+    Apply(Respelling(target), std::move(text), respelled);
+    CastAsDuckDb(respelled, to);
+  }
+
+  void CastAsDuckDb(const cxx::Vector& from, cxx::Vector& to) {
+    if (!is_try_) return from.Cast(factory_, to);
+    std::string message;
+    if (!from.TryCast(factory_, to, &message) && !first_error_) {
+      first_error_ = std::make_exception_ptr(SqlError("22P02", message));
+    }
+  }
+
+  void Apply(const Kernel& kernel, cxx::Vector from, cxx::Vector& to) {
+    std::vector<cxx::Vector> arguments;
+    arguments.push_back(std::move(from));
+    to.SetSize(count_);
+    for (size_t row = 0; row < count_;) {
+      try {
+        kernel.run(arguments, to, row, count_);
+      } catch (const SqlError&) {
+        if (!is_try_) throw;
+        if (!first_error_) first_error_ = std::current_exception();
+        to.SetNull(row++);
+      }
+    }
+  }
+
+  cxx::Factory& factory_;
+  size_t count_;
+  bool is_try_;
+  std::vector<cxx::DataChunk> chunks_;
+  std::exception_ptr first_error_;
+};
+
+}  // namespace
+
+bool HasOwnCast(const SqlType& source, const SqlType& target) {
+  if (source.IsUnknown() || target.IsUnknown()) return false;
+  return OwnTypeOf(source) != nullptr || OwnTypeOf(target) != nullptr || (IsPlainText(source) && IsRespelled(target));
+}
+
+void RunOwnCast(cxx::CastFunction::ExecInput& input) {
+  cxx::Vector output = input.GetOutput();
+  RunInEngine(input.GetContext(), [&] { VectorCast(input).Run(input.GetInput(), output); });
+}
+
+}  // namespace duckseal::postgres
