@@ -130,3 +130,6 @@ duckdb::CatalogTransaction::CatalogTransaction(Catalog& catalog, ClientContext& 
       context(&context),
       transaction(&duckseal::TransactionIn(context, catalog.db)),
       view(transaction.get()->GetSnapshotView()) {}
+
+/// Nor this.
+const duckdb::transaction_t duckdb::SYSTEM_TRANSACTION_TIMESTAMP = 1;

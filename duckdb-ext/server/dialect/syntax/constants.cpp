@@ -38,6 +38,7 @@ Term Translator::Number(bool is_negative) {
       IsDigits(digits) && ParseUnsigned(digits).value_or(UINT64_MAX) <= uint64_t{INT64_MAX} + (is_negative ? 1 : 0);
   const bool is_plain_decimal = digits.size() <= kMostDigitsOfBigint && IsDigit(digits.front()) &&
                                 IsDigit(digits.back()) && digits.find_first_of("eE") == Bytes::npos;
+  if (text == std::to_string(INT32_MIN)) return {"CAST(" + text + " AS INTEGER)", Term::Kind::kNumber};
   if (is_int8 || is_plain_decimal) return {is_negative ? "(" + text + ")" : text, Term::Kind::kNumber};
   return {"CAST(" + SqlString(text) + " AS " + ExactTypeFor({text}) + ")", Term::Kind::kNumber};
 }
