@@ -18,7 +18,7 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
   $(wildcard duckdb-ext/server/dialect/pg_catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
 .PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
-  test-answers test-dialect test-stories test-values test-memory test-clients test-spark test-fleet test-buckets \
+  test-answers test-dialect test-stories test-values test-slow test-memory test-clients test-spark test-fleet test-buckets \
   check-sgx clean
 
 all: build/installed
@@ -100,6 +100,9 @@ test-dialect: all
 
 test-values: all
 	$(BIN)/pytest -n 2 --suite values
+
+test-slow: all
+	$(BIN)/pytest -n 3 --suite slow
 
 test-memory: all
 	$(BIN)/pytest --suite memory

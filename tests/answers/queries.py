@@ -177,12 +177,12 @@ SHAPES = {
 
 
 def _as_text(query):
-    """So that every client gives the same, down to the sign of a zero."""
-    return f"SELECT CAST(COLUMNS(*) AS VARCHAR) FROM ({query})"
+    """So that every client gives the same, down to the sign of a zero. A server's CAST would spell as PostgreSQL."""
+    return f"SELECT TRY_CAST(COLUMNS(*) AS VARCHAR) FROM ({query})"
 
 
 def _all_of(table, name):
-    digest = f"md5(string_agg(id || ':' || CAST({name} AS VARCHAR), ',' ORDER BY id))"
+    digest = f"md5(string_agg(id || ':' || TRY_CAST({name} AS VARCHAR), ',' ORDER BY id))"
     return f"SELECT typeof(min({name})), count({name}), {digest} FROM {table.name}"
 
 

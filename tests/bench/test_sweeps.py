@@ -38,6 +38,7 @@ def rows(**wanted):
     return [row for row in Results.load(Path("out")).rows if wanted.items() <= row.items()]
 
 
+@pytest.mark.only_in("slow")
 def test_the_demo_without_gramine(folder):
     tools = Path("tools")
     tools.mkdir()
@@ -55,6 +56,7 @@ def test_the_demo_without_gramine(folder):
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 
 
+@pytest.mark.only_in("slow")
 def test_every_dimension_runs_or_is_skipped_with_its_reason(folder):
     more = {
         "ctr": (

@@ -207,6 +207,8 @@ def test_sparks_markers_and_key_material_go_with_their_folder():
 
 @kills_at_renames
 @pytest.mark.parametrize(("command", "after"), [("overwrite", NEW), ("rekey", OLD), ("drop", [])])
+@pytest.mark.only_in("slow", command="rekey")
+@pytest.mark.only_in("slow", command="overwrite")
 def test_a_kill_leaves_the_old_or_the_new_table(table, command, after):
     seen = set()
     for _ in each_kill(*COMMANDS[command], "--keep-old"):
@@ -231,6 +233,7 @@ def kill_before_the_catalog():
 
 
 @kills_at_renames
+@pytest.mark.only_in("slow")
 def test_undoing_survives_a_kill_too(table):
     kill_before_the_catalog()
     for _ in each_kill(*VACUUM):

@@ -1,6 +1,7 @@
 """The slower targets of the Makefile, and the plugin that keeps their tests out of `make test`.
 
 `only_in("memory")` marks a test that only `make test-memory` runs, and `also_in("memory")` one that both run.
+`only_in("slow", runtime="direct")` marks only those of a test's cases that have this parameter.
 """
 
 from collections import Counter
@@ -13,6 +14,7 @@ SUITES = {
     "clients": "psql 18, node-postgres, pgx, psqlODBC, postgres_fdw, pg_dump and Superset",
     "fleet": "replicas under load for minutes",
     "memory": "greedy analysts, with each allocator in each runtime",
+    "slow": "more kills, sweeps and pushes, and more of the servers' tests under Gramine",
     "spark": "Spark reads files, and splits queries among replicas",
     "values": "deep and huge values in every function and cast",
 }
@@ -36,7 +38,9 @@ def pytest_configure(config):
 
 
 def _suites(item, marker):
-    names = {name for mark in item.iter_markers(marker) for name in mark.args}
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    marks = [mark for mark in item.iter_markers(marker) if mark.kwargs.items() <= parameters.items()]
+    names = {name for mark in marks for name in mark.args}
     if unknown := names - SUITES.keys():
         raise pytest.UsageError(f"{item.nodeid}: there is no suite {unknown.pop()!r}. Add it to {__file__}.")
     return names

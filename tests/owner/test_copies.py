@@ -116,6 +116,7 @@ def test_an_edit_in_the_same_copy_gives_a_right_back(fresh):
         assert one(fresh.connect("other"), COUNT) == one(fresh.connect("hr"), "SELECT count(*) FROM secrets") == 500
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_lock_from_another_copy_stays_until_someone_lifts_it(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server, Service(server) as service:
         connect_once_ready(server, "ana")

@@ -41,6 +41,7 @@ def owners_line(server):
     return protocol.call(endpoint.look_at(server.address), server.owner)
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_cut_off_instance_locks_itself_in_time_and_is_unlocked_when_the_owner_is_back(tmp_path, runtime):
     server = deploy(tmp_path, runtime)
     set_lease(server, seconds=4)

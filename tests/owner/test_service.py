@@ -35,6 +35,7 @@ def append(dataset="set"):
     store(people(10), dataset, table="people", append=True, allow_duplicates=True)
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_it_unlocks_after_a_crash_and_pushes_data_and_users(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server, Service(server) as service:
         service.await_line("unlocked instance")

@@ -263,6 +263,7 @@ def test_a_lock_outlasts_the_restart_that_the_service_causes_by_coming_first(fre
     fresh.lock()
 
 
+@pytest.mark.only_in("slow", runtime="native")
 def test_the_largest_record_outlasts_a_lock(tmp_path, runtime):
     many = Revocations()
     for _ in range(10_000):

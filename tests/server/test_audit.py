@@ -108,6 +108,7 @@ def events_in(folder):
     return [json.loads(line)["event"] for line in ok("owner", "log", folder, "--json").splitlines()]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_full_disk_stops_queries_but_not_a_removal_or_a_lock(tmp_path, runtime):
     with on_a_disk_of("1m", tmp_path, runtime) as (server, disk):
         server.unlock()
@@ -135,6 +136,7 @@ def test_a_full_disk_stops_queries_but_not_a_removal_or_a_lock(tmp_path, runtime
         assert events_in(disk / "audit")[1 + answered :] == ["restrict", "unlock", "lock", "unlock", "query"]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, runtime):
     # Under the default limit, a user's account would refuse the tables before they reach the disk.
     with on_a_disk_of("64m", tmp_path, runtime, 'spill_limit = "1G"') as (server, disk):

@@ -32,6 +32,7 @@ def is_dismissed(connection):
 
 
 @pytest.mark.parametrize("resident", ["[]", '["people"]'])
+@pytest.mark.only_in("slow", runtime="direct")
 def test_sessions_outlast_new_data_and_transactions_keep_their_revision(tmp_path, runtime, resident):
     server = deploy(tmp_path, runtime)
     server.edit_policy("resident = []", f"resident = {resident}")

@@ -136,6 +136,7 @@ def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtim
             hr.execute("SELECT 1")
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_locks_and_unlocks_can_follow_each_other_and_keep_the_instance(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         access = server.access("ana")
@@ -155,6 +156,7 @@ def await_stuck(server):
 
 
 @pytest.mark.parametrize("action", ["lock", "remove"])
+@pytest.mark.only_in("slow", runtime="direct")
 def test_no_query_holds_up_a_lock_or_a_removal(tmp_path, runtime, action):
     """One query never looks for an interrupt, and one has a client that does not read. Neither would ever end."""
     with deploy(tmp_path, runtime).running() as server:
@@ -186,6 +188,7 @@ def test_a_role_can_be_changed_under_a_query_that_does_not_stop(fresh):
         fresh.connect("hr").execute("SELECT email FROM people")
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_after_a_crash_it_comes_back_locked_and_the_owner_is_warned(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

@@ -154,6 +154,7 @@ def test_handshakes_that_never_finish_keep_nobody_out(shared):
         shared.unlock()
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_time_limits(tmp_path, runtime):
     with deploy(tmp_path, runtime, "idle_seconds = 3\nquery_seconds = 1").running() as server:
         server.unlock()

@@ -116,6 +116,7 @@ def test_it_answers_while_it_loads_and_switches_under_an_open_transaction(tmp_pa
             assert hr.execute(query, [0], prepare=True).fetchall() == [(7999998000000,)]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_an_append_loads_only_its_files_and_a_new_user_loads_nothing(tmp_path, runtime):
     with serving(tmp_path, runtime) as server:
         store(people(20, 500), table="people", append=True)
@@ -131,6 +132,7 @@ def test_an_append_loads_only_its_files_and_a_new_user_loads_nothing(tmp_path, r
         assert sorted(stores(server)) == before
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_lock_exit_and_the_next_start_remove_the_stores(tmp_path, runtime):
     with serving(tmp_path, runtime) as server:
         for end in (server.lock, lambda: os.kill(server.pid, signal.SIGKILL)):

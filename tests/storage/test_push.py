@@ -198,6 +198,7 @@ def test_strays_stay_where_they_are(host):
     assert host.contents() == theirs | {catalog.NAME: contents("set")[catalog.NAME]}
 
 
+@pytest.mark.only_in("slow", host="ssh")
 def test_damage_at_the_host_is_mended(host):
     store(people(20_000))
     host.push()
