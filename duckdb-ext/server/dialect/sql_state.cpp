@@ -83,7 +83,11 @@ std::string ForAnalyst(std::string_view message) {
   if (SqlState(message) == "25006" && message.find("read-only") == std::string_view::npos) {
     return "the owner's tables are read-only, and so are views. Change a copy made with CREATE TEMP TABLE ... AS";
   }
-  return std::string(message.substr(0, message.find("\n\nStack Trace:")));
+  message = message.substr(0, message.find("\n\nStack Trace:"));
+  // DuckDB shows a line of the statement as it was translated, which its writer would not know again.
+  const size_t line = message.rfind("\n\nLINE ");
+  const bool is_translated = line != std::string_view::npos && message.find("_pg_", line) != std::string_view::npos;
+  return std::string(is_translated ? message.substr(0, line) : message);
 }
 
 }  // namespace duckseal::postgres

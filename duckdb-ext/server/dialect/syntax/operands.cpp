@@ -116,17 +116,16 @@ Term Translator::Suffixed(Term value) {
 Term Translator::Subscript(const Term& value) {
   Expect("[");
   const Term whole = MadeOf(value.AsList(), {value});
-  const auto bound = [&] { return SeesAny({":", "::", "]"}) ? Term() : Expression(); };
+  const auto bound = [&] { return SeesAny({":", "]"}) ? Term() : Expression(); };
   const Term first = bound();
   if (Take("]")) return Typed("subscript", {whole, first});
-  const bool skips_last = Take("::");
-  if (!skips_last) Expect(":");
-  const Term last = skips_last ? Term() : Sees("-") && Sees(":", 1) ? Term(TakeText()) : bound();
-  if (!skips_last && Take("]")) {
+  Expect(":");
+  const Term last = Sees("-") && Sees(":", 1) ? Term(TakeText()) : bound();
+  if (Take("]")) {
     const Term end = last.sql.empty() ? Term(std::to_string(INT32_MAX)) : last;
     return Typed("slice", {whole, first.sql.empty() ? Term("1") : first, end});
   }
-  if (!skips_last) Expect(":");  // Only DuckDB has a step.
+  Expect(":");  // Only DuckDB has a step.
   const Term step = bound();
   Expect("]");
   return MadeOf("(" + whole.sql + ")[" + first.sql + " : " + last.sql + " : " + step.sql + "]", {value});

@@ -79,7 +79,10 @@ std::string Expanded(const TypedCall& call, const std::string& sql_template) {
   }
 
   // The arguments then become the parameters of a lambda around it all.
-  const auto is_named = [&](size_t number) { return needs_names && !call.At(number).is_bare_constant; };
+  // A parameter of the statement stays in its place, where it can learn its type.
+  const auto is_named = [&](size_t number) {
+    return needs_names && !call.At(number).is_bare_constant && !call.Type(number).IsUnknown();
+  };
   const auto name_of = [](size_t number) { return "_pg_" + std::to_string(number); };
   Edits edits;
   SpellTypedCalls(tokens, edits);
