@@ -52,6 +52,7 @@ if(DUCKSEAL_FUZZ)
     target_link_libraries(fuzz_${target} core_not_in_server)
   endforeach()
   file(GLOB SYNTAX CONFIGURE_DEPENDS server/dialect/syntax/*.cpp server/dialect/values/*.cpp server/dialect/setting*.cpp)
+  list(FILTER SYNTAX EXCLUDE REGEX "/unicode[.]cpp$")  # It needs DuckDB's source.
   add_library(syntax STATIC ${SYNTAX} server/pgwire/wire.cpp server/dialect/time_zones.cpp)
   target_link_libraries(syntax PUBLIC core)
   target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
@@ -76,7 +77,7 @@ set(DUCKDB_HEADERS src/include tools/cpp third_party/fmt/include third_party/utf
 list(TRANSFORM DUCKDB_HEADERS PREPEND "${DUCKDB}/")
 
 add_library(duckdb_parts STATIC "${DUCKDB}/tools/cpp/duckdb_cpp.cpp" "${DUCKDB}/src/common/encryption_state.cpp"
-  "${DUCKDB}/src/common/encryption_types.cpp")
+  "${DUCKDB}/src/common/encryption_types.cpp" "${DUCKDB}/third_party/utf8proc/utf8proc.cpp")
 target_include_directories(duckdb_parts SYSTEM PUBLIC ${DUCKDB_HEADERS})
 target_compile_definitions(duckdb_parts PUBLIC DUCKDB_CPP_API_LOADABLE DUCKDB_EXTENSION_API_VERSION_UNSTABLE=${DUCKDB_VERSION})
 target_compile_options(duckdb_parts PRIVATE -w -O1)
@@ -149,3 +150,4 @@ install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTIN
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)
 install(FILES "${DUCKDB}/extension/tpch/dbgen/LICENSE" DESTINATION ${SHARE}/tpch/queries)
 install(FILES "${DUCKDB}/LICENSE" DESTINATION ${SHARE} RENAME LICENSE.duckdb)
+install(FILES "${DUCKDB}/third_party/utf8proc/LICENSE" DESTINATION ${SHARE} RENAME LICENSE.utf8proc)
