@@ -55,7 +55,8 @@ BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const Lo
   if (NameOf(source) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias) {
     return OtherwiseBound(input, TypeOf(rules.text, source), target);
   }
-  const bool may_be_own = source.id() == LogicalTypeId::VARCHAR || !NameOf(source).empty() || !NameOf(target).empty();
+  const bool may_be_own = source.id() == LogicalTypeId::VARCHAR || target.id() == LogicalTypeId::DECIMAL ||
+                          !NameOf(source).empty() || !NameOf(target).empty();
   if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) return {nullptr};
   BoundCastInfo cast = OtherwiseBound(input, TypeOf(rules.plain_text, source), TypeOf(rules.stand_in, source));
   const bool may_read_zone = target.id() == LogicalTypeId::TIMESTAMP_TZ || target.id() == LogicalTypeId::TIME_TZ ||

@@ -179,6 +179,20 @@ ArgumentShape ShapeOf(size_t number) {
   return {is_bare_constant, is_bare_constant || argument.IsFoldable(), IsSmall(argument) && !argument.IsVolatile()};
 }
 
+std::optional<int> LastArgumentOf(size_t number, std::string_view first) {
+  const Expression& argument = *arguments_shown->at(number);
+  if (argument.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return std::nullopt;
+  const auto& children = static_cast<const duckdb::BoundFunctionExpression&>(argument).children;
+  const auto is_constant = [](const auto& child) {
+    return child->GetExpressionClass() == ExpressionClass::BOUND_CONSTANT;
+  };
+  if (children.empty() || !is_constant(children.front()) || !is_constant(children.back()) ||
+      children.front()->ToString() != "'" + std::string(first) + "'") {
+    return std::nullopt;
+  }
+  return ConstantOf(*children.back(), duckdb::LogicalTypeId::INTEGER).value_.integer;
+}
+
 void Choose(void* query) {
   const auto& node = static_cast<const duckdb::SelectNode&>(*static_cast<duckdb::SelectStatement*>(query)->node);
   choosing_for->expansion = node.select_list.at(0)->Copy();

@@ -14,6 +14,8 @@
 // So none of the four is left in the plan, and the optimizer sees only what the chosen expression has.
 
 #include <cstddef>
+#include <optional>
+#include <string_view>
 
 namespace duckseal::typed_calls {
 
@@ -38,6 +40,9 @@ struct ArgumentShape {
   bool may_repeat;
 };
 ArgumentShape ShapeOf(size_t number);
+
+/// If that argument is a call whose own arguments begin with the text `first`, and end with a constant INTEGER: that.
+std::optional<int> LastArgumentOf(size_t number, std::string_view first);
 
 /// `query` is the `duckdb_v2_sql_statement_handle` of a SELECT whose first column is the chosen expression.
 void Choose(void* query);

@@ -9,6 +9,7 @@
 #include "server/dialect/settings.hpp"
 #include "server/dialect/values/copy_format.hpp"
 #include "server/dialect/values/input.hpp"
+#include "server/dialect/values/number_templates.hpp"
 #include "server/dialect/values/numbers.hpp"
 #include "server/dialect/values/templates.hpp"
 
@@ -46,7 +47,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       [&] { TimeZone::Find({}, body); },
       [&] { WireTypeFor(body).SqlName(); },
       [&] { AppendBinaryNumeric(out, body); },
-      [&] { FormatNumber(body.substr(0, size / 2), body.substr(size / 2)); },
+      [&] { FormatNumber(Numeric::Parse(body.substr(0, size / 2)), NumberTemplate(body.substr(size / 2))); },
+      [&] { ReadNumber(body.substr(0, size / 2), NumberTemplate(body.substr(size / 2))); },
       [&] { FormatMoment(size < 8 ? 0 : duckseal::Load<int64_t>(body), 3600, body); },
       [&] { StrptimeFormat(body); },
   };

@@ -49,6 +49,8 @@ std::string SqlState(std::string_view message) {
       {"Permission", "", "42501"},
       {"IO", "\" is locked: ", "42501"},
       {"IO", "", "58030"},
+      {"Conversion", "value is out of range", "22003"},
+      {"Conversion", "Failed to cast decimal value", "22003"},
       {"Conversion", "", "22P02"},
       {"Out of Range", "", "22003"},
       {"Divide by Zero", "", "22012"},

@@ -14,6 +14,10 @@ const Meanings& AllMeanings() {
     // Numbers
     functions::AddNumericType(meanings);
     functions::AddArithmetic(meanings);
+    functions::AddWholeNumbers(meanings);
+    functions::AddRounding(meanings);
+    functions::AddPowers(meanings);
+    functions::AddNumberFormats(meanings);
 
     // Text
     functions::AddText(meanings);

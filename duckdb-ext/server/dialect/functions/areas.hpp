@@ -12,6 +12,10 @@ void AddComparisons(Meanings& meanings);
 // Numbers
 void AddNumericType(Meanings& meanings);
 void AddArithmetic(Meanings& meanings);
+void AddWholeNumbers(Meanings& meanings);
+void AddRounding(Meanings& meanings);
+void AddPowers(Meanings& meanings);
+void AddNumberFormats(Meanings& meanings);
 
 // Text
 void AddText(Meanings& meanings);

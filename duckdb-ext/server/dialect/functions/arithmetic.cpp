@@ -1,4 +1,4 @@
-// `+`, `-`, `*`, `/` and `%` of numbers.
+// `+`, `-`, `*`, `/` and `%` of numbers, with `div` and `mod`.
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/values/floats.hpp"
 
 namespace duckseal::postgres::functions {
 namespace {
@@ -23,6 +24,10 @@ void AddIntegerArithmetic(Meanings& meanings) {
   const std::string left = "CAST(given(1) AS " + type.holder + ") ";
   const std::string right = " CAST(given(2) AS " + type.holder + ")";
   for (const std::string symbol : {"+", "-", "*"}) meanings.Sql(symbol + both, left + symbol + right);
+  meanings.Sql("+(" + type.Name() + ")", "$1");
+  // DuckDB's negation widens a constant that has no positive twin.
+  meanings.Sql("-(" + type.Name() + ")", "CAST(0 AS " + type.holder + ") - $1");
+  meanings.Sql("mod" + both, R"(pg."%"($1, $2))");
   meanings.Native("/", [](Integer dividend, Integer divisor) -> Integer {
     if (divisor == 0) ThrowDivisionByZero();
     if (divisor == -1 && dividend == std::numeric_limits<Integer>::min())
@@ -36,14 +41,10 @@ void AddIntegerArithmetic(Meanings& meanings) {
 }
 
 template <class Float>
-Float Checked(Float result, bool may_be_infinite, bool may_be_zero) {
-  if (std::isinf(result) && !may_be_infinite) throw SqlError("22003", "value out of range: overflow");
-  if (result == 0 && !may_be_zero) throw SqlError("22003", "value out of range: underflow");
-  return result;
-}
-
-template <class Float>
 void AddFloatArithmetic(Meanings& meanings) {
+  const std::string one = "(" + kernels::Carrier<Float>::Type().Name() + ")";
+  meanings.Sql("+" + one, "$1");
+  meanings.Sql("-" + one, "- $1");
   meanings.Native("+", [](Float a, Float b) { return Checked(a + b, std::isinf(a) || std::isinf(b), true); });
   meanings.Native("-", [](Float a, Float b) { return Checked(a - b, std::isinf(a) || std::isinf(b), true); });
   meanings.Native("*",
@@ -79,6 +80,30 @@ std::string NumericArithmetic(TypedCall& call) {
          " given(2)";
 }
 
+std::string NumericNegation(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  if (type.IsDecimal()) return "- given(1)";
+  return type.HasFixedPlaces() ? "- CAST(given(1) AS HUGEINT)" : R"(pg."_-"($1))";
+}
+
+std::string NumericQuotient(TypedCall& call) {
+  if (!call.Type(1).HasFixedPlaces() || !call.Type(2).HasFixedPlaces()) return R"(pg."_/"($1, $2))";
+  // For `round`, as kBoundedQuotient in rounding.cpp describes. The last digit is for rounding up.
+  const int whole_digits = call.Type(1).whole_digits + call.Type(2).places + 1;
+  return "pg._quotient($1, $2, " + std::to_string(whole_digits) + ")";
+}
+
+std::string NumericRemainder(TypedCall& call) {
+  const SqlType& left = call.Type(1);
+  const SqlType& right = call.Type(2);
+  const int digits = std::max(left.whole_digits, right.whole_digits) + std::max(left.places, right.places);
+  const bool are_fixed = left.HasFixedPlaces() && right.HasFixedPlaces();
+  if (are_fixed && !left.IsDecimal() && !right.IsDecimal()) {
+    return "CAST(given(1) AS HUGEINT) % CAST(given(2) AS HUGEINT)";
+  }
+  return are_fixed && digits <= kWidestDecimal ? "given(1) % given(2)" : R"(pg."_%"($1, $2))";
+}
+
 }  // namespace
 
 void AddArithmetic(Meanings& meanings) {
@@ -97,8 +122,17 @@ void AddArithmetic(Meanings& meanings) {
   meanings.Native("_+", [](const Numeric& a, const Numeric& b) { return a + b; });
   meanings.Native("_-", [](const Numeric& a, const Numeric& b) { return a - b; });
   meanings.Native("_*", [](const Numeric& a, const Numeric& b) { return a * b; });
-  meanings.Native("/", [](const Numeric& a, const Numeric& b) { return a / b; });
-  meanings.Native("%", [](const Numeric& a, const Numeric& b) { return a % b; });
+  meanings.Sql("+(numeric)", "given(1)");
+  meanings.Custom("-(numeric)", NumericNegation);
+  meanings.Native("_-", [](const Numeric& number) { return -number; });
+  meanings.Custom("/(numeric, numeric)", NumericQuotient);
+  meanings.Native("_/", [](const Numeric& a, const Numeric& b) { return a / b; });
+  meanings.Native("_quotient", [](const Numeric& a, const Numeric& b, int32_t /*whole_digits*/) { return a / b; });
+  meanings.Native("div",
+                  [](const Numeric& a, const Numeric& b) { return a.DividedBy(b, 0, Numeric::Rounding::kTowardZero); });
+  meanings.Custom("%(numeric, numeric)", NumericRemainder);
+  meanings.Custom("mod(numeric, numeric)", NumericRemainder);
+  meanings.Native("_%", [](const Numeric& a, const Numeric& b) { return a % b; });
 }
 
 }  // namespace duckseal::postgres::functions

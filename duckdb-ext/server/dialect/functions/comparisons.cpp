@@ -42,8 +42,7 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
   if (all([](const SqlType& type) { return type.HasFixedPlaces() && !type.IsDecimal(); })) return std::nullopt;
   if (all([](const SqlType& type) { return type.Is(Oid::kFloat4); })) return SqlType::Of(Oid::kFloat4);
   if (all([](const SqlType& type) { return !type.IsFloat(); })) return ExactTypeOfAll(call);
-  // A list has one type for all its values, and a real is wider than the other numbers there.
-  return call.Count() > 2 ? CommonType(types) : SqlType::Of(Oid::kFloat8);
+  return SqlType::Of(Oid::kFloat8);
 }
 
 std::vector<std::string> Compared(TypedCall& call) {
@@ -55,20 +54,79 @@ std::vector<std::string> Compared(TypedCall& call) {
   return operands;
 }
 
+/// PostgreSQL gives the constants of a list one type if there are several, and compares the other choices one by one.
+/// That matters only where floats meet other numbers: a real is then wider than those, and no double.
+std::string InList(TypedCall& call) {
+  const std::optional<SqlType> type = ComparedType(call);
+  if (!type || !type->Is(Oid::kFloat8) || call.Type(1).Is(Oid::kFloat8)) {
+    const std::vector<std::string> operands = Compared(call);
+    return operands[0] + " IN (" + Join({operands.begin() + 1, operands.end()}, ", ") + ")";
+  }
+  SqlTypes united = {call.Type(1)};
+  for (size_t number = 2; number <= call.Count(); number++) {
+    if (call.At(number).is_constant) united.push_back(call.Type(number));
+  }
+  const std::optional<SqlType> common = united.size() > 2 ? CommonType(united) : std::nullopt;
+  std::vector<std::string> tests;
+  for (size_t number = 2; number <= call.Count(); number++) {
+    const bool is_united = common && call.At(number).is_constant;
+    tests.push_back(R"(pg."="(given(1), )" + (is_united ? call.As(number, *common) : TypedCall::Given(number)) + ")");
+  }
+  return Join(tests, " OR ");
+}
+
+/// The result is the first argument as `=` has converted it.
+std::string NullIf(TypedCall& call) {
+  const SqlType& first = call.Type(1);
+  const SqlType& second = call.Type(2);
+  std::string kept = "given(1)";
+  if ((first.IsUnknown() || first.IsInteger()) && second.Is(Oid::kNumeric)) {
+    kept = R"(pg."::numeric"(given(1)))";
+  } else if (first.IsUnknown()) {
+    kept = call.As(1, second.IsUnknown() || second.Is(Oid::kText) ? SqlType::Of(Oid::kText) : second);
+  } else if (first.IsNumber() && !first.IsFloat() && second.IsFloat()) {
+    kept = call.As(1, SqlType::Of(Oid::kFloat8));
+  } else if (first.Is(Oid::kBpchar) && second.Is(Oid::kText)) {
+    kept = call.As(1, second);
+  }
+  return R"(CASE WHEN pg."="(given(1), given(2)) THEN NULL ELSE )" + kept + " END";
+}
+
+/// `greatest` and `least`. DuckDB's compare the bytes of an own type, and do not give the first of equal values.
+std::string Extreme(TypedCall& call) {
+  const std::optional<SqlType> type = CommonType(call.Types());
+  if (!type) return call.AsDuckDbs();
+  std::vector<std::string> values;
+  for (size_t number = 1; number <= call.Count(); number++) values.push_back(call.As(number, *type));
+  if (AllMeanings().FindOwnType(type->Element().holder) == nullptr && type->oid != Oid::kInterval) {
+    return call.Name() + "(" + Join(values, ", ") + ")";
+  }
+  return "list_reduce([" + Join(values, ", ") + "], lambda _best, _next: CASE WHEN _best IS NULL OR pg." +
+         (call.Name() == "least" ? "\"<\"" : "\">\"") + "(_next, _best) THEN _next ELSE _best END)";
+}
+
+std::string CountOfNulls(TypedCall& call) {
+  const std::string test = call.Name() == "num_nulls" ? " IS NULL" : " IS NOT NULL";
+  std::vector<std::string> counts;
+  for (size_t number = 1; number <= call.Count(); number++) counts.push_back(TypedCall::Given(number) + test);
+  return "CAST(len(list_filter([" + Join(counts, ", ") + "], lambda _e: _e)) AS INTEGER)";
+}
+
 }  // namespace
 
 void AddComparisons(Meanings& meanings) {
   for (const char* name : {"=", "<>", "<", "<=", ">", ">=", "is distinct from", "is not distinct from"}) {
     meanings.Otherwise(name, [](TypedCall& call) { return Join(Compared(call), " " + call.Name() + " "); });
   }
-  meanings.Custom("in(any, any...)", [](TypedCall& call) {
-    const std::vector<std::string> operands = Compared(call);
-    return operands[0] + " IN (" + Join({operands.begin() + 1, operands.end()}, ", ") + ")";
-  });
+  meanings.Custom("in(any, any...)", InList);
   meanings.Sql("between(any, any, any)", R"(pg.">="(given(1), given(2)) AND pg."<="(given(1), given(3)))");
   meanings.Sql("between symmetric(any, any, any)",
                "pg.between(given(1), given(2), given(3)) OR pg.between(given(1), given(3), given(2))");
-  meanings.Sql("nullif(any, any)", R"(CASE WHEN pg."="(given(1), given(2)) THEN NULL ELSE given(1) END)");
+  meanings.Custom("nullif(any, any)", NullIf);
+  meanings.Custom("greatest(any...)", Extreme);
+  meanings.Custom("least(any...)", Extreme);
+  meanings.Custom("num_nulls(any...)", CountOfNulls);
+  meanings.Custom("num_nonnulls(any...)", CountOfNulls);
 }
 
 }  // namespace duckseal::postgres::functions

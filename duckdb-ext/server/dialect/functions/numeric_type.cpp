@@ -1,7 +1,9 @@
 // `numeric` is held by a DECIMAL while all its values have the same places and fit, and by an own type otherwise.
+// Here are its casts, and those of other numbers that DuckDB runs differently.
 
 #include "core/base/sql_error.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/values/floats.hpp"
 #include "server/dialect/values/numbers.hpp"
 
 namespace duckseal::postgres::functions {
@@ -42,6 +44,18 @@ std::string FitNumeric(TypedCall& call) {
   return "pg._fit_numeric(given(1), given(2), " + std::to_string(places) + ")";
 }
 
+template <class Float>
+std::string FloatAsText(Float value) {
+  std::string text;
+  AppendFloat(text, value);
+  return text;
+}
+
+/// DuckDB leaves out the zero before the point if the type has no room for a digit there.
+std::string NumericAsText(TypedCall& call) {
+  return call.Type(1).whole_digits > 0 ? "CAST(given(1) AS VARCHAR)" : "CAST($1 AS VARCHAR)";
+}
+
 }  // namespace
 
 void AddNumericType(Meanings& meanings) {
@@ -62,6 +76,12 @@ void AddNumericType(Meanings& meanings) {
   meanings.Otherwise("::numeric", CastToNumeric);
   meanings.Custom("fit numeric(any, int4...)", FitNumeric);
   meanings.Native("_fit_numeric", Fitted);
+
+  meanings.Custom("::text(numeric)", NumericAsText);
+  meanings.Native("::text", FloatAsText<float>);
+  meanings.Native("::text", FloatAsText<double>);
+  meanings.Native("::float4",
+                  [](double value) { return Checked(static_cast<float>(value), std::isinf(value), value == 0); });
 }
 
 }  // namespace duckseal::postgres::functions

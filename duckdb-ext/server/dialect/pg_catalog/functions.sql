@@ -10,8 +10,7 @@ CREATE MACRO to_char(value TIMESTAMP, template) AS _pg_format_local(value, 0, te
                        (epoch_ns(value) - (epoch_ns(value) % 1000 + 1000) % 1000) // 1000), 0, template),
                     (value TIMESTAMPTZ, template) AS _pg_format_zoned(value, template),
                     (value DATE, template) AS _pg_format_zoned(value::TIMESTAMPTZ, template),
-                    (value TIME, template) AS _pg_format_local(DATE '2000-01-01' + value, 0, template),
-                    (value, template) AS _pg_format_number((value + 0)::VARCHAR, template::VARCHAR);
+                    (value TIME, template) AS _pg_format_local(DATE '2000-01-01' + value, 0, template);
 CREATE MACRO _pg_zone(zone) AS _pg_zone_name(zone::VARCHAR, (typeof(zone) = 'INTERVAL')::VARCHAR);
 CREATE MACRO clock_timestamp() AS make_timestamptz(_pg_clock()::BIGINT);
 CREATE MACRO statement_timestamp() AS make_timestamptz(_pg_query_start()::BIGINT);
@@ -19,12 +18,6 @@ CREATE MACRO make_interval(years := 0, months := 0, weeks := 0, days := 0, hours
   to_years(years) + to_months(months) + to_weeks(weeks) + to_days(days) + to_hours(hours) + to_minutes(mins)
   + to_seconds(secs);
 CREATE MACRO date_bin(stride, moment, origin) AS time_bucket(stride::INTERVAL, moment, cast_to_type(origin, moment));
-
--- Numbers
-
-CREATE MACRO div(dividend, divisor) AS trunc((dividend - dividend % divisor) / divisor)::HUGEINT;
-CREATE MACRO width_bucket(value, low, high, buckets) AS
-  least(greatest(floor((value - low) * buckets / (high - low)) + 1, 0), buckets + 1)::INTEGER + (value * 0)::INTEGER;
 
 -- Text
 

@@ -113,7 +113,6 @@ std::vector<TextFunction> ValueFunctions() {
       {"_pg_similar_pattern", 1, Kind::kPure, SimilarPattern},
       {"_pg_format_type", 2, Kind::kPure, FormatType},
       {"_pg_quote_ident", 1, Kind::kPure, [](Call& call) { return BuiltinNames::Get().QuotedIfNeeded(call.Text(0)); }},
-      {"_pg_format_number", 2, Kind::kPure, [](Call& call) { return FormatNumber(call.Text(0), TemplateOf(call, 1)); }},
       {"_pg_format_moment", 3, Kind::kPure,
        [](Call& call) {
          return FormatMoment(call.Integer(0), static_cast<int32_t>(call.Integer(1)), TemplateOf(call, 2));

@@ -5,6 +5,7 @@
 #include "server/dialect/typing/meanings.hpp"
 #include "server/dialect/typing/scaled_integers.hpp"
 #include "server/dialect/values/input.hpp"
+#include "server/dialect/values/numeric_encoding.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -30,12 +31,35 @@ Kernel FromScaledIntegers(const SqlType& source) {
   const auto run = [&source](const std::vector<cxx::Vector>& arguments, cxx::Vector& result, size_t& row,
                              size_t count) {
     const ScaledIntegers integers(arguments[0], source);
-    kernels::Carrier<Numeric>::Writer writer(result);
+    kernels::BytesWriter writer(result);
     for (; row < count; row++) {
-      integers.Has(row) ? writer.Set(row, Numeric::Of(integers.At(row), source.places)) : result.SetNull(row);
+      integers.Has(row) ? writer.Set(row, EncodedDecimal(integers.At(row), source.places).View()) : result.SetNull(row);
     }
   };
   return {{source}, SqlType::Of(Oid::kNumeric), run};
+}
+
+Kernel ToDecimal(const SqlType& target) {
+  const auto run = [&target](const std::vector<cxx::Vector>& arguments, cxx::Vector& result, size_t& row,
+                             size_t count) {
+    const kernels::Carrier<Numeric>::Reader numbers(arguments[0]);
+    const size_t size = ScaledIntegers::SizeOf(target);
+    const auto limit = static_cast<Int128>(Natural(1).TimesPowerOfTen(target.whole_digits + target.places).Small());
+    char* const data = result.GetDataMutable<char>();
+    for (; row < count; row++) {
+      if (!numbers.Has(row)) {
+        result.SetNull(row);
+        continue;
+      }
+      const Numeric number = numbers.At(row);
+      if (number.IsNan())
+        throw SqlError("22003", "a numeric with a size cannot be NaN here. Use round(x::numeric, places)");
+      const std::optional<Int128> digits = number.AsScaled(target.places);
+      if (!digits || *digits >= limit || *digits <= -limit) throw SqlError("22003", "numeric field overflow");
+      std::memcpy(data + row * size, &*digits, size);  // The low bytes come first.
+    }
+  };
+  return {{SqlType::Of(Oid::kNumeric)}, target, run};
 }
 
 /// One cast of one vector. TRY_CAST makes a null of each value that fails, and DuckDB then wants the first error too.
@@ -54,6 +78,13 @@ class VectorCast {
       Apply(conversion->kernel, std::move(from), to);
     } else if (target.holder == TypeOf(Oid::kNumeric).holder && ScaledIntegers::CanRead(source)) {
       Apply(FromScaledIntegers(source), std::move(from), to);
+    } else if (target.IsDecimal() && source.holder == TypeOf(Oid::kNumeric).holder) {
+      Apply(ToDecimal(target), std::move(from), to);
+    } else if (target.IsDecimal() && source.IsFloat()) {
+      cxx::Vector numbers = NewVector(TypeOf(Oid::kNumeric).holder);
+      Apply(AllMeanings().FindConversion(source.holder, TypeOf(Oid::kNumeric).holder)->kernel, std::move(from),
+            numbers);
+      Apply(ToDecimal(target), std::move(numbers), to);
     } else if (OwnTypeOf(source) != nullptr && IsPlainText(target)) {
       Apply(OwnTypeOf(source)->to_text, std::move(from), to);
     } else {
@@ -121,6 +152,7 @@ class VectorCast {
 
 bool HasOwnCast(const SqlType& source, const SqlType& target) {
   if (source.IsUnknown() || target.IsUnknown()) return false;
+  if (source.IsFloat() && target.IsDecimal()) return true;  // DuckDB rounds 1.005 down, as its binary value is less.
   return OwnTypeOf(source) != nullptr || OwnTypeOf(target) != nullptr || (IsPlainText(source) && IsRespelled(target));
 }
 

@@ -25,7 +25,6 @@ class ScaledIntegers {
     return static_cast<Int128>(static_cast<UInt128>(wide.upper) << 64U | wide.lower);
   }
 
- private:
   /// A DECIMAL of n digits is held by the narrowest integer that has room for all of those.
   static size_t SizeOf(const SqlType& type) {
     if (type.holder == "TINYINT") return sizeof(int8_t);
@@ -36,6 +35,7 @@ class ScaledIntegers {
                           : sizeof(Int128);
   }
 
+ private:
   cxx::VectorView view_;
   size_t size_;
 };

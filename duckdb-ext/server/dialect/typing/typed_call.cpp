@@ -56,6 +56,10 @@ std::string TypedCall::As(size_t number, const SqlType& type) const {
   const SqlType& given = Type(number);
   if (given.holder == type.holder || (type.Is(Oid::kText) && StartsWith(given.holder, "VARCHAR"))) return Given(number);
   if (given.Is(Oid::kBpchar) && type.Is(Oid::kText)) return "pg.\"::text\"(" + Given(number) + ")";
+  // DuckDB rounds twice when it makes a float of a whole number of 128 bits.
+  if (type.IsFloat() && given.Is(Oid::kNumeric) && given.places == 0 && given.whole_digits > 18) {
+    return "CAST(CAST(" + Given(number) + " AS " + TypeOf(Oid::kNumeric).holder + ") AS " + type.holder + ")";
+  }
   return "CAST(" + Given(number) + " AS " + type.holder + ")";
 }
 

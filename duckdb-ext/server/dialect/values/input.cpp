@@ -4,6 +4,7 @@
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/calendar.hpp"
+#include "server/dialect/values/number_input.hpp"
 #include "server/dialect/values/numbers.hpp"
 
 namespace duckseal::postgres {
@@ -121,15 +122,11 @@ std::string FromText(const PgType& type, Bytes text) {
     }
     case Oid::kInt2:
     case Oid::kInt4:
-    case Oid::kInt8: {  // DuckDB would round a fraction.
-      const std::optional<Decimal> number = Decimal::Parse(text);
-      if (number && !number->IsIntegral()) BadText(type.sql_name, text);
-      return number ? number->Rounded(0).Text() : std::string(text);
-    }
-    case Oid::kNumeric: {
-      const std::optional<Decimal> number = Decimal::Parse(text);
-      return number ? number->Text() : std::string(text);
-    }
+    case Oid::kInt8:
+    case Oid::kFloat4:
+    case Oid::kFloat8:
+    case Oid::kNumeric:
+      return NumberForDuckDb(type, text);
     case Oid::kInterval:
       return IntervalForDuckDb(text);
     case Oid::kBytea: {
@@ -174,7 +171,7 @@ std::optional<bool> ParseBoolean(Bytes text) {
   const std::string word = Lower(Trim(text));
   if (word.empty()) return std::nullopt;
   if (word == "1" || word == "on" || StartsWith("true", word) || StartsWith("yes", word)) return true;
-  if (word == "0" || word == "off" || StartsWith("false", word) || StartsWith("no", word)) return false;
+  if (word == "0" || word == "of" || word == "off" || StartsWith("false", word) || StartsWith("no", word)) return false;
   return std::nullopt;
 }
 

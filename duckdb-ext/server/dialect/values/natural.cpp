@@ -61,7 +61,8 @@ Natural Natural::OfDigits(Bytes digits) {
 
 size_t Natural::DigitCount() const {
   if (IsZero()) return 0;
-  const size_t in_first = std::upper_bound(kPowers.begin(), kPowers.end(), limbs_.back()) - kPowers.begin();
+  const uint32_t first = limbs_.back();
+  const size_t in_first = std::count_if(kPowers.begin(), kPowers.end(), [&](uint32_t power) { return power <= first; });
   return (limbs_.size() - 1) * kLimbDigits + in_first;
 }
 

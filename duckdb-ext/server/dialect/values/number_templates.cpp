@@ -1,133 +1,101 @@
-#include <algorithm>
+#include "server/dialect/values/number_templates.hpp"
 
+#include <algorithm>
+#include <array>
+
+#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "server/dialect/values/numbers.hpp"
-#include "server/dialect/values/templates.hpp"
 
 namespace duckseal::postgres {
 namespace {
 
-struct Slot {
-  enum class Kind { kDigit, kPoint, kSeparator, kSign, kLiteral };
-  Kind kind;
-  std::string text;
+using Part = NumberTemplate::Part;
+
+constexpr size_t kLongestTemplate = 4096;
+
+struct NumberPattern {
+  Bytes capitals;
+  Part part;
 };
 
-using Kind = Slot::Kind;
+/// One that begins with another comes before it.
+constexpr std::array<NumberPattern, 20> kPatterns = {{
+    {"9", Part::kNine},      {"0", Part::kZero},        {".", Part::kPoint},    {"D", Part::kPoint},
+    {",", Part::kSeparator}, {"G", Part::kSeparator},   {"L", Part::kCurrency}, {"MI", Part::kMinus},
+    {"PL", Part::kPlus},     {"SG", Part::kEitherSign}, {"SP", Part::kIgnored}, {"S", Part::kSignAtDigits},
+    {"PR", Part::kBrackets}, {"TH", Part::kOrdinal},    {"RN", Part::kRoman},   {"V", Part::kShift},
+    {"FM", Part::kCompact},  {"EEEE", Part::kExponent}, {"B", Part::kIgnored},  {"C", Part::kIgnored},
+}};
 
-struct NumberTemplate {
-  explicit NumberTemplate(Bytes pattern) {
-    const std::string upper = Upper(pattern);
-    for (size_t i = 0; i < pattern.size();) i += Take(pattern.substr(i), Bytes(upper).substr(i));
-  }
+bool IsSign(Part part) { return part >= Part::kSignAtDigits && part <= Part::kBrackets; }
 
-  std::vector<Slot> slots;
-  bool is_padded = true;
-  bool has_point = false;
-  size_t whole_digits = 0;
-  size_t places = 0;
-  /// The digits from the first "0" before the point to the last one after it are always shown.
-  size_t shown_whole_digits = 0;
-  size_t shown_places = 0;
-  /// What stands right before the number, by its sign.
-  std::string plus = " ";
-  std::string minus = "-";
-
- private:
-  /// Returns how many characters it took.
-  size_t Take(Bytes rest, Bytes upper) {
-    for (const char* unsupported : {"EEEE", "PL", "RN", "TH", "V"}) {
-      if (!StartsWith(upper, unsupported)) continue;
-      throw SqlError("0A000", std::string("to_char does not support ") + unsupported + " for numbers. Use printf");
-    }
-    const Bytes pair = upper.substr(0, 2);
-    const char c = upper[0];
-    if (pair == "FM") {
-      is_padded = false;
-    } else if (pair == "MI" || pair == "SG" || pair == "PR") {
-      slots.push_back({Kind::kSign, pair == "MI" ? " -" : pair == "SG" ? "+-" : " >"});
-      plus = pair == "PR" ? " " : "";
-      minus = pair == "PR" ? "<" : "";
-    } else if (c == '"') {
-      const Bytes quoted = rest.substr(1, rest.find('"', 1) - 1);
-      slots.push_back({Kind::kLiteral, std::string(quoted)});
-      return quoted.size() + 2;
-    } else {
-      TakeCharacter(c, rest[0]);
-      return 1;
-    }
-    return 2;
-  }
-
-  void TakeCharacter(char upper, char as_written) {
-    if (upper == '9' || upper == '0') {
-      (has_point ? places : whole_digits)++;
-      if (has_point && upper == '0') shown_places = places;
-      if (!has_point && (upper == '0' || shown_whole_digits > 0)) shown_whole_digits++;
-      slots.push_back({Kind::kDigit, ""});
-    } else if (upper == '.' || upper == 'D') {
-      if (has_point) throw SqlError("42601", "the template has more than one decimal point");
-      has_point = true;
-      slots.push_back({Kind::kPoint, "."});
-    } else if (upper == ',' || upper == 'G') {
-      slots.push_back({Kind::kSeparator, ","});
-    } else if (upper == 'S' && whole_digits + places == 0) {
-      plus = "+";
-    } else if (upper == 'S') {
-      slots.push_back({Kind::kSign, "+-"});
-      plus = minus = "";
-    } else {
-      slots.push_back({Kind::kLiteral, std::string(1, upper == 'L' ? ' ' : as_written)});
-    }
-  }
-};
-
-/// One character for each digit of the template. A space stands for a digit that is left out.
-std::string DigitsFor(const NumberTemplate& layout, const std::optional<Decimal>& number) {
-  if (!number || number->whole.size() > layout.whole_digits) {
-    std::string overflow(layout.whole_digits + layout.places, '#');
-    return overflow;
-  }
-  std::string fraction = number->fraction;
-  if (!layout.is_padded) fraction.resize(std::max(fraction.find_last_not_of('0') + 1, layout.shown_places));
-  const size_t least = std::max<size_t>(layout.shown_whole_digits, fraction.empty() && layout.whole_digits > 0 ? 1 : 0);
-  std::string whole = number->whole;
-  whole.insert(0, least - std::min(least, whole.size()), '0');
-  whole.insert(0, layout.whole_digits - whole.size(), ' ');
-  fraction.resize(layout.places, ' ');
-  return whole + fraction;
+/// Whether a pattern may come anywhere after another.
+bool MayFollow(Part earlier, Part later) {
+  const auto either_is = [&](Part part) { return earlier == part || later == part; };
+  if (either_is(Part::kRoman)) return either_is(Part::kCompact);
+  if (earlier == Part::kExponent) return false;
+  if (later == Part::kExponent) return !IsSign(earlier) && earlier != Part::kCompact && earlier != Part::kShift;
+  if (IsSign(earlier) && IsSign(later)) return !either_is(Part::kSignAtDigits) && !either_is(Part::kBrackets);
+  if (earlier == Part::kBrackets) return later != Part::kNine && later != Part::kZero;
+  return !either_is(Part::kPoint) || (earlier != later && !either_is(Part::kShift));
 }
 
 }  // namespace
 
-std::string FormatNumber(Bytes number, Bytes pattern) {
-  const NumberTemplate layout(pattern);
-  std::optional<Decimal> value = Decimal::Parse(number);
-  if (value) value = value->Rounded(layout.places);
-  const bool is_negative = value ? value->is_negative : StartsWith(number, "-");
-  const std::string digits = DigitsFor(layout, value);
-
-  std::string text;
-  const auto add = [&](Bytes part) {
-    if (layout.is_padded || part != " ") text += part;
-  };
-  bool has_begun = false;
-  size_t next_digit = 0;
-  for (const Slot& slot : layout.slots) {
-    const Bytes shown = slot.kind == Kind::kDigit ? Bytes(digits).substr(next_digit++, 1) : Bytes(slot.text);
-    if (!has_begun && (slot.kind == Kind::kPoint || (slot.kind == Kind::kDigit && shown != " "))) {
-      add(is_negative ? layout.minus : layout.plus);
-      has_begun = true;
-    }
-    if (slot.kind == Kind::kLiteral) {
-      text += shown;
-    } else if (slot.kind == Kind::kSign) {
-      add(shown.substr(is_negative ? 1 : 0, 1));
+NumberTemplate::NumberTemplate(Bytes text) {
+  if (text.size() > kLongestTemplate) throw SqlError("54000", "a template may have 4,096 bytes");
+  bool is_quoted = false;
+  while (!text.empty()) {
+    const auto* pattern = std::find_if(kPatterns.begin(), kPatterns.end(), [&](const NumberPattern& each) {
+      return StartsWith(text, each.capitals) || StartsWith(text, Lower(each.capitals));
+    });
+    if (text[0] == '"') {
+      is_quoted = !is_quoted;
+      text.remove_prefix(1);
+    } else if (is_quoted || pattern == kPatterns.end()) {
+      TakeLiteral(text, text.size() > 1 && text[0] == '\\' && (is_quoted || text[1] == '"'));
     } else {
-      add(has_begun ? shown : " ");
+      Add(pattern->part, text.substr(0, pattern->capitals.size()));
+      text.remove_prefix(pattern->capitals.size());
     }
   }
-  return text;
+}
+
+void NumberTemplate::TakeLiteral(Bytes& rest, bool is_escaped) {
+  if (is_escaped) rest.remove_prefix(1);
+  slots.push_back({Part::kLiteral, std::string(TakeFirstCharacter(rest))});
+}
+
+void NumberTemplate::RequireFits(Part part, Bytes text) const {
+  for (const NumberPattern& earlier : kPatterns) {
+    if (!Has(earlier.part) || MayFollow(earlier.part, part)) continue;
+    throw SqlError("42601", "in a number's template, " + Quoted(text) + " cannot follow " + Quoted(earlier.capitals));
+  }
+}
+
+void NumberTemplate::Add(Part part, Bytes text) {
+  RequireFits(part, text);
+  if (part == Part::kNine || part == Part::kZero) AddDigit(part);
+  if (part == Part::kSignAtDigits && shift > 0) has_sign_first = true;
+  parts_ |= 1U << static_cast<unsigned>(part);
+  slots.push_back({part, std::string(text)});
+}
+
+void NumberTemplate::AddDigit(Part part) {
+  const bool is_whole = !Has(Part::kPoint);
+  if (is_whole && part == Part::kZero && !first_zero) first_zero = whole_digits - shift;
+  if (is_whole && Has(Part::kSignAtDigits)) has_sign_first = true;
+  if (part == Part::kNine && Has(Part::kShift)) shift++;
+  (is_whole ? whole_digits : places)++;
+  if (part == Part::kZero) zeros_end = whole_digits + places;
+}
+
+Bytes TakeFirstCharacter(Bytes& text) {
+  size_t size = 1;
+  while (size < text.size() && (static_cast<uint8_t>(text[size]) & 0xc0U) == 0x80U) size++;
+  const Bytes character = text.substr(0, size);
+  text.remove_prefix(character.size());
+  return character;
 }
 
 }  // namespace duckseal::postgres

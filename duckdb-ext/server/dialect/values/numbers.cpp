@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "core/base/text.hpp"
 
@@ -62,6 +63,24 @@ void AppendPlainNumeric(std::string& out, Bytes text) {
   for (int number = first; number >= last; number--) AppendBigEndian(out, group(number));
 }
 
+/// Whether the number, as `to_chars` writes it with an exponent, lies exactly between two floats.
+template <class Float>
+bool IsHalfway(Bytes text) {
+  constexpr int kLargestPowerOfFive = 23;
+  const size_t mark = text.find('e');
+  __uint128_t odd_part = 0;
+  int zeros = std::stoi(std::string(text.substr(mark + 1))) + 1;
+  for (const char c : text.substr(0, mark)) {
+    if (!IsDigit(c)) continue;
+    odd_part = odd_part * 10 + (c - '0');
+    zeros--;
+  }
+  if (zeros < 0 || zeros > kLargestPowerOfFive) return false;
+  for (; zeros > 0; zeros--) odd_part *= 5;
+  while (odd_part % 2 == 0) odd_part /= 2;
+  return odd_part >> std::numeric_limits<Float>::digits == 1;
+}
+
 template <class Float>
 void AppendShortest(std::string& out, Float value, Float first_with_exponent) {
   if (!std::isfinite(value)) {
@@ -72,7 +91,13 @@ void AppendShortest(std::string& out, Float value, Float first_with_exponent) {
   const bool is_fixed = size == 0 || (size >= static_cast<Float>(1e-4) && size < first_with_exponent);
   std::array<char, 48> text{};
   const auto format = is_fixed ? std::chars_format::fixed : std::chars_format::scientific;
-  out.append(text.data(), std::to_chars(text.data(), text.data() + text.size(), value, format).ptr);
+  Bytes shown(text.data(), std::to_chars(text.begin(), text.end(), value, format).ptr - text.data());
+  // PostgreSQL does not count on the reader to break a tie, so it writes 1e23 as 9.999999999999999e+22.
+  while (!is_fixed && size > 1 && IsHalfway<Float>(shown)) {
+    const auto digits = static_cast<int>(std::count_if(shown.begin(), shown.begin() + shown.find('e'), IsDigit));
+    shown = Bytes(text.data(), std::to_chars(text.begin(), text.end(), value, format, digits).ptr - text.data());
+  }
+  out += shown;
 }
 
 }  // namespace
@@ -149,7 +174,7 @@ void AppendBinaryNumeric(std::string& out, Bytes text) {
   const auto is_plain = [](char c) { return IsDigit(c) || c == '.' || c == '-'; };
   if (std::all_of(text.begin(), text.end(), is_plain)) return AppendPlainNumeric(out, text);
   if (const auto number = Decimal::Parse(text)) return AppendPlainNumeric(out, number->Text());
-  AppendNumericHeader(out, 0, 0, text == "inf" ? kInfinity : text == "-inf" ? kMinusInfinity : kNan, 0);
+  AppendNumericHeader(out, 0, 0, Lower(text) == "nan" ? kNan : StartsWith(text, "-") ? kMinusInfinity : kInfinity, 0);
 }
 
 std::string ReadBinaryNumeric(BinaryReader& reader) {

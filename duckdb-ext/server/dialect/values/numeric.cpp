@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "core/base/sql_error.hpp"
@@ -17,6 +18,15 @@ namespace {
 using Kind = Numeric::Kind;
 
 constexpr int kMostScaledDigits = 38;
+
+constexpr std::array<UInt128, kMostScaledDigits + 1> kPowersOfTen = [] {
+  std::array<UInt128, kMostScaledDigits + 1> powers{1};
+  for (size_t i = 1; i < powers.size(); i++) powers.at(i) = powers.at(i - 1) * 10;
+  return powers;
+}();
+
+/// Whether the digits, with so many zeros after them, can be worked on as a machine's integer, which is much faster.
+bool IsSmall(const Natural& digits, int zeros) { return digits.DigitCount() + zeros <= kMostScaledDigits; }
 
 [[noreturn]] void ThrowOverflow() { throw SqlError("22003", "value overflows numeric format"); }
 
@@ -32,8 +42,9 @@ struct LeadingGroup {
 
 LeadingGroup LeadingGroupOf(const Numeric& number) {
   if (number.IsZero()) return {};
-  LeadingGroup group{FloorDivide(number.Exponent(), 4), 0};
-  for (int64_t power = 4 * group.position + 3; power >= 4 * group.position; power--) {
+  const int exponent = number.Exponent();
+  LeadingGroup group{FloorDivide(exponent, 4), 0};
+  for (int64_t power = exponent; power >= 4 * group.position; power--) {
     const int64_t place = power + number.Places();
     group.value = group.value * 10 + (place < 0 ? 0 : number.Digits().DigitAt(place));
   }
@@ -130,7 +141,13 @@ std::string Numeric::Text() const {
 }
 
 double Numeric::AsDouble() const {
+  constexpr int kLargestExactPower = 22;
   if (!IsFinite()) return IsNan() ? NAN : Sign() * HUGE_VAL;
+  // Both sides are exact doubles then, so the quotient is rounded once.
+  if (digits_.DigitCount() <= std::numeric_limits<double>::digits10 && places_ <= kLargestExactPower) {
+    const auto size = static_cast<double>(static_cast<int64_t>(digits_.Small()));
+    return Sign() * size / static_cast<double>(kPowersOfTen.at(places_));
+  }
   const std::string text = Text();
   double value = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), value).ec != std::errc()) {
@@ -198,6 +215,12 @@ Numeric Numeric::DividedBy(const Numeric& divisor, int places, Rounding rounding
   if (!IsFinite()) return Infinite(divisor.IsFinite() ? Sign() * divisor.Sign() : 0);
   if (!divisor.IsFinite()) return {};
   const int shift = places + divisor.places_ - places_;
+  if (shift >= 0 && IsSmall(digits_, shift) && IsSmall(divisor.digits_, 0)) {
+    const UInt128 small_divisor = divisor.digits_.Small();
+    const UInt128 half = rounding == Rounding::kHalfAwayFromZero ? small_divisor / 2 : 0;
+    const UInt128 quotient = (digits_.Small() * kPowersOfTen.at(shift) + half) / small_divisor;
+    return {is_negative_ != divisor.is_negative_, Natural(quotient), places};
+  }
   const Natural below = divisor.digits_.TimesPowerOfTen(std::max(-shift, 0));
   auto [quotient, remainder] = digits_.TimesPowerOfTen(std::max(shift, 0)).DivideBy(below);
   if (rounding == Rounding::kHalfAwayFromZero && (remainder + remainder).Compare(below) >= 0) {
@@ -210,6 +233,11 @@ Numeric Numeric::Rounded(int places, Rounding rounding) const {
   if (!IsFinite()) return *this;
   places = std::clamp(places, -kMostWholeDigits - 1, kMostPlaces);
   if (places >= places_) return {is_negative_, digits_.TimesPowerOfTen(places - places_), places};
+  if (places_ - places <= kMostScaledDigits && IsSmall(digits_, 0)) {
+    const UInt128 unit = kPowersOfTen.at(places_ - places);
+    const UInt128 half = rounding == Rounding::kHalfAwayFromZero ? unit / 2 : 0;
+    return {is_negative_, Natural((digits_.Small() + half) / unit), places};
+  }
   Natural kept = digits_.WithoutLastDigits(places_ - places);
   if (rounding == Rounding::kHalfAwayFromZero && digits_.DigitAt(places_ - places - 1) >= 5) kept = kept + Natural(1);
   return {is_negative_, std::move(kept), places};

@@ -13,7 +13,4 @@ std::string FormatMoment(int64_t local_micros, int64_t seconds_east, Bytes patte
 /// The same template for DuckDB's strptime.
 std::string StrptimeFormat(Bytes pattern);
 
-/// Takes a number as DuckDB prints it.
-std::string FormatNumber(Bytes number, Bytes pattern);
-
 }  // namespace duckseal::postgres
