@@ -37,6 +37,7 @@ std::string SqlState(std::string_view message) {
       {"Catalog", " is not an table", "25006"},
       {"Binder Error: Can only", "base table", "25006"},
       {"Parser", "", "42601"},
+      {"Syntax", "must not end with escape character", "22025"},
       {"Syntax", "", "42601"},
       {"Catalog", "already exists", "42P07"},
       {"Catalog", "Function with name", "42883"},

@@ -24,6 +24,7 @@ const Meanings& AllMeanings() {
 
     // Patterns
     functions::AddPatterns(meanings);
+    functions::AddRegexpFunctions(meanings);
 
     // Dates and times
     functions::AddMoments(meanings);

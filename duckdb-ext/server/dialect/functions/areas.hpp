@@ -22,6 +22,7 @@ void AddText(Meanings& meanings);
 
 // Patterns
 void AddPatterns(Meanings& meanings);
+void AddRegexpFunctions(Meanings& meanings);
 
 // Dates and times
 void AddMoments(Meanings& meanings);

@@ -1,21 +1,81 @@
+// The operators that match patterns: LIKE, ILIKE, SIMILAR TO, `~` and `~*`.
+
+#include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/values/regex/sql_patterns.hpp"
+#include "server/dialect/values/unicode.hpp"
 
 namespace duckseal::postgres::functions {
+namespace {
+
+/// DuckDB's optimizer knows only the LIKE that has no escape character.
+bool IsWithoutEscapes(TypedCall& call) { return call.Constant(2).value_or("\\").find('\\') == std::string::npos; }
+
+/// A character for each byte, so that a pattern of bytes can be matched as one of text.
+std::string BytesAsCharacters(const ByteaValue& value) {
+  constexpr char32_t kInPlaceOfZero = 0x100;
+  std::string text;
+  for (const unsigned char byte : value.bytes) unicode::AppendCharacter(text, byte == 0 ? kInPlaceOfZero : byte);
+  return text;
+}
+
+void AddLike(Meanings& meanings) {
+  meanings.Custom("~~(text, text)", [](TypedCall& call) {
+    return IsWithoutEscapes(call) ? "$1 LIKE $2" : "like_escape($1, $2, chr(92))";
+  });
+  // On a column of ASCII, DuckDB would lower only the ASCII of the pattern.
+  meanings.Custom("~~*(text, text)", [](TypedCall& call) {
+    return IsWithoutEscapes(call) ? "$1 ILIKE lower($2)" : "ilike_escape($1, $2, chr(92))";
+  });
+  meanings.Native("like_escape", regex::WithBackslashAsEscape);
+  meanings.Sql("~~(any, text, text)", R"(pg."~~"(given(1), pg.like_escape($2, $3)))");
+  meanings.Sql("~~*(any, text, text)", R"(pg."~~*"(given(1), pg.like_escape($2, $3)))");
+
+  meanings.Native("_bytes_as_characters", BytesAsCharacters);
+  const std::string both = R"(pg."~~"(pg._bytes_as_characters($1), pg._bytes_as_characters($2))";
+  meanings.Sql("~~(bytea, bytea)", both + ")");
+  meanings.Sql("!~~(bytea, bytea)", "NOT " + both + ")");
+  meanings.Sql("~~(bytea, bytea, bytea)", both + ", pg._bytes_as_characters($3))");
+}
+
+void AddSimilar(Meanings& meanings) {
+  meanings.Native("similar_to_escape", regex::RegexForSimilar);
+  meanings.Sql("similar_to_escape(text)", "pg.similar_to_escape($1, chr(92))");
+  meanings.Sql("similar to(any, text)", R"(pg."~"(given(1), pg.similar_to_escape($2)))");
+  meanings.Sql("similar to(any, text, text)", R"(pg."~"(given(1), pg.similar_to_escape($2, $3)))");
+  meanings.Sql("substring(text, text, text)", "pg.substring($1, pg.similar_to_escape($2, $3))");
+}
+
+void AddSearches(Meanings& meanings) {
+  // As a LIKE, a search for plain text is faster, and one for a prefix skips files.
+  meanings.Custom("~(text, text)", [](TypedCall& call) -> std::string {
+    const std::optional<std::string> pattern = call.Constant(2);
+    const std::optional<std::string> like = pattern ? regex::LikeForRegex(*pattern) : std::nullopt;
+    return like ? "$1 LIKE " + SqlString(*like) : "pg.regexp_like($1, $2)";
+  });
+  meanings.Sql("~*(text, text)", "pg.regexp_like($1, $2, 'i')");
+  // DuckDB's own `~` would ask whether all of such a value matches, as of pg_catalog's "char".
+  for (const std::string name : {"~", "~*", "!~", "!~*"}) {
+    for (const char* parameters : {"(other, text)", "(json, text)"}) {
+      meanings.Sql(name + parameters, "pg." + SqlName(name) + "(CAST(given(1) AS VARCHAR), $2)");
+    }
+  }
+}
+
+}  // namespace
 
 void AddPatterns(Meanings& meanings) {
-  for (const std::string name : {"~~", "~~*"}) {
-    const std::string escaped = name == "~~" ? "like_escape" : "ilike_escape";
-    // DuckDB's optimizer knows only the LIKE that has no escape character.
-    meanings.Custom(name + "(text, text)", [=](TypedCall& call) {
-      const bool is_plain = call.Constant(2).value_or("\\").find('\\') == std::string::npos;
-      return is_plain ? "$1 " + name + " $2" : escaped + "($1, $2, chr(92))";
-    });
-    meanings.Sql(name + "(text, text, text)", escaped + "($1, $2, $3)");
-  }
-  meanings.Sql("~(text, text)", "regexp_matches($1, $2, 's')");
-  meanings.Sql("~*(text, text)", "regexp_matches($1, $2, 'si')");
+  AddLike(meanings);
+  AddSimilar(meanings);
+  AddSearches(meanings);
+
+  // These operators see the spaces that pad a char(n), which its cast to text drops.
+  meanings.Native("_with_padding", [](const BpcharValue& value) { return value.bytes; });
   for (const std::string name : {"~~", "~~*", "~", "~*"}) {
-    meanings.Sql("!" + name + "(text, text)", "NOT pg.\"" + name + "\"($1, $2)");
+    const std::string of_padded = "pg." + SqlName(name) + "(pg._with_padding($1), $2)";
+    meanings.Sql(name + "(bpchar, text)", of_padded);
+    meanings.Sql("!" + name + "(bpchar, text)", "NOT " + of_padded);
+    meanings.Sql("!" + name + "(text, text)", "NOT pg." + SqlName(name) + "($1, $2)");
   }
 }
 

@@ -37,25 +37,6 @@ Result ZoneForDuckDb(Call& call) {
   return zone->for_duckdb;
 }
 
-/// The regular expression for a pattern of SIMILAR TO.
-Result SimilarPattern(Call& call) {
-  const std::string_view pattern = call.arguments.at(0);
-  std::string expression = "(?s)";
-  bool is_in_class = false;
-  for (size_t i = 0; i < pattern.size(); i++) {
-    const char c = pattern[i];
-    if (c == '\\') {
-      expression += pattern.substr(i++, 2);
-    } else if (is_in_class || std::string_view("%_.^$").find(c) == std::string_view::npos) {
-      is_in_class = c == '[' || (is_in_class && c != ']');
-      expression += c;
-    } else {
-      expression += c == '%' ? ".*" : c == '_' ? "." : std::string{'\\', c};
-    }
-  }
-  return expression;
-}
-
 /// PostgreSQL's settings come first, and then DuckDB's.
 Result FindSetting(Call& call) {
   const std::string name = Lower(call.Text(0));
@@ -110,7 +91,6 @@ std::vector<TextFunction> ValueFunctions() {
       {"_pg_type_for", 1, Kind::kPure, [=](Call& call) { return std::to_string(type_for(call).Id()); }},
       {"_pg_modifier_for", 1, Kind::kPure, [=](Call& call) { return std::to_string(type_for(call).modifier); }},
       {"_pg_zone_name", 2, Kind::kPure, ZoneForDuckDb},
-      {"_pg_similar_pattern", 1, Kind::kPure, SimilarPattern},
       {"_pg_format_type", 2, Kind::kPure, FormatType},
       {"_pg_quote_ident", 1, Kind::kPure, [](Call& call) { return BuiltinNames::Get().QuotedIfNeeded(call.Text(0)); }},
       {"_pg_format_moment", 3, Kind::kPure,

@@ -16,6 +16,12 @@ bool IsCastByName(const FunctionCall& call) {
   return call.arguments.size() == 1 && kTypes.count(call.name) > 0;
 }
 
+bool BeginsCondition(const Tokens& tokens, size_t at) {
+  while (tokens.Is(at - 1, "(")) at--;
+  return tokens.IsAny(at - 1, {"where", "having", "qualify", "on", "when", "if", "and", "or", "not"}) &&
+         !(tokens.Is(at - 1, "on") && tokens.Is(at - 2, "distinct"));
+}
+
 }  // namespace
 
 std::string OrderBy(const SortKeys& keys) {
@@ -126,6 +132,9 @@ Term Translator::Trimmed() {
 FunctionCall Translator::ReadCall() {
   FunctionCall call;
   if (Sees("(", 1)) call.name = tokens_.Name(at_);
+  if (call.name == "regexp_matches" && BeginsCondition(tokens_, at_)) {
+    throw SqlError("42804", "regexp_matches() gives rows, as in PostgreSQL. For a condition, write text ~ pattern");
+  }
   while (!Sees("(")) call.written_name += TakeText();
   ReadArguments(call);
   if (TakeAll({"within", "group", "(", "order", "by"})) {

@@ -1,0 +1,68 @@
+#include "server/dialect/values/regex/regex.hpp"
+
+#include <algorithm>
+
+namespace duckseal::postgres::regex {
+
+bool Regex::IsFoundIn(Bytes text) {
+  if (tree_.root.has_back_references) {
+    Search(text);
+    return NextMatch().has_value();
+  }
+  scanner_.SetText(text);
+  bool is_found = false;
+  scanner_.Scan({tree_.root.states, false, true}, scanner_.Whole(), [&](size_t /*end*/) {
+    is_found = true;
+    return false;
+  });
+  return is_found;
+}
+
+void Regex::Search(Bytes text, size_t from) {
+  scanner_.SetText(text);
+  match_ = {from, from};
+  begins_.clear();
+  if (from > text.size()) return;
+  scanner_.Scan({tree_.root.states, true, true}, {from, text.size()}, [&](size_t begin) {
+    begins_.push_back(begin);
+    return true;
+  });
+}
+
+std::optional<TextSpan> Regex::NextMatch() {
+  while (!begins_.empty()) {
+    const size_t begin = begins_.back();
+    begins_.pop_back();
+    if (begin < match_.end) continue;
+    if (const std::optional<size_t> end = EndOfMatchAt(begin)) return match_ = {begin, *end};
+  }
+  return std::nullopt;
+}
+
+std::optional<size_t> Regex::EndOfMatchAt(size_t begin) {
+  const RegexNode& root = tree_.root;
+  const TextSpan rest{begin, scanner_.Whole().end};
+  has_found_groups_ = root.has_back_references;
+  if (!root.has_back_references) {
+    return scanner_.BestEnd(root.states, root.PrefersShortest(), rest, [](size_t /*end*/) { return true; });
+  }
+  std::vector<size_t> ends;
+  scanner_.Scan({root.states}, rest, [&](size_t end) {
+    ends.push_back(end);
+    return true;
+  });
+  if (!root.PrefersShortest()) std::reverse(ends.begin(), ends.end());
+  const auto found = std::find_if(ends.begin(), ends.end(), [&](size_t end) { return groups_.Find({begin, end}); });
+  return found == ends.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<TextSpan> Regex::Group(size_t number) {
+  if (number == 0) return match_;
+  if (number > tree_.groups) return std::nullopt;
+  if (!std::exchange(has_found_groups_, true) && !groups_.Find(match_)) {
+    throw Error("the groups of a regular expression do not fit its match");
+  }
+  return groups_.Group(number);
+}
+
+}  // namespace duckseal::postgres::regex
