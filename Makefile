@@ -6,7 +6,7 @@ SGX ?= 0
 DATA ?=
 SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= reader encryptor keys wire rewriter gateway
+FUZZ_TARGETS ?= reader encryptor keys wire rewriter regex gateway
 SEEDS ?= 200
 # A worker takes a whole file, so its shared servers start once. tests/conftest.py puts the long files first.
 BY_FILE := --dist loadfile --no-loadscope-reorder

@@ -18,7 +18,7 @@ MATERIAL = (
 
 
 def main(corpus: Path) -> None:
-    for target in ("reader", "encryptor", "keys", "wire", "rewriter", "gateway"):
+    for target in ("reader", "encryptor", "keys", "wire", "rewriter", "regex", "gateway"):
         (corpus / target).mkdir(parents=True, exist_ok=True)
     table = duckdb.execute(TABLE).to_arrow_table()
     for target in ("reader", "encryptor"):
@@ -63,6 +63,9 @@ def main(corpus: Path) -> None:
         "rewriter/set": "SET LOCAL TIME ZONE INTERVAL '+05:30' HOUR TO MINUTE",
         "rewriter/declare": "DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('a.b')",
         "rewriter/fetch": "FETCH ABSOLUTE 10 FROM c",
+        "regex/groups": "^(a|ab)(c|bcd)*?(d{1,3})(?:-(\\w+))+$\nabcdd-x-é",
+        "regex/references": "(?in)\\m(\\w+)(?: \\1)+\\M(?<!x)(?=[^[:digit:]a-c]|$)\nSo so SO.\nb b",
+        "regex/similar": '%#"[0-9]+#"(_|x)%\nab12cd',
         "gateway/ticket": '{"version": 1, "port": 1, "pass": "p", "seconds": 30, "roots": ["gateway://data"]}',
     }
     replies = [(b"o", struct.pack("<QQ", 4, 1) + b"PARE"), (b"l", b"a\0b\0"), (b"\3", b"abc")]

@@ -1,6 +1,14 @@
 """LIKE, SIMILAR TO and regular expressions."""
 
+from random import Random
+
+from tests.dialect import regexes
 from tests.dialect.grammar import OFTEN, RARE, gives, listed
+
+
+def _some(make, count):
+    return tuple(make(Random(seed)) for seed in range(count))
+
 
 FAMILIES = {"regex": listed("<expression> | <expression> | <expression> | <expression> | <oddity> | <.pattern>")}
 TEXTS = {
@@ -16,6 +24,11 @@ TEXTS = {
     "replacement": ("", " ", *listed(r"# | X | [\&] | \1 | \2\1 | <\1> | \\ | $1 | é")),
     "flags": listed("g | g | g | i | gi | n | c"),
     "flag": listed("i | i | c | n"),
+    "rare_flag": ("", *listed("i | m | p | w | s | x | q | ic | xt | in")),
+    "random_regex": _some(regexes.expression, 1000),
+    "random_similar": _some(regexes.similar, 300),
+    "random_like": _some(regexes.like, 300),
+    "few_letters": _some(regexes.text, 300),
 }
 
 PRODUCTIONS = [
@@ -45,4 +58,34 @@ PRODUCTIONS = [
     *gives("text[]", "$F(<string>, <regex>, <flag>)", F="regexp_match | regexp_split_to_array", weight=RARE * 2),
     *gives("set", "regexp_matches(<string>, <regex>)", "regexp_matches(<string>, <regex>, <flags>)"),
     *gives("set", "regexp_split_to_table(<string>, <regex>)"),
+    *gives("set", "regexp_split_to_table(<string>, <regex>, <flag>)", weight=RARE),
+    *gives("bool", "<bytea> $OP <bytea>", OP="LIKE | NOT LIKE | !~~", weight=RARE / 2),
+    *gives("bool", "<bytea> LIKE $P", P=r"'%a%' | '_' | '\x25005f' | '\xc35f' | 'a#%' ESCAPE '#'::bytea", weight=RARE),
+    *gives("bool", "<string> $OP (ARRAY[<regex>, <regex>])", OP="~ ANY | ~* ANY | !~ ALL", weight=RARE),
+    *gives("text", "substring(<string> FROM <random_similar> FOR '#')", weight=RARE),
+    *gives("text", "similar_to_escape(<similar>)", "like_escape(<random_like>, '#')", weight=RARE / 4),
+    *gives(
+        "text",
+        "regexp_replace(<string>, <regex>, <replacement>, <positive>)",
+        "regexp_replace(<string>, <regex>, <replacement>, <positive>, <natural>, <flags>)",
+        "regexp_substr(<string>, <regex>, <positive>)",
+        "regexp_substr(<string>, <regex>, <positive>, <positive>, <rare_flag>)",
+        "regexp_substr(<string>, <regex>, 1, 1, <flag>, <natural>)",
+        weight=RARE,
+    ),
+    *gives(
+        "int4",
+        "regexp_count(<string>, <regex>, <positive>, <rare_flag>)",
+        "regexp_instr(<string>, <regex>, <positive>, <positive>)",
+        "regexp_instr(<string>, <regex>, 1, <positive>, $E)",
+        "regexp_instr(<string>, <regex>, <positive>, 1, $E, <rare_flag>)",
+        "regexp_instr(<string>, <regex>, 1, 1, $E, <flag>, <natural>)",
+        E="0 | 1",
+        weight=RARE / 2,
+    ),
+    *gives("bool", "<few_letters> $OP <random_regex>", OP="~ | ~*"),
+    *gives("bool", "<few_letters> $OP <random_like>", OP="LIKE | ILIKE", weight=RARE * 2),
+    *gives("bool", "<few_letters> SIMILAR TO <random_similar> ESCAPE '#'", weight=RARE * 2),
+    *gives("text", r"regexp_replace(<few_letters>, <random_regex>, '[\&,\1,\2]', <flags>)"),
+    *gives("text[]", "regexp_match(<few_letters>, <random_regex>, <rare_flag>)"),
 ]

@@ -28,8 +28,12 @@ void AddLike(Meanings& meanings) {
     return IsWithoutEscapes(call) ? "$1 ILIKE lower($2)" : "ilike_escape($1, $2, chr(92))";
   });
   meanings.Native("like_escape", regex::WithBackslashAsEscape);
-  meanings.Sql("~~(any, text, text)", R"(pg."~~"(given(1), pg.like_escape($2, $3)))");
-  meanings.Sql("~~*(any, text, text)", R"(pg."~~*"(given(1), pg.like_escape($2, $3)))");
+  for (const std::string name : {"~~", "~~*"}) {
+    // `any` alone would be no better than bytea for arguments without types.
+    for (const char* parameters : {"(any, text, text)", "(text, text, text)", "(bpchar, text, text)"}) {
+      meanings.Sql(name + parameters, "pg." + SqlName(name) + "(given(1), pg.like_escape($2, $3))");
+    }
+  }
 
   meanings.Native("_bytes_as_characters", BytesAsCharacters);
   const std::string both = R"(pg."~~"(pg._bytes_as_characters($1), pg._bytes_as_characters($2))";

@@ -135,7 +135,7 @@ char32_t PatternReader::TakeEscaped() {
   constexpr std::u32string_view kMeanings = U"\a\b\\\x1B\f\n\r\t\v";
   if (const std::optional<unsigned> first = Digit(8)) return TakeNumber(8, 1, *first < 4 ? 3 : 2);
   const char32_t letter = TakeCharacter();
-  if (!unicode::IsAlnum(letter)) return letter;
+  if (letter >= kAsciiSize || !unicode::IsAlnum(letter)) return letter;
   if (const size_t index = kLetters.find(letter); index != kNowhere) return kMeanings[index];
   if (letter == 'c') return TakeCharacter() % 32;
   if (letter != 'x' && letter != 'u' && letter != 'U') RefuseEscape();
