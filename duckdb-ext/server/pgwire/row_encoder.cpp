@@ -13,10 +13,12 @@ namespace duckseal::postgres {
 namespace {
 
 constexpr int32_t kNullLength = -1;
+constexpr char kJsonbVersion = 1;
 
 bool IsFloat(Oid oid) { return oid == Oid::kFloat4 || oid == Oid::kFloat8; }
 
 bool GoesThroughText(Oid oid, bool is_binary) {
+  if (oid == Oid::kJsonb) return true;
   if (is_binary) return oid == Oid::kText || oid == Oid::kJson || oid == Oid::kNumeric || oid == Oid::kChar;
   return !IsFloat(oid) && oid != Oid::kBool && oid != Oid::kBytea && oid != Oid::kInterval;
 }
@@ -41,6 +43,7 @@ void AppendJson(std::string& out, Bytes text) {
 
 void AppendFromText(std::string& out, const PgType& type, bool is_binary, Bytes text) {
   if (type.oid == Oid::kNumeric && is_binary) return AppendBinaryNumeric(out, text);
+  if (type.oid == Oid::kJsonb && is_binary) out += kJsonbVersion;
   if (type.oid == Oid::kJson) return AppendJson(out, text);
   if (type.category == 'D') return AppendMoment(out, text);
   const bool is_number = IsFloat(type.oid) || type.oid == Oid::kNumeric;

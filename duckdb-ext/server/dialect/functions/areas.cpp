@@ -34,6 +34,8 @@ const Meanings& AllMeanings() {
 
     // JSON
     functions::AddJson(meanings);
+    functions::AddJsonParts(meanings);
+    functions::AddJsonMaking(meanings);
 
     // Arrays
     functions::AddArrays(meanings);

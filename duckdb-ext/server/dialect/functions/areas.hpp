@@ -32,6 +32,8 @@ void AddFormatting(Meanings& meanings);
 
 // JSON
 void AddJson(Meanings& meanings);
+void AddJsonParts(Meanings& meanings);
+void AddJsonMaking(Meanings& meanings);
 
 // Arrays
 void AddArrays(Meanings& meanings);

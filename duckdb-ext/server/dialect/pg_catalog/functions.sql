@@ -30,7 +30,7 @@ CREATE MACRO parse_ident(text) AS list_transform(
 CREATE MACRO quote_literal(value) AS '''' || replace(value::VARCHAR, '''', '''''') || '''';
 CREATE MACRO quote_nullable(value) AS coalesce(quote_literal(value), 'NULL');
 
--- Arrays and JSON
+-- Arrays
 
 CREATE MACRO array_lower(list, dimension) AS CASE WHEN dimension = 1 AND len(list) > 0 THEN 1 END;
 CREATE MACRO array_upper(list, dimension) AS CASE WHEN dimension = 1 AND len(list) > 0 THEN len(list)::INTEGER END;
@@ -39,7 +39,3 @@ CREATE MACRO _pg_unnest(a, b) AS TABLE (SELECT unnest(a) AS unnest, unnest(b) AS
                        (a, b, c) AS TABLE (SELECT unnest(a) AS unnest, unnest(b) AS unnest_1, unnest(c) AS unnest_2);
 CREATE MACRO _pg_unnest_numbered(a, b) AS TABLE
   SELECT unnest(a) AS unnest, unnest(b) AS unnest_1, unnest(generate_series(1, greatest(len(a), len(b)))) AS ordinality;
-CREATE MACRO json_agg(value) AS to_json(list(value));
-CREATE MACRO jsonb_agg(value) AS to_json(list(value));
-CREATE MACRO json_object_agg(name, value) AS json_group_object(name, value);
-CREATE MACRO to_jsonb(value) AS to_json(value);

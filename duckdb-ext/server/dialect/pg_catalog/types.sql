@@ -1,7 +1,6 @@
 -- Names that clients cast to. object_id_types.cpp has the types that need casts of their own.
 
 CREATE TYPE name AS VARCHAR;
-CREATE TYPE jsonb AS JSON;
 CREATE TYPE xid AS BIGINT;
 CREATE TYPE int2vector AS SMALLINT[];
 CREATE TYPE oidvector AS pg_oid[];

@@ -40,10 +40,6 @@ void CurrentSetting(Pass& pass, size_t at) {
 void FunctionSynonyms(Pass& pass, size_t at) {
   static const std::map<std::string, std::string> kSynonyms = {
       {"every", "bool_and"},
-      {"json_build_array", "json_array"},
-      {"jsonb_build_array", "json_array"},
-      {"json_build_object", "json_object"},
-      {"jsonb_build_object", "json_object"},
   };
   const Tokens& tokens = pass.tokens;
   if (!tokens.Is(at + 1, "(")) return;

@@ -14,7 +14,7 @@ using Rule = void (*)(rules::Pass&, size_t);
 constexpr std::array kRules = {
     rules::OperatorsAndCollations, rules::Schemas,        rules::AliasesAndOnly,   rules::TableOids,
     rules::PreparedTypes,          rules::CurrentSetting, rules::FunctionSynonyms, rules::ScalarsInFrom,
-    rules::UnnestOfSeveral,        rules::ColumnTypes};
+    rules::UnnestOfSeveral,        rules::ColumnTypes,    rules::WholeRows};
 
 bool IsObjectIdType(const std::string& name) {
   const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;

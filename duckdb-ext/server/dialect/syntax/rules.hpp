@@ -37,6 +37,11 @@ void ScalarsInFrom(Pass& pass, size_t at);
 /// `unnest(a, b)` in FROM.
 void UnnestOfSeveral(Pass& pass, size_t at);
 
+// whole_rows.cpp
+
+/// `json_agg(t.*)` has one argument, which is null where an outer join found no row of `t`.
+void WholeRows(Pass& pass, size_t at);
+
 // prepared_types.cpp
 
 /// `PREPARE name(int) AS ...`

@@ -3,6 +3,8 @@
 #include "core/base/sql_error.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/dialect/typing/meanings.hpp"
+#include "server/dialect/typing/nested_json.hpp"
+#include "server/dialect/typing/nested_types.hpp"
 #include "server/dialect/typing/scaled_integers.hpp"
 #include "server/dialect/values/input.hpp"
 #include "server/dialect/values/numeric_encoding.hpp"
@@ -85,6 +87,9 @@ class VectorCast {
       Apply(AllMeanings().FindConversion(source.holder, TypeOf(Oid::kNumeric).holder)->kernel, std::move(from),
             numbers);
       Apply(ToDecimal(target), std::move(numbers), to);
+    } else if (target.Is(Oid::kJson) && HoldsOwnType(source)) {
+      if (from.GetSize() < count_) from.SetSize(count_);
+      Apply(NestedToJson(factory_, source), std::move(from), to);
     } else if (OwnTypeOf(source) != nullptr && IsPlainText(target)) {
       Apply(OwnTypeOf(source)->to_text, std::move(from), to);
     } else {
@@ -153,6 +158,7 @@ class VectorCast {
 bool HasOwnCast(const SqlType& source, const SqlType& target) {
   if (source.IsUnknown() || target.IsUnknown()) return false;
   if (source.IsFloat() && target.IsDecimal()) return true;  // DuckDB rounds 1.005 down, as its binary value is less.
+  if (target.Is(Oid::kJson) && HoldsOwnType(source)) return true;
   return OwnTypeOf(source) != nullptr || OwnTypeOf(target) != nullptr || (IsPlainText(source) && IsRespelled(target));
 }
 

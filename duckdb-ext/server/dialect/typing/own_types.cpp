@@ -33,10 +33,17 @@ TypeRules::Common CommonTypeOf(void* left_handle, void* right_handle) {
   return common->holder == TypeOf(Oid::kNumeric).holder && !are_integers ? Common::kStandIn : Common::kAsDuckDb;
 }
 
+/// Null if DuckDB compares the type's values itself.
+const Kernel* FindSortKey(std::string_view holder) {
+  if (holder == TypeOf(Oid::kJson).holder) return AllMeanings().FindKernel("_sort_key(json)");
+  const Meanings::OwnType* type = AllMeanings().FindOwnType(holder);
+  return type == nullptr ? nullptr : &type->sort_key;
+}
+
 const Kernel& SortKeyKernel(cxx::FunctionBindInput& input) {
-  const auto* type = input.GetArgCount() == 1 ? AllMeanings().FindOwnType(input.GetArgType(0).ToText()) : nullptr;
-  if (type == nullptr) throw cxx::InvalidInputException("This function is only for the server's own use");
-  return type->sort_key;
+  const Kernel* kernel = input.GetArgCount() == 1 ? FindSortKey(input.GetArgType(0).ToText()) : nullptr;
+  if (kernel == nullptr) throw cxx::InvalidInputException("This function is only for the server's own use");
+  return *kernel;
 }
 
 void AddSortKeyFunction(cxx::Connection& connection) {
@@ -80,7 +87,7 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
       RawHandle(EngineType(factory, numeric)),
       [](void* source, void* target) { return HasOwnCast(TypeOfHandle(source), TypeOfHandle(target)); },
       CommonTypeOf,
-      [](std::string_view name) { return AllMeanings().FindOwnType(name) == nullptr ? nullptr : kSortKey; }};
+      [](std::string_view name) { return FindSortKey(name) == nullptr ? nullptr : kSortKey; }};
   AddTypeRules(RawHandle(factory), kRules);
   return {kSortKey};
 }

@@ -17,6 +17,7 @@ const std::vector<std::vector<Oid>>& Ladders() {
       {Oid::kTime, Oid::kTimeTz},
       {Oid::kTime, Oid::kInterval},
       {Oid::kBpchar, Oid::kText, Oid::kBpchar},
+      {Oid::kJson, Oid::kJsonb},  // Not in PostgreSQL: see functions/json.cpp.
   };
   return kLadders;
 }

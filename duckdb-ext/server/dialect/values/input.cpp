@@ -4,6 +4,7 @@
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/calendar.hpp"
+#include "server/dialect/values/json_text.hpp"
 #include "server/dialect/values/number_input.hpp"
 #include "server/dialect/values/numbers.hpp"
 
@@ -127,6 +128,9 @@ std::string FromText(const PgType& type, Bytes text) {
     case Oid::kFloat8:
     case Oid::kNumeric:
       return NumberForDuckDb(type, text);
+    case Oid::kJson:
+      json::RequireValid(text);
+      return std::string(text);
     case Oid::kInterval:
       return IntervalForDuckDb(text);
     case Oid::kBytea: {

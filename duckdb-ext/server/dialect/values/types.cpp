@@ -74,8 +74,8 @@ const std::vector<PgType>& PgTypes() {
       {Oid::kInterval, 1187, "interval", "interval", 16, 'T', "INTERVAL", "INTERVAL"},
       {Oid::kUuid, 2951, "uuid", "uuid", 16, 'U', "UUID", "UUID"},
       {Oid::kJson, 199, "json", "json", -1, 'U', "JSON", "JSON"},
+      {Oid::kJsonb, 3807, "jsonb", "jsonb", -1, 'U', "jsonb", "jsonb"},
       // Only parameters have these.
-      {Oid::kJsonb, 3807, "jsonb", "jsonb", -1, 'U', "JSON", ""},
       {Oid::kVarchar, 1015, "varchar", "character varying", -1, 'S', "VARCHAR", ""},
       {Oid::kBpchar, 1014, "bpchar", "character", -1, 'S', "VARCHAR", ""},
       {Oid::kName, 1003, "name", "name", 64, 'S', "VARCHAR", ""},

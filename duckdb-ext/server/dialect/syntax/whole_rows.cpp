@@ -1,0 +1,61 @@
+// A table's whole row as the argument of a function that makes JSON: `json_agg(t)`, or `to_jsonb(t.*)`.
+
+#include <set>
+
+#include "server/dialect/syntax/rules.hpp"
+
+namespace duckseal::postgres::rules {
+namespace {
+
+bool MakesJson(const Tokens& tokens, size_t at) {
+  return tokens.Is(at + 1, "(") && tokens.IsAny(at, {"to_json", "to_jsonb", "row_to_json", "json_agg", "jsonb_agg",
+                                                     "json_object_agg", "jsonb_object_agg", "json_build_object",
+                                                     "jsonb_build_object", "json_build_array", "jsonb_build_array"});
+}
+
+/// The name by which a query knows the item of FROM that begins here.
+std::string NameOfItem(const Tokens& tokens, size_t at) {
+  if (tokens.Is(at, "lateral")) at++;
+  while (tokens.Is(at + 1, ".")) at += 2;
+  const size_t open = tokens.Is(at, "(") ? at : at + 1;
+  size_t alias = tokens.Is(open, "(") ? tokens.Partner(open) + 1 : open;
+  if (tokens.Is(alias, "as")) alias++;
+  const bool has_alias = tokens.IsName(alias) && !tokens.IsAny(alias, {"on", "using", "left", "right", "full", "join",
+                                                                       "inner", "cross", "natural", "where", "group"});
+  return tokens.Name(has_alias ? alias : at);
+}
+
+/// The items for which an outer join may find no row.
+std::set<std::string> OuterJoined(const Tokens& tokens) {
+  std::set<std::string> earlier;
+  std::set<std::string> joined;
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    if (!tokens.IsAny(at, {"from", "join"})) continue;
+    const size_t side = at - (tokens.Is(at - 1, "outer") ? 2 : 1);
+    if (tokens.IsAny(side, {"right", "full"})) joined.merge(earlier);
+    (tokens.IsAny(side, {"left", "full"}) ? joined : earlier).insert(NameOfItem(tokens, at + 1));
+  }
+  return joined;
+}
+
+}  // namespace
+
+void WholeRows(Pass& pass, size_t at) {
+  if (at != 0) return;
+  const Tokens& tokens = pass.tokens;
+  const std::set<std::string> outer_joined = OuterJoined(tokens);
+  for (size_t call = 0; call < tokens.Size(); call++) {
+    if (!MakesJson(tokens, call) || tokens.Partner(call + 1) == Tokens::kNowhere) continue;
+    for (size_t name = call + 2; name < tokens.Partner(call + 1); name++) {
+      if (tokens.IsAny(name, {"(", "[", "{"})) name = tokens.Partner(name);
+      if (tokens.Is(name, "order")) break;
+      const size_t end = name + (tokens.Is(name + 1, ".") && tokens.Is(name + 2, "*") ? 3 : 1);
+      const bool is_argument = tokens.IsAny(name - 1, {"(", ",", "distinct"}) && tokens.IsAny(end, {",", ")", "order"});
+      if (!is_argument || !tokens.IsName(name)) continue;
+      const std::string row(tokens.Text(name));
+      pass.edits.Replace(name, end, outer_joined.count(tokens.Name(name)) > 0 ? "\"joined row\"(" + row + ")" : row);
+    }
+  }
+}
+
+}  // namespace duckseal::postgres::rules
