@@ -10,6 +10,7 @@ namespace {
 using Kind = SettingDefinition::Kind;
 
 constexpr bool kReported = true;
+constexpr const char* kEnglishLocales = "C,POSIX,C.UTF-8,C.utf8,en_US.UTF-8,en_US.utf8";
 constexpr const char* kIsolationLevels = "serializable,repeatable read,read committed,read uncommitted";
 
 std::vector<SettingDefinition> WithEffect() {
@@ -17,6 +18,7 @@ std::vector<SettingDefinition> WithEffect() {
       {"application_name", Kind::kText, "", kReported},
       {"TimeZone", Kind::kTimeZone, "UTC", kReported},
       {"IntervalStyle", Kind::kPinned, "postgres", kReported, "postgres,iso_8601"},
+      {"search_path", Kind::kText, "\"$user\", public"},
       {"statement_timeout", Kind::kDuration, "0"},
       {"idle_in_transaction_session_timeout", Kind::kDuration, "0"},
       {"idle_session_timeout", Kind::kDuration, "0"},
@@ -36,6 +38,15 @@ std::vector<SettingDefinition> Facts() {
       {"standard_conforming_strings", Kind::kPinned, "on", kReported, "on"},
       {"bytea_output", Kind::kPinned, "hex", !kReported, "hex"},
       {"array_nulls", Kind::kPinned, "on", !kReported, "on"},
+      {"transform_null_equals", Kind::kPinned, "off", !kReported, "off"},
+      {"quote_all_identifiers", Kind::kPinned, "off", !kReported, "off"},
+      {"backslash_quote", Kind::kPinned, "safe_encoding", !kReported, "safe_encoding,on"},
+      {"timezone_abbreviations", Kind::kPinned, "Default", !kReported, "Default"},
+      // All three ask for the shortest text that gives the same number again.
+      {"extra_float_digits", Kind::kPinned, "1", !kReported, "1,2,3"},
+      {"lc_monetary", Kind::kPinned, "C", !kReported, "C,POSIX,C.UTF-8,C.utf8"},
+      {"lc_numeric", Kind::kPinned, "C", !kReported, kEnglishLocales},
+      {"lc_time", Kind::kPinned, "C", !kReported, kEnglishLocales},
       {"is_superuser", Kind::kReadOnly, "off", kReported},
       {"in_hot_standby", Kind::kReadOnly, "off", kReported},
       {"session_authorization", Kind::kText, "", kReported},
@@ -49,15 +60,13 @@ std::vector<SettingDefinition> Facts() {
   };
 }
 
-/// Clients set these, and read them back. Every transaction reads one revision, there is one
-/// schema, and nothing waits for a lock, so any value holds.
+/// Clients set these, and read them back. Every transaction reads one revision, and nothing
+/// waits for a lock, so any value holds.
 std::vector<SettingDefinition> Remembered() {
   std::vector<SettingDefinition> settings = {
-      {"search_path", Kind::kText, "\"$user\", public"},
       {"default_transaction_isolation", Kind::kChoice, "repeatable read", !kReported, kIsolationLevels},
       {"transaction_isolation", Kind::kChoice, "repeatable read", !kReported, kIsolationLevels},
       {"default_transaction_read_only", Kind::kBoolean, "off", kReported},
-      {"extra_float_digits", Kind::kInteger, "1"},
       {"lock_timeout", Kind::kDuration, "0"},
       {"client_min_messages", Kind::kText, "notice"},
       {"synchronous_commit", Kind::kText, "on"},
@@ -69,11 +78,9 @@ std::vector<SettingDefinition> Remembered() {
       {"max_parallel_workers_per_gather", Kind::kInteger, "2"},
       {"default_table_access_method", Kind::kText, "heap"},
       {"default_tablespace", Kind::kText, ""},
+      {"lc_messages", Kind::kText, "C"},
       {"xmloption", Kind::kText, "content"},
   };
-  for (const char* name : {"lc_messages", "lc_monetary", "lc_numeric", "lc_time"}) {
-    settings.push_back({name, Kind::kText, "C"});
-  }
   for (const char* name : {"tcp_keepalives_count", "tcp_keepalives_idle", "tcp_keepalives_interval"}) {
     settings.push_back({name, Kind::kText, "0"});
   }

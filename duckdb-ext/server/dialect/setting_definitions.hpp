@@ -18,7 +18,7 @@ struct SettingDefinition {
     /// These two may be empty.
     kRevision,
     kShard,
-    /// Another value than those in `choices` draws a warning, and changes nothing.
+    /// PostgreSQL has more values than `choices`, but the answers here would not follow them.
     kPinned,
     kReadOnly,
   };

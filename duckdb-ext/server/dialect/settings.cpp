@@ -17,7 +17,6 @@ using Kind = SettingDefinition::Kind;
 
 /// Each savepoint has a copy of the settings.
 constexpr size_t kMostBytes = 16384;
-constexpr size_t kMostWarnings = 16;
 
 struct Unit {
   Bytes name;
@@ -43,25 +42,44 @@ std::string DurationText(int64_t milliseconds) {
   return std::to_string(milliseconds / unit.milliseconds).append(unit.name);
 }
 
+std::vector<std::string> Choices(const SettingDefinition& setting) {
+  const std::vector<Bytes> choices = Split(setting.choices, ',');
+  return {choices.begin(), choices.end()};
+}
+
 std::optional<std::string> Choose(const SettingDefinition& setting, const std::string& value) {
-  for (const Bytes choice : Split(setting.choices, ',')) {
-    if (Lower(choice) == Lower(value)) return std::string(choice);
+  for (const std::string& choice : Choices(setting)) {
+    if (Lower(choice) == Lower(value)) return choice;
   }
   return std::nullopt;
 }
 
-/// Dates are written as in ISO 8601. The order of day and month is only remembered.
+/// Dates are written as in ISO 8601, and read with the month before the day.
 std::optional<std::string> IsoDateStyle(const std::string& value) {
-  std::string order = "MDY";
   for (const Bytes part : Split(value, ',')) {
     const std::string word = Upper(Trim(part));
-    if (word == "DMY" || word == "YMD" || word == "MDY") {
-      order = word;
-    } else if (word != "ISO") {
-      return std::nullopt;
-    }
+    if (word != "ISO" && word != "MDY" && word != "US" && !StartsWith(word, "NONEURO")) return std::nullopt;
   }
-  return "ISO, " + order;
+  return "ISO, MDY";
+}
+
+/// The names in a search path, whether or not there are such schemas.
+std::vector<std::string> NamesInPath(const std::string& path) {
+  std::vector<std::string> names;
+  for (const Bytes part : Split(path, ',')) {
+    const Bytes name = Trim(part);
+    const bool is_quoted = name.size() >= 2 && name.front() == '"' && name.back() == '"';
+    names.push_back(is_quoted ? std::string(name.substr(1, name.size() - 2)) : Lower(name));
+  }
+  return names;
+}
+
+/// DuckDB always looks among the temporary tables first.
+void RequireTemporaryFirst(const std::string& path) {
+  const std::vector<std::string> names = NamesInPath(path);
+  const auto temporary = std::find(names.begin(), names.end(), "pg_temp");
+  if (temporary == names.end() || std::find(names.begin(), temporary, "public") == temporary) return;
+  throw SqlError("0A000", "search_path cannot have pg_temp after public on this server. Leave pg_temp out");
 }
 
 std::optional<std::string> PinnedValue(const std::string& name, const SettingDefinition& setting,
@@ -73,7 +91,9 @@ std::optional<std::string> PinnedValue(const std::string& name, const SettingDef
       if (Lower(value) == same) return "UTF8";
     }
   }
-  return Choose(setting, ParseBoolean(value).value_or(false) ? "on" : value);
+  if (auto chosen = Choose(setting, value)) return chosen;
+  const std::optional<bool> is_on = ParseBoolean(value);
+  return is_on ? Choose(setting, *is_on ? "on" : "off") : std::nullopt;
 }
 
 /// `-c name=value` and `--name=value`, where a backslash keeps a space.
@@ -119,6 +139,8 @@ Settings::Settings(const ZoneNames& zones, const std::string& user, const Values
   Values wanted = startup.count("options") > 0 ? ParseOptions(startup.at("options")) : Values();
   for (const auto& [name, value] : startup) wanted[Lower(name)] = value;
   for (const auto& [name, value] : wanted) {
+    // psql sends its locale's encoding, and takes the one that it is told.
+    if (name == "client_encoding") continue;
     // Drivers send settings that only some servers have.
     if (CouldHave(name) && !StartsWith(name, "_pq_.")) at_start_[name] = Checked(name, value);
   }
@@ -140,7 +162,7 @@ std::optional<std::string> Settings::Get(const std::string& name) const {
   return changed_default == changes_.for_session.end() ? AtStart("default_" + name) : changed_default->second;
 }
 
-std::string Settings::Checked(const std::string& name, const std::string& value) {
+std::string Settings::Checked(const std::string& name, const std::string& value) const {
   if (!CouldHave(name)) throw SqlError("42704", "unrecognized configuration parameter " + Quoted(name));
   if ((name == "role" || name == "session_authorization") && value != AtStart("session_authorization") &&
       value != AtStart(name) && value != "none") {
@@ -153,16 +175,16 @@ std::string Settings::Checked(const std::string& name, const std::string& value)
   std::optional<std::string> checked;
   switch (setting.kind) {
     case Kind::kText:
+      if (name == "search_path") RequireTemporaryFirst(value);
       return name == "session_authorization" ? AtStart(name) : value;
     case Kind::kReadOnly:
       throw SqlError("55P02", "parameter " + Quoted(name) + " cannot be changed");
     case Kind::kPinned:
       checked = PinnedValue(name, setting, value);
-      if (!checked && warnings_.size() < kMostWarnings) {
-        warnings_.push_back("this server cannot set " + Spelling(name) + " to " + Quoted(value) +
-                            ", so it stays as it is");
-      }
-      return checked.value_or(Get(name).value_or(""));
+      if (checked) return *checked;
+      throw SqlError("0A000", "SET " + Spelling(name) + " takes only " +
+                                  (name == "datestyle" ? setting.initial : Join(Choices(setting), " or ")) +
+                                  " on this server");
     case Kind::kBoolean:
       if (const auto is_on = ParseBoolean(value)) checked = *is_on ? "on" : "off";
       break;
@@ -191,9 +213,6 @@ std::string Settings::Checked(const std::string& name, const std::string& value)
 }
 
 void Settings::Set(const std::string& name, const std::optional<std::string>& value, bool is_local) {
-  if (name == "client_encoding" && value && !PinnedValue(name, SettingDefinitions().at(name), *value)) {
-    throw SqlError("0A000", "SET client_encoding takes only UTF8 on this server");
-  }
   std::string checked = Checked(name, value.value_or(AtStart(name)));
   Values& values = is_local || StartsWith(name, "transaction_") ? changes_.for_transaction : changes_.for_session;
   size_t bytes = name.size() + checked.size();
@@ -211,6 +230,15 @@ void Settings::Commit() {
 
 std::string Settings::ZoneForDuckDb() const {
   return TimeZone::Find(zones_, Get("timezone").value_or("")).value_or(TimeZone{"", "UTC"}).for_duckdb;
+}
+
+std::vector<std::string> Settings::SearchPath() const {
+  std::vector<std::string> schemas;
+  for (std::string& name : NamesInPath(Get("search_path").value_or(""))) {
+    const bool exists = name == "public" || name == "pg_catalog" || name == "information_schema";
+    if (exists && std::find(schemas.begin(), schemas.end(), name) == schemas.end()) schemas.push_back(std::move(name));
+  }
+  return schemas;
 }
 
 std::chrono::milliseconds Settings::Timeout(const std::string& name) const {

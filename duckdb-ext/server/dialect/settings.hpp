@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "server/dialect/time_zones.hpp"
@@ -55,24 +54,23 @@ class Settings {
   void RollBack() { changes_ = committed_; }
 
   std::string ZoneForDuckDb() const;
+  /// Those of its schemas that exist, without the temporary one.
+  std::vector<std::string> SearchPath() const;
   /// Zero stands for none.
   std::chrono::milliseconds Timeout(const std::string& name) const;
 
   /// Those that a client is told of whenever they change, by their spelling.
   Values Reported() const;
   std::vector<Listed> List() const;
-  /// One for each value that was taken, but has no effect.
-  std::vector<std::string> TakeWarnings() { return std::exchange(warnings_, {}); }
 
  private:
-  std::string Checked(const std::string& name, const std::string& value);
+  std::string Checked(const std::string& name, const std::string& value) const;
   std::string AtStart(const std::string& name) const;
 
   const ZoneNames& zones_;
   Values at_start_;
   Changes changes_;
   Changes committed_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace duckseal::postgres

@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/sql_files.hpp"
 #include "server/dialect/settings.hpp"
+#include "server/dialect/syntax/writes.hpp"
 #include "server/dialect/typing/meanings.hpp"
 #include "server/roles/allowed_statements.hpp"
 
@@ -45,12 +46,19 @@ size_t HighestParameter(const cxx::SqlStatement& statement) {
   return highest;
 }
 
+void ReadWrites(Statement& statement, Tokens& tokens) {
+  RefuseUnlikeWrites(tokens);
+  statement.new_table = RespellDefinition(tokens);
+  statement.change_beneath_views = ReadChangeBeneathViews(tokens);
+  statement.has_returning = HasReturning(tokens);
+  statement.repeated_matches = QueryForRepeatedMatches(tokens);
+}
+
 void CheckQuery(cxx::Connection& connection, Statement& statement, Tokens tokens) {
+  ReadWrites(statement, tokens);
   statement.may_write =
       HasAny(tokens, {"insert", "update", "delete", "truncate", "merge", "create", "alter", "drop", "execute"});
   statement.may_leave_state = statement.may_write || HasAny(tokens, {"variable", "prepare", "setseed"});
-  statement.replaces_table = tokens.Is(0, "create") && tokens.Is(2, "replace") && tokens.Is(4, "table");
-  const bool is_truncate = tokens.Is(0, "truncate");
   if (tokens.Is(0, "execute")) statement.executes = Lower(tokens.Name(1));
   if (const size_t open = tokens.Partner(tokens.Size() - 1);
       tokens.Is(0, "explain") && tokens.Is(open - 2, "execute")) {
@@ -68,7 +76,6 @@ void CheckQuery(cxx::Connection& connection, Statement& statement, Tokens tokens
   statement.expands = type == cxx::StatementType::MULTI;
   // The zero is where PostgreSQL once gave the new row's OID.
   statement.tag = allowed.command == "INSERT" ? "INSERT 0" : allowed.command;
-  if (is_truncate) statement.tag = "TRUNCATE TABLE";
   if (type != cxx::StatementType::PREPARE) statement.parameter_count = HighestParameter(allowed.statement);
   statement.first_tree = std::move(allowed.statement);
 }
@@ -82,7 +89,7 @@ cxx::SqlStatement Statement::Tree(cxx::Connection& connection) const {
 }
 
 bool Statement::ReturnsRows(const cxx::Schema& schema) const {
-  if (CountsRows()) return schema.GetFieldCount() != 1 || schema.GetFieldName(0) != "Count";  // RETURNING
+  if (CountsRows()) return has_returning && schema.GetFieldCount() > 0;
   return MayReturnRows();
 }
 
@@ -121,6 +128,9 @@ Statement ReadStatement(cxx::Connection& connection, std::string text) {
     check_inner(ShowQuery(*show), "SHOW");
     statement.command = command::Query{};
     statement.tag = "SHOW";
+  } else if (const auto* several = statement.As<command::Several>()) {
+    statement.tag = several->tag;
+    statement.may_leave_state = several->tag != "ANALYZE";
   } else if (const auto* declare = statement.As<command::Declare>()) {
     check_inner(declare->query, "DECLARE");
   } else if (const auto* copy = statement.As<command::CopyOut>()) {

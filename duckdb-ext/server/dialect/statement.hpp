@@ -7,6 +7,7 @@
 #include "engine/api.hpp"
 #include "server/dialect/syntax/commands.hpp"
 #include "server/dialect/syntax/rewriter.hpp"
+#include "server/dialect/syntax/table_definitions.hpp"
 
 namespace duckseal::postgres {
 
@@ -36,7 +37,11 @@ struct Statement {
   bool may_write = false;
   /// Whether it could leave anything in DuckDB's connection that a later query sees.
   bool may_leave_state = false;
-  bool replaces_table = false;
+  bool has_returning = false;
+  std::optional<NewTable> new_table;
+  std::optional<ChangeBeneathViews> change_beneath_views;
+  /// For UPDATE ... FROM, the query that says how many rows DuckDB counts more than once.
+  std::string repeated_matches;
   std::optional<SqlPrepare> prepares;
   /// The name after EXECUTE, if that is what it is or explains.
   std::string executes;

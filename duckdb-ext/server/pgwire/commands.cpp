@@ -22,6 +22,12 @@ void Executor::Do(const command::Query& /*query*/, Portal& portal) {
   const Statement& statement = portal.ItsStatement();
   portal.tag = statement.tag;
   portal.counts_rows = statement.tag == "SELECT" || statement.CountsRows();
+  if (statement.new_table) return CreateTable(*statement.new_table, portal);
+  if (!statement.repeated_matches.empty()) return UpdateFromJoin(portal);
+  if (statement.change_beneath_views) BeforeChangeBeneathViews(*statement.change_beneath_views);
+  if (const MadeInSql* made = Executed(statement)) {
+    if (made->tag != statement.tag || made->has_returning != statement.has_returning) ThrowChangedResult();
+  }
   if (const auto made = made_in_sql_.find(statement.executes); made != made_in_sql_.end() && made->second.result) {
     BeforeBinding(made->second.result->ItsStatement());
     planning_.Run([&] {
@@ -33,6 +39,11 @@ void Executor::Do(const command::Query& /*query*/, Portal& portal) {
   if (statement.prepares) RememberPrepared(statement);
 }
 
+const Executor::MadeInSql* Executor::Executed(const Statement& statement) const {
+  const auto made = made_in_sql_.find(statement.executes);
+  return made == made_in_sql_.end() || statement.tag == "EXPLAIN" ? nullptr : &made->second;
+}
+
 /// DuckDB binds such a statement again for each EXECUTE, and lets its columns change.
 void Executor::RememberPrepared(const Statement& statement) {
   const SqlPrepare& prepare = *statement.prepares;
@@ -41,6 +52,8 @@ void Executor::RememberPrepared(const Statement& statement) {
     auto described = planning_.Run([&] {
       auto query = std::make_unique<Prepared>(ReadStatement(Main(), prepare.query), std::vector<uint32_t>());
       query->ItsStatement().first_tree.reset();
+      made_in_sql_[prepare.name].tag = query->ItsStatement().tag;
+      made_in_sql_[prepare.name].has_returning = query->ItsStatement().has_returning;
       query->allows_other_parameter_types = true;
       query->Revalidate(Main(), CurrentDefinitions());
       query->Describe(Main());

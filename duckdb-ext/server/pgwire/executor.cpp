@@ -75,6 +75,10 @@ std::shared_ptr<Prepared> Executor::Prepare(const std::string& text, std::vector
   StartClock();
   try {
     Statement statement = planning_.Run([&] { return ReadStatement(Main(), text); });
+    if (const MadeInSql* made = Executed(statement)) {
+      statement.tag = made->tag;
+      statement.has_returning = made->has_returning;
+    }
     return std::make_shared<Prepared>(std::move(statement), std::move(parameter_types));
   } catch (const std::exception&) {
     audit_.Record(AuditFields("refused", backend_.Login().user, text));
@@ -344,7 +348,7 @@ void Executor::SettleLeniently(const Statement& statement) try { Settle(); } cat
   const bool frees = StartsWith(statement.tag, "DROP") || statement.As<command::Discard>() != nullptr ||
                      statement.As<command::End>() != nullptr;
   if (frees) return account.Overdraw();
-  if (statement.replaces_table) {
+  if (statement.new_table && statement.new_table->replaces) {
     account.Borrow();
   } else if (statement.As<command::Query>() != nullptr && !statement.may_leave_state) {
     account.Overdraw();  // What has grown is not this query's doing, unless it is its open portal.

@@ -44,6 +44,16 @@ class Executor {
   Portals portals;
 
  private:
+  /// The queries of SQL's PREPARE, to notice when their columns change.
+  struct MadeInSql {
+    SqlParameters parameters;
+    /// Null if its columns depend on its arguments.
+    std::unique_ptr<Prepared> result;
+    /// EXECUTE answers as that statement does.
+    std::string tag = "SELECT";
+    bool has_returning = false;
+  };
+
   cxx::Connection& Main() { return transaction_.Connection()->Get(); }
   void Watch(const std::shared_ptr<EngineConnection>& connection);
   void StartClock();
@@ -80,8 +90,16 @@ class Executor {
   void Do(const command::CopyOut& copy, Portal& portal);
   void Do(const command::CopyIn& copy, Portal& portal);
   void RememberPrepared(const Statement& statement);
+  /// What an EXECUTE runs. Null for any other statement.
+  const MadeInSql* Executed(const Statement& statement) const;
   std::shared_ptr<Portal> Cursor(const std::string& name) const;
   uint64_t Skip(RowStream& rows, uint64_t count);
+
+  // writes.cpp
+  void Do(const command::Several& several, Portal& portal);
+  void CreateTable(const NewTable& table, Portal& portal);
+  void BeforeChangeBeneathViews(const ChangeBeneathViews& change);
+  void UpdateFromJoin(Portal& portal);
 
   Channel& channel_;
   Backend& backend_;
@@ -89,12 +107,6 @@ class Executor {
   Transaction transaction_;
   Planning planning_;
   bool is_clock_running_ = false;
-  /// The queries of SQL's PREPARE, to notice when their columns change.
-  struct MadeInSql {
-    SqlParameters parameters;
-    /// Null if its columns depend on its arguments.
-    std::unique_ptr<Prepared> result;
-  };
   std::map<std::string, MadeInSql> made_in_sql_;
   /// The one that an error belongs to.
   std::shared_ptr<Portal> current_;

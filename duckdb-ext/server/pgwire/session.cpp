@@ -54,8 +54,6 @@ class Session {
       for (const std::string& option : unknown_options) negotiation.AddString(option);
     }
     Message(channel_.out, 'R').Add<uint32_t>(0);
-    // A client learns from the settings themselves what it has got.
-    backend_.With([](Backend::State& state) { state.settings.TakeWarnings(); });
     ReportSettings();
     Message(channel_.out, 'K').AddBytes(backend_.Login().cancel_key);
     Ready();
@@ -63,7 +61,6 @@ class Session {
 
   void ReportSettings() {
     backend_.With([&](Backend::State& state) {
-      for (const std::string& warning : state.settings.TakeWarnings()) AppendWarning(channel_.out, warning);
       Settings::Values current = state.settings.Reported();
       for (const auto& [name, value] : current) {
         if (reported_.empty() || reported_[name] != value) Message(channel_.out, 'S').AddString(name).AddString(value);

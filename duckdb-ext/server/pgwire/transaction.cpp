@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "server/pgwire/temporary_tables.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -68,6 +69,15 @@ void Transaction::BeginAgainInEngine() {
   if (start) SetTransactionStart(connection_->Handle(), *start);
 }
 
+void Transaction::CommitInEngine() {
+  // Without a write, the last commit has left nothing to drop or delete.
+  if (!has_action_on_commit_ || writes_ == 0) return Run(MakeWay(), "COMMIT");
+  definitions_++;
+  const bool is_any_left = ActOnCommit(MakeWay());
+  Run(MakeWay(), "COMMIT");
+  has_action_on_commit_ = is_any_left;
+}
+
 void Transaction::BeforeWrite() {
   BeginInEngine();
   writes_++;
@@ -80,7 +90,7 @@ bool Transaction::End(bool commits) {
   if (!commits) portals_.CloseFrom(first_portal_);
   status_ = 'I';
   // DuckDB has ended it already if a COMMIT failed.
-  if (is_open_ && TransactionStart(connection_->Handle())) Run(MakeWay(), commits ? "COMMIT" : "ROLLBACK");
+  if (is_open_ && TransactionStart(connection_->Handle())) commits ? CommitInEngine() : Run(MakeWay(), "ROLLBACK");
   backend_.EndSnapshot();
   if (writes_ > 0) version_++;
   if (writes_ > 0 && !commits) definitions_++;

@@ -39,6 +39,9 @@ class Transaction {
   /// It grows whenever temporary objects may have changed.
   uint64_t Version() const { return version_; }
 
+  /// A table has ON COMMIT DROP or DELETE ROWS.
+  void NoteActionOnCommit() { has_action_on_commit_ = true; }
+
   /// A statement may make, change or drop something that SQL can name.
   void BeforeDefining() { definitions_++; }
   /// It grows with those, and whenever they may have been undone.
@@ -59,6 +62,7 @@ class Transaction {
   std::vector<Savepoint>::iterator FindSavepoint(const std::string& name, const char* command);
   void BeginInEngine();
   void BeginAgainInEngine();
+  void CommitInEngine();
 
   Backend& backend_;
   Portals& portals_;
@@ -66,6 +70,8 @@ class Transaction {
   char status_ = 'I';
   /// Whether DuckDB has been told to begin.
   bool is_open_ = false;
+  /// It errs towards yes.
+  bool has_action_on_commit_ = false;
   uint64_t writes_ = 0;
   uint64_t version_ = 0;
   uint64_t definitions_ = 0;

@@ -11,17 +11,6 @@ constexpr uint32_t kGssCode = 80877104;
 
 [[noreturn]] void Malformed() { throw ProtocolViolation("a message is malformed"); }
 
-void AppendReport(std::string& out, char type, const char* severity, const char* sqlstate, Bytes message) {
-  Message report(out, type);
-  report.Add('S').AddString(severity).Add('V').AddString(severity).Add('C').AddString(sqlstate);
-  report.Add('M').AddString(message);
-  // asyncpg and pgjdbc prepare the statement again only if the error names this routine of PostgreSQL's.
-  if (sqlstate == Bytes("0A000") && StartsWith(message, "cached plan must not change")) {
-    report.Add('R').AddString("RevalidateCachedQuery");
-  }
-  report.Add<char>(0);
-}
-
 }  // namespace
 
 Message& Message::AddBytes(Bytes bytes) {
@@ -30,10 +19,15 @@ Message& Message::AddBytes(Bytes bytes) {
 }
 
 void AppendError(std::string& out, const char* severity, const char* sqlstate, Bytes message) {
-  AppendReport(out, 'E', severity, sqlstate, message);
+  Message report(out, 'E');
+  report.Add('S').AddString(severity).Add('V').AddString(severity).Add('C').AddString(sqlstate);
+  report.Add('M').AddString(message);
+  // asyncpg and pgjdbc prepare the statement again only if the error names this routine of PostgreSQL's.
+  if (sqlstate == Bytes("0A000") && StartsWith(message, "cached plan must not change")) {
+    report.Add('R').AddString("RevalidateCachedQuery");
+  }
+  report.Add<char>(0);
 }
-
-void AppendWarning(std::string& out, Bytes message) { AppendReport(out, 'N', "WARNING", "01000", message); }
 
 Startup Startup::Parse(Bytes body) {
   BinaryReader reader(body);

@@ -48,7 +48,6 @@ class Message {
 };
 
 void AppendError(std::string& out, const char* severity, const char* sqlstate, Bytes message);
-void AppendWarning(std::string& out, Bytes message);
 
 struct Startup {
   enum class Kind { kSession, kTls, kGssEncryption, kCancel };

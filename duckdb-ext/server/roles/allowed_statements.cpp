@@ -51,7 +51,6 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
   const auto is = [&](Type wanted) { return type == wanted || type == Type::MULTI; };
   if (is(Type::CREATE) && tokens.Take({"create"})) {
     if (tokens.Take({"or"})) tokens.Take({"replace"});
-    tokens.Take({"local"});
     if (!tokens.Take({"temp", "temporary"})) {  // An index lives where its table does.
       tokens.Take({"unique"});
       return "CREATE " + object({"index"});

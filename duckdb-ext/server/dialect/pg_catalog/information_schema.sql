@@ -16,7 +16,7 @@ SELECT 'duckseal' AS table_catalog, nspname AS table_schema, relname AS table_na
        NULL::text AS user_defined_type_catalog, NULL::text AS user_defined_type_schema,
        NULL::text AS user_defined_type_name, if(is_temporary AND NOT is_view, 'YES', 'NO') AS is_insertable_into,
        'NO' AS is_typed, NULL::text AS commit_action
-FROM _pg_catalog._pg_relations;
+FROM _pg_catalog._pg_relations WHERE kind != 'S';
 
 CREATE VIEW _information_schema.views WITH (defer_binding) AS
 SELECT 'duckseal' AS table_catalog, nspname AS table_schema, relname AS table_name, definition AS view_definition,
@@ -33,6 +33,13 @@ CREATE MACRO _information_schema._pg_datetime_precision(type_id, modifier) AS
   CASE WHEN type_id = 1082 THEN 0 WHEN type_id IN (1083, 1114, 1184, 1186, 1266) THEN 6 END;
 CREATE MACRO _information_schema._pg_char_max_length(type_id, modifier) AS
   CASE WHEN type_id IN (1042, 1043) THEN nullif(modifier, -1) - 4 END;
+CREATE MACRO _information_schema._pg_numeric_precision_radix(type_id, modifier) AS
+  CASE WHEN type_id IN (20, 21, 23, 700, 701) THEN 2 WHEN type_id = 1700 THEN 10 END;
+CREATE MACRO _information_schema._pg_char_octet_length(type_id, modifier) AS
+  CASE WHEN type_id IN (25, 1042, 1043) THEN if(modifier = -1, 1073741824, 4 * (modifier - 4)) END;
+-- There are no domains, so a column's own type is its true one.
+CREATE MACRO _information_schema._pg_truetypid(attribute, kind) AS attribute.atttypid;
+CREATE MACRO _information_schema._pg_truetypmod(attribute, kind) AS attribute.atttypmod;
 CREATE MACRO _information_schema._pg_expandarray(list) AS
   unnest(list_transform(list, lambda element, position: {'x': element, 'n': position::INTEGER}));
 
@@ -59,11 +66,54 @@ FROM _pg_catalog._pg_columns;
 
 CREATE VIEW _information_schema.table_privileges WITH (defer_binding) AS
 SELECT pg_get_userbyid(owner_id) AS grantor, _pg_user() AS grantee, 'duckseal' AS table_catalog,
-       nspname AS table_schema, relname AS table_name, 'SELECT' AS privilege_type, 'NO' AS is_grantable,
-       'YES' AS with_hierarchy
-FROM _pg_catalog._pg_relations WHERE oid >= 16384;
+       nspname AS table_schema, relname AS table_name, privilege_type, if(is_temporary, 'YES', 'NO') AS is_grantable,
+       if(privilege_type = 'SELECT', 'YES', 'NO') AS with_hierarchy
+FROM _pg_catalog._pg_relations,
+     (VALUES ('SELECT'), ('INSERT'), ('UPDATE'), ('DELETE'), ('TRUNCATE'), ('REFERENCES'), ('TRIGGER'))
+     AS kinds(privilege_type)
+WHERE oid >= 16384 AND kind != 'S' AND (is_temporary OR privilege_type = 'SELECT');
 
 CREATE VIEW _information_schema.role_table_grants WITH (defer_binding) AS FROM _information_schema.table_privileges;
+
+CREATE VIEW _information_schema.column_privileges WITH (defer_binding) AS
+SELECT pg_get_userbyid(owner_id) AS grantor, _pg_user() AS grantee, 'duckseal' AS table_catalog,
+       nspname AS table_schema, relname AS table_name, column_name, privilege_type,
+       if(is_temporary, 'YES', 'NO') AS is_grantable
+FROM _pg_catalog._pg_columns, (VALUES ('SELECT'), ('INSERT'), ('UPDATE'), ('REFERENCES')) AS kinds(privilege_type)
+WHERE oid >= 16384 AND (is_temporary OR privilege_type = 'SELECT');
+
+CREATE VIEW _information_schema.role_column_grants WITH (defer_binding) AS FROM _information_schema.column_privileges;
+
+CREATE VIEW _information_schema.column_udt_usage WITH (defer_binding) AS
+SELECT 'duckseal' AS udt_catalog, 'pg_catalog' AS udt_schema, type_name AS udt_name, 'duckseal' AS table_catalog,
+       nspname AS table_schema, relname AS table_name, column_name
+FROM _pg_catalog._pg_columns WHERE is_temporary;
+
+CREATE VIEW _information_schema.element_types WITH (defer_binding) AS
+SELECT 'duckseal' AS object_catalog, nspname AS object_schema, relname AS object_name, 'TABLE' AS object_type,
+       column_index::text AS collection_type_identifier, format_type(element, -1) AS data_type,
+       NULL::int4 AS character_maximum_length, NULL::int4 AS character_octet_length,
+       NULL::text AS character_set_catalog, NULL::text AS character_set_schema, NULL::text AS character_set_name,
+       NULL::text AS collation_catalog, NULL::text AS collation_schema, NULL::text AS collation_name,
+       NULL::int4 AS numeric_precision, NULL::int4 AS numeric_precision_radix, NULL::int4 AS numeric_scale,
+       NULL::int4 AS datetime_precision, NULL::text AS interval_type, NULL::int4 AS interval_precision,
+       NULL::text AS domain_default, 'duckseal' AS udt_catalog, 'pg_catalog' AS udt_schema, type_name[2:] AS udt_name,
+       NULL::text AS scope_catalog, NULL::text AS scope_schema, NULL::text AS scope_name,
+       NULL::int4 AS maximum_cardinality, 'a' || column_index AS dtd_identifier
+FROM _pg_catalog._pg_columns WHERE is_array;
+
+CREATE VIEW _information_schema.enabled_roles WITH (defer_binding) AS
+SELECT _pg_user() AS role_name;
+
+CREATE VIEW _information_schema.collations WITH (defer_binding) AS
+SELECT 'duckseal' AS collation_catalog, 'pg_catalog' AS collation_schema, collname AS collation_name,
+       'NO PAD' AS pad_attribute
+FROM _pg_catalog.pg_collation;
+
+CREATE VIEW _information_schema.collation_character_set_applicability WITH (defer_binding) AS
+SELECT 'duckseal' AS collation_catalog, 'pg_catalog' AS collation_schema, collname AS collation_name,
+       NULL::text AS character_set_catalog, NULL::text AS character_set_schema, 'UTF8' AS character_set_name
+FROM _pg_catalog.pg_collation;
 
 CREATE VIEW _information_schema.character_sets WITH (defer_binding) AS
 SELECT NULL::text AS character_set_catalog, NULL::text AS character_set_schema, 'UTF8' AS character_set_name,

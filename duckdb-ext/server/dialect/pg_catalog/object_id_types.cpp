@@ -47,14 +47,18 @@ void NumbersToNames(Input& input) {
   });
 }
 
-[[noreturn]] void NoSuchObject(Oid kind, const std::string& name) {
-  const auto missing = [&](const char* state, const std::string& what) {
-    return SqlError(state, what + " " + Quoted(name) + " does not exist");
-  };
-  if (kind == Oid::kRegclass) throw missing("42P01", "relation");
-  if (kind == Oid::kRegnamespace) throw missing("3F000", "schema");
-  if (kind == Oid::kRegproc) throw missing("42883", "function");
-  throw missing("42704", kind == Oid::kRegtype ? "type" : "role");
+/// An `oidvector` is written with spaces, and without braces.
+void VectorsToText(Input& input) {
+  input.GetInput().Flatten();
+  const cxx::VectorView numbers = FlatView(input.GetInput().GetChild(0));
+  ForEachValue<cxx::list_entry_t>(input, [&](cxx::Vector& output, size_t row, const cxx::list_entry_t& list) {
+    std::string text;
+    for (size_t at = list.offset; at < list.offset + list.length; at++) {
+      if (at > list.offset) text += ' ';
+      text += std::to_string(numbers.IsValid(at) ? numbers.Data<int64_t>()[numbers.SelAt(at)] : 0);
+    }
+    output.AssignString(row, text);
+  });
 }
 
 void NamesToNumbers(Input& input) {
@@ -102,6 +106,9 @@ void AddObjectIdTypes(cxx::Connection& connection) {
     add_cast(type.holder, "VARCHAR", kExplicit, NumbersToNames, type.oid);
     add_cast("VARCHAR", type.holder, kExplicit, NamesToNumbers, type.oid);
   }
+  auto vector = cxx::CustomType::Create(factory);
+  connection.Register(vector.SetName("oidvector").SetBaseType(factory.ParseType("pg_oid[]")));
+  add_cast("oidvector", "VARCHAR", kExplicit, VectorsToText, oid.oid);
 }
 
 }  // namespace duckseal::postgres

@@ -21,7 +21,9 @@ const Relation* ByNumber(const Backend::State& state, int64_t oid) {
 
 /// An empty schema stands for the search path. As everywhere in DuckDB, case does not matter.
 std::optional<int64_t> ByName(const Backend::State& state, const std::string& schema, const std::string& name) {
-  std::vector<std::string> path = {roles::kTemporarySchemaName, roles::kSchema, "pg_catalog"};
+  std::vector<std::string> path = state.settings.SearchPath();
+  path.insert(path.begin(), roles::kTemporarySchemaName);
+  path.emplace_back("pg_catalog");
   if (!schema.empty()) path = {schema == "pg_temp" ? roles::kTemporarySchemaName : schema};
   for (const std::string& place : path) {
     const auto found = state.relations.by_name.find({place, Lower(name)});
@@ -54,8 +56,8 @@ std::array<NamedObject, 4> FunctionsOf(const WireType& type) {
   return {{{first, stem + "in"}, {first + 1, stem + "out"}, {first + 2, stem + "recv"}, {first + 3, stem + "send"}}};
 }
 
-std::vector<NamedObject> ObjectsOf(Oid kind, const Backend& backend) {
-  if (kind == Oid::kRegrole) return {{10, "owner"}, {16384, backend.Login().user.name}};
+std::vector<NamedObject> ObjectsOf(Oid kind, Backend& backend) {
+  if (kind == Oid::kRegrole) return {{kOwnerId, "owner"}, {kUserId, backend.Login().user.name}};
   if (kind == Oid::kRegnamespace) {
     return {{11, "pg_catalog"},
             {2200, roles::kSchema},
@@ -68,7 +70,15 @@ std::vector<NamedObject> ObjectsOf(Oid kind, const Backend& backend) {
   };
   add({PgTypes().data(), true});
   for (const PgType& type : PgTypes()) add({&type});
+  int64_t id = kFirstQueryId;
+  const auto snapshot = SnapshotOf(backend);
+  for (const auto& query : snapshot->ApprovedQueries()) functions.push_back({id++, query.first});
   return functions;
+}
+
+std::shared_ptr<const roles::Snapshot> SnapshotOf(Backend& backend) {
+  const auto taken = backend.With([](Backend::State& state) { return state.snapshot; });
+  return taken ? taken : backend.Login().database->Latest();
 }
 
 std::optional<int64_t> FindObject(Oid kind, Backend& backend, const std::string& name) {
@@ -76,7 +86,8 @@ std::optional<int64_t> FindObject(Oid kind, Backend& backend, const std::string&
     const std::optional<WireType> type = FindType(Lower(Trim(name)));
     return type ? std::optional<int64_t>(type->Id()) : std::nullopt;
   }
-  const std::vector<std::string> parts = NameParts(name);
+  // No two functions have the same name, so the types in brackets say nothing more.
+  const std::vector<std::string> parts = NameParts(kind == Oid::kRegproc ? name.substr(0, name.find('(')) : name);
   if (parts.empty()) return std::nullopt;
   if (kind == Oid::kRegclass) {
     const std::string schema = parts.size() > 1 ? parts[parts.size() - 2] : "";
@@ -86,6 +97,16 @@ std::optional<int64_t> FindObject(Oid kind, Backend& backend, const std::string&
     if (object.name == parts.back()) return object.oid;
   }
   return std::nullopt;
+}
+
+void NoSuchObject(Oid kind, const std::string& name) {
+  const auto missing = [&](const char* state, const std::string& what) {
+    return SqlError(state, what + " " + Quoted(name) + " does not exist");
+  };
+  if (kind == Oid::kRegclass) throw missing("42P01", "relation");
+  if (kind == Oid::kRegnamespace) throw missing("3F000", "schema");
+  if (kind == Oid::kRegproc) throw missing("42883", "function");
+  throw missing("42704", kind == Oid::kRegtype ? "type" : "role");
 }
 
 std::optional<std::string> NameOfObject(Oid kind, Backend& backend, int64_t oid) {

@@ -7,13 +7,15 @@
 
 namespace duckseal::postgres {
 
-/// `oid`, `"char"`, and the types such as `regclass` that are numbers and show as names.
+/// `oid`, `oidvector`, `"char"`, and the types such as `regclass` that are numbers and show as names.
 void AddObjectIdTypes(cxx::Connection& connection);
 
 /// Those that depend only on their arguments.
 std::vector<TextFunction> ValueFunctions();
 /// Those that read or change the analyst's own connections.
 std::vector<TextFunction> BackendFunctions();
+std::vector<TextFunction> SystemFunctions();
+std::vector<TextFunction> PrivilegeFunctions();
 std::vector<RowFunction> TableFunctions();
 void AddCallFunction(cxx::Connection& connection);
 

@@ -12,7 +12,7 @@ FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
   BuiltinNames::Learn(connection);
   AddObjectIdTypes(connection);
   FunctionNames added = AddPostgresMeaning(connection);
-  for (const auto& group : {ValueFunctions(), BackendFunctions()}) {
+  for (const auto& group : {ValueFunctions(), BackendFunctions(), SystemFunctions(), PrivilegeFunctions()}) {
     for (const TextFunction& function : group) {
       function.Register(connection);
       added.other.insert(function.name);

@@ -8,15 +8,20 @@
 
 CREATE VIEW _pg_relations WITH (defer_binding) AS
 WITH found AS (
-  SELECT table_oid AS id, database_name, schema_name, table_name AS name, internal, column_count, NULL AS definition
+  SELECT table_oid AS id, database_name, schema_name, table_name AS name, internal, column_count, NULL AS definition,
+         false AS is_sequence
   FROM system.main.duckdb_tables()
   UNION ALL
-  SELECT view_oid, database_name, schema_name, view_name, internal, column_count, sql FROM system.main.duckdb_views()
+  SELECT view_oid, database_name, schema_name, view_name, internal, column_count, sql, false
+  FROM system.main.duckdb_views()
+  UNION ALL
+  SELECT sequence_oid, database_name, schema_name, sequence_name, false, 0, NULL, true
+  FROM system.main.duckdb_sequences()
 ), placed AS (
   SELECT found.* REPLACE (if(internal OR database_name = 'temp', column_count, granted.width) AS column_count),
          CASE WHEN database_name = 'temp' THEN 'pg_temp_1' ELSE ltrim(schema_name, '_') END AS nspname
   FROM found LEFT JOIN _pg_role_tables() AS granted ON granted.table_name = found.name
-  WHERE database_name IN ('duckseal', 'temp') AND NOT (internal AND starts_with(name, '_'))
+  WHERE database_name IN ('duckseal', 'temp') AND NOT (schema_name = '_pg_catalog' AND starts_with(name, '_'))
     AND (internal OR database_name = 'temp' OR granted.width IS NOT NULL)
 )
 SELECT id,
@@ -33,7 +38,18 @@ SELECT id,
        nspname = 'pg_temp_1' AS is_temporary,
        if(is_temporary, 16384, 10) AS owner_id,
        -- A role's tables are DuckDB's views of their files, which is not for clients to know.
-       nspname = 'information_schema' OR (is_temporary AND definition IS NOT NULL) AS is_view,
+       CASE nspname WHEN 'public' THEN false
+                    WHEN 'pg_temp_1' THEN definition IS NOT NULL
+                    WHEN 'information_schema' THEN NOT starts_with(name, 'sql_')
+                    ELSE regexp_matches(name, '^pg_(stat_|statio_|stats|available_|timezone_|publication_tables)')
+                         OR name[4:] IN ('backend_memory_contexts', 'config', 'cursors', 'file_settings', 'group',
+                                         'hba_file_rules', 'ident_file_mappings', 'indexes', 'locks', 'matviews',
+                                         'policies', 'prepared_statements', 'prepared_xacts', 'roles', 'rules',
+                                         'replication_origin_status', 'replication_slots', 'seclabels', 'sequences',
+                                         'settings', 'shadow', 'shmem_allocations', 'tables', 'user', 'user_mappings',
+                                         'views')
+       END AS is_view,
+       CASE WHEN is_sequence THEN 'S' WHEN is_view THEN 'v' ELSE 'r' END AS kind,
        if(is_temporary, ' ' || regexp_replace(definition, '(?s)^CREATE .*? AS ', ''), NULL) AS definition,
        column_count
 FROM placed;
@@ -47,12 +63,14 @@ WITH found AS (
   FROM _pg_role_columns() JOIN system.main.duckdb_views() ON view_name = table_name
   WHERE database_name = 'duckseal' AND NOT internal
 )
-SELECT relation.*, column_name, column_index, NOT is_nullable AS is_required, column_default,
+SELECT relation.*, column_name, column_index, NOT is_nullable AS is_required,
+       regexp_replace(regexp_replace(found.column_default, '^nextval\(''"([a-z_][a-z0-9_]*)"''', 'nextval(''\1'''),
+                      '^(nextval\(''.*'')\)$', '\1::regclass)') AS column_default,
        _pg_type_for(data_type)::BIGINT AS type_id, _pg_modifier_for(data_type)::INTEGER AS modifier,
-       kind.name AS type_name, kind.size, kind.element != 0 AS is_array, kind.has_collation
+       known.name AS type_name, known.size, known.element, known.element != 0 AS is_array, known.has_collation
 FROM found
 JOIN _pg_relations AS relation ON relation.id = table_oid
-JOIN _pg_types() AS kind ON kind.id = _pg_type_for(data_type)::BIGINT;
+JOIN _pg_types() AS known ON known.id = _pg_type_for(data_type)::BIGINT;
 
 CREATE VIEW pg_namespace WITH (defer_binding) AS
 SELECT id::pg_oid AS oid, name AS nspname, 10::pg_oid AS nspowner, NULL::text[] AS nspacl
@@ -60,13 +78,13 @@ FROM _pg_objects('regnamespace');
 
 CREATE VIEW pg_class WITH (defer_binding) AS
 SELECT oid::pg_oid AS oid, relname, namespace_id::pg_oid AS relnamespace, to_regtype('record')::pg_oid AS reltype,
-       0::pg_oid AS reloftype, owner_id::pg_oid AS relowner, if(is_view, 0, 2)::pg_oid AS relam,
+       0::pg_oid AS reloftype, owner_id::pg_oid AS relowner, if(kind = 'r', 2, 0)::pg_oid AS relam,
        0::pg_oid AS relfilenode, 0::pg_oid AS reltablespace, 0 AS relpages, (-1)::float4 AS reltuples,
        0 AS relallvisible, 0::pg_oid AS reltoastrelid, false AS relhasindex, false AS relisshared,
-       if(is_temporary, 't', 'p')::pg_char AS relpersistence, if(is_view, 'v', 'r')::pg_char AS relkind,
+       if(is_temporary, 't', 'p')::pg_char AS relpersistence, kind::pg_char AS relkind,
        coalesce(column_count, 0)::int2 AS relnatts, 0::int2 AS relchecks, false AS relhasrules,
        false AS relhastriggers, false AS relhassubclass, false AS relrowsecurity, false AS relforcerowsecurity,
-       true AS relispopulated, if(is_view, 'n', 'd')::pg_char AS relreplident, false AS relispartition,
+       true AS relispopulated, if(kind = 'r', 'd', 'n')::pg_char AS relreplident, false AS relispartition,
        0::pg_oid AS relrewrite, 0::int8 AS relfrozenxid, 0::int8 AS relminmxid, NULL::text[] AS relacl,
        NULL::text[] AS reloptions, NULL::text AS relpartbound
 FROM _pg_relations;
@@ -104,22 +122,10 @@ SELECT id::pg_oid AS oid, name AS typname, 11::pg_oid AS typnamespace, 10::pg_oi
        NULL::text AS typdefault, NULL::text[] AS typacl
 FROM _pg_types();
 
--- Only the functions that pg_type names. duckdb_functions() lists those that a query can call.
-CREATE VIEW pg_proc WITH (defer_binding) AS
-SELECT id::pg_oid AS oid, name AS proname, 11::pg_oid AS pronamespace, 10::pg_oid AS proowner, 12::pg_oid AS prolang,
-       1::float4 AS procost, 0::float4 AS prorows, 0::pg_oid AS provariadic, 0::regproc AS prosupport,
-       'f'::pg_char AS prokind, false AS prosecdef, false AS proleakproof, true AS proisstrict, false AS proretset,
-       'i'::pg_char AS provolatile, 's'::pg_char AS proparallel, 0::int2 AS pronargs, 0::int2 AS pronargdefaults,
-       0::pg_oid AS prorettype, []::pg_oid[] AS proargtypes, NULL::pg_oid[] AS proallargtypes,
-       NULL::pg_char[] AS proargmodes, NULL::text[] AS proargnames, NULL::text AS proargdefaults,
-       NULL::pg_oid[] AS protrftypes, name AS prosrc, NULL::text AS probin, NULL::text AS prosqlbody,
-       NULL::text[] AS proconfig, NULL::text[] AS proacl
-FROM _pg_objects('regproc');
-
 CREATE VIEW pg_tables WITH (defer_binding) AS
 SELECT nspname AS schemaname, relname AS tablename, pg_get_userbyid(owner_id) AS tableowner, NULL::text AS tablespace,
        false AS hasindexes, false AS hasrules, false AS hastriggers, false AS rowsecurity
-FROM _pg_relations WHERE NOT is_view;
+FROM _pg_relations WHERE kind = 'r';
 
 CREATE VIEW pg_views WITH (defer_binding) AS
 SELECT nspname AS schemaname, relname AS viewname, pg_get_userbyid(owner_id) AS viewowner, definition
@@ -127,11 +133,3 @@ FROM _pg_relations WHERE is_view;
 
 CREATE MACRO pg_get_viewdef(view_id, pretty := false) AS
   (SELECT map(list(_pg_view.oid), list(_pg_view.definition)) FROM _pg_relations AS _pg_view)[view_id::regclass::BIGINT];
-
--- Nothing is counted.
-CREATE VIEW pg_stat_user_tables WITH (defer_binding) AS
-SELECT oid::pg_oid AS relid, nspname AS schemaname, relname, NULL::int8 AS seq_scan, NULL::int8 AS seq_tup_read,
-       NULL::int8 AS idx_scan, NULL::int8 AS idx_tup_fetch, NULL::int8 AS n_tup_ins, NULL::int8 AS n_tup_upd,
-       NULL::int8 AS n_tup_del, NULL::int8 AS n_live_tup, NULL::int8 AS n_dead_tup, NULL::timestamptz AS last_vacuum,
-       NULL::timestamptz AS last_autovacuum, NULL::timestamptz AS last_analyze, NULL::timestamptz AS last_autoanalyze
-FROM _pg_relations WHERE oid >= 16384 AND NOT is_view;

@@ -114,7 +114,6 @@ std::vector<TextFunction> BackendFunctions() {
       {"_pg_change_setting", 4, Kind::kActs, ChangeSetting},
       {"_pg_signal", 2, Kind::kActs, Signal},
       {"_pg_is_visible", 1, Kind::kReadsBackend, Visible},
-      {"_pg_schema_of", 1, Kind::kReadsBackend, [](Call& call) { return SchemaOf(call.Caller(), call.Integer(0)); }},
   };
 }
 

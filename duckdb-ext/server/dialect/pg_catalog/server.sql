@@ -14,8 +14,9 @@ CREATE VIEW pg_am WITH (defer_binding) AS
 SELECT 2::pg_oid AS oid, 'heap' AS amname, 0::regproc AS amhandler, 't'::pg_char AS amtype;
 
 CREATE VIEW pg_language WITH (defer_binding) AS
-SELECT 12::pg_oid AS oid, 'internal' AS lanname, 10::pg_oid AS lanowner, false AS lanispl, false AS lanpltrusted,
-       0::pg_oid AS lanplcallfoid, 0::pg_oid AS laninline, 0::pg_oid AS lanvalidator, NULL::text[] AS lanacl;
+SELECT id::pg_oid AS oid, lanname, 10::pg_oid AS lanowner, false AS lanispl, id = 14 AS lanpltrusted,
+       0::pg_oid AS lanplcallfoid, 0::pg_oid AS laninline, 0::pg_oid AS lanvalidator, NULL::text[] AS lanacl
+FROM (VALUES (12, 'internal'), (14, 'sql')) AS languages(id, lanname);
 
 CREATE VIEW pg_collation WITH (defer_binding) AS
 SELECT id::pg_oid AS oid, name AS collname, 11::pg_oid AS collnamespace, 10::pg_oid AS collowner,
@@ -35,6 +36,17 @@ SELECT rolname AS usename, oid AS usesysid, rolcreatedb AS usecreatedb, rolsuper
        rolbypassrls AS usebypassrls, rolpassword AS passwd, rolvaliduntil AS valuntil, rolconfig::text[] AS useconfig
 FROM pg_roles WHERE rolcanlogin;
 
+CREATE VIEW pg_authid WITH (defer_binding) AS
+SELECT oid, rolname, rolsuper, rolinherit, rolcreaterole, rolcreatedb, rolcanlogin, rolreplication, rolbypassrls,
+       rolconnlimit, NULL::text AS rolpassword, rolvaliduntil
+FROM pg_roles;
+
+CREATE VIEW pg_shadow WITH (defer_binding) AS SELECT * REPLACE (NULL::text AS passwd) FROM pg_user;
+
+CREATE VIEW pg_group WITH (defer_binding) AS
+SELECT rolname AS groname, oid AS grosysid, []::pg_oid[] AS grolist
+FROM pg_roles WHERE NOT rolcanlogin;
+
 CREATE VIEW pg_settings WITH (defer_binding) AS
 SELECT name, setting, nullif(unit, '') AS unit, '' AS category, '' AS short_desc, NULL::text AS extra_desc,
        if(can_change, 'user', 'internal') AS context, type AS vartype,
@@ -46,6 +58,9 @@ FROM _pg_settings();
 CREATE MACRO pg_show_all_settings() AS TABLE FROM pg_settings;
 
 CREATE MACRO pg_available_extensions() AS TABLE SELECT name, default_version, comment FROM pg_available_extensions;
+
+CREATE MACRO pg_available_extension_versions() AS TABLE
+  SELECT * EXCLUDE (installed) FROM pg_available_extension_versions;
 
 CREATE VIEW pg_timezone_names WITH (defer_binding) AS FROM system.main.pg_timezone_names();
 

@@ -7,15 +7,30 @@ CREATE MACRO current_user() AS _pg_user();
 CREATE MACRO session_user() AS _pg_user();
 CREATE MACRO current_role() AS _pg_user();
 CREATE MACRO user() AS _pg_user();
-CREATE MACRO current_schemas(with_implicit) AS if(with_implicit, ['pg_catalog'], [])
-  || if(contains(_pg_setting('search_path', 'false'), 'public'), ['public'], []);
+CREATE MACRO current_schemas(with_implicit) AS
+  list_filter(string_split(_pg_search_path(with_implicit::BOOLEAN::VARCHAR), ','), lambda name: name != '');
+CREATE MACRO current_schema() AS nullif(split_part(_pg_search_path('false'), ',', 1), '');
 CREATE MACRO pg_my_temp_schema() AS 16386::pg_oid;
 CREATE MACRO pg_is_other_temp_schema(id) AS false;
 CREATE MACRO pg_backend_pid() AS _pg_process_id()::INTEGER;
 CREATE MACRO pg_cancel_backend(pid) AS _pg_signal(pid::INTEGER::VARCHAR, 'false')::BOOLEAN;
 CREATE MACRO pg_terminate_backend(pid, patience := 0) AS _pg_signal(pid::INTEGER::VARCHAR, 'true')::BOOLEAN;
 CREATE MACRO pg_postmaster_start_time() AS make_timestamptz(_pg_server_start()::BIGINT);
-CREATE MACRO pg_is_in_recovery() AS false;
+CREATE MACRO pg_conf_load_time() AS pg_postmaster_start_time();
+-- The addresses are the host's word, so they are not told. PostgreSQL does the same for a socket file.
+CREATE MACRO inet_client_addr() AS NULL::VARCHAR;
+CREATE MACRO inet_client_port() AS NULL::INTEGER;
+CREATE MACRO inet_server_addr() AS NULL::VARCHAR;
+CREATE MACRO inet_server_port() AS NULL::INTEGER;
+CREATE MACRO pg_current_logfile(format := NULL) AS NULL::VARCHAR;
+CREATE MACRO pg_jit_available() AS false;
+CREATE MACRO pg_trigger_depth() AS 0;
+CREATE MACRO pg_notification_queue_usage() AS 0::DOUBLE;
+CREATE MACRO pg_listening_channels() AS unnest([]::VARCHAR[]);
+CREATE MACRO pg_listening_channels() AS TABLE SELECT '' AS pg_listening_channels WHERE false;
+-- Nothing waits for a lock.
+CREATE MACRO pg_blocking_pids(pid) AS []::INTEGER[];
+CREATE MACRO pg_safe_snapshot_blocking_pids(pid) AS []::INTEGER[];
 -- There are no advisory locks to take, so none is left to release.
 CREATE MACRO pg_advisory_unlock_all() AS '';
 CREATE MACRO pg_client_encoding() AS 'UTF8';
@@ -27,12 +42,22 @@ CREATE MACRO _pg_current_setting(name, missing_ok := false) AS _pg_setting(name:
 CREATE MACRO set_config(name, value, is_local) AS _pg_change_setting(
   name::VARCHAR, coalesce(value::VARCHAR, ''), (value::VARCHAR IS NULL)::VARCHAR, is_local::BOOLEAN::VARCHAR);
 
+-- A server is never a standby.
+
+CREATE MACRO pg_is_in_recovery() AS false;
+CREATE MACRO pg_is_wal_replay_paused() AS false;
+CREATE MACRO pg_get_wal_replay_pause_state() AS 'not paused';
+CREATE MACRO pg_last_wal_receive_lsn() AS NULL::VARCHAR;
+CREATE MACRO pg_last_wal_replay_lsn() AS NULL::VARCHAR;
+CREATE MACRO pg_last_xact_replay_timestamp() AS NULL::TIMESTAMPTZ;
+
 -- Names and numbers
 
 CREATE MACRO _pg_id(object) AS object::BIGINT::VARCHAR;
 CREATE MACRO to_regclass(name) AS TRY_CAST(name::VARCHAR AS regclass);
 CREATE MACRO to_regtype(name) AS TRY_CAST(name::VARCHAR AS regtype);
 CREATE MACRO to_regproc(name) AS TRY_CAST(name::VARCHAR AS regproc);
+CREATE MACRO to_regprocedure(name) AS TRY_CAST(name::VARCHAR AS regproc);
 CREATE MACRO to_regnamespace(name) AS TRY_CAST(name::VARCHAR AS regnamespace);
 CREATE MACRO to_regrole(name) AS TRY_CAST(name::VARCHAR AS regrole);
 CREATE MACRO format_type(type_id, modifier) AS
@@ -47,10 +72,10 @@ CREATE MACRO pg_get_keywords() AS TABLE
   FROM duckdb_keywords();
 
 CREATE MACRO pg_table_is_visible(id) AS _pg_is_visible(_pg_id(id))::BOOLEAN;
+CREATE MACRO pg_function_is_visible(id) AS id::BIGINT < 16384 OR contains(_pg_search_path('false'), 'public');
 -- All of these are in pg_catalog.
 CREATE MACRO pg_collation_is_visible(id) AS true;
 CREATE MACRO pg_conversion_is_visible(id) AS true;
-CREATE MACRO pg_function_is_visible(id) AS true;
 CREATE MACRO pg_opclass_is_visible(id) AS true;
 CREATE MACRO pg_operator_is_visible(id) AS true;
 CREATE MACRO pg_opfamily_is_visible(id) AS true;
@@ -61,47 +86,31 @@ CREATE MACRO pg_ts_parser_is_visible(id) AS true;
 CREATE MACRO pg_ts_template_is_visible(id) AS true;
 CREATE MACRO pg_type_is_visible(id) AS true;
 
--- Privileges. A role reads all that it sees, and changes only what is temporary. `who` is the user.
-
-CREATE MACRO _pg_may(relation, privilege) AS
-  _pg_schema_of(_pg_id(relation::regclass)) = 'pg_temp_1'
-  OR (relation::regclass IS NOT NULL AND regexp_matches(privilege, '(^|,) *select *(,|$)', 'i'));
-CREATE MACRO has_table_privilege(relation, privilege) AS _pg_may(relation, privilege),
-                                (who, relation, privilege) AS _pg_may(relation, privilege);
-CREATE MACRO has_any_column_privilege(relation, privilege) AS _pg_may(relation, privilege),
-                                     (who, relation, privilege) AS _pg_may(relation, privilege);
-CREATE MACRO has_column_privilege(relation, attribute, privilege) AS _pg_may(relation, privilege),
-                                 (who, relation, attribute, privilege) AS _pg_may(relation, privilege);
-CREATE MACRO has_schema_privilege(schema_name, privilege) AS privilege ILIKE '%usage%',
-                                 (who, schema_name, privilege) AS privilege ILIKE '%usage%';
-CREATE MACRO has_database_privilege(database_name, privilege) AS regexp_matches(privilege, 'connect|temp', 'i'),
-                                   (who, database_name, privilege) AS regexp_matches(privilege, 'connect|temp', 'i');
-CREATE MACRO pg_has_role(role_name, privilege) AS role_name::regrole = 16384,
-                        (who, role_name, privilege) AS who::regrole = role_name::regrole;
-CREATE MACRO acldefault(kind, owner_id) AS NULL::VARCHAR[];
-CREATE MACRO aclexplode(acl) AS TABLE
-  SELECT NULL::pg_oid AS grantor, NULL::pg_oid AS grantee, '' AS privilege_type, false AS is_grantable WHERE false;
-
 -- Definitions. Only temporary objects have any.
 
 CREATE MACRO pg_get_expr(expression, relation, pretty := false) AS expression::VARCHAR;
-CREATE MACRO pg_get_serial_sequence(relation, attribute) AS NULL::VARCHAR;
 CREATE MACRO pg_get_indexdef(id, attribute := 0, pretty := false) AS NULL::VARCHAR;
-CREATE MACRO pg_get_constraintdef(id, pretty := false) AS NULL::VARCHAR;
 CREATE MACRO pg_get_ruledef(id, pretty := false) AS NULL::VARCHAR;
 CREATE MACRO pg_get_triggerdef(id, pretty := false) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partkeydef(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_partition_constraintdef(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_statisticsobjdef(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_statisticsobjdef_columns(id) AS NULL::VARCHAR;
+CREATE MACRO pg_get_statisticsobjdef_expressions(id) AS NULL::VARCHAR[];
+CREATE MACRO pg_get_function_arg_default(id, place) AS NULL::VARCHAR;
 CREATE MACRO pg_get_functiondef(id) AS NULL::VARCHAR;
-CREATE MACRO pg_get_function_arguments(id) AS NULL::VARCHAR;
-CREATE MACRO pg_get_function_identity_arguments(id) AS NULL::VARCHAR;
-CREATE MACRO pg_get_function_result(id) AS NULL::VARCHAR;
 CREATE MACRO pg_get_function_sqlbody(id) AS NULL::VARCHAR;
 CREATE MACRO obj_description(id, catalog_name := NULL) AS NULL::VARCHAR;
 CREATE MACRO shobj_description(id, catalog_name) AS NULL::VARCHAR;
 CREATE MACRO col_description(id, attribute) AS NULL::VARCHAR;
+CREATE MACRO pg_get_replica_identity_index(id) AS NULL::regclass;
+CREATE MACRO pg_index_has_property(id, property) AS NULL::BOOLEAN;
+CREATE MACRO pg_indexam_has_property(id, property) AS NULL::BOOLEAN;
+CREATE MACRO pg_index_column_has_property(id, attribute, property) AS NULL::BOOLEAN;
+CREATE MACRO row_security_active(relation) AS false;
+CREATE MACRO pg_partition_root(id) AS NULL::regclass;
+CREATE MACRO pg_partition_tree(id) AS TABLE
+  SELECT NULL::regclass AS relid, NULL::regclass AS parentrelid, false AS isleaf, 0 AS level WHERE false;
 CREATE MACRO pg_relation_is_publishable(id) AS false;
 CREATE MACRO pg_partition_ancestors(id) AS TABLE SELECT NULL::regclass AS relid WHERE false;
 CREATE MACRO pg_partition_ancestors(id) AS unnest([]::regclass[]);
@@ -118,4 +127,16 @@ CREATE MACRO pg_indexes_size(id) AS NULL::BIGINT;
 CREATE MACRO pg_database_size(id) AS NULL::BIGINT;
 CREATE MACRO pg_tablespace_size(id) AS NULL::BIGINT;
 CREATE MACRO pg_tablespace_location(id) AS '';
+CREATE MACRO pg_relation_filenode(id) AS NULL::pg_oid;
+CREATE MACRO pg_relation_filepath(id) AS NULL::VARCHAR;
+CREATE MACRO pg_size_pretty(size) AS _pg_size_text(size::BIGINT::VARCHAR);
+
+-- Nothing is counted.
+
 CREATE MACRO pg_stat_get_numscans(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_live_tuples(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_dead_tuples(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_tuples_inserted(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_tuples_updated(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_get_tuples_deleted(id) AS NULL::BIGINT;
+CREATE MACRO pg_stat_clear_snapshot() AS '';

@@ -84,15 +84,8 @@ Rows ListedRows(cxx::Context& context, const Arguments& /*arguments*/) {
   return rows;
 }
 
-/// A held cursor may run between transactions, and must not begin one.
-std::shared_ptr<const roles::Snapshot> SnapshotOf(cxx::Context& context) {
-  Backend& backend = Backend::Of(context);
-  const auto taken = backend.With([](Backend::State& state) { return state.snapshot; });
-  return taken ? taken : backend.Login().database->Latest();
-}
-
 Rows RoleTables(cxx::Context& context, const Arguments& /*arguments*/) {
-  const auto snapshot = SnapshotOf(context);
+  const auto snapshot = SnapshotOf(Backend::Of(context));
   Rows rows;
   for (const std::string& name : snapshot->Names()) {
     rows.push_back(MakeRow(context.GetFactory(), name, static_cast<int64_t>(snapshot->ColumnsOf(name).size())));
@@ -101,13 +94,31 @@ Rows RoleTables(cxx::Context& context, const Arguments& /*arguments*/) {
 }
 
 Rows RoleColumns(cxx::Context& context, const Arguments& /*arguments*/) {
-  const auto snapshot = SnapshotOf(context);
+  const auto snapshot = SnapshotOf(Backend::Of(context));
   Rows rows;
   for (const std::string& name : snapshot->Names()) {
     int32_t index = 0;
     for (const roles::Column& column : snapshot->ColumnsOf(name)) {
       rows.push_back(MakeRow(context.GetFactory(), name, column.name, ++index, column.type));
     }
+  }
+  return rows;
+}
+
+/// The parameters of each approved query, and then the columns of its result.
+Rows QueryArguments(cxx::Context& context, const Arguments& /*arguments*/) {
+  const auto snapshot = SnapshotOf(Backend::Of(context));
+  Rows rows;
+  int64_t id = kFirstQueryId;
+  for (const auto& query : snapshot->ApprovedQueries()) {
+    int32_t place = 0;
+    const auto add = [&](const auto& argument, bool is_parameter) {
+      rows.push_back(
+          MakeRow(context.GetFactory(), id, query.first, ++place, is_parameter, argument.name, argument.type));
+    };
+    for (const roles::Parameter& parameter : query.second.definition.parameters) add(parameter, true);
+    for (const roles::Column& column : query.second.definition.columns) add(column, false);
+    id++;
   }
   return rows;
 }
@@ -127,6 +138,10 @@ std::vector<RowFunction> TableFunctions() {
        {},
        Columns("table_name VARCHAR, column_name VARCHAR, column_index INTEGER, data_type VARCHAR"),
        RoleColumns},
+      {"_pg_query_arguments",
+       {},
+       Columns("id BIGINT, query_name VARCHAR, place INTEGER, is_parameter BOOLEAN, name VARCHAR, data_type VARCHAR"),
+       QueryArguments},
       {"_pg_settings",
        {},
        Columns("name VARCHAR, shown VARCHAR, setting VARCHAR, unit VARCHAR, type VARCHAR, "

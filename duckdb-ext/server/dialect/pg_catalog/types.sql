@@ -3,9 +3,9 @@
 CREATE TYPE name AS VARCHAR;
 CREATE TYPE xid AS BIGINT;
 CREATE TYPE int2vector AS SMALLINT[];
-CREATE TYPE oidvector AS pg_oid[];
 CREATE TYPE aclitem AS VARCHAR;
 CREATE TYPE inet AS VARCHAR;
+CREATE TYPE pg_lsn AS VARCHAR;
 -- Only empty tables refer to what these would name.
 CREATE TYPE regprocedure AS regproc;
 CREATE TYPE regoper AS pg_oid;

@@ -119,6 +119,9 @@ Command ParseByFirstWord(Scanner& scanner) {
   if (word == "reset") return ParseReset(scanner);
   if (word == "show") return ParseShow(scanner);
   if (word == "discard") return ParseDiscard(scanner);
+  if (word == "analyze" || word == "analyse") return ParseAnalyze(scanner);
+  if (word == "truncate") return ParseTruncate(scanner);
+  if (word == "drop") return ParseDrop(scanner);
   if (word == "lock") return ParseLock(scanner);
   if (word == "declare") return ParseDeclare(scanner);
   if (word == "fetch" || word == "move") return ParseFetch(scanner, word == "move");

@@ -21,6 +21,12 @@ struct Nothing {
   std::string tag;
 };
 
+/// DuckDB takes one table where PostgreSQL takes a list. Each of these is checked as if the client had sent it.
+struct Several {
+  std::vector<std::string> statements;
+  std::string tag;
+};
+
 struct Assignment {
   std::string name;
   /// Nothing stands for the default.
@@ -92,7 +98,7 @@ struct CopyIn {
 }  // namespace command
 
 using Command =
-    std::variant<command::Query, command::Empty, command::Nothing, command::Begin, command::End, command::Savepoint,
+    std::variant<command::Query, command::Empty, command::Nothing, command::Several, command::Begin, command::End, command::Savepoint,
                  command::Set, command::ResetAll, command::Show, command::Discard, command::Deallocate,
                  command::Declare, command::Fetch, command::Close, command::CopyOut, command::CopyIn>;
 

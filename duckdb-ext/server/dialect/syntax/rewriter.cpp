@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/catalog_forms.hpp"
 #include "server/dialect/syntax/rules.hpp"
 #include "server/dialect/syntax/translator.hpp"
 
@@ -11,10 +12,19 @@ namespace {
 
 using Rule = void (*)(rules::Pass&, size_t);
 
-constexpr std::array kRules = {
-    rules::OperatorsAndCollations, rules::Schemas,        rules::AliasesAndOnly,   rules::TableOids,
-    rules::PreparedTypes,          rules::CurrentSetting, rules::FunctionSynonyms, rules::ScalarsInFrom,
-    rules::UnnestOfSeveral,        rules::ColumnTypes,    rules::WholeRows};
+constexpr std::array kRules = {rules::OperatorsAndCollations,
+                               rules::Schemas,
+                               rules::SequenceNames,
+                               rules::VectorSubscripts,
+                               rules::AliasesAndOnly,
+                               rules::TableOids,
+                               rules::PreparedTypes,
+                               rules::CurrentSetting,
+                               rules::FunctionSynonyms,
+                               rules::ScalarsInFrom,
+                               rules::UnnestOfSeveral,
+                               rules::ColumnTypes,
+                               rules::WholeRows};
 
 bool IsObjectIdType(const std::string& name) {
   const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;

@@ -76,6 +76,9 @@ class Scanner {
 
 // Each of these starts after the command's first word, and gives command::Query for what is left to DuckDB.
 Command ParseCopy(Scanner& scanner);
+Command ParseAnalyze(Scanner& scanner);
+Command ParseTruncate(Scanner& scanner);
+Command ParseDrop(Scanner& scanner);
 Command ParseSet(Scanner& scanner);
 Command ParseReset(Scanner& scanner);
 Command ParseShow(Scanner& scanner);

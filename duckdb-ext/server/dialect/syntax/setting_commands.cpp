@@ -59,6 +59,10 @@ Command ParseSet(Scanner& scanner) {
   if (scanner.Take({"session", "characteristics", "as", "transaction"})) {
     return command::Set{ParseTransactionModes(scanner, "default_"), false, "SET"};
   }
+  if (scanner.Take({"constraints", "all"})) {  // None can be deferred, so this leaves all of them immediate.
+    if (!scanner.TakeAny({"deferred", "immediate"})) scanner.Fail();
+    return command::Nothing{"SET CONSTRAINTS"};
+  }
   const bool is_authorization = scanner.Take({"session", "authorization"});
   const bool is_local = scanner.Take("local");
   if (!is_local) scanner.Take("session");

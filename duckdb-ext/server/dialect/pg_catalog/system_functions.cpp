@@ -1,0 +1,72 @@
+// What system_functions.sql and routines.sql cannot say in SQL.
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.hpp"
+#include "server/dialect/pg_catalog/builtin_names.hpp"
+#include "server/dialect/pg_catalog/objects.hpp"
+#include "server/dialect/pg_catalog/parts.hpp"
+
+namespace duckseal::postgres {
+namespace {
+
+using Call = TextFunction::Call;
+using Result = TextFunction::Result;
+
+/// Takes whether to add what is searched without being named. Gives the schemas, separated by commas.
+Result SearchPath(Call& call) {
+  std::vector<std::string> path = call.Caller().With([](Backend::State& state) { return state.settings.SearchPath(); });
+  if (call.Text(0) == "true" && std::find(path.begin(), path.end(), "pg_catalog") == path.end()) {
+    path.insert(path.begin(), "pg_catalog");
+  }
+  return Join(path, ",");
+}
+
+template <class Arguments>
+std::string Declarations(const Arguments& arguments) {
+  std::vector<std::string> declarations;
+  declarations.reserve(arguments.size());
+  for (const auto& argument : arguments) {
+    WireType type = WireTypeFor(argument.type);
+    type.modifier = -1;  // PostgreSQL's functions have none.
+    declarations.push_back(BuiltinNames::Get().QuotedIfNeeded(argument.name) + " " + type.SqlName());
+  }
+  return Join(declarations, ", ");
+}
+
+/// Takes the number of an approved query, and "arguments" or "result".
+Result Signature(Call& call) {
+  const auto snapshot = SnapshotOf(call.Caller());
+  const roles::GrantedSqlByName& queries = snapshot->ApprovedQueries();
+  const int64_t id = call.Integer(0);
+  if (id < kFirstQueryId || id - kFirstQueryId >= static_cast<int64_t>(queries.size())) return std::nullopt;
+  const roles::OwnerSql& query = std::next(queries.begin(), id - kFirstQueryId)->second.definition;
+  return call.Text(1) == "result" ? "TABLE(" + Declarations(query.columns) + ")" : Declarations(query.parameters);
+}
+
+/// In the first unit that needs a number below 10,240.
+Result SizeText(Call& call) {
+  constexpr std::array kUnits = {"bytes", "kB", "MB", "GB", "TB", "PB"};
+  constexpr uint64_t kTooMany = 10240;
+  const int64_t size = call.Integer(0);
+  const uint64_t bytes = size < 0 ? 0 - static_cast<uint64_t>(size) : size;
+  for (size_t unit = 0;; unit++) {
+    const uint64_t count = unit == 0 ? bytes : ((bytes >> (10 * unit - 1)) + 1) / 2;
+    if (count < kTooMany || unit + 1 == kUnits.size()) {
+      return (size < 0 ? "-" : "") + std::to_string(count) + " " + kUnits.at(unit);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<TextFunction> SystemFunctions() {
+  return {
+      {"_pg_search_path", 1, TextFunction::Kind::kReadsBackend, SearchPath},
+      {"_pg_signature", 2, TextFunction::Kind::kReadsBackend, Signature},
+      {"_pg_size_text", 1, TextFunction::Kind::kPure, SizeText},
+  };
+}
+
+}  // namespace duckseal::postgres

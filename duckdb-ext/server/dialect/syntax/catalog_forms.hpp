@@ -1,0 +1,14 @@
+#pragma once
+
+// The rewriter's rules for values that only pg_catalog has.
+
+#include "server/dialect/syntax/rules.hpp"
+
+namespace duckseal::postgres::rules {
+
+/// `nextval('s'::regclass)`. DuckDB takes the name.
+void SequenceNames(Pass& pass, size_t at);
+/// `proargtypes[0]` is the first.
+void VectorSubscripts(Pass& pass, size_t at);
+
+}  // namespace duckseal::postgres::rules
