@@ -102,6 +102,10 @@ struct FunctionNames {
 
 /// Keeps a schema, and what is in it, out of DuckDB's lists of a user's tables. No other connection may exist yet.
 void MarkInternal(void* factory, const std::string& database, const std::string& schema);
+/// Puts the macro or the view `WITH (defer_binding)` of a CREATE statement into a schema, as part of the connection's
+/// open transaction. That takes a fraction of the time of running it, and finds no mistake in it. Returns false, and
+/// does nothing, for a statement that has to run.
+bool DefineWithoutBinding(void* factory, void* statement, const std::string& database, const std::string& schema);
 /// Copies the connection's temporary views and table macros into a schema, as part of its open transaction. The
 /// database stays read-only to all SQL meanwhile. A copy takes the place, and the number, of one with the same name.
 void ShareTemporaryObjects(void* factory, const std::string& database, const std::string& schema);

@@ -3,9 +3,12 @@
 #include "engine/shared_catalog.hpp"
 
 #include "duckdb/catalog/catalog_transaction.hpp"
+#include "duckdb/function/macro_function.hpp"
 #include "duckdb/main/client_data.hpp"
 #include "duckdb/parser/parsed_data/create_function_info.hpp"
+#include "duckdb/parser/parsed_data/create_macro_info.hpp"
 #include "duckdb/parser/parsed_data/create_view_info.hpp"
+#include "duckdb/parser/statement/create_statement.hpp"
 #include "duckdb/transaction/meta_transaction.hpp"
 #include "duckdb/transaction/transaction.hpp"
 #include "engine/errors.hpp"
@@ -78,7 +81,40 @@ CatalogEntry& CopyInto(ClientContext& context, SchemaCatalogEntry& schema, const
   return *made.get();
 }
 
+/// Binding resolves the types of a macro's parameters, and computes their defaults.
+bool NeedsBinding(const duckdb::CreateInfo& info) {
+  if (info.type == CatalogType::VIEW_ENTRY) {
+    return static_cast<const duckdb::CreateViewInfo&>(info).binding_mode != duckdb::CreateViewBindingMode::SKIP_BINDING;
+  }
+  if (info.type != CatalogType::MACRO_ENTRY && info.type != CatalogType::TABLE_MACRO_ENTRY) return true;
+  for (const auto& macro : static_cast<const duckdb::CreateMacroInfo&>(info).macros) {
+    if (!macro.get()->default_parameters.empty()) return true;
+    for (const duckdb::LogicalType& type : macro.get()->types) {
+      if (type.id() != duckdb::LogicalTypeId::UNKNOWN) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+bool DefineWithoutBinding(void* factory, void* statement, const std::string& database, const std::string& schema_name) {
+  auto& parsed = *static_cast<duckdb::capiv2::CV2SQLStatement*>(statement);
+  if (parsed.type != duckdb::StatementType::CREATE_STATEMENT) return false;
+  duckdb::CreateInfo& info = *static_cast<duckdb::CreateStatement&>(parsed).info.get();
+  if (NeedsBinding(info)) return false;
+  Unwrap(factory).WithTransaction([&](ClientContext& context) {
+    duckdb::AttachedDatabase& attached = Attached(factory, database);
+    SchemaCatalogEntry& schema = SchemaOf(context, attached, schema_name);
+    AllowWriting(context, attached);
+    const duckdb::CatalogTransaction transaction(schema.catalog, context);
+    const auto made = info.type == CatalogType::VIEW_ENTRY
+                          ? schema.CreateView(transaction, static_cast<duckdb::CreateViewInfo&>(info))
+                          : schema.CreateFunction(transaction, static_cast<duckdb::CreateFunctionInfo&>(info));
+    if (!made) throw Error("DuckDB did not take a definition of pg_catalog");
+  });
+  return true;
+}
 
 void MarkInternal(void* factory, const std::string& database, const std::string& schema_name) {
   Unwrap(factory).WithTransaction([&](ClientContext& context) {

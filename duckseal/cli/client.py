@@ -89,6 +89,7 @@ def _attest(arguments: argparse.Namespace) -> None:
     print(f"psql:     psql {shlex.quote(strings.conninfo())}")
     print(f"psycopg:  {strings.conninfo()}")
     print(f"JDBC:     {strings.jdbc_url()}")
+    print(f"Node.js:  {strings.node_url()}")
     print(f"URL:      {strings.url()}")
     print("\nFor a tool that takes no certificates, or to attest each new instance yourself, run `duckseal proxy`.")
 

@@ -64,11 +64,18 @@ class Strings:
         place: dict[str, Any] = {"host": self.host, "port": self.port, "dbname": "duckseal"}
         return make_conninfo("", **place, **self._settings("user.key"), gssencmode="disable")
 
-    def url(self) -> str:
-        """For tools that take libpq's settings as a URL."""
-        settings = self._settings("user.key") | {"gssencmode": "disable"}
+    def _url(self, further: dict[str, str]) -> str:
+        settings = self._settings("user.key") | further
         user = quote(settings.pop("user"), safe="")
         return f"postgresql://{user}@{self._place()}?{urlencode(settings, safe='/', quote_via=quote)}"
+
+    def url(self) -> str:
+        """For tools that take libpq's settings as a URL."""
+        return self._url({"gssencmode": "disable"})
+
+    def node_url(self) -> str:
+        """node-postgres takes verify-ca for verify-full unless it is told, and libpq refuses the word that tells it."""
+        return self._url({"uselibpqcompat": "true"})
 
     def jdbc_url(self) -> str:
         query = urlencode(self._settings("user.pk8") | {"gssEncMode": "disable"}, safe="/", quote_via=quote)
@@ -96,6 +103,10 @@ class Access:
     def jdbc_url(self) -> str:
         """It cannot ask for the certificate with the quote, so it does not work under the owner's service."""
         return self._strings(asks_for_quote=False).jdbc_url()
+
+    def node_url(self) -> str:
+        """The same holds for this one."""
+        return self._strings(asks_for_quote=False).node_url()
 
     def lasting_strings(self) -> Strings:
         """These reach any instance that the owner's service has attested."""

@@ -153,6 +153,21 @@ def outcome_of(result):
     return result.command_status, rows
 
 
+def play(pair, script, **options):
+    """Each line is one message. Its last result counts, with the state and the settings that the client is told."""
+
+    def transcript(url):
+        with psycopg.connect(url, **options) as connection:
+            pg, lines = connection.pgconn, []
+            for line in filter(None, map(str.strip, script.splitlines())):
+                outcome = outcome_of(pg.exec_(line.encode()))
+                reported = [pg.parameter_status(name) for name in (b"TimeZone", b"application_name", b"IntervalStyle")]
+                lines.append((line, outcome, pg.transaction_status, reported))
+            return lines
+
+    return pair.both(transcript)
+
+
 class Remark:
     """It shows in a failure, and equals any other."""
 

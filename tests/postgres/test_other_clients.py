@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 import subprocess
 from decimal import Decimal
 from pathlib import Path
@@ -11,10 +12,12 @@ import pytest
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
+from tests.harness.commands import ok
 from tests.harness.options import CLIENTS
 from tests.harness.postgresql import SALES
 
 pytestmark = [pytest.mark.only_in("clients"), pytest.mark.needs("clients")]
+PROGRAMS = Path(__file__).parent / "clients"
 TOTAL = sum(range(SALES + 1))
 
 
@@ -25,11 +28,33 @@ def output_of(command, url):
     return done.stdout
 
 
-@pytest.mark.parametrize(
-    "command", [["node", Path(__file__).parent / "clients/node.js"], [f"{CLIENTS}/pgx"]], ids=["node", "pgx"]
-)
+@pytest.mark.parametrize("command", [["node", PROGRAMS / "node.js"], [f"{CLIENTS}/pgx"]], ids=["node", "pgx"])
 def test_node_postgres_and_pgx(pair, command):
     assert pair.both(lambda url: output_of(command, url)).endswith(f"{TOTAL}\n")
+
+
+def test_sequelize(pair):
+    output = pair.both(lambda url: output_of(["node", PROGRAMS / "sequelize.js"], url))
+    assert '"amount":{"type":"NUMERIC"' in output
+
+
+def test_dbplyr(pair):
+    output = pair.both(lambda url: output_of(["Rscript", "--vanilla", PROGRAMS / "dbplyr.R"], url))
+    assert "north" in output
+
+
+def test_node_postgres_takes_its_url_from_attest_and_checks_the_server(fresh):
+    fresh.unlock()
+    printed = ok("attest", fresh.address, "--identity", fresh.owner / "users/ana", *fresh.options)
+    (url,) = re.findall(r"(?m)^Node\.js: +(.*)$", printed)
+    script = """const pool = new (require("pg").Pool)({ connectionString: process.env.DATABASE_URL });
+        pool.query("SELECT current_user AS name").then((result) => result.rows[0].name, (error) => error.code)
+            .then(console.log).finally(() => pool.end())"""
+    assert output_of(["node", "-e", script], url) == "ana\n"
+    fresh.stop()
+    fresh.start()  # With a key that nobody has attested.
+    fresh.unlock()
+    assert output_of(["node", "-e", script], url) in ("DEPTH_ZERO_SELF_SIGNED_CERT\n", "CERT_SIGNATURE_FAILURE\n")
 
 
 @pytest.mark.parametrize("options", ["", "UseDeclareFetch=1;Fetch=999"])

@@ -12,27 +12,12 @@ import pytest
 from duckseal.base.errors import DucksealError
 from tests.harness.commands import refused
 from tests.harness.network import free_port
-from tests.harness.postgresql import SALES, outcome_of
+from tests.harness.postgresql import SALES, play
 from tests.harness.raw_client import RawClient
 from tests.harness.servers import deploy, proxy
 from tests.harness.waiting import wait_until
 
 ENDLESS = "SELECT max(hash(range)) FROM range(1000000000000)"
-
-
-def play(pair, script, **options):
-    """Each line is one message. Its last result counts, with the state and the settings that the client is told."""
-
-    def transcript(url):
-        with psycopg.connect(url, **options) as connection:
-            pg, lines = connection.pgconn, []
-            for line in filter(None, map(str.strip, script.splitlines())):
-                outcome = outcome_of(pg.exec_(line.encode()))
-                reported = [pg.parameter_status(name) for name in (b"TimeZone", b"application_name", b"IntervalStyle")]
-                lines.append((line, outcome, pg.transaction_status, reported))
-            return lines
-
-    return pair.both(transcript)
 
 
 def test_transactions(pair):
@@ -162,6 +147,60 @@ def test_settings(pair):
         """,
         options="-c TimeZone=America/New_York --statement-timeout=30s",
         application_name="mine",
+    )
+
+
+def test_what_drivers_set(pair):
+    play(
+        pair,
+        """
+        SET extra_float_digits = 3; SET extra_float_digits TO 2; SELECT wide FROM "Things" ORDER BY id
+        SET DateStyle TO iso, mdy; SET DATESTYLE = ISO; SHOW DateStyle
+        SET standard_conforming_strings = on; SET client_min_messages TO warning; SET IntervalStyle = postgres
+        SET transform_null_equals = false; SET timezone_abbreviations = 'Default'; SET lc_monetary = 'C'
+        SELECT set_config('bytea_output', 'hex', false) FROM pg_show_all_settings() WHERE name = 'bytea_output'
+        SET CONSTRAINTS ALL DEFERRED
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "DateStyle=German",
+        "DateStyle=ISO,DMY",
+        "IntervalStyle=sql_standard",
+        "extra_float_digits=0",
+        "bytea_output=escape",
+        "standard_conforming_strings=off",
+        "transform_null_equals=on",
+        "array_nulls=off",
+        "quote_all_identifiers=on",
+        "timezone_abbreviations=Australia",
+        "lc_time=de_DE",
+        "search_path=public,pg_temp",
+    ],
+)
+def test_a_setting_that_the_answers_would_not_follow_is_refused(pair, setting):
+    name, value = setting.split("=")
+    with psycopg.connect(pair.ours, autocommit=True) as connection:
+        for sql in (f"SET {name} = '{value}'", f"SELECT set_config('{name}', '{value}', false)"):
+            with pytest.raises(psycopg.errors.FeatureNotSupported, match=name):
+                connection.execute(sql)
+    with pytest.raises(psycopg.OperationalError, match=name):
+        psycopg.connect(pair.ours, options=f"-c {setting}")
+
+
+@pytest.mark.parametrize("path", ["''", "nowhere, public", "pg_catalog, pg_temp", "information_schema, public"])
+def test_pg_catalog_follows_the_search_path(pair, path):
+    play(
+        pair,
+        f"""
+        SET search_path = {path}
+        SELECT current_schema(), current_schema, current_schemas(false), current_schemas(true)
+        SELECT 'public.sales'::regclass, to_regclass('sales'), to_regclass('routines'), 'pg_class'::regclass
+        SELECT pg_table_is_visible('public.sales'::regclass)
+        """,
     )
 
 

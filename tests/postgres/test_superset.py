@@ -3,33 +3,17 @@
 import json
 import os
 import secrets
-import shutil
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.harness.browser import is_listening, page_at
 from tests.harness.network import free_port
 from tests.harness.options import CLIENTS
 from tests.harness.waiting import wait_until
 
 pytestmark = [pytest.mark.only_in("clients"), pytest.mark.needs("clients")]
-# Nothing but Superset itself can be reached.
-BROWSER_FLAGS = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--no-first-run",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.fixture
@@ -59,12 +43,8 @@ def superset(tmp_path):
 
 
 def test_a_dataset_and_a_chart(pair, superset):
-    from playwright.sync_api import sync_playwright
-
     address, password = superset
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)
-        page = browser.new_page(base_url=address, viewport={"width": 1400, "height": 900})
+    with page_at(address) as page:
 
         def call(path, body=None):
             answer = page.request.fetch(f"/api/v1/{path}", method="POST" if body else "GET", data=body)
@@ -102,6 +82,5 @@ def test_a_dataset_and_a_chart(pair, superset):
         page.locator(".chart-container canvas").first.wait_for()
         page.wait_for_timeout(2000)  # The bars grow.
         page.screenshot(path="chart.png")
-        browser.close()
     assert len(months) == 12
     assert round(sum(value for month in months for name, value in month.items() if name != "day")) == 12_500_250

@@ -89,8 +89,7 @@ cxx::SqlStatement Statement::Tree(cxx::Connection& connection) const {
 }
 
 bool Statement::ReturnsRows(const cxx::Schema& schema) const {
-  if (CountsRows()) return has_returning && schema.GetFieldCount() > 0;
-  return MayReturnRows();
+  return MayReturnRows() && (!CountsRows() || schema.GetFieldCount() > 0);
 }
 
 std::vector<std::string> SplitStatements(cxx::Connection& connection, const std::string& sql) {

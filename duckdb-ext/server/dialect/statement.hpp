@@ -57,7 +57,9 @@ struct Statement {
   bool HasSql() const { return !rewritten.sql.empty(); }
   cxx::SqlStatement Tree(cxx::Connection& connection) const;
   bool CountsRows() const { return tag == "INSERT 0" || tag == "UPDATE" || tag == "DELETE" || tag == "MERGE"; }
-  bool MayReturnRows() const { return CountsRows() || tag == "SELECT" || tag == "EXPLAIN" || tag == "SHOW"; }
+  bool MayReturnRows() const {
+    return (CountsRows() && has_returning) || tag == "SELECT" || tag == "EXPLAIN" || tag == "SHOW";
+  }
   /// Whether DuckDB's result is sent as rows.
   bool ReturnsRows(const cxx::Schema& schema) const;
 };

@@ -95,7 +95,8 @@ void CompleteTable(cxx::Connection& connection, const NewTable& table) {
 
 void RequireNoViewOver(cxx::Connection& connection, const NewTable& table) {
   const ViewsByTable views = TemporaryViews(connection);
-  if (const auto view = views.find(Lower(table.name)); view != views.end()) RefuseBeneath(view->second.name, table.name);
+  if (const auto view = views.find(Lower(table.name)); view != views.end())
+    RefuseBeneath(view->second.name, table.name);
 }
 
 void SettleViews(cxx::Connection& connection, const ChangeBeneathViews& change) {

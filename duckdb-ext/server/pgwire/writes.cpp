@@ -43,9 +43,7 @@ void Executor::UpdateFromJoin(Portal& portal) {
   uint64_t repeats = 0;
   {
     cxx::QueryResult result = Plan(count, transaction_.MakeWay());
-    const cxx::DataChunk row = result.FetchChunk();
-    const cxx::VectorView value = FlatView(row.GetVector(0));
-    repeats = value.Data<int64_t>()[value.SelAt(0)];
+    repeats = ParseUnsigned(result.FetchChunk().GetVector(0).GetValue(0).ToText()).value_or(0);
     result.Drain();
   }
   if (repeats > 0 && update.has_returning) {

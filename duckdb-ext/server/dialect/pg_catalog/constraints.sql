@@ -5,11 +5,9 @@ CREATE MACRO _pg_name_list(names) AS array_to_string(list_transform(names, lambd
 CREATE VIEW _pg_constraints WITH (defer_binding) AS
 SELECT (1 << 30) + row_number() OVER (ORDER BY found.table_oid, constraint_index) AS id,
        20000 + found.table_oid AS table_id, found.table_name, constraint_type, lower(constraint_type[1]) AS letter,
-       -- DuckDB puts more columns than PostgreSQL into the names that it makes up.
-       CASE WHEN letter = 'p' AND ends_with(constraint_name, '_pkey') THEN found.table_name || '_pkey'
-            WHEN letter = 'f' AND ends_with(constraint_name, '_fkey')
-            THEN found.table_name || '_' || array_to_string(constraint_column_names, '_') || '_fkey'
-            ELSE constraint_name END AS name,
+       -- DuckDB forgets a name that was given, so this is the one that PostgreSQL would make up.
+       concat_ws('_', found.table_name, if(letter = 'p', NULL, array_to_string(constraint_column_names, '_')),
+                 CASE letter WHEN 'p' THEN 'pkey' WHEN 'u' THEN 'key' WHEN 'f' THEN 'fkey' ELSE 'check' END) AS name,
        constraint_column_names AS column_names,
        list_transform(constraint_column_indexes, lambda place: place + 1)::int2[] AS column_numbers,
        20000 + target.table_oid AS target_id, target.table_name AS target_name, referenced_column_names, expression,
@@ -38,8 +36,9 @@ FROM _pg_constraints LEFT JOIN (
   JOIN (SELECT table_oid, column_name, column_index FROM system.main.duckdb_columns()) ON 20000 + table_oid = target_id
   WHERE list_contains(referenced_column_names, column_name) GROUP BY key.id) USING (id);
 
-CREATE MACRO pg_get_constraintdef(constraint_id, pretty := false) AS
-  (SELECT map(list(_pg_key.id), list(_pg_key.definition)) FROM _pg_constraints AS _pg_key)[constraint_id::BIGINT];
+CREATE MACRO pg_get_constraintdef(constraint_id) AS
+  (SELECT map(list(_pg_key.id), list(_pg_key.definition)) FROM _pg_constraints AS _pg_key)[constraint_id::BIGINT],
+  (constraint_id, pretty) AS pg_get_constraintdef(constraint_id);
 
 CREATE VIEW pg_indexes WITH (defer_binding) AS
 SELECT 'pg_temp_1' AS schemaname, table_name AS tablename, name AS indexname, NULL::text AS tablespace,

@@ -28,7 +28,15 @@ FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
 }
 
 void AddPgCatalog(cxx::Connection& connection) {
-  for (const std::string& statement : PgCatalogStatements()) Run(connection, statement);
+  for (const std::string& text : PgCatalogStatements()) {
+    const cxx::SqlStatement statement = connection.ParseSQL(text, false).Next();
+    const char* schema =
+        Tokens(text).Is(2, roles::kInformationSchema) ? roles::kInformationSchema : roles::kPgCatalogSchema;
+    // Every unlock waits for this, once for each role.
+    if (DefineWithoutBinding(RawHandle(connection.GetFactory()), RawHandle(statement), roles::kDatabase, schema))
+      continue;
+    connection.Execute(statement).Drain();
+  }
 }
 
 }  // namespace duckseal::postgres

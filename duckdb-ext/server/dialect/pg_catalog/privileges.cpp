@@ -152,7 +152,8 @@ TextFunction::Result HasColumnPrivilege(Call& call) {
   TextFunction::Result on_table = HasAny(call.Caller(), "any column", call.Text(0), call.Text(1), call.Text(3));
   if (!on_table || call.Text(4) == "true") return on_table;
   if (Decimal::Parse(call.Text(2))) return std::nullopt;
-  throw SqlError("42703", "column " + Quoted(call.Text(2)) + " of relation " + Quoted(call.Text(1)) + " does not exist");
+  throw SqlError("42703",
+                 "column " + Quoted(call.Text(2)) + " of relation " + Quoted(call.Text(1)) + " does not exist");
 }
 
 }  // namespace

@@ -85,7 +85,7 @@ FROM _pg_listed() WHERE is_cursor;
 
 CREATE VIEW pg_prepared_statements WITH (defer_binding) AS
 SELECT name, statement, _pg_moment(since) AS prepare_time, NULL::regtype[] AS parameter_types,
-       NULL::regtype[] AS result_types, false AS from_sql
+       NULL::regtype[] AS result_types, false AS from_sql, NULL::int8 AS generic_plans, NULL::int8 AS custom_plans
 FROM _pg_listed() WHERE NOT is_cursor
 UNION ALL
-SELECT name, statement, NULL, NULL, NULL, true FROM system.main.duckdb_prepared_statements();
+SELECT name, statement, NULL, NULL, NULL, true, NULL, NULL FROM system.main.duckdb_prepared_statements();

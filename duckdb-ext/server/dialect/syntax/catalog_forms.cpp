@@ -10,11 +10,16 @@ void SequenceNames(Pass& pass, size_t at) {
   if (tokens.Is(at + 3, "::") && tokens.Is(at + 4, "regclass")) pass.edits.Replace(at + 3, at + 5, "");
 }
 
-void VectorSubscripts(Pass& pass, size_t at) {
+void OidVectors(Pass& pass, size_t at) {
   const Tokens& tokens = pass.tokens;
-  const size_t closing = tokens.Partner(at + 1);
-  if (!pass.result.reads_pg_catalog || !tokens.Is(at, "proargtypes") || !tokens.Is(at + 1, "[")) return;
-  if (closing == Tokens::kNowhere) return;
+  if (!pass.result.reads_pg_catalog || !tokens.Is(at, "proargtypes")) return;
+  const size_t begin = tokens.Is(at - 1, ".") ? at - 2 : at;
+  const bool is_argument = tokens.Is(begin - 1, "(") && tokens.IsAny(at + 1, {",", ")"});
+  const size_t closing = tokens.Is(at + 1, "[") ? tokens.Partner(at + 1) : Tokens::kNowhere;
+  if (!is_argument && closing == Tokens::kNowhere) return;
+  pass.edits.Prepend(begin, "CAST(CAST(");
+  pass.edits.Append(at, " AS BIGINT[]) AS pg_oid[])");  // DuckDB would drop the second cast alone.
+  if (is_argument) return;
   const size_t colon = FindOutsideBrackets(tokens, at + 2, closing, {":"});
   const auto add_one = [&](size_t before, size_t after) {
     if (before + 1 >= after) return;

@@ -8,7 +8,7 @@ namespace duckseal::postgres::rules {
 
 /// `nextval('s'::regclass)`. DuckDB takes the name.
 void SequenceNames(Pass& pass, size_t at);
-/// `proargtypes[0]` is the first.
-void VectorSubscripts(Pass& pass, size_t at);
+/// Functions take `proargtypes` as an array, and `proargtypes[0]` is its first element.
+void OidVectors(Pass& pass, size_t at);
 
 }  // namespace duckseal::postgres::rules

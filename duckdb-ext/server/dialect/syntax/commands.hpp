@@ -97,10 +97,10 @@ struct CopyIn {
 
 }  // namespace command
 
-using Command =
-    std::variant<command::Query, command::Empty, command::Nothing, command::Several, command::Begin, command::End, command::Savepoint,
-                 command::Set, command::ResetAll, command::Show, command::Discard, command::Deallocate,
-                 command::Declare, command::Fetch, command::Close, command::CopyOut, command::CopyIn>;
+using Command = std::variant<command::Query, command::Empty, command::Nothing, command::Several, command::Begin,
+                             command::End, command::Savepoint, command::Set, command::ResetAll, command::Show,
+                             command::Discard, command::Deallocate, command::Declare, command::Fetch, command::Close,
+                             command::CopyOut, command::CopyIn>;
 
 Command ParseCommand(const Tokens& tokens);
 

@@ -15,7 +15,7 @@ using Rule = void (*)(rules::Pass&, size_t);
 constexpr std::array kRules = {rules::OperatorsAndCollations,
                                rules::Schemas,
                                rules::SequenceNames,
-                               rules::VectorSubscripts,
+                               rules::OidVectors,
                                rules::AliasesAndOnly,
                                rules::TableOids,
                                rules::PreparedTypes,

@@ -23,7 +23,8 @@ void RespellSelectInto(Tokens& tokens) {
   if (!tokens.Is(select, "select") || !tokens.Is(into, "into")) return;
   size_t at = into + 1;
   if (tokens.IsAny(at, {"local", "global"}) && tokens.IsAny(at + 1, {"temp", "temporary"})) at++;
-  const bool is_temporary = tokens.IsAny(at, {"temp", "temporary"}) && tokens.IsName(at + 1) && !tokens.Is(at + 1, "from");
+  const bool is_temporary =
+      tokens.IsAny(at, {"temp", "temporary"}) && tokens.IsName(at + 1) && !tokens.Is(at + 1, "from");
   if (is_temporary) at++;
   const TableName table = TableNameAt(tokens, tokens.Is(at, "table") ? at + 1 : at);
   if (!is_temporary && !table.IsInTemporarySchema()) {

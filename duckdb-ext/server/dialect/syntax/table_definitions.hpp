@@ -37,7 +37,8 @@ struct ChangeBeneathViews {
   std::string table;
 };
 
-/// Respells `SELECT ... INTO` and each way to write CREATE TEMP as DuckDB has it. Gives nothing unless it makes a table.
+/// Respells `SELECT ... INTO` and each way to write CREATE TEMP as DuckDB has it. Gives nothing unless it makes a
+/// table.
 std::optional<NewTable> RespellDefinition(Tokens& tokens);
 
 std::optional<ChangeBeneathViews> ReadChangeBeneathViews(const Tokens& tokens);

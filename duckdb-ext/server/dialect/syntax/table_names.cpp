@@ -53,8 +53,9 @@ std::vector<TableName> TablesNamedIn(const Tokens& tokens) {
       if (is_in_list.size() > 1) is_in_list.pop_back();
     } else if (IsClause(tokens, at, {"from", "using"})) {
       is_in_list.back() = true;
-    } else if (IsClause(tokens, at, {"select", "with", "values", "where", "group", "having", "window", "qualify",
-                                     "order", "limit", "set", "returning"})) {
+    } else if (IsClause(tokens, at,
+                        {"select", "with", "values", "where", "group", "having", "window", "qualify", "order", "limit",
+                         "set", "returning"})) {
       is_in_list.back() = false;
     } else if (tokens.IsName(at) && (begins_item || IsClause(tokens, before, {"into", "update", "table"}))) {
       TableName table = TableNameAt(tokens, at);

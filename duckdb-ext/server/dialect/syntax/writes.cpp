@@ -40,8 +40,9 @@ void RefuseReadingOwnWrite(const Tokens& tokens) {
     const std::string target = Lower(TableNameAt(tokens, open + (tokens.Is(open + 1, "update") ? 2 : 3)).name);
     const std::set<size_t>& named = places[target];
     if (named.empty() || (*named.begin() > open && *named.rbegin() < tokens.Partner(open))) continue;
-    throw SqlError("0A000", "a statement cannot both change " + Quoted(target) +
-                                " in its WITH clause and use it elsewhere. Use the rows of RETURNING, or two statements");
+    throw SqlError("0A000",
+                   "a statement cannot both change " + Quoted(target) +
+                       " in its WITH clause and use it elsewhere. Use the rows of RETURNING, or two statements");
   }
 }
 
@@ -53,7 +54,8 @@ void RefuseReturningAllOfJoin(const Tokens& tokens) {
                        (tokens.Is(verb, "delete") && Find(tokens, verb, {"using"}) < returning);
   for (size_t at = returning; is_join && at < tokens.Size(); at = Find(tokens, at + 1, {","})) {
     if (!tokens.Is(at + 1, "*")) continue;
-    throw SqlError("0A000", "RETURNING * cannot give the columns of the joined tables. Name the changed table's columns");
+    throw SqlError("0A000",
+                   "RETURNING * cannot give the columns of the joined tables. Name the changed table's columns");
   }
 }
 
