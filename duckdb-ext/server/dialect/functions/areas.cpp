@@ -42,6 +42,9 @@ const Meanings& AllMeanings() {
 
     // Aggregates and series
     functions::AddAggregates(meanings);
+    functions::AddOwnAggregates(meanings);
+    functions::AddOrderedSets(meanings);
+    functions::AddSeries(meanings);
     return meanings;
   }();
   return kMeanings;

@@ -40,5 +40,8 @@ void AddArrays(Meanings& meanings);
 
 // Aggregates and series
 void AddAggregates(Meanings& meanings);
+void AddOwnAggregates(Meanings& meanings);
+void AddOrderedSets(Meanings& meanings);
+void AddSeries(Meanings& meanings);
 
 }  // namespace duckseal::postgres::functions
