@@ -71,6 +71,7 @@ void Merge(Function::CombineInput& input) {
 
 void Finish(Function::FinalizeInput& input) {
   cxx::Vector result = input.GetResult();
+  result.SetSize(std::max(result.GetSize(), input.GetResultOffset() + input.GetStateCount()));
   KeepingSqlState(
       [&] { FormOf(input).finish(input.GetStates(), input.GetStateCount(), result, input.GetResultOffset()); });
 }
