@@ -163,7 +163,8 @@ _SCALARS = {
     "zoned timestamp": _timestamp("TIMESTAMP WITH TIME ZONE", 6, _ENDLESS, "+05:30"),
     "interval": _scalar("INTERVAL", ["0 days", "14 months", "49 hours"], lambda rng: f"{rng.randrange(29)} days 1 ms"),
     "uuid": _scalar("UUID", [uuid.UUID(int=0), uuid.UUID(int=2**127)], lambda rng: uuid.UUID(int=rng.getrandbits(128))),
-    "json": _scalar("JSON", ["[]", "1.50"], lambda rng: json.dumps({"a": _word(rng)})),
+    # A server orders JSON as jsonb, and DuckDB as text. These values are in the same order either way.
+    "json": _scalar("JSON", ["[1]", "1.50"], lambda rng: json.dumps({"a": _word(rng)})),
     "enum": _scalar("ENUM('low', 'mid', 'high')", ["low", "mid", "high"], stored_as="VARCHAR"),
 }
 _NESTED = {

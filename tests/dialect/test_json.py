@@ -91,7 +91,9 @@ def test_a_query(agree, sql):
         ("""json('{"a": NaN, "b": 2}') ->> 'a'""", "NaN"),
         ("""'{"b": 1, "a": 2}'::json = '{"a": 2, "b": 1.0}'::jsonb""", "t"),
         ("""'{"a": 2}'::json @> '{}' AND '{"a": 2}'::json ? 'a'""", "t"),
-        ("list(v ORDER BY v)::text FROM (VALUES ('10'::json), ('9')) t(v)", "[9, 10]"),
+        (r"""json_agg(v ORDER BY v) FROM (VALUES ('10'::json), ('"\u0000"'), ('9')) t(v)""", r'[9, 10, "\u0000"]'),
+        ("""'[{"a": 1}, 2]'::json[]""", r'{"{\"a\": 1}",2}'),
+        ("""('{"a":[1,2]}'::json)['a']""", "[1,2]"),
     ],
 )
 def test_what_only_duckdb_has(both, expression, expected):

@@ -29,6 +29,29 @@ JsonbValue Parsed(Bytes text) {
   return {json::Canonical(text)};
 }
 
+/// DuckDB's cast would read the text as one JSON array, so it has no null, and would write each element anew.
+ArrayOf<JsonValue> ParsedArray(Bytes text) {
+  ArrayOf<JsonValue> array;
+  if (json::KindOf(text) == ValueKind::kArray) {
+    json::RequireValid(text);
+    for (const json::Member& member : json::MembersOf(text)) array.emplace_back(JsonValue{std::string(member.value)});
+    return array;
+  }
+  const std::optional<Elements> elements = ParseArray(text);
+  if (!elements) throw SqlError("22P02", "invalid input syntax for type json[] of one dimension: " + Quoted(text));
+  for (const std::optional<std::string>& element : *elements) {
+    if (element) json::RequireValid(*element);
+    array.push_back(element ? std::optional(JsonValue{*element}) : std::nullopt);
+  }
+  return array;
+}
+
+ByteaValue SortKeyOfJson(const JsonValue& value) try {
+  return {json::SortKeyOf(json::Canonical(value.bytes))};
+} catch (const SqlError&) {  // What cannot be a jsonb, such as "\u0000", comes last, so that any table can be sorted.
+  return {'\xff' + value.bytes};
+}
+
 void AddTypes(Meanings& meanings) {
   // So DuckDB's own functions of JSON take a jsonb.
   constexpr int64_t kCostOfJson = 1;
@@ -38,8 +61,8 @@ void AddTypes(Meanings& meanings) {
   meanings.AddConversion({KernelOf([](const JsonbValue& value) { return JsonValue{value.bytes}; }), kCostOfJson});
   meanings.AddConversion({KernelOf([](const JsonValue& value) { return JsonbValue{json::Canonical(value.bytes)}; })});
   // PostgreSQL can neither compare nor sort a json. As text, 10 would come before 9.
-  meanings.Native("_sort_key",
-                  [](const JsonValue& value) { return ByteaValue{json::SortKeyOf(json::Canonical(value.bytes))}; });
+  meanings.Native("_sort_key", SortKeyOfJson);
+  meanings.AddConversion({KernelOf(ParsedArray)});
   meanings.Native("json_typeof", [](const JsonValue& value) -> std::string { return NameOfKind(value.bytes); });
   meanings.Native("jsonb_typeof", [](const JsonbValue& value) -> std::string { return NameOfKind(value.bytes); });
 }

@@ -152,10 +152,14 @@ DecodedValue DecodeArray(const WireType& type, bool is_binary, Bytes value) {
     element = is_binary ? FromBinary(*type.element, *element) : FromText(*type.element, *element);
     if (type.element->oid == Oid::kNumeric) numbers.push_back(*element);
   }
-  if (type.Holder() == "JSON[]") {  // DuckDB reads the text for such a list as one JSON array.
-    std::vector<std::string> documents;
-    for (const std::optional<std::string>& element : *elements) documents.push_back(element.value_or("null"));
-    return {type.Holder(), "[" + Join(documents, ",") + "]"};
+  if (type.Holder() == "JSON[]") {  // functions/json.cpp has the cast, which takes PostgreSQL's text.
+    std::string text = "{";
+    for (const std::optional<std::string>& element : *elements) {
+      if (text.size() > 1) text += ',';
+      if (element) AppendElement(text, *element);
+      if (!element) text += "NULL";
+    }
+    return {type.Holder(), text + "}"};
   }
   return {numbers.empty() ? type.Holder() : ExactTypeFor(numbers) + "[]", ListText(*elements)};
 }
