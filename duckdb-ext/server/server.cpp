@@ -13,6 +13,7 @@
 #include "engine/row_function.hpp"
 #include "server/config.hpp"
 #include "server/dialect/pg_catalog/pg_catalog.hpp"
+#include "server/dialect/typing/install.hpp"
 #include "server/fresh_start.hpp"
 #include "server/heap_commit.hpp"
 #include "server/memory.hpp"
@@ -245,6 +246,7 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
     if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
     config.capacity.each_role.add_pg_catalog_functions = postgres::AddPgCatalogFunctions;
     config.capacity.each_role.add_pg_catalog = postgres::AddPgCatalog;
+    config.capacity.each_role.add_meaning = postgres::AddPostgresMeaning;
     roles::Resources& role = config.capacity.each_role;
     if (!role.spill_limit) role.spill_limit = SpillShare(role.spill_folder, config.capacity.max_roles);
     Serve(config);

@@ -16,9 +16,11 @@ struct JobResources {
   uint64_t memory = 0;
   /// For what DuckDB spills as it works. A store does not count.
   std::optional<uint64_t> spill_limit = std::nullopt;
+  /// Gives a database the meaning in which the owner's SQL is written. A table's load has no use for it.
+  std::function<void(cxx::Connection&)> add_meaning = nullptr;
 
   JobResources LimitedTo(std::optional<uint64_t> spill) const {
-    return {dataset_folder, spill_folder, threads, memory, spill};
+    return {dataset_folder, spill_folder, threads, memory, spill, add_meaning};
   }
 };
 

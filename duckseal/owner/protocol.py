@@ -16,7 +16,7 @@ from duckseal.attest.endpoint import Attested, Unreachable
 from duckseal.base.errors import DucksealError
 from duckseal.base.secret import Secret
 
-VERSION = 4
+VERSION = 5
 ANSWER_SECONDS = 30
 _LARGEST_ANSWER = 1 << 24
 

@@ -4,8 +4,10 @@ import datetime
 from pathlib import Path
 from unittest import mock
 
+import duckdb
 import pyarrow as pa
 
+from duckseal.base import installed
 from duckseal.owner import unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
@@ -32,6 +34,13 @@ everyone = "SELECT pseudonym(email) AS email FROM customers"
 sql = "{REVENUE}"
 parameters = {{ year = {{ type = "INTEGER", choices = [2025, 2026] }} }}
 """
+
+
+def engine_with_meaning():
+    """It runs the owner's SQL as a server gets it."""
+    engine = duckdb.connect(config={"allow_unsigned_extensions": True, "threads": 1})
+    engine.execute(f"LOAD '{installed.server_extension()}'; CALL duckseal_add_postgres_meaning()").fetchall()
+    return engine
 
 
 def customers(ids=range(100)):

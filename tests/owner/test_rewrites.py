@@ -5,7 +5,6 @@ Each statement's answer is determined, or follows from an order that DuckDB keep
 
 import random
 
-import duckdb
 import pytest
 
 from duckseal.base.settings_models import TablePlace
@@ -17,6 +16,7 @@ from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from tests.harness.options import seeds
+from tests.harness.views import engine_with_meaning
 
 # `day` has ties, and `rate`, which has nulls, follows from it. `oid` and `ts` have none, and differ in their order.
 TABLES = {
@@ -99,7 +99,7 @@ def use_of_order(rng):
 
 @pytest.fixture(scope="module")
 def compare():
-    engine, tables = duckdb.connect(config={"threads": 1}), {}
+    engine, tables = engine_with_meaning(), {}
     for name, sql in TABLES.items():
         engine.execute(f"CREATE TABLE {name} AS {sql}")
         types = {column: kind for column, kind, *_ in engine.execute(f"DESCRIBE {name}").fetchall()}
@@ -109,7 +109,8 @@ def compare():
     def compared(sql):
         (definition,) = roles.read({"views": {"v": sql}}, TablePlace("policy"), Mistakes(None)).definitions
         sent = checker.resolve(definition).sql
-        written, rewritten = (sorted(map(repr, engine.execute(each).fetchall())) for each in (sql, sent))
+        ((translated,),) = engine.execute("FROM duckseal_translate(?)", [sql]).fetchall()
+        written, rewritten = (sorted(map(repr, engine.execute(each).fetchall())) for each in (translated, sent))
         assert rewritten == written, f"{sql}\n{sent}"
 
     return compared

@@ -2,7 +2,6 @@
 
 import random
 
-import duckdb
 import pytest
 
 from duckseal.base.settings_models import TablePlace
@@ -14,7 +13,7 @@ from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
-from tests.harness.views import deploy_with, store_dataset, unlock
+from tests.harness.views import deploy_with, engine_with_meaning, store_dataset, unlock
 
 PEOPLE = {"id": "BIGINT", "email": "VARCHAR", "region": "VARCHAR", "age": "INTEGER", "pay": "DOUBLE"}
 PEOPLE |= {"born": "DATE", "tags": "VARCHAR[]", "home": "STRUCT(street VARCHAR, city VARCHAR)"}
@@ -132,20 +131,8 @@ def test_harmless_sql_checks(resolve, sql):
 @pytest.mark.parametrize(
     ("selected", "message"),
     [
-        *(
-            (each, r"a // b to drop it, or a::DOUBLE / b")
-            for each in (
-                *(
-                    "age / 10 * 10",
-                    "sum(age) / count(*)",
-                    "pay::INTEGER / 10",
-                    "pay * ((1 + 1) / 3)",
-                    "year(born) / '10'",
-                ),
-                *("list_transform([age], lambda x: x / 10)", "(SELECT max(person / age) FROM logins)", '"/"(id, 2)'),
-            )
-        ),
-        *((each, r"trunc\(a / b\)") for each in ("pay // 10", "age // 2.5", "divide(pay, 10)")),
+        *((each, "unsigned integer") for each in ("hash(id) / 10", "list_transform([hash(id)], lambda x: x / 10)")),
+        *((each, r"trunc\(a / b\)") for each in ("pay // 10", "age // 2.5", "divide(pay, 10)", "(age / 2.0) // 10")),
         *(
             (each, "does not tell of the analyst")
             for each in (
@@ -207,7 +194,7 @@ def test_a_role_can_accept_the_time_of_a_load(resolve):
     ],
 )
 def test_an_answer_does_not_depend_on_hidden_values_or_the_order_of_rows(resolve, sql, expected):
-    sent, chance, engine = resolve(sql).sql, random.Random(1), duckdb.connect()
+    sent, chance, engine = resolve(sql).sql, random.Random(1), engine_with_meaning()
     engine.execute(f"CREATE TABLE people ({', '.join(map(' '.join, PEOPLE.items()))})")
     for _ in range(4):
         rows = ", ".join(f"({n}, '{'ns'[n % 2]}', 30, {chance.random()})" for n in chance.sample(range(6), 6))

@@ -2,7 +2,6 @@
 
 import re
 
-import duckdb
 import pytest
 
 from duckseal.base.settings_models import TablePlace
@@ -13,6 +12,7 @@ from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
+from tests.harness.views import engine_with_meaning
 
 FIRST = "1 AS id, 'ann' AS name, 'a@b' AS email, {'city': 'Bonn', 'zip': '53'} AS home, [{'kind': 'x'}] AS phones"
 LATER = FIRST.replace("'53'", "'53', 'pin': 'late-pin'").replace("'x'", "'x', 'number': 'late-number'")
@@ -24,7 +24,7 @@ class Dataset:
     """Its tables `people` and `others` have one row each, and have been beneath a view."""
 
     def __init__(self):
-        self._memory, self._engine, self._tables = ColumnMemory(), duckdb.connect(), {}
+        self._memory, self._engine, self._tables = ColumnMemory(), engine_with_meaning(), {}
         self._engine.execute("CREATE SCHEMA stored; CREATE MACRO pseudonym(x) AS md5(x::VARCHAR)")
         self.store("people", FIRST, {"phones": "pii"})
         self.store("others", FIRST)
@@ -164,6 +164,18 @@ def test_a_later_column_takes_no_name_over(dataset, sql, message, keys):
     assert dataset.answer(sql) == before
     with pytest.raises(SettingError, match=message):
         dataset.answer(f"{sql} WHERE id > 0")
+
+
+@pytest.mark.parametrize("wider", ["37.5::DOUBLE", "37.5::DECIMAL(9,1)", "37::HUGEINT"])
+def test_an_append_does_not_turn_bands_into_exact_values(dataset, wider):
+    sql = "SELECT (band * 10)::text AS band FROM (SELECT age / 10 AS band FROM t)"
+    for integer in ("37", "37::BIGINT"):
+        dataset.store("t", f"{integer} AS age")
+        assert dataset.answer(sql) == "[('30',)]"
+    dataset.store("t", f"{wider} AS age")
+    with pytest.raises(SettingError, match=r"dropped the fraction before .* trunc\(a::numeric / b\)"):
+        dataset.answer(sql)
+    assert dataset.answer(sql.replace("age / 10", "trunc(age::numeric / 10)::int")) == "[('30',)]"
 
 
 def test_another_schema_is_named_as_the_cause(dataset):

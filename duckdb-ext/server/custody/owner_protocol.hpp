@@ -13,7 +13,7 @@ namespace duckseal::custody {
 /// The startup parameter that marks the owner's connection. Its value is the version of the protocol.
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
-constexpr int kOwnerVersion = 4;
+constexpr int kOwnerVersion = 5;
 
 struct LockRequest {
   std::string id;

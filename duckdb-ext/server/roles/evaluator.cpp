@@ -56,6 +56,7 @@ std::string ShownQuery(const GrantedSql& granted, const std::string& table) {
 Evaluator::Evaluator(const GrantedSql& granted, const stores::JobResources& resources, stores::OnProgress on_progress)
     : granted_(granted),
       dataset_folder_(resources.dataset_folder),
+      add_meaning_(resources.add_meaning),
       database_(resources, granted.data->keys, std::move(on_progress)) {
   LimitValues(database_.Connection());
 }
@@ -66,6 +67,8 @@ cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cx
 
 std::string Evaluator::Prepare() {
   const Catalog& catalog = granted_.data->catalog;
+  // Only now, since arguments arrive as DuckDB writes them, and 2.0 is a good INTEGER.
+  add_meaning_(database_.Connection());
   database_.Show({granted_.data, &catalog});
   Run(database_.Connection(), std::string("CREATE SCHEMA ") + kSchema);
   Run(database_.Connection(), std::string("USE ") + kSchema);

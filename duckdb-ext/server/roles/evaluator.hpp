@@ -36,6 +36,7 @@ class Evaluator {
 
   const GrantedSql& granted_;
   const std::string dataset_folder_;
+  const std::function<void(cxx::Connection&)> add_meaning_;
   stores::JobDatabase database_;
   std::vector<cxx::NamedParam> accepted_;
 };

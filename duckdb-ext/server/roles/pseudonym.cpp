@@ -11,7 +11,7 @@ constexpr size_t kPseudonymSize = 16;
 /// An append may widen a column. So a number loses the zeros after its point, and a timestamp at midnight its time.
 constexpr const char* kMacro = R"(
   CREATE MACRO pseudonym(value) AS _pseudonym(CASE
-    WHEN regexp_full_match(typeof(value), 'FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)')
+    WHEN regexp_full_match(typeof(value), 'FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|pg_numeric')
       THEN regexp_replace(value::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')
     WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_S|_MS|_NS)?') THEN regexp_replace(value::VARCHAR, ' 00:00:00$', '')
     ELSE value::VARCHAR END))";

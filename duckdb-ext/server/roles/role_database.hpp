@@ -24,6 +24,8 @@ struct Resources {
   /// added. The second fills the schemas that the connection uses.
   std::function<FunctionNames(cxx::Connection&)> add_pg_catalog_functions;
   std::function<void(cxx::Connection&)> add_pg_catalog;
+  /// For the databases that evaluate its views and approved queries.
+  std::function<void(cxx::Connection&)> add_meaning;
 };
 
 /// The database in which a role's queries run. It reads the role's own files and stores, and nothing else.

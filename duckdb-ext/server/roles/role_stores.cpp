@@ -3,8 +3,12 @@
 namespace duckseal::roles {
 
 RoleStores::RoleStores(const Resources& each_role, std::function<void()> on_views_tried)
-    : resources_{each_role.dataset_folder, each_role.spill_folder, each_role.threads,
-                 stores::MemoryForLoading(each_role.memory, each_role.threads)},
+    : resources_{each_role.dataset_folder,
+                 each_role.spill_folder,
+                 each_role.threads,
+                 stores::MemoryForLoading(each_role.memory, each_role.threads),
+                 std::nullopt,
+                 each_role.add_meaning},
       tables_(resources_),
       views_(tables_.Queue(), std::move(on_views_tried)) {}
 

@@ -12,6 +12,7 @@ from duckseal.base.quoting import shown_name
 from duckseal.base.settings_models import RefusedValueError, SettingsModel, TablePlace, Text, whole_number
 from duckseal.base.toml_files import AUTO, SettingError
 from duckseal.dataset.names import TABLE_NAME, fold
+from duckseal.owner.policy import sql_lines
 from duckseal.owner.policy.mistakes import Mistakes
 
 _PLAIN_NAME = "[A-Za-z][A-Za-z0-9_]{0,62}"
@@ -75,8 +76,8 @@ class Definition:
     has_frozen_clock: bool = False
 
     def fault(self, problem: str, position: int | None = None, within: str | None = None) -> SettingError:
-        """`position` counts the bytes of the SQL, or of `within`, which has the same lines."""
-        offset = None if position is None else (within or self.sql).encode()[:position].count(b"\n")
+        """`position` counts the bytes of the SQL, or of `within`, which was made from it."""
+        offset = None if position is None else sql_lines.line_of(self.sql, within or self.sql, position)
         sentence = problem if problem.endswith((".", "?", "!")) else f"{problem}."
         return self.place.fault(self.setting, f"{shown_name(self.setting)}: {sentence}", offset)
 

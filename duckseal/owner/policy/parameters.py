@@ -34,6 +34,7 @@ def _type_of(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> str:
 
 
 def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> ResolvedParameter:
+    """`engine` is a plain DuckDB, as a server has when it checks arguments."""
     settings, place, kind = parameter.settings, parameter.place, _type_of(engine, parameter)
 
     def as_text(setting: str, value: object) -> str:

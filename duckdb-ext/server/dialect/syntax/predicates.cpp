@@ -66,7 +66,8 @@ Term Translator::IsTest(const Term& value) {
 
 Term Translator::Predicate(const Term& value) {
   if (value.kind == Kind::kStar) {  // DuckDB's `* LIKE 'a%'` chooses columns.
-    std::string sql = value.sql + (Take("not") ? " NOT " : " ") + TakeText(Sees("similar") ? 2 : 1);
+    std::string sql = value.sql + (Take("not") ? " NOT " : " ");
+    sql += TakeText(Sees("similar") ? 2 : 1);
     return MadeOf(sql + " " + Expression(Precedence::kOtherOperator).sql, {value});
   }
   if (Take("overlaps")) {

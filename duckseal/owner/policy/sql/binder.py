@@ -1,6 +1,11 @@
-"""A DuckDB that has empty tables with the dataset's columns. It parses and binds the owner's SQL, and runs none."""
+"""A DuckDB that has empty tables with the dataset's columns. It parses and binds the owner's SQL, and runs none.
 
+It has the server's own extension, so it translates and binds with the code that will evaluate that SQL.
+"""
+
+import functools
 import json
+import re
 import secrets
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -8,24 +13,34 @@ from typing import Any
 
 import duckdb
 
-from duckseal.base.quoting import sql_name
+from duckseal.base import installed
+from duckseal.base.quoting import sql_name, sql_string
 from duckseal.dataset.names import fold
 from duckseal.owner.json_files import Json
-from duckseal.owner.policy.sql import trees
+from duckseal.owner.policy.sql import trees, typed_calls
 from duckseal.owner.policy.sql.fields import Columns
 
 # They drop what the result cannot depend on. Others would go by the tables' being empty, or by a parameter's value.
 _OPTIMIZERS = ("cte_inlining", "unused_columns")
-_SETTINGS: dict[str, Any] = dict.fromkeys(
-    ("enable_external_access", "autoinstall_known_extensions", "python_enable_replacements"), False
-) | {"threads": 1}
+_SETTINGS: dict[str, Any] = {
+    "allow_unsigned_extensions": True,
+    "autoinstall_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "threads": 1,
+}
 # A plan has no trace of a macro but its body, so this text stands in that.
 _PSEUDONYM_MARK = secrets.token_hex(16)
 
 
+def plain_message(error: object) -> str:
+    """Without what the server's own functions put before theirs."""
+    return re.sub(r"^(Invalid Input Error: )?(SQLSTATE \w{5} )?", "", str(error))
+
+
 class BindError(Exception):
     def __init__(self, answer: Json, sql: str) -> None:
-        super().__init__(" ".join(answer["error_message"].split()))
+        super().__init__(" ".join(plain_message(answer["error_message"]).split()))
         self.answer, self.sql = answer, sql
         self.position = int(answer["position"]) if "position" in answer else None
 
@@ -39,14 +54,23 @@ def pseudonym_argument(bound: Json) -> Json | None:
 
 
 class Binder:
-    def __init__(self) -> None:
+    def __init__(self, *, has_postgres_meaning: bool = True) -> None:
         self.engine = engine = duckdb.connect(config=_SETTINGS)
+        if has_postgres_meaning:
+            engine.execute(f"LOAD {sql_string(installed.server_extension())}")
+            engine.execute("CALL duckseal_add_postgres_meaning()").fetchall()
+        engine.execute("SET enable_external_access = false")
         engine.execute("SET TimeZone = 'UTC'; ATTACH ':memory:' AS duckseal; CREATE SCHEMA duckseal.public")
         engine.execute("USE duckseal.public; DETACH memory")  # The names that an evaluator has.
         engine.execute(f"CREATE MACRO pseudonym(value) AS replace(row(value)::VARCHAR, '{_PSEUDONYM_MARK}', '')")
         optimizers = {name for (name,) in engine.execute("FROM duckdb_optimizers()").fetchall()}
         engine.execute("SET disabled_optimizers = ?", [",".join(optimizers - set(_OPTIMIZERS))])
         self._shown: dict[str, list[tuple[str, str]]] = {}
+
+    @functools.cached_property
+    def plain_engine(self) -> duckdb.DuckDBPyConnection:
+        """It reads text as DuckDB does."""
+        return duckdb.connect(config=_SETTINGS | {"enable_external_access": False}).execute("SET TimeZone = 'UTC'")
 
     def show(self, tables: Mapping[str, Columns]) -> None:
         """From now on those tables have these columns. One without any is not there."""
@@ -80,8 +104,25 @@ class Binder:
             raise BindError(answer, sql)
         return answer
 
+    def translate(self, sql: str) -> str:
+        """From PostgreSQL's SQL to DuckDB's with the same meaning. All else here takes the latter."""
+        ((translated,),) = self.engine.execute("FROM duckseal_translate(?)", [sql]).fetchall()
+        return str(translated)
+
+    def postgres_type(self, kind: str) -> str:
+        """As analysts see it."""
+        ((name,),) = self.engine.execute("FROM duckseal_postgres_type(?)", [kind]).fetchall()
+        return str(name)
+
     def parse(self, sql: str) -> Json:
-        return self._ask("json_serialize_sql(?)", sql)
+        tree = self._ask("json_serialize_sql(?)", sql)
+        typed_calls.simplify(tree)
+        return tree
+
+    @functools.cached_property
+    def _typed_call(self) -> Json:
+        tree = self._ask("json_serialize_sql(?)", f"SELECT {typed_calls.EXAMPLE}")
+        return dict(tree["statements"][0]["node"]["select_list"][0])
 
     def expression(self, sql: str) -> Json:
         return dict(self.parse(f"SELECT {sql}")["statements"][0]["node"]["select_list"][0])
@@ -102,8 +143,14 @@ class Binder:
         # DuckDB would print those without their parentheses.
         while stacked := next(filter(trees.is_stacked, trees.nodes(tree, *trees.QUERIES)), None):
             self._unstack(stacked)
+        typed_calls.spell_out(tree, self._typed_call)
         ((sql,),) = self.engine.execute("SELECT json_deserialize_sql(?)", [json.dumps(tree)]).fetchall()
         return str(sql)
+
+    def text_of(self, expression: Json) -> str:
+        tree = self.parse("SELECT 1")
+        tree["statements"][0]["node"]["select_list"] = [expression]
+        return self.unparse(tree).removeprefix("SELECT ")
 
     def plan(self, sql: str, *, is_pruned: bool = False) -> Json:
         return dict(self._ask(f"json_serialize_plan(?, optimize := {is_pruned})", sql)["plans"][0])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import duckdb
 
@@ -13,8 +13,22 @@ from duckseal.dataset.names import fold, is_within
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.resolved import ResolvedQuery, ResolvedSql, TypedColumns
-from duckseal.owner.policy.sql import function_ties, meanings, reversal, row_orders, ties, trees, widening, wildcards
-from duckseal.owner.policy.sql.binder import Binder, BindError
+from duckseal.owner.policy.sql import (
+    column_names,
+    divisions,
+    function_ties,
+    lineage,
+    meanings,
+    places,
+    reversal,
+    row_orders,
+    ties,
+    trees,
+    typed_calls,
+    widening,
+    wildcards,
+)
+from duckseal.owner.policy.sql.binder import Binder, BindError, plain_message
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from duckseal.owner.policy.sql.statement import Statement, scans
 
@@ -26,8 +40,18 @@ def _tables_read(statement: Statement) -> list[str]:
     return sorted({scan["function_data"]["table"] for scan in found})
 
 
+def _types(statement: Statement) -> list[str]:
+    """The places of a number may follow from a parameter's value, as in round(x, $n). Its type has to hold them all."""
+    kinds = [kind for _, kind in statement.columns()]
+    if statement.declared and any("DECIMAL(" in kind for kind in kinds):
+        with suppress(duckdb.Error):  # Some functions take only constants.
+            general = [kind for _, kind in statement.binder.columns(statement.filled(lineage.as_marked_constant))]
+            return [new if typed_calls.NUMERIC in new else old for old, new in zip(kinds, general, strict=True)]
+    return kinds
+
+
 def _columns(statement: Statement) -> TypedColumns:
-    columns = [(name, kind) for name, kind in statement.columns()]
+    columns = list(zip(column_names.of(statement), _types(statement), strict=True))
     for name, count in Counter(fold(name) for name, _ in columns).items():
         if count > 1:
             raise statement.definition.fault(f'it gives {count} columns named "{name}". Rename them with AS.')
@@ -72,9 +96,9 @@ class Checker:
                     )
             elif "same number of result columns" in problem:
                 problem += ". A `*` in it takes no column that came later. List the columns."
-            raise definition.fault(problem, error.position, error.sql) from None
+            raise definition.fault(problem, places.of_error(self._binder, error), error.sql) from None
         except duckdb.Error as error:
-            raise definition.fault(str(error).partition("\n")[0]) from None
+            raise definition.fault(plain_message(error).partition("\n")[0]) from None
         except RecursionError:
             raise definition.fault("it is nested too deeply. Simplify it.") from None
 
@@ -113,8 +137,12 @@ class Checker:
     def _resolve(self, definition: Definition) -> ResolvedSql:
         written = Statement.of(self._binder, definition)
         shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
+        meanings.refuse_session(written)
         tables, columns = _tables_read(written), _columns(written)
         meanings.require_clear(written)
+        if divisions.calls_in(written.tree):
+            widening.note_types(self._memory.types, shown)
+            divisions.require_clear(written, shown, self._memory.types)
         reversal.require_none(written)
         final = written
         if trees.calls(written.tree, "pseudonym"):

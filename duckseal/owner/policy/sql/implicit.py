@@ -14,11 +14,7 @@ def _has_wildcard(query: Json) -> bool:
         return any(map(_has_wildcard, trees.operands(query)))
     if not trees.nodes(query["from_table"], "BASE_TABLE"):
         return False
-    return bool(
-        trees.outside_queries(
-            query["select_list"], lambda part: trees.nodes(part, "STAR") + trees.calls(part, "unnest")
-        )
-    )
+    return any(map(trees.spreads, query["select_list"]))
 
 
 def _numbers_columns(query: Json) -> bool:

@@ -9,7 +9,7 @@ from duckseal.dataset import names
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy import parameters
 from duckseal.owner.policy.resolved import ResolvedParameter
-from duckseal.owner.policy.sql import fields, trees
+from duckseal.owner.policy.sql import fields, trees, typed_calls
 from duckseal.owner.policy.sql.binder import pseudonym_argument
 from duckseal.owner.policy.sql.statement import TABLE_FUNCTIONS
 
@@ -27,6 +27,8 @@ GENERATED = Origin("generated")
 _UNCHANGED = Origin("unchanged")
 # Their names are those of a table's column, and of a type that was turned into text on the way.
 COLUMN, PRINTED = "column", "printed"
+# Its name is that of a type that became a numeric on the way. That keeps its places, for whatever prints it.
+_SCALED = "scaled"
 # What one value may be made of, and the same for each column of an operator's result.
 Origins = frozenset[Origin]
 Row = list[Origins]
@@ -88,6 +90,24 @@ def _inner(value: Any) -> Iterator[Json]:
             yield from _inner(each)
 
 
+def _printed(bound: Json, inner: list[Json], origins: Origins) -> set[Origin]:
+    """What an expression adds to the origins of its parts, since its text would change with their types."""
+    result, given = trees.type_of(bound), ["INTEGER" if fields.is_integer(t) else t for t in map(trees.type_of, inner)]
+    is_cast = bound["type"] == "OPERATOR_CAST"
+    if result == typed_calls.NUMERIC:
+        return {Origin(_SCALED, kind) for kind in given if is_cast}
+    gives_text = result in ("VARCHAR", "BLOB") or result.startswith("pg_")
+    if trees.function_of(bound) not in _PRINTING and not (gives_text and (is_cast or typed_calls.kernel_of(bound))):
+        return set()
+    scaled = [origin.name for origin in origins if origin.kind == _SCALED and typed_calls.NUMERIC in given]
+    return {Origin(PRINTED, kind) for kind in given + scaled}
+
+
+def _makes_values(bound: Json) -> bool:
+    kernel = typed_calls.kernel_of(bound)
+    return trees.function_of(bound) in TABLE_FUNCTIONS or "series" in kernel or "subscripts" in kernel
+
+
 def _kept(row: Row, numbers: list[int] | None) -> Row:
     return [row[number] for number in numbers] if numbers else row
 
@@ -116,7 +136,7 @@ class Lineage:
         return found
 
     def _combine(self, parts: list[Origins], *, is_comparison: bool) -> Origins:
-        values = [frozenset(origin for origin in part if origin.kind != PRINTED) for part in parts]
+        values = [frozenset(origin for origin in part if origin.kind not in (PRINTED, _SCALED)) for part in parts]
         for number, part in enumerate(values):
             if PARAMETER in part:
                 self._met |= _union(values[:number] + values[number + 1 :])
@@ -129,6 +149,8 @@ class Lineage:
         lambdas = [each["lambda_expr"] for each in bound["children"] if each["type"] == "LAMBDA"]
         given = [self._value(each, row) for each in bound["children"] if each["type"] != "LAMBDA"]
         outer = self._combine(given, is_comparison=False)
+        if trees.function_of(bound) == "invoke":  # Its names stand for its arguments, and for nothing else.
+            return _union(self._value(body, [outer]) for body in lambdas)
         if any(each.get("parameter_count", 1) > 1 for each in bound["children"]):  # An index, or a running result.
             outer |= {GENERATED} | _union(self._value(body, [outer]) for body in lambdas)
         results = _union(self._value(body, [outer]) for body in lambdas)
@@ -167,9 +189,8 @@ class Lineage:
         if kind.startswith("CONJUNCTION"):
             return _union(parts)
         origins = self._combine(parts, is_comparison=trees.type_of(bound) == "BOOLEAN")
-        if function in _PRINTING or (kind == "OPERATOR_CAST" and trees.type_of(bound) == "VARCHAR"):
-            origins |= {Origin(PRINTED, "INTEGER" if fields.is_integer(t) else t) for t in map(trees.type_of, inner)}
-        return origins | {GENERATED} if function in TABLE_FUNCTIONS else origins
+        origins |= _printed(bound, inner, origins)
+        return origins | {GENERATED} if _makes_values(bound) else origins
 
     def _values(self, part: Any, row: Row) -> Row:
         return [self._value(each, row) for each in _inner(part)]

@@ -28,10 +28,10 @@ def require_none(statement: Statement) -> None:
         filled, plan = _with_visible_parameters(statement)
         found = Lineage(plan, sources_take_parameters=bool(in_sources))
     except (BindError, UnknownOperator) as error:
-        raise definition.fault(
+        raise statement.fault(
             f"its parameters cannot be followed ({error}), and one that reached pseudonym() {_REVERSES}. Write a "
             "constant there, or do without pseudonym().",
-            written[0]["query_location"],
+            written[0],
         ) from None
     steered = found.steered()
     for call in found.calls:

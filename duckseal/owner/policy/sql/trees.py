@@ -25,6 +25,10 @@ def nodes(tree: Any, *kinds: str) -> list[Json]:
     return [value for value in _values(tree) if isinstance(value, dict) and value.get("type") in kinds]
 
 
+def placed(tree: Any) -> list[Json]:
+    return [value for value in _values(tree) if isinstance(value, dict) and all(part in value for part in _PLACES)]
+
+
 def words(tree: Any) -> set[str]:
     """Every name and text in it, folded, among the words of DuckDB's own."""
     return {fold(value) for value in _values(tree) if isinstance(value, str)}
@@ -59,6 +63,11 @@ def outside_queries(parts: Any, find: Callable[[Any], list[Json]]) -> list[Json]
     """What `find` finds in some expressions, but not in their subqueries."""
     inner = {id(each) for each in find(nodes(parts, *QUERIES))}
     return [each for each in find(parts) if id(each) not in inner]
+
+
+def spreads(selected: Json) -> bool:
+    """Whether a selected value may stand for several columns."""
+    return bool(outside_queries(selected, lambda part: nodes(part, "STAR") + calls(part, "unnest")))
 
 
 def modifier(query: Json, kind: str) -> Json | None:
@@ -138,4 +147,5 @@ def type_of(bound: Json) -> str:
     kind = bound["value"]["type"] if bound["type"] == "VALUE_CONSTANT" else bound["return_type"]
     if kind["id"] == "DECIMAL":
         return f"DECIMAL({kind['type_info']['width']},{kind['type_info'].get('scale', 0)})"
-    return str(kind["id"])
+    own_name = (kind.get("type_info") or {}).get("alias", "")
+    return str(own_name if own_name.startswith("pg_") else kind["id"])

@@ -6,7 +6,7 @@ earlier type of its column holds is given to pseudonym() in that type.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from duckseal.base.quoting import sql_name
@@ -14,7 +14,7 @@ from duckseal.base.toml_files import SettingError
 from duckseal.dataset.names import fold
 from duckseal.dataset.schema import is_number
 from duckseal.owner.json_files import Json
-from duckseal.owner.policy.sql import fields, trees
+from duckseal.owner.policy.sql import fields, trees, typed_calls
 from duckseal.owner.policy.sql.binder import BindError
 from duckseal.owner.policy.sql.fields import Columns, Field
 from duckseal.owner.policy.sql.lineage import COLUMN, PRINTED, Call, Lineage, Origin, UnknownOperator, overlapping
@@ -22,6 +22,8 @@ from duckseal.owner.policy.sql.statement import Statement
 
 # By folded table and by field's label: the types that it has had, oldest first.
 Histories = dict[str, dict[str, list[str]]]
+# Whether an earlier type and the present one differ in a way that matters.
+Counts = Callable[[str, str], bool]
 # The place that a plan gives to the body of a lambda.
 _NOWHERE = 2**64 - 1
 
@@ -38,38 +40,41 @@ def _is_widening(old: str, new: str) -> bool:
         return old != new
     if all(map(fields.is_integer, (old, new))):  # All integers are written alike.
         return False
-    return (is_number(old) or old == "BOOLEAN") and is_number(new) and old not in (new, "DOUBLE")
+    are_numbers = all(is_number(kind) or kind in ("BOOLEAN", typed_calls.NUMERIC) for kind in (old, new))
+    return are_numbers and new != "BOOLEAN" and old not in (new, "DOUBLE")
 
 
 def _keeps_text(old: str, new: str) -> bool:
     """pseudonym() itself drops the zeros after a point, and the time at midnight."""
+    if new == typed_calls.NUMERIC:
+        return fields.is_integer(old) or old.startswith("DECIMAL")
     if fields.is_integer(old):
         return new.startswith("DECIMAL")
     return all(re.fullmatch("DATE|TIMESTAMP(_.?S)?", kind) for kind in (old, new))
 
 
-def _narrower(history: list[str], kind: str) -> list[str]:
-    return [old for old in history[: history.index(kind)] if _is_widening(old, kind)]
+def _narrower(history: list[str], kind: str, counts: Counts = _is_widening) -> list[str]:
+    return [old for old in history[: history.index(kind)] if counts(old, kind)]
 
 
-def _at_stage(columns: Columns, histories: Mapping[str, list[str]], stage: int) -> Columns:
+def _at_stage(columns: Columns, histories: Mapping[str, list[str]], stage: int, counts: Counts) -> Columns:
     """Each field has the type that it had after that many widenings."""
 
     def earlier(field: Field, kind: str) -> str:
-        narrower = _narrower(histories[fields.label(field)], kind)
+        narrower = _narrower(histories[fields.label(field)], kind, counts)
         return narrower[stage] if stage < len(narrower) else kind
 
     return fields.changed(columns, earlier)
 
 
-def _stages(tables: Mapping[str, Columns], histories: Histories) -> list[Mapping[str, Columns]]:
+def stages(tables: Mapping[str, Columns], histories: Histories, counts: Counts) -> list[Mapping[str, Columns]]:
     """The tables as they were, oldest first."""
-    stages: list[Mapping[str, Columns]] = []
+    found: list[Mapping[str, Columns]] = []
     while True:
-        stage = {name: _at_stage(columns, histories[fold(name)], len(stages)) for name, columns in tables.items()}
+        stage = {name: _at_stage(each, histories[fold(name)], len(found), counts) for name, each in tables.items()}
         if stage == tables:
-            return stages
-        stages.append(stage)
+            return found
+        found.append(stage)
 
 
 def _as_lasting_text(field: Field, kinds: list[str]) -> str:
@@ -78,7 +83,7 @@ def _as_lasting_text(field: Field, kinds: list[str]) -> str:
     widest = "DOUBLE" if is_number(kinds[-1]) else kinds[-1]
     cases = " ".join(
         f"WHEN TRY_CAST({column} AS {kind}) = {column} THEN TRY_CAST({column} AS {kind})::VARCHAR"
-        for kind in kinds
+        for kind in ("REAL" if each == "FLOAT" else each for each in kinds)  # PostgreSQL's FLOAT is a DOUBLE.
         if kind != widest
     )
     return f"CASE {cases} ELSE {column}::{widest}::VARCHAR END"
@@ -152,10 +157,10 @@ def _places(statement: Statement) -> list[int]:
 
 def with_lasting_pseudonyms(statement: Statement, tables: Mapping[str, Columns], histories: Histories) -> Statement:
     """`tables` are those that the binder shows, and `histories` has their present types."""
-    if not (stages := _stages(tables, histories)):
+    if not (earlier_tables := stages(tables, histories, _is_widening)):
         return statement
     refusals = _Refusals.of(statement, tables, histories)
-    *before, now = [_calls_in(statement, stage, refusals) for stage in (*stages, tables)]
+    *before, now = [_calls_in(statement, stage, refusals) for stage in (*earlier_tables, tables)]
     if any(len(calls) != len(now) for calls in before):
         raise refusals.would_change()
     by_place: dict[int, set[tuple[str, ...]]] = defaultdict(set)
