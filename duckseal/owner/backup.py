@@ -17,7 +17,7 @@ from duckseal.dataset import catalog
 from duckseal.owner import owner_state, platforms
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import VERSION, Damaged, StoredModel, as_json, read_stored
-from duckseal.owner.migrations import first_revocations
+from duckseal.owner.migrations import first_revocations, meaning_changes
 from duckseal.owner.policy import policy_file, shared_settings
 from duckseal.owner.policy.policy_file import REPLACED
 from duckseal.owner.policy.sql import memory
@@ -36,6 +36,7 @@ _MODELS: dict[str, type[StoredModel]] = {
     PurePosixPath(RECORD).name: revocation_files.StoredRecord,
     CALLS: revocation_files.StoredCalls,
     first_revocations.REMOVED: first_revocations.RemovedUsers,
+    meaning_changes.NAME: meaning_changes.StoredChanges,
     shared_settings.LAST_GOOD: shared_settings.LastGoodSettings,
 }
 

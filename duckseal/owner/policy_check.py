@@ -1,5 +1,6 @@
 """What `duckseal owner check` finds. The fields' names are those of its JSON, so they do not change."""
 
+import re
 from dataclasses import dataclass
 
 from duckseal.base.errors import warn
@@ -74,13 +75,19 @@ def _table(name: str, table: Table, keys: list[str]) -> CheckedTable:
     return CheckedTable(name, [CheckedColumn(*each) for each in visible_columns(table, keys).items()], present)
 
 
+def _shown_type(kind: str) -> str:
+    """The server's own types have PostgreSQL's names after a prefix. A space follows a field's name, and not those."""
+    return re.sub(r"\bpg_(\w+)(?=$|[\[,)])", lambda own: own[1].upper(), kind)
+
+
 def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:
     later = [
         f"{shown_name(table)}.{fields.label(field)}"
         for table, shown in resolved.shown.items()
         for field in sorted(fields.types(catalog.tables[table].schema.types).keys() - fields.types(dict(shown)).keys())
     ]
-    return CheckedView(name, [CheckedColumn(*each) for each in resolved.columns], resolved.tables, resolved.keys, later)
+    columns = [CheckedColumn(column, _shown_type(kind)) for column, kind in resolved.columns]
+    return CheckedView(name, columns, resolved.tables, resolved.keys, later)
 
 
 def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog) -> CheckedRole:

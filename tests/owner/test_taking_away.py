@@ -125,7 +125,7 @@ def test_a_role_loses_a_table_and_a_user_expires_though_no_policy_can_be_sent(fr
     "spoil",
     [
         lambda text: text.replace("[users.other]", "[users.other]\nnot toml").encode(),
-        lambda text: text.replace("version = 2", 'version = "2"').encode(),
+        lambda text: text.replace("version = 3", 'version = "3"').encode(),
         lambda text: f"# café\n{text}".encode("cp1252"),
     ],
     ids=["a stray line", "a quoted version", "cp1252"],

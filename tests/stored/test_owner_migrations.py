@@ -43,16 +43,14 @@ def with_revocations(released):
 
 
 def migrated(text):
-    return text.replace("version = 1", "version = 2").replace(RETIRED_LINE, "")
+    return text.replace("version = 1", "version = 3").replace(RETIRED_LINE, "")
 
 
 def copies():
     return [path.read_bytes() for path in (FOLDER / "replaced").glob("policy-*.toml")]
 
 
-@pytest.mark.parametrize(
-    ("release", "told"), [("97b82eb", "Nothing changes for analysts"), ("3682012", "lists arrive as arrays")]
-)
+@pytest.mark.parametrize(("release", "told"), [("97b82eb", "7 / 2 is 3"), ("3682012", "lists arrive as arrays")])
 def test_the_first_command_migrates_the_policy_and_no_later_one(tmp_path, release, told):
     enter_release(release, tmp_path)
     POLICY.chmod(0o640)
@@ -96,7 +94,7 @@ def test_a_linked_policy_without_a_version_and_with_the_other_mode(released, cap
     POLICY.unlink()
     POLICY.symlink_to("../linked.toml")
     policy_version.migrate(FOLDER)
-    assert (POLICY.is_symlink(), POLICY.read_text()) == (True, f"version = 2\n{rest}")
+    assert (POLICY.is_symlink(), POLICY.read_text()) == (True, f"version = 3\n{rest}")
     assert "lists arrive as arrays" in capsys.readouterr().err
 
 
@@ -110,7 +108,7 @@ def test_a_migration_that_is_killed_is_repeated(released, capsys, steps):
     assert (os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), POLICY.read_text()) == (9, text)
     policy_version.migrate(FOLDER)
     assert (POLICY.read_text(), copies()) == (migrated(text), [text.encode()])
-    assert "Nothing changes for analysts" in capsys.readouterr().err
+    assert "7 / 2 is 3" in capsys.readouterr().err
 
 
 def test_a_folder_that_cannot_be_written_still_locks_and_removes(released):
@@ -182,7 +180,7 @@ def test_an_old_backup_is_migrated_and_gives_nothing_back(released):
     policy_version.migrate(FOLDER)
     POLICY.write_text(POLICY.read_text().replace('["pii"]', "[]"))
     withheld()
-    assert "Nothing changes for analysts" in run("owner", "restore", "old.zip").stderr
+    assert "7 / 2 is 3" in run("owner", "restore", "old.zip").stderr
     assert (POLICY.read_text(), withheld()) == (migrated(text), {("key", "pii")})
 
 

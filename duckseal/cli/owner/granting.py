@@ -15,7 +15,7 @@ from duckseal.client import remote_shell
 from duckseal.owner import policy_check
 from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
-from duckseal.owner.migrations import policy_version
+from duckseal.owner.migrations import meaning_changes, policy_version
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy_check import CheckedColumn, CheckedRole, CheckedView, PolicyCheck
@@ -77,7 +77,8 @@ def _failure_as_json(error: DucksealError) -> str:
 def check(arguments: argparse.Namespace) -> None:
     try:
         owner = Owner(arguments.folder)
-        policy_version.migrate(owner.folder)
+        if not policy_version.migrate(owner.folder):
+            meaning_changes.tell_again(owner.folder)
         found = policy_check.check(owner)
     except DucksealError as error:
         if arguments.json:

@@ -14,7 +14,7 @@ import tomlkit
 from duckseal.base.toml_files import TomlFile, read_text
 
 NAME = "policy.toml"
-VERSION = 2
+VERSION = 3
 # The folder in which a restore or a migration keeps the files that it replaces.
 REPLACED = "replaced"
 # The setting that only version 1 has.
@@ -57,9 +57,9 @@ class PolicyFile:
 
 
 def read_values(folder: Path) -> dict[str, Any]:
-    """One of version 1 counts as it will once it is migrated, so that taking access away never waits for that."""
+    """An earlier version counts as it will once it is migrated, so that taking access away never waits for that."""
     file = TomlFile.read(folder / NAME, VERSION)
-    return {name: value for name, value in file.values.items() if file.version == VERSION or name != RETIRED}
+    return {name: value for name, value in file.values.items() if file.version > 1 or name != RETIRED}
 
 
 def template(dataset: str, keys: str, tables: Collection[str]) -> str:

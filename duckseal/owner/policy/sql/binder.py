@@ -1,4 +1,4 @@
-"""A DuckDB that has empty tables with the dataset's columns. It parses and binds the owner's SQL, and runs none.
+"""A DuckDB that has empty tables with the dataset's columns. It parses and binds the owner's SQL.
 
 It has the server's own extension, so it translates and binds with the code that will evaluate that SQL.
 """
@@ -64,7 +64,8 @@ class Binder:
         engine.execute("USE duckseal.public; DETACH memory")  # The names that an evaluator has.
         engine.execute(f"CREATE MACRO pseudonym(value) AS replace(row(value)::VARCHAR, '{_PSEUDONYM_MARK}', '')")
         optimizers = {name for (name,) in engine.execute("FROM duckdb_optimizers()").fetchall()}
-        engine.execute("SET disabled_optimizers = ?", [",".join(optimizers - set(_OPTIMIZERS))])
+        self._disabled_optimizers = ",".join(optimizers - set(_OPTIMIZERS))
+        engine.execute("SET disabled_optimizers = ?", [self._disabled_optimizers])
         self._shown: dict[str, list[tuple[str, str]]] = {}
 
     @functools.cached_property
@@ -96,6 +97,15 @@ class Binder:
             yield
         finally:
             self.engine.execute("ROLLBACK")
+
+    @contextmanager
+    def optimizing(self) -> Iterator[None]:
+        """Meanwhile its `engine` can run SQL in good time."""
+        self.engine.execute("RESET disabled_optimizers")
+        try:
+            yield
+        finally:
+            self.engine.execute("SET disabled_optimizers = ?", [self._disabled_optimizers])
 
     def _ask(self, call: str, sql: str) -> Json:
         ((text,),) = self.engine.execute(f"SELECT {call}", [sql]).fetchall()

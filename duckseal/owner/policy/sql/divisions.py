@@ -42,19 +42,29 @@ def _form(call: Json) -> str:
     return json.dumps(form).lower()
 
 
-def found_in(statement: Statement) -> list[Division]:
-    """In the order of `calls_in`. Each operand gets a mark, since a plan has no trace of what was written."""
-    if not (written := calls_in(statement.tree)):
-        return []
-    tree, forms = statement.tree_to_change(), list(map(_form, written))
-    marks = [f"{_MARK} {forms.index(form)}" for form in forms]
+def _marked_plan(statement: Statement, marks: list[str], other: str) -> Json:
+    """Each operand has the mark of its call, since a plan has no trace of what was written."""
+    tree = statement.tree_to_change()
     for call, mark in zip(calls_in(tree), marks, strict=True):
-        marked = statement.binder.expression(f"CASE WHEN '{mark}' <> '' THEN operand END")
+        marked = statement.binder.expression(f"CASE WHEN '{mark}' <> {other} THEN operand END")
         for argument in call["arguments"]:
             if argument["expression"].get("literal", {}).get("kind") != "STRING":
                 argument["expression"] = trees.substituted(marked, argument["expression"])
+    return statement.rewritten(tree).plan()
+
+
+def found_in(statement: Statement) -> list[Division]:
+    """In the order of `calls_in`."""
+    if not (written := calls_in(statement.tree)):
+        return []
+    forms = list(map(_form, written))
+    marks = [f"{_MARK} {forms.index(form)}" for form in forms]
+    try:  # The binder works out constants, and leaves no trace of them, unless they are volatile.
+        plan = _marked_plan(statement, marks, "current_query()")
+    except BindError:  # Some clauses allow nothing volatile.
+        plan = _marked_plan(statement, marks, "''")
     kinds = defaultdict[str, set[str]](set)
-    for case in trees.nodes(statement.rewritten(tree).plan(), "CASE_EXPR"):
+    for case in trees.nodes(plan, "CASE_EXPR"):
         test = case["case_checks"][0]["when_expr"]
         if not trees.nodes(test, "CASE_EXPR"):  # Otherwise it is the owner's own, with a division in it.
             for constant in trees.nodes(test, "VALUE_CONSTANT"):
