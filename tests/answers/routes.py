@@ -27,6 +27,14 @@ from tests.harness.servers import Deployment
 from tests.harness.views import unlock
 
 ROUTES = {}
+# Columns of an owner's view, as PostgreSQL has them written, and as DuckDB gives the same.
+COMPUTED = {
+    "band": ("id / 10 * 10", "id // 10 * 10"),
+    "quarter": ("round((id + 0.02) / 4, 2)", "(id * 25 + 1) * 0.01"),
+    "eighth": ("id / 8.0", "id * 0.125"),
+    "label": ("to_char(id, 'FM000000')", "printf('%06d', id)"),
+    "month": ("to_char(DATE '2026-01-01' + id::int, 'YYYY-MM')", "strftime(DATE '2026-01-01' + id::int, '%Y-%m')"),
+}
 
 
 def route(function):
@@ -134,6 +142,8 @@ def serving(cases, runtime):
         case.table.name: f"SELECT {', '.join(case.table.names)} FROM {case.table.name} WHERE {case.view_condition}"
         for case in cases
     }
+    computed = ", ".join(f"{written} AS {name}" for name, (written, _) in COMPUTED.items())
+    views |= {f"{name}_computed": f"SELECT id, {computed} FROM {name}" for name in names}
     tables = catalog.load(cases.dataset, KeyRing(cases.keys))[0].tables.values()
     keys = {key for table in tables for key in table.column_keys.values()}
     roles = {
@@ -172,6 +182,21 @@ def view(cases, native_server):
     with native_server.connect("viewer") as connection:
         for case in cases:
             yield Answers(case, _ask(connection, case.queries), case.view_condition)
+
+
+@route
+def computed_view(cases, native_server):
+    """Each query of the view stands for one that computes its column from the table."""
+    with native_server.connect("viewer") as connection:
+        for case in cases:
+            answers, table = {}, case.table.name
+            for name, (_, in_duckdb) in COMPUTED.items():
+                shape = (
+                    "SELECT x, count(*), min(id) FROM (SELECT id, {} AS x FROM {}) GROUP BY x ORDER BY x DESC LIMIT 40"
+                )
+                (found,) = _ask(connection, [shape.format(name, f"{table}_computed")]).values()
+                answers[shape.format(in_duckdb, table)] = found
+            yield Answers(case, answers)
 
 
 @route

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -19,6 +20,7 @@ from duckseal.owner.folder import Owner
 from duckseal.owner.migrations import policy_version
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.rights import Right
+from duckseal.owner.policy.sql.binder import Binder
 from duckseal.owner.revocation.files import RECORD
 from tests.harness.commands import ok, refused, run
 from tests.harness.mounts import in_private_mounts, on_small_disk
@@ -188,7 +190,8 @@ def test_a_policy_keeps_its_revision_and_the_ids_of_its_rights(with_revocations)
     record = json.loads((FOLDER / RECORD).read_text())
     policy_version.migrate(FOLDER)
     owner = Owner(FOLDER)
-    assert owner.state.number(owner.prepare_parts(can_count=False)[0]) == 4
+    with mock.patch.object(Binder, "translate", lambda _, sql: sql):  # A server now gets its views in another form.
+        assert owner.state.number(owner.prepare_parts(can_count=False)[0]) == 4
     assert json.loads((FOLDER / RECORD).read_text()) == record
     assert owner.state.number(owner.prepare_parts(can_count=True)[0]) == 5
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from dataclasses import dataclass, field
+from decimal import ROUND_HALF_UP, Decimal
 
 import pyarrow as pa
 
@@ -10,6 +11,13 @@ MARK = r"<\w+\.\w+\.\d+>"
 # A table, a role and its user, which no step touches.
 STEADY = "steady"
 _ids = itertools.count()
+COMPUTED = "id / 10 * 10 AS band, round((id + 0.02) / 4, 2) AS quarter, to_char(id, 'FM000000') AS label"
+
+
+def computed_from(id):
+    """A double would round some of the quarters down."""
+    quarter = ((id + Decimal("0.02")) / 4).quantize(Decimal("0.01"), ROUND_HALF_UP)
+    return {"band": id // 10 * 10, "quarter": quarter, "label": f"{id:06}"}
 
 
 def marks_in(values):
@@ -50,7 +58,7 @@ class Table:
 
 @dataclass
 class View:
-    """`SELECT * EXCLUDE (hidden) FROM table WHERE day = 1`"""
+    """`SELECT * EXCLUDE (hidden), COMPUTED FROM table WHERE day = 1`"""
 
     table: str
     hidden: str
@@ -127,5 +135,6 @@ class Model:
             keys = sorted(self.key_ids[key] for key in role.keys)
             lines += [f"[roles.{name}]", f"tables = {sorted(role.tables)}", f"keys = {keys}"]
             for view_name, view in role.views.items():
-                lines.append(f'views.{view_name} = "SELECT * EXCLUDE ({view.hidden}) FROM {view.table} WHERE day = 1"')
+                sql = f"SELECT * EXCLUDE ({view.hidden}), {COMPUTED} FROM {view.table} WHERE day = 1"
+                lines.append(f'views.{view_name} = "{sql}"')
         return "\n".join(lines) + "\n"

@@ -26,7 +26,7 @@ from tests.harness.master_keys import write_keys
 from tests.harness.owner_service import Service, is_cut_off
 from tests.harness.servers import Deployment
 from tests.harness.waiting import wait_until
-from tests.stories.model import STEADY, Model, marks_in
+from tests.stories.model import STEADY, Model, computed_from, marks_in
 
 KEY_IDS = [f"{name}{number}" for name in ("footer", "pii", "finance") for number in range(100)]
 # Runs a command, and dies as it is about to rename or remove a file for the n-th time.
@@ -204,7 +204,9 @@ class World:
         assert [row["id"] for row in rows] == [row["id"] for row in wanted]
         allowed = self.model.first_columns[view.table] - {view.hidden}
         assert marks_in(rows) == marks_in([row.get(column) for row in wanted for column in allowed])
-        assert all(row.items() <= whole.items() for row, whole in zip(rows, wanted, strict=True))
+        for row, whole in zip(rows, wanted, strict=True):
+            computed = computed_from(row["id"])
+            assert computed.items() <= row.items() <= (whole | computed).items()
 
     def check_role(self, name, may_fail=None):
         """The table `may_fail`, and the views of it, give an error or all their rows."""

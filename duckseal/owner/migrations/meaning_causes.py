@@ -33,7 +33,7 @@ _EARLIER_TYPES = {"numeric": "DECIMAL(18,3)", "bpchar": "VARCHAR"}
 
 
 @dataclass(frozen=True)
-class Cause:
+class MeaningCause:
     what: str
     advice: str
     # The statement without this cause.
@@ -52,29 +52,29 @@ def _with_plain_calls(statement: Statement, chosen: list[Json], function: str) -
     return statement.rewritten(tree)
 
 
-def _of_divisions(statement: Statement) -> Iterator[Cause]:
+def _of_divisions(statement: Statement) -> Iterator[MeaningCause]:
     found = [each for each in divisions.found_in(statement) if each.call["function_name"] == "/"]
     integers = [each.call for each in found if each.is_of_integers]
     exact = [
         each.call for each in found if not each.is_of_integers and not each.kinds & {"FLOAT", "DOUBLE", "INTERVAL"}
     ]
     if integers:
-        yield Cause("integer division", "a::float8 / b", _with_plain_calls(statement, integers, "/"))
+        yield MeaningCause("integer division", "a::float8 / b", _with_plain_calls(statement, integers, "/"))
     if exact:
-        yield Cause("a decimal quotient", "a::float8 / b", _with_plain_calls(statement, exact, "/"))
+        yield MeaningCause("a decimal quotient", "a::float8 / b", _with_plain_calls(statement, exact, "/"))
 
 
-def _of_forms(statement: Statement) -> Iterator[Cause]:
+def _of_forms(statement: Statement) -> Iterator[MeaningCause]:
     calls = typed_calls.found_in(statement.tree)
     for name in dict.fromkeys(call["function_name"] for call in calls):
         is_operator = re.fullmatch(r"[-+*%^&|#<>@]+", name) and name not in ("<", ">", "<>")
         form = (name, f"the operator {name}", f'main."{name}"(a, b)') if is_operator else _FORMS.get(name)
         if form:
             chosen = [call for call in calls if call["function_name"] == name]
-            yield Cause(form[1], form[2], _with_plain_calls(statement, chosen, form[0]))
+            yield MeaningCause(form[1], form[2], _with_plain_calls(statement, chosen, form[0]))
 
 
-def _of_casts(statement: Statement) -> Iterator[Cause]:
+def _of_casts(statement: Statement) -> Iterator[MeaningCause]:
     """A cast with a length or a precision has a second call around it."""
     names = dict.fromkeys(call["function_name"] for call in typed_calls.found_in(statement.tree))
     for name in filter(re.compile(r"::\w+|fit (varchar|bpchar)").fullmatch, names):
@@ -86,25 +86,25 @@ def _of_casts(statement: Statement) -> Iterator[Cause]:
             call.clear()
             call.update(replacement)
         if name.startswith("fit"):
-            yield Cause("a cast that cuts or pads to its length", "x::text", statement.rewritten(tree))
+            yield MeaningCause("a cast that cuts or pads to its length", "x::text", statement.rewritten(tree))
         else:
             written = f"x::{earlier}" if kind in _EARLIER_TYPES else f"TRY_CAST(x AS {kind})"
-            yield Cause(f"a cast to {kind}", written, statement.rewritten(tree))
+            yield MeaningCause(f"a cast to {kind}", written, statement.rewritten(tree))
     if re.search(r"(?i)(::\s*|\bAS\s+)float\b", statement.definition.sql):
         sql = re.sub(r"(?i)(::\s*|\bAS\s+)float\b", r"\1real", statement.definition.sql)
         undone = Statement.of(statement.binder, dataclasses.replace(statement.definition, sql=sql))
-        yield Cause("the type float, which is now a double", "x::real", undone)
+        yield MeaningCause("the type float, which is now a double", "x::real", undone)
 
 
-def _of_orders(statement: Statement) -> Iterator[Cause]:
+def _of_orders(statement: Statement) -> Iterator[MeaningCause]:
     tree = statement.tree_to_change()
     if terms := [term for term in trees.nodes(tree, "DESCENDING") if term["null_order"] == "ORDER_DEFAULT"]:
         for term in terms:
             term["null_order"] = "NULLS LAST"
-        yield Cause("DESC, which puts nulls first", "DESC NULLS LAST", statement.rewritten(tree))
+        yield MeaningCause("DESC, which puts nulls first", "DESC NULLS LAST", statement.rewritten(tree))
 
 
-def _of_function(statement: Statement, written: Statement, name: str) -> Iterator[Cause]:
+def _of_function(statement: Statement, written: Statement, name: str) -> Iterator[MeaningCause]:
     """A call with a schema is not translated."""
     sql = bytearray(written.sql.encode())
     starts = {call["query_location"] for call in trees.calls(written.tree, name) + trees.windows(written.tree)}
@@ -114,15 +114,17 @@ def _of_function(statement: Statement, written: Statement, name: str) -> Iterato
     undone = Statement.of(statement.binder, dataclasses.replace(statement.definition, sql=sql.decode()))
     if len(typed_calls.found_in(undone.tree)) < len(typed_calls.found_in(statement.tree)):
         is_decimal = re.fullmatch(_DECIMAL_AGGREGATE, name)
-        yield Cause(f"a decimal {name}()" if is_decimal else f"PostgreSQL's {name}()", f"main.{name}(...)", undone)
+        yield MeaningCause(
+            f"a decimal {name}()" if is_decimal else f"PostgreSQL's {name}()", f"main.{name}(...)", undone
+        )
 
 
-def possible(statement: Statement, written: Statement) -> list[Cause]:
+def possible(statement: Statement, written: Statement) -> list[MeaningCause]:
     """`written` is the same without translation."""
     calls = trees.nodes(written.tree, "FUNCTION") + trees.windows(written.tree)
     names = filter(str.isidentifier, dict.fromkeys(fold(call["function_name"]) for call in calls))
     searches = [find(statement) for find in (_of_divisions, _of_forms, _of_casts, _of_orders)]
-    found: dict[str, Cause] = {}
+    found: dict[str, MeaningCause] = {}
     for search in (*searches, *(_of_function(statement, written, name) for name in names)):
         with suppress(BindError, SettingError, duckdb.Error):
             for cause in search:

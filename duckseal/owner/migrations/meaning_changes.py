@@ -15,7 +15,7 @@ from duckseal.owner.policy.sql.memory import digest_of
 NAME = "upgrade.json"
 
 
-class Change(StoredModel):
+class ChangedSql(StoredModel):
     role: str
     kind: str
     name: str
@@ -25,16 +25,16 @@ class Change(StoredModel):
     verdict: str
 
     @classmethod
-    def of(cls, role: str, definition: Definition, verdict: str) -> "Change":
+    def of(cls, role: str, definition: Definition, verdict: str) -> "ChangedSql":
         kind = "view" if definition.is_view else "query"
         return cls(role=role, kind=kind, name=definition.name, digest=digest_of(definition), verdict=verdict)
 
 
 class StoredChanges(StoredModel):
-    changes: list[Change]
+    changes: list[ChangedSql]
 
 
-def find(folder: Path) -> list[Change] | None:
+def find(folder: Path) -> list[ChangedSql] | None:
     """None if the policy has no SQL."""
     policy = Policy.read(folder)
     if not any(role.definitions for role in policy.roles.values()):
@@ -44,12 +44,12 @@ def find(folder: Path) -> list[Change] | None:
     return list(meaning_comparison.changes_of(policy))
 
 
-def keep(folder: Path, changes: list[Change]) -> None:
+def keep(folder: Path, changes: list[ChangedSql]) -> None:
     if changes:
         write_stored(folder / NAME, StoredChanges(changes=changes))
 
 
-def notice(changes: list[Change]) -> str:
+def notice(changes: list[ChangedSql]) -> str:
     if not changes:
         return "Views and queries now have PostgreSQL's meaning. None of yours changes with that."
     lines = [

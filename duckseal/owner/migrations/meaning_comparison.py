@@ -12,9 +12,9 @@ from duckseal.base.toml_files import SettingError
 from duckseal.dataset import catalog as catalogs
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.migrations import first_column_memory, meaning_causes
-from duckseal.owner.migrations.meaning_causes import Cause
-from duckseal.owner.migrations.meaning_changes import Change
-from duckseal.owner.migrations.two_meanings import Outcome, TwoMeanings
+from duckseal.owner.migrations.meaning_causes import MeaningCause
+from duckseal.owner.migrations.meaning_changes import ChangedSql
+from duckseal.owner.migrations.two_meanings import RunResult, TwoMeanings
 from duckseal.owner.policy import parameters, policy_file
 from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.mistakes import Mistakes
@@ -52,12 +52,12 @@ def _form(plan: Any) -> Any:
     return list(map(_form, plan)) if isinstance(plan, list) else plan
 
 
-def _with_advice(causes: list[Cause]) -> str:
+def _with_advice(causes: list[MeaningCause]) -> str:
     advice = "; ".join(dict.fromkeys(cause.advice for cause in causes))
     return f"{', and '.join(cause.what for cause in causes)}. For the earlier result, write {advice}"
 
 
-def _what_differs(names: list[str], before: Outcome, after: Outcome) -> str:
+def _what_differs(names: list[str], before: RunResult, after: RunResult) -> str:
     if after.error is not None:
         return f"now fails ({after.error})"
     if before.error is not None:
@@ -75,7 +75,7 @@ def _what_differs(names: list[str], before: Outcome, after: Outcome) -> str:
     return f"changes: {'; '.join(parts)}"
 
 
-def _differ(one: Outcome, other: Outcome) -> bool:
+def _differ(one: RunResult, other: RunResult) -> bool:
     if one.error is not None and other.error is not None:
         return False
     return one.types != other.types or (one.is_known and other.is_known and one.digests != other.digests)
@@ -90,16 +90,16 @@ class _Comparison:
         self._is_ordered = not definition.is_view and ties.is_ordered(self._before)
         self.reads = self._before.reads() | self._after.reads()
 
-    def _run(self, statement: Statement, arguments: Arguments) -> Outcome:
+    def _run(self, statement: Statement, arguments: Arguments) -> RunResult:
         sql = statement.filled(lambda parameter: arguments[parameter.name])
         return self._both.outcome(statement.binder, sql, is_ordered=self._is_ordered)
 
-    def _matters(self, cause: Cause, arguments: Arguments, after: Outcome) -> bool:
+    def _matters(self, cause: MeaningCause, arguments: Arguments, after: RunResult) -> bool:
         with suppress(*_FAILURES):
             return _differ(self._run(cause.undone, arguments), after)
         return False
 
-    def _explained(self, arguments: Arguments, before: Outcome, after: Outcome) -> str:
+    def _explained(self, arguments: Arguments, before: RunResult, after: RunResult) -> str:
         what = _what_differs(self._names, before, after)
         if "division by zero" in (after.error or ""):
             return f'{what}. Write a / nullif(b, 0) for NULL in those rows, or main."/"(a, b) for the earlier result.'
@@ -117,7 +117,7 @@ class _Comparison:
             return None
         return f"may change, since not all of its results could be compared. It has {_with_advice(causes)}."
 
-    def _may_matter(self, cause: Cause) -> bool:
+    def _may_matter(self, cause: MeaningCause) -> bool:
         with suppress(*_FAILURES):
             return bool(_form(cause.undone.plan()) != _form(self._after.plan()))
         return True
@@ -127,7 +127,7 @@ class _Comparison:
         for arguments in calls:
             before, after = self._run(self._before, arguments), self._run(self._after, arguments)
             if _differ(before, after) and _differ(before, self._run(self._before, arguments)):  # As with random().
-                before, after = Outcome(before.types), Outcome(after.types)
+                before, after = RunResult(before.types), RunResult(after.types)
             if _differ(before, after):
                 return self._explained(arguments, before, after)
             is_certain &= before.is_known and after.is_known
@@ -167,7 +167,7 @@ class _Comparer:
             return "may change, since it could not be compared."
 
 
-def changes_of(policy: Policy) -> Iterator[Change]:
+def changes_of(policy: Policy) -> Iterator[ChangedSql]:
     """It saves nothing."""
     comparer, verdicts = _Comparer(policy), dict[str, str | None]()
     for role, entry in policy.roles.items():
@@ -183,4 +183,4 @@ def changes_of(policy: Policy) -> Iterator[Change]:
             if same not in verdicts:
                 verdicts[same] = comparer.verdict(definition)
             if verdict := verdicts[same]:
-                yield Change.of(role, definition, verdict)
+                yield ChangedSql.of(role, definition, verdict)

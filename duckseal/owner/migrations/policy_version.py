@@ -15,7 +15,7 @@ from duckseal.base.toml_files import TomlFile
 from duckseal.owner import service_report
 from duckseal.owner.machine_copy import PATIENCE_SECONDS
 from duckseal.owner.migrations import meaning_changes
-from duckseal.owner.migrations.meaning_changes import Change
+from duckseal.owner.migrations.meaning_changes import ChangedSql
 from duckseal.owner.policy.policy_file import NAME, REPLACED, RETIRED, VERSION, PolicyFile
 
 _MEANING = "Analysts' own SQL now has PostgreSQL's meaning, so that 7 / 2 is 3."
@@ -57,7 +57,7 @@ def _fill_like(staged: Path, original: Path, content: bytes) -> None:
         os.chown(staged, status.st_uid, status.st_gid)
 
 
-def _rewrite(folder: Path, old: TomlFile, effect: str, changes: list[Change]) -> None:
+def _rewrite(folder: Path, old: TomlFile, effect: str, changes: list[ChangedSql]) -> None:
     """The policy is replaced last, so the next command repeats all of a migration that was killed."""
     path, file = old.path.resolve(), PolicyFile.read(folder)
     if file.text != old.text:  # It is being edited, or another command has just migrated it.

@@ -32,7 +32,7 @@ _PSEUDONYM = r"""CREATE OR REPLACE MACRO pseudonym(value) AS md5(CASE
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunResult:
     # As analysts see them.
     types: tuple[str, ...]
     # A digest of each column's values, and then one of the rows. None if it failed or was given up.
@@ -100,7 +100,7 @@ class TwoMeanings:
         self.show(tables)
         return False
 
-    def outcome(self, binder: Binder, sql: str, *, is_ordered: bool) -> Outcome:
+    def outcome(self, binder: Binder, sql: str, *, is_ordered: bool) -> RunResult:
         """It raises if the SQL does not bind."""
         # Without the places of a numeric, which show in its values.
         types = tuple(re.sub(r"\(.*\)", "", self.now.postgres_type(kind)) for _, kind in binder.columns(sql))
@@ -108,12 +108,12 @@ class TwoMeanings:
         with binder.optimizing():
             alarm.start()
             try:
-                return Outcome(
+                return RunResult(
                     types, binder.engine.execute(_digests_of(sql, len(types), is_ordered=is_ordered)).fetchone()
                 )
             except (duckdb.InterruptException, duckdb.OutOfMemoryException):
-                return Outcome(types)
+                return RunResult(types)
             except duckdb.Error as error:
-                return Outcome(types, error=plain_message(error).partition("\n")[0])
+                return RunResult(types, error=plain_message(error).partition("\n")[0])
             finally:
                 alarm.cancel()
