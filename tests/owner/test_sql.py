@@ -1,6 +1,7 @@
 """What the owner's SQL may not say, and how its ties are broken."""
 
 import random
+import re
 
 import pytest
 
@@ -12,6 +13,7 @@ from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.resolved import ResolvedParameter
 from duckseal.owner.policy.sql.checker import Checker
+from duckseal.owner.policy.sql.function_ties import COLLECTING
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from tests.harness.views import deploy_with, engine_with_meaning, store_dataset, unlock
 
@@ -70,6 +72,14 @@ WAYS = [
     "SELECT pseudonym(email) AS p FROM people WHERE EXISTS (FROM logins WHERE email > {}) AND age = $n",
     "SELECT p FROM (SELECT pseudonym(email) AS p, email, $n FROM people) ORDER BY levenshtein(email, {}) LIMIT 1",
     "SELECT pseudonym(email) AS p FROM people WHERE list_contains([{}], email) AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE email ~ {} AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE email = ANY (ARRAY[{}]) AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE to_jsonb(email) @> to_jsonb({}::text) AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE (SELECT max(email) FROM logins) BETWEEN {} AND 'z' AND age = $n",
+    "SELECT pseudonym(nullif((SELECT {} || ''), email)) AS p FROM people WHERE age = $n",
+    "SELECT pseudonym(to_char(pay, {})) AS p FROM people WHERE age = $n",
+    "SELECT pseudonym(regexp_replace(email, '.*', {})) AS p FROM people WHERE age = $n",
+    "SELECT pseudonym(jsonb_build_object('k', {}::text) ->> 'k') AS p FROM people WHERE age = $n",
 ]
 
 
@@ -91,6 +101,11 @@ def test_a_parameter_is_followed_to_pseudonym(resolve, sql):
         "SELECT pseudonym(x) AS p FROM unnest([$v]) t(x)",
         "SELECT pseudonym(value) AS p FROM json_each($v)",
         "SELECT pseudonym(range) AS p FROM range($n)",
+        "SELECT pseudonym(x) AS p FROM generate_series(1, $n) x",
+        "SELECT pseudonym(x) AS p FROM generate_series(1, 999) x LIMIT 1 OFFSET $n",
+        "SELECT pseudonym(x) AS p FROM (SELECT generate_series(pay::numeric, 9) AS x FROM people) ORDER BY x LIMIT $n",
+        "SELECT pseudonym(avg(age)) AS p FROM (FROM people ORDER BY id LIMIT $n)",
+        "SELECT pseudonym(percentile_disc($n / 100.0) WITHIN GROUP (ORDER BY email)) AS p FROM people",
         "SELECT pseudonym(range) AS p FROM range(1000) LIMIT 1 OFFSET $n",
         "SELECT pseudonym(id) AS p FROM people JOIN range($n, $n + 1) ON id = range",
         "SELECT pseudonym(count(*)) AS p FROM (FROM people LIMIT $n)",
@@ -120,6 +135,9 @@ def test_a_caller_cannot_steer_pseudonym_in_other_ways(resolve, sql):
         "SELECT age // 10 * 10 AS a, age::DOUBLE / 10 AS b, pay / 2 AS c, age / 2.0 AS d FROM people",
         "SELECT pay / age AS a, (born - born) * INTERVAL 1 DAY / 2 AS b FROM people GROUP BY people.pay / age, born",
         "SELECT sum(pay) OVER (ORDER BY pay / 2) AS a, age / 2.0 AS b, b + 1 AS c, fdiv(age, 2) AS d FROM people",
+        "SELECT pseudonym(nullif(lower(upper(trim(email))), (SELECT ''))) AS p FROM people WHERE age / 10 = $n",
+        "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY x) AS m FROM (SELECT id x FROM people UNION ALL SELECT 1)",
+        "SELECT id, n FROM people, generate_series(1, age) n ORDER BY n, id LIMIT 5",
         "SELECT user, l.user AS again, 'current_user' AS text FROM logins l",
         "SELECT id FROM people WHERE born < current_date AND now() > born",
     ],
@@ -141,6 +159,7 @@ def test_harmless_sql_checks(resolve, sql):
             )
         ),
         *((each, "frozen_clock") for each in ("now()", "current_date - born", "age(born)", "localtimestamp")),
+        *((each, "frozen_clock") for each in ("current_timestamp(0)", "transaction_timestamp()", "localtime")),
         ("stats(pay)", "rows that the SQL leaves out"),
         ("regexp_replace(email, '\bx', '')", "control character"),
         ("DISTINCT region FROM people ORDER BY pay --", "Use GROUP BY"),
@@ -178,6 +197,15 @@ def test_a_role_can_accept_the_time_of_a_load(resolve):
         ),
         ("SELECT rank() OVER (ORDER BY region), id FROM people ORDER BY 1", [1, 1, 1, 4, 4, 4]),
         ("SELECT string_agg(id, '' ORDER BY region), mode() WITHIN GROUP (ORDER BY age) FROM people", ["024135"]),
+        ("SELECT string_agg(id::text, '') FROM people", ["012345"]),
+        ("SELECT json_agg(id ORDER BY region)::text FROM people", ["[0, 2, 4, 1, 3, 5]"]),
+        ("SELECT json_object_agg(id, age)::text FROM people WHERE id < 2", ['{ "0" : 30, "1" : 30 }']),
+        ("SELECT array_agg(id + 1) FILTER (id > 2) FROM people", [[4, 5, 6]]),
+        (
+            "FROM (SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY pay) m, list(id) l FROM people) SELECT l, m",
+            [[*range(6)]],
+        ),
+        ("SELECT id FROM people ORDER BY age / 7.0 LIMIT 2", [0, 1]),
         ("SELECT id FROM people ORDER BY ALL DESC LIMIT 2", [5, 4]),
         ("SELECT DISTINCT ON (region) id FROM people ORDER BY region", [0, 1]),
         ("SELECT id FROM (SELECT pay, * EXCLUDE (pay) FROM people ORDER BY region LIMIT 2) ORDER BY id", [0, 2]),
@@ -200,6 +228,39 @@ def test_an_answer_does_not_depend_on_hidden_values_or_the_order_of_rows(resolve
         rows = ", ".join(f"({n}, '{'ns'[n % 2]}', 30, {chance.random()})" for n in chance.sample(range(6), 6))
         engine.execute(f"DELETE FROM people; INSERT INTO people (id, region, age, pay) VALUES {rows}")
         assert [row[0] for row in engine.execute(sent).fetchall()] == expected
+
+
+def test_each_aggregate_of_the_servers_own_gathers_values_or_ignores_their_order():
+    listed = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
+    own = {name for (name,) in engine_with_meaning().execute(f"{listed} AND function_name ^@ '_pg_'").fetchall()}
+    of_numbers = r"_pg_(sum|avg|corr|(var|stddev|covar|regr)\w*)"
+    assert {name for name in own if not re.fullmatch(of_numbers, name)} == own.intersection(COLLECTING) != set()
+
+
+@pytest.mark.parametrize(
+    ("sql", "names"),
+    [
+        (
+            "SELECT region AS Area, count(*), max(age) + 1 FROM people GROUP BY 1",
+            ["Area", "count_star()", "(max(age) + 1)"],
+        ),
+        ("FROM (SELECT sum(age), sum(pay), 1 Mixed FROM people)", ["sum(age)", "sum(pay)", "Mixed"]),
+        ("SELECT ID, to_char(pay, '9') AS Pay, upper(region) FROM people", ["id", "Pay", "upper(region)"]),
+        ("FROM (SELECT to_char(pay, '9') Pay, id::text FROM people) WHERE id > ''", ["Pay", "CAST(id AS VARCHAR)"]),
+    ],
+)
+def test_columns_are_named_as_they_are_written(resolve, sql, names):
+    assert [name for name, _ in resolve(sql).columns] == names
+
+
+@pytest.mark.parametrize(
+    "wrong", ["nothing / 2", "email + 1", "nothing(age)", "pay // 2", "now()", "1 +* )", "to_jsonb(age) / 2", "$x"]
+)
+def test_a_mistake_is_found_on_its_line(resolve, wrong):
+    sql = f"SELECT age / 2 AS a, -- é\n CASE age WHEN 1 THEN 2\n END AS b,\n {wrong} AS c,\n age / 2 AS d\nFROM people"
+    with pytest.raises(SettingError) as refusal:
+        resolve(sql, is_view=True)
+    assert (refusal.value.offset, "_pg_" in str(refusal.value), "SQLSTATE" in str(refusal.value)) == (3, False, False)
 
 
 def test_a_server_breaks_ties():

@@ -14,7 +14,8 @@ _NUMBERING = ("ntile", "row_number")
 _NEIGHBOURS = ("lag", "lead")
 # They go by which rows are tied, whatever their frame.
 _BY_PEERS = ("cume_dist", "dense_rank", "fill", "percent_rank", "rank", "rank_dense")
-_COLLECTING = ("array_agg", "group_concat", "list", "listagg", "string_agg")
+# json_agg() and its kin are translated to list().
+COLLECTING = ("_pg_string_agg", "array_agg", "group_concat", "list", "listagg", "string_agg")
 
 
 def _own(query: Json, find: Callable[[object], list[Json]]) -> list[Json]:
@@ -60,7 +61,7 @@ def _must_break(statement: Statement, query: Json, call: Json, rows: RowOrder) -
         return False
     # Distinct values have no order to keep, unless the owner has tried to give them one.
     if call["class"] == "WINDOW" or not call["distinct"] or rows.is_sorted:
-        row_orders.require_own_order(statement, f"{call['function_name']}()", rows, terms, advice)
+        row_orders.require_own_order(statement, f"{call['function_name'].removeprefix('_pg_')}()", rows, terms, advice)
     return True
 
 
@@ -116,10 +117,13 @@ def _in_aggregates(statement: Statement, number: int, rows: RowOrder) -> Stateme
     """All of a query's get the same terms, so that their lists still line up."""
     tree = statement.tree_to_change()
     query = _query(tree, number)
+    # WITHIN GROUP is translated to that. Its values are not shown, so they must not decide the order of others.
+    sorted_afterwards = {id(call["arguments"][0]["expression"]) for call in trees.calls(query, "_sorted")}
     calls = [
         call
         for call in _own(query, lambda part: trees.nodes(part, "FUNCTION"))
-        if call["order_bys"]["orders"] or fold(call["function_name"]) in _COLLECTING
+        if call["order_bys"]["orders"] or fold(call["function_name"]) in COLLECTING
+        if id(call) not in sorted_afterwards
         if _value_of(call) and _must_break(statement, query, call, rows)
     ]
     shared = [value for call in calls if not call["distinct"] for value in _value_of(call)]

@@ -23,7 +23,14 @@ _CLOCK_KEYWORDS = {
     "localtime": "current_localtime",
     "localtimestamp": "current_localtimestamp",
 }
-_CLOCK_FUNCTIONS = ("ago", "now", "today", "transaction_timestamp", *_CLOCK_KEYWORDS.values())
+_CLOCK_FUNCTIONS = (
+    *("ago", "clock_timestamp", "now", "statement_timestamp", "timeofday", "today", "transaction_timestamp"),
+    *_CLOCK_KEYWORDS.values(),
+)
+_GOES_OUT_OF_DATE = (
+    "would keep the time at which the view was loaded, so its rows would go out of date. Make it an approved query, "
+    "write a fixed date, or accept that with frozen_clock = true in the role."
+)
 
 
 def _keywords_used(statement: Statement, keywords: dict[str, str]) -> list[Json]:
@@ -65,11 +72,10 @@ def _refuse_clock(statement: Statement) -> None:
     # With one argument, age() counts up to today.
     ages = [call for call in trees.calls(statement.tree, "age") if len(call["arguments"]) + bool(call["schema"]) == 1]
     for use in trees.calls(statement.tree, *_CLOCK_FUNCTIONS) + ages + _keywords_used(statement, _CLOCK_KEYWORDS):
-        raise statement.fault(
-            f"{_name_of(use)} would keep the time at which the view was loaded, so its rows would go out of date. Make "
-            "it an approved query, write a fixed date, or accept that with frozen_clock = true in the role.",
-            use,
-        )
+        raise statement.fault(f"{_name_of(use)} {_GOES_OUT_OF_DATE}", use)
+    # The translation of something else may read the clock, as that of 'today'::date does.
+    if any(trees.function_of(bound) in _CLOCK_FUNCTIONS for bound in trees.expressions(statement.plan())):
+        raise statement.definition.fault(f"it reads the clock. That {_GOES_OUT_OF_DATE}")
 
 
 def require_clear(statement: Statement) -> None:
