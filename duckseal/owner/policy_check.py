@@ -76,8 +76,8 @@ def _table(name: str, table: Table, keys: list[str]) -> CheckedTable:
 
 
 def _shown_type(kind: str) -> str:
-    """The server's own types have PostgreSQL's names after a prefix. A space follows a field's name, and not those."""
-    return re.sub(r"\bpg_(\w+)(?=$|[\[,)])", lambda own: own[1].upper(), kind)
+    """The server's own types are in lower case, some with a prefix. A field's name has a space after it."""
+    return re.sub(r"(?<![\w'])(?:pg_)?(numeric|jsonb|bpchar)(?=$|[\[,)])", lambda own: own[1].upper(), kind)
 
 
 def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:

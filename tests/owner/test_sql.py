@@ -75,7 +75,7 @@ WAYS = [
     "SELECT pseudonym(email) AS p FROM people WHERE email ~ {} AND age = $n",
     "SELECT pseudonym(email) AS p FROM people WHERE email = ANY (ARRAY[{}]) AND age = $n",
     "SELECT pseudonym(email) AS p FROM people WHERE to_jsonb(email) @> to_jsonb({}::text) AND age = $n",
-    "SELECT pseudonym(email) AS p FROM people WHERE (SELECT max(email) FROM logins) BETWEEN {} AND 'z' AND age = $n",
+    "SELECT pseudonym(email) AS p FROM people WHERE (SELECT email) BETWEEN {} AND 'z' AND age = $n",
     "SELECT pseudonym(nullif((SELECT {} || ''), email)) AS p FROM people WHERE age = $n",
     "SELECT pseudonym(to_char(pay, {})) AS p FROM people WHERE age = $n",
     "SELECT pseudonym(regexp_replace(email, '.*', {})) AS p FROM people WHERE age = $n",
@@ -246,7 +246,7 @@ def test_each_aggregate_of_the_servers_own_gathers_values_or_ignores_their_order
         ),
         ("FROM (SELECT sum(age), sum(pay), 1 Mixed FROM people)", ["sum(age)", "sum(pay)", "Mixed"]),
         ("SELECT ID, to_char(pay, '9') AS Pay, upper(region) FROM people", ["id", "Pay", "upper(region)"]),
-        ("FROM (SELECT to_char(pay, '9') Pay, id::text FROM people) WHERE id > ''", ["Pay", "CAST(id AS VARCHAR)"]),
+        ("FROM (SELECT to_char(pay, '9') Pay, id::text FROM people) WHERE id > ''", ["Pay", "CAST(id AS text)"]),
     ],
 )
 def test_columns_are_named_as_they_are_written(resolve, sql, names):

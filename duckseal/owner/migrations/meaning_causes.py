@@ -38,6 +38,8 @@ class MeaningCause:
     advice: str
     # The statement without this cause.
     undone: Statement
+    # Whether it gives the same values wherever it gives the same types, short of an overflow.
+    keeps_values: bool = False
 
 
 def _as_duckdbs(call: Json, function: str) -> None:
@@ -66,12 +68,14 @@ def _of_divisions(statement: Statement) -> Iterator[MeaningCause]:
 
 def _of_forms(statement: Statement) -> Iterator[MeaningCause]:
     calls = typed_calls.found_in(statement.tree)
+    has_intervals = any(trees.type_of(bound) == "INTERVAL" for bound in trees.expressions(statement.plan()))
+    exact = () if has_intervals else ("+", "-", "*")
     for name in dict.fromkeys(call["function_name"] for call in calls):
         is_operator = re.fullmatch(r"[-+*%^&|#<>@]+", name) and name not in ("<", ">", "<>")
         form = (name, f"the operator {name}", f'main."{name}"(a, b)') if is_operator else _FORMS.get(name)
         if form:
             chosen = [call for call in calls if call["function_name"] == name]
-            yield MeaningCause(form[1], form[2], _with_plain_calls(statement, chosen, form[0]))
+            yield MeaningCause(form[1], form[2], _with_plain_calls(statement, chosen, form[0]), name in exact)
 
 
 def _of_casts(statement: Statement) -> Iterator[MeaningCause]:
@@ -113,10 +117,8 @@ def _of_function(statement: Statement, written: Statement, name: str) -> Iterato
             sql[start:start] = b"main."
     undone = Statement.of(statement.binder, dataclasses.replace(statement.definition, sql=sql.decode()))
     if len(typed_calls.found_in(undone.tree)) < len(typed_calls.found_in(statement.tree)):
-        is_decimal = re.fullmatch(_DECIMAL_AGGREGATE, name)
-        yield MeaningCause(
-            f"a decimal {name}()" if is_decimal else f"PostgreSQL's {name}()", f"main.{name}(...)", undone
-        )
+        what = f"a decimal {name}()" if re.fullmatch(_DECIMAL_AGGREGATE, name) else f"PostgreSQL's {name}()"
+        yield MeaningCause(what, f"main.{name}(...)", undone, keeps_values=name == "sum")
 
 
 def possible(statement: Statement, written: Statement) -> list[MeaningCause]:

@@ -119,7 +119,7 @@ class _Comparison:
 
     def _may_matter(self, cause: MeaningCause) -> bool:
         with suppress(*_FAILURES):
-            return bool(_form(cause.undone.plan()) != _form(self._after.plan()))
+            return not cause.keeps_values and bool(_form(cause.undone.plan()) != _form(self._after.plan()))
         return True
 
     def verdict(self, *, has_all_rows: bool) -> str | None:

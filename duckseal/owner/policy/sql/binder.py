@@ -49,7 +49,9 @@ def pseudonym_argument(bound: Json) -> Json | None:
     """If that expression of a plan is a call of pseudonym()."""
     if trees.function_of(bound) != "replace" or not trees.is_text(bound["children"][1], _PSEUDONYM_MARK):
         return None
-    (row,) = bound["children"][0]["children"]
+    if (text := bound["children"][0])["type"] == "VALUE_CONSTANT":  # DuckDB has worked it out.
+        return dict(text)
+    (row,) = text["children"]
     return dict(row["children"][0])
 
 

@@ -96,7 +96,7 @@ def _printed(bound: Json, inner: list[Json], origins: Origins) -> set[Origin]:
     is_cast = bound["type"] == "OPERATOR_CAST"
     if result == typed_calls.NUMERIC:
         return {Origin(_SCALED, kind) for kind in given if is_cast}
-    gives_text = result in ("VARCHAR", "BLOB") or result.startswith("pg_")
+    gives_text = result in ("VARCHAR", "BLOB") or result.islower()
     if trees.function_of(bound) not in _PRINTING and not (gives_text and (is_cast or typed_calls.kernel_of(bound))):
         return set()
     scaled = [origin.name for origin in origins if origin.kind == _SCALED and typed_calls.NUMERIC in given]

@@ -148,4 +148,4 @@ def type_of(bound: Json) -> str:
     if kind["id"] == "DECIMAL":
         return f"DECIMAL({kind['type_info']['width']},{kind['type_info'].get('scale', 0)})"
     own_name = (kind.get("type_info") or {}).get("alias", "")
-    return str(own_name if own_name.startswith("pg_") else kind["id"])
+    return str(own_name if own_name.islower() else kind["id"])  # DuckDB's own, such as JSON, are in capitals.
