@@ -144,6 +144,8 @@ def is_text(bound: Json, text: str) -> bool:
 
 def type_of(bound: Json) -> str:
     """Of an expression of a plan. That of a struct or a list lacks its parts."""
+    if bound["type"].startswith("CONJUNCTION"):
+        return "BOOLEAN"
     kind = bound["value"]["type"] if bound["type"] == "VALUE_CONSTANT" else bound["return_type"]
     if kind["id"] == "DECIMAL":
         return f"DECIMAL({kind['type_info']['width']},{kind['type_info'].get('scale', 0)})"
