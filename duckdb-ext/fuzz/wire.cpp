@@ -9,9 +9,9 @@
 #include "server/dialect/settings.hpp"
 #include "server/dialect/values/copy_format.hpp"
 #include "server/dialect/values/input.hpp"
+#include "server/dialect/values/moment_templates.hpp"
 #include "server/dialect/values/number_templates.hpp"
 #include "server/dialect/values/numbers.hpp"
-#include "server/dialect/values/templates.hpp"
 
 namespace {
 
@@ -49,8 +49,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       [&] { AppendBinaryNumeric(out, body); },
       [&] { FormatNumber(Numeric::Parse(body.substr(0, size / 2)), NumberTemplate(body.substr(size / 2))); },
       [&] { ReadNumber(body.substr(0, size / 2), NumberTemplate(body.substr(size / 2))); },
-      [&] { FormatMoment(size < 8 ? 0 : duckseal::Load<int64_t>(body), 3600, body); },
-      [&] { StrptimeFormat(body); },
+      [&] { FormatMoment(size < 8 ? 0 : duckseal::Load<int64_t>(body), {}, ParseMomentTemplate(body)); },
+      [&] { ReadMoment(body.substr(0, size / 2), ParseMomentTemplate(body.substr(size / 2))); },
   };
   for (const PgType& type : PgTypes()) {
     for (const bool is_array : {false, true}) {

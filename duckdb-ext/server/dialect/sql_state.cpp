@@ -66,6 +66,7 @@ std::string SqlState(std::string_view message) {
       {"Transaction", "Failed to commit: Failed to allocate", "53200"},
       {"Transaction", "Failed to commit: failed to pin", "53200"},
       {"Transaction", "Failed to commit: failed to offload", "53200"},
+      {"Not implemented", "Unknown TimeZone", "22023"},
       {"Not implemented", "", "0A000"},
       {"Transaction", "", "25000"},
       {"Invalid Input Error: Failed to cast value", "", "22P02"},

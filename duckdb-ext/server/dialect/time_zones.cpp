@@ -5,26 +5,10 @@
 #include "core/base/text.hpp"
 #include "server/dialect/values/calendar.hpp"
 #include "server/dialect/values/numbers.hpp"
+#include "server/dialect/values/zone_names.hpp"
 
 namespace duckseal::postgres {
 namespace {
-
-constexpr int kLargestOffset = 16 * 3600 - 1;
-
-/// Takes `[+-]hours[:minutes[:seconds]]`, and gives seconds.
-std::optional<int> ParseOffset(Bytes text) {
-  const int sign = StartsWith(text, "-") ? -1 : 1;
-  if (sign < 0 || StartsWith(text, "+")) text.remove_prefix(1);
-  int seconds = 0;
-  int unit = 3600;
-  for (const Bytes part : Split(text, ':')) {
-    if (!IsDigits(part) || part.size() > 2 || unit == 0) return std::nullopt;
-    seconds += std::stoi(std::string(part)) * unit;
-    unit /= 60;
-  }
-  if (text.empty() || seconds > kLargestOffset) return std::nullopt;
-  return sign * seconds;
-}
 
 std::string ShortOffset(int seconds) {
   const std::string text = OffsetText(seconds);
@@ -45,10 +29,9 @@ std::optional<TimeZone> TimeZone::Find(const ZoneNames& names, std::string_view 
     if (std::abs(seconds) > kLargestOffset) return std::nullopt;
     return TimeZone{PosixName(seconds), "GMT" + OffsetText(seconds)};
   }
-  const size_t start = StartsWith(text, "<") ? text.find('>') + 1 : text.find_first_of("+-0123456789");
-  const std::optional<int> seconds_west = start < text.size() ? ParseOffset(text.substr(start)) : std::nullopt;
-  if (!seconds_west) return std::nullopt;
-  return TimeZone{Upper(text), "GMT" + OffsetText(-*seconds_west)};
+  const std::optional<int> seconds_east = ParsePosixZone(text);
+  if (!seconds_east) return std::nullopt;
+  return TimeZone{Upper(text), "GMT" + OffsetText(*seconds_east)};
 }
 
 std::string ZoneEastBy(std::string_view offset) {

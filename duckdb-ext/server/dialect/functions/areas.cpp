@@ -28,6 +28,9 @@ const Meanings& AllMeanings() {
 
     // Dates and times
     functions::AddMoments(meanings);
+    functions::AddMomentCasts(meanings);
+    functions::AddMomentOperators(meanings);
+    functions::AddMomentFields(meanings);
 
     // Formatting
     functions::AddFormatting(meanings);

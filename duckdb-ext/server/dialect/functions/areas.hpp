@@ -26,6 +26,9 @@ void AddRegexpFunctions(Meanings& meanings);
 
 // Dates and times
 void AddMoments(Meanings& meanings);
+void AddMomentCasts(Meanings& meanings);
+void AddMomentOperators(Meanings& meanings);
+void AddMomentFields(Meanings& meanings);
 
 // Formatting
 void AddFormatting(Meanings& meanings);

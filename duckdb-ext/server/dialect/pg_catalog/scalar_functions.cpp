@@ -2,9 +2,7 @@
 #include "server/dialect/pg_catalog/builtin_names.hpp"
 #include "server/dialect/pg_catalog/objects.hpp"
 #include "server/dialect/pg_catalog/parts.hpp"
-#include "server/dialect/values/calendar.hpp"
 #include "server/dialect/values/numbers.hpp"
-#include "server/dialect/values/templates.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -13,28 +11,11 @@ using Call = TextFunction::Call;
 using Kind = TextFunction::Kind;
 using Result = TextFunction::Result;
 
-constexpr size_t kLongestTemplate = 4096;
-
-std::string TemplateOf(const Call& call, size_t index) {
-  if (call.arguments.at(index).size() > kLongestTemplate) throw SqlError("54000", "a template may have 4,096 bytes");
-  return call.Text(index);
-}
-
 Result FormatType(Call& call) {
   std::optional<WireType> type = FindType(static_cast<uint32_t>(call.Integer(0)));
   if (!type) return call.Integer(0) == 0 ? "-" : "???";
   type->modifier = static_cast<int32_t>(call.Integer(1));
   return type->SqlName();
-}
-
-/// Takes a zone as AT TIME ZONE does, and whether it is an interval, which counts eastwards.
-Result ZoneForDuckDb(Call& call) {
-  std::string name = call.Text(0);
-  const std::optional<std::string> offset = call.Text(1) == "true" ? name : AbbreviatedOffset(name);
-  if (offset) name = ZoneEastBy(*offset);
-  const auto zone = TimeZone::Find(BuiltinNames::Get().zones, Decimal::Parse(name) ? "UTC" + name : name);
-  if (!zone) throw SqlError("22023", "time zone " + Quoted(name) + " not recognized");
-  return zone->for_duckdb;
 }
 
 /// PostgreSQL's settings come first, and then DuckDB's.
@@ -90,14 +71,8 @@ std::vector<TextFunction> ValueFunctions() {
   return {
       {"_pg_type_for", 1, Kind::kPure, [=](Call& call) { return std::to_string(type_for(call).Id()); }},
       {"_pg_modifier_for", 1, Kind::kPure, [=](Call& call) { return std::to_string(type_for(call).modifier); }},
-      {"_pg_zone_name", 2, Kind::kPure, ZoneForDuckDb},
       {"_pg_format_type", 2, Kind::kPure, FormatType},
       {"_pg_quote_ident", 1, Kind::kPure, [](Call& call) { return BuiltinNames::Get().QuotedIfNeeded(call.Text(0)); }},
-      {"_pg_format_moment", 3, Kind::kPure,
-       [](Call& call) {
-         return FormatMoment(call.Integer(0), static_cast<int32_t>(call.Integer(1)), TemplateOf(call, 2));
-       }},
-      {"_pg_strptime_format", 1, Kind::kPure, [](Call& call) { return StrptimeFormat(TemplateOf(call, 0)); }},
   };
 }
 

@@ -22,6 +22,25 @@ bool BeginsCondition(const Tokens& tokens, size_t at) {
          !(tokens.Is(at - 1, "on") && tokens.Is(at - 2, "distinct"));
 }
 
+/// The arguments of `make_interval` have names, and are 0 unless they are given.
+void OrderIntervalParts(FunctionCall& call) {
+  static const std::vector<std::string> kNames = {"years", "months", "weeks", "days", "hours", "mins", "secs"};
+  Terms parts(kNames.size());
+  for (size_t i = 0; i < call.arguments.size(); i++) {
+    const std::string name = Tokens(call.argument_names[i]).Name(0);
+    const size_t place = name.empty() ? i : std::find(kNames.begin(), kNames.end(), name) - kNames.begin();
+    if (place >= parts.size() || !parts[place].sql.empty()) {
+      throw SqlError("42883", "make_interval takes " + Join(kNames, ", ") + ", each at most once");
+    }
+    parts[place] = call.arguments[i];
+  }
+  for (Term& part : parts) {
+    if (part.sql.empty()) part = Term("0");
+  }
+  call.arguments = std::move(parts);
+  call.argument_names.clear();
+}
+
 }  // namespace
 
 std::string OrderBy(const SortKeys& keys) {
@@ -170,6 +189,7 @@ void Translator::ReadArguments(FunctionCall& call) {
 
 Term Translator::Call(FunctionCall call) const {
   if (std::optional<Term> aggregate = Aggregate(call)) return Bounded(std::move(*aggregate));
+  if (call.name == "make_interval") OrderIntervalParts(call);
   const std::string name = call.is_variadic ? call.name + " variadic" : call.name;
   const bool is_plain = !call.HasAggregateClauses() && !call.HasNamedArguments();
   if (is_plain && IsCastByName(call)) return Typed("::" + (name == "name" ? "text" : name), call.arguments).Named(name);

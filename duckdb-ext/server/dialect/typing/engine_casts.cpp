@@ -1,12 +1,14 @@
 #include "server/dialect/typing/engine_casts.hpp"
 
 #include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/dialect/typing/meanings.hpp"
 #include "server/dialect/typing/nested_json.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 #include "server/dialect/typing/scaled_integers.hpp"
 #include "server/dialect/values/input.hpp"
+#include "server/dialect/values/moment_input.hpp"
 #include "server/dialect/values/numeric_encoding.hpp"
 
 namespace duckseal::postgres {
@@ -25,6 +27,9 @@ bool IsRespelled(const SqlType& target) {
 }
 
 Kernel Respelling(const SqlType& target) {
+  if (EndsWith(target.holder, "_NS")) {
+    return KernelOf([oid = target.oid](Bytes text) { return MomentForDuckDb(oid, text, Precision::kNanoseconds); });
+  }
   const WireType type{&TypeOf(target.oid), target.is_array};
   return KernelOf([type](Bytes text) { return Decode(type, false, std::string(text)).text; });
 }

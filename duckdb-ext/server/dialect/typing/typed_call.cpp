@@ -60,7 +60,10 @@ std::string TypedCall::As(size_t number, const SqlType& type) const {
   if (type.IsFloat() && given.Is(Oid::kNumeric) && given.places == 0 && given.whole_digits > 18) {
     return "CAST(CAST(" + Given(number) + " AS " + TypeOf(Oid::kNumeric).holder + ") AS " + type.holder + ")";
   }
-  return "CAST(" + Given(number) + " AS " + type.holder + ")";
+  if (given.Is(Oid::kTime) && type.Is(Oid::kInterval)) return "pg.\"::interval\"(" + Given(number) + ")";
+  // DuckDB would round nanoseconds, which can move a moment to the next day.
+  const std::string cut = EndsWith(given.holder, "_NS") ? "pg._without_nanoseconds" : "";
+  return "CAST(" + cut + "(" + Given(number) + ") AS " + type.holder + ")";
 }
 
 std::string TypedCall::AsDuckDbs() const {

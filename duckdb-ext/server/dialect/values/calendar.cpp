@@ -1,8 +1,6 @@
 #include "server/dialect/values/calendar.hpp"
 
-#include <algorithm>
-#include <ctime>
-#include <map>
+#include <array>
 
 #include "core/base/text.hpp"
 #include "server/dialect/values/numbers.hpp"
@@ -10,7 +8,9 @@
 namespace duckseal::postgres {
 namespace {
 
-constexpr int64_t kMicrosPerSecond = 1'000'000;
+// The calendar repeats after 400 years. Years are counted from March here, so that a leap day comes last.
+constexpr int64_t kDaysPerCycle = 146'097;
+constexpr int64_t kFirstMarchTo1970 = 719'468;
 constexpr size_t kMicroDigits = 6;
 constexpr Bytes kDuckDbEra = " (BC)";
 constexpr Bytes kPostgresEra = " BC";
@@ -73,37 +73,56 @@ Bytes TakeRun(Bytes& text, const char* characters) {
   return run;
 }
 
-bool IsOffset(Bytes text) {
-  const bool is_signed = StartsWith(text, "+") || StartsWith(text, "-");
-  return text == "Z" || text == "UTC" || (is_signed && text.find_first_not_of("0123456789:", 1) == Bytes::npos);
+int64_t DaysBeforeYear(int64_t year_of_cycle) {
+  return 365 * year_of_cycle + year_of_cycle / 4 - year_of_cycle / 100 + year_of_cycle / 400;
 }
 
-std::string FromIsoInterval(Bytes whole) {
-  std::string text;
-  bool is_in_time = false;
-  for (Bytes rest = whole.substr(1); !rest.empty(); rest.remove_prefix(1)) {
-    const Bytes count = TakeRun(rest, "-.0123456789");
-    if (rest.empty()) return std::string(whole);
-    const char letter = rest[0];
-    if (letter == 'T' && count.empty()) {
-      is_in_time = true;
-      continue;
-    }
-    const size_t unit = Bytes(is_in_time ? "HMS" : "YMWD").find(letter);
-    if (unit == Bytes::npos) return std::string(whole);
-    const std::vector<Bytes> units = Split(is_in_time ? "hours minutes seconds" : "years months weeks days", ' ');
-    text.append(count).append(" ").append(units[unit]).append(" ");
-  }
-  return text;
-}
+/// From March on, every five months have 153 days.
+int64_t DaysBeforeMonth(int64_t months_since_march) { return (153 * months_since_march + 2) / 5; }
 
 }  // namespace
 
 Day Day::Since1970(int64_t days) {
-  const time_t seconds = days * 86'400;
-  std::tm date{};
-  if (gmtime_r(&seconds, &date) == nullptr) throw SqlError("22008", "a date is out of range");
-  return {date.tm_year + int64_t{1900}, date.tm_mon + 1, date.tm_mday, date.tm_yday + 1, date.tm_wday};
+  const int64_t day_of_cycle = FloorRemainder(days + kFirstMarchTo1970, kDaysPerCycle);
+  int64_t year_of_cycle = day_of_cycle / 365;
+  if (DaysBeforeYear(year_of_cycle) > day_of_cycle) year_of_cycle--;
+  const int64_t since_march = day_of_cycle - DaysBeforeYear(year_of_cycle);
+  const int64_t months = (5 * since_march + 2) / 153;
+  const bool is_next_year = months >= 10;
+
+  Day date{};
+  date.year = FloorDivide(days + kFirstMarchTo1970, kDaysPerCycle) * 400 + year_of_cycle + (is_next_year ? 1 : 0);
+  date.month = static_cast<int>(is_next_year ? months - 9 : months + 3);
+  date.day = static_cast<int>(since_march - DaysBeforeMonth(months) + 1);
+  date.day_of_year =
+      static_cast<int>(since_march + 1 + (is_next_year ? -DaysBeforeMonth(10) : 31 + DaysInMonth(date.year, 2)));
+  date.weekday = static_cast<int>(FloorRemainder(days + 4, 7));
+  return date;
+}
+
+Day Day::ThursdayOf(int64_t days) { return Since1970(days + 3 - FloorRemainder(days + 3, 7)); }
+
+int64_t DaysSince1970(int64_t year, int64_t month, int64_t day) {
+  const int64_t march_year = month > 2 ? year : year - 1;
+  return FloorDivide(march_year, 400) * kDaysPerCycle + DaysBeforeYear(FloorRemainder(march_year, 400)) +
+         DaysBeforeMonth((month + 9) % 12) + day - 1 - kFirstMarchTo1970;
+}
+
+int DaysInMonth(int64_t year, int64_t month) {
+  constexpr std::array kDays = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+  const bool has_leap_day = month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+  return has_leap_day ? 29 : kDays.at(month - 1);
+}
+
+const std::vector<Bytes>& MonthNames() {
+  static const std::vector<Bytes> kNames =
+      Split("january february march april may june july august september october november december", ' ');
+  return kNames;
+}
+
+const std::vector<Bytes>& WeekdayNames() {
+  static const std::vector<Bytes> kNames = Split("sunday monday tuesday wednesday thursday friday saturday", ' ');
+  return kNames;
 }
 
 std::string DateText(int64_t days_since_2000) {
@@ -134,17 +153,6 @@ std::string OffsetText(int64_t seconds_east) {
   return (seconds_east < 0 ? "-" : "+") + (seconds_east % 60 == 0 ? text.substr(0, text.rfind(':')) : text);
 }
 
-std::optional<std::string> AbbreviatedOffset(Bytes name) {
-  static const std::map<std::string, std::string> kOffsets = {
-      {"HST", "-10"}, {"AKST", "-09"}, {"AKDT", "-08"},   {"PST", "-08"},  {"PDT", "-07"},  {"MST", "-07"},
-      {"MDT", "-06"}, {"CST", "-06"},  {"CDT", "-05"},    {"EST", "-05"},  {"EDT", "-04"},  {"AST", "-04"},
-      {"ADT", "-03"}, {"ART", "-03"},  {"NST", "-03:30"}, {"WET", "+00"},  {"BST", "+01"},  {"CET", "+01"},
-      {"MET", "+01"}, {"CEST", "+02"}, {"EET", "+02"},    {"IST", "+02"},  {"EEST", "+03"}, {"EAT", "+03"},
-      {"JST", "+09"}, {"KST", "+09"},  {"AEST", "+10"},   {"AEDT", "+11"}, {"NZST", "+12"}, {"NZDT", "+13"}};
-  const auto found = kOffsets.find(Upper(name));
-  return found == kOffsets.end() ? std::nullopt : std::optional(found->second);
-}
-
 void AppendMoment(std::string& out, Bytes text) {
   const size_t era = text.find(kDuckDbEra);
   if (era != Bytes::npos) {
@@ -164,39 +172,6 @@ void AppendMoment(std::string& out, Bytes text) {
 
 void AppendInterval(std::string& out, const Interval& interval, bool is_iso) {
   out += is_iso ? IsoStyle(interval) : OwnStyle(interval);
-}
-
-std::string MomentForDuckDb(Oid type, Bytes text) {
-  Bytes rest = Trim(text);
-  const bool has_date = rest.find('-') < rest.find(':');
-  const std::string date(has_date ? TakeRun(rest, "-0123456789") : "");
-  // Drivers put the era after the date, or at the very end.
-  const bool is_bc = StartsWith(rest, kPostgresEra) || EndsWith(rest, kPostgresEra);
-  if (EndsWith(rest, kPostgresEra)) {
-    rest.remove_suffix(kPostgresEra.size());
-  } else if (is_bc) {
-    rest.remove_prefix(kPostgresEra.size());
-  }
-  TakeRun(rest, " T");
-  const std::string time(TakeRun(rest, ":.0123456789"));
-  const std::string offset = AbbreviatedOffset(Trim(rest)).value_or(std::string(Trim(rest)));
-  const bool wants_date = type != Oid::kTime && type != Oid::kTimeTz;
-  if ((wants_date ? date : time).empty() || !(offset.empty() || IsOffset(offset))) return std::string(text);
-
-  if (!wants_date) return type == Oid::kTime ? time : time + offset;
-  std::string day = is_bc ? date + std::string(kDuckDbEra) : date;
-  if (type == Oid::kDate) return day;
-  const bool lacks_seconds = std::count(time.begin(), time.end(), ':') == 1;
-  const std::string moment = day + " " + (time.empty() ? "00:00:00" : lacks_seconds ? time + ":00" : time);
-  return type == Oid::kTimestamp ? moment : moment + (offset == "UTC" ? "Z" : offset);
-}
-
-std::string IntervalForDuckDb(Bytes text) {
-  text = Trim(text);
-  if (StartsWith(text, "P")) return FromIsoInterval(text);
-  std::string without_plus;
-  std::remove_copy(text.begin(), text.end(), std::back_inserter(without_plus), '+');
-  return without_plus;
 }
 
 }  // namespace duckseal::postgres

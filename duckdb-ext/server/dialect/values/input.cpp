@@ -5,6 +5,7 @@
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/calendar.hpp"
 #include "server/dialect/values/json_text.hpp"
+#include "server/dialect/values/moment_input.hpp"
 #include "server/dialect/values/number_input.hpp"
 #include "server/dialect/values/numbers.hpp"
 
@@ -132,7 +133,7 @@ std::string FromText(const PgType& type, Bytes text) {
       json::RequireValid(text);
       return std::string(text);
     case Oid::kInterval:
-      return IntervalForDuckDb(text);
+      return IntervalText(ParseInterval(text));
     case Oid::kBytea: {
       const bool is_duckdbs_spelling = StartsWith(text, "\\x") && text.find("\\x", 2) != Bytes::npos;
       return is_duckdbs_spelling ? std::string(text) : BlobText(ParseBytea(text));
