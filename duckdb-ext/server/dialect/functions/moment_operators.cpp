@@ -130,7 +130,7 @@ ArrayOf<Value> Series(Value from, Value to, const Interval& step, size_t& count,
   return series;
 }
 
-void AddSeries(Meanings& meanings) {
+void AddMomentSeries(Meanings& meanings) {
   meanings.Native("generate_series",
                   [count = size_t{0}](TimestampValue from, TimestampValue to, Interval step) mutable {
                     return Series(from, to, step, count, [&](int64_t at) { return Shifted(at, step); });
@@ -159,7 +159,7 @@ void AddMomentOperators(Meanings& meanings) {
   AddOverlaps<TimestampValue>(meanings);
   AddOverlaps<TimestampTzValue>(meanings);
   meanings.Refuse("overlaps(timetz, timetz, timetz, timetz)", "Add a date to each time");
-  AddSeries(meanings);
+  AddMomentSeries(meanings);
 }
 
 }  // namespace duckseal::postgres::functions
