@@ -33,7 +33,7 @@ def test_text_is_read_as_postgresql_reads_it(agree, type_):
 
 EXPRESSIONS = listed("""
     interval '1 2' day to hour, interval '1:2' minute to second, interval '1.55' second(1), interval '1.9' year
-    interval(0) '-1.5 s', '1 year 5 months'::interval year, '1'::text::interval day, span::interval hour
+    interval(0) '-1.5 s', '1 year 5 months'::interval year, '1'::text::interval day, span::text::interval hour
     ts::timestamp(0), tz::timestamptz(1), clock::time(0), timetz '10:00:00.5-03:30'::timetz(0)
     tz::time, 'infinity'::timestamp::time, span::time, clock::interval, clock - time '12:00', clock + span
     born - dx, born + s, born + clock, born - span, ts + span, tz + span, tz - span, tz - tzx, age(tz, born)
@@ -66,7 +66,7 @@ EXPRESSIONS = listed("""
 
 @pytest.mark.parametrize("expressions", EXPRESSIONS)
 def test_expressions(agree, expressions):
-    agree(f"SELECT {expressions} FROM edges ORDER BY id", NEW_YORK)
+    agree(f"SELECT {expressions.replace('span', 'span::interval')} FROM edges ORDER BY id", NEW_YORK)
 
 
 def test_the_clock_has_postgresqls_types_and_names(agree):
@@ -129,7 +129,9 @@ def ours(both, sql):
 def test_nanoseconds_are_cut(both):
     last = "(SELECT '1969-12-31 23:59:59.999999999'::TIMESTAMP_NS AS t)"
     query = f"SELECT t::date, t::timestamp, t::time, extract(year FROM t), to_char(t, 'US'), epoch_ns(t) FROM {last}"
-    assert ours(both, query) == (("1969-12-31", "1969-12-31 23:59:59.999999", "23:59:59.999999", "1969", "999999", "-1"),)
+    assert ours(both, query) == (
+        ("1969-12-31", "1969-12-31 23:59:59.999999", "23:59:59.999999", "1969", "999999", "-1"),
+    )
 
 
 def test_duckdbs_own_functions_go_on_working(both):
@@ -142,7 +144,10 @@ def test_duckdbs_own_functions_go_on_working(both):
 
 @pytest.mark.parametrize(
     "condition",
-    ["born >= DATE '1994-01-01' + INTERVAL '1' YEAR", "tz >= date_trunc('year', DATE '1994-06-01') + interval '1 year'"],
+    [
+        "born >= DATE '1994-01-01' + INTERVAL '1' YEAR",
+        "tz >= date_trunc('year', DATE '1994-06-01') + interval '1 year'",
+    ],
 )
 def test_a_computed_bound_reaches_the_scan(both, condition):
     plan = "".join(row[-1] for row in ours(both, f"EXPLAIN SELECT id FROM edges WHERE {condition}"))

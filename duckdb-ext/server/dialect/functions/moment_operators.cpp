@@ -1,5 +1,7 @@
 // The operators of dates, times and intervals, OVERLAPS, and series.
 
+#include <algorithm>
+
 #include "core/base/sql_error.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/zoned_kernels.hpp"
@@ -82,10 +84,13 @@ void AddIntervalOperators(Meanings& meanings) {
 /// If only one end is known, it is the start.
 struct Period {
   template <class Value>
-  Period(std::optional<Value> one, std::optional<Value> other) {
-    if (!one || (other && other->micros < one->micros)) std::swap(one, other);
-    if (one) start = one->micros;
-    if (other) end = other->micros;
+  Period(const std::optional<Value>& one, const std::optional<Value>& other) {
+    if (one && other) {
+      start = std::min(one->micros, other->micros);
+      end = std::max(one->micros, other->micros);
+    } else if (one || other) {
+      start = one ? one->micros : other->micros;
+    }
   }
 
   std::optional<int64_t> start;

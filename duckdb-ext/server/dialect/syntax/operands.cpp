@@ -18,6 +18,16 @@ Term RowOf(const std::string& word, Terms fields) {
   return row;
 }
 
+/// DuckDB would take these words for a column or an alias, if there were one of that name.
+const std::map<std::string, std::string>& ClockFunctions() {
+  static const std::map<std::string, std::string> kFunctions = {{"current_date", "today"},
+                                                                {"current_time", "get_current_time"},
+                                                                {"current_timestamp", "now"},
+                                                                {"localtime", "current_localtime"},
+                                                                {"localtimestamp", "current_localtimestamp"}};
+  return kFunctions;
+}
+
 Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
 
 }  // namespace
@@ -53,6 +63,11 @@ Term Translator::Primary() {
     Expect(":");
     const Term body = Expression();
     return MadeOf("lambda " + parameters + ": " + body.AsList(), {body});
+  }
+  if (const auto clock = ClockFunctions().find(tokens_.Name(at_));
+      clock != ClockFunctions().end() && Sees(clock->first) && !SeesAny({"(", "."}, 1)) {
+    at_++;
+    return Term("system.main." + clock->second + "()").Named(clock->first);
   }
   if (std::optional<Term> constant = TypedConstant()) return std::move(*constant);
   if (std::optional<Term> call = SpecialCall()) return std::move(*call);
