@@ -38,6 +38,10 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
   const auto all = [&](auto test) {
     return std::all_of(types.begin(), types.end(), [&](const SqlType& type) { return type.IsUnknown() || test(type); });
   };
+  if (all([](const SqlType& type) { return type.Is(Oid::kTime) || type.Is(Oid::kInterval); }) &&
+      !all([](const SqlType& type) { return type.Is(Oid::kTime); })) {
+    return SqlType::Of(Oid::kInterval);
+  }
   if (!all([](const SqlType& type) { return type.IsNumber(); })) return std::nullopt;
   if (all([](const SqlType& type) { return type.HasFixedPlaces() && !type.IsDecimal(); })) return std::nullopt;
   if (all([](const SqlType& type) { return type.Is(Oid::kFloat4); })) return SqlType::Of(Oid::kFloat4);

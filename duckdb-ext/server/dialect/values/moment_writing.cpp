@@ -102,13 +102,18 @@ std::string InCaseOf(const std::string& model, Bytes text) {
   return model == Upper(model) ? Upper(text) : Upper(text.substr(0, 1)) + Lower(text.substr(1));
 }
 
-std::string NumberText(const TemplatePiece& piece, int64_t value) {
+std::string NumberText(const TemplatePiece& piece, const Shown& shown) {
+  const int64_t value = NumberFor(piece, shown);
   const Field field = piece.field;
   const bool keeps_zeros = field == Field::kFraction || field == Field::kOffsetMinutes;
   size_t width = (piece.is_trimmed && !keeps_zeros) || field == Field::kSecondOfDay ? 1 : piece.width;
   // In these, a sign takes the place of a digit.
   const bool counts_sign = keeps_zeros || field == Field::kDay || field == Field::kDayOfYear || field == Field::kWeek;
   if (value < 0 && counts_sign) width--;
+  // The place of a negative interval's sign stays, even where there is none to show.
+  const bool is_negative =
+      field == Field::kHour12 ? shown.micros <= -kMicrosPerHour : field == Field::kYear && shown.year < 0;
+  if (is_negative && value >= 0 && width > 1) width++;
   const std::string digits =
       field == Field::kYearWithComma ? Padded(value / 1000, 1) + "," + Padded(value % 1000, 3) : Padded(value, width);
   if (piece.suffix.empty() || field == Field::kOffsetMinutes) return digits;
@@ -147,7 +152,7 @@ std::string Format(const Shown& shown, const MomentTemplate& pieces) {
     if (piece.IsText()) {
       text += piece.text;
     } else if (piece.IsNumber()) {
-      text += NumberText(piece, NumberFor(piece, shown));
+      text += NumberText(piece, shown);
     } else if (piece.field != Field::kExactly) {
       text += piece.field >= Field::kZone ? ZoneText(piece, shown) : WordText(piece, shown);
     }
