@@ -17,6 +17,7 @@ from duckseal.deploy.run import readiness
 from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
+from duckseal.owner.migrations import policy_version
 from duckseal.owner.policy import policy_file
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.service import main_loop
@@ -115,6 +116,7 @@ def started(folder: TrialFolder, runtime: str, facts: Host, given: Trust) -> Ite
     """`given` has the options for attesting on SGX. What is accepted here holds for one instance, and is not saved."""
     owner = Owner(folder.path / OWNER)
     _require_still_a_trial(owner)
+    policy_version.migrate(owner.folder)
     Policy.read(owner.folder)  # The service would refuse it too, but only after the wait for the server.
     _forget_instance(owner, folder)
     with ExitStack() as afterwards, servers.running(folder.path, runtime, facts) as server:

@@ -33,6 +33,7 @@ COMPUTED = {
     "quarter": ("round((id + 0.02) / 4, 2)", "(id * 25 + 1) * 0.01"),
     "eighth": ("id / 8.0", "id * 0.125"),
     "label": ("to_char(id, 'FM000000')", "printf('%06d', id)"),
+    "month": ("to_char(DATE '2026-01-01' + id::int, 'YYYY-MM')", "strftime(DATE '2026-01-01' + id::int, '%Y-%m')"),
 }
 
 

@@ -138,6 +138,8 @@ def test_a_caller_cannot_steer_pseudonym_in_other_ways(resolve, sql):
         "SELECT pseudonym(nullif(lower(upper(trim(email))), (SELECT ''))) AS p FROM people WHERE age / 10 = $n",
         "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY x) AS m FROM (SELECT id x FROM people UNION ALL SELECT 1)",
         "SELECT id, n FROM people, generate_series(1, age) n ORDER BY n, id LIMIT 5",
+        "SELECT pseudonym(email) p, (SELECT sum(person) FROM logins WHERE mail = region) s FROM people WHERE id = $n",
+        "SELECT age / 10 * 10 AS a, trunc(pay / 10) * 10 AS b, pay / 12 * 100 AS c FROM people",
         "SELECT user, l.user AS again, 'current_user' AS text FROM logins l",
         "SELECT id FROM people WHERE born < current_date AND now() > born",
     ],
@@ -149,6 +151,7 @@ def test_harmless_sql_checks(resolve, sql):
 @pytest.mark.parametrize(
     ("selected", "message"),
     [
+        *((each, "no bands") for each in ("pay / 10 * 10", "5 * (extract(year FROM born) / 5)", "sum(id) / 9 * 9")),
         *((each, "unsigned integer") for each in ("hash(id) / 10", "list_transform([hash(id)], lambda x: x / 10)")),
         *((each, r"trunc\(a / b\)") for each in ("pay // 10", "age // 2.5", "divide(pay, 10)", "(age / 2.0) // 10")),
         *(

@@ -93,6 +93,11 @@ def test_the_places_of_a_structs_fields_count_too(dataset):
         "home.* EXCLUDE (zip)",
         "struct_update(home, zip := NULL) AS h",
         "json_merge_patch(to_json(p), '{\"email\": null}') AS j",
+        "(to_jsonb(p) - 'email')::text AS j",
+        "(to_jsonb(home) - 'zip')::text AS j",
+        "replace(row_to_json(p.*)::text, email, '') AS j",
+        "(jsonb_agg(p) OVER () #- '{0,email}')::text AS j",
+        "replace(concat(p), email, '') AS text",
         "replace(p::VARCHAR, email, '') AS text",
     ],
 )
@@ -110,6 +115,8 @@ def test_a_wildcard_that_hides_anything_takes_nothing_later(dataset, selected):
         "SELECT * EXCLUDE (email) FROM people WHERE ssn IS NOT NULL",
         "SELECT p FROM people p ORDER BY ssn",
         "SELECT to_json(p) AS j FROM people p WHERE p.ssn > ''",
+        "SELECT to_jsonb(p)::text AS j FROM people p WHERE p.ssn > ''",
+        "SELECT json_agg(home) AS j FROM people WHERE home.pin > ''",
         "SELECT COLUMNS('n$') FROM people WHERE ssn > ''",
         "SELECT a.* EXCLUDE (ssn), b.ssn IS NULL AS x, b::VARCHAR AS text FROM people a, people b",
         "SELECT home, pseudonym(home.pin) AS p FROM people",
@@ -176,6 +183,17 @@ def test_an_append_does_not_turn_bands_into_exact_values(dataset, wider):
     with pytest.raises(SettingError, match=r"dropped the fraction before .* trunc\(a::numeric / b\)"):
         dataset.answer(sql)
     assert dataset.answer(sql.replace("age / 10", "trunc(age::numeric / 10)::int")) == "[('30',)]"
+
+
+@pytest.mark.parametrize(
+    "text", ["coalesce(i, 0.5)::text", "concat('c', i)", "to_jsonb(i) #>> '{}'", "(i % 7.0)::text"]
+)
+def test_a_widening_that_changes_a_text_beneath_pseudonym_is_refused(dataset, text):
+    dataset.store("t", "5 AS i")
+    dataset.answer(sql := f"SELECT pseudonym({text}) AS p FROM t")
+    dataset.store("t", "5::DECIMAL(12,2) AS i")
+    with pytest.raises(SettingError, match="pseudonyms would change"):
+        dataset.answer(sql)
 
 
 def test_another_schema_is_named_as_the_cause(dataset):

@@ -72,6 +72,15 @@ def found_in(statement: Statement) -> list[Division]:
     return [Division(call, frozenset(kinds[m] - {"VARCHAR", "NULL"})) for call, m in zip(written, marks, strict=True)]
 
 
+def _is_multiplied_back(statement: Statement, call: Json) -> bool:
+    """As in age / 10 * 10."""
+    operands = [[each["expression"] for each in product["arguments"]] for product in trees.calls(statement.tree, "*")]
+    divisor = trees.without_places(call["arguments"][-1]["expression"])
+    return any(
+        any(each is call for each in factors) and divisor in map(trees.without_places, factors) for factors in operands
+    )
+
+
 def _require_clear(statement: Statement, division: Division) -> None:
     others = sorted(kind for kind in division.kinds if not fields.is_integer(kind))
     if division.call["function_name"] != "/" and others:
@@ -81,6 +90,10 @@ def _require_clear(statement: Statement, division: Division) -> None:
     if division.call["function_name"] == "/" and not others and division.kinds & {"UBIGINT", "UHUGEINT"}:
         problem = "/ would keep the fraction, since so large an unsigned integer is a numeric in PostgreSQL."
         raise statement.fault(f"{problem} {_ADVICE}", division.call)
+    keeps_fraction = division.call["function_name"] == "/" and division.kinds and not division.is_of_integers
+    if keeps_fraction and _is_multiplied_back(statement, division.call):
+        problem = "a / b * b makes no bands unless both are integers, which a result of extract() is not."
+        raise statement.fault(f"{problem} Write trunc(a / b) * b.", division.call)
 
 
 def require_clear(statement: Statement, tables: Mapping[str, Columns], histories: widening.Histories) -> None:

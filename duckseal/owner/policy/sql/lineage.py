@@ -253,6 +253,8 @@ class Lineage:
             return self._scan(operator, row)
         if kind == "DUMMY_SCAN":
             return [frozenset()]
+        if kind == "EMPTY_RESULT":  # For what an aggregate in a correlated subquery gives without any row.
+            return [frozenset()] * len(operator["return_types"])
         if kind == "PROJECTION":
             return self._values(operator["expressions"], row)
         if kind in ("WINDOW", "UNNEST"):
