@@ -162,7 +162,7 @@ def test_harmless_sql_checks(resolve, sql):
             )
         ),
         *((each, "frozen_clock") for each in ("now()", "current_date - born", "age(born)", "localtimestamp")),
-        *((each, "frozen_clock") for each in ("current_timestamp(0)", "transaction_timestamp()", "localtime")),
+        *((each, "frozen_clock") for each in ("current_timestamp(0)", "'today'::date", "main.age(born)", "localtime")),
         ("stats(pay)", "rows that the SQL leaves out"),
         ("regexp_replace(email, '\bx', '')", "control character"),
         ("DISTINCT region FROM people ORDER BY pay --", "Use GROUP BY"),

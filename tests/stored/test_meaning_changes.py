@@ -39,6 +39,9 @@ CHANGED = {
     "per_piece": ("SELECT weight / qty AS each FROM sales", r"now fails \(division by zero\).*nullif"),
     "dearest": ("SELECT id FROM sales ORDER BY price DESC LIMIT 1", "nulls first.*DESC NULLS LAST"),
     "wide": ("SELECT (weight / 3)::numeric AS w FROM sales", r"a cast to numeric.*x::DECIMAL\(18,3\)"),
+    "mean": ("SELECT avg(age) AS a FROM sales", r"a decimal avg\(\).*main\.avg"),
+    "places": ("SELECT coalesce(price, 0) AS p FROM sales", r"rules for types.*cast p to DECIMAL\(12,2\)"),
+    "starred": ("SELECT regexp_replace(name || 'ü', '\\w', '*', 'g') AS n FROM sales", r"main\.regexp_replace"),
     "inner_name": ('SELECT "max(age)" FROM (SELECT max(age) FROM sales)', r"grants nothing until .*, line \d+"),
     "new_type": ("SELECT to_json(age)::text::jsonb AS j FROM sales", "did not check before, and is granted now"),
 }
@@ -76,6 +79,21 @@ def test_each_view_that_changes_is_named_with_its_cause_and_no_other(capsys):
     assert told.keys() == CHANGED.keys(), told
     assert [told[name] for name, (_, expected) in CHANGED.items() if not re.search(expected, told[name])] == []
     assert "version = 3" in POLICY.read_text()
+
+
+def test_the_advice_gives_the_earlier_result(capsys):
+    advised = [
+        "age::float8 / 10 * 3",
+        "price::float8 / 4",
+        'main."/"(weight, qty)',
+        "main.avg(age) OVER ()",
+        "main.date_part('month', day)",
+        "TRY_CAST(weight AS text)",
+        "main.\"||\"('c', weight)",
+        "rank() OVER (ORDER BY price DESC NULLS LAST)",
+    ]
+    write_policy({f"v{number}": f"SELECT id, {each} AS x FROM sales" for number, each in enumerate(advised)})
+    assert told_by_migration(capsys) == {}
 
 
 def test_a_query_is_compared_for_each_choice_and_in_its_order(capsys):

@@ -116,7 +116,7 @@ def _of_function(statement: Statement, written: Statement, name: str) -> Iterato
         if re.match(rf"(?i){name}\s*\(".encode(), sql[start:]):
             sql[start:start] = b"main."
     undone = Statement.of(statement.binder, dataclasses.replace(statement.definition, sql=sql.decode()))
-    if len(typed_calls.found_in(undone.tree)) < len(typed_calls.found_in(statement.tree)):
+    if undone.sql.replace("main.", "") != statement.sql.replace("main.", ""):
         what = f"a decimal {name}()" if re.fullmatch(_DECIMAL_AGGREGATE, name) else f"PostgreSQL's {name}()"
         yield MeaningCause(what, f"main.{name}(...)", undone, keeps_values=name == "sum")
 

@@ -71,7 +71,9 @@ def _what_differs(names: list[str], before: RunResult, after: RunResult) -> str:
     ]
     if before.digests and after.digests and before.digests != after.digests:
         changed = [name for name, old, new in zip(names, before.digests, after.digests, strict=False) if old != new]
-        parts.insert(0, f"other values in {', '.join(map(shown_name, changed))}" if changed else "its rows' order")
+        parts.insert(
+            0, f"other values in {', '.join(map(shown_name, changed))}" if changed else "the same values in other rows"
+        )
     return f"changes: {'; '.join(parts)}"
 
 
@@ -106,7 +108,10 @@ class _Comparison:
         causes = meaning_causes.possible(self._after, self._before)
         if causes := [cause for cause in causes if self._matters(cause, arguments, after)]:
             return f"{what}. The cause is {_with_advice(causes)}."
-        return f"{what}. The cause is PostgreSQL's rules for types and constants. Cast each to the type that it had."
+        columns = zip(self._names, self._before.columns(), self._after.columns(), strict=False)
+        casts = ", ".join(f"{shown_name(name)} to {old}" for name, (_, old), (_, new) in columns if old != new)
+        advice = f"For the earlier result, cast {casts}" if casts else "Cast each part to the type that it had"
+        return f"{what}. The cause is PostgreSQL's rules for types, as in CASE, coalesce() and UNION. {advice}."
 
     def _suspected(self) -> str | None:
         """From the two bindings alone."""

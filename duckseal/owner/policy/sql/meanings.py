@@ -8,36 +8,24 @@ from duckseal.owner.policy.sql import trees
 from duckseal.owner.policy.sql.binder import BindError
 from duckseal.owner.policy.sql.statement import Statement
 
-# Each keyword, and the function that DuckDB calls for it.
-_SESSION_KEYWORDS = {
-    name: name for name in ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
-}
+# DuckDB calls a function of the same name for each.
+_SESSION_KEYWORDS = ("current_catalog", "current_role", "current_schema", "current_user", "session_user", "user")
 _SESSION_FUNCTIONS = (
     r"(current_|session_)?user|current_(role|catalog|database|schemas?|setting|query|\w+_id)|txid_current|getvariable"
     r"|in_search_path|has_\w+_privilege|pg_has_role|pg_\w+_is_visible|inet_(client|server)_\w+"
 )
-_CLOCK_KEYWORDS = {
-    "current_date": "current_date",
-    "current_time": "get_current_time",
-    "current_timestamp": "get_current_timestamp",
-    "localtime": "current_localtime",
-    "localtimestamp": "current_localtimestamp",
-}
+# Keywords such as current_date are translated to these too.
 _CLOCK_FUNCTIONS = (
-    *("ago", "clock_timestamp", "now", "statement_timestamp", "timeofday", "today", "transaction_timestamp"),
-    *_CLOCK_KEYWORDS.values(),
-)
-_GOES_OUT_OF_DATE = (
-    "would keep the time at which the view was loaded, so its rows would go out of date. Make it an approved query, "
-    "write a fixed date, or accept that with frozen_clock = true in the role."
+    *("ago", "clock_timestamp", "current_date", "current_localtime", "current_localtimestamp", "get_current_time"),
+    *("get_current_timestamp", "now", "statement_timestamp", "timeofday", "today", "transaction_timestamp"),
 )
 
 
-def _keywords_used(statement: Statement, keywords: dict[str, str]) -> list[Json]:
+def _keywords_used(statement: Statement) -> list[Json]:
     """Such a word may also name a column, which only the binder can tell."""
     found = []
     for name in trees.nodes(statement.tree, "COLUMN_REF"):
-        if function := keywords.get(fold(name["column_names"][-1])):
+        if (function := fold(name["column_names"][-1])) in _SESSION_KEYWORDS:
             statement.plan()
             try:
                 with statement.binder.without_functions([function]):
@@ -57,7 +45,7 @@ def refuse_session(statement: Statement) -> None:
     uses = [
         call for call in calls if re.fullmatch(_SESSION_FUNCTIONS, fold(call["function_name"]).removeprefix("_pg_"))
     ]
-    for use in uses + _keywords_used(statement, _SESSION_KEYWORDS):
+    for use in uses + _keywords_used(statement):
         raise statement.fault(
             f"{_name_of(use)} does not tell of the analyst, since this SQL runs apart from every session. Give each "
             "group of users a role of its own, and write the value into that role's SQL.",
@@ -68,14 +56,27 @@ def refuse_session(statement: Statement) -> None:
         raise statement.fault(problem, use)
 
 
+def _reads_clock(function: str, argument_count: int) -> bool:
+    """With one argument, age() counts up to today."""
+    return function in _CLOCK_FUNCTIONS or (function, argument_count) == ("age", 1)
+
+
 def _refuse_clock(statement: Statement) -> None:
-    # With one argument, age() counts up to today.
-    ages = [call for call in trees.calls(statement.tree, "age") if len(call["arguments"]) + bool(call["schema"]) == 1]
-    for use in trees.calls(statement.tree, *_CLOCK_FUNCTIONS) + ages + _keywords_used(statement, _CLOCK_KEYWORDS):
-        raise statement.fault(f"{_name_of(use)} {_GOES_OUT_OF_DATE}", use)
-    # The translation of something else may read the clock, as that of 'today'::date does.
-    if any(trees.function_of(bound) in _CLOCK_FUNCTIONS for bound in trees.expressions(statement.plan())):
-        raise statement.definition.fault(f"it reads the clock. That {_GOES_OUT_OF_DATE}")
+    """Only the plan shows what else comes to such a call, as 'today'::date does."""
+    calls, bound = trees.nodes(statement.tree, "FUNCTION"), trees.expressions(statement.plan())
+    places = [
+        call["query_location"]
+        for call in calls
+        if _reads_clock(fold(call["function_name"]), len(call["arguments"]) + bool(call["schema"]))
+    ]
+    if places or any(_reads_clock(trees.function_of(each), len(each.get("children", ()))) for each in bound):
+        raise statement.definition.fault(
+            "now(), current_date and their kin would keep the time at which the view was loaded, so its rows would go "
+            "out of date. Make it an approved query, write a fixed date, or accept that with frozen_clock = true in "
+            "the role.",
+            places[0] if places else None,
+            statement.sql,
+        )
 
 
 def require_clear(statement: Statement) -> None:
