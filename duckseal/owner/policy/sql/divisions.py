@@ -73,7 +73,9 @@ def found_in(statement: Statement) -> list[Division]:
 
 
 def _is_multiplied_back(statement: Statement, call: Json) -> bool:
-    """As in age / 10 * 10."""
+    """As in age / 10 * 10. A cast of the dividend shows that the fraction is meant to stay."""
+    if call["arguments"][0]["expression"].get("function_name", "").startswith("::"):
+        return False
     operands = [[each["expression"] for each in product["arguments"]] for product in trees.calls(statement.tree, "*")]
     divisor = trees.without_places(call["arguments"][-1]["expression"])
     return any(
