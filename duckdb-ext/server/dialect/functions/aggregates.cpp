@@ -16,9 +16,9 @@ constexpr int kMostDigitsOfSafeSum = 20;
 
 bool IsUnsizedNumeric(const SqlType& type) { return type.Is(Oid::kNumeric) && !type.HasFixedPlaces(); }
 
-bool HasOwnSum(const SqlType& type) {
-  return type.IsFloat() || IsUnsizedNumeric(type) || type.Is(Oid::kInterval) || type.Is(Oid::kTime);
-}
+bool IsSpan(const SqlType& type) { return type.Is(Oid::kInterval) || type.Is(Oid::kTime); }
+
+bool HasOwnSum(const SqlType& type) { return type.IsFloat() || IsUnsizedNumeric(type) || IsSpan(type); }
 
 std::string ForOwnSum(TypedCall& call) {
   const SqlType& type = call.Type(1);
@@ -37,6 +37,16 @@ std::string ExactOrDouble(TypedCall& call) {
   const SqlType& type = call.Type(1);
   if (ScaledIntegers::CanRead(type)) return "given(1)";
   return call.As(1, SqlType::Of(type.IsNumber() && !type.IsFloat() ? Oid::kNumeric : Oid::kFloat8));
+}
+
+std::string ForOwnAverage(TypedCall& call) {
+  if (IsSpan(call.Type(1))) return ForOwnSum(call);
+  return call.Type(1).IsNumber() ? ExactOrDouble(call) : "CAST(NULL AS BOOLEAN)";
+}
+
+/// DuckDB's is left with dates and timestamps.
+std::string ForAverage(TypedCall& call) {
+  return call.Type(1).IsNumber() || IsSpan(call.Type(1)) ? "CAST(NULL AS DOUBLE)" : "given(1)";
 }
 
 std::string ForSafeSum(TypedCall& call) {
@@ -58,9 +68,9 @@ std::string ForStringAgg(TypedCall& call) {
 }
 
 /// DISTINCT in an aggregate compares the bytes of our own types, and equal values may have different ones.
-std::string WithoutRepeats(TypedCall& call) {
-  if (AllMeanings().FindOwnType(call.Type(1).Element().holder) == nullptr) return "given(1)";
-  return "list_where(given(1), list_transform(pg._repeats(given(1)), lambda _is_repeat: NOT _is_repeat))";
+std::string DistinctValues(TypedCall& call) {
+  return AllMeanings().FindOwnType(call.Type(1).Element().holder) == nullptr ? "given(1)"
+                                                                             : R"(pg."without repeats"(given(1)))";
 }
 
 std::string WithDefault(TypedCall& call) {
@@ -76,17 +86,14 @@ void AddAggregates(Meanings& meanings) {
                      [](TypedCall& call) { return HasOwnSum(call.Type(1)) ? "CAST(NULL AS INTEGER)" : "given(1)"; });
   meanings.Otherwise("_chosen sum", ChosenSum);
 
-  meanings.Otherwise("_for own avg", [](TypedCall& call) {
-    return call.Type(1).IsNumber() ? ExactOrDouble(call) : "CAST(NULL AS BOOLEAN)";
-  });
-  meanings.Otherwise("_for avg",
-                     [](TypedCall& call) { return call.Type(1).IsNumber() ? "CAST(NULL AS DOUBLE)" : "given(1)"; });
+  meanings.Otherwise("_for own avg", ForOwnAverage);
+  meanings.Otherwise("_for avg", ForAverage);
   meanings.Otherwise("_for safe sum", ForSafeSum);
   meanings.Otherwise("_chosen avg", ChosenAverage);
 
   meanings.Otherwise("_for variance", ExactOrDouble);
   meanings.Otherwise("_for string_agg", ForStringAgg);
-  meanings.Otherwise("_without repeats", WithoutRepeats);
+  meanings.Otherwise("_distinct values", DistinctValues);
 
   meanings.Otherwise("_with default", WithDefault);
   meanings.Native("_for nth_value", [](int64_t number) {

@@ -48,6 +48,7 @@ const Meanings& AllMeanings() {
     functions::AddOwnAggregates(meanings);
     functions::AddOrderedSets(meanings);
     functions::AddSeries(meanings);
+    functions::AddQueryParts(meanings);
     return meanings;
   }();
   return kMeanings;

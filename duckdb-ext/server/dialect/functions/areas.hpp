@@ -46,5 +46,6 @@ void AddAggregates(Meanings& meanings);
 void AddOwnAggregates(Meanings& meanings);
 void AddOrderedSets(Meanings& meanings);
 void AddSeries(Meanings& meanings);
+void AddQueryParts(Meanings& meanings);
 
 }  // namespace duckseal::postgres::functions

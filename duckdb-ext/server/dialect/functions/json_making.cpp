@@ -244,9 +244,6 @@ void AddJsonMaking(Meanings& meanings) {
   AddWithTwin(meanings, "json_agg of list(anyarray)", AggregatedArray);
   AddWithTwin(meanings, "json_object_agg of list(anyarray)", AggregatedObject);
 
-  meanings.Sql("without repeats(anyarray)",
-               "list_filter(given(1), lambda _e, _i: _i = 1 OR _e IS DISTINCT FROM (given(1))[_i - 1])");
-
   // An outer join gives a row of nulls where PostgreSQL has no row. See syntax/whole_rows.cpp.
   meanings.Custom("joined row(any)", [](TypedCall& call) -> std::string {
     if (!IsRow(call.Type(1))) return "given(1)";

@@ -69,6 +69,8 @@ void AddOrderedSets(Meanings& meanings) {
   meanings.Sql("_repeats(any)",
                "list_transform(list_zip(given(1), list_concat([NULL], given(1)), true), "
                "lambda _pair, _at: _at > 1 AND _pair[1] IS NOT DISTINCT FROM _pair[2])");
+  meanings.Sql("without repeats(anyarray)",
+               "list_where(given(1), list_transform(pg._repeats(given(1)), lambda _is_repeat: NOT _is_repeat))");
 
   meanings.Native("_discrete_position", DiscretePosition);
   meanings.Sql("_discrete(any, any)", "(given(1))[pg._discrete_position(given(2), len(given(1)))]");

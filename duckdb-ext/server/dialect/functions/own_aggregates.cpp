@@ -2,6 +2,7 @@
 
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/accumulation.hpp"
+#include "server/dialect/values/moment_arithmetic.hpp"
 
 namespace duckseal::postgres::functions {
 namespace {
@@ -36,6 +37,10 @@ std::optional<double> Mean(const FloatSpread& state) {
   return If(state.values.count > 0, state.values.sum / state.values.count);
 }
 
+std::optional<Interval> MeanInterval(const IntervalSum& state) {
+  return state.count > 0 ? std::optional(Divided(state.sum, static_cast<double>(state.count))) : std::nullopt;
+}
+
 void AddSums(Aggregates& aggregates) {
   aggregates["sum"] = {
       AccumulationOf<ExactSum, Numeric, bool>(&ExactSum::Sum),
@@ -47,7 +52,9 @@ void AddSums(Aggregates& aggregates) {
       OnlyTheType<bool>()};
   aggregates["avg"] = {AccumulationOf<ExactSum, Numeric, bool>(&ExactSum::Average),
                        AccumulationOf<ExactSum, Numeric>(&ExactSum::Average),
-                       AccumulationOf<ExactSum, Scaled>(&ExactSum::Average), AccumulationOf<FloatSpread, double>(Mean),
+                       AccumulationOf<ExactSum, Scaled>(&ExactSum::Average),
+                       AccumulationOf<FloatSpread, double>(Mean),
+                       AccumulationOf<IntervalSum, Interval>(MeanInterval),
                        OnlyTheType<bool>()};
 }
 

@@ -1,4 +1,4 @@
-// Series of numbers and of subscripts, and the typed calls of syntax/table_functions.cpp.
+// Series of numbers and of subscripts. syntax/table_functions.cpp says how one in FROM is streamed.
 
 #include <algorithm>
 
@@ -57,19 +57,6 @@ std::string ListUnlessStreamed(TypedCall& call) {
                            : "pg.generate_series(given(1), given(2), given(3))";
 }
 
-/// DuckDB takes a table's name for a struct of its columns. The second argument is the name of the only one.
-std::string OnlyColumn(TypedCall& call) {
-  const std::string& holder = call.Type(1).holder;
-  const std::string name = call.Constant(2).value_or("");
-  const bool is_row = StartsWith(holder, "STRUCT(" + name + " ") || StartsWith(holder, "STRUCT(" + SqlName(name) + " ");
-  return is_row && !call.Type(1).is_array ? "struct_extract(given(1), given(2))" : "given(1)";
-}
-
-std::string Flattened(TypedCall& call) {
-  const bool is_nested = call.Type(1).is_array && EndsWith(call.Type(1).Element().holder, "[]");
-  return is_nested ? "pg._flattened(flatten(given(1)))" : "given(1)";
-}
-
 }  // namespace
 
 void AddSeries(Meanings& meanings) {
@@ -92,11 +79,8 @@ void AddSeries(Meanings& meanings) {
            (is_nested ? "ELSE pg.generate_subscripts(($1)[1], $2 - 1) END" : "END");
   });
   meanings.Sql("generate_subscripts(anyarray, int4, bool)",
-               "CASE $3 WHEN true THEN list_reverse(pg.generate_subscripts($1, $2)) "
-               "WHEN false THEN pg.generate_subscripts($1, $2) END");
-
-  meanings.Custom("_only column(any, any)", OnlyColumn);
-  meanings.Custom("_flattened(any)", Flattened);
+               "CASE WHEN $3 THEN list_reverse(pg.generate_subscripts($1, $2)) "
+               "WHEN NOT $3 THEN pg.generate_subscripts($1, $2) END");
 }
 
 }  // namespace duckseal::postgres::functions

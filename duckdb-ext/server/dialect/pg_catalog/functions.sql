@@ -21,7 +21,3 @@ CREATE MACRO quote_nullable(value) AS coalesce(quote_literal(value), 'NULL');
 CREATE MACRO array_lower(list, dimension) AS CASE WHEN dimension = 1 AND len(list) > 0 THEN 1 END;
 CREATE MACRO array_upper(list, dimension) AS CASE WHEN dimension = 1 AND len(list) > 0 THEN len(list)::INTEGER END;
 CREATE MACRO array_remove(list, unwanted) AS list_filter(list, lambda element: element IS DISTINCT FROM unwanted);
-CREATE MACRO _pg_unnest(a, b) AS TABLE (SELECT unnest(a) AS unnest, unnest(b) AS unnest_1),
-                       (a, b, c) AS TABLE (SELECT unnest(a) AS unnest, unnest(b) AS unnest_1, unnest(c) AS unnest_2);
-CREATE MACRO _pg_unnest_numbered(a, b) AS TABLE
-  SELECT unnest(a) AS unnest, unnest(b) AS unnest_1, unnest(generate_series(1, greatest(len(a), len(b)))) AS ordinality;

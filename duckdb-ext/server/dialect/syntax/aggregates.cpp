@@ -141,7 +141,7 @@ std::optional<Term> Translated(FunctionCall& call) {
     if (name == "sum" || name == "avg") return SumOrAverage(call);
     if (IsSpread(name)) return OwnOfNumbers(call, "_for variance");
     if (name == "array_agg" && !call.order.empty() && call.is_distinct) {
-      return Typed("_without repeats", {call.AsWritten()});
+      return Typed("_distinct values", {call.AsWritten()});
     }
   }
   if (given.size() == 2) {

@@ -2,43 +2,64 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "server/dialect/syntax/translator.hpp"
+#include "server/dialect/syntax/clause_state.hpp"
+#include "server/dialect/syntax/column_names.hpp"
+#include "server/dialect/syntax/query_outline.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): `Level` bounds it
 namespace duckseal::postgres {
 
-/// Of one pair of brackets, or of the whole statement.
-struct Translator::ClauseState {
-  bool is_in_from = false;
-  /// DuckDB names the columns of a PIVOT after its expressions, so those stay as they are.
-  bool is_in_pivot = false;
-  bool has_update = false;
-  /// DELETE and MERGE list tables after USING.
-  bool awaits_using = false;
-};
+namespace {
 
-std::string Translator::Clauses(size_t end, bool is_in_from) {
+/// The `(a, b)` of `t(a, b)`.
+bool OpensColumnNames(const Tokens& tokens, size_t open) {
+  if (!tokens.IsName(open - 1) || tokens.Is(open - 1, "in")) return false;
+  size_t last = open + 1;
+  while (tokens.IsName(last) && tokens.Is(last + 1, ",")) last += 2;
+  return tokens.IsName(last) && tokens.Is(last + 1, ")");
+}
+
+}  // namespace
+
+std::string Translator::Clauses(size_t end, Place place) {
   const Level level(*this);
   if (end > tokens_.Size()) throw SqlError("42601", "syntax error: a bracket is not closed");
   ClauseState state;
-  state.is_in_from = is_in_from;
-  std::string sql = is_in_from ? FromItem() : "";
+  state.place = place;
+  state.end = end;
+  state.is_in_from = place == Place::kJoins;
+  std::string sql = state.is_in_from ? FromItem() : "";
   while (at_ < end) {
     // Words such as `$name` and `:=` are several tokens.
     if (!sql.empty() && !tokens_.Between(at_ - 1).empty()) sql += ' ';
     sql += Clause(state);
   }
-  return sql;
+  if (state.withheld_names.empty()) return sql;
+  return "SELECT * FROM (" + sql + ") AS " + AliasWithColumns("_pg_lateral", state.withheld_names);
+}
+
+std::string Translator::BracketedClauses(Place place) {
+  const size_t end = tokens_.Partner(at_);
+  Expect("(");
+  const std::string inner = Clauses(end, place);
+  Expect(")");
+  return "(" + inner + ")";
 }
 
 std::string Translator::Clause(ClauseState& state) {
   if (Sees(".") && tokens_.IsName(at_ + 1)) return TakeText(2);
-  if (Sees("(")) {
-    const size_t end = tokens_.Partner(at_++);
-    const std::string inner = Clauses(end);
-    Expect(")");
-    return "(" + inner + ")";
+  if (Sees("(") && OpensColumnNames(tokens_, at_) && (state.is_in_from || tokens_.Is(tokens_.Partner(at_) + 1, "as"))) {
+    std::string names = TakeText();
+    while (!Sees(")")) names += tokens_.KindAt(at_) == Tokens::Kind::kWord ? Lower(TakeText()) : TakeText();
+    return names + TakeText();
   }
+  if (Sees("(")) {
+    const bool is_recursive = (state.has_recursive && tokens_.IsAny(at_ - 1, {"as", "materialized"})) ||
+                              (state.place == Place::kRecursive && IsBranch(tokens_, at_ + 1));
+    return BracketedClauses(is_recursive ? Place::kRecursive : Place::kTable);
+  }
+  if (SkipRowLocks()) return " ";
+  state.has_recursive = state.has_recursive || Sees("recursive");
   if (SeesAny({"pivot", "pivot_wider", "unpivot", "pivot_longer"})) {
     if (state.is_in_from) return TakeText();
     state.is_in_pivot = true;
@@ -60,7 +81,7 @@ std::string Translator::QueryClause(ClauseState& state) {
                "intersect", "except", "returning", "when", "do"})) {
     state.is_in_from = false;
   }
-  if (Take("select")) return "SELECT " + SelectList();
+  if (Take("select")) return "SELECT " + SelectList(state);
   if (Sees("from") || (state.awaits_using && Sees("using") && !Sees("sample", 1))) {
     state.awaits_using = state.awaits_using && Sees("from");
     state.is_in_from = true;
@@ -71,9 +92,9 @@ std::string Translator::QueryClause(ClauseState& state) {
     const std::string word = TakeText();
     return word + " " + Expression().sql;
   }
-  if (TakeAll({"group", "by"})) return "GROUP BY " + GroupBy();
-  if (TakeAll({"order", "by"})) return OrderBy(ReadSortKeys());
-  if (Sees("values") && Sees("(", 1) && Take("values")) return "VALUES " + Values();
+  if (TakeAll({"group", "by"})) return "GROUP BY " + GroupBy(state);
+  if (TakeAll({"order", "by"})) return OrderClause(state);
+  if (Sees("values") && Sees("(", 1) && Take("values")) return Values(state);
   if (Sees("fetch") && Sees("(", 2)) {
     const std::string words = TakeText(2);
     return words + " (" + Operand().sql + ")";
@@ -87,9 +108,10 @@ std::string Translator::QueryClause(ClauseState& state) {
 }
 
 std::string Translator::ChangeClause(ClauseState& state) {
+  state.has_insert = state.has_insert || Sees("insert");
   state.has_update = state.has_update || Sees("update");
   state.awaits_using = state.awaits_using || SeesAny({"delete", "merge"});
-  if (Take("returning")) return "RETURNING " + SelectList();
+  if (Take("returning")) return "RETURNING " + SelectList(state);
   if (state.has_update && Take("set")) return "SET " + Assignments();
   const bool is_definition = tokens_.IsAny(0, {"create", "alter"});
   const bool is_macro =
@@ -120,66 +142,30 @@ std::string Translator::ChangeClause(ClauseState& state) {
   return "";
 }
 
-std::string Translator::SelectList() {
-  std::string sql;
-  if (TakeAll({"distinct", "on", "("})) {
-    sql = "DISTINCT ON (" + SqlOf(Expressions()) + ") ";
-    Expect(")");
-  } else if (SeesAny({"distinct", "all"})) {
-    sql = TakeText() + " ";
+/// No other session can change a row that this one sees.
+bool Translator::SkipRowLocks() {
+  if (TakeAll({"for", "read", "only"})) return true;
+  if (!TakeAll({"for", "update"}) && !TakeAll({"for", "no", "key", "update"}) && !TakeAll({"for", "share"}) &&
+      !TakeAll({"for", "key", "share"})) {
+    return false;
   }
-  if (!StartsExpression(at_) && tokens_.Is(at_ - 3, "exists")) return "NULL";
-  while (StartsExpression(at_)) {
-    sql += SelectItem();
-    if (!Take(",")) break;
-    sql += ", ";
-  }
-  return sql;
+  for (bool has_table = Take("of"); has_table; has_table = Take(",")) TakeName();
+  if (!Take("nowait")) TakeAll({"skip", "locked"});
+  return true;
 }
 
-std::string Translator::SelectItem() {
-  const auto take_label = [&] {
-    std::string label = tokens_.IsName(at_) ? tokens_.Name(at_) : tokens_.String(at_);
-    if (label.empty()) Fail();
-    at_++;
-    return label;
-  };
-  std::string name;
-  if (Sees(":", 1) &&
-      (tokens_.IsName(at_) || tokens_.KindAt(at_) == Tokens::Kind::kString)) {  // DuckDB's `name: value`.
-    name = take_label();
-    Expect(":");
-  }
-  const Term value = Expression();
-  if (Take("as") || (tokens_.IsName(at_) && StartsExpression(at_))) name = take_label();
-
-  const bool keeps_own_name = name.empty() && (value.kind == Term::Kind::kColumn || value.expands);
-  if (name.empty()) name = value.name.empty() ? "?column?" : value.name;
-  if (!first_column_name_) first_column_name_ = name;
-  return keeps_own_name ? value.sql : value.sql + " AS " + SqlName(name);
-}
-
-std::string Translator::Values() {
-  std::string sql;
-  do {
-    Expect("(");
-    sql += (sql.empty() ? "(" : ", (") + SqlOf(Expressions()) + ")";
-    Expect(")");
-  } while (Sees(",") && Sees("(", 1) && Take(","));
-  return sql;
-}
-
-std::string Translator::GroupBy() {
+std::string Translator::GroupBy(const ClauseState& state) {
+  if (Sees("distinct")) throw SqlError("0A000", "GROUP BY DISTINCT is not supported. List each of GROUPING SETS once");
   if (Sees("all") && !StartsExpression(at_ + 1)) return TakeText();
   Take("all");
   const Level level(*this);
   std::vector<std::string> items;
   do {
     if (TakeAll({"grouping", "sets", "("})) {
-      items.push_back("GROUPING SETS (" + GroupBy() + ")");
+      items.push_back("GROUPING SETS (" + GroupBy(state) + ")");
       Expect(")");
     } else {
-      items.push_back(Expression().sql);
+      items.push_back(OutputReference(Expression(), state, true).sql);
     }
   } while (Take(",") && StartsExpression(at_));
   return Join(items, ", ");

@@ -192,6 +192,7 @@ Term Translator::Call(FunctionCall call) const {
   if (call.name == "make_interval") OrderIntervalParts(call);
   const std::string name = call.is_variadic ? call.name + " variadic" : call.name;
   const bool is_plain = !call.HasAggregateClauses() && !call.HasNamedArguments();
+  if (is_plain && name == "unnest" && call.arguments.size() == 1) call.arguments = {ElementsOf(call.arguments[0])};
   if (is_plain && IsCastByName(call)) return Typed("::" + (name == "name" ? "text" : name), call.arguments).Named(name);
   if (!is_plain || vocabulary_.typed.count(name) == 0) {
     if (call.is_variadic) throw SqlError("0A000", "VARIADIC is not supported here. Give the arguments one by one");
@@ -222,14 +223,21 @@ std::string Translator::Window() {
   std::string sql = "(";
   if (tokens_.IsName(at_) && !SeesAny({"partition", "order", "rows", "range", "groups"})) sql += TakeText();
   if (TakeAll({"partition", "by"})) sql += " PARTITION BY " + SqlOf(Expressions());
-  if (TakeAll({"order", "by"})) sql += OrderBy(ReadSortKeys());
+  SortKeys keys = TakeAll({"order", "by"}) ? ReadSortKeys() : SortKeys();
+  const bool is_range = Sees("range");
+  bool has_distance = false;
+  std::string frame;
   while (!Take(")")) {
     const bool has_offset =
         SeesAny({"rows", "range", "groups", "between", "and"}) && !SeesAny({"between", "unbounded", "current"}, 1);
-    sql += " " + TakeText();
-    if (has_offset) sql += " " + Expression(Precedence::kNot).sql;
+    frame += " " + TakeText();
+    if (!has_offset) continue;
+    const Term offset = Expression(Precedence::kNot);
+    frame += " " + (is_range ? Typed("_range offset", {offset}) : offset).sql;
+    has_distance = is_range;
   }
-  return sql + ")";
+  if (has_distance && keys.size() == 1) keys[0].value = Typed("_range key", {keys[0].value});
+  return sql + OrderBy(keys) + frame + ")";
 }
 
 }  // namespace duckseal::postgres

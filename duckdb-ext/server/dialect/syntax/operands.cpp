@@ -81,7 +81,16 @@ Term Translator::Column() {
   while (tokens_.Is(last + 1, ".") && tokens_.IsName(last + 2)) last += 2;
   if (tokens_.Is(last + 1, "(")) return Call(ReadCall());
   if (tokens_.Is(last + 1, ".") && tokens_.Is(last + 2, "*")) return Star(TakeText(last + 3 - at_));
-  return Term(TakeText(last + 1 - at_), Kind::kColumn).Named(tokens_.Name(last));
+  const std::string name = tokens_.Name(last);
+  columns_read_++;
+  column_spellings_[Lower(name)].insert(name);
+  const bool is_alias = last == at_ && aliases_of_one_column_.count(name) > 0;
+  Term column(TakeText(last + 1 - at_), Kind::kColumn);
+  if (is_alias) {
+    column.parts = {column};
+    column.sql = Typed("_only column", column.parts).sql;
+  }
+  return std::move(column).Named(name);
 }
 
 Term Translator::Star(std::string sql) {
@@ -115,7 +124,8 @@ Term Translator::Suffixed(Term value) {
     } else if (Sees("[")) {
       value = WithNameOf(Subscript(value), value);
     } else if (TakeAll({".", "*"})) {
-      value = Star("(" + value.sql + ").*");
+      value =
+          Star(value.kind == Kind::kRows ? "unnest(" + value.AsList() + ", max_depth := 2)" : "(" + value.sql + ").*");
     } else if (Sees(".") && Sees("(", 2) && Take(".")) {  // DuckDB's `value.method()`.
       const FunctionCall call = ReadCall();
       value = MadeOf("(" + value.AsList() + ")." + call.AsWritten().sql, {value}).Named(call.name);
@@ -158,11 +168,10 @@ Term Translator::Bracketed() {
 }
 
 Term Translator::Subquery() {
-  const size_t end = tokens_.Partner(at_);
-  Expect("(");
   std::optional<std::string> outer_name = std::exchange(first_column_name_, std::nullopt);
-  Term query("(" + Clauses(end) + ")", Kind::kSubquery);
-  Expect(")");
+  const size_t columns_before = columns_read_;
+  Term query(BracketedClauses(Place::kExpression), Kind::kSubquery);
+  columns_read_ = columns_before;
   return std::move(query).Named(std::exchange(first_column_name_, std::move(outer_name)).value_or("column1"));
 }
 

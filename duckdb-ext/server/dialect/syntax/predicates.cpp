@@ -2,6 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/column_names.hpp"
 #include "server/dialect/syntax/translator.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): `Level` bounds it
@@ -23,6 +24,10 @@ Term Connect(const Terms& terms, const std::string& word) {
 
 /// `ROW(t.*)` has fields that only DuckDB can count.
 bool HasKnownFields(const Term& term) { return term.kind == Kind::kRow && !term.expands && !term.parts.empty(); }
+
+bool IsComparison(const std::string& symbol) {
+  return symbol == "=" || symbol == "<>" || symbol == "<" || symbol == "<=" || symbol == ">" || symbol == ">=";
+}
 
 bool AreRows(const Term& left, const Term& right) {
   if (!HasKnownFields(left) || !HasKnownFields(right)) return false;
@@ -133,16 +138,32 @@ Term Translator::PatternMatch(const Term& value) {
 Term Translator::Quantified(const Term& value, const std::string& symbol) {
   const std::string quantifier = Lower(TakeText()) == "all" ? "all" : "any";
   if (OpensQuery(at_)) {
-    return MadeOf("(" + value.sql + " " + symbol + " " + quantifier + Subquery().sql + ")", {value});
+    const Term query = Subquery();
+    // DuckDB has no other operators here, and sorts the nulls of a row.
+    const bool is_equality = symbol == "=" || symbol == "<>";
+    if (is_equality || (IsComparison(symbol) && value.kind != Kind::kRow)) {
+      return MadeOf("(" + value.sql + " " + symbol + " " + quantifier + query.sql + ")", {value});
+    }
+    const std::string decisive = quantifier == "any" ? "true" : "false";
+    return "(SELECT CASE WHEN bool_or(_pg_test = " + decisive + ") THEN " + decisive +
+           " WHEN count(_pg_test) = count(*) THEN NOT " + decisive + " END FROM " + TestsOfRows(symbol, value, query) +
+           ")";
   }
   const Term array = Operand();
   return Typed(quantifier + " of array", {value, MadeOf(array.AsList(), {array}), Term(SqlString(symbol))});
 }
 
+std::string Translator::TestsOfRows(const std::string& symbol, const Term& value, const Term& query) const {
+  std::vector<std::string> names(HasKnownFields(value) ? value.parts.size() : 1);
+  for (size_t i = 0; i < names.size(); i++) names[i] = "_pg_column_" + std::to_string(i);
+  Term other(names[0], HasKnownFields(value) ? Kind::kRow : Kind::kColumn);
+  other.parts = {names.begin(), names.end()};
+  const Term test = IsComparison(symbol) ? Comparison(symbol, value, other) : Operator(symbol, {value, other});
+  return "(SELECT " + test.sql + " AS _pg_test FROM " + query.sql + " AS " + AliasWithColumns("_pg_rows", names) + ")";
+}
+
 Term Translator::Comparison(const std::string& symbol, const Term& left, const Term& right) const {
-  if (left.kind == Kind::kRow && right.kind == Kind::kSubquery) {
-    return MadeOf("(" + left.sql + " " + symbol + " " + right.sql + ")", {left});
-  }
+  if (HasKnownFields(left) && right.kind == Kind::kSubquery) return TestsOfRows(symbol, left, right);
   if (!AreRows(left, right)) return Typed(symbol, {left, right});
   const auto compare = [&](const std::string& how, size_t i) { return Typed(how, {left.parts[i], right.parts[i]}); };
   if (symbol == "=" || symbol == "<>") {

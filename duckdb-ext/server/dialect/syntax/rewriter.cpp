@@ -20,9 +20,6 @@ constexpr std::array kRules = {rules::OperatorsAndCollations,
                                rules::TableOids,
                                rules::PreparedTypes,
                                rules::CurrentSetting,
-                               rules::FunctionSynonyms,
-                               rules::ScalarsInFrom,
-                               rules::UnnestOfSeveral,
                                rules::ColumnTypes,
                                rules::WholeRows};
 

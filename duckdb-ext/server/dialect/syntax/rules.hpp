@@ -30,12 +30,6 @@ void TableOids(Pass& pass, size_t at);
 
 /// `current_setting` of what is not one of DuckDB's settings.
 void CurrentSetting(Pass& pass, size_t at);
-/// Functions that DuckDB has under another name, and that a macro cannot stand for.
-void FunctionSynonyms(Pass& pass, size_t at);
-/// `FROM string_to_array(a, ',') AS parts` is a table of one row.
-void ScalarsInFrom(Pass& pass, size_t at);
-/// `unnest(a, b)` in FROM.
-void UnnestOfSeveral(Pass& pass, size_t at);
 
 // whole_rows.cpp
 

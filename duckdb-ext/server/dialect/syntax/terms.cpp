@@ -37,6 +37,12 @@ Term Typed(const std::string& name, const Terms& arguments) {
                 arguments);
 }
 
+Term ElementsOf(const Term& array) {
+  // PostgreSQL takes all dimensions apart, and DuckDB only the outer one of its lists of lists.
+  const bool is_postgresqls = array.kind == Term::Kind::kOther && (array.name == "array" || array.name == "array_agg");
+  return is_postgresqls ? Typed("_flattened", {array}) : MadeOf(array.AsList(), {array});
+}
+
 bool IsOperator(const std::string& name) {
   return !name.empty() && name.find_first_not_of("+-*/<>=~!@#%^&|`?") == std::string::npos;
 }

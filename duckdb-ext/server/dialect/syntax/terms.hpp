@@ -33,7 +33,7 @@ struct Term {  // NOLINT(misc-no-recursion): rows nest no deeper than the transl
   bool has_weak_name = false;
   /// DuckDB makes several columns of it, and names those itself.
   bool expands = false;
-  /// The fields of a row, or the list whose elements a `kRows` gives.
+  /// The fields of a row, the list whose elements a `kRows` gives, or the alias of a function that a column stands for.
   std::vector<Term> parts;
 
   Term Named(std::string its_name, bool is_weak = false) &&;
@@ -53,6 +53,13 @@ Term Typed(const std::string& name, const Terms& arguments);
 /// What stands before its first argument's comma, and after its last argument.
 std::string TypedCallOpening(const std::string& name);
 std::string TypedCallClosing();
+
+/// The list that `unnest` takes apart.
+Term ElementsOf(const Term& array);
+
+/// DuckDB makes text of a quoted constant in a UNION. So it is cast to an ENUM whose first value begins with this, and
+/// that type gives way to any other.
+constexpr const char* kUntypedMark = "_pg_untyped_";
 
 bool IsOperator(const std::string& name);
 

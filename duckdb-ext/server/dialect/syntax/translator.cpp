@@ -2,6 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/query_outline.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -11,7 +12,10 @@ constexpr size_t kDeepest = 480;
 
 }  // namespace
 
-std::string Translator::Statement() { return Clauses(tokens_.Size()); }
+std::string Translator::Statement() {
+  aliases_of_one_column_ = AliasesOfOneColumn(tokens_, vocabulary_);
+  return Clauses(tokens_.Size(), Place::kStatement);
+}
 
 Translator::Level::Level(Translator& translator, size_t levels)
     : translator_(translator), depth_before_(translator.depth_) {

@@ -65,6 +65,9 @@ struct FunctionCall {
   Term AsWritten() const;
 };
 
+struct RowSource;
+struct SelectItem;
+
 class Translator {
  public:
   Translator(const Tokens& tokens, const Vocabulary& vocabulary) : tokens_(tokens), vocabulary_(vocabulary) {}
@@ -126,6 +129,8 @@ class Translator {
   Term In(const Term& value);
   Term PatternMatch(const Term& value);
   Term Quantified(const Term& value, const std::string& symbol);
+  /// Compares `value` with each row of a subquery, whose one column is then `_pg_test`.
+  std::string TestsOfRows(const std::string& symbol, const Term& value, const Term& query) const;
   Term Comparison(const std::string& symbol, const Term& left, const Term& right) const;
 
   // operands.cpp
@@ -167,24 +172,44 @@ class Translator {
 
   // clauses.cpp
 
-  /// Up to the position `end`.
-  std::string Clauses(size_t end, bool is_in_from = false);
-  /// The next word, and the expressions that belong to it.
+  /// Where a query stands. `kJoins` is a bracket of joins in FROM, and `kRecursive` a query of WITH RECURSIVE.
+  enum class Place : uint8_t { kStatement, kTable, kLateral, kRecursive, kJoins, kExpression };
   struct ClauseState;
+  /// Up to the position `end`.
+  std::string Clauses(size_t end, Place place);
+  std::string BracketedClauses(Place place);
+  /// The next word, and the expressions that belong to it.
   std::string Clause(ClauseState& state);
   std::string QueryClause(ClauseState& state);
   std::string ChangeClause(ClauseState& state);
-  std::string SelectList();
-  std::string SelectItem();
-  std::string Values();
-  std::string GroupBy();
+  bool SkipRowLocks();
+  std::string GroupBy(const ClauseState& state);
   std::string Assignments();
+
+  // select_lists.cpp
+
+  std::string SelectList(ClauseState& state);
+  SelectItem ReadSelectItem(const ClauseState& state);
+  /// A column's value, as a UNION needs it to find PostgreSQL's type.
+  Term InBranch(Term value, const ClauseState& state) const;
+  std::string NamedItems(ClauseState& state, bool may_withhold) const;
+  void RequireDistinctInAnyCase(const std::vector<SelectItem>& items) const;
+  bool HasOtherSpelling(const std::string& name) const;
+  /// A key of ORDER BY, DISTINCT ON or GROUP BY, which may name a column of the query.
+  Term OutputReference(const Term& key, const ClauseState& state, bool is_group = false) const;
+  std::string OrderClause(const ClauseState& state);
+  std::string Values(ClauseState& state);
 
   // table_functions.cpp
 
   /// The beginning of an item of FROM.
   std::string FromItem();
+  bool IsPostgresFunction() const;
+  void ReadRowSources(std::vector<RowSource>& sources);
   std::string TableFunction();
+  std::string Records();
+  std::optional<std::string> TakeAlias();
+  std::string TakeName();
 
   const Tokens& tokens_;
   const Vocabulary& vocabulary_;
@@ -192,6 +217,11 @@ class Translator {
   size_t depth_ = 0;
   /// Of the query that is being read. A subquery's column has that name too.
   std::optional<std::string> first_column_name_;
+  /// How the columns that have been read so far were spelled, by their names in lower case.
+  std::map<std::string, std::set<std::string>> column_spellings_;
+  std::set<std::string> aliases_of_one_column_;
+  /// Those in subqueries do not count once the subquery has ended.
+  size_t columns_read_ = 0;
 };
 
 }  // namespace duckseal::postgres

@@ -1,4 +1,5 @@
-// A table's whole row as the argument of a function that makes JSON: `json_agg(t)`, or `to_jsonb(t.*)`.
+// A table's whole row as the argument of a function that makes JSON: `json_agg(t)`, or `to_jsonb(t.*)`. Also
+// `count(t)` and `t IS NULL`.
 
 #include <set>
 
@@ -7,10 +8,11 @@
 namespace duckseal::postgres::rules {
 namespace {
 
-bool MakesJson(const Tokens& tokens, size_t at) {
-  return tokens.Is(at + 1, "(") && tokens.IsAny(at, {"to_json", "to_jsonb", "row_to_json", "json_agg", "jsonb_agg",
-                                                     "json_object_agg", "jsonb_object_agg", "json_build_object",
-                                                     "jsonb_build_object", "json_build_array", "jsonb_build_array"});
+bool TakesRows(const Tokens& tokens, size_t at) {
+  return tokens.Is(at + 1, "(") &&
+         tokens.IsAny(at, {"count", "to_json", "to_jsonb", "row_to_json", "json_agg", "jsonb_agg", "json_object_agg",
+                           "jsonb_object_agg", "json_build_object", "jsonb_build_object", "json_build_array",
+                           "jsonb_build_array"});
 }
 
 /// The name by which a query knows the item of FROM that begins here.
@@ -44,8 +46,18 @@ void WholeRows(Pass& pass, size_t at) {
   if (at != 0) return;
   const Tokens& tokens = pass.tokens;
   const std::set<std::string> outer_joined = OuterJoined(tokens);
+  std::set<std::string> items;
+  for (size_t word = 0; word < tokens.Size(); word++) {
+    if (tokens.IsAny(word, {"from", "join"}) && !tokens.Is(word - 1, "distinct"))
+      items.insert(NameOfItem(tokens, word + 1));
+    const bool is_negated = tokens.Is(word + 2, "not");
+    if (!tokens.Is(word + 1, "is") || !tokens.Is(word + (is_negated ? 3 : 2), "null") || !tokens.IsName(word)) continue;
+    if (tokens.IsAny(word - 1, {".", "::"}) || items.count(tokens.Name(word)) == 0) continue;
+    pass.edits.Replace(word,
+                       (is_negated ? " \"complete row\"(" : " \"joined row\"(") + std::string(tokens.Text(word)) + ")");
+  }
   for (size_t call = 0; call < tokens.Size(); call++) {
-    if (!MakesJson(tokens, call) || tokens.Partner(call + 1) == Tokens::kNowhere) continue;
+    if (!TakesRows(tokens, call) || tokens.Partner(call + 1) == Tokens::kNowhere) continue;
     for (size_t name = call + 2; name < tokens.Partner(call + 1); name++) {
       if (tokens.IsAny(name, {"(", "[", "{"})) name = tokens.Partner(name);
       if (tokens.Is(name, "order")) break;

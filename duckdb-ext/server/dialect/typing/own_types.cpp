@@ -2,6 +2,7 @@
 
 #include "core/base/text.hpp"
 #include "engine/type_rules.hpp"
+#include "server/dialect/syntax/terms.hpp"
 #include "server/dialect/typing/engine_casts.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/dialect/typing/meanings.hpp"
@@ -16,11 +17,18 @@ SqlType TypeOfHandle(void* handle) {
   return SqlType::OfDuckDb(cxx::detail::HandleFactory::Make<cxx::LogicalType>(handle).ToText());
 }
 
+bool IsUntyped(const SqlType& type) { return StartsWith(type.holder, std::string("ENUM('") + kUntypedMark); }
+
 /// DuckDB would round the numbers of one side to the places of the other, or add zeros to them.
 TypeRules::Common CommonTypeOf(void* left_handle, void* right_handle) {
   using Common = TypeRules::Common;
   const SqlType left = TypeOfHandle(left_handle);
   const SqlType right = TypeOfHandle(right_handle);
+  if (IsUntyped(left) != IsUntyped(right)) {
+    const SqlType& other = IsUntyped(left) ? right : left;
+    if (other.IsUnknown() || other.Is(Oid::kText)) return Common::kAsDuckDb;
+    return other.Is(Oid::kNumeric) ? Common::kStandIn : IsUntyped(left) ? Common::kRight : Common::kLeft;
+  }
   if (left_handle == nullptr || right_handle == nullptr) {
     return left.IsDecimal() || right.IsDecimal() ? Common::kStandIn : Common::kAsDuckDb;
   }

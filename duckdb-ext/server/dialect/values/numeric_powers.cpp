@@ -186,7 +186,10 @@ double KindOfExponent(const Numeric& exponent) {
 Numeric SquareRoot(const Numeric& number) {
   RequireRoot(number.Sign());
   if (!number.IsFinite()) return number;
-  const int places = PlacesFor(2 * FirstGroup(number) + 1, number.Places());
+  return SquareRootTo(PlacesFor(2 * FirstGroup(number) + 1, number.Places()), number);
+}
+
+Numeric SquareRootTo(int places, const Numeric& number) {
   const Natural root = WholeRoot(Shifted(number.Digits(), 2 * (places + 1) - number.Places()));
   return Numeric(false, root, places + 1).Rounded(places);
 }

@@ -7,6 +7,8 @@
 namespace duckseal::postgres {
 
 Numeric SquareRoot(const Numeric& number);
+/// To these places instead. The number is finite, and not negative.
+Numeric SquareRootTo(int places, const Numeric& number);
 Numeric Exponential(const Numeric& exponent);
 Numeric NaturalLogarithm(const Numeric& number);
 Numeric Logarithm(const Numeric& base, const Numeric& number);

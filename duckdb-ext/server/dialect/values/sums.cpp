@@ -1,22 +1,14 @@
 #include "server/dialect/values/sums.hpp"
 
 #include "core/base/sql_error.hpp"
+#include "server/dialect/values/moment_arithmetic.hpp"
+#include "server/dialect/values/numeric_powers.hpp"
 
 namespace duckseal::postgres {
 namespace {
 
 /// An aggregate cannot be cancelled within a chunk of rows, and a square takes quadratic time.
 constexpr size_t kMostSquaredDigits = 1000;
-
-/// Rounded down, by Newton's method.
-Natural WholeRoot(const Natural& number) {
-  Natural root = Natural(1).TimesPowerOfTen((number.DigitCount() + 1) / 2);
-  while (true) {
-    Natural next = (root + number.DivideBy(root).first).DivideBy(Natural(2)).first;
-    if (next.IsZero() || next.Compare(root) >= 0) return root;
-    root = std::move(next);
-  }
-}
 
 /// A sum of squares or of products has no value once a term has none.
 void Grow(double& total, double by, bool are_terms_finite) {
@@ -107,9 +99,7 @@ std::optional<Numeric> ExactSpread::Variance(bool is_sample) const {
 std::optional<Numeric> ExactSpread::Deviation(bool is_sample) const {
   std::optional<Numeric> variance = Variance(is_sample);
   if (!variance || variance->Sign() == 0) return variance;
-  // It has the places of the variance, and one more is needed to round it.
-  const int places = variance->Places();
-  return Numeric(false, WholeRoot(variance->Digits().TimesPowerOfTen(places + 2)), places + 1).Rounded(places);
+  return SquareRootTo(variance->Places(), *variance);
 }
 
 void ThrowFloatOverflow() { throw SqlError("22003", "value out of range: overflow"); }
@@ -156,11 +146,8 @@ void FloatPairs::Merge(const FloatPairs& other) {
 
 void IntervalSum::Add(Interval span) {
   count++;
-  if (__builtin_add_overflow(sum.months, span.months, &sum.months) ||
-      __builtin_add_overflow(sum.days, span.days, &sum.days) ||
-      __builtin_add_overflow(sum.micros, span.micros, &sum.micros)) {
-    throw SqlError("22008", "interval out of range");
-  }
+  sum =
+      CheckedInterval(Int128{sum.months} + span.months, Int128{sum.days} + span.days, Int128{sum.micros} + span.micros);
 }
 
 void IntervalSum::Merge(const IntervalSum& other) {

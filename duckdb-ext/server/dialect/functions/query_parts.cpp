@@ -1,0 +1,89 @@
+// The typed calls that the translator puts into clauses: select lists, functions in FROM, and frames of windows.
+
+#include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
+#include "server/dialect/functions/areas.hpp"
+#include "server/dialect/typing/nested_types.hpp"
+
+namespace duckseal::postgres::functions {
+namespace {
+
+/// As many as a quotient below 1 has.
+constexpr int kPlacesOfRangeKey = 20;
+
+/// DuckDB takes a table's name for a struct of its columns.
+std::string OnlyColumn(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  return IsRow(type) && FieldCount(type) == 1 ? FieldOf(type, "given(1)", 1) : "given(1)";
+}
+
+/// A row IS NOT NULL only if none of its fields is null.
+std::string CompleteRow(TypedCall& call) {
+  if (!IsRow(call.Type(1))) return "given(1)";
+  std::string is_complete = "true";
+  for (size_t number = 1, count = FieldCount(call.Type(1)); number <= count; number++) {
+    is_complete += " AND " + FieldOf(call.Type(1), "given(1)", number) + " IS NOT NULL";
+  }
+  return "CASE WHEN " + is_complete + " THEN given(1) END";
+}
+
+std::string Flattened(TypedCall& call) {
+  const bool is_nested = call.Type(1).is_array && EndsWith(call.Type(1).Element().holder, "[]");
+  return is_nested ? "pg._flattened(flatten(given(1)))" : "given(1)";
+}
+
+std::string Unsized(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  return type.oid == Oid::kNumeric ? call.As(1, SqlType::Of(Oid::kNumeric, type.is_array)) : "given(1)";
+}
+
+/// DuckDB adds the offset to the key with its own operators, and in the key's type.
+std::string RangeKey(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  if (type.Is(Oid::kInt8)) return "CAST(given(1) AS HUGEINT)";
+  if (type.IsInteger()) return "CAST(given(1) AS BIGINT)";
+  if (type.Is(Oid::kFloat4)) return "CAST(given(1) AS DOUBLE)";
+  if (!type.Is(Oid::kNumeric) || type.HasFixedPlaces()) return "given(1)";
+  return "CAST(pg._checked_range_key(given(1)) AS " +
+         DecimalType(kWidestDecimal - kPlacesOfRangeKey, kPlacesOfRangeKey) + ")";
+}
+
+Numeric CheckedRangeKey(const Numeric& key) {
+  if (key.AsScaled(kPlacesOfRangeKey) && key.Rounded(kPlacesOfRangeKey).Compare(key) == 0) return key;
+  throw SqlError("0A000",
+                 "RANGE with an offset takes a numeric of at most 18 digits before the point and 20 after. "
+                 "Round the key of ORDER BY, or cast it to float8");
+}
+
+std::string RangeOffset(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  if (type.Is(Oid::kNumeric) && !type.HasFixedPlaces()) return RangeKey(call);
+  const std::optional<std::string> text = type.IsUnknown() ? call.Constant(1) : std::nullopt;
+  if (!text) return "given(1)";
+  return Numeric::TryParse(*text) ? R"(pg."::numeric"(given(1)))" : R"(pg."::interval"(given(1)))";
+}
+
+void AddRecords(Meanings& meanings) {
+  meanings.Native("_is_record", [](Bytes kind) {
+    if (kind != "object") throw SqlError("22023", "a record can be made only of a JSON object");
+    return true;
+  });
+  for (const std::string type : {"json", "jsonb"}) {
+    meanings.Sql("_record(" + type + ")", "CASE WHEN pg._is_record(pg." + type + "_typeof($1)) THEN $1 END");
+  }
+}
+
+}  // namespace
+
+void AddQueryParts(Meanings& meanings) {
+  meanings.Custom("_only column(any)", OnlyColumn);
+  meanings.Custom("complete row(any)", CompleteRow);
+  meanings.Custom("_flattened(any)", Flattened);
+  meanings.Custom("_unsized(any)", Unsized);
+  meanings.Custom("_range key(any)", RangeKey);
+  meanings.Native("_checked_range_key", CheckedRangeKey);
+  meanings.Custom("_range offset(any)", RangeOffset);
+  AddRecords(meanings);
+}
+
+}  // namespace duckseal::postgres::functions

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "server/dialect/syntax/translator.hpp"
+
+namespace duckseal::postgres {
+
+struct SelectItem {
+  Term value;
+  std::string name;
+  bool has_label = false;
+};
+
+/// Of one pair of brackets, or of the whole statement.
+struct Translator::ClauseState {
+  Place place = Place::kStatement;
+  /// The position after its last token.
+  size_t end = 0;
+  bool is_in_from = false;
+  /// DuckDB names the columns of a PIVOT after its expressions, so those stay as they are.
+  bool is_in_pivot = false;
+  bool has_insert = false;
+  bool has_update = false;
+  /// DELETE and MERGE list tables after USING.
+  bool awaits_using = false;
+  bool has_recursive = false;
+
+  // These are about the latest SELECT.
+
+  std::vector<SelectItem> items;
+  bool is_distinct = false;
+  /// Of a UNION, an INTERSECT or an EXCEPT.
+  bool is_branch = false;
+  /// Its columns have no names yet, and get these from a query around it.
+  std::vector<std::string> withheld_names;
+};
+
+}  // namespace duckseal::postgres
