@@ -2,10 +2,12 @@
 
 #include "engine/type_rules.hpp"
 
+#include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/common/logical_type_info.hpp"
 #include "duckdb/common/types/type_manager.hpp"
 #include "duckdb/function/cast/cast_function_set.hpp"
 #include "duckdb/planner/collation_binding.hpp"
+#include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "engine/overloads.hpp"
 
 namespace duckseal {
@@ -19,6 +21,7 @@ using duckdb::LogicalTypeInfo;
 
 // DuckDB's hooks are plain function pointers.
 std::atomic<const TypeRules*> the_rules{nullptr};
+std::atomic<duckdb::resolve_scalar_types_t> callback_of_sort_key{nullptr};
 
 void* NewHandle(const LogicalType& type) {
   type.GetTypeInfo().AddRef();
@@ -98,7 +101,28 @@ duckdb::vector<std::string> SortKeyFunctions(duckdb::ClientContext& /*context*/,
   return {function};
 }
 
+/// DuckDB casts the column of `IN (SELECT ...)` without asking `BindCast`, and then takes the sort key of that. Once
+/// the cast is taken away, DuckDB adds it again for the function's parameter, in the usual way.
+void BindCastAgain(duckdb::ResolveScalarFunctionTypesInput& input) {
+  callback_of_sort_key.load()(input);
+  auto& arguments = const_cast<duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>&>(input.arguments);
+  if (arguments.size() != 1 || arguments[0]->GetExpressionType() != duckdb::ExpressionType::OPERATOR_CAST) return;
+  auto& operand = static_cast<duckdb::BoundFunctionExpression&>(*arguments[0]).children.at(0);
+  if (operand->GetExpressionClass() != duckdb::ExpressionClass::BOUND_COLUMN_REF) return;
+  if (StartsWith(arguments[0]->ToString(), "TRY_CAST")) return;
+  input.GetBoundFunction().GetArguments().at(0) = arguments[0]->GetReturnType();
+  arguments[0] = std::move(operand);
+}
+
 }  // namespace
+
+void RebindCastsUnder(void* factory, const std::string& sort_key_function) {
+  ForEachOverload<duckdb::ScalarFunctionCatalogEntry>(factory, [&](const std::string& name, auto& function) {
+    if (name != sort_key_function) return;
+    callback_of_sort_key = function.GetResolveTypesCallback();
+    function.SetResolveTypesCallback(BindCastAgain);
+  });
+}
 
 void AddTypeRules(void* factory, const TypeRules& rules) {
   the_rules = &rules;

@@ -2,6 +2,7 @@
 
 // The rules by which a database casts, unites and compares types, for which the C API has no hooks.
 
+#include <string>
 #include <string_view>
 
 namespace duckseal {
@@ -28,5 +29,7 @@ struct TypeRules {
 
 /// The rules have to be the same for each database of the process, and to last as long as it.
 void AddTypeRules(void* factory, const TypeRules& rules);
+/// Makes them hold for the column of `IN (SELECT ...)` too. The function has a callback that resolves types.
+void RebindCastsUnder(void* factory, const std::string& sort_key_function);
 
 }  // namespace duckseal

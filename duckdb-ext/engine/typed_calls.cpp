@@ -193,6 +193,13 @@ std::optional<int> LastArgumentOf(size_t number, std::string_view first) {
   return ConstantOf(*children.back(), duckdb::LogicalTypeId::INTEGER).value_.integer;
 }
 
+size_t ColumnsOfRow(size_t number) {
+  const Expression& argument = *arguments_shown->at(number);
+  if (argument.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return 0;
+  const auto& call = static_cast<const duckdb::BoundFunctionExpression&>(argument);
+  return call.Function().GetName().GetIdentifierName() == "struct_pack" ? call.children.size() : 0;
+}
+
 void Choose(void* query) {
   const auto& node = static_cast<const duckdb::SelectNode&>(*static_cast<duckdb::SelectStatement*>(query)->node);
   choosing_for->expansion = node.select_list.at(0)->Copy();

@@ -44,6 +44,9 @@ ArgumentShape ShapeOf(size_t number);
 /// If that argument is a call whose own arguments begin with the text `first`, and end with a constant INTEGER: that.
 std::optional<int> LastArgumentOf(size_t number, std::string_view first);
 
+/// If that argument is the name of a table, which stands for a whole row: the number of its columns. Otherwise 0.
+size_t ColumnsOfRow(size_t number);
+
 /// `query` is the `duckdb_v2_sql_statement_handle` of a SELECT whose first column is the chosen expression.
 void Choose(void* query);
 

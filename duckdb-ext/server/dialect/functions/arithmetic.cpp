@@ -71,7 +71,8 @@ std::string NumericArithmetic(TypedCall& call) {
   const int digits = places + (is_product ? left.whole_digits + right.whole_digits
                                           : std::max(left.whole_digits, right.whole_digits) + 1);
   const int widest = std::max(left.whole_digits + left.places, right.whole_digits + right.places);
-  const bool has_few_places = places <= kMostPlacesOfNarrowResult;
+  const bool is_constant = call.At(1).is_constant && call.At(2).is_constant;
+  const bool has_few_places = places <= kMostPlacesOfNarrowResult && !is_constant;
   if (widest > kWidestDecimal || (digits > kWidestDecimal + 1 && !(is_product && has_few_places))) return exactly;
   if (digits <= kWidestNarrowDecimal || widest > kWidestNarrowDecimal || has_few_places) {
     return "given(1) " + symbol + " given(2)";

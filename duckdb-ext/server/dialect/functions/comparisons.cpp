@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "engine/typed_calls.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/values/numbers.hpp"
 
@@ -96,17 +97,28 @@ std::string NullIf(TypedCall& call) {
   return R"(CASE WHEN pg."="(given(1), given(2)) THEN NULL ELSE )" + kept + " END";
 }
 
-/// `greatest` and `least`. DuckDB's compare the bytes of an own type, and do not give the first of equal values.
+/// `greatest` and `least`. DuckDB's compare the bytes of an own type, and do not give the first of equal values,
+/// such as 0 and -0.
 std::string Extreme(TypedCall& call) {
   const std::optional<SqlType> type = CommonType(call.Types());
   if (!type) return call.AsDuckDbs();
   std::vector<std::string> values;
   for (size_t number = 1; number <= call.Count(); number++) values.push_back(call.As(number, *type));
-  if (AllMeanings().FindOwnType(type->Element().holder) == nullptr && type->oid != Oid::kInterval) {
+  if (AllMeanings().FindOwnType(type->Element().holder) == nullptr && type->oid != Oid::kInterval &&
+      type->oid != Oid::kFloat4) {
     return call.Name() + "(" + Join(values, ", ") + ")";
   }
   return "list_reduce([" + Join(values, ", ") + "], lambda _best, _next: CASE WHEN _best IS NULL OR pg." +
          (call.Name() == "least" ? "\"<\"" : "\">\"") + "(_next, _best) THEN _next ELSE _best END)";
+}
+
+/// A whole row passes if each of its columns does.
+std::string NullTest(TypedCall& call) {
+  std::vector<std::string> tests;
+  for (size_t column = typed_calls::ColumnsOfRow(1); column > 0; column--) {
+    tests.push_back("struct_extract_at(given(1), " + std::to_string(column) + ") " + call.Name());
+  }
+  return tests.empty() ? "given(1) " + call.Name() : Join(tests, " AND ");
 }
 
 std::string CountOfNulls(TypedCall& call) {
@@ -129,6 +141,8 @@ void AddComparisons(Meanings& meanings) {
   meanings.Custom("nullif(any, any)", NullIf);
   meanings.Custom("greatest(any...)", Extreme);
   meanings.Custom("least(any...)", Extreme);
+  meanings.Custom("is null(any)", NullTest);
+  meanings.Custom("is not null(any)", NullTest);
   meanings.Custom("num_nulls(any...)", CountOfNulls);
   meanings.Custom("num_nonnulls(any...)", CountOfNulls);
 }

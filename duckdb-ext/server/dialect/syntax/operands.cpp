@@ -1,5 +1,6 @@
 // What operators work on: columns, brackets, CASE, lists and structs, and the casts and subscripts after them.
 
+#include <cstring>
 #include <utility>
 
 #include "core/base/text.hpp"
@@ -26,6 +27,10 @@ const std::map<std::string, std::string>& ClockFunctions() {
                                                                 {"localtime", "current_localtime"},
                                                                 {"localtimestamp", "current_localtimestamp"}};
   return kFunctions;
+}
+
+bool MayLackType(const Term& term) {
+  return term.kind == Kind::kString || term.kind == Kind::kNull || term.sql.empty() || StartsWith(term.sql, "$");
 }
 
 Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
@@ -184,15 +189,23 @@ Term Translator::Case() {
     result = Bounded(std::move(result));
   };
   if (!Sees("when")) Fail();
+  std::optional<size_t> first_typed;
   while (Take("when")) {
+    const size_t branch = result.sql.size();
     add(" WHEN ", subject ? Comparison("=", *subject, Expression()) : Expression());
     Expect("then");
-    add(" THEN ", Expression());
+    const Term value = Expression();
+    add(" THEN ", value);
+    if (!first_typed && !MayLackType(value)) first_typed = branch;
   }
   const Term otherwise = Take("else") ? Expression() : Term();
   if (!otherwise.sql.empty()) add(" ELSE ", otherwise);
   Expect("end");
   result.sql += " END";
+  // DuckDB unites the type of ELSE with each THEN in turn, and makes text of two that have none.
+  if (first_typed.value_or(0) > std::strlen("CASE") && MayLackType(otherwise)) {
+    result.sql.insert(*first_typed, " ELSE CASE").append(" END");
+  }
   const bool has_name = !otherwise.name.empty() && !otherwise.has_weak_name;
   return std::move(result).Named(has_name ? otherwise.name : "case", !has_name);
 }

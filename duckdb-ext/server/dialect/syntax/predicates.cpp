@@ -36,6 +36,8 @@ bool AreRows(const Term& left, const Term& right) {
 }
 
 Term NullTest(const Term& value, bool is_negated) {
+  const bool may_be_table = value.kind == Kind::kColumn && value.sql.find('.') == std::string::npos;
+  if (may_be_table) return Typed(is_negated ? "is not null" : "is null", {value});
   const std::string test = is_negated ? " IS NOT NULL)" : " IS NULL)";
   if (!HasKnownFields(value)) return MadeOf("(" + value.sql + test, {value});
   Terms tests;

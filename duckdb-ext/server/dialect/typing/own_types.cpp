@@ -97,6 +97,7 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
       CommonTypeOf,
       [](std::string_view name) { return FindSortKey(name) == nullptr ? nullptr : kSortKey; }};
   AddTypeRules(RawHandle(factory), kRules);
+  RebindCastsUnder(RawHandle(factory), kSortKey);
   return {kSortKey};
 }
 
