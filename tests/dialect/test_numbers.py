@@ -33,6 +33,8 @@ OF_COLUMNS = listed("""
     f4 IN (0.1, 1.5), f4 IN (0.1), f4 IN (0.1, price), i8x IN (f8, 9007199254740992), greatest(f4x, 0::float4)
     price IN (SELECT 1.500), n::numeric IN (SELECT g FROM edges), rate > ALL (SELECT 1.5), i4 IN (SELECT 5.0)
     price IN (SELECT b.rate FROM edges b WHERE b.g = edges.g), (n::numeric, 1) IN (SELECT 1.000, 1)
+    i4 > ALL (SELECT rate / 1 FROM edges WHERE rate < 9), price <= ANY (SELECT g FROM edges), f4 > ALL (SELECT 0.1)
+    price >= ALL (SELECT b.n::numeric FROM edges b WHERE b.g = edges.g), price < ALL (SELECT 1 WHERE false)
     CASE WHEN flag THEN '2024-01-01' WHEN other THEN born END, CASE g WHEN 1 THEN '1.5' WHEN 2 THEN price ELSE '3' END
     """)
 FAILURES = listed("""

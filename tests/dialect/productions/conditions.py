@@ -37,7 +37,7 @@ PRODUCTIONS = [
     *gives(common, *BRANCHES, T=NUMBERS, U=NUMBERS, weight=OFTEN),
     *gives(common, *BRANCHES, T=MOMENTS, U=MOMENTS),
     *gives("T", "CASE WHEN <bool> THEN <T?> WHEN <bool> THEN <T> ELSE <T?> END", T=SCALARS, weight=0.5),
-    *gives("bool", "<T> $OP (SELECT <U@none>)", T=EXACT, U=EXACT, OP="IN | NOT IN", weight=0.5),
+    *gives("bool", "<T> $OP (SELECT <U@none>)", T=EXACT, U=EXACT, OP="IN | NOT IN | > ALL | <= ANY", weight=0.5),
     *gives("T", "COALESCE(<T>, 0)", T=NUMBERS[1:], weight=2),
     *gives(common, "CASE WHEN <U> <> 0 THEN <T> / <=1> END", T=EXACT, U=EXACT),
     *gives("T", "NULLIF(<T>, <T?>)", T=[each for each in ORDERED if each != "varchar"], weight=OFTEN),

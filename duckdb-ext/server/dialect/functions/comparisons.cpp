@@ -134,6 +134,14 @@ void AddComparisons(Meanings& meanings) {
   for (const char* name : {"=", "<>", "<", "<=", ">", ">=", "is distinct from", "is not distinct from"}) {
     meanings.Otherwise(name, [](TypedCall& call) { return Join(Compared(call), " " + call.Name() + " "); });
   }
+  // The list has the one or two values of a subquery that decide.
+  for (const std::string symbol : {"<", "<=", ">", ">="}) {
+    const auto test = [&](const char* at) {
+      return "pg." + SqlName(symbol) + "(given(1), list_extract(given(2), " + at + "))";
+    };
+    meanings.Sql(symbol + " all(any, any)", "len(given(2)) = 0 OR (" + test("1") + " AND " + test("-1") + ")");
+    meanings.Sql(symbol + " any(any, any)", "len(given(2)) > 0 AND (" + test("1") + " OR " + test("-1") + ")");
+  }
   meanings.Custom("in(any, any...)", InList);
   meanings.Sql("between(any, any, any)", R"(pg.">="(given(1), given(2)) AND pg."<="(given(1), given(3)))");
   meanings.Sql("between symmetric(any, any, any)",

@@ -53,6 +53,13 @@ Term Distinct(const Term& left, const Term& right) {
   return Connect(tests, "OR");
 }
 
+/// For `> ALL (SELECT ...)` and its kin: at most two of its values, with the largest or smallest, and a null if any.
+/// DuckDB's own plan for them takes the sort key of an own type for its value.
+Term Deciding(const Term& query, bool is_largest) {
+  return "ARRAY(SELECT DISTINCT _pg_value FROM " + query.sql + " AS _pg_values(_pg_value) ORDER BY 1" +
+         (is_largest ? " DESC" : "") + " NULLS FIRST LIMIT 2)";
+}
+
 }  // namespace
 
 Term Translator::IsTest(const Term& value) {
@@ -139,6 +146,11 @@ Term Translator::PatternMatch(const Term& value) {
 
 Term Translator::Quantified(const Term& value, const std::string& symbol) {
   const std::string quantifier = Lower(TakeText()) == "all" ? "all" : "any";
+  const bool is_order = symbol == "<" || symbol == "<=" || symbol == ">" || symbol == ">=";
+  if (OpensQuery(at_) && is_order && value.kind != Kind::kRow) {
+    const Term extremes = Deciding(Subquery(), (symbol[0] == '>') == (quantifier == "all"));
+    return Typed(symbol + " " + quantifier, {value, extremes});
+  }
   if (OpensQuery(at_)) {
     const Term query = Subquery();
     // DuckDB has no other operators here, and sorts the nulls of a row.
