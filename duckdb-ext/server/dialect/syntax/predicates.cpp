@@ -154,8 +154,7 @@ Term Translator::Quantified(const Term& value, const std::string& symbol) {
   if (OpensQuery(at_)) {
     const Term query = Subquery();
     // DuckDB has no other operators here, and sorts the nulls of a row.
-    const bool is_equality = symbol == "=" || symbol == "<>";
-    if (is_equality || (IsComparison(symbol) && value.kind != Kind::kRow)) {
+    if (symbol == "=" || symbol == "<>") {
       return MadeOf("(" + value.sql + " " + symbol + " " + quantifier + query.sql + ")", {value});
     }
     const std::string decisive = quantifier == "any" ? "true" : "false";
