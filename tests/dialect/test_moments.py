@@ -21,7 +21,7 @@ WRITTEN = {
         2024-07-01 12:00 PRT | 2024-07-01 12:00 -3:30 | 1800-01-01 | 0044-03-15 12:00+01 BC | epoch""",
     "interval": """1.55 years | 1.55 months | -1.55 weeks | 1 day 2 | 1 2 days | 1 day 1 day | 1h30m | 1:2.5 | -1-2 | 1-12
         - 1 day +02:00 ago | @ 3 mils | .5 us | 1.5 us | 1 quarter | 2147483648 days | day | P1.5Y1.5M1.5W1.5DT1.5H
-        P-1DT-1.5S | P1-2-3T4:5:6 | PT | P | P1H | 1 day 25:61""",
+        P-1DT-1.5S | P1-2-3T4:5:6 | PT | P | P1H | 1 day 25:61 | 2 ago | 1:30 hours""",
 }
 
 
@@ -60,7 +60,8 @@ EXPRESSIONS = listed("""
     to_date('70', 'YY'), to_date('519', 'YYY'), to_date('2024   JUN', 'YYYY/MON'), to_date('12', 'MM')
     to_timestamp('2000 -10', 'YYYY TZH'), to_timestamp('2000y6m1d', 'yyyy"y"MM"m"DD"d"'), to_date('2024 10', 'IYYY IW')
     to_timestamp('12.3', 'SS.MS'), to_timestamp('12.345', 'SS.FF2'), to_date('2024 viii', 'YYYY RM')
-    to_date('2024131', 'YYYYMMDD') | to_date('2024 1', 'YYYY IW') | to_timestamp('24', 'HH24')
+    to_date('2024131', 'YYYYMMDD') | to_date('2024 1', 'YYYY IW') | to_timestamp('24', 'HH24') | to_date('9 9', 'Y Y')
+    to_timestamp('02.020.001230', 'SS.MS.US')
 """)
 
 

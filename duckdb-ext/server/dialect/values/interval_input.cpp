@@ -27,25 +27,23 @@ class IntervalSum {
   /// The words are read from the right, since a number's unit follows it.
   Interval OfWords(IntervalFields fields) {
     const std::vector<MomentWord> words = MomentWords(text_);
-    Unit unit = fields.last;
+    std::optional<Unit> unit = fields.last;
     bool wants_number = false;
     bool is_ago = false;
     for (auto word = words.rbegin(); word != words.rend(); ++word) {
       if (word->kind == Kind::kName) {
-        const std::optional<Unit> named = FindTimeUnit(word->text);
-        if (wants_number || (!named && word->text != "ago")) Malformed();
-        unit = named.value_or(unit);
-        wants_number = named.has_value();
-        is_ago = is_ago || !named;
+        unit = FindTimeUnit(word->text);
+        if (wants_number || (!unit && word->text != "ago")) Malformed();
+        is_ago = is_ago || !unit;
       } else if (word->text.find(':') != std::string::npos) {
-        if (wants_number) Malformed();
         AddClock(word->text, fields.first == Unit::kMinute && fields.last == Unit::kSecond);
         unit = Unit::kDay;
       } else {
-        unit = AddNumber(word->text, unit);
+        if (!unit) Malformed();
+        unit = AddNumber(word->text, *unit);
         if (unit == Unit::kHour) unit = Unit::kDay;  // As in '1 2' DAY TO HOUR.
-        wants_number = false;
       }
+      wants_number = word->kind == Kind::kName && unit;
     }
     if (wants_number || given_.empty()) Malformed();
     return is_ago ? Negated(Total()) : Total();

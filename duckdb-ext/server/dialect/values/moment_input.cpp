@@ -171,7 +171,7 @@ class MomentText {
   }
 
   void ReadJoinedDate(Bytes text) {
-    if (clock_ || has_weekday_ || is_bc_ || is_afternoon_) Malformed();
+    if (clock_ || zone_ || has_weekday_ || is_bc_ || is_afternoon_) Malformed();
     std::vector<Bytes> numbers;
     numbers.reserve(3);
     bool has_month_name = false;

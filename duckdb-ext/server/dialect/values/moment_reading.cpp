@@ -49,7 +49,7 @@ class TemplateReader {
  private:
   const TemplatePiece& Piece() const { return pieces_[at_]; }
   /// One that is not given is 0.
-  int64_t Value(Field field) const { return values_.at(static_cast<size_t>(field)); }
+  int64_t Value(Field field) const { return values_.at(static_cast<size_t>(field)).value_or(0); }
 
   [[noreturn]] void Mismatch() const {
     throw SqlError("22007", "invalid value " + Quoted(rest_) + " for " + Quoted(Piece().text));
@@ -59,10 +59,12 @@ class TemplateReader {
     throw SqlError("22008", "date/time field value out of range: " + Quoted(text_));
   }
 
+  [[noreturn]] void GivenTwice() const {
+    throw SqlError("22007", "the template's " + Quoted(Piece().text) + " reads a field a second time. Leave it out");
+  }
+
   void Set(Field field, int64_t value) {
-    if (Value(field) != 0 && Value(field) != value) {
-      throw SqlError("22007", "conflicting values for " + Quoted(Piece().text) + " field in formatting string");
-    }
+    if (values_.at(static_cast<size_t>(field))) GivenTwice();
     values_.at(static_cast<size_t>(field)) = value;
   }
 
@@ -167,7 +169,12 @@ class TemplateReader {
       const bool is_millis = Piece().width == 3 && !IsRounding(Piece());
       for (size_t place = is_millis ? std::min<size_t>(length, 3) : length; place < 6; place++) value *= 10;
       if (IsRounding(Piece())) places_ = static_cast<int32_t>(Piece().width);
-      micros_ += value;
+      if (is_millis && micros_of_millis_) GivenTwice();
+      if (is_millis) {
+        micros_of_millis_ = value;
+      } else {
+        Set(field, value);
+      }
     } else if (field == Field::kIsoWeekday) {
       Set(Field::kWeekday, value >= 7 ? 1 : value + 1);
     } else if (field != Field::kQuarter) {
@@ -218,8 +225,9 @@ class TemplateReader {
       hour = hour % 12 + 12 * Value(Field::kHalfOfDay);
     }
     const std::optional<int64_t> time = ExistingTime(hour, minute, second * kMicrosPerSecond);
-    if (!time || hour > 23 || second > 59 || micros_ < 0 || micros_ >= kMicrosPerSecond) OutOfRange();
-    return *time + micros_;
+    const int64_t micros = micros_of_millis_.value_or(0) + Value(Field::kFraction);
+    if (!time || hour > 23 || second > 59 || micros < 0 || micros >= kMicrosPerSecond) OutOfRange();
+    return *time + micros;
   }
 
   std::optional<int64_t> Offset() const {
@@ -237,10 +245,11 @@ class TemplateReader {
   /// How many more characters have been skipped since the last field than the template has there.
   int64_t spare_ = 0;
 
-  std::array<int64_t, static_cast<size_t>(Field::kOffsetMinutes) + 1> values_{};
+  std::array<std::optional<int64_t>, static_cast<size_t>(Field::kOffsetMinutes) + 1> values_;
   std::optional<bool> is_iso_;
   bool has_half_days_ = false;
-  int64_t micros_ = 0;
+  /// MS and US add up.
+  std::optional<int64_t> micros_of_millis_;
   int32_t places_ = 6;
   int64_t offset_sign_ = 0;
 };
