@@ -10,12 +10,14 @@ NEW_YORK = "America/New_York"
 WRITTEN = {
     "date": """01/02/03 | 1/8/1999 | Jan 8 1999 | 8 January 99 | 1999-Jan-08 | 08-Jan-99 | 99-Jan-08 | 19990108 | 690108
         1999.008 | 1999 366 | J2451187 | January 8, 99 BC | 13/01/2024 | 2023-02-29 | 0000-01-01 | 4714-11-23 BC
-        5874897-12-31 | 5874898-01-01 | 2024-01-01 junk | 2024-01-01 25:00 | 2024-01 | -infinity | epoch | 24-01-02""",
+        5874897-12-31 | 5874898-01-01 | 2024-01-01 junk | 2024-01-01 25:00 | 2024-01 | -infinity | epoch | 24-01-02
+        2024-02-29T23:59:59.999999""",
     "time": """4:05 pm | 12:00 am | 13:00 pm | 0405 | 040506.5 | T04:05 | 04:05.5 | 24:00:00.1 | 23:59:60 | allballs
         10:20:30.9999995 | 2024-01-01 10:20 Europe/Berlin | 10:20 Europe/Berlin | 2024-01-01 | 10""",
     "timetz": "04:05:06 PST | 040506-08 | 04:05+0530 | 04:05:06.5z | 04:05+16",
     "timestamp": """20240229T102030 | 2024-02-29 1020 | Thu Feb 29 10:20:30 2024 PST | 2024-02-29 at 3:04 pm
-        2024-02-29 24:00 | 2024-02-29 10:20:30.0000015 | 2024-02-29 10 | 10:20 2024-02-29 | 4714-11-24 BC""",
+        2024-02-29 24:00 | 2024-02-29 10:20:30.0000015 | 2024-02-29 10 | 10:20 2024-02-29 | 4714-11-24 BC
+        2024-02-29T23:59:59.5 | 2024-02-30 00:00:00 | 2024-02-29 23:59:60 | 2024-02-29 10:60:00""",
     "timestamptz": """2024-03-10 02:30 | 2024-11-03 01:30 | 2024-07-01 12:00 IST | 2024-07-01 12:00 UTC+3
         2024-07-01 12:00 Etc/GMT-2 | 2024-07-01 12:00 japan | 2024-07-01 12:00 EST5EDT | 2024-07-01 12:00 Europe/Nowhere
         2024-07-01 12:00 PRT | 2024-07-01 12:00 -3:30 | 1800-01-01 | 0044-03-15 12:00+01 BC | epoch""",
@@ -68,6 +70,23 @@ EXPRESSIONS = listed("""
 @pytest.mark.parametrize("expressions", EXPRESSIONS)
 def test_expressions(agree, expressions):
     agree(f"SELECT {expressions.replace('span', 'span::interval')} FROM edges ORDER BY id", NEW_YORK)
+
+
+def test_parameters_learn_their_types(agree):
+    calls = "date_trunc($1, tz), ts AT TIME ZONE $2, tz + $3, make_interval(days => $4), to_char(born, $5), born - $6"
+    parameters = ("week", "PST", "1 mon", "3", "Dy", "1/2/03")
+    agree(f"SELECT {calls} FROM edges ORDER BY id", NEW_YORK, parameters)
+
+
+def test_a_prepared_statement_follows_the_sessions_zone(agree):
+    agree("PREPARE tomorrow AS SELECT to_char(timestamptz '2024-03-09 12:00Z' + interval '1 day', 'HH24 TZ')")
+    try:
+        agree("EXECUTE tomorrow")
+        agree(f"SET TIME ZONE '{NEW_YORK}'")
+        assert agree("EXECUTE tomorrow").rows == (("07 EDT",),)
+    finally:
+        agree("SET TIME ZONE 'UTC'")
+        agree("DEALLOCATE tomorrow")
 
 
 def test_the_clock_has_postgresqls_types_and_names(agree):

@@ -238,9 +238,22 @@ class MomentText {
   std::optional<WrittenZone> zone_;
 };
 
+/// Whole columns are written like this, and both read it alike.
+bool IsPlainIso(Bytes text) {
+  constexpr Bytes kShape = "0000-00-00 00:00:00.000000";
+  if ((text.size() != 10 && text.size() < 19) || text.size() == 20 || text.size() > kShape.size()) return false;
+  for (size_t i = 0; i < text.size(); i++) {
+    if (kShape[i] == '0' ? !IsDigit(text[i]) : text[i] != kShape[i] && (i != 10 || text[i] != 'T')) return false;
+  }
+  const auto pair = [&](size_t at) { return at < text.size() ? (text[at] - '0') * 10 + text[at + 1] - '0' : 0; };
+  const int year = pair(0) * 100 + pair(2);
+  return year > 0 && ExistingDay(year, pair(5), pair(8)) && pair(11) < 24 && pair(14) < 60 && pair(17) < 60;
+}
+
 }  // namespace
 
 std::string MomentForDuckDb(Oid type, Bytes text, Precision precision) {
+  if (type != Oid::kTime && type != Oid::kTimeTz && IsPlainIso(text)) return std::string(text);
   return MomentText(type, text).ForDuckDb(precision);
 }
 

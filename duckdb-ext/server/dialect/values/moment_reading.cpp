@@ -93,7 +93,7 @@ class TemplateReader {
   bool HasFixedWidth() const {
     if (Piece().is_trimmed || !Piece().suffix.empty() || at_ + 1 == pieces_.size()) return false;
     const TemplatePiece& next = pieces_[at_ + 1];
-    return next.IsText() ? IsDigit(next.text[0]) : next.IsNumber() && !IsRounding(next);
+    return next.IsText() ? IsDigit(next.text[0]) : next.IsNumber();
   }
 
   static bool IsRounding(const TemplatePiece& piece) {

@@ -4,6 +4,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/dialect/values/cancellation.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -73,6 +74,7 @@ MomentTemplate ParseMomentTemplate(Bytes text) {
   if (text.size() > kLongestTemplate) throw SqlError("54000", "a template may have 4,096 bytes");
   MomentTemplate pieces;
   while (!text.empty()) {
+    NoteWork(Patterns().size());
     const bool is_trimmed = Sees(text, "FM");
     const bool is_translated = Sees(text, "TM");
     if (is_trimmed || is_translated) Take(text, 2);

@@ -38,6 +38,12 @@ int64_t ZoneClock::Shifted(int64_t instant, const Interval& interval) {
 }
 
 int64_t ZoneClock::OffsetAt(int64_t instant) {
+  const int64_t day = FloorDivide(instant, kMicrosPerDay);
+  SteadyDay& steady = steady_days_[static_cast<size_t>(day) % kSteadyDaysKept];
+  return steady.day == day ? steady.micros : LookUp(instant, steady);
+}
+
+int64_t ZoneClock::LookUp(int64_t instant, SteadyDay& steady) {
   const int64_t period = FloorDivide(instant, kMicrosPerPeriod);
   auto found = periods_.find(period);
   if (found == periods_.end()) {
@@ -45,7 +51,13 @@ int64_t ZoneClock::OffsetAt(int64_t instant) {
     found = periods_.emplace(period, Learn(period)).first;
   }
   int64_t micros = 0;
-  for (const Offset& offset : found->second) micros = offset.since <= instant ? offset.micros : micros;
+  const int64_t day = FloorDivide(instant, kMicrosPerDay);
+  bool is_steady = true;
+  for (const Offset& offset : found->second) {
+    if (offset.since <= instant) micros = offset.micros;
+    if (FloorDivide(offset.since, kMicrosPerDay) == day && offset.since % kMicrosPerDay != 0) is_steady = false;
+  }
+  if (is_steady) steady = {day, micros};
   return micros;
 }
 

@@ -36,12 +36,22 @@ class ZoneClock {
     int64_t micros;
   };
 
+  /// A day with one offset throughout.
+  struct SteadyDay {
+    int64_t day = INT64_MIN;
+    int64_t micros = 0;
+  };
+  static constexpr size_t kSteadyDaysKept = 4096;
+
   int64_t OffsetAt(int64_t instant);
+  int64_t LookUp(int64_t instant, SteadyDay& steady);
   std::vector<Offset> Learn(int64_t period) const;
 
   std::string place_;
   Source source_;
   std::unordered_map<int64_t, std::vector<Offset>> periods_;
+  /// Each has the place that its number gives it. Most rows are answered from here.
+  std::vector<SteadyDay> steady_days_{kSteadyDaysKept};
 };
 
 }  // namespace duckseal::postgres
