@@ -37,6 +37,9 @@ class MomentText {
     const int64_t micros = Time();
     const int64_t days = HasDateType() || HasSomeDate() ? CheckedDate(Days()) : 0;
     if (type_ == Oid::kDate) return DateText(days - kEpochDays);
+    if (type_ == Oid::kTimestampTz && zone_) {  // It has to be in range in UTC too.
+      MomentAt(days, micros - zone_->seconds_east.value_or(0) * kMicrosPerSecond);
+    }
     const std::string whole = HasDateType() ? TimestampText(MomentAt(days, micros) - kEpochMicros) : TimeText(micros);
     return whole + (nanoseconds.empty() ? "" : "." + nanoseconds) + ZoneText();
   }
