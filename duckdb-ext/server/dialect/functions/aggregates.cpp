@@ -73,7 +73,8 @@ std::string DistinctValues(TypedCall& call) {
                                                                              : R"(pg."without repeats"(given(1)))";
 }
 
-std::string WithDefault(TypedCall& call) {
+/// The first argument, in the type that all of them have in common.
+std::string WithCommonType(TypedCall& call) {
   const std::optional<SqlType> common = CommonType(call.Types());
   return common ? call.As(1, *common) : "given(1)";
 }
@@ -95,7 +96,7 @@ void AddAggregates(Meanings& meanings) {
   meanings.Otherwise("_for string_agg", ForStringAgg);
   meanings.Otherwise("_distinct values", DistinctValues);
 
-  meanings.Otherwise("_with default", WithDefault);
+  meanings.Otherwise("_with common type", WithCommonType);
   meanings.Native("_for nth_value", [](int64_t number) {
     if (number <= 0) throw SqlError("22016", "argument of nth_value must be greater than zero");
     return number;

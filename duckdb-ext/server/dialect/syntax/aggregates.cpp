@@ -151,7 +151,7 @@ std::optional<Term> Translated(FunctionCall& call) {
     if (name == "nth_value") return Like(call, name, {given[0], Typed("_for nth_value", {given[1]})});
   }
   if (given.size() == 3 && (name == "lag" || name == "lead") && given[2].kind != Kind::kNull) {
-    return Like(call, name, {Typed("_with default", {given[0], given[2]}), given[1], given[2]});
+    return Like(call, name, {Typed("_with common type", {given[0], given[2]}), given[1], given[2]});
   }
   return std::nullopt;
 }

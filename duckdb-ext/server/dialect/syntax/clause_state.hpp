@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/dialect/syntax/query_outline.hpp"
 #include "server/dialect/syntax/translator.hpp"
 
 namespace duckseal::postgres {
@@ -11,7 +12,7 @@ struct SelectItem {
 };
 
 /// Of one pair of brackets, or of the whole statement.
-struct Translator::ClauseState {
+struct ClauseState {
   Place place = Place::kStatement;
   /// The position after its last token.
   size_t end = 0;
@@ -27,6 +28,7 @@ struct Translator::ClauseState {
   // These are about the latest SELECT.
 
   std::vector<SelectItem> items;
+  JoinColumns join_columns;
   bool is_distinct = false;
   /// Of a UNION, an INTERSECT or an EXCEPT.
   bool is_branch = false;

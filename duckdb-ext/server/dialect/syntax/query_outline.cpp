@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/terms.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -75,27 +76,34 @@ bool IsBranch(const Tokens& tokens, size_t at) {
   return tokens.Is(at - 1, "(") && begins_query && is_beside_operator(at - 1, tokens.Partner(at - 1) + 1);
 }
 
-std::optional<std::string> StarWithJoinColumnsFirst(const Tokens& tokens, size_t at) {
+JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
   const size_t end = EndOfFrom(tokens, at);
   size_t after = FindKeyword(tokens, at, {"from", "union", "intersect", "except"});
-  if (after >= end) return std::nullopt;
+  if (after >= end) return {};
   const std::vector<UsingJoin> joins = LeadingUsingJoins(tokens, after, end);
   // A name alone leaves out the columns of all items that have it, which is right only for the last join of all.
   const bool is_known =
       joins.size() == 1 ? FindKeyword(tokens, after, {"using", "natural"}) >= end : joins.size() == 2 && after == end;
   const auto is_unnamed = [](const std::string& item) { return item.empty(); };
-  if (!is_known || std::any_of(joins[0].items.begin(), joins[0].items.end(), is_unnamed)) return std::nullopt;
+  if (!is_known || std::any_of(joins[0].items.begin(), joins[0].items.end(), is_unnamed)) return {};
 
   const Names last_columns = joins.size() == 2 ? joins[1].columns : Names();
   Names first;
   for (const std::string& column : last_columns) first.push_back(SqlName(column));
   Names left_out = first;
+  // After GROUP BY, the sides' own columns are out of reach.
+  const bool is_grouped = tokens.Is(FindKeyword(tokens, after, {"group", "union", "intersect", "except"}), "group");
+  JoinColumns result;
   for (const std::string& column : joins[0].columns) {
     if (std::find(last_columns.begin(), last_columns.end(), column) != last_columns.end()) continue;
-    first.push_back(SqlName(column));
-    for (const std::string& item : joins[0].items) left_out.push_back(item + "." + SqlName(column));
+    Terms sides = {SqlName(column)};
+    for (const std::string& item : joins[0].items)
+      sides.emplace_back(left_out.emplace_back(item + "." + SqlName(column)));
+    if (!is_grouped) result.typed[column] = Typed("_with common type", sides).sql;
+    first.push_back(is_grouped ? SqlName(column) : result.typed[column] + " AS " + SqlName(column));
   }
-  return Join(first, ", ") + ", * EXCLUDE (" + Join(left_out, ", ") + ")";
+  result.star = Join(first, ", ") + ", * EXCLUDE (" + Join(left_out, ", ") + ")";
+  return result;
 }
 
 std::set<std::string> AliasesOfOneColumn(const Tokens& tokens, const Vocabulary& vocabulary) {

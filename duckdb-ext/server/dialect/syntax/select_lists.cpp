@@ -52,6 +52,7 @@ std::string Translator::SelectList(ClauseState& state) {
   state.is_branch = IsBranch(tokens_, at_ - 1);
   state.is_distinct = Sees("distinct");
   state.items.clear();
+  state.join_columns = JoinColumnsOf(tokens_, at_);
   Terms distinct_on;
   if (TakeAll({"distinct", "on", "("})) {
     distinct_on = Expressions();
@@ -83,7 +84,11 @@ SelectItem Translator::ReadSelectItem(const ClauseState& state) {
     Expect(":");
   }
   item.value = Expression();
-  if (item.value.sql == "*") item.value.sql = StarWithJoinColumnsFirst(tokens_, at_).value_or("*");
+  if (item.value.sql == "*") item.value.sql = state.join_columns.star;
+  const auto joined = state.join_columns.typed.find(item.value.name);
+  if (joined != state.join_columns.typed.end() && IsBareName(item.value)) {
+    item.value = Term(joined->second).Named(joined->first);
+  }
   if (Take("as") || (tokens_.IsName(at_) && StartsExpression(at_))) take_label();
   if (!item.has_label) item.name = item.value.name.empty() ? "?column?" : item.value.name;
   if (!first_column_name_ || first_column_name_->empty()) {
@@ -132,6 +137,7 @@ void Translator::RequireDistinctInAnyCase(const Items& items) const {
   const bool has_star = HasStar(items);
   std::map<std::string, std::string> spellings;
   for (const SelectItem& item : items) {
+    if (item.value.expands) continue;
     const bool collides = spellings.emplace(Lower(item.name), item.name).first->second != item.name;
     if (collides || (has_star && item.has_label && HasOtherSpelling(item.name))) RefuseCaseOnly(item.name);
   }

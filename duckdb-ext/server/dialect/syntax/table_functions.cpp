@@ -69,8 +69,10 @@ std::string StreamedSeries(const Terms& arguments) {
 /// Side by side, with nulls after the shorter ones.
 std::string Unnested(const std::vector<RowSource>& sources, bool is_numbered) {
   const RowSource& first = sources[0];
-  if (sources.size() == 1 && first.columns.size() <= 1 && !is_numbered) {
-    return first.series.empty() ? "SELECT unnest(" + first.list.sql + ")" : StreamedSeries(first.series);
+  // DuckDB plans these forms without a join, if it can, which keeps the order of the rows.
+  if (sources.size() == 1 && !is_numbered) {
+    if (!first.series.empty()) return StreamedSeries(first.series);
+    return "SELECT unnest(" + first.list.sql + (first.columns.size() > 1 ? ", max_depth := 2)" : ")");
   }
   Names lists;
   Names lengths;

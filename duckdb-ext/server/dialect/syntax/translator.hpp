@@ -65,6 +65,10 @@ struct FunctionCall {
   Term AsWritten() const;
 };
 
+/// Where a query stands. `kJoins` is a bracket of joins in FROM, and `kRecursive` a query of WITH RECURSIVE.
+enum class Place : uint8_t { kStatement, kTable, kLateral, kRecursive, kJoins, kExpression };
+
+struct ClauseState;
 struct RowSource;
 struct SelectItem;
 
@@ -172,9 +176,6 @@ class Translator {
 
   // clauses.cpp
 
-  /// Where a query stands. `kJoins` is a bracket of joins in FROM, and `kRecursive` a query of WITH RECURSIVE.
-  enum class Place : uint8_t { kStatement, kTable, kLateral, kRecursive, kJoins, kExpression };
-  struct ClauseState;
   /// Up to the position `end`.
   std::string Clauses(size_t end, Place place);
   std::string BracketedClauses(Place place);
