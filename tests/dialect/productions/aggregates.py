@@ -8,7 +8,8 @@ FAMILIES = {"dyadic": ("<.i4>", "<.i8>", "<.s>", "<.whole>", "<.i2> * 0.5::float
 FILTER = ("", "", "", " FILTER (WHERE <bool>)")
 ORDER = "id | id DESC | <key>, id | <key> DESC, id | <key> NULLS FIRST, id DESC"
 SPREADS = "stddev | stddev_samp | stddev_pop | variance | var_samp | var_pop"
-FITS = "corr | covar_pop | covar_samp | regr_slope | regr_intercept | regr_r2 | regr_avgx | regr_sxy"
+FITS = """corr | covar_pop | covar_samp | regr_slope | regr_intercept | regr_r2 | regr_avgx | regr_avgy | regr_sxy
+    regr_sxx | regr_syy"""
 DIRECTION = ("", "", " DESC")
 
 
@@ -25,6 +26,7 @@ PRODUCTIONS = [
     *aggregate("numeric", "$F(DISTINCT <T>)", T=("int8", "fixed"), F="sum | avg"),
     *aggregate("interval", "avg(<interval>)"),
     *aggregate("numeric", "$F(<T>)", T=EXACT, F=SPREADS, weight=0.7),
+    *aggregate("numeric", "$F(<numeric>)$IF", F=SPREADS, IF=FILTER, weight=RARE),
     *aggregate("rough", "$F(<modest>::float8)$IF", F="sum | avg", IF=FILTER, tolerance=SUMMED),
     *aggregate("rough", "$F(<.f4>)", F="sum | avg", tolerance=SUMMED_FLOAT4, weight=0.5),
     *aggregate("rough", "$F(<modest>::float8)", F=SPREADS, tolerance=SUMMED, weight=0.7),
@@ -37,6 +39,8 @@ PRODUCTIONS = [
     *aggregate("text", "string_agg(<string>, <piece> ORDER BY $BY)", BY=ORDER),
     *aggregate("text", "string_agg(DISTINCT <text>, ',' ORDER BY <=1>$WAY)", WAY=DIRECTION),
     *aggregate("text", "string_agg(<any>::text, <text> ORDER BY id)$IF", IF=FILTER, weight=0.5),
+    *aggregate("bytea", "string_agg(<bytea>, <bytea> ORDER BY id)", weight=RARE),
+    *aggregate("T[]", "array_agg(DISTINCT <T>)", T=("int4", "text", "date"), weight=RARE),
     *aggregate("T[]", "array_agg(<T> ORDER BY $BY)$IF", T=ELEMENTS, BY=ORDER, IF=FILTER),
     *aggregate("T[]", "array_agg(DISTINCT <T> ORDER BY <=1>$WAY)", T=("int4", "text", "date"), WAY=DIRECTION),
     *aggregate("T", "${T}_agg(<any> ORDER BY $BY)$IF", T=DOCUMENTS, BY=ORDER, IF=FILTER),
@@ -55,5 +59,12 @@ PRODUCTIONS = [
     # Of values that are equally frequent, PostgreSQL takes the first in this order.
     *aggregate("T", "mode() WITHIN GROUP (ORDER BY <T>)", T=KEYS),
     *aggregate("int8", "$F(3) WITHIN GROUP (ORDER BY <int4>)", F="rank | dense_rank", weight=RARE / 2),
-    *aggregate("rough", "cume_dist(3) WITHIN GROUP (ORDER BY <int4>)", tolerance=LAST_PLACES, weight=RARE / 2),
+    *aggregate(
+        "rough",
+        "$F(3) WITHIN GROUP (ORDER BY <int4>$WAY)",
+        F="cume_dist | percent_rank",
+        WAY=DIRECTION,
+        tolerance=LAST_PLACES,
+        weight=RARE / 2,
+    ),
 ]

@@ -132,7 +132,17 @@ _COMBINATIONS = [
     *query("SELECT * FROM (VALUES (1, <T@none>), (2, <T?@none>), (3, NULL)) v(n, x) ORDER BY n", T=ALL, weight=2),
     *query("VALUES (1, <T@none>), (2, <T@none>) ORDER BY 1", T=("number", "moment", "text")),
     *query("SELECT $F(x) FROM (VALUES (<T@none>), (<U@none>)) v(x)", T=NUMBERS[:4], U=NUMBERS[:4], F="sum | avg"),
-    *query("SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a WHERE <bool> ORDER BY 1", T=KEYS, OP=SET_OPERATIONS),
+    *query(
+        "SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a WHERE <bool> ORDER BY 1",
+        T=tuple(each for each in KEYS if each != "fixed"),
+        OP=SET_OPERATIONS,
+    ),
+    # Which of 1.0 and 1.00 comes first, or stays, is not defined.
+    *query(
+        "SELECT trim_scale(v) FROM (SELECT <fixed> AS v FROM <t> a $OP SELECT <fixed> FROM <t> a) u ORDER BY 1",
+        OP=SET_OPERATIONS,
+        weight=RARE,
+    ),
     *query(
         "SELECT <T> AS v FROM <t> a $OP SELECT <T> FROM <t> a ORDER BY 1",
         T=("integer", "moment"),
@@ -200,5 +210,22 @@ _SERIES = [
         T=MOMENTS,
         weight=0.5,
     ),
+    *query(
+        "SELECT * FROM ROWS FROM (<set@none>, <set@none>) WITH ORDINALITY e(x, y)",
+        "SELECT a.id, e, e.v FROM <t> a, <set@a> e(v) ORDER BY 1, 3",
+        weight=RARE,
+    ),
 ]
-PRODUCTIONS = [*_SELECTIONS, *_GROUPS, *_WINDOWS, *_JOINS, *_SUBQUERIES, *_COMBINATIONS, *_SERIES]
+_NAMES = [
+    *query(
+        'SELECT id, <key> AS "S" FROM <t> a ORDER BY s, id',
+        "SELECT * FROM (SELECT id, <any> AS x, <any> AS x FROM <t> a) d ORDER BY 1",
+        "SELECT * FROM (SELECT <any> AS x, id FROM <t> a) l JOIN (SELECT s, id FROM <t> a) r USING (id) ORDER BY id",
+        "SELECT id, (SELECT max(x) AS s FROM (VALUES (1), (3)) v(x) WHERE x <= s) FROM <t> a ORDER BY 1",
+        "SELECT id, l.* FROM <t> a, LATERAL (SELECT <int4@a> AS s, s AS y) l ORDER BY 1",
+        "SELECT id, (g, s) < ANY (SELECT <int4@b>, b.g FROM <t> b WHERE b.id < 9) AS v FROM <t> a ORDER BY 1",
+        "SELECT id, <number> AS v FROM <t> a UNION ALL SELECT 0, '12' ORDER BY 1",
+        weight=RARE,
+    ),
+]
+PRODUCTIONS = [*_SELECTIONS, *_GROUPS, *_WINDOWS, *_JOINS, *_SUBQUERIES, *_COMBINATIONS, *_SERIES, *_NAMES]
