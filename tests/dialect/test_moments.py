@@ -22,7 +22,8 @@ WRITTEN = {
         2024-07-01 12:00 Etc/GMT-2 | 2024-07-01 12:00 japan | 2024-07-01 12:00 EST5EDT | 2024-07-01 12:00 Europe/Nowhere
         2024-07-01 12:00 PRT | 2024-07-01 12:00 -3:30 | 1800-01-01 | 0044-03-15 12:00+01 BC | epoch
         4714-11-24 00:00+05 BC""",
-    "interval": """1.55 years | 1.55 months | -1.55 weeks | 1 day 2 | 1 2 days | 1 day 1 day | 1h30m | 1:2.5 | -1-2 | 1-12
+    "interval": """1.55 years | 1.55 months | -1.55 weeks | 1 day 2 | 1 2 days | 1 day 1 day | 1h30m | 1:2.5 | -1-2
+        1-12 | 178956971 years
         - 1 day +02:00 ago | @ 3 mils | .5 us | 1.5 us | 1 quarter | 2147483648 days | day | P1.5Y1.5M1.5W1.5DT1.5H
         P-1DT-1.5S | P1-2-3T4:5:6 | PT | P | P1H | 1 day 25:61 | 2 ago | 1:30 hours""",
 }
@@ -156,8 +157,9 @@ def test_nanoseconds_are_cut(both):
 
 
 def test_duckdbs_own_functions_go_on_working(both):
-    calls = """strftime(d, '%y'), date_diff('day', d, d + 2), time_bucket(INTERVAL 1 MONTH, d), extract(yearweek FROM d),
-        date_part(['year', 'day'], d).day, make_date(year(d), 1, 1), date_trunc('isoyear', d)::date, make_timestamp(0)"""
+    calls = """strftime(d, '%y'), date_diff('day', d, d + 2), time_bucket(INTERVAL 1 MONTH, d),
+        extract(yearweek FROM d), date_part(['year', 'day'], d).day, make_date(year(d), 1, 1),
+        date_trunc('isoyear', d)::date, make_timestamp(0)"""
     assert ours(both, f"SELECT {calls} FROM (SELECT date '2024-02-29' AS d)") == (
         ("24", "2", "2024-02-01", "202409", "29", "2024-01-01", "2024-01-01", "1970-01-01 00:00:00"),
     )
