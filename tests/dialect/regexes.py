@@ -1,13 +1,18 @@
 """Random regular expressions, and texts of the few characters that they name."""
 
+
+def _each(words):
+    return words.split()
+
+
 CHARACTERS = "aaaaabbbbcAB1 -\néÉ"
-_SETS = (*"aaaaabbbbc.", *r". A é [ab] [^a] [a-c] [^\w] [[:upper:]] [\d-] \w \W \s \S \d \n - \u0061".split(), " ")
-_ANCHORS = r"^ $ ^ $ \y \Y \m \M \A \Z".split()
-_QUANTIFIERS = "* * * + + + ? ? *? *? +? ?? {2} {0} {1,2} {0,2} {2,} {1,1} {1,3}? {0,2}? {2}?".split()
+_SETS = (*"aaaaabbbbc.", *_each(r". A é [ab] [^a] [a-c] [^\w] [[:upper:]] [\d-] \w \W \s \S \d \n - \u0061"), " ")
+_ANCHORS = _each(r"^ $ ^ $ \y \Y \m \M \A \Z")
+_QUANTIFIERS = _each("* * * + + + ? ? *? *? +? ?? {2} {0} {1,2} {0,2} {2,} {1,1} {1,3}? {0,2}? {2}?")
 # Put together at random, these are mostly mistakes.
 _SCRAPS = (
-    *r"a b c A é 1 0 2 7 - - , . ^ $ | * + ? ( ) ( ) [ ] [ ] [^ { } {1 \ \ # (?: (?# (?= (?<! (?i) (?x) (?n)".split(),
-    *r"[:alpha:] [: :] [.a.] [=b=] [[:<:]] \d \W \b \B \e \x61 \141 \1 \c \y \p \é ***= ***: (?q)".split(),
+    *_each(r"a b c A é 1 0 2 7 - - , . ^ $ | * + ? ( ) ( ) [ ] [ ] [^ { } {1 \ \ # (?: (?# (?= (?<! (?i) (?x) (?n)"),
+    *_each(r"[:alpha:] [: :] [.a.] [=b=] [[:<:]] \d \W \b \B \e \x61 \141 \1 \c \y \p \é ***= ***: (?q)"),
     *(" ", "\n"),
 )
 
@@ -58,7 +63,7 @@ def scraps(random):
 
 def similar(random):
     """A pattern of SIMILAR TO whose escape is #."""
-    parts = 'a a b b % % % _ _ (a|b) (ab)* [a-c] [^]a] [%_] [[:alpha:]%] a+ b? | . ^ $ \\ #d #% ## #" #" c{1,2}'.split()
+    parts = _each('a a b b % % % _ _ (a|b) (ab)* [a-c] [^]a] [%_] [[:alpha:]%] a+ b? | . ^ $ \\ #d #% ## #" #" c{1,2}')
     return "".join(random.choices(parts, k=random.randint(0, 5)))
 
 

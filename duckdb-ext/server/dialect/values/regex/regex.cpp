@@ -3,6 +3,23 @@
 #include <algorithm>
 
 namespace duckseal::postgres::regex {
+namespace {
+
+/// Whether the pattern begins with `^`, or ends with `$`, for that edge of the whole text.
+bool IsAnchoredAt(Facts edge, const RegexNode& root) {
+  const RegexNode* node = &root;
+  while ((node->kind == RegexNode::Kind::kSequence || node->kind == RegexNode::Kind::kGroup) && !node->parts.empty()) {
+    node = edge == kTextBegins ? &node->parts.front() : &node->parts.back();
+  }
+  return node->kind == RegexNode::Kind::kCondition && node->condition.any_of == edge;
+}
+
+}  // namespace
+
+Regex::Regex(Bytes pattern, RegexOptions options)
+    : tree_(ParsePattern(pattern, options)),
+      begins_with_text_(IsAnchoredAt(kTextBegins, tree_.root)),
+      ends_with_text_(IsAnchoredAt(kTextEnds, tree_.root)) {}
 
 bool Regex::IsFoundIn(Bytes text) {
   if (tree_.root.has_back_references) {
@@ -11,7 +28,8 @@ bool Regex::IsFoundIn(Bytes text) {
   }
   scanner_.SetText(text);
   bool is_found = false;
-  scanner_.Scan({tree_.root.states, false, true}, scanner_.Whole(), [&](size_t /*end*/) {
+  const ScanCourse course{tree_.root.states, ends_with_text_, !begins_with_text_ && !ends_with_text_};
+  scanner_.Scan(course, scanner_.Whole(), [&](size_t /*place*/) {
     is_found = true;
     return false;
   });
@@ -23,7 +41,8 @@ void Regex::Search(Bytes text, size_t from) {
   match_ = {from, from};
   begins_.clear();
   if (from > text.size()) return;
-  scanner_.Scan({tree_.root.states, true, true}, {from, text.size()}, [&](size_t begin) {
+  if (begins_with_text_) return begins_.push_back(from);
+  scanner_.Scan({tree_.root.states, true, !ends_with_text_}, {from, text.size()}, [&](size_t begin) {
     begins_.push_back(begin);
     return true;
   });

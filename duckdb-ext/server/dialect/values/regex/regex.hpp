@@ -15,7 +15,7 @@ namespace duckseal::postgres::regex {
 /// It learns as it searches, so each thread needs its own.
 class Regex {
  public:
-  Regex(Bytes pattern, RegexOptions options) : tree_(ParsePattern(pattern, options)) {}
+  Regex(Bytes pattern, RegexOptions options);
 
   size_t GroupCount() const { return tree_.groups; }
   bool IsFoundIn(Bytes text);
@@ -31,6 +31,9 @@ class Regex {
   std::optional<size_t> EndOfMatchAt(size_t begin);
 
   RegexTree tree_;
+  /// A scan from such an edge stops at the first character that does not fit.
+  bool begins_with_text_;
+  bool ends_with_text_;
   Automaton automaton_{tree_};
   TextScanner scanner_{tree_, automaton_};
   GroupFinder groups_{tree_, scanner_};
