@@ -21,6 +21,7 @@ def _quoted(text):
         "digits || 'k' ILIKE '%\u212a'",
         r"bytes LIKE '\x25005f', bytes LIKE '__', bytes NOT LIKE '%\\\\%', bytes LIKE 'a#b_' ESCAPE '#'::bytea",
         "word ~ 'b', word ~ '^a', word ~ 'c$', word ~ '^abc$', word ~ '', word ~ '^', word ~ 'a_c', word !~ '0%'",
+        r"""word COLLATE "C" LIKE 'é%', word COLLATE "C" ~ '^é', digits COLLATE "C" ~ '^\w'""",
         r"word ~ 'e.b', word ~ '(?n)^b', word ~ '\yw', word ~ '\bw', word ~* 'école', word ~ pattern",
         r"regexp_replace(word, '\W', '', 'g'), regexp_replace(word, '(\w)(\w)', '\2\1\0\\\&\', 'g')",
         "regexp_replace(word, 'x*', '-', 'g'), regexp_replace(word, '.', '-', 2, 3), regexp_replace(word, '$', '!', 4)",
@@ -69,6 +70,8 @@ def test_statements(agree, sql):
     [
         ("regexp_matches(word, 'a')", "42804", "text ~ pattern"),
         ("id > 1 AND NOT (regexp_matches(word, 'a'))", "42804", "text ~ pattern"),
+        (r"""word COLLATE "C" ~ '^\w+$'""", "0A000", "Drop the COLLATE"),
+        ("""word ILIKE 'é%' COLLATE "C" """, "0A000", "Drop the COLLATE"),
         ("word ~ '(?b)a'", "0A000", "usual syntax"),
         ("word ~ '[[.space.]]'", "0A000", "the character itself"),
         (r"word ~ '(.)(-\1){2}'", "0A000", "Write them out"),

@@ -1,5 +1,8 @@
 // The operators that match patterns: LIKE, ILIKE, SIMILAR TO, `~` and `~*`.
 
+#include "server/dialect/functions/patterns.hpp"
+
+#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/values/regex/sql_patterns.hpp"
@@ -19,13 +22,19 @@ std::string BytesAsCharacters(const ByteaValue& value) {
   return text;
 }
 
+Bytes CheckedAsAscii(Bytes text) {
+  if (unicode::Length(text) == text.size()) return text;
+  throw SqlError("0A000", R"(under COLLATE "C", a pattern can only be matched with ASCII. Drop the COLLATE)");
+}
+
 void AddLike(Meanings& meanings) {
   meanings.Custom("~~(text, text)", [](TypedCall& call) {
     return IsWithoutEscapes(call) ? "$1 LIKE $2" : "like_escape($1, $2, chr(92))";
   });
   // On a column of ASCII, DuckDB would lower only the ASCII of the pattern.
   meanings.Custom("~~*(text, text)", [](TypedCall& call) {
-    return IsWithoutEscapes(call) ? "$1 ILIKE lower($2)" : "ilike_escape($1, $2, chr(92))";
+    const std::string text = TextToMatch(call);
+    return IsWithoutEscapes(call) ? text + " ILIKE lower($2)" : "ilike_escape(" + text + ", $2, chr(92))";
   });
   meanings.Native("like_escape", regex::WithBackslashAsEscape);
   for (const std::string name : {"~~", "~~*"}) {
@@ -68,7 +77,16 @@ void AddSearches(Meanings& meanings) {
 
 }  // namespace
 
+std::string TextToMatch(const TypedCall& call) {
+  for (const SqlType& type : call.Types()) {
+    const std::string holder = Lower(type.holder);
+    if (holder == "varchar collate c" || holder == "varchar collate posix") return "pg._checked_as_ascii($1)";
+  }
+  return "$1";
+}
+
 void AddPatterns(Meanings& meanings) {
+  meanings.Native("_checked_as_ascii", CheckedAsAscii);
   AddLike(meanings);
   AddSimilar(meanings);
   AddSearches(meanings);

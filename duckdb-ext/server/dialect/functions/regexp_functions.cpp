@@ -5,6 +5,7 @@
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/functions/patterns.hpp"
 #include "server/dialect/values/regex/regex.hpp"
 #include "server/dialect/values/unicode.hpp"
 
@@ -197,51 +198,52 @@ std::optional<std::string> Substring(RecentPatterns& patterns, Bytes text, Bytes
   return TextOf(text, GroupOfMatch(patterns.Get(pattern, flags), text, start, match, group));
 }
 
-struct OptionalParameter {
+struct FurtherParameter {
   const char* type;
+  /// Null if it has to be given.
   const char* default_value;
 };
 
-/// Defines the shorter forms of a function that takes a text, a pattern and then these.
-void AddDefaults(Meanings& meanings, const std::string& name, const std::vector<OptionalParameter>& parameters) {
-  for (size_t given = 0; given < parameters.size(); given++) {
+/// Defines the forms of a function that takes a text, a pattern and then these. Its kernel is `_name`, and takes all.
+void AddForms(Meanings& meanings, const std::string& name, const std::vector<FurtherParameter>& parameters) {
+  for (size_t given = 0; given <= parameters.size(); given++) {
+    if (given < parameters.size() && parameters[given].default_value == nullptr) continue;
     std::string signature = name + "(text, text";
-    std::string sql = "pg." + name + "($1, $2";
+    std::string rest = ", $2";
     for (size_t i = 0; i < parameters.size(); i++) {
       if (i < given) signature.append(", ").append(parameters[i].type);
-      sql += i < given ? ", $" + std::to_string(i + 3) : std::string(", ") + parameters[i].default_value;
+      rest += i < given ? ", $" + std::to_string(i + 3) : std::string(", ") + parameters[i].default_value;
     }
-    meanings.Sql(signature + ")", sql + ")");
+    meanings.Custom(signature + ")",
+                    [=](TypedCall& call) { return "pg._" + name + "(" + TextToMatch(call) + rest + ")"; });
   }
 }
 
 }  // namespace
 
 void AddRegexpFunctions(Meanings& meanings) {
-  constexpr OptionalParameter kFlags{"text", "''"};
-  constexpr OptionalParameter kOne{"int4", "1"};
-  constexpr OptionalParameter kZero{"int4", "0"};
-  const auto add = [&](const std::string& name, auto function, const std::vector<OptionalParameter>& optional) {
-    meanings.Native(name, WithPatterns(function));
-    AddDefaults(meanings, name, optional);
+  constexpr FurtherParameter kText{"text", nullptr};
+  constexpr FurtherParameter kNumber{"int4", nullptr};
+  constexpr FurtherParameter kFlags{"text", "''"};
+  constexpr FurtherParameter kOne{"int4", "1"};
+  constexpr FurtherParameter kZero{"int4", "0"};
+  const auto add = [&](const std::string& name, auto function, const std::vector<FurtherParameter>& parameters) {
+    meanings.Native("_" + name, WithPatterns(function));
+    AddForms(meanings, name, parameters);
   };
   add("regexp_like", Like, {kFlags});
   add("regexp_match", Match, {kFlags});
   add("regexp_matches", Matches, {kFlags});
   add("regexp_split_to_array", SplitText, {kFlags});
   add("regexp_split_to_table", SplitText, {kFlags});
+  add("regexp_replace", Replace, {kText, kFlags});
+  add("regexp_replace", ReplaceFrom, {kText, kNumber, kOne, kFlags});
   add("regexp_count", CountMatches, {kOne, kFlags});
   add("regexp_instr", Position, {kOne, kOne, kZero, kFlags, kZero});
   add("regexp_substr", Substring, {kOne, kOne, kFlags, kZero});
   meanings.GivesRows("regexp_matches");
   meanings.GivesRows("regexp_split_to_table");
   meanings.Sql("substring(text, text)", "pg.regexp_substr($1, $2, 1, 1, '', 1)");
-
-  meanings.Native("regexp_replace", WithPatterns(Replace));
-  meanings.Native("regexp_replace", WithPatterns(ReplaceFrom));
-  meanings.Sql("regexp_replace(text, text, text)", "pg.regexp_replace($1, $2, $3, '')");
-  meanings.Sql("regexp_replace(text, text, text, int4)", "pg.regexp_replace($1, $2, $3, $4, 1, '')");
-  meanings.Sql("regexp_replace(text, text, text, int4, int4)", "pg.regexp_replace($1, $2, $3, $4, $5, '')");
 }
 
 }  // namespace duckseal::postgres::functions
