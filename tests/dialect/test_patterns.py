@@ -75,6 +75,7 @@ def test_statements(agree, sql):
         ("word ~ '(?b)a'", "0A000", "usual syntax"),
         ("word ~ '[[.space.]]'", "0A000", "the character itself"),
         (r"word ~ '(.)(-\1){2}'", "0A000", "Write them out"),
+        (r"word ~ '(x?)\1$|(.)\2'", "0A000", "need a character"),
         ("word ~ repeat('a.', 25001)", "54000", "50,000 bytes"),
         ("word ~ repeat('(', 101)", "54000", "100 levels"),
         ("word ~ repeat('(?=a)', 17)", "54000", "16 lookaheads"),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/base/sql_error.hpp"
+
 namespace duckseal::postgres::regex {
 namespace {
 
@@ -49,11 +51,17 @@ void Regex::Search(Bytes text, size_t from) {
 }
 
 std::optional<TextSpan> Regex::NextMatch() {
-  while (!begins_.empty()) {
+  for (bool has_missed = false; !begins_.empty();) {
     const size_t begin = begins_.back();
     begins_.pop_back();
     if (begin < match_.end) continue;
-    if (const std::optional<size_t> end = EndOfMatchAt(begin)) return match_ = {begin, *end};
+    const std::optional<size_t> end = EndOfMatchAt(begin);
+    // Once a back reference has failed, PostgreSQL finds a match at the text's very end only at times.
+    if (end && has_missed && begin == scanner_.Whole().end) {
+      throw SqlError("0A000", "a pattern with a back reference may not match empty text here. Make it need a character");
+    }
+    if (end) return match_ = {begin, *end};
+    has_missed = true;
   }
   return std::nullopt;
 }
