@@ -6,6 +6,7 @@
 
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_transaction.hpp"
+#include "duckdb/common/logical_type_info.hpp"
 #include "duckdb/function/scalar_macro_function.hpp"
 #include "duckdb/parser/parsed_data/create_macro_info.hpp"
 #include "duckdb/parser/query_node/select_node.hpp"
@@ -198,6 +199,12 @@ size_t ColumnsOfRow(size_t number) {
   if (argument.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return 0;
   const auto& call = static_cast<const duckdb::BoundFunctionExpression&>(argument);
   return call.Function().GetName().GetIdentifierName() == "struct_pack" ? call.children.size() : 0;
+}
+
+std::string_view CollationOf(size_t number) {
+  const duckdb::LogicalTypeInfo& info = arguments_shown->at(number)->GetReturnType().GetTypeInfo();
+  if (info.type != duckdb::LogicalTypeInfoType::STRING_TYPE_INFO) return {};
+  return static_cast<const duckdb::StringTypeInfo&>(info).collation;
 }
 
 void Choose(void* query) {

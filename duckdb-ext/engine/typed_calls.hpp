@@ -47,6 +47,9 @@ std::optional<int> LastArgumentOf(size_t number, std::string_view first);
 /// If that argument is the name of a table, which stands for a whole row: the number of its columns. Otherwise 0.
 size_t ColumnsOfRow(size_t number);
 
+/// Empty unless it is text with one. The name of a type does not show it.
+std::string_view CollationOf(size_t number);
+
 /// `query` is the `duckdb_v2_sql_statement_handle` of a SELECT whose first column is the chosen expression.
 void Choose(void* query);
 

@@ -22,6 +22,8 @@ def _quoted(text):
         r"bytes LIKE '\x25005f', bytes LIKE '__', bytes NOT LIKE '%\\\\%', bytes LIKE 'a#b_' ESCAPE '#'::bytea",
         "word ~ 'b', word ~ '^a', word ~ 'c$', word ~ '^abc$', word ~ '', word ~ '^', word ~ 'a_c', word !~ '0%'",
         r"""word COLLATE "C" LIKE 'é%', word COLLATE "C" ~ '^é', digits COLLATE "C" ~ '^\w'""",
+        "word LIKE ANY (SELECT left(k, 1) || '%' FROM edges), word !~ ALL (SELECT pattern FROM edges WHERE id < 0)",
+        r"word::char(5) LIKE 'a', word::char(5) ~ ' $', word::char(5) SIMILAR TO '_{5}', regexp_count(k::char(8), ' ')",
         r"word ~ 'e.b', word ~ '(?n)^b', word ~ '\yw', word ~ '\bw', word ~* 'école', word ~ pattern",
         r"regexp_replace(word, '\W', '', 'g'), regexp_replace(word, '(\w)(\w)', '\2\1\0\\\&\', 'g')",
         "regexp_replace(word, 'x*', '-', 'g'), regexp_replace(word, '.', '-', 2, 3), regexp_replace(word, '$', '!', 4)",

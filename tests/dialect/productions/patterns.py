@@ -62,6 +62,7 @@ PRODUCTIONS = [
     *gives("bool", "<bytea> $OP <bytea>", OP="LIKE | NOT LIKE | !~~", weight=RARE / 2),
     *gives("bool", "<bytea> LIKE $P", P=r"'%a%' | '_' | '\x25005f' | '\xc35f' | 'a#%' ESCAPE '#'::bytea", weight=RARE),
     *gives("bool", "<string> $OP (ARRAY[<regex>, <regex>])", OP="~ ANY | ~* ANY | !~ ALL", weight=RARE),
+    *gives("bool", "<string> $OP (SELECT b.pattern FROM edges b)", OP="LIKE ANY | ~ ANY | !~* ALL", weight=RARE / 2),
     *gives("text", "substring(<string> FROM <random_similar> FOR '#')", weight=RARE),
     *gives("text", "similar_to_escape(<similar>)", "like_escape(<random_like>, '#')", weight=RARE / 4),
     *gives(

@@ -4,6 +4,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "engine/typed_calls.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/values/regex/sql_patterns.hpp"
 #include "server/dialect/values/unicode.hpp"
@@ -78,9 +79,9 @@ void AddSearches(Meanings& meanings) {
 }  // namespace
 
 std::string TextToMatch(const TypedCall& call) {
-  for (const SqlType& type : call.Types()) {
-    const std::string holder = Lower(type.holder);
-    if (holder == "varchar collate c" || holder == "varchar collate posix") return "pg._checked_as_ascii($1)";
+  for (size_t number = 1; number <= call.Count(); number++) {
+    const std::string collation = Lower(typed_calls::CollationOf(number));
+    if (collation == "c" || collation == "posix") return "pg._checked_as_ascii($1)";
   }
   return "$1";
 }

@@ -58,7 +58,8 @@ std::optional<TextSpan> Regex::NextMatch() {
     const std::optional<size_t> end = EndOfMatchAt(begin);
     // Once a back reference has failed, PostgreSQL finds a match at the text's very end only at times.
     if (end && has_missed && begin == scanner_.Whole().end) {
-      throw SqlError("0A000", "a pattern with a back reference may not match empty text here. Make it need a character");
+      throw SqlError("0A000",
+                     "a pattern with a back reference may not match empty text here. Make it need a character");
     }
     if (end) return match_ = {begin, *end};
     has_missed = true;
