@@ -153,7 +153,7 @@ def statements(connection):
         "array_to_string(list_concat(parameter_types, if(varargs IS NULL, [], [varargs, varargs])), '|') "
         "FROM duckdb_functions() WHERE function_type != 'pragma' AND internal AND function_type NOT LIKE '%macro' "
         # There is one for each language, all with the same code.
-        "AND NOT regexp_matches(function_name, '^(icu_)?collate_[b-z]') ORDER BY ALL"
+        "AND function_name !~ '^(icu_)?collate_[b-z]' ORDER BY ALL"
     ).fetchall()
     found = [*deep_syntax(), *(f"SELECT {cast} IS NULL" for cast in casts())]
     for name, kind, kinds in overloads:

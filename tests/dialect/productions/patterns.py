@@ -57,6 +57,7 @@ PRODUCTIONS = [
     *gives("text[]", "$F(<string>, <regex>)", F="regexp_match | regexp_split_to_array", weight=2),
     *gives("text[]", "$F(<string>, <regex>, <flag>)", F="regexp_match | regexp_split_to_array", weight=RARE * 2),
     *gives("set", "regexp_matches(<string>, <regex>)", "regexp_matches(<string>, <regex>, <flags>)"),
+    *gives("set", "(regexp_matches(<string>, <regex>, <flags>))[<positive>]", weight=RARE * 2),
     *gives("set", "regexp_split_to_table(<string>, <regex>)"),
     *gives("set", "regexp_split_to_table(<string>, <regex>, <flag>)", weight=RARE),
     *gives("bool", "<bytea> $OP <bytea>", OP="LIKE | NOT LIKE | !~~", weight=RARE / 2),

@@ -130,7 +130,7 @@ Term Translator::Suffixed(Term value) {
       value = WithNameOf(Subscript(value), value);
     } else if (TakeAll({".", "*"})) {
       value =
-          Star(value.kind == Kind::kRows ? "unnest(" + value.AsList() + ", max_depth := 2)" : "(" + value.sql + ").*");
+          Star(value.kind == Kind::kRows ? "unnest(" + value.AllRows() + ", max_depth := 2)" : "(" + value.sql + ").*");
     } else if (Sees(".") && Sees("(", 2) && Take(".")) {  // DuckDB's `value.method()`.
       const FunctionCall call = ReadCall();
       value = MadeOf("(" + value.AsList() + ")." + call.AsWritten().sql, {value}).Named(call.name);

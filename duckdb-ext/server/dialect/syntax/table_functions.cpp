@@ -144,7 +144,7 @@ void Translator::ReadRowSources(std::vector<RowSource>& sources) {
     const FunctionCall call = ReadCall();
     // DuckDB would reverse a streamed series that depends on another item of FROM.
     const bool is_streamed = name == "generate_series" && call.arguments.size() > 1 && columns_read_ == columns_before;
-    sources.push_back({name, is_streamed ? call.arguments : Terms(), Call(call).AsList(), rows->second});
+    sources.push_back({name, is_streamed ? call.arguments : Terms(), Call(call).AllRows(), rows->second});
   } else {
     const Term value = Primary();
     sources.push_back({value.name, {}, "[" + value.sql + "]", {}});

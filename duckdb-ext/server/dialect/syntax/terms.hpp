@@ -38,7 +38,9 @@ struct Term {  // NOLINT(misc-no-recursion): rows nest no deeper than the transl
 
   Term Named(std::string its_name, bool is_weak = false) &&;
   /// DuckDB's own functions take `generate_series(1, 3)` as the list that it is there.
-  const std::string& AsList() const { return kind == Kind::kRows ? parts.at(0).sql : sql; }
+  const std::string& AsList() const { return name == "generate_series" ? AllRows() : sql; }
+  /// The list of the rows that it gives, if it does.
+  const std::string& AllRows() const { return kind == Kind::kRows ? parts.at(0).sql : sql; }
 };
 
 using Terms = std::vector<Term>;
