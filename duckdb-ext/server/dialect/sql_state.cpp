@@ -56,6 +56,7 @@ std::string SqlState(std::string_view message) {
       {"Out of Range", "", "22003"},
       {"Divide by Zero", "", "22012"},
       {"", "ivision by zero", "22012"},
+      {"Constraint", "Input Error: value too long for type ", "22001"},
       {"Constraint", "NOT NULL", "23502"},
       {"Constraint", "uplicate key", "23505"},
       {"Constraint", "", "23000"},

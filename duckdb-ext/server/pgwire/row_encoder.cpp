@@ -18,7 +18,7 @@ constexpr char kJsonbVersion = 1;
 bool IsFloat(Oid oid) { return oid == Oid::kFloat4 || oid == Oid::kFloat8; }
 
 bool GoesThroughText(Oid oid, bool is_binary) {
-  if (oid == Oid::kJsonb) return true;
+  if (oid == Oid::kJsonb || oid == Oid::kBpchar) return true;
   if (is_binary) return oid == Oid::kText || oid == Oid::kJson || oid == Oid::kNumeric || oid == Oid::kChar;
   return !IsFloat(oid) && oid != Oid::kBool && oid != Oid::kBytea && oid != Oid::kInterval;
 }
@@ -155,7 +155,8 @@ RowEncoder::RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowE
     const std::string source = result.source_type.substr(0, result.source_type.find('['));
     column.has_nanoseconds = element.category == 'D' && EndsWith(source, "_NS");
 
-    const bool is_text = column.goes_through_text && element.oid != Oid::kJson;
+    // A cast to text would drop the padding of a char(n).
+    const bool is_text = column.goes_through_text && element.oid != Oid::kJson && element.oid != Oid::kBpchar;
     const std::string carrier = is_text ? "VARCHAR" : column.has_nanoseconds ? source : element.holder;
     carriers_.push_back(result.type.is_array ? factory.ParseType(carrier + "[]")
                         : is_text            ? factory.CreateType(cxx::LogicalTypeId::VARCHAR)

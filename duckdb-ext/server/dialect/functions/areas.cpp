@@ -21,6 +21,9 @@ const Meanings& AllMeanings() {
 
     // Text
     functions::AddText(meanings);
+    functions::AddConcatenation(meanings);
+    functions::AddBpcharType(meanings);
+    functions::AddBytea(meanings);
 
     // Patterns
     functions::AddPatterns(meanings);
@@ -42,6 +45,7 @@ const Meanings& AllMeanings() {
 
     // Arrays
     functions::AddArrays(meanings);
+    functions::AddQuantifiers(meanings);
 
     // Aggregates and series
     functions::AddAggregates(meanings);

@@ -19,6 +19,9 @@ void AddNumberFormats(Meanings& meanings);
 
 // Text
 void AddText(Meanings& meanings);
+void AddConcatenation(Meanings& meanings);
+void AddBpcharType(Meanings& meanings);
+void AddBytea(Meanings& meanings);
 
 // Patterns
 void AddPatterns(Meanings& meanings);
@@ -40,6 +43,7 @@ void AddJsonMaking(Meanings& meanings);
 
 // Arrays
 void AddArrays(Meanings& meanings);
+void AddQuantifiers(Meanings& meanings);
 
 // Aggregates and series
 void AddAggregates(Meanings& meanings);

@@ -43,6 +43,11 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
       !all([](const SqlType& type) { return type.Is(Oid::kTime); })) {
     return SqlType::Of(Oid::kInterval);
   }
+  // Beside text, a char(n) loses its padding, and the text keeps its own spaces.
+  if (types.size() == 2 && ((types[0].Is(Oid::kBpchar) && types[1].Is(Oid::kText)) ||
+                            (types[0].Is(Oid::kText) && types[1].Is(Oid::kBpchar)))) {
+    return SqlType::Of(Oid::kText);
+  }
   if (!all([](const SqlType& type) { return type.IsNumber(); })) return std::nullopt;
   if (all([](const SqlType& type) { return type.HasFixedPlaces() && !type.IsDecimal(); })) return std::nullopt;
   if (all([](const SqlType& type) { return type.Is(Oid::kFloat4); })) return SqlType::Of(Oid::kFloat4);

@@ -93,7 +93,6 @@ void AddPatterns(Meanings& meanings) {
   AddSearches(meanings);
 
   // These operators see the spaces that pad a char(n), which its cast to text drops.
-  meanings.Native("_with_padding", [](const BpcharValue& value) { return value.bytes; });
   for (const std::string name : {"~~", "~~*", "~", "~*"}) {
     const std::string of_padded = "pg." + SqlName(name) + "(pg._with_padding($1), $2)";
     meanings.Sql(name + "(bpchar, text)", of_padded);

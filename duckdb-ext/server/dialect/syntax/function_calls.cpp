@@ -41,6 +41,16 @@ void OrderIntervalParts(FunctionCall& call) {
   call.argument_names.clear();
 }
 
+/// Types do not show a collation. One that is written anywhere in an argument holds for all of that.
+bool HasCollationC(const FunctionCall& call) {
+  if (call.arguments.size() != 1) return false;
+  const Tokens tokens(call.arguments[0].sql);
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    if (tokens.Is(at, "collate") && (tokens.Name(at + 1) == "C" || tokens.Name(at + 1) == "POSIX")) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string OrderBy(const SortKeys& keys) {
@@ -198,7 +208,8 @@ Term Translator::Call(FunctionCall call) const {
     if (call.is_variadic) throw SqlError("0A000", "VARIADIC is not supported here. Give the arguments one by one");
     return call.AsWritten();
   }
-  Term typed = Typed(name, call.arguments);
+  const bool is_ascii_only = vocabulary_.typed.count(name + " collate c") > 0 && HasCollationC(call);
+  Term typed = Typed(is_ascii_only ? name + " collate c" : name, call.arguments);
   if (vocabulary_.giving_rows.count(name) == 0) return std::move(typed).Named(call.name);
   Term rows("unnest(" + typed.sql + ")", Term::Kind::kRows);
   rows.parts = {std::move(typed)};

@@ -1,22 +1,13 @@
 #include "server/roles/names.hpp"
 
 #include "core/base/text.hpp"
-#include "server/dialect/syntax/operand_bounds.hpp"
 #include "server/dialect/syntax/rules.hpp"
-#include "server/dialect/syntax/type_names.hpp"
 
 namespace duckseal::postgres::rules {
 namespace {
 
 size_t AfterCatalogQualifier(const Tokens& tokens, size_t at) {
   return tokens.Name(at) == "pg_catalog" && tokens.Is(at + 1, ".") ? at + 2 : at;
-}
-
-/// Whether the word stands after the name in the definition of a column.
-bool IsColumnType(const Tokens& tokens, size_t at) {
-  if (!tokens.IsAny(0, {"create", "alter"})) return false;
-  const bool follows_name = tokens.IsName(at - 1) && OperandEnd(tokens, at - 1) == at;
-  return follows_name && tokens.IsAny(at - 2, {"(", ",", "add", "column"}) && !tokens.Is(at, "oid");
 }
 
 }  // namespace
@@ -29,7 +20,10 @@ void OperatorsAndCollations(Pass& pass, size_t at) {
     pass.edits.Replace(at, symbol + 2, " " + std::string(tokens.Text(symbol)) + " ");
   } else if (tokens.Is(at, "collate")) {
     const size_t name = AfterCatalogQualifier(tokens, at + 1);
-    if (tokens.Name(name) == "default") pass.edits.Replace(at, name + 1, " ");
+    const std::string collation = tokens.Name(name);
+    if (collation == "default" || collation == "C.utf8" || collation == "C.UTF-8")
+      pass.edits.Replace(at, name + 1, " ");
+    if (collation == "ucs_basic") pass.edits.Replace(name, "\"C\"");
   }
 }
 
@@ -57,13 +51,6 @@ void AliasesAndOnly(Pass& pass, size_t at) {
     pass.edits.Replace(at, "");
   const bool is_alias = tokens.Is(at - 1, "as") && tokens.KindAt(at) == Tokens::Kind::kWord;
   if (is_alias && tokens.Text(at) != tokens.Name(at)) pass.edits.Replace(at, tokens.Name(at));
-}
-
-void ColumnTypes(Pass& pass, size_t at) {
-  const Tokens& tokens = pass.tokens;
-  if (!tokens.IsName(at) || !IsColumnType(tokens, at)) return;
-  const TypeName type = ReadTypeName(tokens, at);
-  if (type.type && tokens.IsAny(at, {"float", "numeric", "decimal"})) pass.edits.Replace(at, type.end, type.for_duckdb);
 }
 
 void TableOids(Pass& pass, size_t at) {

@@ -56,7 +56,9 @@ Term Translator::Primary() {
   if (Take("case")) return Case();
   if (Sees("map") && Sees("{", 1) && Take("map")) return Struct(true);
   if (Sees("exists") && OpensQuery(at_ + 1) && Take("exists")) return Term("EXISTS " + Subquery().sql).Named("exists");
-  if (Take("array")) return (Sees("[") ? List() : Term("ARRAY" + Subquery().sql)).Named("array");
+  if (Take("array")) {
+    return Typed("array constructor", {Sees("[") ? List() : Term("ARRAY" + Subquery().sql)}).Named("array");
+  }
   if (TakeAll({"row", "("})) {
     Terms fields = Sees(")") ? Terms() : Expressions();
     Expect(")");

@@ -74,6 +74,10 @@ Term Translator::IsTest(const Term& value) {
     if (is_negated && !AreRows(value, other)) return Typed("is not distinct from", {value, other});
     return is_negated ? Negated(Distinct(value, other)) : Distinct(value, other);
   }
+  if (Take("normalized")) {
+    const Term test = Typed("is normalized", {value});
+    return is_negated ? Negated(test) : Term(test).Named("is_normalized");
+  }
   if (!SeesAny({"true", "false", "unknown"})) Fail();
   return MadeOf("(" + value.sql + (is_negated ? " IS NOT " : " IS ") + TakeText() + ")", {value});
 }

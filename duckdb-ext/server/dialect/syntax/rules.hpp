@@ -21,10 +21,13 @@ void OperatorsAndCollations(Pass& pass, size_t at);
 void Schemas(Pass& pass, size_t at);
 /// `AS Total` names "total", and `FROM ONLY t` is all of t, since no table inherits.
 void AliasesAndOnly(Pass& pass, size_t at);
-/// In the definition of a column, DuckDB takes `float` for `real`, and `numeric` for one with three places.
-void ColumnTypes(Pass& pass, size_t at);
 /// The hidden column `tableoid` of pg_catalog's tables.
 void TableOids(Pass& pass, size_t at);
+
+// column_types.cpp
+
+/// The types of columns in CREATE TABLE and ALTER TABLE.
+void ColumnTypes(Pass& pass, size_t at);
 
 // calls.cpp
 

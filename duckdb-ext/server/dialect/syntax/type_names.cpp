@@ -155,7 +155,7 @@ Term CastTo(const Term& value, const TypeName& name) {
       const bool waits = value.kind == Term::Kind::kString && !name.fields.empty();
       cast = waits ? value : Typed("::" + base, {value});
       modifiers.insert(modifiers.begin(), cast);
-      if (modifiers.size() > 1) cast = Typed(std::string("fit ") + type.name, modifiers);
+      if (modifiers.size() > 1 || type.oid == Oid::kName) cast = Typed(std::string("fit ") + type.name, modifiers);
     }
   }
   cast.expands = value.expands;

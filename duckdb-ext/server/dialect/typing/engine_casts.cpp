@@ -20,7 +20,8 @@ bool IsPlainText(const SqlType& type) { return type.Is(Oid::kText) && type.holde
 
 /// DuckDB's whole numbers that PostgreSQL lacks keep DuckDB's spellings.
 bool IsRespelled(const SqlType& target) {
-  if (target.oid == Oid::kOther || target.oid == Oid::kUnknown) return false;
+  if (target.oid == Oid::kOther) return target.is_array && StandingFor(target.Element().holder) != nullptr;
+  if (target.oid == Oid::kUnknown) return false;
   if (target.is_array) return true;
   if (target.HasFixedPlaces() && !target.IsDecimal()) return target.holder == TypeOf(target.oid).holder;
   return target.oid != Oid::kText;
@@ -30,7 +31,7 @@ Kernel Respelling(const SqlType& target) {
   if (EndsWith(target.holder, "_NS")) {
     return KernelOf([oid = target.oid](Bytes text) { return MomentForDuckDb(oid, text, Precision::kNanoseconds); });
   }
-  const WireType type{&TypeOf(target.oid), target.is_array};
+  const WireType type{&TypeOf(target.oid == Oid::kOther ? Oid::kText : target.oid), target.is_array};
   return KernelOf([type](Bytes text) { return Decode(type, false, std::string(text)).text; });
 }
 

@@ -1,10 +1,14 @@
 #include "server/dialect/values/arrays.hpp"
 
+#include <algorithm>
+
 #include "core/base/text.hpp"
 #include "server/dialect/values/binary_reader.hpp"
 
 namespace duckseal::postgres {
 namespace {
+
+constexpr Bytes kSpaces = " \t\n\r\v\f";
 
 void AppendQuoted(std::string& out, Bytes text, char quote) {
   out += quote;
@@ -28,24 +32,39 @@ std::string TakeUntil(Bytes& rest, Bytes ends) {
   return text;
 }
 
+/// Takes an element without quotes, as it was written. The spaces after it are not part of it.
+Bytes TakeUnquoted(Bytes& rest) {
+  const Bytes start = rest;
+  size_t size = 0;
+  while (!rest.empty() && Bytes(",{}\"").find(rest[0]) == Bytes::npos) {
+    const bool is_space = kSpaces.find(rest[0]) != Bytes::npos;
+    if (rest == "\\") return "";
+    rest.remove_prefix(rest[0] == '\\' ? 2 : 1);
+    if (!is_space) size = start.size() - rest.size();
+  }
+  return start.substr(0, size);
+}
+
+Bytes AfterSpaces(Bytes text) { return text.substr(std::min(text.find_first_not_of(kSpaces), text.size())); }
+
 }  // namespace
 
 std::optional<Elements> ParseArray(Bytes text) {
   text = Trim(text);
   if (!StartsWith(text, "{") || !EndsWith(text, "}")) return std::nullopt;
-  Bytes rest = Trim(text.substr(1, text.size() - 2));
+  Bytes rest = AfterSpaces(text.substr(1, text.size() - 2));
   Elements elements;
   if (rest.empty()) return elements;
-  for (;; rest = Trim(rest.substr(1))) {
+  for (;; rest = AfterSpaces(rest.substr(1))) {
     if (StartsWith(rest, "\"")) {
       rest.remove_prefix(1);
       elements.emplace_back(TakeUntil(rest, "\""));
       if (rest.empty()) return std::nullopt;
-      rest = Trim(rest.substr(1));
+      rest = AfterSpaces(rest.substr(1));
     } else {
-      const std::string element(Trim(TakeUntil(rest, ",{}\"")));
-      if (element.empty()) return std::nullopt;
-      elements.push_back(IsNull(element) ? std::nullopt : std::optional(element));
+      Bytes written = TakeUnquoted(rest);
+      if (written.empty()) return std::nullopt;
+      elements.push_back(IsNull(written) ? std::nullopt : std::optional(TakeUntil(written, "")));
     }
     if (rest.empty()) return elements;
     if (rest[0] != ',') return std::nullopt;
@@ -75,6 +94,44 @@ std::string ListText(const Elements& elements) {
     }
   }
   return text + "]";
+}
+
+bool ListHasNull(Bytes text) {
+  while (!text.empty()) {
+    text = AfterSpaces(text.substr(1));
+    if (StartsWith(text, "'")) {
+      text.remove_prefix(1);
+      TakeUntil(text, "'");
+    }
+    if (TakeUntil(text, ",]") == "NULL") return true;
+  }
+  return false;
+}
+
+std::string ArrayText(const std::vector<std::optional<Bytes>>& elements) {
+  std::string text = "{";
+  for (const std::optional<Bytes>& element : elements) {
+    if (text.size() > 1) text += ',';
+    if (element) {
+      AppendElement(text, *element);
+    } else {
+      text += "NULL";
+    }
+  }
+  return text + "}";
+}
+
+std::string RowText(const std::vector<std::optional<Bytes>>& fields) {
+  std::string text = "(";
+  for (const std::optional<Bytes>& field : fields) {
+    if (&field != &fields.front()) text += ',';
+    if (!field) continue;
+    const bool needs_quotes = field->empty() || field->find_first_of("(),\"\\ \t\n\r\v\f") != Bytes::npos;
+    if (needs_quotes) text += '"';
+    for (const char c : *field) text.append(c == '"' || c == '\\' ? 2 : 1, c);
+    if (needs_quotes) text += '"';
+  }
+  return text + ")";
 }
 
 void AppendElement(std::string& out, Bytes text) {

@@ -3,6 +3,7 @@
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/values/arrays.hpp"
+#include "server/dialect/values/byte_strings.hpp"
 #include "server/dialect/values/calendar.hpp"
 #include "server/dialect/values/json_text.hpp"
 #include "server/dialect/values/moment_input.hpp"
@@ -34,29 +35,6 @@ std::string BlobText(Bytes bytes) {
   std::string text;
   for (size_t i = 0; i < digits.size(); i += 2) text.append("\\x").append(digits, i, 2);
   return text;
-}
-
-/// Takes `\x` and hex digits, or bytes with escapes such as `\\` and `\001`.
-std::string ParseBytea(Bytes text) {
-  if (StartsWith(text, "\\x")) {
-    const auto bytes = FromHex(text.substr(2));
-    if (!bytes) BadText("bytea", text);
-    return std::string(bytes->Reveal());
-  }
-  std::string bytes;
-  for (Bytes rest = text; !rest.empty();) {
-    const std::string octal(rest[0] == '\\' ? rest.substr(1, 3) : "");
-    if (octal.size() == 3 && octal[0] < '4' && octal.find_first_not_of("01234567") == std::string::npos) {
-      bytes += static_cast<char>(std::stoi(octal, nullptr, 8));
-      rest.remove_prefix(4);
-    } else if (rest[0] != '\\' || StartsWith(octal, "\\")) {
-      bytes += rest[0];
-      rest.remove_prefix(rest[0] == '\\' ? 2 : 1);
-    } else {
-      BadText("bytea", text);
-    }
-  }
-  return bytes;
 }
 
 std::string FromBinary(const PgType& type, Bytes bytes) {
@@ -138,6 +116,9 @@ std::string FromText(const PgType& type, Bytes text) {
       const bool is_duckdbs_spelling = StartsWith(text, "\\x") && text.find("\\x", 2) != Bytes::npos;
       return is_duckdbs_spelling ? std::string(text) : BlobText(ParseBytea(text));
     }
+    case Oid::kUuid:
+      RequireUuidGroups(text);
+      return std::string(text);
     default:
       return std::string(text);
   }
@@ -168,6 +149,7 @@ DecodedValue DecodeArray(const WireType& type, bool is_binary, Bytes value) {
 }  // namespace
 
 DecodedValue Decode(const WireType& type, bool is_binary, const std::optional<std::string>& value) try {
+  if (type.IsText()) return {"VARCHAR", value};
   if (!value) return {type.Holder(), std::nullopt};
   if (type.is_array) return DecodeArray(type, is_binary, *value);
   const std::string text = is_binary ? FromBinary(*type.element, *value) : FromText(*type.element, *value);

@@ -56,6 +56,7 @@ bool PgType::IsObjectId() const { return oid == Oid::kOid || StartsWith(name, "r
 const std::vector<PgType>& PgTypes() {
   static const std::vector<PgType> kTypes = {
       {Oid::kText, 1009, "text", "text", -1, 'S', "VARCHAR", "VARCHAR"},
+      {Oid::kBpchar, 1014, "bpchar", "character", -1, 'S', "pg_bpchar", "pg_bpchar"},
       {Oid::kBool, 1000, "bool", "boolean", 1, 'B', "BOOLEAN", "BOOLEAN"},
       {Oid::kBytea, 1001, "bytea", "bytea", -1, 'U', "BLOB", "BLOB"},
       {Oid::kInt2, 1005, "int2", "smallint", 2, 'N', "SMALLINT", "SMALLINT,TINYINT,UTINYINT"},
@@ -77,7 +78,6 @@ const std::vector<PgType>& PgTypes() {
       {Oid::kJsonb, 3807, "jsonb", "jsonb", -1, 'U', "jsonb", "jsonb"},
       // Only parameters have these.
       {Oid::kVarchar, 1015, "varchar", "character varying", -1, 'S', "VARCHAR", ""},
-      {Oid::kBpchar, 1014, "bpchar", "character", -1, 'S', "VARCHAR", ""},
       {Oid::kName, 1003, "name", "name", 64, 'S', "VARCHAR", ""},
       // No value has these, but clients ask which functions return them.
       {Oid::kRecord, 0, "record", "record", -1, 'P', "VARCHAR", ""},
