@@ -16,6 +16,7 @@ AGGREGATES = listed(r"""
     SELECT stddev(x), var_pop(x), avg(x) FROM (VALUES (1.50), (1.50)) t(x)
     SELECT sum(x), avg(x), variance(x) FROM (VALUES (1.5), ('Infinity'::numeric)) t(x)
     SELECT corr(g, 1), regr_slope(g, 1), regr_r2(1, g), covar_pop(1, 'NaN'), stddev(f8x) FROM edges WHERE id = 1
+    SELECT sum(0.1::real), avg(0.1::real) FROM generate_series(1, 10)
     SELECT sum(1e308::float8) FROM edges
     SELECT sum(3e38::real) FROM edges
     SELECT sum(interval '100000000 years') FROM edges
@@ -76,6 +77,10 @@ def test_parts_of_a_frame_are_merged(agree):
 def test_what_is_too_large_is_refused(refuses):
     refuses("SELECT variance(1e2000)", "54000", "1,000 digits")
     refuses("SELECT count(*) OVER (ORDER BY 1e30 + id / 3.0 RANGE 1 PRECEDING) FROM edges", "0A000", "Round the key")
+
+
+def test_a_long_sum_of_reals_is_the_true_one(ours):
+    assert ours.execute("SELECT sum(0.1::real) FROM range(1000000)").fetchall() == [(100000,)]
 
 
 def test_a_volatile_argument_or_filter_is_evaluated_once(ours):

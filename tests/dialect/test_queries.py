@@ -42,6 +42,15 @@ ROWS += (
     'SELECT * FROM jsonb_to_recordset(\'[{"a": 1, "b": "x", "c": [1]}, {"a": null, "c": "s"}]\') AS t(a int, b '
     "text, c jsonb)",
 )
+# A list's elements stay in their order, however DuckDB joins them to their row.
+ROWS += listed("""
+    SELECT id, jsonb_agg(e) FROM edges, jsonb_array_elements(items::jsonb) e WHERE e <> '1' GROUP BY id ORDER BY id
+    SELECT id, array_agg(e) FROM edges LEFT JOIN LATERAL unnest(ints) e ON true GROUP BY id ORDER BY id
+    SELECT id, array_agg(e) FROM edges, generate_series(s, g) e GROUP BY id ORDER BY id
+    SELECT id, array_agg(i) FROM edges, unnest(ints || ints) WITH ORDINALITY e(v, i) GROUP BY id ORDER BY id
+    SELECT id, e FROM edges, unnest(string_to_array(k || ' x', ' ')) e
+    SELECT id, e.* FROM edges, unnest(ints) WITH ORDINALITY e
+    """)
 NAMES = listed("""
     VALUES (1, 'a'), (2, 'b') ORDER BY column1 DESC
     SELECT * FROM (VALUES (1, 'a')) v(x)
@@ -61,6 +70,7 @@ NAMES = listed("""
     SELECT id, l.* FROM edges, LATERAL (SELECT s + 1 AS s, s * 2 AS d) l ORDER BY 1
     """)
 TYPES = listed("""
+    SELECT f4 = ANY (SELECT 0.1), 16777217 IN (SELECT 16777216::real), f4 IN (SELECT f4) FROM edges ORDER BY id
     SELECT born FROM edges UNION SELECT '2024-1-5' ORDER BY 1
     SELECT '2' AS a UNION ALL SELECT 1.50 UNION ALL SELECT NULL ORDER BY 1
     SELECT '2' AS a UNION ALL SELECT '10' UNION ALL SELECT '2' UNION ALL SELECT 'x' ORDER BY 1

@@ -26,13 +26,6 @@ Accumulation OnlyTheType() {
   return AccumulationOf<NoState, Value>([](const NoState& /*state*/) { return std::optional<Value>(); });
 }
 
-/// A sum of reals is kept as a double, since in a real it would stop growing after some millions of rows.
-std::optional<float> SumAsReal(const FloatSum& state) {
-  const auto sum = static_cast<float>(state.sum);
-  if (std::isinf(sum) && !std::isinf(state.sum)) ThrowFloatOverflow();
-  return If(state.count > 0, sum);
-}
-
 std::optional<double> Mean(const FloatSpread& state) {
   return If(state.values.count > 0, state.values.sum / state.values.count);
 }
@@ -45,7 +38,7 @@ void AddSums(Aggregates& aggregates) {
   aggregates["sum"] = {
       AccumulationOf<ExactSum, Numeric, bool>(&ExactSum::Sum),
       AccumulationOf<ExactSum, Numeric>(&ExactSum::Sum),
-      AccumulationOf<FloatSum, float>(SumAsReal),
+      AccumulationOf<RealSum, float>(&RealSum::Sum),
       AccumulationOf<FloatSum, double>([](const FloatSum& state) { return If(state.count > 0, state.sum); }),
       AccumulationOf<IntervalSum, Interval>([](const IntervalSum& state) { return If(state.count > 0, state.sum); }),
       OnlyTheType<int32_t>(),

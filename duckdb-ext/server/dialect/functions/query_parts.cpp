@@ -80,6 +80,9 @@ void AddQueryParts(Meanings& meanings) {
   meanings.Custom("complete row(any)", CompleteRow);
   meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);
+  meanings.Custom("_real as double(any)", [](TypedCall& call) {
+    return call.Type(1).Is(Oid::kFloat4) ? "CAST(given(1) AS DOUBLE)" : "given(1)";
+  });
   meanings.Custom("_range key(any)", RangeKey);
   meanings.Native("_checked_range_key", CheckedRangeKey);
   meanings.Custom("_range offset(any)", RangeOffset);

@@ -35,6 +35,14 @@ bool AreRows(const Term& left, const Term& right) {
   return true;
 }
 
+/// PostgreSQL compares a real with another number as doubles, and DuckDB would do so as reals.
+Term AmongRows(const Term& value, const std::string& test, const Term& query) {
+  const bool may_be_real = value.kind == Kind::kColumn || (value.kind == Kind::kOther && value.sql[0] != '$');
+  const Term left = may_be_real ? Typed("_real as double", {value}) : value;
+  const Term columns = Typed("_real as double", {Term("COLUMNS(*)")});
+  return MadeOf("(" + left.sql + " " + test + " (SELECT " + columns.sql + " FROM " + query.sql + "))", {value});
+}
+
 Term NullTest(const Term& value, bool is_negated) {
   const bool may_be_table = value.kind == Kind::kColumn && value.sql.find('.') == std::string::npos;
   if (may_be_table) return Typed(is_negated ? "is not null" : "is null", {value});
@@ -118,7 +126,7 @@ Term Translator::Between(const Term& value) {
 }
 
 Term Translator::In(const Term& value) {
-  if (OpensQuery(at_)) return MadeOf("(" + value.sql + " IN " + Subquery().sql + ")", {value});
+  if (OpensQuery(at_)) return AmongRows(value, "IN", Subquery());
   if (!Take("(")) {  // DuckDB's `x IN list`.
     const Term list = Expression(Precedence::kOtherOperator);
     return MadeOf("(" + value.sql + " IN " + list.AsList() + ")", {value, list});
@@ -158,9 +166,7 @@ Term Translator::Quantified(const Term& value, const std::string& symbol) {
   if (OpensQuery(at_)) {
     const Term query = Subquery();
     // DuckDB has no other operators here, and sorts the nulls of a row.
-    if (symbol == "=" || symbol == "<>") {
-      return MadeOf("(" + value.sql + " " + symbol + " " + quantifier + query.sql + ")", {value});
-    }
+    if (symbol == "=" || symbol == "<>") return AmongRows(value, symbol + " " + quantifier, query);
     const std::string decisive = quantifier == "any" ? "true" : "false";
     return "(SELECT CASE WHEN bool_or(_pg_test = " + decisive + ") THEN " + decisive +
            " WHEN count(_pg_test) = count(*) THEN NOT " + decisive + " END FROM " + TestsOfRows(symbol, value, query) +

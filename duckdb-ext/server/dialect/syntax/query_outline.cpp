@@ -35,9 +35,10 @@ struct UsingJoin {
 std::vector<UsingJoin> LeadingUsingJoins(const Tokens& tokens, size_t& at, size_t end) {
   std::vector<UsingJoin> joins;
   while (true) {
-    const size_t join = FindKeyword(tokens, at, {"join", ",", "natural", "semi", "anti", "tablesample"});
-    const size_t word = FindKeyword(tokens, join + 1, {"using", "on", "join", ",", "tablesample"});
-    if (word >= end || !tokens.Is(join, "join") || !tokens.Is(word, "using") || !tokens.Is(word + 1, "(")) return joins;
+    const size_t join = FindKeyword(tokens, at, {"join", ",", "natural", "semi", "anti", "tablesample", "select"});
+    if (join >= end || !tokens.Is(join, "join")) return joins;
+    const size_t word = FindKeyword(tokens, join + 1, {"using", "on", "join", ",", "tablesample", "select"});
+    if (word >= end || !tokens.Is(word, "using") || !tokens.Is(word + 1, "(")) return joins;
     UsingJoin next{{NameOfItemEndingAt(tokens, word - 1)}, {}};
     at = std::min(tokens.Partner(word + 1), end) + 1;
     for (size_t column = word + 2; column < at - 1; column += 2) next.columns.push_back(tokens.Name(column));
@@ -82,8 +83,8 @@ JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
   if (after >= end) return {};
   const std::vector<UsingJoin> joins = LeadingUsingJoins(tokens, after, end);
   // A name alone leaves out the columns of all items that have it, which is right only for the last join of all.
-  const bool is_known =
-      joins.size() == 1 ? FindKeyword(tokens, after, {"using", "natural"}) >= end : joins.size() == 2 && after == end;
+  const bool is_known = joins.size() == 1 ? FindKeyword(tokens, after, {"using", "natural", "select"}) >= end
+                                          : joins.size() == 2 && after == end;
   const auto is_unnamed = [](const std::string& item) { return item.empty(); };
   if (!is_known || std::any_of(joins[0].items.begin(), joins[0].items.end(), is_unnamed)) return {};
 

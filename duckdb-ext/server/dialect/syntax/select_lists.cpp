@@ -117,8 +117,8 @@ std::string Translator::NamedItems(ClauseState& state, bool may_withhold) const 
     RequireDistinctInAnyCase(state.items);
     names = WithDuplicatesMarked(std::move(names));
   }
-  const bool is_simple_lateral = state.place == Place::kLateral && !state.is_branch && !HasStar(state.items);
-  const bool withholds = may_withhold && (state.place == Place::kExpression || is_simple_lateral);
+  const bool is_simple_lateral = state.place == Place::kLateral && !HasStar(state.items);
+  const bool withholds = may_withhold && !state.is_branch && (state.place == Place::kExpression || is_simple_lateral);
   const std::set<std::string> used = withholds ? NamesAfterWhere(tokens_, at_, state.end) : std::set<std::string>();
   if (withholds && is_table) state.withheld_names = names;
 
@@ -154,7 +154,7 @@ Term Translator::OutputReference(const Term& key, const ClauseState& state, bool
   const Items& items = state.items;
   const auto exact = std::find_if(items.begin(), items.end(), [&](const auto& item) { return item.name == key.name; });
   const bool has_rival = std::any_of(items.begin(), items.end(), [&](const SelectItem& item) {
-    return item.name != key.name && Lower(item.name) == Lower(key.name);
+    return item.name.size() == key.name.size() && item.name != key.name && Lower(item.name) == Lower(key.name);
   });
   if (exact == items.end() || (exact->value.kind == Kind::kColumn && !exact->has_label && !IsAliasOfFunction(key))) {
     // In an expression, the columns of FROM come first.
@@ -169,7 +169,7 @@ Term Translator::OutputReference(const Term& key, const ClauseState& state, bool
 std::string Translator::OrderClause(const ClauseState& state) {
   SortKeys keys = ReadSortKeys();
   for (SortKey& key : keys) key.value = OutputReference(key.value, state);
-  const size_t ties = FindKeyword(tokens_, at_, {"ties"});
+  const size_t ties = FindKeyword(tokens_, at_, {"ties", "order"});
   if (!tokens_.Is(ties, "ties") || !tokens_.Is(ties - 1, "with")) return OrderBy(keys);
 
   if (state.is_distinct || state.is_branch || state.items.empty() ||

@@ -1,4 +1,4 @@
-// Functions in FROM. One that gives rows is a list to DuckDB, and becomes a subquery that unnests it.
+// Functions in FROM, and their aliases.
 
 #include <algorithm>
 
@@ -6,21 +6,11 @@
 #include "core/base/text.hpp"
 #include "server/dialect/syntax/column_names.hpp"
 #include "server/dialect/syntax/query_outline.hpp"
+#include "server/dialect/syntax/row_sources.hpp"
 #include "server/dialect/syntax/translator.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): `Level` bounds it
 namespace duckseal::postgres {
-
-/// The rows of one function, or of one argument of `unnest`.
-struct RowSource {
-  std::string function;
-  /// Its arguments, if it is a series that is the same for all rows of the query.
-  Terms series;
-  Term list;
-  /// The names of its OUT parameters.
-  std::vector<std::string> columns;
-};
-
 namespace {
 
 using Names = std::vector<std::string>;
@@ -52,45 +42,18 @@ bool MakesRecords(const std::string& name) {
          name == "jsonb_to_recordset";
 }
 
-/// Whole numbers come from DuckDB's table function, which makes no list. One of the two branches is empty.
-std::string StreamedSeries(const Terms& arguments) {
-  const auto with = [&](const char* name, const std::string& first) {
-    Terms all = arguments;
-    all.insert(all.begin(), first);
-    return Typed(name, all);
-  };
-  Terms bounds;
-  while (bounds.size() < arguments.size())
-    bounds.push_back(with("_streamed argument", std::to_string(bounds.size() + 1)));
-  return "SELECT " + with("_streamed value", "_pg_number").sql + " FROM generate_series(" + SqlOf(bounds) +
-         ") AS _pg_series(_pg_number) UNION ALL SELECT unnest(" + Typed("_list unless streamed", arguments).sql + ")";
-}
-
-/// Side by side, with nulls after the shorter ones.
-std::string Unnested(const std::vector<RowSource>& sources, bool is_numbered) {
-  const RowSource& first = sources[0];
-  // DuckDB plans these forms without a join, if it can, which keeps the order of the rows.
-  if (sources.size() == 1 && !is_numbered) {
-    if (!first.series.empty()) return StreamedSeries(first.series);
-    return "SELECT unnest(" + first.list.sql + (first.columns.size() > 1 ? ", max_depth := 2)" : ")");
+/// Whether DuckDB would need a join for the function at `call`, which reads columns of other items. It does for more
+/// than one list or column, for an outer join, and for a condition after `end` on one of the function's `names`.
+bool NeedsJoin(const Tokens& tokens, size_t call, size_t end, size_t columns_read, const Names& names,
+               bool has_one_list = true) {
+  constexpr size_t kLongestCondition = 1000;
+  const size_t before = call - (tokens.Is(call - 1, "lateral") ? 2 : 1);
+  if (columns_read == 0 || !tokens.IsAny(before, {",", "join"})) return false;
+  if (columns_read > 1 || !has_one_list || tokens.IsAny(before - 1, {"left", "outer"})) return true;
+  for (size_t at = end; at < end + kLongestCondition && !tokens.IsAny(at, {"group", "order", "union"}); at++) {
+    if (std::find(names.begin(), names.end(), tokens.Name(at)) != names.end()) return true;
   }
-  Names lists;
-  Names lengths;
-  Names columns;
-  for (const RowSource& source : sources) {
-    const std::string name = "_pg_list_" + std::to_string(lists.size());
-    lists.push_back(source.list.sql + " AS " + name);
-    lengths.push_back("len(" + name + ")");
-    if (source.columns.size() <= 1) {
-      columns.push_back("unnest(" + name + ")");
-      continue;
-    }
-    for (const std::string& field : source.columns) {
-      columns.push_back("struct_extract(unnest(" + name + "), " + SqlString(field) + ")");
-    }
-  }
-  if (is_numbered) columns.push_back("unnest(generate_series(1, greatest(" + Join(lengths, ", ") + ")))");
-  return "SELECT " + Join(columns, ", ") + " FROM (SELECT " + Join(lists, ", ") + ")";
+  return false;
 }
 
 Term FieldOfRecord(const std::string& name, const TypeName& type) {
@@ -138,21 +101,23 @@ void Translator::ReadRowSources(std::vector<RowSource>& sources) {
   if (!IsPostgresFunction()) throw SqlError("0A000", Quoted(name) + " is not supported in ROWS FROM. Join it instead");
   const auto rows = vocabulary_.giving_rows.find(name);
   if (name == "unnest") {
-    for (const Term& array : ReadCall().arguments) sources.push_back({name, {}, ElementsOf(array), {}});
+    for (const Term& array : ReadCall().arguments) sources.push_back({name, ElementsOf(array), {}, {}});
   } else if (rows != vocabulary_.giving_rows.end()) {
     const size_t columns_before = columns_read_;
     const FunctionCall call = ReadCall();
     // DuckDB would reverse a streamed series that depends on another item of FROM.
     const bool is_streamed = name == "generate_series" && call.arguments.size() > 1 && columns_read_ == columns_before;
-    sources.push_back({name, is_streamed ? call.arguments : Terms(), Call(call).AllRows(), rows->second});
+    sources.push_back({name, Call(call).AllRows(), rows->second, is_streamed ? call.arguments : Terms()});
   } else {
     const Term value = Primary();
-    sources.push_back({value.name, {}, "[" + value.sql + "]", {}});
+    sources.push_back({value.name, "[" + value.sql + "]", {}, {}});
   }
 }
 
 std::string Translator::TableFunction() {
   const Level level(*this);
+  const size_t begin = at_;
+  const size_t columns_before = columns_read_;
   std::vector<RowSource> sources;
   const bool is_list = TakeAll({"rows", "from", "("});
   do {
@@ -177,22 +142,29 @@ std::string Translator::TableFunction() {
     } while (Take(","));
     Expect(")");
   }
-  // DuckDB's own lets its column be called `unnest` as well, and keeps the order of the rows that it is joined to.
-  if (sources.size() == 1 && sources[0].function == "unnest" && !is_numbered) {
+  const size_t columns_read = columns_read_ - columns_before;
+  const bool is_simple = sources.size() == 1 && !is_numbered;
+  // DuckDB's own lets its column be called `unnest` as well.
+  if (is_simple && sources[0].function == "unnest" && (columns_read == 0 || column_spellings_.count("unnest") > 0)) {
     return "unnest(" + sources[0].list.sql + ") AS " +
            (names[0] == alias ? SqlName(alias) : AliasWithColumns(alias, names));
   }
-  return "(" + Unnested(sources, is_numbered) + ") AS " + AliasWithColumns(alias, WithDuplicatesMarked(names));
+  const std::string named = AliasWithColumns(alias, WithDuplicatesMarked(names));
+  names.push_back(alias);
+  const bool is_column = sources[0].list.sql.find('(') == std::string::npos;
+  const bool needs_join = NeedsJoin(tokens_, begin, at_, columns_read, names, is_simple || is_column);
+  return "(" + Unnested(sources, is_numbered, needs_join) + ") AS " + named;
 }
 
 /// `jsonb_to_recordset(documents) AS t(id int, name text)`
 std::string Translator::Records() {
+  const size_t begin = at_;
+  const size_t columns_before = columns_read_;
   const FunctionCall call = ReadCall();
   if (call.arguments.size() != 1) Fail();
   const std::string type = StartsWith(call.name, "jsonb") ? "jsonb" : "json";
   const Term given = Typed("::" + type, call.arguments);
-  const std::string rows =
-      EndsWith(call.name, "set") ? "unnest(" + Typed(type + "_array_elements", {given}).sql + ")" : given.sql;
+  const Term list = EndsWith(call.name, "set") ? Typed(type + "_array_elements", {given}) : Term("[" + given.sql + "]");
   const std::string alias = TakeAlias().value_or(call.name);
   Expect("(");
   Names names;
@@ -204,7 +176,11 @@ std::string Translator::Records() {
     fields.push_back(FieldOfRecord(names.back(), field_type));
   } while (Take(","));
   Expect(")");
-  return "(SELECT " + SqlOf(fields) + " FROM (SELECT " + rows + " AS _pg_record)) AS " + AliasWithColumns(alias, names);
+  const std::string named = AliasWithColumns(alias, names);
+  names.push_back(alias);
+  const bool needs_join = NeedsJoin(tokens_, begin, at_, columns_read_ - columns_before, names);
+  const std::string records = Unnested({{call.name, list, {}, {}}}, false, needs_join);
+  return "(SELECT " + SqlOf(fields) + " FROM (" + records + ") AS _pg_records(_pg_record)) AS " + named;
 }
 
 std::optional<std::string> Translator::TakeAlias() {

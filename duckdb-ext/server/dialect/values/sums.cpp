@@ -109,6 +109,19 @@ void FloatSum::Merge(const FloatSum& other) {
   count += other.count - 1;
 }
 
+void RealSum::Merge(const RealSum& other) {
+  narrow_ += other.narrow_;
+  wide_.Merge(other.wide_);
+}
+
+std::optional<float> RealSum::Sum() const {
+  constexpr double kMostRowsOfNarrowSum = 10'000;
+  if (wide_.count == 0) return std::nullopt;
+  const float sum = wide_.count <= kMostRowsOfNarrowSum ? narrow_ : static_cast<float>(wide_.sum);
+  if (!std::isfinite(sum) && std::isfinite(wide_.sum)) ThrowFloatOverflow();
+  return sum;
+}
+
 void FloatSpread::Add(double value) {
   const double distance = AddedDistance(values, value);
   const double count = values.count;

@@ -82,6 +82,22 @@ struct FloatSum {
   double sum = 0;
 };
 
+/// PostgreSQL adds reals as reals. That sum is wrong after many rows, and stops growing after some millions.
+class RealSum {
+ public:
+  void Add(float value) {
+    narrow_ += value;
+    wide_.Add(value);
+  }
+  void Merge(const RealSum& other);
+  /// PostgreSQL's for up to 10,000 rows, and the nearest real to the true sum for more.
+  std::optional<float> Sum() const;
+
+ private:
+  float narrow_ = 0;
+  FloatSum wide_;
+};
+
 /// Keeps the squares of the distances from the mean, by the method of Youngs and Cramer, which PostgreSQL uses too.
 struct FloatSpread {
   void Add(double value);
