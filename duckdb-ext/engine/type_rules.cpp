@@ -53,17 +53,29 @@ BoundCastInfo OtherwiseBound(BindCastInput& input, const LogicalType& source, co
   return input.function_set.default_bind_function.function(input, source, target);
 }
 
+/// Set while the casts of the parts of a nested value are bound, whose text is DuckDB's throughout.
+thread_local bool is_within_nested_text = false;
+
+BoundCastInfo BoundAsNestedText(BindCastInput& input, const LogicalType& source, const LogicalType& target) {
+  is_within_nested_text = true;
+  const std::unique_ptr<bool, void (*)(bool*)> reset(&is_within_nested_text, [](bool* flag) { *flag = false; });
+  return OtherwiseBound(input, source, target);
+}
+
 BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const LogicalType& target) {
   const TypeRules& rules = *the_rules.load();
   if (NameOf(source) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias) {
     return OtherwiseBound(input, TypeOf(rules.text, source), target);
   }
-  const bool may_be_own = source.id() == LogicalTypeId::VARCHAR || target.id() == LogicalTypeId::DECIMAL ||
-                          !NameOf(source).empty() || !NameOf(target).empty();
-  if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) return {nullptr};
+  const bool is_to_text = target.id() == LogicalTypeId::VARCHAR && NameOf(target).empty() && !is_within_nested_text;
+  const bool may_be_own = is_to_text || source.id() == LogicalTypeId::VARCHAR ||
+                          target.id() == LogicalTypeId::DECIMAL || !NameOf(source).empty() || !NameOf(target).empty();
+  if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) {
+    return is_to_text && source.IsNested() ? BoundAsNestedText(input, source, target) : BoundCastInfo(nullptr);
+  }
   BoundCastInfo cast = OtherwiseBound(input, TypeOf(rules.plain_text, source), TypeOf(rules.stand_in, source));
   const bool may_read_zone = target.id() == LogicalTypeId::TIMESTAMP_TZ || target.id() == LogicalTypeId::TIME_TZ ||
-                             target.id() == LogicalTypeId::LIST;
+                             target.id() == LogicalTypeId::LIST || source.id() == LogicalTypeId::LIST;
   if (may_read_zone) cast.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
   return cast;
 }

@@ -13,7 +13,7 @@ struct TypeRules {
   void* plain_text;
   void* text;
   /// A cast from `plain_text` to this type has been registered. It runs in place of each cast for which
-  /// `has_own_cast` holds, and sees their real types. That is asked only about casts from text,
+  /// `has_own_cast` holds, and sees their real types. That is asked only about casts from and to text,
   /// to a DECIMAL, and of types with a name of their own.
   void* stand_in;
   bool (*has_own_cast)(void* source, void* target);

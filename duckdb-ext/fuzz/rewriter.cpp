@@ -8,7 +8,7 @@
 #include "core/base/text.hpp"
 #include "fuzz/memory_file.hpp"
 #include "server/dialect/syntax/commands.hpp"
-#include "server/dialect/syntax/operand_bounds.hpp"
+#include "server/dialect/syntax/type_names.hpp"
 
 namespace {
 
@@ -37,7 +37,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   const Tokens tokens(text);
   for (size_t at = 0; at < std::min<size_t>(tokens.Size(), 64); at++) {
-    Require(OperandEnd(tokens, at) >= at && OperandEnd(tokens, at) <= tokens.Size());
+    Require(TypeEnd(tokens, at) >= at && TypeEnd(tokens, at) <= tokens.Size());
   }
   try {
     Require(::Rewritten(text).size() <= kLargestGrowth * size + 4096);

@@ -12,6 +12,10 @@ constexpr size_t kStateSize = 5;
 
 /// The SQLSTATE and the message that WithSqlState joined, or nothing.
 std::string_view AfterMark(std::string_view message) {
+  // DuckDB puts an error within a CHECK in brackets, after the translated expression.
+  const size_t inner =
+      StartsWith(message, "Constraint Error: CHECK") ? message.rfind("(Error: ") : std::string_view::npos;
+  if (inner != std::string_view::npos) message = message.substr(inner, message.rfind(')') - inner);
   const size_t colon = message.find(": ");
   const std::string_view rest = colon == std::string_view::npos ? "" : message.substr(colon + 2);
   return StartsWith(rest, kMark) && rest.size() > kMark.size() + kStateSize ? rest.substr(kMark.size()) : "";
@@ -56,7 +60,6 @@ std::string SqlState(std::string_view message) {
       {"Out of Range", "", "22003"},
       {"Divide by Zero", "", "22012"},
       {"", "ivision by zero", "22012"},
-      {"Constraint", "Input Error: value too long for type ", "22001"},
       {"Constraint", "NOT NULL", "23502"},
       {"Constraint", "uplicate key", "23505"},
       {"Constraint", "", "23000"},

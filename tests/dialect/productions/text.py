@@ -53,4 +53,11 @@ PRODUCTIONS = [
     *gives("text", "md5(<bytea>)", "convert_from(convert_to(<text>, 'UTF8'), 'UTF8')", weight=RARE),
     *gives("int4", "$F(<bytea>)", F="length | octet_length", weight=RARE * 2),
     *gives("int4", "position(<bytea> IN <bytea>)", "get_byte(<bytea> || 'ab', 1)", weight=RARE),
+    *gives("bytea", "$F(<bytea>)", F="sha224 | sha384 | sha512", weight=RARE / 2),
+    *gives("bytea", "overlay(<bytea> PLACING <bytea> FROM <positive>)", "ltrim(<bytea>, <bytea>)", weight=RARE / 2),
+    *gives("bytea", "set_byte(<bytea> || 'a', 0, <small>)", "set_bit(<bytea> || 'a', <natural>, 1)", weight=RARE / 2),
+    *gives("int4", "get_bit(<bytea> || 'ab', <natural>)", weight=RARE / 2),
+    *gives("int8", "bit_count(<bytea>)", weight=RARE / 2),
+    *gives("text", "convert_from(<bytea>, 'LATIN1')", "ROW(<any>, <string>)::text", weight=RARE / 2),
+    *gives("text[]", "parse_ident(<.k> || '.\"A b\"')", weight=RARE / 2),
 ]

@@ -7,7 +7,6 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/values/byte_strings.hpp"
@@ -127,7 +126,6 @@ ByteaValue ConvertedTo(Bytes text, Bytes encoding) {
 }
 
 void AddEncodings(Meanings& meanings) {
-  meanings.Native("::text", [](Bytea value) { return "\\x" + Hex(value.bytes); });
   meanings.Native("encode", [](Bytea value, Bytes format) { return EncodeBytes(value.bytes, format); });
   meanings.Native("decode", [](Bytes text, Bytes format) { return ByteaValue{DecodeBytes(text, format)}; });
   meanings.Native("convert_from", ConvertedFrom);

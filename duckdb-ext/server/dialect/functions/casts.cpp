@@ -2,9 +2,11 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "core/crypto/encoding.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/syntax/tokens.hpp"
 #include "server/dialect/values/arrays.hpp"
+#include "server/dialect/values/numbers.hpp"
 
 namespace duckseal::postgres::functions {
 namespace {
@@ -60,9 +62,29 @@ std::string CastToText(TypedCall& call) {
   return call.At(1).is_bare_constant ? "pg._typed_text(CAST(given(1) AS VARCHAR))" : "CAST(given(1) AS VARCHAR)";
 }
 
+template <class Float>
+std::string FloatText(Float value) {
+  std::string text;
+  AppendFloat(text, value);
+  return text;
+}
+
+/// DuckDB itself casts what is stored in a column of text, and would spell these otherwise.
+void AddAssignmentsToText(Meanings& meanings) {
+  meanings.AddConversion({KernelOf(FloatText<float>)});
+  meanings.AddConversion({KernelOf(FloatText<double>)});
+  meanings.AddConversion({KernelOf([](const ByteaValue& value) { return "\\x" + Hex(value.bytes); })});
+  meanings.AddConversion({KernelOf([](Interval interval) {
+    std::string text;
+    AppendInterval(text, interval, false);
+    return text;
+  })});
+}
+
 }  // namespace
 
 void AddCasts(Meanings& meanings) {
+  AddAssignmentsToText(meanings);
   for (const Oid oid :
        {Oid::kBool, Oid::kInt2, Oid::kInt4, Oid::kInt8, Oid::kFloat4, Oid::kFloat8, Oid::kBytea, Oid::kUuid, Oid::kDate,
         Oid::kTime, Oid::kTimeTz, Oid::kTimestamp, Oid::kTimestampTz, Oid::kInterval, Oid::kJson, Oid::kJsonb}) {

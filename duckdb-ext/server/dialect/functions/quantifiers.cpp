@@ -39,7 +39,6 @@ std::optional<bool> HasNullElement(TypedCall& call) {
   const SqlType& array = call.Type(2);
   const std::optional<std::string> text = array.oid == Oid::kOther ? std::nullopt : call.Constant(2);
   if (!text) return std::nullopt;
-  if (array.is_array) return ListHasNull(*text);
   const std::optional<Elements> elements = ParseArray(*text);
   if (!elements) return std::nullopt;
   return std::find(elements->begin(), elements->end(), std::nullopt) != elements->end();

@@ -19,7 +19,8 @@ SELECT (1 << 30) + row_number() OVER (ORDER BY found.table_oid, constraint_index
 FROM system.main.duckdb_constraints() AS found
 LEFT JOIN system.main.duckdb_tables() AS target
   ON target.database_name = 'temp' AND lower(target.table_name) = lower(referenced_table)
-WHERE found.database_name = 'temp' AND constraint_type != 'NOT NULL';
+WHERE found.database_name = 'temp' AND constraint_type != 'NOT NULL'
+  AND NOT contains(coalesce(expression, ''), '''SQLSTATE 22');  -- Those stand for the length of a type.
 
 CREATE VIEW pg_constraint WITH (defer_binding) AS
 SELECT id::pg_oid AS oid, name AS conname, 16386::pg_oid AS connamespace, letter::pg_char AS contype,

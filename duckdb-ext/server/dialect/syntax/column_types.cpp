@@ -18,11 +18,13 @@ bool HasLimit(const TypeName& name) {
   return (type.category != 'D' && type.category != 'T') || name.modifiers[0] < kPlacesOfMicroseconds;
 }
 
-/// A constraint cannot change a value, so it refuses one that PostgreSQL would change.
+/// A constraint cannot change a value, so it refuses one that PostgreSQL would change. Its message begins as
+/// sql_state.cpp expects, and pg_catalog leaves it out by that.
 std::string CheckOfLimit(const std::string& column, const std::string& written, const TypeName& name) {
   const bool is_varchar = name.type->element->oid == Oid::kVarchar;
-  const std::string message = is_varchar ? "value too long for type " + written
-                                         : "value does not fit type " + written + " exactly. Cast it to that type";
+  const std::string message =
+      is_varchar ? "SQLSTATE 22001 value too long for type " + written
+                 : "SQLSTATE 22000 value does not fit type " + written + " exactly. Cast it to that type";
   return " CHECK (CASE WHEN concat(CAST(" + column + " AS " + written + ")) = concat(" + column +
          ") THEN true ELSE error(" + SqlString(message) + ") END)";
 }

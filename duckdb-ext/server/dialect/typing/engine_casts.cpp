@@ -7,6 +7,7 @@
 #include "server/dialect/typing/nested_json.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 #include "server/dialect/typing/scaled_integers.hpp"
+#include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/input.hpp"
 #include "server/dialect/values/moment_input.hpp"
 #include "server/dialect/values/numeric_encoding.hpp"
@@ -17,6 +18,20 @@ namespace {
 const Meanings::OwnType* OwnTypeOf(const SqlType& type) { return AllMeanings().FindOwnType(type.holder); }
 
 bool IsPlainText(const SqlType& type) { return type.Is(Oid::kText) && type.holder.rfind("VARCHAR", 0) == 0; }
+
+bool IsArrayToText(const SqlType& source, const SqlType& target) {
+  return source.is_array && source.oid != Oid::kOther && source.oid != Oid::kUnknown && IsPlainText(target);
+}
+
+/// Takes the elements as text. In an array, a boolean has only its first letter.
+Kernel ToArrayText(const SqlType& source) {
+  return KernelOf([longest = source.oid == Oid::kBool ? 1 : Bytes::npos](ArrayOf<Bytes> elements) {
+    for (std::optional<Bytes>& element : elements) {
+      if (element) element = element->substr(0, longest);
+    }
+    return ArrayText(elements);
+  });
+}
 
 /// DuckDB's whole numbers that PostgreSQL lacks keep DuckDB's spellings.
 bool IsRespelled(const SqlType& target) {
@@ -96,6 +111,11 @@ class VectorCast {
     } else if (target.Is(Oid::kJson) && HoldsOwnType(source)) {
       if (from.GetSize() < count_) from.SetSize(count_);
       Apply(NestedToJson(factory_, source), std::move(from), to);
+    } else if (IsArrayToText(source, target)) {
+      if (from.GetSize() < count_) from.SetSize(count_);
+      cxx::Vector elements = NewVector("VARCHAR[]");
+      CastAsDuckDb(from, elements);
+      Apply(ToArrayText(source), std::move(elements), to);
     } else if (OwnTypeOf(source) != nullptr && IsPlainText(target)) {
       Apply(OwnTypeOf(source)->to_text, std::move(from), to);
     } else {
@@ -112,7 +132,7 @@ class VectorCast {
   }
 
   cxx::Vector AsText(const SqlType& source, cxx::Vector from) {
-    cxx::Vector text = NewVector("VARCHAR");
+    cxx::Vector text = NewVector(source.is_array ? kPlainText : "VARCHAR");
     if (const auto* own = OwnTypeOf(source)) {
       Apply(own->to_text, std::move(from), text);
     } else {
@@ -165,6 +185,8 @@ bool HasOwnCast(const SqlType& source, const SqlType& target) {
   if (source.IsUnknown() || target.IsUnknown()) return false;
   if (source.IsFloat() && target.IsDecimal()) return true;  // DuckDB rounds 1.005 down, as its binary value is less.
   if (target.Is(Oid::kJson) && HoldsOwnType(source)) return true;
+  if (IsPlainText(target) && AllMeanings().FindConversion(source.holder, target.holder) != nullptr) return true;
+  if (IsArrayToText(source, target)) return true;
   return OwnTypeOf(source) != nullptr || OwnTypeOf(target) != nullptr || (IsPlainText(source) && IsRespelled(target));
 }
 

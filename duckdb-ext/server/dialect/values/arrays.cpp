@@ -96,18 +96,6 @@ std::string ListText(const Elements& elements) {
   return text + "]";
 }
 
-bool ListHasNull(Bytes text) {
-  while (!text.empty()) {
-    text = AfterSpaces(text.substr(1));
-    if (StartsWith(text, "'")) {
-      text.remove_prefix(1);
-      TakeUntil(text, "'");
-    }
-    if (TakeUntil(text, ",]") == "NULL") return true;
-  }
-  return false;
-}
-
 std::string ArrayText(const std::vector<std::optional<Bytes>>& elements) {
   std::string text = "{";
   for (const std::optional<Bytes>& element : elements) {

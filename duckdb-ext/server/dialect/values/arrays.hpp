@@ -19,9 +19,6 @@ Elements ParseBinaryArray(Bytes bytes);
 /// Text that DuckDB casts to a list.
 std::string ListText(const Elements& elements);
 
-/// Takes DuckDB's text for a list whose elements are not nested.
-bool ListHasNull(Bytes text);
-
 /// PostgreSQL's text for an array, and for a row.
 std::string ArrayText(const std::vector<std::optional<Bytes>>& elements);
 std::string RowText(const std::vector<std::optional<Bytes>>& fields);
