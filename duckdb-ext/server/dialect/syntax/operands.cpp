@@ -35,6 +35,12 @@ bool MayLackType(const Term& term) {
 
 Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
 
+/// Whether the ARRAY whose bracket opens here is the argument of a function that takes several dimensions.
+bool MayHaveDimensions(const Tokens& tokens, size_t open) {
+  return tokens.Is(open - 2, "(") && tokens.IsAny(tokens.Partner(open) + 1, {",", ")"}) &&
+         tokens.IsAny(open - 3, {"unnest", "generate_subscripts", "to_json", "to_jsonb", "array_to_json"});
+}
+
 }  // namespace
 
 Term Translator::Operand() { return Suffixed(Primary()); }
@@ -57,7 +63,9 @@ Term Translator::Primary() {
   if (Sees("map") && Sees("{", 1) && Take("map")) return Struct(true);
   if (Sees("exists") && OpensQuery(at_ + 1) && Take("exists")) return Term("EXISTS " + Subquery().sql).Named("exists");
   if (Take("array")) {
-    return Typed("array constructor", {Sees("[") ? List() : Term("ARRAY" + Subquery().sql)}).Named("array");
+    const bool is_unchecked = Sees("[") && MayHaveDimensions(tokens_, at_);
+    Term list = Sees("[") ? List() : Term("ARRAY" + Subquery().sql);
+    return (is_unchecked ? std::move(list) : Typed("array constructor", {list})).Named("array");
   }
   if (TakeAll({"row", "("})) {
     Terms fields = Sees(")") ? Terms() : Expressions();
