@@ -16,6 +16,7 @@ VALUES = listed("""
     sqrt(2.0), sqrt(1e-30), exp(1.0), exp(-7000.0), ln(22026.47), ln(1.0000001), log(1000.0), log(2, 8)
     100 ^ 0.5, 0.5 ^ 17, 2.0 ^ -3, (-2.0) ^ 3, 0.0 ^ 0, 1.0000001 ^ 3e9, 'NaN'::numeric ^ 0, '-inf'::numeric ^ 3
     sind(30), cosd(60), tand(45), tand(90), cotd(180), asind(0.5), acosd(-0.5), atan2d(1, 1), cot(0), sinh(1000)
+    sind(-360), sind(-180), cotd(-360), cotd('-0'), tand(-360), cosd(-270)
     gcd(-12, 18), lcm(4, 6), gcd(1.50, 0), lcm(1.5, 2.25), factorial(25), scale(1.50), min_scale(1.50), trim_scale(1.50)
     width_bucket(5.35, 0.024, 10.06, 5), width_bucket(1::float8, 10, 0, 5), width_bucket(2.5, ARRAY[1, 2, 3])
     1e23::float8, 3e10::float4, 2e23::float8::text, 1e15::float8::text, (-0.5)::numeric(2,2)::text, true::text

@@ -48,7 +48,7 @@ struct PointOnCircle {
     const double turn = std::abs(std::fmod(Angle(degrees), 360));
     const double half = turn > 180 ? 360 - turn : turn;
     const double acute = half > 90 ? 180 - half : half;
-    const bool is_below = (std::fmod(degrees, 360) < 0) != (turn > 180);
+    const bool is_below = std::signbit(degrees) != (turn > 180);
     sine = (acute <= 30 ? SineUpTo30(acute) : CosineUpTo60(90 - acute)) * (is_below ? -1 : 1);
     cosine = (acute <= 60 ? CosineUpTo60(acute) : SineUpTo30(90 - acute)) * (half > 90 ? -1 : 1);
   }
