@@ -74,7 +74,8 @@ def test_parts_of_a_frame_are_merged(agree):
     )
 
 
-def test_what_is_too_large_is_refused(refuses):
+def test_refusals(refuses):
+    refuses("SELECT array_agg(ints) FROM edges", "0A000", "jsonb_agg")
     refuses("SELECT variance(1e2000)", "54000", "1,000 digits")
     refuses("SELECT count(*) OVER (ORDER BY 1e30 + id / 3.0 RANGE 1 PRECEDING) FROM edges", "0A000", "Round the key")
 

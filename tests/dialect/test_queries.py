@@ -27,14 +27,13 @@ ROWS = listed("""
     SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a'])
     SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a'], ARRAY[true], ARRAY[1.5]) WITH ORDINALITY t(a, b)
     SELECT t, x FROM unnest(ARRAY[1, 2]) t(x)
-    SELECT unnest(ARRAY[[1, 2], [3, 4]])
     SELECT * FROM ROWS FROM (generate_series(1, 3), unnest(ARRAY['a']), jsonb_each('{"a": 1}')) WITH ORDINALITY
     SELECT * FROM string_to_array('a,b', ',') AS parts
     SELECT * FROM CAST('1' AS int) c
     SELECT * FROM json_to_record('{"a": 1.50, "d": "2024-01-02"}') x(a numeric, d date)
     SELECT * FROM jsonb_to_recordset('[1]') AS t(a int)
     SELECT id, i, ints[i] FROM edges, generate_subscripts(ints, 1) i ORDER BY 1, 2
-    SELECT generate_subscripts(ARRAY[[1,2,3],[4,5,6]], 2, true)
+    SELECT generate_subscripts(ARRAY[4, 5, 6], 1, true), generate_subscripts(ARRAY[4], 2)
     SELECT generate_series(1, 2), generate_series(1, 3) * 2, unnest(ARRAY['a'])
     SELECT g, generate_series(1, count(*)) FROM edges GROUP BY g ORDER BY 1, 2
     """)

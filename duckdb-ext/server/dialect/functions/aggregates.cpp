@@ -5,6 +5,7 @@
 // types which that is, and DuckDB drops the others from the plan.
 
 #include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/scaled_integers.hpp"
 
@@ -67,6 +68,13 @@ std::string ForStringAgg(TypedCall& call) {
   return call.Type(1).holder == "VARCHAR" ? "given(1)" : R"(pg."::text"(given(1)))";
 }
 
+std::string CheckedArray(TypedCall& call) {
+  if (!EndsWith(call.Type(1).Element().holder, "]")) return "given(1)";
+  throw SqlError("0A000",
+                 "array_agg of arrays is not supported, since an array may have only one dimension. Use jsonb_agg, or "
+                 "list() for a list of lists");
+}
+
 /// DISTINCT in an aggregate compares the bytes of our own types, and equal values may have different ones.
 std::string DistinctValues(TypedCall& call) {
   return AllMeanings().FindOwnType(call.Type(1).Element().holder) == nullptr ? "given(1)"
@@ -94,6 +102,7 @@ void AddAggregates(Meanings& meanings) {
 
   meanings.Otherwise("_for variance", ExactOrDouble);
   meanings.Otherwise("_for string_agg", ForStringAgg);
+  meanings.Otherwise("_array_agg", CheckedArray);
   meanings.Otherwise("_distinct values", DistinctValues);
 
   meanings.Otherwise("_with common type", WithCommonType);

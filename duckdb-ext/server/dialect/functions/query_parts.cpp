@@ -1,7 +1,6 @@
 // The typed calls that the translator puts into clauses: select lists, functions in FROM, and frames of windows.
 
 #include "core/base/sql_error.hpp"
-#include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 
@@ -25,11 +24,6 @@ std::string CompleteRow(TypedCall& call) {
     is_complete += " AND " + FieldOf(call.Type(1), "given(1)", number) + " IS NOT NULL";
   }
   return "CASE WHEN " + is_complete + " THEN given(1) END";
-}
-
-std::string Flattened(TypedCall& call) {
-  const bool is_nested = call.Type(1).is_array && EndsWith(call.Type(1).Element().holder, "[]");
-  return is_nested ? "pg._flattened(flatten(given(1)))" : "given(1)";
 }
 
 std::string Unsized(TypedCall& call) {
@@ -78,7 +72,6 @@ void AddRecords(Meanings& meanings) {
 void AddQueryParts(Meanings& meanings) {
   meanings.Custom("_only column(any)", OnlyColumn);
   meanings.Custom("complete row(any)", CompleteRow);
-  meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);
   meanings.Custom("_real as double(any)", [](TypedCall& call) {
     return call.Type(1).Is(Oid::kFloat4) ? "CAST(given(1) AS DOUBLE)" : "given(1)";

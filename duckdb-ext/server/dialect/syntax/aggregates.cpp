@@ -140,8 +140,9 @@ std::optional<Term> Translated(FunctionCall& call) {
   if (given.size() == 1 && given[0].kind != Kind::kStar) {
     if (name == "sum" || name == "avg") return SumOrAverage(call);
     if (IsSpread(name)) return OwnOfNumbers(call, "_for variance");
-    if (name == "array_agg" && !call.order.empty() && call.is_distinct) {
-      return Typed("_distinct values", {call.AsWritten()});
+    if (name == "array_agg") {
+      const Term array = Typed("_array_agg", {call.AsWritten()});
+      return call.is_distinct && !call.order.empty() ? Typed("_distinct values", {array}) : array;
     }
   }
   if (given.size() == 2) {

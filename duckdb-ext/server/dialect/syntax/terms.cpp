@@ -40,9 +40,7 @@ Term Typed(const std::string& name, const Terms& arguments) {
 Term ElementsOf(const Term& array) {
   // DuckDB does not nest one `unnest` in another.
   if (array.kind == Term::Kind::kRows && array.name == "regexp_matches") return "flatten(" + array.AllRows() + ")";
-  // PostgreSQL takes all dimensions apart, and DuckDB only the outer one of its lists of lists.
-  const bool is_postgresqls = array.kind == Term::Kind::kOther && (array.name == "array" || array.name == "array_agg");
-  return is_postgresqls ? Typed("_flattened", {array}) : MadeOf(array.AsList(), {array});
+  return MadeOf(array.AsList(), {array});
 }
 
 bool IsOperator(const std::string& name) {
