@@ -67,7 +67,9 @@ BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const Lo
   if (NameOf(source) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias) {
     return OtherwiseBound(input, TypeOf(rules.text, source), target);
   }
-  const bool is_to_text = target.id() == LogicalTypeId::VARCHAR && NameOf(target).empty() && !is_within_nested_text;
+  const bool is_to_text =
+      target.id() == LogicalTypeId::VARCHAR && !is_within_nested_text &&
+      (NameOf(target).empty() || NameOf(target) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias);
   const bool may_be_own = is_to_text || source.id() == LogicalTypeId::VARCHAR ||
                           target.id() == LogicalTypeId::DECIMAL || !NameOf(source).empty() || !NameOf(target).empty();
   if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) {

@@ -39,6 +39,7 @@ std::optional<bool> HasNullElement(TypedCall& call) {
   const SqlType& array = call.Type(2);
   const std::optional<std::string> text = array.oid == Oid::kOther ? std::nullopt : call.Constant(2);
   if (!text) return std::nullopt;
+  if (Lower(*text).find("null") == std::string::npos) return false;
   const std::optional<Elements> elements = ParseArray(*text);
   if (!elements) return std::nullopt;
   return std::find(elements->begin(), elements->end(), std::nullopt) != elements->end();

@@ -97,7 +97,11 @@ class VectorCast {
     const SqlType source = SqlType::OfDuckDb(from.GetLogicalType().ToText());
     const SqlType target = SqlType::OfDuckDb(to.GetLogicalType().ToText());
     if (from.GetVectorType() != cxx::VectorType::CONSTANT && from.GetSize() < count_) from.SetSize(count_);
-    if (const auto* conversion = AllMeanings().FindConversion(source.holder, target.holder)) {
+    if (is_try_ && IsPlainText(target) && OwnTypeOf(source) == nullptr) {  // Only DuckDB has TRY_CAST.
+      cxx::Vector text = NewVector(kPlainText);
+      CastAsDuckDb(from, text);
+      CastAsDuckDb(text, to);
+    } else if (const auto* conversion = AllMeanings().FindConversion(source.holder, target.holder)) {
       Apply(conversion->kernel, std::move(from), to);
     } else if (target.holder == TypeOf(Oid::kNumeric).holder && ScaledIntegers::CanRead(source)) {
       Apply(FromScaledIntegers(source), std::move(from), to);
