@@ -255,7 +255,7 @@ void AddJsonMaking(Meanings& meanings) {
   });
 
   for (const char* name : {"json_array", "json_object", "json_quote"}) meanings.Otherwise(name, DuckDbsCall);
-  meanings.Custom("value for json(any)", [](TypedCall& call) { return ForDuckDb(call, 1); });
+  meanings.Custom("_for duckdbs json(any)", [](TypedCall& call) { return ForDuckDb(call, 1); });
 }
 
 }  // namespace duckseal::postgres::functions

@@ -160,8 +160,8 @@ std::optional<Term> Translated(FunctionCall& call) {
 }  // namespace
 
 std::optional<Term> Translator::Aggregate(FunctionCall& call) const {
-  if (std::optional<Term> json = JsonAggregate(call)) return json;
   GuardArguments(call);
+  if (std::optional<Term> json = JsonAggregate(call)) return json;
   if (call.exports_state || call.HasNamedArguments()) return std::nullopt;
   if (EndsWith(call.name, "_agg")) SortDistinct(call);
   std::optional<Term> term = Translated(call);

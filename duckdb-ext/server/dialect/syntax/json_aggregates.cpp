@@ -7,18 +7,9 @@
 namespace duckseal::postgres {
 namespace {
 
-/// DuckDB computes it for the rows that FILTER leaves out too, where it may fail.
-Term Guarded(const Term& value, const Term& filter) {
-  return "CASE WHEN " + filter.sql + " THEN " + value.sql + " END";
-}
-
 FunctionCall Gathering(FunctionCall call) {
   Term value = call.arguments[0];
   if (call.arguments.size() > 1) value = "{'key': " + value.sql + ", 'value': " + call.arguments[1].sql + "}";
-  if (call.filter) {
-    for (SortKey& key : call.order) key.value = Guarded(key.value, *call.filter);
-    value = Guarded(value, *call.filter);
-  }
   // PostgreSQL finds the distinct values by sorting them. DuckDB would take 1.0 and 1.00 for two.
   if (call.is_distinct) call.order.push_back({value, ""});
   // Its own DISTINCT keeps the list short, but can be sorted only by what is in the list.
@@ -33,7 +24,7 @@ FunctionCall Gathering(FunctionCall call) {
 std::optional<Term> JsonAggregate(const FunctionCall& call) {
   if ((call.name == "json_group_array" || call.name == "json_group_object") && !call.arguments.empty()) {
     FunctionCall duckdbs = call;
-    duckdbs.arguments.back() = Typed("value for json", {call.arguments.back()});
+    duckdbs.arguments.back() = Typed("_for duckdbs json", {call.arguments.back()});
     return duckdbs.AsWritten();
   }
   const bool makes_object = call.name == "json_object_agg" || call.name == "jsonb_object_agg";
@@ -42,7 +33,7 @@ std::optional<Term> JsonAggregate(const FunctionCall& call) {
     throw SqlError("42883", call.name + (makes_object ? " takes a key and a value" : " takes one argument"));
   }
   Term list = Gathering(call).AsWritten();
-  if (call.is_distinct) list = Typed("without repeats", {list});
+  if (call.is_distinct) list = Typed("_distinct of sorted", {list});
   return Typed(call.name + " of list", {list}).Named(call.name);
 }
 
