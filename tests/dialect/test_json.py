@@ -94,6 +94,9 @@ def test_a_query(agree, sql):
         (r"""json_agg(v ORDER BY v) FROM (VALUES ('10'::json), ('"\u0000"'), ('9')) t(v)""", r'[9, 10, "\u0000"]'),
         ("""'[{"a": 1}, 2]'::json::json[]""", r'{"{\"a\":1}",2}'),
         ("""('{"a":[1,2]}'::json)['a']""", "[1,2]"),
+        ("""'{"a":1}'::json || '{"b":2}'::json""", '{"a": 1, "b": 2}'),
+        ("""fullkey FROM json_each('{"a": {"b": 1}}', '$.a')""", "$.a.b"),
+        ("""key FROM json_each('{"a": 1}'::text)""", "a"),
     ],
 )
 def test_what_only_duckdb_has(both, expression, expected):

@@ -172,13 +172,8 @@ void AddPathChange(Meanings& meanings, const std::string& name, PathChange usual
 }
 
 void AddChanges(Meanings& meanings) {
-  meanings.Native("_concatenated", [](const JsonbValue& a, const JsonbValue& b) {
-    return JsonbValue{json::Concatenated(a.bytes, b.bytes)};
-  });
-  meanings.Custom("||(jsonb, jsonb)", [](TypedCall& call) {
-    const bool has_jsonb = call.Type(1).Is(Oid::kJsonb) || call.Type(2).Is(Oid::kJsonb);
-    return has_jsonb ? "pg._concatenated($1, $2)" : call.AsDuckDbs();
-  });
+  meanings.Native(
+      "||", [](const JsonbValue& a, const JsonbValue& b) { return JsonbValue{json::Concatenated(a.bytes, b.bytes)}; });
   meanings.Native("-", [](const JsonbValue& value, Bytes key) {
     return JsonbValue{json::WithoutKeys(value.bytes, {std::string(key)})};
   });
@@ -213,6 +208,7 @@ void AddJsonParts(Meanings& meanings) {
   meanings.Otherwise("->>", [](TypedCall& /*call*/) { return "json_extract_string(given(1), given(2))"; });
   AddMembers<JsonValue>(meanings, "json");
   AddMembers<JsonbValue>(meanings, "jsonb");
+  meanings.Sql("json_each(text)", "pg.json_each(CAST($1 AS JSON))");  // DuckDB's takes text too.
   AddSearches(meanings);
   AddChanges(meanings);
 }

@@ -93,6 +93,7 @@ bool Translator::IsPostgresFunction() const {
   const std::string name = tokens_.Name(at_);
   if (name == "unnest") return !tokens_.IsAny(FindKeyword(tokens_, at_ + 2, {",", ")"}) + 2, {":", "=>", "="});
   if (name == "repeat") return false;
+  if (name == "json_each") return tokens_.Is(FindKeyword(tokens_, at_ + 2, {",", ")"}), ")");  // DuckDB's has a path.
   return vocabulary_.typed.count(name) > 0 || IsKnownScalar(name);
 }
 
