@@ -33,6 +33,7 @@ EXPRESSIONS = listed(r"""
     array_to_json(ARRAY[ARRAY[1, 2], ARRAY[3, 4]], true) | row_to_json(ROW(1, ROW(2, 3)), true) | row_to_json(ROW())
     json_build_object() | json_build_object(1.50, NULL, true, 'x', date '2024-01-01', (SELECT ARRAY[7.0 / 2]))
     json_build_object(NULL, 1) | json_build_object('a') | jsonb_build_object(ARRAY[1], 1) | json_build_array(NULL)
+    to_json('a'::char(3)) | to_json('\x00ff'::bytea) | to_json(interval '1 mon 02:00')
     json_object('{a,1,b,NULL}') | jsonb_object('{b,a}', '{1,2}') | json_object('{a}') | json_object('{}')
     ARRAY['{"b":1,"a":2}'::jsonb, NULL] | '{"[1,2]",3}'::jsonb[] | '2'::jsonb IN ('2.0', '3')
     """)

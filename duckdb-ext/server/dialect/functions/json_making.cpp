@@ -137,9 +137,7 @@ std::string ToJson(const SqlType& type, const Spacing& spacing) {
   // pg_catalog's types are strings there, also those that are numbers underneath.
   const bool is_duckdbs = type.Is(Oid::kOther) && StandingFor(type.holder) == nullptr;
   if (is_duckdbs || type.Is(Oid::kBool) || type.Is(Oid::kJsonb)) return "CAST(given(1) AS JSON)";
-  // A char(n) keeps its spaces.
-  const bool is_text = type.IsUnknown() || type.Is(Oid::kText) || type.Is(Oid::kBpchar);
-  return is_text ? "pg._json_string(CAST(given(1) AS VARCHAR))" : R"(pg._json_string(pg."::text"(given(1))))";
+  return type.IsUnknown() ? "pg._json_string(given(1))" : "pg._json_string(pg._output(given(1)))";
 }
 
 std::string KeyText(TypedCall& call) {

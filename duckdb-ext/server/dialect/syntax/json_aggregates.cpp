@@ -33,7 +33,7 @@ std::optional<Term> JsonAggregate(const FunctionCall& call) {
     throw SqlError("42883", call.name + (makes_object ? " takes a key and a value" : " takes one argument"));
   }
   Term list = Gathering(call).AsWritten();
-  if (call.is_distinct) list = Typed("_without repeats", {list});
+  if (call.is_distinct) list = Typed("without repeats", {list});
   return Typed(call.name + " of list", {list}).Named(call.name);
 }
 
