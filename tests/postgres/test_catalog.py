@@ -243,6 +243,31 @@ def test_every_catalog_can_be_read_and_has_the_columns_that_it_lists(pair):
                 assert [column.name for column in cursor.description] == columns
 
 
+def test_every_function_of_pg_catalog_can_be_called(pair):
+    """The server defines them without binding them, so only a call finds a mistake."""
+    listed = """SELECT function_name, function_type, len(parameters) FROM duckdb_functions()
+                WHERE schema_name IN ('_pg_catalog', '_information_schema') AND function_name NOT LIKE '\\_pg\\_%'"""
+    with psycopg.connect(pair.ours, autocommit=True) as connection:
+        functions = connection.execute(listed).fetchall()
+        assert len(functions) > 100
+        for name, kind, count in functions:
+            call = f'_pg_catalog."{name}"({", ".join(["NULL"] * count)})'
+            result = connection.pgconn.exec_(f"{'FROM' if kind == 'table_macro' else 'SELECT'} {call}".encode())
+            assert b"Catalog Error" not in result.error_message, call
+            assert b"not found" not in result.error_message, call
+
+
+def test_definitions_are_shown_without_their_translation(pair):
+    with psycopg.connect(pair.ours) as connection:
+        connection.execute("CREATE TEMP TABLE t (n int DEFAULT 7 / 2)")
+        query = "SELECT (-(n) / 2) AS half FROM t WHERE ((n BETWEEN 1 AND 9) AND (round(n, 1) IN (1, 2)))"
+        connection.execute(f"CREATE TEMP VIEW v AS {query}; INSERT INTO t VALUES (1)")
+        assert connection.execute("SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef").fetchall() == [("(7 / 2)",)]
+        (shown,) = connection.execute("SELECT pg_get_viewdef('v')").fetchone()
+        assert "_pg_" not in shown
+        assert connection.execute(shown).fetchall() == connection.execute("TABLE v").fetchall() == [(0,)]
+
+
 def test_the_catalogs_show_nothing_of_another_role_or_connection(fresh):
     fresh.unlock()
     with fresh.connect("ana") as ana, fresh.connect("other") as other, fresh.connect("hr") as hr:

@@ -222,10 +222,6 @@ void Executor::RunQuery(Portal& portal, bool may_step_aside) {
   {
     const MemoryMeter::Scope scope(*meter);
     result = Plan(portal, connection->Get());
-    if (statement.expands && !statement.MayReturnRows()) {  // Fetching would lose its count.
-      portal.changed_rows = planning_.Run([&] { return result->Drain(); });
-      return;
-    }
     // A statement that expands into several has no columns until it has run.
     if (statement.expands) first = planning_.Run([&] { return result->FetchChunk(); });
   }

@@ -93,6 +93,10 @@ void CompleteTable(cxx::Connection& connection, const NewTable& table) {
   }
 }
 
+uint64_t CountRows(cxx::Connection& connection, const NewTable& table) {
+  return std::stoull(TextRows(connection, "SELECT system.main.count_star() FROM " + Temporary(table.name)).at(0).at(0));
+}
+
 void RequireNoViewOver(cxx::Connection& connection, const NewTable& table) {
   const ViewsByTable views = TemporaryViews(connection);
   if (const auto view = views.find(Lower(table.name)); view != views.end())

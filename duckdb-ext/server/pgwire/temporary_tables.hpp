@@ -14,6 +14,7 @@ bool HasTemporaryTable(cxx::Connection& connection, const std::string& name);
 void MakeSequences(cxx::Connection& connection, const NewTable& table);
 /// Gives the table that was just made its sequences and its ON COMMIT.
 void CompleteTable(cxx::Connection& connection, const NewTable& table);
+uint64_t CountRows(cxx::Connection& connection, const NewTable& table);
 
 /// Throws if a temporary view reads the owner's table of that name, and would read the new one instead.
 void RequireNoViewOver(cxx::Connection& connection, const NewTable& table);

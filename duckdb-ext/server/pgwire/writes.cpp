@@ -29,6 +29,8 @@ void Executor::CreateTable(const NewTable& table, Portal& portal) {
   RunQuery(portal, false);
   if (table.on_commit != NewTable::OnCommit::kPreserveRows) transaction_.NoteActionOnCommit();
   CompleteTable(transaction_.MakeWay(), table);
+  // DuckDB gives no count for a statement that it makes several of.
+  if (portal.counts_rows && portal.ItsStatement().expands) portal.changed_rows = CountRows(Main(), table);
 }
 
 void Executor::BeforeChangeBeneathViews(const ChangeBeneathViews& change) {

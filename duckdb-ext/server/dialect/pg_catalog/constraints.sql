@@ -10,9 +10,10 @@ SELECT (1 << 30) + row_number() OVER (ORDER BY found.table_oid, constraint_index
                  CASE letter WHEN 'p' THEN 'pkey' WHEN 'u' THEN 'key' WHEN 'f' THEN 'fkey' ELSE 'check' END) AS name,
        constraint_column_names AS column_names,
        list_transform(constraint_column_indexes, lambda place: place + 1)::int2[] AS column_numbers,
-       20000 + target.table_oid AS target_id, target.table_name AS target_name, referenced_column_names, expression,
+       20000 + target.table_oid AS target_id, target.table_name AS target_name, referenced_column_names,
+       _pg_as_written(found.expression) AS condition,
        CASE letter
-         WHEN 'c' THEN 'CHECK (' || expression || ')'
+         WHEN 'c' THEN 'CHECK (' || condition || ')'
          ELSE constraint_type || ' (' || _pg_name_list(column_names) || ')' || coalesce(
            ' REFERENCES ' || quote_ident(target_name) || '(' || _pg_name_list(referenced_column_names) || ')', '')
        END AS definition
@@ -30,7 +31,7 @@ SELECT id::pg_oid AS oid, name AS conname, 16386::pg_oid AS connamespace, letter
        if(letter = 'f', 'a', ' ')::pg_char AS confdeltype, if(letter = 'f', 's', ' ')::pg_char AS confmatchtype,
        true AS conislocal, 0::int2 AS coninhcount, letter != 'c' AS connoinherit, column_numbers AS conkey,
        target_numbers AS confkey, NULL::pg_oid[] AS conpfeqop, NULL::pg_oid[] AS conppeqop, NULL::pg_oid[] AS conffeqop,
-       NULL::int2[] AS confdelsetcols, NULL::pg_oid[] AS conexclop, expression AS conbin
+       NULL::int2[] AS confdelsetcols, NULL::pg_oid[] AS conexclop, condition AS conbin
 FROM _pg_constraints LEFT JOIN (
   SELECT key.id, list(column_index::int2 ORDER BY list_position(referenced_column_names, column_name)) AS target_numbers
   FROM _pg_constraints AS key
@@ -48,7 +49,7 @@ SELECT 'pg_temp_1' AS schemaname, table_name AS tablename, name AS indexname, NU
 FROM (SELECT table_name, name, true AS is_unique, _pg_name_list(column_names) AS keys
       FROM _pg_constraints WHERE letter IN ('p', 'u')
       UNION ALL
-      SELECT table_name, index_name, is_unique, array_to_string(expressions::VARCHAR[], ', ')
+      SELECT table_name, index_name, is_unique, _pg_as_written(array_to_string(expressions::VARCHAR[], ', '))
       FROM system.main.duckdb_indexes() WHERE database_name = 'temp');
 
 CREATE VIEW pg_sequence WITH (defer_binding) AS
@@ -82,7 +83,7 @@ FROM _pg_catalog._pg_constraints;
 
 CREATE VIEW _information_schema.check_constraints WITH (defer_binding) AS
 SELECT 'duckseal' AS constraint_catalog, 'pg_temp_1' AS constraint_schema, name AS constraint_name,
-       '(' || expression || ')' AS check_clause
+       '(' || condition || ')' AS check_clause
 FROM _pg_catalog._pg_constraints WHERE letter = 'c';
 
 CREATE VIEW _information_schema.key_column_usage WITH (defer_binding) AS

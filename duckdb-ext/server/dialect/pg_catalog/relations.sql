@@ -50,14 +50,15 @@ SELECT id,
                                          'views')
        END AS is_view,
        CASE WHEN is_sequence THEN 'S' WHEN is_view THEN 'v' ELSE 'r' END AS kind,
-       if(is_temporary, ' ' || regexp_replace(definition, '(?s)^CREATE .*? AS ', ''), NULL) AS definition,
+       if(is_temporary, ' ' || _pg_as_written(regexp_replace(definition, '(?s)^CREATE .*? AS ', '')), NULL)
+         AS definition,
        column_count
 FROM placed;
 
 CREATE VIEW _pg_columns WITH (defer_binding) AS
 WITH found AS (
-  SELECT table_oid, column_name, column_index, is_nullable, column_default, data_type FROM system.main.duckdb_columns()
-  WHERE internal OR database_name = 'temp'
+  SELECT table_oid, column_name, column_index, is_nullable, _pg_as_written(column_default) AS column_default, data_type
+  FROM system.main.duckdb_columns() WHERE internal OR database_name = 'temp'
   UNION ALL
   SELECT view_oid, column_name, column_index, true, NULL, data_type
   FROM _pg_role_columns() JOIN system.main.duckdb_views() ON view_name = table_name

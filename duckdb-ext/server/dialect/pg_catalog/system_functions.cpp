@@ -5,6 +5,7 @@
 
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/builtin_names.hpp"
+#include "server/dialect/pg_catalog/definitions.hpp"
 #include "server/dialect/pg_catalog/objects.hpp"
 #include "server/dialect/pg_catalog/parts.hpp"
 
@@ -65,6 +66,7 @@ std::vector<TextFunction> SystemFunctions() {
   return {
       {"_pg_search_path", 1, TextFunction::Kind::kReadsBackend, SearchPath},
       {"_pg_signature", 2, TextFunction::Kind::kReadsBackend, Signature},
+      {"_pg_as_written", 1, TextFunction::Kind::kPure, [](Call& call) { return WithoutTypedCalls(call.Text(0)); }},
       {"_pg_size_text", 1, TextFunction::Kind::kPure, SizeText},
   };
 }
