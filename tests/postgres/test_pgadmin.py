@@ -56,7 +56,7 @@ def test_it_connects_and_shows_a_tables_rows(pair, pgadmin):
         try:
             page.goto("/browser/")
             node("Servers").dblclick()
-            page.locator("input[type=password]").fill(conninfo_to_dict(pair.ours)["password"])
+            page.get_by_role("dialog").locator("input[type=password]:visible").fill(conninfo_to_dict(pair.ours)["password"])
             page.get_by_role("button", name="OK").click()
             node("Databases").wait_for()
             page.wait_for_timeout(3000)  # The dashboard asks for its figures.

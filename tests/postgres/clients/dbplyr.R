@@ -15,8 +15,8 @@ totals <- tbl(con, "sales") |>
   compute(name = "totals", indexes = list("region"))
 show(arrange(totals, region))
 
-targets <- copy_to(con, data.frame(region = c("north", "south"), target = c(1.5, 2)), "targets", unique_indexes = "region")
-show(arrange(compute(inner_join(totals, targets, by = "region")), region))
+firsts <- compute(filter(select(tbl(con, "sales"), id, region), id < 3), unique_indexes = list("id"))
+show(arrange(compute(inner_join(totals, firsts, by = "region")), region))
 print(sort(DBI::dbListTables(con)[!startsWith(DBI::dbListTables(con), "dbplyr_")]))
 print(DBI::dbListFields(con, "totals"))
 DBI::dbDisconnect(con)
