@@ -311,7 +311,7 @@ def test_copy_out_and_in(pair, table, options):
         (b"1,a\n1.5,a\n", "line 2: invalid input syntax for type integer"),
         (b"1,\xe9\n", "line 1: the text is not UTF-8"),
         (b'1,"a\n', "not closed"),
-        (b"1,a\n" * 2_000_000 + b"x,a\n", "to INT32 when casting from source column a"),
+        (b"1,a\n" * 2_000_000 + b"x,a\n", "line 2000001: invalid input syntax for type integer"),
     ],
     ids=range(8),
 )
