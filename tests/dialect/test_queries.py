@@ -26,6 +26,7 @@ ROWS = listed("""
     SELECT (jsonb_each('{"a": 1, "b": [1]}')).*
     SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a'])
     SELECT * FROM unnest(ARRAY[1, 2], ARRAY['a'], ARRAY[true], ARRAY[1.5]) WITH ORDINALITY t(a, b)
+    SELECT unnest(ARRAY[[1, 2], [3, 4]]), generate_subscripts(ARRAY[[1, 2, 3], [4, 5, 6]], 2, true)
     SELECT t, x FROM unnest(ARRAY[1, 2]) t(x)
     SELECT * FROM ROWS FROM (generate_series(1, 3), unnest(ARRAY['a']), jsonb_each('{"a": 1}')) WITH ORDINALITY
     SELECT * FROM string_to_array('a,b', ',') AS parts
@@ -128,6 +129,15 @@ def test_queries(agree, sql):
 )
 def test_refusals(refuses, sql, state, words):
     refuses(sql, state, words)
+
+
+@pytest.mark.parametrize("other", ["2::int2", "1.50", "'a'", "$1", "NULL"])
+def test_a_parameter_in_a_union_takes_the_other_type(agree, ours, other):
+    sql = f"SELECT 1 AS n, $1 AS v UNION ALL SELECT 2, {other} ORDER BY 1"
+    answer = agree(sql, parameters=["007"])
+    ours.pgconn.prepare(b"", sql.encode())
+    assert ours.pgconn.describe_prepared(b"").ftype(1) == answer.oids[1]
+    assert ours.pgconn.exec_prepared(b"", [b"007"]).get_value(0, 1).decode() == answer.rows[0][1]
 
 
 def test_a_series_in_from_is_not_built_whole(ours):

@@ -57,7 +57,12 @@ PRODUCTIONS = [
     *gives("text[]", "$F(<string>, <regex>)", F="regexp_match | regexp_split_to_array", weight=2),
     *gives("text[]", "$F(<string>, <regex>, <flag>)", F="regexp_match | regexp_split_to_array", weight=RARE * 2),
     *gives("set", "regexp_matches(<string>, <regex>)", "regexp_matches(<string>, <regex>, <flags>)"),
-    *gives("set", "(regexp_matches(<string>, <regex>, <flags>))[<positive>]", weight=RARE * 2),
+    # This is no "set", since it cannot stand in FROM.
+    *gives(
+        "query",
+        "SELECT id, (regexp_matches(<string>, <regex>, <flags>))[<positive>] AS v FROM <t> a ORDER BY 1, 2",
+        weight=RARE * 2,
+    ),
     *gives("set", "regexp_split_to_table(<string>, <regex>)"),
     *gives("set", "regexp_split_to_table(<string>, <regex>, <flag>)", weight=RARE),
     *gives("bool", "<bytea> $OP <bytea>", OP="LIKE | NOT LIKE | !~~", weight=RARE / 2),

@@ -1,6 +1,7 @@
 // The typed calls that the translator puts into clauses: select lists, functions in FROM, and frames of windows.
 
 #include "core/base/sql_error.hpp"
+#include "core/base/text.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 
@@ -26,9 +27,22 @@ std::string CompleteRow(TypedCall& call) {
   return "CASE WHEN " + is_complete + " THEN given(1) END";
 }
 
+std::string Flattened(TypedCall& call) {
+  const bool is_nested = call.Type(1).is_array && EndsWith(call.Type(1).Element().holder, "[]");
+  return is_nested ? "pg._flattened(flatten(given(1)))" : "given(1)";
+}
+
 std::string Unsized(TypedCall& call) {
   const SqlType& type = call.Type(1);
   return type.oid == Oid::kNumeric ? call.As(1, SqlType::Of(Oid::kNumeric, type.is_array)) : "given(1)";
+}
+
+/// The second argument begins with `kUntypedMark`, and makes the type one of its own.
+std::string Untyped(TypedCall& call) {
+  if (call.Type(1).holder != "VARCHAR") return "given(1)";
+  // A parameter has no value while its statement is only described.
+  const std::string values = SqlString(call.Constant(2).value_or("")) + ", " + SqlString(call.Constant(1).value_or(""));
+  return "CAST(given(1) AS ENUM(" + values + "))";
 }
 
 /// DuckDB adds the offset to the key with its own operators, and in the key's type.
@@ -72,6 +86,8 @@ void AddRecords(Meanings& meanings) {
 void AddQueryParts(Meanings& meanings) {
   meanings.Custom("_only column(any)", OnlyColumn);
   meanings.Custom("complete row(any)", CompleteRow);
+  meanings.Custom("_untyped(any, any)", Untyped);
+  meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);
   meanings.Custom("_real as double(any)", [](TypedCall& call) {
     return call.Type(1).Is(Oid::kFloat4) ? "CAST(given(1) AS DOUBLE)" : "given(1)";

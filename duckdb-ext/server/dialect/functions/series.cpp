@@ -73,8 +73,11 @@ void AddSeries(Meanings& meanings) {
   meanings.Custom("_list unless streamed(any, any...)", ListUnlessStreamed);
 
   meanings.GivesRows("generate_subscripts");
-  meanings.Sql("generate_subscripts(anyarray, int4)",
-               "CASE WHEN $2 = 1 THEN CAST(generate_series(1, len($1)) AS INTEGER[]) END");
+  meanings.Custom("generate_subscripts(anyarray, int4)", [](TypedCall& call) {
+    const bool is_nested = EndsWith(call.Type(1).Element().holder, "[]");
+    return std::string("CASE WHEN $2 = 1 THEN CAST(generate_series(1, len($1)) AS INTEGER[]) ") +
+           (is_nested ? "ELSE pg.generate_subscripts(($1)[1], $2 - 1) END" : "END");
+  });
   meanings.Sql("generate_subscripts(anyarray, int4, bool)",
                "CASE WHEN $3 THEN list_reverse(pg.generate_subscripts($1, $2)) "
                "WHEN NOT $3 THEN pg.generate_subscripts($1, $2) END");

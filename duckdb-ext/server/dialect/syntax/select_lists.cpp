@@ -103,8 +103,9 @@ Term Translator::InBranch(Term value, const ClauseState& state) const {
   if (!state.is_branch || value.expands) return value;
   // DuckDB would round the numbers of each round to the places of the first.
   if (state.place == Place::kRecursive) return Typed("_unsized", {value});
-  if (value.kind != Kind::kString || !MayBeOtherThanText(value)) return value;
-  return "CAST(" + value.sql + " AS ENUM(" + SqlString(kUntypedMark + std::to_string(at_)) + ", " + value.sql + "))";
+  const bool is_parameter = value.kind == Kind::kOther && value.sql[0] == '$';
+  if (!is_parameter && (value.kind != Kind::kString || !MayBeOtherThanText(value))) return value;
+  return Typed("_untyped", {value, Term(SqlString(kUntypedMark + std::to_string(at_)))});
 }
 
 /// DuckDB looks for a name among a query's own columns before it looks in the queries around it, and PostgreSQL only in

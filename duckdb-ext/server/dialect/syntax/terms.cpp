@@ -40,7 +40,9 @@ Term Typed(const std::string& name, const Terms& arguments) {
 Term ElementsOf(const Term& array) {
   // DuckDB does not nest one `unnest` in another.
   if (array.kind == Term::Kind::kRows && array.name == "regexp_matches") return "flatten(" + array.AllRows() + ")";
-  return MadeOf(array.AsList(), {array});
+  // PostgreSQL takes all dimensions apart, and DuckDB only the outer one of its lists of lists.
+  const bool is_postgresqls = array.kind == Term::Kind::kOther && array.name == "array";
+  return is_postgresqls ? Typed("_flattened", {array}) : MadeOf(array.AsList(), {array});
 }
 
 bool IsOperator(const std::string& name) {
