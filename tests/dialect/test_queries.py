@@ -70,6 +70,7 @@ NAMES = listed("""
     SELECT id, l.* FROM edges, LATERAL (SELECT s + 1 AS s, s * 2 AS d) l ORDER BY 1
     """)
 TYPES = listed("""
+    SELECT NULL::json UNION ALL SELECT '{"a":  1}'
     SELECT f4 = ANY (SELECT 0.1), 16777217 IN (SELECT 16777216::real), f4 IN (SELECT f4) FROM edges ORDER BY id
     SELECT born FROM edges UNION SELECT '2024-1-5' ORDER BY 1
     SELECT '2' AS a UNION ALL SELECT 1.50 UNION ALL SELECT NULL ORDER BY 1

@@ -2,6 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/terms.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/dialect/typing/meanings.hpp"
 #include "server/dialect/typing/nested_json.hpp"
@@ -185,7 +186,10 @@ class VectorCast {
 
 }  // namespace
 
+bool IsUntyped(const SqlType& type) { return StartsWith(type.holder, std::string("ENUM('") + kUntypedMark); }
+
 bool HasOwnCast(const SqlType& source, const SqlType& target) {
+  if (IsUntyped(source) && target.Is(Oid::kJson)) return true;  // DuckDB would make a string of it.
   if (source.IsUnknown() || target.IsUnknown()) return false;
   if (source.IsFloat() && target.IsDecimal()) return true;  // DuckDB rounds 1.005 down, as its binary value is less.
   if (target.Is(Oid::kJson) && HoldsOwnType(source)) return true;

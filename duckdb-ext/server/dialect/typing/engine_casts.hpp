@@ -11,6 +11,9 @@ namespace duckseal::postgres {
 /// VARCHAR that is already spelled as DuckDB reads it.
 constexpr const char* kPlainText = "pg_plain_text";
 
+/// A quoted constant in a UNION: see `kUntypedMark`.
+bool IsUntyped(const SqlType& type);
+
 bool HasOwnCast(const SqlType& source, const SqlType& target);
 void RunOwnCast(cxx::CastFunction::ExecInput& input);
 

@@ -2,7 +2,6 @@
 
 #include "core/base/text.hpp"
 #include "engine/type_rules.hpp"
-#include "server/dialect/syntax/terms.hpp"
 #include "server/dialect/typing/engine_casts.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/dialect/typing/meanings.hpp"
@@ -16,8 +15,6 @@ SqlType TypeOfHandle(void* handle) {
   if (handle == nullptr) return {Oid::kUnknown, false, "VARCHAR"};
   return SqlType::OfDuckDb(cxx::detail::HandleFactory::Make<cxx::LogicalType>(handle).ToText());
 }
-
-bool IsUntyped(const SqlType& type) { return StartsWith(type.holder, std::string("ENUM('") + kUntypedMark); }
 
 /// DuckDB would round the numbers of one side to the places of the other, or add zeros to them.
 TypeRules::Common CommonTypeOf(void* left_handle, void* right_handle) {
