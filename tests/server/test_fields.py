@@ -56,7 +56,7 @@ def as_checked(types):
 
 
 def rows_of(connection, relation):
-    return connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM {relation} t ORDER BY t.id").fetchall()
+    return connection.execute(f"SELECT TRY_CAST(COLUMNS(*) AS VARCHAR) FROM {relation} t ORDER BY t.id").fetchall()
 
 
 def files_of(folder, table):
