@@ -41,6 +41,8 @@ QUERIES = [
     "SELECT rolname, rolsuper FROM pg_roles WHERE rolname = current_user",
     """SELECT table_name, privilege_type FROM information_schema.table_privileges
        WHERE table_schema = 'public' ORDER BY 1""",
+    """SELECT at.attname, '2024-01-01'::timestamp AT TIME ZONE 'UTC' FROM pg_catalog.pg_attribute at
+       JOIN pg_class AS semi ON semi.oid = AT.attrelid WHERE semi.relname = 'sales' AND at.attnum = 1""",
     'SELECT \'pg_catalog.pg_class\', "pg_catalog.x" FROM (SELECT 1 AS "pg_catalog.x") t -- pg_catalog.pg_class',
 ]
 

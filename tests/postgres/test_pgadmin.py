@@ -45,7 +45,12 @@ def pgadmin(pair, tmp_path):
             web.terminate()
 
 
+def has_failed(record):
+    return record["event"] == "refused" or record.get("outcome") == "error"
+
+
 def test_it_connects_and_shows_a_tables_rows(pair, pgadmin):
+    earlier = len(pair.server.records())
     with page_at(pgadmin) as page:
         failures = []
         page.on("response", lambda answer: answer.status >= 500 and failures.append(answer.url))
@@ -56,13 +61,17 @@ def test_it_connects_and_shows_a_tables_rows(pair, pgadmin):
         try:
             page.goto("/browser/")
             node("Servers").dblclick()
-            page.get_by_role("dialog").locator("input[type=password]:visible").fill(conninfo_to_dict(pair.ours)["password"])
-            page.get_by_role("button", name="OK").click()
+            page.locator(".MuiDialog-root input[type=password]").fill(conninfo_to_dict(pair.ours)["password"])
+            page.keyboard.press("Enter")
             node("Databases").wait_for()
             page.wait_for_timeout(3000)  # The dashboard asks for its figures.
             page.screenshot(path="dashboard.png")
-            for name in ("duckseal", "Schemas", "Tables"):
-                node(name).dblclick()
+            for name, child in (("Databases", "duckseal"), ("duckseal", "Schemas"), ("Schemas", "public")):
+                page.wait_for_timeout(1500)  # It opens an only child by itself.
+                if not node(child).is_visible():
+                    node(name).dblclick()
+                node(child).wait_for()
+            node("Tables").dblclick()
             node("sales").click(button="right")
             page.get_by_role("menuitem", name="View/Edit Data").hover()
             page.get_by_role("menuitem", name="First 100 Rows").click()
@@ -71,5 +80,6 @@ def test_it_connects_and_shows_a_tables_rows(pair, pgadmin):
             cells = grid.get_by_role("gridcell").all_inner_texts()
         finally:
             page.screenshot(path="rows.png")
+            failures += [record["sql"] for record in pair.server.records()[earlier:] if has_failed(record)]
     assert cells[1:6] == ["1", "south", "0.01", "2024-01-02", "2024-01-01 01:00:00"]
     assert failures == []
