@@ -106,7 +106,7 @@ def test_the_servers_own_relations_and_functions(pair):
         pair,
         """
         SELECT relname FROM pg_stat_user_tables JOIN pg_statio_user_tables USING (relid, relname) ORDER BY 1
-        SELECT count(*) FROM pg_stat_all_tables JOIN pg_stat_xact_all_tables USING (relid) WHERE relid = 'sales'::regclass
+        SELECT count(*) FROM pg_stat_all_tables JOIN pg_stat_xact_all_tables USING (relid) WHERE relid = 1259
         SELECT gss_authenticated, encrypted FROM pg_stat_gssapi WHERE pid = pg_backend_pid()
         SELECT count(*) FROM pg_stat_ssl WHERE pid = pg_backend_pid()
         SELECT datname FROM pg_stat_database WHERE datname = current_database()
@@ -138,8 +138,10 @@ def test_the_keys_and_sequences_of_temporary_tables(pair):
         SELECT split_part(pg_get_serial_sequence('one', 'id'), '.', 2), pg_get_serial_sequence('one', 'b')
         SELECT column_default, is_nullable FROM information_schema.columns WHERE table_name = 'one' ORDER BY 1
         SELECT constraint_name, table_name, constraint_type FROM information_schema.table_constraints {own} ORDER BY 1
-        SELECT constraint_name, column_name, ordinal_position FROM information_schema.key_column_usage {own} ORDER BY 1, 3
-        SELECT constraint_name, table_name, column_name FROM information_schema.constraint_column_usage {own} ORDER BY 1, 3
+        SELECT constraint_name, column_name, ordinal_position \
+          FROM information_schema.key_column_usage {own} ORDER BY 1, 3
+        SELECT constraint_name, table_name, column_name \
+          FROM information_schema.constraint_column_usage {own} ORDER BY 1, 3
         SELECT constraint_name, unique_constraint_name FROM information_schema.referential_constraints
         SELECT constraint_name, check_clause FROM information_schema.check_constraints {own}
         SELECT privilege_type, is_grantable FROM information_schema.table_privileges WHERE table_name = 'two' ORDER BY 1
@@ -198,8 +200,8 @@ parameters = { year = { type = "int" }, low = { type = "text" } }
 sql = "SELECT max(day) AS day FROM sales"
 """
 SAME_FUNCTIONS = """
-CREATE FUNCTION revenue(year int, low text) RETURNS TABLE (region text, total numeric) LANGUAGE sql SECURITY DEFINER AS '
-  SELECT NULL, 0';
+CREATE FUNCTION revenue(year int, low text) RETURNS TABLE (region text, total numeric)
+  LANGUAGE sql SECURITY DEFINER AS 'SELECT NULL, 0';
 CREATE FUNCTION latest() RETURNS TABLE (day date) LANGUAGE sql SECURITY DEFINER AS 'SELECT current_date'"""
 
 
@@ -207,13 +209,14 @@ CREATE FUNCTION latest() RETURNS TABLE (day date) LANGUAGE sql SECURITY DEFINER 
 def test_approved_queries_are_listed_as_functions(pair, tmp_path):
     commands = [
         "\\df",
-        """SELECT proname, pronargs, proargtypes, proargtypes[0] AS first, proallargtypes, proargmodes, proargnames, proretset,
-                  prorettype, 23 = ANY(proargtypes) AS takes_int,
+        """SELECT proname, pronargs, proargtypes, proargtypes[0] AS first, proallargtypes, proargmodes, proargnames,
+                  proretset, prorettype, 23 = ANY(proargtypes) AS takes_int,
                   has_function_privilege(oid, 'execute'), oid::regproc
            FROM pg_proc WHERE pronamespace = 'public'::regnamespace ORDER BY 1""",
         """SELECT routine_name, routine_type, r.data_type, routine_definition, ordinal_position, parameter_mode,
                   parameter_name, p.data_type, p.udt_name
-           FROM information_schema.routines r JOIN information_schema.parameters p USING (specific_schema, specific_name)
+           FROM information_schema.routines r
+           JOIN information_schema.parameters p USING (specific_schema, specific_name)
            WHERE routine_schema = 'public' ORDER BY 1, 5""",
     ]
     arguments = [part for command in commands for part in ("-c", command)]

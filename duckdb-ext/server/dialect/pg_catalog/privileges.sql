@@ -1,4 +1,4 @@
--- Who may do what. privileges.cpp has the rules. An object is given by its name or its number, and so is the user `who`.
+-- Who may do what. privileges.cpp has the rules. An object, and the user `who`, are given by name or number.
 
 CREATE MACRO _pg_may(kind, who, object, privileges) AS
   _pg_has_privilege(kind, who::VARCHAR, object::VARCHAR, privileges::VARCHAR)::BOOLEAN;

@@ -1,5 +1,5 @@
--- The role's approved queries, and the functions that pg_type names. duckdb_functions() lists all that a query can call.
--- The SQL of an approved query is the owner's, and is not shown.
+-- The role's approved queries, and the functions that pg_type names. duckdb_functions() lists all that a query can
+-- call. The SQL of an approved query is the owner's, and is not shown.
 
 CREATE VIEW _pg_arguments WITH (defer_binding) AS
 SELECT argument.*, _pg_type_for(data_type)::BIGINT AS type_id, kind.name AS type_name,
