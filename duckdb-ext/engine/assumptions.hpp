@@ -94,6 +94,29 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/include/duckdb/storage/buffer/block_handle.hpp b8dd985258dfbedd
 // RESTS ON src/parallel/task_notifier.cpp c85510f1844a1cf0
 
+// A call's arguments are bound from left to right, by one thread, and a macro unfolds by copying its body. Otherwise
+// engine/typed_calls.cpp could give a call the arguments of another. This also rests on bind_function_expression.cpp,
+// above. Tests: test_a_macro_is_bound_by_the_types_of_each_call, test_an_argument_does_not_outlast_its_statement.
+// RESTS ON src/planner/binder/expression/bind_macro_expression.cpp 27b6e6040d6155a9
+
+// The last binder of casts is asked first, and so are the first rule for a common type and the first collation. Every
+// comparison, sort and hash of a value goes through its collation. Otherwise a statement would get DuckDB's meaning in
+// place of that of engine/type_rules.cpp. Test: test_no_case_gets_another_answer.
+// RESTS ON src/function/cast/cast_function_set.cpp 473322053de29934
+// RESTS ON src/function/combine_types_rules.cpp 1b1e02af0f13a38f
+// RESTS ON src/planner/collation_binding.cpp e0f146788631d099
+// RESTS ON src/planner/binder/expression/bind_subquery_expression.cpp e38e719c4802cd8a
+
+// A view or a macro can enter a schema unbound, and what the transaction numbered 1 adds is seen by all others.
+// Otherwise a session would miss the server's functions. Test: test_syntax.
+// RESTS ON src/catalog/catalog_entry/duck_schema_entry.cpp 98eb600e2bfb5d90
+// RESTS ON src/common/constants.cpp 230823da4eaa4f37
+
+// A connection of the C API holds its database, and not the instance that made it. Otherwise
+// engine/second_connection.cpp would give PostgreSQL's meaning to another database than the one that checks an owner's
+// SQL. Test: test_harmless_sql_checks.
+// RESTS ON src/main/capi/v2/capi_v2_connection.cpp 219386661490e139
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24
