@@ -89,7 +89,7 @@ const LogicalType& AsWritten(const LogicalType& type) {
 }
 
 TypeRules::Common CommonOf(const LogicalType& left, const LogicalType& right) {
-  if (left.IsNested() || right.IsNested()) return TypeRules::Common::kAsDuckDb;
+  if (left.IsNested() && right.IsNested()) return TypeRules::Common::kAsDuckDb;
   const auto handle = [](const LogicalType& type) {
     return type.id() == LogicalTypeId::STRING_LITERAL ? nullptr : NewHandle(AsWritten(type));
   };
@@ -104,7 +104,10 @@ bool FindCommonType(duckdb::LogicalTypeResolver& /*resolver*/, const LogicalType
                     LogicalType& result) {
   const TypeRules::Common common = CommonOf(left, right);
   const LogicalType& side = AsWritten(common == TypeRules::Common::kLeft ? left : right);
-  result = common == TypeRules::Common::kStandIn ? TypeOf(the_rules.load()->stand_in, left) : side;
+  const TypeRules& rules = *the_rules.load();
+  result = common == TypeRules::Common::kStandIn         ? TypeOf(rules.stand_in, left)
+           : common == TypeRules::Common::kListOfStandIn ? TypeOf(rules.list_of_stand_in, left)
+                                                         : side;
   return true;
 }
 

@@ -16,9 +16,10 @@ struct TypeRules {
   /// `has_own_cast` holds, and sees their real types. That is asked only about casts from and to text,
   /// to a DECIMAL, and of types with a name of their own.
   void* stand_in;
+  void* list_of_stand_in;
   bool (*has_own_cast)(void* source, void* target);
 
-  enum class Common { kAsDuckDb, kLeft, kRight, kStandIn };
+  enum class Common { kAsDuckDb, kLeft, kRight, kStandIn, kListOfStandIn };
   /// The one type of two branches of a CASE, a UNION or the like. A null handle is a quoted constant.
   Common (*common_type)(void* left, void* right);
 

@@ -26,7 +26,8 @@ Rows OneText(cxx::Context& context, const std::string& text) {
 /// An evaluator has no pg_catalog.
 Rows Translate(cxx::Context& context, const RowFunction::Arguments& arguments) {
   const postgres::Vocabulary& vocabulary = postgres::AllMeanings().ItsVocabulary();
-  return OneText(context, postgres::Rewrite(postgres::Tokens(arguments[0]), {}, vocabulary).sql);
+  return OneText(context,
+                 postgres::Rewrite(postgres::Tokens(arguments[0]), {}, vocabulary, postgres::Author::kOwner).sql);
 }
 
 Rows NameType(cxx::Context& context, const RowFunction::Arguments& arguments) {

@@ -176,3 +176,23 @@ def test_a_computed_bound_reaches_the_scan(both, condition):
     plan = "".join(row[-1] for row in ours(both, f"EXPLAIN SELECT id FROM edges WHERE {condition}"))
     assert "1995-01-01" in plan
     assert "_pg_" not in plan
+
+
+@pytest.mark.parametrize("column", ["born", "ts", "tz", "span::interval"])
+def test_a_year_is_compared_at_its_edges(agree, column):
+    for test in ("= 2024", "<> 2024", "< 2000", "<= 1999", "> 2023", ">= 2021", "BETWEEN 1970 AND 2000", "> 0.5"):
+        agree(f"SELECT id FROM edges WHERE extract(year FROM {column}) {test} ORDER BY id")
+
+
+def test_a_year_becomes_a_range_that_skips_rows(both):
+    with both.deployment.connect("ana") as connection:
+        plan = connection.execute("EXPLAIN SELECT id FROM edges WHERE extract(year FROM born) = 2021").fetchall()
+    assert "2022-01-01" in str(plan)
+
+
+def test_the_text_of_an_interval_follows_the_sessions_style(both):
+    with both.deployment.connect("ana") as connection:
+        for style, text in (("postgres", "1 day 02:00:00"), ("iso_8601", "P1DT2H")):
+            connection.execute(f"SET IntervalStyle = {style}")
+            sql = "SELECT '1 day 2 hours'::interval::text, concat('1 day 2 hours'::interval)"
+            assert connection.execute(sql, prepare=True).fetchone() == (text, text)

@@ -97,3 +97,24 @@ def test_large_numbers_have_pythons_answers(agree):
     answer = agree(f"SELECT {exact}, a / b, sqrt(a), ln(a), (a / b) ^ 3 FROM ({numbers}) AS t ORDER BY i")
     expected = [(a + b, a - b, a * b, a // b, a % b, math.gcd(a, b)) for a, b in pairs]
     assert [tuple(map(int, row[:6])) for row in answer.rows] == expected
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT ARRAY[1.5] UNION SELECT '{1.25}' ORDER BY 1",
+        "SELECT * FROM (VALUES (ARRAY[1.5]), ('{1.25}')) t",
+        "SELECT CASE WHEN flag THEN ARRAY[price] ELSE '{1.255}' END FROM edges ORDER BY id",
+    ],
+)
+def test_a_quoted_array_keeps_its_places(agree, sql):
+    agree(sql)
+
+
+def test_bits_are_cut_to_their_length(agree):
+    of_hash = ", ".join(f"('x' || md5(word))::bit({bits})::{kind}" for bits, kind in ((28, "int"), (64, "bigint")))
+    agree(f"SELECT i4::bit(4)::text, i8x::bit(70)::text, i4::bit(8)::int, {of_hash} FROM edges ORDER BY id")
+
+
+def test_an_address_is_not_taken_for_text(refuses):
+    refuses("SELECT '10.0.0.2'::inet < '9.0.0.1'::inet", "0A000", "inet")

@@ -125,7 +125,7 @@ def test_queries(agree, sql):
         ('SELECT "K" FROM (SELECT *, upper(k) AS "K" FROM edges) t', "0A000", "only in case"),
         ("SELECT g FROM edges GROUP BY DISTINCT ROLLUP (g), g", "0A000", "GROUPING SETS"),
         ("SELECT DISTINCT g FROM edges ORDER BY g FETCH FIRST ROW WITH TIES", "0A000", "rank()"),
-        ("SELECT generate_series(0, 1e9, 0.5)", "54000", "10,000,000"),
+        ("SELECT generate_series(0, 1e9, 0.5) LIMIT 1", "54000", "10,000,000"),
     ],
 )
 def test_refusals(refuses, sql, state, words):

@@ -57,7 +57,7 @@ ADDITIONS = [
     "SELECT ('a').upper().concat('b'), 'hello'[2:3], [1, 2, 3, 4][1:4:2], TRY_CAST('x' AS INTEGER)",
     "SELECT 1_000 + 1, TRY(1 // 0)",
     "SELECT DATE '2024-01-31' + INTERVAL 1 MONTH, DATE '2024-01-01' + INTERVAL (1 + 1) DAYS, INTERVAL '2' WEEKS",
-    "SELECT 200::UTINYINT + 1, hash(1) % 10 >= 0, 1::HUGEINT << 70, '[1, 2]'::INTEGER[], 'a'::ENUM('a', 'b') = 'a'",
+    "SELECT 200::UTINYINT + 1, hash(1) % 10 >= 0, 1::HUGEINT << 70, TRY_CAST('[1]' AS INT[]), 'a'::ENUM('a', 'b') = 'a'",
     "SELECT count(*) FROM range(10) a(i) ASOF JOIN range(3) b(j) ON i >= j + 1",
     "SELECT count(*) FROM (FROM range(100) LIMIT 10%), (FROM range(100) USING SAMPLE 3)",
     "SELECT 1 AS a UNION ALL BY NAME SELECT 2 AS b ORDER BY a",

@@ -3,17 +3,21 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/calendar.hpp"
 #include "server/dialect/values/numbers.hpp"
 
+// NOLINTBEGIN(misc-no-recursion): `kDeepestRecord` bounds it
 namespace duckseal::postgres {
 namespace {
 
 constexpr int32_t kNullLength = -1;
 constexpr char kJsonbVersion = 1;
+/// Each level doubles the quotes in the text of those within it.
+constexpr size_t kDeepestRecord = 8;
 
 bool IsFloat(Oid oid) { return oid == Oid::kFloat4 || oid == Oid::kFloat8; }
 
@@ -132,6 +136,17 @@ void AppendSized(std::string& out, bool is_null, const Append& append) {
   SetLength(out, start - sizeof kNullLength, out.size() - start);
 }
 
+/// Of a record, or of an array of them.
+ResultColumns FieldsOf(const cxx::LogicalType& type, bool is_array) {
+  const cxx::LogicalType record = !is_array ? type.Copy() : type.GetParam(0).GetValue().Get<cxx::LogicalType>();
+  ResultColumns fields;
+  for (size_t i = 0; i < record.GetStructChildCount(); i++) {
+    const std::string field = record.GetStructChildType(i).ToText();
+    fields.push_back({"", WireTypeFor(field), field});
+  }
+  return fields;
+}
+
 }  // namespace
 
 void AppendRowDescription(std::string& out, const ResultColumns& columns, const Formats& formats) {
@@ -145,12 +160,22 @@ void AppendRowDescription(std::string& out, const ResultColumns& columns, const 
   }
 }
 
-RowEncoder::RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowEncoding encoding)
+RowEncoder::RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowEncoding encoding, size_t depth)
     : encoding_(std::move(encoding)) {
+  if (depth > kDeepestRecord)
+    throw SqlError("54001", "rows in a result may be nested 8 deep. Use to_json for this one");
   encoding_.formats.Check(columns.size());
   for (const ResultColumn& result : columns) {
     const PgType& element = *result.type.element;
-    Column column{result.type, encoding_.formats.IsBinary(columns_.size()), false, false, {}, {}};
+    Column column{result.type, encoding_.formats.IsBinary(columns_.size()), false, false, {}, {}, {}};
+    if (element.oid == Oid::kRecord) {
+      carriers_.push_back(factory.ParseType(result.source_type));
+      const RowEncoding of_fields{Formats::All(column.is_binary), encoding_.has_iso_intervals};
+      column.fields =
+          std::make_unique<RowEncoder>(factory, FieldsOf(carriers_.back(), result.type.is_array), of_fields, depth + 1);
+      columns_.push_back(std::move(column));
+      continue;
+    }
     column.goes_through_text = GoesThroughText(element.oid, column.is_binary);
     const std::string source = result.source_type.substr(0, result.source_type.find('['));
     column.has_nanoseconds = element.category == 'D' && EndsWith(source, "_NS");
@@ -161,21 +186,53 @@ RowEncoder::RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowE
     carriers_.push_back(result.type.is_array ? factory.ParseType(carrier + "[]")
                         : is_text            ? factory.CreateType(cxx::LogicalTypeId::VARCHAR)
                                              : factory.CreateType(carrier));
-    columns_.push_back(column);
+    columns_.push_back(std::move(column));
   }
 }
 
 void RowEncoder::Load(cxx::Factory& factory, const cxx::DataChunk& chunk) {
   cast_.emplace(factory, carriers_);
+  for (size_t i = 0; i < columns_.size(); i++) LoadColumn(factory, i, chunk.GetVector(i));
+}
+
+void RowEncoder::LoadFields(cxx::Factory& factory, const cxx::Vector& records) {
+  cast_.emplace(factory, carriers_);
   for (size_t i = 0; i < columns_.size(); i++) {
-    cxx::Vector target = cast_->GetVector(i);
-    chunk.GetVector(i).Cast(factory, target);
+    cast_->GetVector(i).SetSize(records.GetSize());  // The elements of arrays can be more than a chunk has rows.
+    LoadColumn(factory, i, records.GetChild(i));
+  }
+}
+
+void RowEncoder::LoadColumn(cxx::Factory& factory, size_t index, const cxx::Vector& source) {
+  Column& column = columns_[index];
+  cxx::Vector target = cast_->GetVector(index);
+  source.Cast(factory, target);
+  target.Flatten();
+  column.values = target.GetView();
+  if (column.type.is_array) {
+    target = target.GetChild(0);
     target.Flatten();
-    columns_[i].values = target.GetView();
-    if (!columns_[i].type.is_array) continue;
-    const cxx::Vector elements = target.GetChild(0);
-    elements.Flatten();
-    columns_[i].elements = elements.GetView();
+    column.elements = target.GetView();
+  }
+  if (column.fields) column.fields->LoadFields(factory, target);
+}
+
+void RowEncoder::AppendTextRecord(std::string& out, size_t row) const {
+  std::vector<std::string> texts(columns_.size());
+  std::vector<std::optional<Bytes>> fields(columns_.size());
+  for (size_t i = 0; i < columns_.size(); i++) {
+    if (IsNull(i, row)) continue;
+    AppendValue(texts[i], i, row);
+    fields[i] = texts[i];
+  }
+  out += RowText(fields);
+}
+
+void RowEncoder::AppendBinaryRecord(std::string& out, size_t row) const {
+  AppendBigEndian<uint32_t>(out, columns_.size());
+  for (size_t i = 0; i < columns_.size(); i++) {
+    AppendBigEndian(out, columns_[i].type.Id());
+    AppendSized(out, IsNull(i, row), [&] { AppendValue(out, i, row); });
   }
 }
 
@@ -183,7 +240,9 @@ void RowEncoder::AppendElementOf(std::string& out, const Column& column, const c
                                  size_t row) const {
   const PgType& type = *column.type.element;
   const size_t at = view.SelAt(row);
-  if (column.goes_through_text) {
+  if (column.fields) {
+    column.is_binary ? column.fields->AppendBinaryRecord(out, at) : column.fields->AppendTextRecord(out, at);
+  } else if (column.goes_through_text) {
     AppendFromText(out, type, column.is_binary, view.Data<cxx::varchar_t>()[at].view());
   } else if (column.is_binary) {
     AppendBinaryFromMemory(out, type.oid, column.has_nanoseconds, view, at);
@@ -241,3 +300,4 @@ void RowEncoder::AppendFields(std::string& out, size_t row) const {
 }
 
 }  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

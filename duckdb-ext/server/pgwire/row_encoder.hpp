@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,8 @@ struct RowEncoding {
 /// Turns the values of a result into PostgreSQL's, a chunk at a time.
 class RowEncoder {
  public:
-  RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowEncoding encoding);
+  /// `depth` counts the records around these columns.
+  RowEncoder(cxx::Factory& factory, const ResultColumns& columns, RowEncoding encoding, size_t depth = 0);
 
   const RowEncoding& HowItEncodes() const { return encoding_; }
   /// `chunk` has to outlive the use of its rows.
@@ -46,8 +48,15 @@ class RowEncoder {
     cxx::VectorView values;
     /// Of an array.
     cxx::VectorView elements;
+    /// Of a record, or of an array of them.
+    std::unique_ptr<RowEncoder> fields;
   };
 
+  void LoadColumn(cxx::Factory& factory, size_t index, const cxx::Vector& source);
+  /// Takes the fields of these records as its columns.
+  void LoadFields(cxx::Factory& factory, const cxx::Vector& records);
+  void AppendTextRecord(std::string& out, size_t row) const;
+  void AppendBinaryRecord(std::string& out, size_t row) const;
   void AppendElementOf(std::string& out, const Column& column, const cxx::VectorView& view, size_t row) const;
   void AppendTextArray(std::string& out, const Column& column, cxx::list_entry_t list) const;
   void AppendBinaryArray(std::string& out, const Column& column, cxx::list_entry_t list) const;

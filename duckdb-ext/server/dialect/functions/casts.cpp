@@ -5,6 +5,7 @@
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/syntax/tokens.hpp"
+#include "server/dialect/typing/nested_types.hpp"
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/numbers.hpp"
 
@@ -35,31 +36,28 @@ Bytes NotAList(Bytes text) {
   throw SqlError("22P02", "malformed array literal: " + Quoted(text) + ". Write it as '{1,2}' or ARRAY[1, 2]");
 }
 
-/// DuckDB calls a row, whose fields have no names, a tuple.
-size_t FieldsOfRow(const SqlType& type) {
-  if (!StartsWith(type.holder, "TUPLE(") || type.is_array) return 0;
-  const Tokens tokens(type.holder);
-  size_t fields = 1;
-  for (size_t at = 2; at < tokens.Size(); at++) {
-    if (tokens.Is(at, ",")) fields++;
-    if (tokens.Is(at, "(")) at = tokens.Partner(at);
-  }
-  return fields;
-}
-
 std::string CastToText(TypedCall& call) {
   const SqlType& type = call.Type(1);
   // PostgreSQL has no lists of lists, maps or named structs, so those keep DuckDB's spelling.
   const std::string element = type.Element().holder;
   const bool is_nested = EndsWith(element, "]") || StartsWith(element, "STRUCT(") || StartsWith(element, "MAP(");
   if (type.is_array && !is_nested) return "pg._array_text(pg._outputs(given(1)))";
-  std::vector<std::string> fields(FieldsOfRow(type));
+  std::vector<std::string> fields(IsRow(type) && !HasFieldNames(type) ? FieldCount(type) : 0);
   for (size_t i = 0; i < fields.size(); i++) {
     fields[i] = "pg._output(struct_extract(given(1), " + std::to_string(i + 1) + "))";
   }
   if (!fields.empty()) return "CASE WHEN given(1) IS NOT NULL THEN pg._row_text([" + Join(fields, ", ") + "]) END";
   // A bare constant would still be taken for one without a type.
   return call.At(1).is_bare_constant ? "pg._typed_text(CAST(given(1) AS VARCHAR))" : "CAST(given(1) AS VARCHAR)";
+}
+
+/// A whole number keeps its last bits and its sign, and a string of bits its first ones.
+std::string FittedBits(TypedCall& call) {
+  const std::string bits = call.Type(1).IsInteger()
+                               ? "right(lpad(CAST(CAST(CAST(given(1) AS BIGINT) AS BIT) AS VARCHAR), greatest($2, 64), "
+                                 "CASE WHEN given(1) < 0 THEN '1' ELSE '0' END), $2)"
+                               : "rpad(CAST(CAST(given(1) AS BIT) AS VARCHAR), $2, '0')";
+  return "CAST(" + bits + " AS BIT)";
 }
 
 template <class Float>
@@ -96,6 +94,7 @@ void AddCasts(Meanings& meanings) {
   meanings.Native("_array_text", ArrayText);
   meanings.Native("_row_text", RowText);
   meanings.Native("_not_a_list", NotAList);
+  meanings.Custom("fit bit(any, int4)", FittedBits);
   meanings.Custom("cast to array(any...)", CastToArray);
 }
 

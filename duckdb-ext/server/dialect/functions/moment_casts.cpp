@@ -1,9 +1,12 @@
 // The casts of dates, times and intervals that DuckDB lacks or has otherwise, and their types' modifiers.
 
+#include <algorithm>
 #include <map>
 
 #include "core/base/text.hpp"
+#include "server/dialect/backend.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/typing/install.hpp"
 #include "server/dialect/values/moment_arithmetic.hpp"
 #include "server/dialect/values/moment_input.hpp"
 
@@ -43,6 +46,26 @@ std::string CastOfConstant(TypedCall& call) {
   return "CAST(" + day->second + " AS " + type.holder + ")";
 }
 
+constexpr const char* kHasIsoIntervals = "_pg_has_iso_intervals";
+
+/// An owner's SQL runs apart from every session, and has the default style.
+void TellIntervalStyle(cxx::ScalarFunction::ExecInput& input) {
+  Backend* const backend = Backend::Find(input.GetContext());
+  const auto style = [](Backend::State& state) { return state.settings.Get("intervalstyle"); };
+  cxx::Vector result = input.GetResult();
+  result.SetSize(input.GetRowCount());
+  std::fill_n(result.GetDataMutable<bool>(), input.GetRowCount(),
+              backend != nullptr && backend->With(style) == "iso_8601");
+}
+
+std::vector<std::string> RegisterIntervalStyle(cxx::Connection& connection) {
+  auto function = cxx::ScalarFunction::Create(connection.GetFactory());
+  function.SetName(kHasIsoIntervals).SetStability(cxx::FunctionStability::CONSISTENT_WITHIN_QUERY);
+  function.GetSignature().SetReturnType(EngineType(connection.GetFactory(), "BOOLEAN"));
+  connection.Register(function.SetExecCallback(TellIntervalStyle));
+  return {kHasIsoIntervals};
+}
+
 void AddTextCasts(Meanings& meanings) {
   meanings.Native("_moment_text", [](Bytes duckdbs) {
     std::string text;
@@ -53,11 +76,13 @@ void AddTextCasts(Meanings& meanings) {
     meanings.Sql("::text(" + type + ")", "pg._moment_text(CAST(given(1) AS VARCHAR))");
     meanings.Custom("::" + type + "(unknown)", CastOfConstant);
   }
-  meanings.Native("::text", [](Interval interval) {
+  meanings.Native("_interval_text", [](Interval interval, bool is_iso) {
     std::string text;
-    AppendInterval(text, interval, false);
+    AppendInterval(text, interval, is_iso);
     return text;
   });
+  meanings.Sql("::text(interval)", std::string("pg._interval_text($1, ") + kHasIsoIntervals + "())");
+  meanings.AddRegistration(RegisterIntervalStyle);
 }
 
 Interval Fitted(Interval interval, Bytes fields) {

@@ -78,6 +78,23 @@ std::string Extract(TypedCall& call) {
   return places == 0 ? whole : whole + " * 0." + std::string(places - 1, '0') + "1";
 }
 
+/// Takes the year of a column, the operator, a number and that column. A range of days lets a scan skip files.
+std::string YearCompared(TypedCall& call) {
+  constexpr uint64_t kLastYear = 9998;
+  const std::string symbol = call.Constant(2).value_or("");
+  const uint64_t year = ParseUnsigned(call.Constant(3).value_or("")).value_or(0);
+  const SqlType& type = call.Type(4);
+  const bool is_local = type.Is(Oid::kDate) || type.holder == TypeOf(Oid::kTimestamp).holder;
+  if (!is_local || year < 1 || year > kLastYear || symbol == "<>")
+    return "pg." + SqlName(symbol) + "(given(1), given(3))";
+  const auto start = [&](uint64_t of) {
+    return "CAST(make_date(" + std::to_string(of) + ", 1, 1) AS " + type.holder + ")";
+  };
+  const std::string from = "given(4) >= " + start(symbol == ">" ? year + 1 : year);
+  const std::string until = "given(4) < " + start(symbol == "<" ? year : year + 1);
+  return symbol == "=" ? from + " AND " + until : StartsWith(symbol, ">") ? from : until;
+}
+
 std::string DatePart(TypedCall& call) {
   const ConstantUnit constant(call);
   if (constant.IsOnlyDuckDbs()) return call.AsDuckDbs();
@@ -117,6 +134,7 @@ void AddExtraction(Meanings& meanings) {
     meanings.Custom("extract(text, " + type + ")", Extract);
     meanings.Custom("date_part(text, " + type + ")", DatePart);
   }
+  meanings.Custom("_year compared(any, text, any, any)", YearCompared);
   meanings.Otherwise("extract", [](TypedCall& /*call*/) { return "date_part($1, $2)"; });
 
   meanings.Native("_field",

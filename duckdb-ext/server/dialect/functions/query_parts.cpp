@@ -2,6 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "engine/typed_calls.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 
@@ -25,6 +26,30 @@ std::string CompleteRow(TypedCall& call) {
     is_complete += " AND " + FieldOf(call.Type(1), "given(1)", number) + " IS NOT NULL";
   }
   return "CASE WHEN " + is_complete + " THEN given(1) END";
+}
+
+std::string RecordOfFields(TypedCall& call) {
+  if (!IsRow(call.Type(1))) return "given(1)";
+  std::vector<std::string> fields(FieldCount(call.Type(1)));
+  for (size_t i = 0; i < fields.size(); i++) fields[i] = FieldOf(call.Type(1), "given(1)", i + 1);
+  return "CASE WHEN given(1) IS NOT NULL THEN row(" + Join(fields, ", ") + ") END";
+}
+
+/// A column that has the name of its table stays as it is.
+Meanings::Expand IfWholeRow(const std::string& sql_template) {
+  return [=](TypedCall& /*call*/) { return typed_calls::ColumnsOfRow(1) > 0 ? sql_template : "given(1)"; };
+}
+
+/// Takes a column of USING, its name, and the rows of the tables whose column of that name `*` would lose.
+std::string OnlyInUsing(TypedCall& call) {
+  const std::string name = call.Constant(2).value_or("");
+  for (size_t number = 3; number <= call.Count(); number++) {
+    // The name of a table is not its row if a column has that name too.
+    if (typed_calls::ColumnsOfRow(number) > 0 && !HasField(call.Type(number), name)) continue;
+    throw SqlError("0A000", "SELECT * is not supported where a table after USING (" + name +
+                                ") may have another column of that name. Name the columns, or join with ON");
+  }
+  return "given(1)";
 }
 
 std::string Flattened(TypedCall& call) {
@@ -86,6 +111,10 @@ void AddRecords(Meanings& meanings) {
 void AddQueryParts(Meanings& meanings) {
   meanings.Custom("_only column(any)", OnlyColumn);
   meanings.Custom("complete row(any)", CompleteRow);
+  meanings.Custom("_record of fields(any)", RecordOfFields);
+  meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))"));
+  meanings.Custom("_record of joined row(any)", IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))"));
+  meanings.Custom("_only in using(any, text, any...)", OnlyInUsing);
   meanings.Custom("_untyped(any, any)", Untyped);
   meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);

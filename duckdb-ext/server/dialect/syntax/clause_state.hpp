@@ -1,6 +1,5 @@
 #pragma once
 
-#include "server/dialect/syntax/query_outline.hpp"
 #include "server/dialect/syntax/translator.hpp"
 
 namespace duckseal::postgres {
@@ -24,6 +23,7 @@ struct ClauseState {
   /// DELETE and MERGE list tables after USING.
   bool awaits_using = false;
   bool has_recursive = false;
+  bool has_earlier_branch = false;
 
   // These are about the latest SELECT.
 

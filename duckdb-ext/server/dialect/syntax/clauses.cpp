@@ -1,5 +1,7 @@
 // Finds the expressions of a statement, by the words that stand before them.
 
+#include <utility>
+
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/syntax/clause_state.hpp"
@@ -41,7 +43,12 @@ std::string Translator::Clauses(size_t end, Place place) {
 std::string Translator::BracketedClauses(Place place) {
   const size_t end = tokens_.Partner(at_);
   Expect("(");
+  const bool opens_scope = author_ == Author::kAnalyst && (place == Place::kExpression || place == Place::kLateral);
+  const bool had_outer_columns = std::exchange(has_outer_columns_, has_outer_columns_ || opens_scope);
+  const bool was_in_where = std::exchange(is_in_where_, false);
   const std::string inner = Clauses(end, place);
+  has_outer_columns_ = had_outer_columns;
+  is_in_where_ = was_in_where;
   Expect(")");
   return "(" + inner + ")";
 }
@@ -81,6 +88,7 @@ std::string Translator::QueryClause(ClauseState& state) {
                "intersect", "except", "returning", "when", "do"})) {
     state.is_in_from = false;
   }
+  if (SeesAny({"union", "intersect", "except"})) state.has_earlier_branch = true;
   if (Take("select")) return "SELECT " + SelectList(state);
   if (Sees("from") || (state.awaits_using && Sees("using") && !Sees("sample", 1))) {
     state.awaits_using = state.awaits_using && Sees("from");
@@ -89,8 +97,11 @@ std::string Translator::QueryClause(ClauseState& state) {
     return word + " " + FromItem();
   }
   if (SeesAny({"where", "having", "qualify", "limit", "offset"}) && !Sees("all", 1)) {
-    const std::string word = TakeText();
-    return word + " " + Expression().sql;
+    is_in_where_ = Sees("where");
+    std::string sql = TakeText();
+    sql += " " + Expression().sql;
+    is_in_where_ = false;
+    return sql;
   }
   if (TakeAll({"group", "by"})) return "GROUP BY " + GroupBy(state);
   if (TakeAll({"order", "by"})) return OrderClause(state);

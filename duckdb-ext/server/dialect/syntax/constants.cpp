@@ -83,6 +83,7 @@ std::optional<Term> Translator::TypedConstant() {
   if (!tokens_.IsName(at_) || tokens_.KindAt(TypeEnd(tokens_, at_)) != Kind::kString) return std::nullopt;
   TypeName type = ReadTypeName(tokens_, at_);
   if (type.type && type.type->element->oid == Oid::kBpchar && !tokens_.Is(type.end - 1, ")")) type.modifiers.clear();
+  if (type.modifiers.empty()) type.bits = 0;
   const bool may_have_fields = Sees("interval");
   at_ = type.end;
   const Term text = String();

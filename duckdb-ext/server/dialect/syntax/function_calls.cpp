@@ -104,14 +104,19 @@ std::optional<Term> Translator::SpecialCall() {
     Expect("as");
     TypeName type = ReadTypeName(tokens_, at_);
     at_ = type.end;
-    if (name == "try_cast") type.type.reset();
-    term = CastTo(value, type);
+    if (name == "try_cast") {
+      type.type.reset();
+      type.bits = 0;
+    }
+    term = Cast(value, type);
     if (name == "try_cast") term.sql.insert(0, "TRY_");
   } else if (name == "extract") {
     const std::string field = tokens_.IsName(at_) ? tokens_.Name(at_) : tokens_.String(at_);
     at_++;
     Expect("from");
-    term = Typed(name, {Term(SqlString(field)), Expression()}).Named(name);
+    const Term moment = Expression();
+    term = Typed(name, {Term(SqlString(field)), moment}).Named(name);
+    if (is_in_where_ && Lower(field) == "year" && moment.kind == Term::Kind::kColumn) term.year_of = moment.sql;
   } else if (name == "position") {
     const Term part = Expression(Precedence::kOtherOperator);
     const bool is_reversed = Take("in");
@@ -165,7 +170,11 @@ FunctionCall Translator::ReadCall() {
     throw SqlError("42804", "regexp_matches() gives rows, as in PostgreSQL. For a condition, write text ~ pattern");
   }
   while (!Sees("(")) call.written_name += TakeText();
+  const size_t columns_before = columns_read_;
   ReadArguments(call);
+  if (call.name == "ntile" && columns_read_ > columns_before) {
+    throw SqlError("0A000", "ntile cannot take a column. Give it a constant, a parameter or a subquery");
+  }
   if (TakeAll({"within", "group", "(", "order", "by"})) {
     call.within_group = ReadSortKeys();
     Expect(")");
@@ -209,6 +218,9 @@ Term Translator::Call(FunctionCall call) const {
     return call.AsWritten();
   }
   const bool is_ascii_only = vocabulary_.typed.count(name + " collate c") > 0 && HasCollationC(call);
+  if (name == "concat" || name == "concat_ws" || name == "format") {
+    for (Term& argument : call.arguments) argument = AsRecord(argument);
+  }
   Term typed = Typed(is_ascii_only ? name + " collate c" : name, call.arguments);
   if (vocabulary_.giving_rows.count(name) == 0) return std::move(typed).Named(call.name);
   Term rows("unnest(" + typed.sql + ")", Term::Kind::kRows);

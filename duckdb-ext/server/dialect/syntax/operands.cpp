@@ -33,6 +33,11 @@ bool MayLackType(const Term& term) {
   return term.kind == Kind::kString || term.kind == Kind::kNull || term.sql.empty() || StartsWith(term.sql, "$");
 }
 
+bool HasSeveralColumns(const Vocabulary& vocabulary, const std::string& function) {
+  const auto found = vocabulary.giving_rows.find(function);
+  return found != vocabulary.giving_rows.end() && found->second.size() > 1;
+}
+
 Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
 
 /// Whether the ARRAY whose bracket opens here is the argument of a function that takes several dimensions.
@@ -130,12 +135,27 @@ Term Translator::Star(std::string sql) {
   return star;
 }
 
+Term Translator::AsRecord(const Term& value) const {
+  if (author_ == Author::kAnalyst && value.kind == Kind::kRows && HasSeveralColumns(vocabulary_, value.name)) {
+    return Typed("_record of fields", {value}).Named(value.name);
+  }
+  if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0 || Tokens(value.sql).Size() > 1) return value;
+  const bool may_be_missing = tables_.outer_joined.count(value.name) > 0;
+  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {value}).Named(value.name);
+}
+
+Term Translator::Cast(const Term& value, const TypeName& type) const {
+  if (!type.type || !type.type->IsText()) return CastTo(value, type);
+  const bool is_all_of_table = value.kind == Kind::kStar && StartsWith(value.sql, "(") && EndsWith(value.sql, "*)");
+  return CastTo(is_all_of_table ? Term("row(*COLUMNS" + value.sql + ")") : AsRecord(value), type);
+}
+
 Term Translator::Suffixed(Term value) {
   for (Level level(*this, 0);; level.Deepen()) {
     if (Take("::")) {
       const TypeName type = ReadTypeName(tokens_, at_);
       at_ = type.end;
-      value = CastTo(value, type);
+      value = Cast(value, type);
     } else if (Sees("[")) {
       value = WithNameOf(Subscript(value), value);
     } else if (TakeAll({".", "*"})) {

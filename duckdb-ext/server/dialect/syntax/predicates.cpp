@@ -120,8 +120,10 @@ Term Translator::Between(const Term& value) {
   const auto between = [&](const Term& from, const Term& to) {
     return Connect({Comparison(">=", value, from), Comparison("<=", value, to)}, "AND");
   };
-  if (value.kind == Kind::kRow)
+  const bool is_year = !value.year_of.empty() && low.kind == Kind::kNumber && high.kind == Kind::kNumber;
+  if (value.kind == Kind::kRow || is_year) {
     return is_symmetric ? Connect({between(low, high), between(high, low)}, "OR") : between(low, high);
+  }
   return Typed(is_symmetric ? "between symmetric" : "between", {value, low, high});
 }
 
@@ -187,6 +189,9 @@ std::string Translator::TestsOfRows(const std::string& symbol, const Term& value
 
 Term Translator::Comparison(const std::string& symbol, const Term& left, const Term& right) const {
   if (HasKnownFields(left) && right.kind == Kind::kSubquery) return TestsOfRows(symbol, left, right);
+  if (!left.year_of.empty() && right.kind == Kind::kNumber) {
+    return Typed("_year compared", {left, Term(SqlString(symbol)), right, Term(left.year_of)});
+  }
   if (!AreRows(left, right)) return Typed(symbol, {left, right});
   const auto compare = [&](const std::string& how, size_t i) { return Typed(how, {left.parts[i], right.parts[i]}); };
   if (symbol == "=" || symbol == "<>") {

@@ -2,56 +2,10 @@
 
 #include <algorithm>
 
-#include "core/base/text.hpp"
-#include "server/dialect/syntax/terms.hpp"
-
 namespace duckseal::postgres {
 namespace {
 
-using Names = std::vector<std::string>;
-
 bool IsSetOperator(const Tokens& tokens, size_t at) { return tokens.IsAny(at, {"union", "intersect", "except"}); }
-
-size_t EndOfFrom(const Tokens& tokens, size_t at) {
-  return FindKeyword(tokens, at,
-                     {"where", "group", "having", "window", "qualify", "order", "limit", "offset", "fetch", "union",
-                      "intersect", "except", "returning", ";"});
-}
-
-/// Of the item of FROM whose last token this is, as it was written. Empty if it has none.
-std::string NameOfItemEndingAt(const Tokens& tokens, size_t last) {
-  if (tokens.Is(last, ")")) last = tokens.Partner(last) - 1;
-  const bool is_name = tokens.IsName(last) && !tokens.IsAny(last, {"from", "join", "lateral"});
-  return is_name ? std::string(tokens.Text(last)) : "";
-}
-
-struct UsingJoin {
-  /// The items that are known to have the columns.
-  Names items;
-  Names columns;
-};
-
-/// The joins at the beginning of FROM, for as long as they have USING. `at` is left after them.
-std::vector<UsingJoin> LeadingUsingJoins(const Tokens& tokens, size_t& at, size_t end) {
-  std::vector<UsingJoin> joins;
-  while (true) {
-    const size_t join = FindKeyword(tokens, at, {"join", ",", "natural", "semi", "anti", "tablesample", "select"});
-    if (join >= end || !tokens.Is(join, "join")) return joins;
-    const size_t word = FindKeyword(tokens, join + 1, {"using", "on", "join", ",", "tablesample", "select"});
-    if (word >= end || !tokens.Is(word, "using") || !tokens.Is(word + 1, "(")) return joins;
-    UsingJoin next{{NameOfItemEndingAt(tokens, word - 1)}, {}};
-    at = std::min(tokens.Partner(word + 1), end) + 1;
-    for (size_t column = word + 2; column < at - 1; column += 2) next.columns.push_back(tokens.Name(column));
-    size_t left = join - 1;
-    while (tokens.IsAny(left, {"inner", "outer", "left", "right", "full", "asof"})) left--;
-    if (joins.empty()) next.items.push_back(NameOfItemEndingAt(tokens, left));
-    if (!joins.empty() && joins.back().columns == next.columns) {
-      joins.back().items.push_back(next.items[0]);
-    } else {
-      joins.push_back(std::move(next));
-    }
-  }
-}
 
 }  // namespace
 
@@ -77,34 +31,12 @@ bool IsBranch(const Tokens& tokens, size_t at) {
   return tokens.Is(at - 1, "(") && begins_query && is_beside_operator(at - 1, tokens.Partner(at - 1) + 1);
 }
 
-JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
-  const size_t end = EndOfFrom(tokens, at);
-  size_t after = FindKeyword(tokens, at, {"from", "union", "intersect", "except"});
-  if (after >= end) return {};
-  const std::vector<UsingJoin> joins = LeadingUsingJoins(tokens, after, end);
-  // A name alone leaves out the columns of all items that have it, which is right only for the last join of all.
-  const bool is_known = joins.size() == 1 ? FindKeyword(tokens, after, {"using", "natural", "select"}) >= end
-                                          : joins.size() == 2 && after == end;
-  const auto is_unnamed = [](const std::string& item) { return item.empty(); };
-  if (!is_known || std::any_of(joins[0].items.begin(), joins[0].items.end(), is_unnamed)) return {};
-
-  const Names last_columns = joins.size() == 2 ? joins[1].columns : Names();
-  Names first;
-  for (const std::string& column : last_columns) first.push_back(SqlName(column));
-  Names left_out = first;
-  // After GROUP BY, the sides' own columns are out of reach.
-  const bool is_grouped = tokens.Is(FindKeyword(tokens, after, {"group", "union", "intersect", "except"}), "group");
-  JoinColumns result;
-  for (const std::string& column : joins[0].columns) {
-    if (std::find(last_columns.begin(), last_columns.end(), column) != last_columns.end()) continue;
-    Terms sides = {SqlName(column)};
-    for (const std::string& item : joins[0].items)
-      sides.emplace_back(left_out.emplace_back(item + "." + SqlName(column)));
-    if (!is_grouped) result.typed[column] = Typed("_with common type", sides).sql;
-    first.push_back(is_grouped ? SqlName(column) : result.typed[column] + " AS " + SqlName(column));
+bool UnitesByName(const Tokens& tokens) {
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    if (tokens.IsAny(at, {"union", "all", "distinct"}) && tokens.Is(at + 1, "by") && tokens.Is(at + 2, "name"))
+      return true;
   }
-  result.star = Join(first, ", ") + ", * EXCLUDE (" + Join(left_out, ", ") + ")";
-  return result;
+  return false;
 }
 
 std::set<std::string> AliasesOfOneColumn(const Tokens& tokens, const Vocabulary& vocabulary) {

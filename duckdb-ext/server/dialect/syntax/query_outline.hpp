@@ -2,7 +2,6 @@
 
 // What the translator has to know of a query before it has read that far.
 
-#include <map>
 #include <set>
 
 #include "server/dialect/syntax/tokens.hpp"
@@ -17,15 +16,8 @@ size_t FindKeyword(const Tokens& tokens, size_t at, std::initializer_list<std::s
 /// Whether the query that begins here is a branch of a UNION, an INTERSECT or an EXCEPT.
 bool IsBranch(const Tokens& tokens, size_t at);
 
-/// The columns of USING, as far as the tokens show which items have them.
-struct JoinColumns {
-  /// What to write for `*`. PostgreSQL puts them first, and DuckDB does not.
-  std::string star = "*";
-  /// By name: the column with the common type of all sides, where DuckDB would give that of one.
-  std::map<std::string, std::string> typed;
-};
-/// Of the query whose select list begins here.
-JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at);
+/// Whether the statement has DuckDB's UNION BY NAME anywhere.
+bool UnitesByName(const Tokens& tokens);
 
 /// The aliases of functions in FROM whose only column has another name. Such an alias stands for that column too.
 std::set<std::string> AliasesOfOneColumn(const Tokens& tokens, const Vocabulary& vocabulary);

@@ -15,7 +15,7 @@ using Rule = void (*)(rules::Pass&, size_t);
 constexpr std::array kRules = {
     rules::OperatorsAndCollations, rules::Schemas,        rules::SequenceNames, rules::OidVectors,
     rules::ReservedAliases,        rules::AliasesAndOnly, rules::TableOids,     rules::PreparedTypes,
-    rules::CurrentSetting,         rules::ColumnTypes,    rules::WholeRows};
+    rules::CurrentSetting,         rules::ColumnTypes,    rules::WholeRows,     rules::TableSamples};
 
 bool IsObjectIdType(const std::string& name) {
   const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;
@@ -36,7 +36,7 @@ void Survey(const Tokens& tokens, const PgCatalogNames& pg_catalog, Rewritten& r
 
 }  // namespace
 
-Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary) {
+Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary, Author author) {
   Rewritten result;
   Survey(tokens, pg_catalog, result);
   for (const Rule rule : kRules) {
@@ -45,7 +45,7 @@ Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabul
     for (size_t at = 0; at < tokens.Size(); at++) rule(pass, at);
     if (!edits.IsEmpty()) tokens = Tokens(edits.Apply(tokens));
   }
-  result.sql = Translator(tokens, vocabulary).Statement();
+  result.sql = Translator(tokens, vocabulary, author).Statement();
   return result;
 }
 

@@ -24,6 +24,7 @@ struct Rewritten {
   bool looks_up_relations = false;
 };
 
-Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary);
+Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabulary& vocabulary,
+                  Author author = Author::kAnalyst);
 
 }  // namespace duckseal::postgres

@@ -24,6 +24,11 @@ void AliasesAndOnly(Pass& pass, size_t at);
 /// The hidden column `tableoid` of pg_catalog's tables.
 void TableOids(Pass& pass, size_t at);
 
+// table_samples.cpp
+
+/// `TABLESAMPLE SYSTEM (10)` is a tenth of the rows, where DuckDB would take ten.
+void TableSamples(Pass& pass, size_t at);
+
 // column_types.cpp
 
 /// The types of columns in CREATE TABLE and ALTER TABLE.

@@ -33,12 +33,17 @@ bool MayBeOtherThanText(const Term& constant) {
   return constant.sql.find_first_of("0123456789{[") != std::string::npos || kWords.count(Lower(constant.sql)) > 0;
 }
 
-/// The names that a query has where they may refer to its own columns.
-std::set<std::string> NamesAfterWhere(const Tokens& tokens, size_t at, size_t end) {
+/// The names that a query has where they may refer to the columns of the select list that ends at `at`.
+std::set<std::string> NamesAfterWhere(const Tokens& tokens, size_t at, const ClauseState& state) {
   std::set<std::string> names;
-  for (at = FindKeyword(tokens, at, {"group", "having", "qualify", "order"}); at < end; at++) {
-    if (!tokens.Is(at - 1, ".") && !tokens.Is(at + 1, "(")) names.insert(tokens.Name(at));
-  }
+  const auto add = [&](size_t begin, size_t end) {
+    for (size_t word = begin; word < end; word++) {
+      if (!tokens.Is(word - 1, ".") && !tokens.Is(word + 1, "(")) names.insert(tokens.Name(word));
+    }
+  };
+  const size_t end_of_branch = FindKeyword(tokens, at, {"union", "intersect", "except"});
+  add(FindKeyword(tokens, at, {"group", "having", "qualify", "order", "union", "intersect", "except"}), end_of_branch);
+  if (!state.has_earlier_branch) add(FindKeyword(tokens, end_of_branch, {"order"}), state.end);
   return names;
 }
 
@@ -53,6 +58,7 @@ std::string Translator::SelectList(ClauseState& state) {
   state.is_branch = IsBranch(tokens_, at_ - 1);
   state.is_distinct = Sees("distinct");
   state.items.clear();
+  if (state.place == Place::kExpression && !state.has_earlier_branch) first_column_name_.reset();  // That of a WITH.
   state.join_columns = JoinColumnsOf(tokens_, at_);
   Terms distinct_on;
   if (TakeAll({"distinct", "on", "("})) {
@@ -85,7 +91,7 @@ SelectItem Translator::ReadSelectItem(const ClauseState& state) {
     Expect(":");
   }
   item.value = Expression();
-  if (item.value.sql == "*") item.value.sql = state.join_columns.star;
+  if (item.value.sql == "*") item.value.sql = AllColumns(state);
   const auto joined = state.join_columns.typed.find(item.value.name);
   if (joined != state.join_columns.typed.end() && IsBareName(item.value)) {
     item.value = Term(joined->second).Named(joined->first);
@@ -96,8 +102,19 @@ SelectItem Translator::ReadSelectItem(const ClauseState& state) {
     // What a star stands for is often listed in the subquery that follows.
     first_column_name_ = item.value.kind == Kind::kStar ? "" : item.name;
   }
+  if (state.place == Place::kStatement && !tokens_.IsAny(0, {"create", "insert"})) item.value = AsRecord(item.value);
   item.value = InBranch(std::move(item.value), state);
   return item;
+}
+
+std::string Translator::AllColumns(const ClauseState& state) const {
+  const JoinColumns& columns = state.join_columns;
+  if (!columns.is_plain && (author_ == Author::kOwner || state.place == Place::kExpression)) return "*";
+  if (!columns.star.empty()) return columns.star;
+  throw SqlError(
+      "0A000",
+      "SELECT * is not supported with NATURAL JOIN, or with USING after a comma or in an inner bracket. Name the "
+      "columns, or write one chain of JOIN ... USING (...)");
 }
 
 Term Translator::InBranch(Term value, const ClauseState& state) const {
@@ -119,10 +136,11 @@ std::string Translator::NamedItems(ClauseState& state, bool may_withhold) const 
     RequireDistinctInAnyCase(state.items);
     names = WithDuplicatesMarked(std::move(names));
   }
-  const bool is_simple_lateral = state.place == Place::kLateral && !HasStar(state.items);
-  const bool withholds = may_withhold && !state.is_branch && (state.place == Place::kExpression || is_simple_lateral);
-  const std::set<std::string> used = withholds ? NamesAfterWhere(tokens_, at_, state.end) : std::set<std::string>();
-  if (withholds && is_table) state.withheld_names = names;
+  const bool can_name_later = !HasStar(state.items) && state.place != Place::kRecursive;
+  const bool withholds = may_withhold && has_outer_columns_ && !(state.is_branch && unites_by_name_) &&
+                         (state.place == Place::kExpression || can_name_later);
+  const std::set<std::string> used = withholds ? NamesAfterWhere(tokens_, at_, state) : std::set<std::string>();
+  if (withholds && is_table && !state.has_earlier_branch) state.withheld_names = names;
 
   std::vector<std::string> sql;
   for (size_t i = 0; i < names.size(); i++) {

@@ -35,6 +35,8 @@ struct Term {  // NOLINT(misc-no-recursion): rows nest no deeper than the transl
   bool expands = false;
   /// The fields of a row, the list whose elements a `kRows` gives, or the alias of a function that a column stands for.
   std::vector<Term> parts;
+  /// In WHERE, the column whose year it extracts.
+  std::string year_of;
 
   Term Named(std::string its_name, bool is_weak = false) &&;
   /// DuckDB's own functions take `generate_series(1, 3)` as the list that it is there.

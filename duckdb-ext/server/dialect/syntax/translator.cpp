@@ -14,6 +14,8 @@ constexpr size_t kDeepest = 480;
 
 std::string Translator::Statement() {
   aliases_of_one_column_ = AliasesOfOneColumn(tokens_, vocabulary_);
+  if (author_ == Author::kAnalyst) tables_ = NamesOfFromItems(tokens_);
+  unites_by_name_ = UnitesByName(tokens_);
   return Clauses(tokens_.Size(), Place::kStatement);
 }
 

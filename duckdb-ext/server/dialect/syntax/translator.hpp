@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "server/dialect/syntax/from_items.hpp"
 #include "server/dialect/syntax/terms.hpp"
 #include "server/dialect/syntax/tokens.hpp"
 #include "server/dialect/syntax/type_names.hpp"
@@ -74,7 +75,8 @@ struct SelectItem;
 
 class Translator {
  public:
-  Translator(const Tokens& tokens, const Vocabulary& vocabulary) : tokens_(tokens), vocabulary_(vocabulary) {}
+  Translator(const Tokens& tokens, const Vocabulary& vocabulary, Author author)
+      : tokens_(tokens), vocabulary_(vocabulary), author_(author) {}
 
   std::string Statement();
 
@@ -150,6 +152,9 @@ class Translator {
   Term Struct(bool is_map);
   Term Column();
   Term Star(std::string sql);
+  /// A table's name stands for its whole row, which DuckDB would write as a struct.
+  Term AsRecord(const Term& value) const;
+  Term Cast(const Term& value, const TypeName& type) const;
 
   // constants.cpp
 
@@ -191,6 +196,7 @@ class Translator {
 
   std::string SelectList(ClauseState& state);
   SelectItem ReadSelectItem(const ClauseState& state);
+  std::string AllColumns(const ClauseState& state) const;
   /// A column's value, as a UNION needs it to find PostgreSQL's type.
   Term InBranch(Term value, const ClauseState& state) const;
   std::string NamedItems(ClauseState& state, bool may_withhold) const;
@@ -214,6 +220,7 @@ class Translator {
 
   const Tokens& tokens_;
   const Vocabulary& vocabulary_;
+  Author author_;
   size_t at_ = 0;
   size_t depth_ = 0;
   /// Of the query that is being read. A subquery's column has that name too.
@@ -221,6 +228,11 @@ class Translator {
   /// How the columns that have been read so far were spelled, by their names in lower case.
   std::map<std::string, std::set<std::string>> column_spellings_;
   std::set<std::string> aliases_of_one_column_;
+  ItemNames tables_;
+  /// Whether the query that is being read may refer to columns of a query around it.
+  bool has_outer_columns_ = false;
+  bool is_in_where_ = false;
+  bool unites_by_name_ = false;
   /// Those in subqueries do not count once the subquery has ended.
   size_t columns_read_ = 0;
 };

@@ -123,6 +123,11 @@ TypeName ReadTypeName(const Tokens& tokens, size_t begin) {
     words += " " + Spelling(tokens, at, at + 3);
     at += 3;
   }
+  // pg_catalog's columns of these types hold text.
+  if (words == "inet" || words == "pg_lsn") {
+    throw SqlError("0A000", "the type " + words + " is not supported. Use text, which compares letter by letter");
+  }
+  if (words == "bit" && at == name.end) name.bits = name.modifiers.empty() ? 1 : name.modifiers[0];
   name.type = FindType(words);
   if (!name.type) return name;
 
@@ -139,7 +144,9 @@ TypeName ReadTypeName(const Tokens& tokens, size_t begin) {
 
 Term CastTo(const Term& value, const TypeName& name) {
   Term cast;
-  if (!name.type) {
+  if (name.bits > 0) {
+    cast = Typed("fit bit", {value, std::to_string(name.bits)});
+  } else if (!name.type) {
     cast = MadeOf("CAST(" + value.AsList() + " AS " + name.for_duckdb + ")", {value});
   } else {
     const PgType& type = *name.type->element;

@@ -18,6 +18,8 @@ struct TypeName {
   std::string fields;
   /// For DuckDB's own CAST, and for a column.
   std::string for_duckdb;
+  /// Of `bit(n)`, whose length DuckDB ignores.
+  int bits = 0;
   /// The position after it.
   size_t end = 0;
 };

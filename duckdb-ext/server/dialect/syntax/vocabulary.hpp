@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
@@ -14,5 +15,10 @@ struct Vocabulary {
   /// Those that give rows, and the names of their columns.
   std::map<std::string, std::vector<std::string>> giving_rows;
 };
+
+/// An owner's SQL keeps DuckDB's whole rows, which are structs, and DuckDB's scope of aliases. It also keeps a `*` as
+/// it is where PostgreSQL's order would take a refusal or a further wildcard, since the owner's side follows each
+/// wildcard.
+enum class Author : uint8_t { kAnalyst, kOwner };
 
 }  // namespace duckseal::postgres

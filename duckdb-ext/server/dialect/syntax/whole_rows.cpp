@@ -1,8 +1,7 @@
 // A table's whole row as the argument of a function that makes JSON: `json_agg(t)`, or `to_jsonb(t.*)`. Also
 // `count(t)` and `t IS NULL`.
 
-#include <set>
-
+#include "server/dialect/syntax/from_items.hpp"
 #include "server/dialect/syntax/rules.hpp"
 
 namespace duckseal::postgres::rules {
@@ -15,44 +14,16 @@ bool TakesRows(const Tokens& tokens, size_t at) {
                            "jsonb_build_array"});
 }
 
-/// The name by which a query knows the item of FROM that begins here.
-std::string NameOfItem(const Tokens& tokens, size_t at) {
-  if (tokens.Is(at, "lateral")) at++;
-  while (tokens.Is(at + 1, ".")) at += 2;
-  const size_t open = tokens.Is(at, "(") ? at : at + 1;
-  size_t alias = tokens.Is(open, "(") ? tokens.Partner(open) + 1 : open;
-  if (tokens.Is(alias, "as")) alias++;
-  const bool has_alias = tokens.IsName(alias) && !tokens.IsAny(alias, {"on", "using", "left", "right", "full", "join",
-                                                                       "inner", "cross", "natural", "where", "group"});
-  return tokens.Name(has_alias ? alias : at);
-}
-
-/// The items for which an outer join may find no row.
-std::set<std::string> OuterJoined(const Tokens& tokens) {
-  std::set<std::string> earlier;
-  std::set<std::string> joined;
-  for (size_t at = 0; at < tokens.Size(); at++) {
-    if (!tokens.IsAny(at, {"from", "join"})) continue;
-    const size_t side = at - (tokens.Is(at - 1, "outer") ? 2 : 1);
-    if (tokens.IsAny(side, {"right", "full"})) joined.merge(earlier);
-    (tokens.IsAny(side, {"left", "full"}) ? joined : earlier).insert(NameOfItem(tokens, at + 1));
-  }
-  return joined;
-}
-
 }  // namespace
 
 void WholeRows(Pass& pass, size_t at) {
   if (at != 0) return;
   const Tokens& tokens = pass.tokens;
-  const std::set<std::string> outer_joined = OuterJoined(tokens);
-  std::set<std::string> items;
+  const ItemNames items = NamesOfFromItems(tokens);
   for (size_t word = 0; word < tokens.Size(); word++) {
-    if (tokens.IsAny(word, {"from", "join"}) && !tokens.Is(word - 1, "distinct"))
-      items.insert(NameOfItem(tokens, word + 1));
     const bool is_negated = tokens.Is(word + 2, "not");
     if (!tokens.Is(word + 1, "is") || !tokens.Is(word + (is_negated ? 3 : 2), "null") || !tokens.IsName(word)) continue;
-    if (tokens.IsAny(word - 1, {".", "::"}) || items.count(tokens.Name(word)) == 0) continue;
+    if (tokens.IsAny(word - 1, {".", "::"}) || items.all.count(tokens.Name(word)) == 0) continue;
     pass.edits.Replace(word,
                        (is_negated ? " \"complete row\"(" : " \"joined row\"(") + std::string(tokens.Text(word)) + ")");
   }
@@ -65,7 +36,8 @@ void WholeRows(Pass& pass, size_t at) {
       const bool is_argument = tokens.IsAny(name - 1, {"(", ",", "distinct"}) && tokens.IsAny(end, {",", ")", "order"});
       if (!is_argument || !tokens.IsName(name)) continue;
       const std::string row(tokens.Text(name));
-      pass.edits.Replace(name, end, outer_joined.count(tokens.Name(name)) > 0 ? "\"joined row\"(" + row + ")" : row);
+      pass.edits.Replace(name, end,
+                         items.outer_joined.count(tokens.Name(name)) > 0 ? "\"joined row\"(" + row + ")" : row);
     }
   }
 }

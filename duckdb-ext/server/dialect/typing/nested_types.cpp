@@ -21,6 +21,15 @@ size_t FieldCount(const SqlType& row) {
   return count;
 }
 
+bool HasField(const SqlType& row, const std::string& name) {
+  const Tokens tokens(row.holder);
+  for (size_t at = 2; at < tokens.Size(); at++) {
+    if ((at == 2 || tokens.Is(at - 1, ",")) && Lower(tokens.Name(at)) == Lower(name)) return true;
+    if (tokens.Is(at, "(")) at = tokens.Partner(at);
+  }
+  return false;
+}
+
 std::string FieldOf(const SqlType& row, const std::string& value, size_t number) {
   return (HasFieldNames(row) ? "struct_extract_at(" : "struct_extract(") + value + ", " + std::to_string(number) + ")";
 }

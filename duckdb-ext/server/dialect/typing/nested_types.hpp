@@ -10,6 +10,8 @@ namespace duckseal::postgres {
 bool IsRow(const SqlType& type);
 bool HasFieldNames(const SqlType& row);
 size_t FieldCount(const SqlType& row);
+/// In any case of its letters.
+bool HasField(const SqlType& row, const std::string& name);
 /// The SQL for a field of `value`. They count from 1.
 std::string FieldOf(const SqlType& row, const std::string& value, size_t number);
 

@@ -21,14 +21,16 @@ TypeRules::Common CommonTypeOf(void* left_handle, void* right_handle) {
   using Common = TypeRules::Common;
   const SqlType left = TypeOfHandle(left_handle);
   const SqlType right = TypeOfHandle(right_handle);
+  const bool has_constant = left_handle == nullptr || right_handle == nullptr || IsUntyped(left) || IsUntyped(right);
+  if (has_constant && (left.Element().IsDecimal() || right.Element().IsDecimal())) {
+    return left.is_array || right.is_array ? Common::kListOfStandIn : Common::kStandIn;
+  }
   if (IsUntyped(left) != IsUntyped(right)) {
     const SqlType& other = IsUntyped(left) ? right : left;
     if (other.IsUnknown() || other.Is(Oid::kText)) return Common::kAsDuckDb;
     return other.Is(Oid::kNumeric) ? Common::kStandIn : IsUntyped(left) ? Common::kRight : Common::kLeft;
   }
-  if (left_handle == nullptr || right_handle == nullptr) {
-    return left.IsDecimal() || right.IsDecimal() ? Common::kStandIn : Common::kAsDuckDb;
-  }
+  if (left_handle == nullptr || right_handle == nullptr) return Common::kAsDuckDb;
   if (left.holder == right.holder || left.IsUnknown() || right.IsUnknown()) return Common::kAsDuckDb;
   const std::optional<SqlType> common = CommonType({left, right});
   if (!common) return Common::kAsDuckDb;
@@ -90,6 +92,7 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
       RawHandle(EngineType(factory, kPlainText)),
       RawHandle(EngineType(factory, "VARCHAR")),
       RawHandle(EngineType(factory, numeric)),
+      RawHandle(EngineType(factory, numeric + "[]")),
       [](void* source, void* target) { return HasOwnCast(TypeOfHandle(source), TypeOfHandle(target)); },
       CommonTypeOf,
       [](std::string_view name) { return FindSortKey(name) == nullptr ? nullptr : kSortKey; }};

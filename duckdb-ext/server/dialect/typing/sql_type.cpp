@@ -38,7 +38,7 @@ SqlType ElementOfDuckDb(const std::string& text) {
     type.whole_digits = std::stoi(text.substr(text.find('(') + 1)) - type.places;
   } else if (EndsWith(text, "]")) {
     type.oid = Oid::kOther;
-  } else if (StartsWith(text, "ENUM(") || StartsWith(text, "VARCHAR COLLATE")) {
+  } else if (StartsWith(text, "ENUM(")) {
     type.oid = Oid::kText;
   } else if (const PgType* known = StandingFor(text); known != nullptr && !known->IsObjectId()) {
     type.oid = known->oid == Oid::kChar ? Oid::kOther : known->oid;

@@ -21,6 +21,7 @@ bool IsNested(std::string_view type) {
 }
 
 WireType ElementTypeFor(std::string_view type) {
+  if (StartsWith(type, "TUPLE(") && !EndsWith(type, "]")) return {&TypeOf(Oid::kRecord)};
   if (IsNested(type)) return {&TypeOf(Oid::kJson)};
   if (StartsWith(type, "DECIMAL(")) {
     const auto number_after = [&](char mark) {
@@ -79,8 +80,9 @@ const std::vector<PgType>& PgTypes() {
       // Only parameters have these.
       {Oid::kVarchar, 1015, "varchar", "character varying", -1, 'S', "VARCHAR", ""},
       {Oid::kName, 1003, "name", "name", 64, 'S', "VARCHAR", ""},
+      // Only results have this: `ROW(a, b)`, which DuckDB calls a tuple.
+      {Oid::kRecord, 2287, "record", "record", -1, 'P', "VARCHAR", ""},
       // No value has these, but clients ask which functions return them.
-      {Oid::kRecord, 0, "record", "record", -1, 'P', "VARCHAR", ""},
       {Oid::kVoid, 0, "void", "void", 4, 'P', "VARCHAR", ""},
       {Oid::kTrigger, 0, "trigger", "trigger", 4, 'P', "VARCHAR", ""},
       {Oid::kEventTrigger, 0, "event_trigger", "event_trigger", 4, 'P', "VARCHAR", ""},

@@ -1,0 +1,72 @@
+"""The columns that `*` has after a join, whole rows and records, samples, and which query a name belongs to."""
+
+import psycopg
+import pytest
+
+from tests.dialect.grammar import listed
+
+X, Y, Z = "(SELECT 1 a, 2 b) x", "(SELECT 3 c, 2 b) y", "(SELECT 4 d, 3 c) z"
+STARS = listed(f"""
+    SELECT * FROM {X} JOIN {Y} USING (b) JOIN {Z} USING (c) JOIN (SELECT 5 e, 4 d, 9 b) w USING (d) ORDER BY 1
+    SELECT * FROM {X} FULL JOIN {Y} USING (b) FULL JOIN {Z} USING (c) CROSS JOIN (SELECT 1 q) v, (SELECT 2 r) u
+    SELECT * FROM (SELECT 0 q) o JOIN {X} ON true RIGHT JOIN (SELECT 3 c, 5 b) y USING (b)
+    SELECT * FROM (({X} JOIN {Y} USING (b)) JOIN {Z} USING (c))
+    SELECT * FROM {X} JOIN unnest(ARRAY[2]) WITH ORDINALITY u(b, n) USING (b)
+    SELECT EXISTS (SELECT * FROM {X} NATURAL JOIN {Y})
+    """)
+RECORDS = listed("""
+    SELECT t, t::text, (t.*)::text AS t, concat(t) FROM (SELECT 1 a, 'x y' b, NULL::int c, 1.50 d, ARRAY[true] e) t
+    SELECT b, md5(b::text) FROM (SELECT 1 x) a LEFT JOIN (SELECT 2 y) b ON false
+    SELECT json_agg(b) FROM (SELECT 1) o, ((SELECT 1 x) a LEFT JOIN (SELECT 2 y) b ON false)
+    SELECT json_agg(a) FROM ((SELECT 1 x) a CROSS JOIN (SELECT 1) o) RIGHT JOIN (SELECT 2 y) b ON false
+    SELECT g FROM (SELECT g FROM edges) g GROUP BY g ORDER BY g
+    SELECT ROW(id, word, price, born, ints, tags, bytes, f8, flag, tz, doc::jsonb, ROW(note, 1)) FROM edges ORDER BY id
+    SELECT array_agg((a.id, b.word, c) ORDER BY a.id, b.id, c) FROM edges a, edges b, generate_series(1, 3) c
+    SELECT ARRAY[ROW(1, 'a'), NULL], ROW(NULL)
+    SELECT json_each('{"a": 1, "b": "x y"}')
+    """)
+SCOPES = listed("""
+    SELECT id, (SELECT count(*) FROM (SELECT 1 AS g WHERE g > 1) z) FROM edges ORDER BY id
+    SELECT id, (SELECT 1 AS g WHERE g > 1 UNION SELECT 2 AS g WHERE g > 9) FROM edges ORDER BY id
+    SELECT id FROM edges WHERE id IN (SELECT g AS x FROM edges UNION SELECT s FROM edges ORDER BY x LIMIT 5) ORDER BY 1
+    SELECT (SELECT max(x + y) FROM (SELECT g + 1 AS x, s AS y FROM edges UNION ALL SELECT 1, 2) t)
+    SELECT (WITH c AS (SELECT g + 1 AS x, count(*) FROM edges GROUP BY x) SELECT max(x + count) FROM c)
+    SELECT (WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT sum(n) FROM r)
+    """)
+SAMPLES = listed("""
+    SELECT count(*) FROM edges AS e TABLESAMPLE BERNOULLI (100) REPEATABLE (1)
+    SELECT count(*) FROM edges TABLESAMPLE SYSTEM (0)
+    """)
+
+
+@pytest.mark.parametrize("sql", [*STARS, *RECORDS, *SCOPES, *SAMPLES])
+def test_queries(agree, sql):
+    agree(sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "state", "words"),
+    [
+        (f"SELECT * FROM {X} NATURAL JOIN {Y}", "0A000", "USING"),
+        (f"SELECT * FROM {Z}, {X} JOIN {Y} USING (b)", "0A000", "Name the columns"),
+        (f"SELECT * FROM {X} JOIN {Y} USING (b) JOIN {Z} USING (c), (SELECT 9 c) w", "0A000", "another column"),
+        ("SELECT ntile(g) OVER (ORDER BY id) FROM edges", "0A000", "constant"),
+        ("SELECT id FROM edges TABLESAMPLE SYSTEM (5 + 5)", "0A000", "random()"),
+        (f"SELECT {'ROW(' * 10}1{')' * 10}", "54001", "to_json"),
+    ],
+)
+def test_refusals(refuses, sql, state, words):
+    refuses(sql, state, words)
+
+
+def test_a_sample_is_a_share_of_the_rows(both):
+    with both.deployment.connect("ana") as connection:
+        connection.execute("CREATE TEMP TABLE many AS SELECT * FROM generate_series(1, 3000)")
+        (count,) = connection.execute("SELECT count(*) FROM many TABLESAMPLE SYSTEM (50) REPEATABLE (7)").fetchone()
+    assert 1200 < count < 1800
+
+
+def test_a_record_in_binary_keeps_the_types_of_its_fields(both):
+    with both.deployment.connect("ana") as connection, psycopg.Cursor(connection) as cursor:
+        cursor.execute("SELECT ROW(1, 'a', NULL::date, ARRAY[2.5::float8], ROW(true)), ARRAY[(1, 2)]", binary=True)
+        assert cursor.fetchall() == [((1, "a", None, [2.5], (True,)), [(1, 2)])]
