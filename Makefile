@@ -32,7 +32,7 @@ all: build/installed
 	@touch $@
 
 build/installed: .venv/ready $(BUILD_INPUTS)
-	@echo "Building duckseal. The first time takes about three minutes."
+	@echo "Building duckseal. The first time takes about seven minutes on two cores."
 	@$(INSTALL) '.[dev]'
 	@$(BIN)/python -m compileall -q duckseal  # As pip does for a wheel, so that no command has to.
 	@touch $@

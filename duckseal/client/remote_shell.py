@@ -73,5 +73,5 @@ def run(connection: psycopg.Connection[Any], options: argparse.Namespace) -> Non
     else:
         from duckseal.base import prompt
 
-        print("Connected. The SQL dialect is DuckDB's. \\dt lists the tables, and Ctrl-D ends the session.")
+        print("Connected. The SQL is PostgreSQL's. \\dt lists the tables, and Ctrl-D ends the session.")
         prompt.interact("duckseal", execute_and_go_on)

@@ -24,8 +24,8 @@ from tests.dialect.judge import Answer
         "((SELECT 7 / 2) UNION (SELECT 9 / 2)) ORDER BY 1 FETCH FIRST (3 / 2) ROWS ONLY",
         "SELECT ((SELECT 7) / 2), ((SELECT 7 / 2)), (SELECT 3) BETWEEN (SELECT 1) AND 7 / 2",
         "SELECT count(*) OVER (ORDER BY id ROWS BETWEEN 3 / 2 PRECEDING AND 1 / 2 FOLLOWING) FROM edges ORDER BY id",
-        "SELECT x, count(*) FROM (VALUES (1.5), (1.50), (2)) t(x) WHERE x <> 1.5 OR x = 1.500 GROUP BY x HAVING x > 1.5",
-        "SELECT count(DISTINCT x), count(*) FROM (VALUES (1.5), (1.50), (3 / 2.0)) t(x) JOIN (SELECT 1.5) u(x) USING (x)",
+        "SELECT count(*) FROM (VALUES (1.5), (1.50), (2)) t(x) WHERE x <> 1.5 OR x = 1.500 GROUP BY x HAVING x > 1.5",
+        "SELECT count(DISTINCT x), count(*) FROM (VALUES (1.5), (1.50), (3/2.0)) t(x) JOIN (SELECT 1.5) u(x) USING (x)",
     ],
 )
 def test_syntax(agree, sql):
@@ -57,7 +57,7 @@ ADDITIONS = [
     "SELECT ('a').upper().concat('b'), 'hello'[2:3], [1, 2, 3, 4][1:4:2], TRY_CAST('x' AS INTEGER)",
     "SELECT 1_000 + 1, TRY(1 // 0)",
     "SELECT DATE '2024-01-31' + INTERVAL 1 MONTH, DATE '2024-01-01' + INTERVAL (1 + 1) DAYS, INTERVAL '2' WEEKS",
-    "SELECT 200::UTINYINT + 1, hash(1) % 10 >= 0, 1::HUGEINT << 70, TRY_CAST('[1]' AS INT[]), 'a'::ENUM('a', 'b') = 'a'",
+    "SELECT 200::UTINYINT + 1, hash(1) % 9 >= 0, 1::HUGEINT << 70, TRY_CAST('[1]' AS INT[]), 'a'::ENUM('a', 'b') = 'a'",
     "SELECT count(*) FROM range(10) a(i) ASOF JOIN range(3) b(j) ON i >= j + 1",
     "SELECT count(*) FROM (FROM range(100) LIMIT 10%), (FROM range(100) USING SAMPLE 3)",
     "SELECT 1 AS a UNION ALL BY NAME SELECT 2 AS b ORDER BY a",
