@@ -46,30 +46,30 @@ target_link_libraries(core PUBLIC OpenSSL::Crypto nlohmann_json::nlohmann_json T
 add_library(core_not_in_server STATIC ${NOT_IN_SERVER})
 target_link_libraries(core_not_in_server PUBLIC core)
 
-if(DUCKSEAL_FUZZ)
-  foreach(target reader encryptor keys wire rewriter regex gateway)
-    add_executable(fuzz_${target} fuzz/${target}.cpp)
-    target_link_libraries(fuzz_${target} core_not_in_server)
-  endforeach()
-  file(GLOB SYNTAX CONFIGURE_DEPENDS server/dialect/syntax/*.cpp server/dialect/values/*.cpp server/dialect/setting*.cpp)
-  list(FILTER SYNTAX EXCLUDE REGEX "/unicode[.]cpp$")  # It needs DuckDB's source.
-  add_library(syntax STATIC ${SYNTAX} server/pgwire/wire.cpp server/dialect/time_zones.cpp)
-  target_link_libraries(syntax PUBLIC core)
-  target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(fuzz_wire syntax)
-  target_link_libraries(fuzz_rewriter syntax)
-  file(GLOB REGEX_SOURCES CONFIGURE_DEPENDS server/dialect/values/regex/*.cpp)
-  target_sources(fuzz_regex PRIVATE ${REGEX_SOURCES} server/dialect/values/cancellation.cpp)
-  target_link_options(fuzz_reader PRIVATE
-    LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
-  return()
-endif()
-
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS engine/assumptions.hpp)
 file(STRINGS engine/assumptions.hpp DUCKDB_VERSION REGEX "kDuckDbVersion = ")
 string(REGEX MATCH "v[0-9.]+" DUCKDB_VERSION "${DUCKDB_VERSION}")
 execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/fetch_duckdb.py"
   OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+
+if(DUCKSEAL_FUZZ)
+  foreach(target reader encryptor keys wire rewriter regex gateway)
+    add_executable(fuzz_${target} fuzz/${target}.cpp)
+    target_link_libraries(fuzz_${target} core_not_in_server)
+  endforeach()
+  file(GLOB_RECURSE SYNTAX CONFIGURE_DEPENDS server/dialect/syntax/*.cpp server/dialect/values/*.cpp)
+  add_library(syntax STATIC ${SYNTAX} server/pgwire/wire.cpp server/dialect/settings.cpp
+    server/dialect/setting_definitions.cpp server/dialect/time_zones.cpp "${DUCKDB}/third_party/utf8proc/utf8proc.cpp")
+  target_include_directories(syntax SYSTEM PRIVATE "${DUCKDB}/third_party/utf8proc/include" "${DUCKDB}/src/include")
+  target_link_libraries(syntax PUBLIC core)
+  target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(fuzz_wire syntax)
+  target_link_libraries(fuzz_rewriter syntax)
+  target_link_libraries(fuzz_regex syntax)
+  target_link_options(fuzz_reader PRIVATE
+    LINKER:--wrap=EVP_CipherFinal_ex,--wrap=EVP_CipherUpdate,--wrap=EVP_CIPHER_CTX_ctrl)
+  return()
+endif()
 
 # Neither build folder reaches the binaries, so that two people who build the same commit get the same MRENCLAVE.
 add_compile_options("-ffile-prefix-map=${ROOT}=." "-ffile-prefix-map=${DUCKDB}=duckdb")

@@ -70,7 +70,9 @@ BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const Lo
   const bool is_to_text =
       target.id() == LogicalTypeId::VARCHAR && !is_within_nested_text &&
       (NameOf(target).empty() || NameOf(target) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias);
-  const bool may_be_own = is_to_text || source.id() == LogicalTypeId::VARCHAR ||
+  const bool has_nanoseconds =
+      source.id() == LogicalTypeId::TIMESTAMP_NS || source.id() == LogicalTypeId::TIMESTAMP_TZ_NS;
+  const bool may_be_own = is_to_text || has_nanoseconds || source.id() == LogicalTypeId::VARCHAR ||
                           target.id() == LogicalTypeId::DECIMAL || !NameOf(source).empty() || !NameOf(target).empty();
   if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) {
     return is_to_text && source.IsNested() ? BoundAsNestedText(input, source, target) : BoundCastInfo(nullptr);
@@ -88,26 +90,19 @@ const LogicalType& AsWritten(const LogicalType& type) {
   return static_cast<const duckdb::IntegerLiteralTypeInfo&>(type.GetTypeInfo()).constant_value.type();
 }
 
-TypeRules::Common CommonOf(const LogicalType& left, const LogicalType& right) {
-  if (left.IsNested() && right.IsNested()) return TypeRules::Common::kAsDuckDb;
+void* CommonOf(const LogicalType& left, const LogicalType& right) {
+  if (left.IsNested() && right.IsNested()) return nullptr;
   const auto handle = [](const LogicalType& type) {
     return type.id() == LogicalTypeId::STRING_LITERAL ? nullptr : NewHandle(AsWritten(type));
   };
   return the_rules.load()->common_type(handle(left), handle(right));
 }
 
-bool HasOwnCommonType(const LogicalType& left, const LogicalType& right) {
-  return CommonOf(left, right) != TypeRules::Common::kAsDuckDb;
-}
+bool HasOwnCommonType(const LogicalType& left, const LogicalType& right) { return CommonOf(left, right) != nullptr; }
 
 bool FindCommonType(duckdb::LogicalTypeResolver& /*resolver*/, const LogicalType& left, const LogicalType& right,
                     LogicalType& result) {
-  const TypeRules::Common common = CommonOf(left, right);
-  const LogicalType& side = AsWritten(common == TypeRules::Common::kLeft ? left : right);
-  const TypeRules& rules = *the_rules.load();
-  result = common == TypeRules::Common::kStandIn         ? TypeOf(rules.stand_in, left)
-           : common == TypeRules::Common::kListOfStandIn ? TypeOf(rules.list_of_stand_in, left)
-                                                         : side;
+  result = TypeOf(CommonOf(left, right), left);
   return true;
 }
 

@@ -14,14 +14,13 @@ struct TypeRules {
   void* text;
   /// A cast from `plain_text` to this type has been registered. It runs in place of each cast for which
   /// `has_own_cast` holds, and sees their real types. That is asked only about casts from and to text,
-  /// to a DECIMAL, and of types with a name of their own.
+  /// to a DECIMAL, from nanoseconds, and of types with a name of their own.
   void* stand_in;
-  void* list_of_stand_in;
   bool (*has_own_cast)(void* source, void* target);
 
-  enum class Common { kAsDuckDb, kLeft, kRight, kStandIn, kListOfStandIn };
-  /// The one type of two branches of a CASE, a UNION or the like. A null handle is a quoted constant.
-  Common (*common_type)(void* left, void* right);
+  /// The one type of two branches of a CASE, a UNION or the like: one of the two, or a type that lasts as the rules do.
+  /// A null argument is a quoted constant, and a null result leaves the choice to DuckDB.
+  void* (*common_type)(void* left, void* right);
 
   /// For a type with a name of its own: a function whose results are equal if the values are, and in their order.
   /// Null if the bytes of the values will do.

@@ -13,6 +13,7 @@
 #include "duckdb/parser/statement/create_statement.hpp"
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/planner/binder.hpp"
+#include "duckdb/planner/expression/bound_columnref_expression.hpp"
 #include "duckdb/planner/expression/bound_constant_expression.hpp"
 #include "duckdb/planner/expression/bound_function_expression.hpp"
 #include "engine/errors.hpp"
@@ -199,6 +200,12 @@ size_t ColumnsOfRow(size_t number) {
   if (argument.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) return 0;
   const auto& call = static_cast<const duckdb::BoundFunctionExpression&>(argument);
   return call.Function().GetName().GetIdentifierName() == "struct_pack" ? call.children.size() : 0;
+}
+
+bool IsOuterColumn(size_t number) {
+  const Expression& argument = *arguments_shown->at(number);
+  return argument.GetExpressionClass() == ExpressionClass::BOUND_COLUMN_REF &&
+         static_cast<const duckdb::BoundColumnRefExpression&>(argument).depth > 0;
 }
 
 std::string_view CollationOf(size_t number) {

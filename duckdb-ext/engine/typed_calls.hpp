@@ -47,6 +47,9 @@ std::optional<int> LastArgumentOf(size_t number, std::string_view first);
 /// If that argument is the name of a table, which stands for a whole row: the number of its columns. Otherwise 0.
 size_t ColumnsOfRow(size_t number);
 
+/// Whether it is a column of another query than the one that the call is in.
+bool IsOuterColumn(size_t number);
+
 /// Empty unless it is text with one. The name of a type does not show it.
 std::string_view CollationOf(size_t number);
 

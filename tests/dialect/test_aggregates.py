@@ -111,7 +111,7 @@ def test_columns_are_summed_by_duckdb_alone(ours):
         """),
 )
 def test_duckdbs_additions_keep_their_meaning(ours, sql):
-    assert ours.execute(sql).fetchall() == duckdb.sql(sql).fetchall()
+    assert ours.execute(sql).fetchall() == duckdb.connect().sql(sql).fetchall()
 
 
 def test_duckdbs_aggregates_take_a_quotient(ours):

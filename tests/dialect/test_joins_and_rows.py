@@ -33,13 +33,32 @@ SCOPES = listed("""
     SELECT (WITH c AS (SELECT g + 1 AS x, count(*) FROM edges GROUP BY x) SELECT max(x + count) FROM c)
     SELECT (WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT sum(n) FROM r)
     """)
+USING = listed("""
+    SELECT yr / 10 FROM (VALUES (2024)) t(yr) JOIN (SELECT extract(year FROM date '2024-05-01') yr) o USING (yr)
+    SELECT k / 2 AS k, sum(k / 4) FROM (VALUES (2), (3)) a(k) JOIN (SELECT 3::float8 k) b USING (k) GROUP BY k
+    SELECT g, a.g, count(*) FROM edges a JOIN edges b USING (g) GROUP BY g, a.g ORDER BY g
+    SELECT g, count(*) FROM edges a LEFT JOIN edges b USING (g) GROUP BY a.g ORDER BY 1
+    SELECT g, k, grouping(g) FROM edges a FULL JOIN edges b USING (g, k) GROUP BY ROLLUP (g, k) ORDER BY g, k, 3
+    SELECT DISTINCT ON (g) a.id FROM edges a JOIN edges b USING (g) ORDER BY g, a.id
+    SELECT g FROM edges a JOIN edges b USING (g) UNION SELECT s FROM edges a JOIN edges b USING (s) ORDER BY g
+    """)
+NAMES = listed("""
+    SELECT (SELECT p FROM (SELECT 1 AS x) a, (SELECT o.x AS p) b) FROM (VALUES (5)) o(x)
+    SELECT (SELECT count(*) FROM edges a JOIN (SELECT g, s + 1 AS t FROM edges WHERE id < 9 ORDER BY g, t) b USING (g))
+    SELECT at, by, lambda FROM (SELECT 1 AS at, 2 AS by, 4 AS lambda) t WHERE at = 1 ORDER BY at, lambda DESC
+    SELECT id FROM edges WINDOW w AS (ORDER BY id DESC) ORDER BY rank() OVER w
+    SELECT md5(ROW(t.*, 5)::text) FROM (SELECT 1 a, 'x y' b) t
+    SELECT public.edges.* FROM public.edges ORDER BY id
+    SELECT * FROM repeat('ab', 2)
+    SELECT upper(x), 'abc'::"char"::text, -(2147483648) FROM (SELECT 'é' COLLATE "C" AS x) t
+    """)
 SAMPLES = listed("""
     SELECT count(*) FROM edges AS e TABLESAMPLE BERNOULLI (100) REPEATABLE (1)
     SELECT count(*) FROM edges TABLESAMPLE SYSTEM (0)
     """)
 
 
-@pytest.mark.parametrize("sql", [*STARS, *RECORDS, *SCOPES, *SAMPLES])
+@pytest.mark.parametrize("sql", [*STARS, *RECORDS, *SCOPES, *USING, *NAMES, *SAMPLES])
 def test_queries(agree, sql):
     agree(sql)
 
@@ -50,6 +69,11 @@ def test_queries(agree, sql):
         (f"SELECT * FROM {X} NATURAL JOIN {Y}", "0A000", "USING"),
         (f"SELECT * FROM {Z}, {X} JOIN {Y} USING (b)", "0A000", "Name the columns"),
         (f"SELECT * FROM {X} JOIN {Y} USING (b) JOIN {Z} USING (c), (SELECT 9 c) w", "0A000", "another column"),
+        ("SELECT (SELECT p FROM (SELECT 1 x) a, (SELECT x p) b) FROM (SELECT 5 x) o", "0A000", "Write its table"),
+        ("SELECT DISTINCT ON (g) g, unnest(ints) FROM edges", "0A000", "subquery"),
+        ("SELECT unnest(regexp_matches('a1', '(a)(1)')), generate_series(1, 2)", "0A000", "Move one"),
+        ("SELECT 1::money", "42704", "to_char"),
+        ("CREATE TEMP TYPE jsonb AS TINYINT", "42501", "not allowed"),
         ("SELECT ntile(g) OVER (ORDER BY id) FROM edges", "0A000", "constant"),
         ("SELECT id FROM edges TABLESAMPLE SYSTEM (5 + 5)", "0A000", "random()"),
         (f"SELECT {'ROW(' * 10}1{')' * 10}", "54001", "to_json"),

@@ -120,3 +120,9 @@ def test_a_refusal(refuses, expression, state, words):
 def test_the_deepest_value_can_be_used(agree):
     deepest = "(repeat('[', 1000) || repeat(']', 1000))::jsonb"
     agree(f"SELECT v @> v AS a, v = v -> 0 AS b, md5(jsonb_pretty(v)) AS c FROM (SELECT {deepest}) t(v)")
+
+
+def test_the_standards_constructors_as_django_writes_them(both):
+    sql = """SELECT JSON_OBJECT(('a'::text) VALUE 1.50, ('b') VALUE NULL RETURNING JSONB),
+        JSON_ARRAY(1, NULL NULL ON NULL RETURNING JSONB), JSON_ARRAY(RETURNING JSONB)"""
+    assert both.ours.ask(Statement(sql)).rows == (('{"a": 1.50, "b": null}', "[1, null]", "[]"),)

@@ -161,4 +161,4 @@ def test_a_series_in_from_is_not_built_whole(ours):
         """),
 )
 def test_duckdbs_additions_keep_their_meaning(ours, sql):
-    assert ours.execute(sql).fetchall() == duckdb.sql(sql).fetchall()
+    assert ours.execute(sql).fetchall() == duckdb.connect().sql(sql).fetchall()

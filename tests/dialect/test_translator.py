@@ -55,6 +55,9 @@ ADDITIONS = [
     "SELECT {'a': 1 + 1, b: [3]}.a, ({'a': 1}).a, {'a': 5}['a'], MAP {'k': 2}['k'], struct_pack(n := 2 * 2).n",
     "SELECT s.* FROM (SELECT {'a': 1, 'b': 2} AS s)",
     "SELECT ('a').upper().concat('b'), 'hello'[2:3], [1, 2, 3, 4][1:4:2], TRY_CAST('x' AS INTEGER)",
+    "SELECT TRY_CAST('1.5' AS int), TRY_CAST('[1]' AS int[]), TRY_CAST('x' AS date), TRY_CAST(2.5 AS int), 7.5 // 2",
+    "SELECT extract(year FROM d) // 10, date_part('month', d) // 2 FROM (SELECT DATE '1982-05-01' AS d)",
+    "SELECT y // 10 FROM (SELECT extract(year FROM DATE '1982-05-01') AS y)",
     "SELECT 1_000 + 1, TRY(1 // 0)",
     "SELECT DATE '2024-01-31' + INTERVAL 1 MONTH, DATE '2024-01-01' + INTERVAL (1 + 1) DAYS, INTERVAL '2' WEEKS",
     "SELECT 200::UTINYINT + 1, hash(1) % 9 >= 0, 1::HUGEINT << 70, TRY_CAST('[1]' AS INT[]), 'a'::ENUM('a', 'b') = 'a'",
@@ -67,7 +70,7 @@ ADDITIONS = [
 
 @pytest.mark.parametrize("sql", ADDITIONS)
 def test_duckdbs_additions_keep_their_meaning(ours, sql):
-    assert ours.execute(sql).fetchall() == duckdb.sql(sql).fetchall()
+    assert ours.execute(sql).fetchall() == duckdb.connect().sql(sql).fetchall()
 
 
 def test_definitions_and_changes_have_postgresqls_meaning_too(both):

@@ -179,7 +179,7 @@ def test_sql_of_any_shape_that_checks_gives_the_same_on_a_server():
         unlock(server)
         role, whole = server.connect("a"), duckseal.connect("keys.toml", dataset=at("set"))
         for name, sql in tomllib.loads(views).items():
-            as_text = "SELECT r::VARCHAR FROM ({}\n) r ORDER BY 1"
+            as_text = "SELECT TRY_CAST(r AS VARCHAR) FROM ({}\n) r ORDER BY 1"
             expected = whole.execute(as_text.format(sql.replace(";", "").replace("duckseal.public.", ""))).fetchall()
             assert role.execute(as_text.format(f'FROM "{name}"')).fetchall() == expected != []
 

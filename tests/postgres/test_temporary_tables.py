@@ -41,6 +41,14 @@ def test_each_way_to_make_one(pair):
     )
 
 
+def test_an_index_needs_no_name(pair):
+    with psycopg.connect(pair.ours, autocommit=True) as connection:
+        connection.execute("CREATE TEMP TABLE t (n int); CREATE UNIQUE INDEX ON t (n)")
+        with pytest.raises(psycopg.errors.UniqueViolation):
+            connection.execute("INSERT INTO t VALUES (1), (1)")
+        connection.execute("DROP INDEX t_n_idx")
+
+
 def test_on_commit_drop(pair):
     play(
         pair,

@@ -68,7 +68,6 @@ def parse(connection, name, sql):
         ("PREPARE p{n} AS SELECT '{text}'", "DEALLOCATE p{n}"),
         ("CREATE TEMP MACRO m{n}() AS '{text}' = ''", "DROP MACRO m{n}"),
         ("CREATE TEMP VIEW v{n} AS SELECT '{text}' AS t", "DROP VIEW v{n}"),
-        ("CREATE TEMP TYPE e{n} AS ENUM (SELECT repeat('x', 5000000))", "DROP TYPE e{n}"),
         ("DECLARE c{n} CURSOR WITH HOLD FOR SELECT '{text}' AS t", "CLOSE c{n}"),
     ],
 )
@@ -336,8 +335,8 @@ def test_the_timeout_stops_planning(connect, name):
 @pytest.mark.parametrize("message", ["Parse", "Describe"])
 def test_parse_and_describe_can_be_stopped(connect, stop, message):
     ana = connect("ana")
-    # Parse binds a statement with such a constant, to learn what type it needs.
-    sql = SLOW_TO_PLAN["aliases"] + (" WHERE id > '1.5'" if message == "Parse" else "")
+    # Parse binds a statement with a parameter, to learn its type.
+    sql = SLOW_TO_PLAN["aliases"] + (" WHERE id > $1" if message == "Parse" else "")
     if message == "Describe":
         parse(ana, "slow", sql)
     if stop == "timeout":

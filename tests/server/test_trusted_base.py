@@ -35,8 +35,9 @@ def output_of(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
-def test_a_servers_extension_adds_only_what_starts_a_server():
-    assert names_added_by(SERVER) == {"duckseal_serve", "duckseal_allocator"}
+def test_a_servers_extension_adds_only_what_starts_a_server_and_binds_an_owners_sql():
+    for_owners = {"duckseal_add_postgres_meaning", "duckseal_translate", "duckseal_postgres_type"}
+    assert names_added_by(SERVER) == {"duckseal_serve", "duckseal_allocator", *for_owners}
 
 
 def test_the_shells_extension_cannot_start_a_server():

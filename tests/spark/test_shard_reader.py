@@ -184,8 +184,9 @@ def test_partial_sums_are_exact_decimals(replicas):
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        ("170141183460469231731687303715884105727", "over 38 digits"),
+        ("170141183460469231731687303715884105727::HUGEINT", "over 38 digits"),
         ("[340282366920938463463374607431768211455::UHUGEINT]", "over 38 digits"),
+        ("1e20 / 1", "over 20 digits"),
         ("'infinity'::DATE", "an infinite value"),
         ("['-infinity'::TIMESTAMPTZ]", "an infinite value"),
         ("'2024-01-01 00:00:00.000000001'::TIMESTAMP_NS", "nanoseconds"),
@@ -219,7 +220,7 @@ def test_a_mistake_is_found_before_any_task(replicas, query, options, message):
 
 @pytest.mark.parametrize("option", [{"shards": 1}, {"check_split": False}])
 def test_the_check_of_the_split_can_be_left_out(replicas, option):
-    assert prepared(replicas, "SELECT avg(id) FROM people", **option).schema.types == [pa.float64()]
+    assert prepared(replicas, "SELECT avg(id) FROM people", **option).schema.types == [pa.decimal128(38, 18)]
 
 
 def test_shards_are_dealt_out_and_cover_the_table_once(replicas):

@@ -13,6 +13,7 @@ import tomlkit
 from duckseal.cli import main
 from duckseal.owner.migrations import policy_version, two_meanings
 from duckseal.owner.policy.model import Policy
+from tests.harness.commands import refused
 from tests.harness.datasets import store
 from tests.harness.master_keys import KEYS, write_keys
 from tests.harness.views import owner_with
@@ -25,6 +26,8 @@ UNCHANGED = {
     "totals": "SELECT year(day), count(*), sum(price * qty) AS Total FROM sales GROUP BY ALL",
     "halves": "SELECT weight / 2 AS half, age // 10 * 10 AS band, age::DOUBLE / 8 AS eighth FROM sales",
     "oldest": "SELECT id FROM sales ORDER BY age DESC LIMIT 1",
+    "passed_on": "SELECT weight, [name] AS names, pseudonym(weight * 1e15::DOUBLE) AS p FROM sales",
+    "decades": "SELECT extract(year FROM day) // 10 * 10 AS d, date_part('month', day) // 2 AS m FROM sales",
     "chance": "SELECT id, random() AS chance FROM sales",
     "mistaken": "SELECT nothing FROM sales",
 }
@@ -42,6 +45,7 @@ CHANGED = {
     "mean": ("SELECT avg(age) AS a FROM sales", r"a decimal avg\(\).*main\.avg"),
     "places": ("SELECT coalesce(price, 0) AS p FROM sales", r"rules for types.*cast p to DECIMAL\(12,2\)"),
     "starred": ("SELECT regexp_replace(name || 'ü', '\\w', '*', 'g') AS n FROM sales", r"main\.regexp_replace"),
+    "spelled": ("SELECT weight::text AS w FROM sales", r"a cast to text.*TRY_CAST\(x AS text\)"),
     "inner_name": ('SELECT "max(age)" FROM (SELECT max(age) FROM sales)', r"grants nothing until .*, line \d+"),
     "new_type": ("SELECT to_json(age)::text::jsonb AS j FROM sales", "did not check before, and is granted now"),
 }
@@ -154,3 +158,27 @@ def test_the_releases_own_views_do_not_change(tmp_path, capsys):
     policy_version.migrate(POLICY.parent)
     assert "None of yours changes" in capsys.readouterr().err
     assert not Path("owner/upgrade.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("sql", "mended"),
+    [
+        ("SELECT substr(name, -9) AS n FROM sales", "SELECT right(name, 9) AS n FROM sales"),
+        ("SELECT id FROM sales WHERE name ~ 'ann'", "SELECT id FROM sales WHERE name ~ '^ann$'"),
+        ("SELECT id FROM sales WHERE name NOT SIMILAR TO 'z.*'", "SELECT id FROM sales WHERE name NOT LIKE 'z%'"),
+        (r"SELECT regexp_replace(name, '\bZed\b', '*') AS n FROM sales", "SELECT name[-2:] AS n FROM sales"),
+        ("SELECT [age][-1:] AS n FROM sales", "SELECT list_slice([age], -1, 9) AS n FROM sales"),
+        ("SELECT id FROM sales WHERE to_json(age) ->> '$.secret' IS NULL", "SELECT id FROM sales"),
+    ],
+)
+def test_what_could_show_more_grants_nothing_even_if_todays_rows_are_the_same(capsys, sql, mended):
+    write_policy({"v": sql, "other": "SELECT id FROM sales"})
+    for _ in range(2):
+        assert "could show more" in told_by_migration(capsys)["v"]
+        assert "could show more" in refused("owner", "check", "--folder", "owner")
+        assert "version = 2" in POLICY.read_text()
+    policy = tomlkit.parse(POLICY.read_text())
+    policy["roles"]["a"]["views"]["v"] = mended
+    POLICY.write_text(tomlkit.dumps(policy))
+    assert told_by_migration(capsys) == {}
+    assert "version = 3" in POLICY.read_text()

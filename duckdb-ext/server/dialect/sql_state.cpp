@@ -21,6 +21,30 @@ std::string_view AfterMark(std::string_view message) {
   return StartsWith(rest, kMark) && rest.size() > kMark.size() + kStateSize ? rest.substr(kMark.size()) : "";
 }
 
+/// For what PostgreSQL has and the server lacks, DuckDB would suggest a name that only looks alike.
+std::string AdviceOnMissing(std::string_view message) {
+  constexpr std::string_view kBefore = " with name ";
+  const size_t end = message.find(" does not exist!");
+  const size_t begin = message.find(kBefore);
+  const bool is_type_or_function =
+      StartsWith(message, "Catalog Error: Type") || StartsWith(message, "Catalog Error: Scalar");
+  if (!is_type_or_function || end == std::string_view::npos || begin > end) return "";
+  const std::string name = Lower(message.substr(begin + kBefore.size(), end - begin - kBefore.size()));
+  static const std::vector<std::pair<std::string_view, const char*>> kAdviceByEnding = {
+      {"range", "Compare with its two ends, or use OVERLAPS"},
+      {"money", "Use numeric, and to_char to show it"},
+      {"tsvector", "Search with ILIKE or ~*"},
+      {"tsquery", "Search with ILIKE or ~*"},
+      {"citext", "Compare lower() of both texts"},
+      {"varbit", "Use bitstring"},
+      {"hashtext", "Use md5(), or hash() for a number"},
+      {"hashtextextended", "Use md5(), or hash() for a number"}};
+  for (const auto& [ending, advice] : kAdviceByEnding) {
+    if (EndsWith(name, ending)) return Quoted(name) + " does not exist on this server. " + advice;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::string WithSqlState(const char* sqlstate, std::string_view message) {
@@ -91,6 +115,7 @@ std::string ForAnalyst(std::string_view message) {
   if (SqlState(message) == "25006" && message.find("read-only") == std::string_view::npos) {
     return "the owner's tables are read-only, and so are views. Change a copy made with CREATE TEMP TABLE ... AS";
   }
+  if (std::string advice = AdviceOnMissing(message); !advice.empty()) return advice;
   message = message.substr(0, message.find("\n\nStack Trace:"));
   // DuckDB shows a line of the statement as it was translated, which its writer would not know again.
   const size_t line = message.rfind("\n\nLINE ");

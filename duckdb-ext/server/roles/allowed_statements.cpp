@@ -56,7 +56,8 @@ std::string Check(cxx::Connection& connection, const std::string& sql, Type type
       return "CREATE " + object({"index"});
     }
     tokens.Take({"recursive"});
-    return "CREATE " + object({"table", "view", "macro", "function", "sequence", "type"});
+    // No type: it could take the name of one whose values the server reads from memory.
+    return "CREATE " + object({"table", "view", "macro", "function", "sequence"});
   }
   if (is(Type::ALTER) && tokens.Take({"alter"})) return "ALTER " + object({"table", "view", "sequence"});
   if (type == Type::DROP && tokens.Take({"drop"}))

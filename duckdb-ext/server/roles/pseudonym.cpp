@@ -9,12 +9,14 @@ namespace {
 constexpr size_t kPseudonymSize = 16;
 
 /// An append may widen a column. So a number loses the zeros after its point, and a timestamp at midnight its time.
+/// TRY_CAST writes a value as DuckDB does, where CAST has PostgreSQL's spelling. Stored pseudonyms rest on the former.
 constexpr const char* kMacro = R"(
   CREATE MACRO pseudonym(value) AS _pseudonym(CASE
     WHEN regexp_full_match(typeof(value), 'FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|pg_numeric')
-      THEN regexp_replace(value::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')
-    WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_S|_MS|_NS)?') THEN regexp_replace(value::VARCHAR, ' 00:00:00$', '')
-    ELSE value::VARCHAR END))";
+      THEN regexp_replace(TRY_CAST(value AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$', '\1')
+    WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_S|_MS|_NS)?')
+      THEN regexp_replace(TRY_CAST(value AS VARCHAR), ' 00:00:00$', '')
+    ELSE TRY_CAST(value AS VARCHAR) END))";
 
 void Execute(cxx::ScalarFunction::ExecInput& input) {
   Hmac hmac(*input.GetUserData<SharedSecret>());

@@ -4,6 +4,7 @@ import argparse
 import shlex
 import shutil
 import signal
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -50,4 +51,5 @@ def serve(arguments: argparse.Namespace) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         main_loop.serve(owner, addresses, trust, on_alarm)
+    threading.excepthook = lambda _: None  # Its threads are cut off wherever they are, and may trip over that.
     say("Stopped. Servers go on until their leases end.")

@@ -87,6 +87,20 @@ class Exact(Carrier):
 
 
 @dataclass(frozen=True)
+class Rounded(Exact):
+    """A numeric whose values each have their own places, such as a quotient. Spark's decimals have fixed ones."""
+
+    precision: int = 38
+    scale: int = 18
+
+    def encode(self, value: str) -> str:
+        digits = self.precision - self.scale
+        message = f'Column "{self.column}" has NaN or over {digits} digits before the point. Cast it to numeric(38, 2).'
+        rounded = f"round({value}, {self.scale})"
+        return f"CASE WHEN abs({rounded}) >= 1e{digits} THEN error({sql_string(message)}) ELSE {rounded}::text END"
+
+
+@dataclass(frozen=True)
 class Moment(Carrier):
     """A date or a timestamp, as days or microseconds since 1970."""
 
@@ -267,6 +281,8 @@ _PLAIN = {
     **dict.fromkeys(("varchar", "enum", "uuid", "null"), Plain(pa.string(), "VARCHAR")),
 }
 _DIGITS = {"ubigint": 20, "hugeint": 38, "uhugeint": 38}
+# For the server's own types, which DuckDB cannot parse.
+_STAND_INS = {"pg_numeric": "BIGNUM", "pg_bpchar": "VARCHAR", "jsonb": "VARCHAR"}
 _MOMENTS = {
     "date": pa.date32(),
     **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), pa.timestamp("us")),
@@ -292,6 +308,8 @@ def _carrier(column: str, kind: Any) -> Carrier:
     match kind.id:
         case "float" | "double":
             return FloatText(pa.float32() if kind.id == "float" else pa.float64())
+        case "bignum":
+            return Rounded(column)
         case "blob":
             return HexBlob()
         case "decimal":
@@ -318,6 +336,8 @@ class Column:
 
         try:
             with duckdb.connect(config={"autoinstall_known_extensions": False}) as parser:
+                for own, stand_in in _STAND_INS.items():
+                    parser.execute(f"CREATE TYPE {own} AS {stand_in}")
                 carrier = _carrier(name, parser.sqltype(type_name))
         except duckdb.Error:
             raise _refusal(name, type_name) from None

@@ -1,6 +1,7 @@
 """What the driver settles once, so that all tasks of a read agree: the revision, the shards and the columns."""
 
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -82,7 +83,7 @@ def _columns(address: str, options: Options, revision: int, shards: int) -> tupl
         described = connection.execute(f"DESCRIBE (\n{options.query}\n)").fetchall()
     if options.check_split and options.shards != 1:
         check_split(statement, options.table)
-    names = [name.lower() for name, *_ in described]
+    names = [re.sub(r" \(duplicate \d+\)$", "", name).lower() for name, *_ in described]
     for name in names:
         if names.count(name) > 1:
             raise DucksealError(f'The query has several columns named "{name}". Give each its own name, with AS.')

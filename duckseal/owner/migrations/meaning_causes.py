@@ -84,7 +84,7 @@ def _of_casts(statement: Statement) -> Iterator[MeaningCause]:
     for name in filter(re.compile(r"::\w+|fit (varchar|bpchar)").fullmatch, names):
         tree, kind = statement.tree_to_change(), name.removeprefix("::").removeprefix("fit ")
         earlier = _EARLIER_TYPES.get(kind, kind)
-        cast = statement.binder.expression(f"CAST(x AS {earlier})")
+        cast = statement.binder.expression(f"{'TRY_CAST' if kind == 'text' else 'CAST'}(x AS {earlier})")
         for call in reversed(trees.calls(tree, name)):
             replacement = trees.substituted(cast, call["arguments"][0]["expression"]) | {"alias": call["alias"]}
             call.clear()

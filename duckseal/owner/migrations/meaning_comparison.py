@@ -28,6 +28,7 @@ from duckseal.owner.policy.sql.memory import ColumnMemory
 from duckseal.owner.policy.sql.statement import Statement
 
 _MOST_CALLS = 24
+_GENERAL_ADVICE = "Cast each part to the type that it had, and write TRY_CAST(x AS text) where one becomes text"
 _FAILURES = (BindError, RecursionError, SettingError, duckdb.Error)
 # SQL for the value of each parameter, by its name.
 Arguments = dict[str, str]
@@ -110,8 +111,8 @@ class _Comparison:
             return f"{what}. The cause is {_with_advice(causes)}."
         columns = zip(self._names, self._before.columns(), self._after.columns(), strict=False)
         casts = ", ".join(f"{shown_name(name)} to {old}" for name, (_, old), (_, new) in columns if old != new)
-        advice = f"For the earlier result, cast {casts}" if casts else "Cast each part to the type that it had"
-        return f"{what}. The cause is PostgreSQL's rules for types, as in CASE, coalesce() and UNION. {advice}."
+        advice = f"For the earlier result, cast {casts}" if casts else _GENERAL_ADVICE
+        return f"{what}. The cause is PostgreSQL's rules for types and their text, as in CASE and concat(). {advice}."
 
     def _suspected(self) -> str | None:
         """From the two bindings alone."""

@@ -16,6 +16,7 @@ from duckseal.owner import service_report
 from duckseal.owner.machine_copy import PATIENCE_SECONDS
 from duckseal.owner.migrations import meaning_changes
 from duckseal.owner.migrations.meaning_changes import ChangedSql
+from duckseal.owner.policy.definitions import MAY_SHOW_MORE
 from duckseal.owner.policy.policy_file import NAME, REPLACED, RETIRED, VERSION, PolicyFile
 
 _MEANING = "Analysts' own SQL now has PostgreSQL's meaning, so that 7 / 2 is 3."
@@ -99,6 +100,8 @@ def migrate(folder: Path) -> bool:
     try:
         changes = meaning_changes.find(folder)
         of_sql = "" if changes is None else meaning_changes.notice(changes)
+        if any(MAY_SHOW_MORE in change.verdict for change in changes or []):
+            raise DucksealError("Mend the SQL that could show more. It grants nothing until then.")
         _require_able_service(folder)
         with durable.locked_within(folder, PATIENCE_SECONDS):
             _rewrite(folder, old, f"{effect} {of_sql}".strip(), changes or [])

@@ -26,9 +26,10 @@ MOST_SECONDS = 60.0
 # It stands for a server's, which gives equal pseudonyms for the same values as this gives equal texts.
 _PSEUDONYM = r"""CREATE OR REPLACE MACRO pseudonym(value) AS md5(CASE
     WHEN regexp_full_match(typeof(value), 'FLOAT|DOUBLE|DECIMAL\(\d+,\d+\)|pg_numeric')
-      THEN regexp_replace(value::VARCHAR, '(\.\d*[1-9])0+$|\.0+$', '\1')
-    WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_.?S)?') THEN regexp_replace(value::VARCHAR, ' 00:00:00$', '')
-    ELSE value::VARCHAR END)"""
+      THEN regexp_replace(TRY_CAST(value AS VARCHAR), '(\.\d*[1-9])0+$|\.0+$', '\1')
+    WHEN regexp_full_match(typeof(value), 'TIMESTAMP(_.?S)?')
+      THEN regexp_replace(TRY_CAST(value AS VARCHAR), ' 00:00:00$', '')
+    ELSE TRY_CAST(value AS VARCHAR) END)"""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class RunResult:
 
 def _digests_of(sql: str, width: int, *, is_ordered: bool) -> str:
     names = [f"c{number}" for number in range(width)]
-    texts = ", ".join(f"#{number + 1}::VARCHAR AS {name}" for number, name in enumerate(names))
+    texts = ", ".join(f"TRY_CAST(#{number + 1} AS VARCHAR) AS {name}" for number, name in enumerate(names))
     rows = f"SELECT {texts}, {'row_number() OVER ()' if is_ordered else '0'} AS place FROM ({sql}\n)"
     parts = [*names, f"row(place, {', '.join(names)})"]
     return f"SELECT {', '.join(f'sum(hash({part}))' for part in parts)} FROM ({rows})"

@@ -15,6 +15,7 @@ from duckseal.dataset.names import TABLE_NAME, fold
 from duckseal.owner.policy import sql_lines
 from duckseal.owner.policy.mistakes import Mistakes
 
+MAY_SHOW_MORE = "it could show more than before the upgrade"
 _PLAIN_NAME = "[A-Za-z][A-Za-z0-9_]{0,62}"
 _PLAIN_NAME_ADVICE = "Use a letter, and then up to 62 letters, digits or _."
 SingleValue = str | int | float | datetime.date | datetime.time
@@ -74,6 +75,8 @@ class Definition:
     max_calls: int | None = None
     # Whether the owner accepts that a view keeps the time of its load.
     has_frozen_clock: bool = False
+    # Whether it is in a policy that has yet to be migrated, and so was written for DuckDB's meaning.
+    is_before_version_3: bool = False
 
     def fault(self, problem: str, position: int | None = None, within: str | None = None) -> SettingError:
         """`position` counts the bytes of the SQL, or of `within`, which was made from it."""

@@ -45,14 +45,15 @@ class Policy:
     def read(cls, folder: Path) -> "Policy":
         """Without what has a mistake. It raises only if there is no going on."""
         file, mistakes, place = PolicyFile.read(folder), Mistakes(folder / NAME), TablePlace(str(folder / NAME))
-        values = policy_file.read_values(folder)
+        values, version = policy_file.read_values(folder)
         if file != PolicyFile.read(folder):
             raise DucksealError(f"{folder / NAME} is being written. Try again.")
         top = shared_settings.read(values, place, folder, mistakes)
         if top is None or (mistakes.found and not file.is_recognisable):
             raise FileMistakes(mistakes.placed())
         entries = {
-            name: roles.read(each, place.table("roles").table(name), mistakes) for name, each in top.roles.items()
+            name: roles.read(each, place.table("roles").table(name), mistakes, is_before_version_3=version < 3)
+            for name, each in top.roles.items()
         }
         for name in roles.misspelt(entries, place.table("roles"), mistakes):
             entries[name] = None

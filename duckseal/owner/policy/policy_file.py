@@ -56,10 +56,10 @@ class PolicyFile:
         return certificate in self._without_comment_lines
 
 
-def read_values(folder: Path) -> dict[str, Any]:
-    """An earlier version counts as it will once it is migrated, so that taking access away never waits for that."""
+def read_values(folder: Path) -> tuple[dict[str, Any], int]:
+    """And the version. An earlier one counts as if it were migrated, so that taking access away never waits."""
     file = TomlFile.read(folder / NAME, VERSION)
-    return {name: value for name, value in file.values.items() if file.version > 1 or name != RETIRED}
+    return {name: value for name, value in file.values.items() if file.version > 1 or name != RETIRED}, file.version
 
 
 def template(dataset: str, keys: str, tables: Collection[str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
@@ -44,7 +44,7 @@ class Role:
     is_unclear: bool
 
 
-def read(values: object, place: TablePlace, mistakes: Mistakes) -> Role | None:
+def read(values: object, place: TablePlace, mistakes: Mistakes, *, is_before_version_3: bool = False) -> Role | None:
     """None unless it is a table."""
     settings, found = check(RoleSettings, values, place)
     mistakes.found += found
@@ -60,6 +60,7 @@ def read(values: object, place: TablePlace, mistakes: Mistakes) -> Role | None:
         *definitions.views(settings.views, place.table("views"), mistakes, has_frozen_clock=settings.frozen_clock),
         *definitions.queries(settings.queries, place.table("queries"), mistakes),
     ]
+    defined = [replace(each, is_before_version_3=is_before_version_3) for each in defined]
     is_unclear = not values.keys() <= RoleSettings.model_fields.keys()
     return Role(place, settings, defined, ListedRights.of(values), is_unclear)
 

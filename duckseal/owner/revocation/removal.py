@@ -31,7 +31,7 @@ class Removal:
 
 def _listed_users(folder: Path) -> dict[str, Any]:
     """With those whose entries have mistakes."""
-    listed = policy_file.read_values(folder).get("users", {})
+    listed = policy_file.read_values(folder)[0].get("users", {})
     if not isinstance(listed, dict):
         raise DucksealError(f"{folder / policy_file.NAME} [users] must be a table.")
     return listed

@@ -228,4 +228,20 @@ _NAMES = [
         weight=RARE,
     ),
 ]
-PRODUCTIONS = [*_SELECTIONS, *_GROUPS, *_WINDOWS, *_JOINS, *_SUBQUERIES, *_COMBINATIONS, *_SERIES, *_NAMES]
+# DuckDB casts in several places of its own when two types meet.
+_MEETINGS = [
+    production
+    for types in (MOMENTS, NUMBERS, ("text", "bpchar"))
+    for production in query(
+        "SELECT id, <T@a> $OP (SELECT <U@b> FROM <t> b WHERE b.id < 9) AS v FROM <t> a ORDER BY 1",
+        "SELECT id, CAST(<U@a> AS $T) $OP (SELECT <=1> FROM <t> a) AS v FROM <t> a ORDER BY 1",
+        T=types,
+        U=types,
+        OP="IN | NOT IN | = ANY | >= ALL",
+        weight=RARE,
+    )
+]
+PRODUCTIONS = [
+    *(*_SELECTIONS, *_GROUPS, *_WINDOWS, *_JOINS, *_SUBQUERIES),
+    *(*_COMBINATIONS, *_SERIES, *_NAMES, *_MEETINGS),
+]

@@ -105,6 +105,20 @@ std::string NumericRemainder(TypedCall& call) {
   return are_fixed && digits <= kWidestDecimal ? "given(1) % given(2)" : R"(pg."_%"($1, $2))";
 }
 
+/// DuckDB's `//` keeps the fraction of any DECIMAL. Many that have no places here, such as a year, are integers there.
+std::string WholeQuotient(TypedCall& call) {
+  const auto is_whole = [&](size_t number) {
+    return call.Type(number).HasFixedPlaces() && call.Type(number).places == 0;
+  };
+  if (!is_whole(1) || !is_whole(2)) return call.AsDuckDbs();
+  const auto as_integer = [&](size_t number) {
+    const SqlType& type = call.Type(number);
+    const std::string integer = type.whole_digits > kWidestNarrowDecimal ? "HUGEINT" : "BIGINT";
+    return type.IsDecimal() ? "CAST(" + TypedCall::Given(number) + " AS " + integer + ")" : TypedCall::Given(number);
+  };
+  return as_integer(1) + " // " + as_integer(2);
+}
+
 }  // namespace
 
 void AddArithmetic(Meanings& meanings) {
@@ -129,6 +143,7 @@ void AddArithmetic(Meanings& meanings) {
   meanings.Custom("/(numeric, numeric)", NumericQuotient);
   meanings.Native("_/", [](const Numeric& a, const Numeric& b) { return a / b; });
   meanings.Native("_quotient", [](const Numeric& a, const Numeric& b, int32_t /*whole_digits*/) { return a / b; });
+  meanings.Otherwise("//", WholeQuotient);
   meanings.Native("div",
                   [](const Numeric& a, const Numeric& b) { return a.DividedBy(b, 0, Numeric::Rounding::kTowardZero); });
   meanings.Custom("%(numeric, numeric)", NumericRemainder);

@@ -5,6 +5,7 @@
 #include "core/crypto/encoding.hpp"
 #include "server/dialect/functions/areas.hpp"
 #include "server/dialect/syntax/tokens.hpp"
+#include "server/dialect/typing/engine_casts.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 #include "server/dialect/values/arrays.hpp"
 #include "server/dialect/values/numbers.hpp"
@@ -94,6 +95,9 @@ void AddCasts(Meanings& meanings) {
   meanings.Native("_array_text", ArrayText);
   meanings.Native("_row_text", RowText);
   meanings.Native("_not_a_list", NotAList);
+  meanings.Custom("_as duckdbs text(any)", [](TypedCall& call) {
+    return call.Type(1).holder == "VARCHAR" ? std::string("CAST(given(1) AS ") + kPlainText + ")" : "given(1)";
+  });
   meanings.Custom("fit bit(any, int4)", FittedBits);
   meanings.Custom("cast to array(any...)", CastToArray);
 }

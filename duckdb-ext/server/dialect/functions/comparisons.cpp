@@ -33,6 +33,15 @@ SqlType ExactTypeOfAll(TypedCall& call) {
   return SqlType::OfDuckDb(DecimalType(whole_digits, places));
 }
 
+/// A column with nanoseconds stays as it is beside a constant that its type can hold, so that files can be skipped.
+bool FitsNanoseconds(TypedCall& call, size_t number, const SqlType& column) {
+  const SqlType& type = call.Type(number);
+  const bool has_same_zone = type.IsSameAs(column) || (type.Is(Oid::kDate) && column.Is(Oid::kTimestamp));
+  const std::string text = has_same_zone ? call.Constant(number).value_or("") : "";
+  const uint64_t year = ParseUnsigned(text.substr(0, text.find('-'))).value_or(0);
+  return year > 1677 && year < 2262 && text.find("BC") == std::string::npos;
+}
+
 /// The type in which the arguments are compared, unless DuckDB chooses the same by itself.
 std::optional<SqlType> ComparedType(TypedCall& call) {
   const SqlTypes types = call.Types();
@@ -43,6 +52,7 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
       !all([](const SqlType& type) { return type.Is(Oid::kTime); })) {
     return SqlType::Of(Oid::kInterval);
   }
+  if (types.size() == 2 && types[0].HasNanoseconds() && FitsNanoseconds(call, 2, types[0])) return types[0];
   // Beside text, a char(n) loses its padding, and the text keeps its own spaces.
   if (types.size() == 2 && ((types[0].Is(Oid::kBpchar) && types[1].Is(Oid::kText)) ||
                             (types[0].Is(Oid::kText) && types[1].Is(Oid::kBpchar)))) {

@@ -122,9 +122,11 @@ template <class Value, class Shift>
 ArrayOf<Value> Series(Value from, Value to, const Interval& step, size_t& count, const Shift& shift) {
   const Int128 length = LengthOf(step);
   if (length == 0) throw SqlError("22023", "step size cannot equal zero");
+  // Months and days vary in length, so this is only a lower bound.
+  const bool is_far_too_long = (Int128{to.micros} - from.micros) / length > 2 * kLongestSeries;
   ArrayOf<Value> series;
   for (int64_t at = from.micros; length > 0 ? at <= to.micros : at >= to.micros; at = shift(at)) {
-    if (++count > kLongestSeries) {
+    if (is_far_too_long || ++count > kLongestSeries) {
       throw SqlError("54000",
                      "these series are over this server's limit of 16,777,216 timestamps. Take a longer step, or use "
                      "range(start, stop, step) in FROM");

@@ -78,10 +78,14 @@ void AddSearches(Meanings& meanings) {
 
 }  // namespace
 
+bool HasCollationC(size_t number) {
+  const std::string collation = Lower(typed_calls::CollationOf(number));
+  return collation == "c" || collation == "posix";
+}
+
 std::string TextToMatch(const TypedCall& call) {
   for (size_t number = 1; number <= call.Count(); number++) {
-    const std::string collation = Lower(typed_calls::CollationOf(number));
-    if (collation == "c" || collation == "posix") return "pg._checked_as_ascii($1)";
+    if (HasCollationC(number)) return "pg._checked_as_ascii($1)";
   }
   return "$1";
 }

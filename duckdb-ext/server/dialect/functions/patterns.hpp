@@ -8,4 +8,7 @@ namespace duckseal::postgres::functions {
 /// ours do not know. So it is then checked to be ASCII.
 std::string TextToMatch(const TypedCall& call);
 
+/// Of that argument of the call that is being bound. Under it, only ASCII has letters.
+bool HasCollationC(size_t number);
+
 }  // namespace duckseal::postgres::functions

@@ -1,9 +1,13 @@
 // The typed calls that the translator puts into clauses: select lists, functions in FROM, and frames of windows.
 
+#include <cmath>
+#include <cstring>
+
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "engine/typed_calls.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/typing/engine_casts.hpp"
 #include "server/dialect/typing/nested_types.hpp"
 
 namespace duckseal::postgres::functions {
@@ -52,6 +56,14 @@ std::string OnlyInUsing(TypedCall& call) {
   return "given(1)";
 }
 
+/// Takes a bare name in a subquery that follows other items of FROM, and its text.
+std::string OwnColumn(TypedCall& call) {
+  if (!typed_calls::IsOuterColumn(1)) return "given(1)";
+  throw SqlError("0A000", Quoted(call.Constant(2).value_or("")) +
+                              " belongs to another query, and could be taken for a column of the tables beside this "
+                              "subquery. Write its table before it");
+}
+
 std::string Flattened(TypedCall& call) {
   const bool is_nested = call.Type(1).is_array && EndsWith(call.Type(1).Element().holder, "[]");
   return is_nested ? "pg._flattened(flatten(given(1)))" : "given(1)";
@@ -68,6 +80,33 @@ std::string Untyped(TypedCall& call) {
   // A parameter has no value while its statement is only described.
   const std::string values = SqlString(call.Constant(2).value_or("")) + ", " + SqlString(call.Constant(1).value_or(""));
   return "CAST(given(1) AS ENUM(" + values + "))";
+}
+
+/// A column of the subquery of IN, in a type that needs none of our casts to meet the other side.
+std::string Searched(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  if (type.Is(Oid::kFloat4)) return "CAST(given(1) AS DOUBLE)";
+  if (type.Is(Oid::kBpchar)) return call.As(1, SqlType::Of(Oid::kText));
+  return type.HasNanoseconds() ? call.As(1, SqlType::Of(type.oid)) : "given(1)";
+}
+
+/// The value before IN.
+std::string Sought(TypedCall& call) {
+  const SqlType& type = call.Type(1);
+  if (!type.IsFloat() && !type.Is(Oid::kTimestampTz)) return Searched(call);
+  return "CAST(" + Searched(call) + " AS " + (type.IsFloat() ? kSoughtFloat : kSoughtInstant) + ")";
+}
+
+/// These keys are only compared for equality.
+template <class Value>
+ByteaValue KeyOfBits(Value value) {
+  std::string bytes(sizeof value, '\0');
+  std::memcpy(bytes.data(), &value, sizeof value);
+  return {bytes};
+}
+
+ByteaValue KeyOfFloat(double value) {
+  return std::isnan(value) ? ByteaValue{"NaN"} : KeyOfBits(value == 0 ? 0.0 : value);
 }
 
 /// DuckDB adds the offset to the key with its own operators, and in the key's type.
@@ -115,12 +154,14 @@ void AddQueryParts(Meanings& meanings) {
   meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))"));
   meanings.Custom("_record of joined row(any)", IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))"));
   meanings.Custom("_only in using(any, text, any...)", OnlyInUsing);
+  meanings.Custom("_own column(any, text)", OwnColumn);
   meanings.Custom("_untyped(any, any)", Untyped);
   meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);
-  meanings.Custom("_real as double(any)", [](TypedCall& call) {
-    return call.Type(1).Is(Oid::kFloat4) ? "CAST(given(1) AS DOUBLE)" : "given(1)";
-  });
+  meanings.Custom("_sought(any)", Sought);
+  meanings.Custom("_searched(any)", Searched);
+  meanings.Native("_sort_key", [](TimestampTzValue at) { return KeyOfBits(at.micros); });
+  meanings.Native("_sort_key", KeyOfFloat);
   meanings.Custom("_range key(any)", RangeKey);
   meanings.Native("_checked_range_key", CheckedRangeKey);
   meanings.Custom("_range offset(any)", RangeOffset);

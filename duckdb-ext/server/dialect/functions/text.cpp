@@ -7,6 +7,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "server/dialect/functions/areas.hpp"
+#include "server/dialect/functions/patterns.hpp"
 #include "server/dialect/values/strings.hpp"
 #include "server/dialect/values/unicode.hpp"
 
@@ -76,9 +77,14 @@ void AddMeasures(Meanings& meanings) {
 }
 
 void AddLetters(Meanings& meanings) {
-  meanings.Sql("lower(text)", "lower($1)");
-  meanings.Native("upper", strings::Capitals);  // DuckDB's has a capital for ß.
-  meanings.Native("initcap", [](Bytes text) { return strings::WithInitialCapitals(text, false); });
+  for (const auto& [name, sql] : {std::pair{"lower", "lower($1)"}, std::pair{"upper", "pg._upper($1)"},
+                                  std::pair{"initcap", "pg._initcap($1)"}}) {
+    meanings.Custom(std::string(name) + "(text)", [usual = std::string(sql)](TypedCall& call) {
+      return HasCollationC(1) ? "pg." + SqlName(call.Name() + " collate c") + "($1)" : usual;
+    });
+  }
+  meanings.Native("_upper", strings::Capitals);  // DuckDB's has a capital for ß.
+  meanings.Native("_initcap", [](Bytes text) { return strings::WithInitialCapitals(text, false); });
   meanings.Native("lower collate c", Lower);
   meanings.Native("upper collate c", Upper);
   meanings.Native("initcap collate c", [](Bytes text) { return strings::WithInitialCapitals(text, true); });

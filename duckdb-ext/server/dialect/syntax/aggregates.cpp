@@ -117,8 +117,10 @@ Term HypotheticalRank(FunctionCall call, const SortKey& key) {
 std::optional<Term> WithinGroup(FunctionCall call) {
   const std::string& name = call.name;
   const bool is_rank = name == "rank" || name == "dense_rank" || name == "percent_rank" || name == "cume_dist";
-  if (is_rank && call.within_group.size() > 1) {
-    throw SqlError("0A000", name + " WITHIN GROUP takes one key here. Count the rows that come first, with FILTER");
+  if (is_rank &&
+      (call.within_group.size() > 1 || (!call.arguments.empty() && call.arguments[0].kind == Kind::kColumn))) {
+    throw SqlError(
+        "0A000", name + " WITHIN GROUP takes one key and a constant here. Count the rows that come first, with FILTER");
   }
   if (call.within_group.size() > 1 || !call.window.empty()) return std::nullopt;
   const SortKey key = call.within_group[0];

@@ -8,6 +8,7 @@ struct SelectItem {
   Term value;
   std::string name;
   bool has_label = false;
+  bool gives_rows = false;
 };
 
 /// Of one pair of brackets, or of the whole statement.
@@ -15,7 +16,14 @@ struct ClauseState {
   Place place = Place::kStatement;
   /// The position after its last token.
   size_t end = 0;
+  /// It may refer to the columns of a query around it.
+  bool has_outer_columns = false;
+  /// Besides, it follows other items of FROM without LATERAL. DuckDB would look among their columns first.
+  bool has_neighbours = false;
   bool is_in_from = false;
+  bool is_in_where = false;
+  /// Of a query without GROUP BY.
+  bool is_in_plain_select_list = false;
   /// DuckDB names the columns of a PIVOT after its expressions, so those stay as they are.
   bool is_in_pivot = false;
   bool has_insert = false;
@@ -29,6 +37,8 @@ struct ClauseState {
 
   std::vector<SelectItem> items;
   JoinColumns join_columns;
+  /// What follows the name of each in WINDOW.
+  std::map<std::string, std::string> windows;
   bool is_distinct = false;
   /// Of a UNION, an INTERSECT or an EXCEPT.
   bool is_branch = false;

@@ -30,12 +30,19 @@ std::string Translator::Clauses(size_t end, Place place) {
   state.place = place;
   state.end = end;
   state.is_in_from = place == Place::kJoins;
+  if (query_ != nullptr && author_ == Author::kAnalyst) {
+    state.has_outer_columns = query_->has_outer_columns || place == Place::kExpression || place == Place::kLateral;
+    const bool follows_item = query_->is_in_from && tokens_.IsAny(at_ - 2, {",", "join"});
+    state.has_neighbours = query_->has_outer_columns && place == Place::kTable && follows_item;
+  }
+  ClauseState* const outer = std::exchange(query_, &state);
   std::string sql = state.is_in_from ? FromItem() : "";
   while (at_ < end) {
     // Words such as `$name` and `:=` are several tokens.
     if (!sql.empty() && !tokens_.Between(at_ - 1).empty()) sql += ' ';
     sql += Clause(state);
   }
+  query_ = outer;
   if (state.withheld_names.empty()) return sql;
   return "SELECT * FROM (" + sql + ") AS " + AliasWithColumns("_pg_lateral", state.withheld_names);
 }
@@ -43,12 +50,7 @@ std::string Translator::Clauses(size_t end, Place place) {
 std::string Translator::BracketedClauses(Place place) {
   const size_t end = tokens_.Partner(at_);
   Expect("(");
-  const bool opens_scope = author_ == Author::kAnalyst && (place == Place::kExpression || place == Place::kLateral);
-  const bool had_outer_columns = std::exchange(has_outer_columns_, has_outer_columns_ || opens_scope);
-  const bool was_in_where = std::exchange(is_in_where_, false);
   const std::string inner = Clauses(end, place);
-  has_outer_columns_ = had_outer_columns;
-  is_in_where_ = was_in_where;
   Expect(")");
   return "(" + inner + ")";
 }
@@ -88,7 +90,11 @@ std::string Translator::QueryClause(ClauseState& state) {
                "intersect", "except", "returning", "when", "do"})) {
     state.is_in_from = false;
   }
-  if (SeesAny({"union", "intersect", "except"})) state.has_earlier_branch = true;
+  if (SeesAny({"union", "intersect", "except", "order"}) && state.is_branch) state.join_columns = {};
+  if (SeesAny({"union", "intersect", "except"})) {
+    state.has_earlier_branch = true;
+    state.windows.clear();
+  }
   if (Take("select")) return "SELECT " + SelectList(state);
   if (Sees("from") || (state.awaits_using && Sees("using") && !Sees("sample", 1))) {
     state.awaits_using = state.awaits_using && Sees("from");
@@ -97,10 +103,10 @@ std::string Translator::QueryClause(ClauseState& state) {
     return word + " " + FromItem();
   }
   if (SeesAny({"where", "having", "qualify", "limit", "offset"}) && !Sees("all", 1)) {
-    is_in_where_ = Sees("where");
+    state.is_in_where = Sees("where");
     std::string sql = TakeText();
     sql += " " + Expression().sql;
-    is_in_where_ = false;
+    state.is_in_where = false;
     return sql;
   }
   if (TakeAll({"group", "by"})) return "GROUP BY " + GroupBy(state);
@@ -112,8 +118,11 @@ std::string Translator::QueryClause(ClauseState& state) {
   }
   std::string windows;
   while (Sees(windows.empty() ? "window" : ",") && Sees("as", 2)) {
+    const std::string name = tokens_.Name(at_ + 1);
     windows += TakeText(3) + " ";
-    windows += Window();
+    const std::string window = Window();
+    state.windows[name] = window;
+    windows += window;
   }
   return windows;
 }

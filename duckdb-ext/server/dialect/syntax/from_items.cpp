@@ -151,6 +151,22 @@ ColumnHolders HoldersOf(const Tokens& tokens, const OutlinedItems& items, const 
   return holders;
 }
 
+/// A grouped column has to be written alike everywhere, which it is not if its table is named, or in a subquery.
+std::set<std::string> NamesThatStayPlain(const Tokens& tokens, size_t select_list, size_t from) {
+  std::set<std::string> names;
+  if (!IsGrouped(tokens, from)) return names;
+  const size_t group = FindKeyword(tokens, from, {"group"});
+  const size_t end = FindKeyword(tokens, group, {"union", "intersect", "except"});
+  size_t end_of_subquery = 0;
+  for (size_t at = select_list; at < end; at = at == from ? group : at + 1) {
+    if (tokens.Is(at, "(") && tokens.IsAny(at + 1, {"select", "with"})) {
+      end_of_subquery = std::max(end_of_subquery, tokens.Partner(at));
+    }
+    if (at < end_of_subquery || tokens.Is(at - 1, ".")) names.insert(tokens.Name(at));
+  }
+  return names;
+}
+
 }  // namespace
 
 ItemNames NamesOfFromItems(const Tokens& tokens) {
@@ -175,7 +191,7 @@ ItemNames NamesOfFromItems(const Tokens& tokens) {
   return names;
 }
 
-JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
+JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at, Author author) {
   const size_t from = FindKeyword(tokens, at, {"from", "union", "intersect", "except"});
   if (!tokens.Is(from, "from")) return {};
   const OutlinedItems items = WithoutLeadingBrackets(tokens, ItemsAfter(tokens, from));
@@ -184,8 +200,7 @@ JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
   if (!columns) return {"", false, {}};
   if (columns->empty()) return {};
 
-  // After GROUP BY, the sides' own columns are out of reach.
-  const bool is_grouped = tokens.Is(FindKeyword(tokens, from, {"group", "union", "intersect", "except"}), "group");
+  const std::set<std::string> plain = NamesThatStayPlain(tokens, at, from);
   JoinColumns result;
   Names first;
   Names left_out;
@@ -194,8 +209,9 @@ JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at) {
     const ColumnHolders holders = HoldersOf(tokens, items, column);
     Terms sides = {SqlName(column)};
     for (const std::string& item : holders.sharing) sides.emplace_back(item + "." + SqlName(column));
-    Term value = is_grouped ? sides[0] : Typed("_with common type", sides);
-    if (!is_grouped) result.typed[column] = value.sql;
+    const bool is_typed = author == Author::kAnalyst && plain.count(column) == 0;
+    Term value = is_typed ? Typed("_with common type", sides) : sides[0];
+    if (is_typed) result.typed[column] = value.sql;
 
     if (holders.are_all_sharing_named) {
       for (size_t i = 1; i < sides.size(); i++) left_out.push_back(sides[i].sql);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "server/dialect/syntax/tokens.hpp"
+#include "server/dialect/syntax/vocabulary.hpp"
 
 namespace duckseal::postgres {
 
@@ -27,6 +28,6 @@ struct JoinColumns {
   std::map<std::string, std::string> typed;
 };
 /// Of the query whose select list begins here.
-JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at);
+JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at, Author author);
 
 }  // namespace duckseal::postgres

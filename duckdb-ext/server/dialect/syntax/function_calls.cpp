@@ -2,7 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "server/dialect/syntax/translator.hpp"
+#include "server/dialect/syntax/clause_state.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): `Level` bounds it
 namespace duckseal::postgres {
@@ -41,8 +41,8 @@ void OrderIntervalParts(FunctionCall& call) {
   call.argument_names.clear();
 }
 
-/// Types do not show a collation. One that is written anywhere in an argument holds for all of that.
-bool HasCollationC(const FunctionCall& call) {
+/// A kernel drops the collation of its arguments. In PostgreSQL, one that is written anywhere in them holds for all.
+bool NamesCollationC(const FunctionCall& call) {
   if (call.arguments.size() != 1) return false;
   const Tokens tokens(call.arguments[0].sql);
   for (size_t at = 0; at < tokens.Size(); at++) {
@@ -102,21 +102,16 @@ std::optional<Term> Translator::SpecialCall() {
   if (name == "cast" || name == "try_cast") {
     const Term value = Expression();
     Expect("as");
-    TypeName type = ReadTypeName(tokens_, at_);
+    const TypeName type = ReadTypeName(tokens_, at_);
     at_ = type.end;
-    if (name == "try_cast") {
-      type.type.reset();
-      type.bits = 0;
-    }
-    term = Cast(value, type);
-    if (name == "try_cast") term.sql.insert(0, "TRY_");
+    term = name == "cast" ? Cast(value, type) : TryCastTo(value, type);
   } else if (name == "extract") {
     const std::string field = tokens_.IsName(at_) ? tokens_.Name(at_) : tokens_.String(at_);
     at_++;
     Expect("from");
     const Term moment = Expression();
     term = Typed(name, {Term(SqlString(field)), moment}).Named(name);
-    if (is_in_where_ && Lower(field) == "year" && moment.kind == Term::Kind::kColumn) term.year_of = moment.sql;
+    if (query_->is_in_where && Lower(field) == "year" && moment.kind == Term::Kind::kColumn) term.year_of = moment.sql;
   } else if (name == "position") {
     const Term part = Expression(Precedence::kOtherOperator);
     const bool is_reversed = Take("in");
@@ -163,7 +158,7 @@ Term Translator::Trimmed() {
   return Typed(name, arguments).Named(name);
 }
 
-FunctionCall Translator::ReadCall() {
+FunctionCall Translator::ReadCall(bool is_of_table) {
   FunctionCall call;
   if (Sees("(", 1)) call.name = tokens_.Name(at_);
   if (call.name == "regexp_matches" && BeginsCondition(tokens_, at_)) {
@@ -171,7 +166,7 @@ FunctionCall Translator::ReadCall() {
   }
   while (!Sees("(")) call.written_name += TakeText();
   const size_t columns_before = columns_read_;
-  ReadArguments(call);
+  ReadArguments(call, is_of_table);
   if (call.name == "ntile" && columns_read_ > columns_before) {
     throw SqlError("0A000", "ntile cannot take a column. Give it a constant, a parameter or a subquery");
   }
@@ -185,11 +180,17 @@ FunctionCall Translator::ReadCall() {
     Expect(")");
   }
   call.exports_state = Take("export_state");
-  if (Take("over")) call.window = Sees("(") ? Window() : TakeText();
+  if (Take("over")) {
+    // DuckDB does not know the names of WINDOW in ORDER BY.
+    const auto named = query_->windows.find(tokens_.Name(at_));
+    call.window = Sees("(") ? Window() : TakeText();
+    if (named != query_->windows.end()) call.window = named->second;
+  }
+  if (call.name == "unnest" || vocabulary_.giving_rows.count(call.name) > 0) row_calls_read_++;
   return call;
 }
 
-void Translator::ReadArguments(FunctionCall& call) {
+void Translator::ReadArguments(FunctionCall& call, bool is_of_table) {
   Expect("(");
   call.is_distinct = Take("distinct");
   Take("all");
@@ -198,7 +199,10 @@ void Translator::ReadArguments(FunctionCall& call) {
     call.argument_names.push_back(sign > 0 ? TakeText() : "");
     at_ += sign;
     call.is_variadic = Take("variadic");
+    // A table function of DuckDB's also takes `name = value`.
+    const std::string option = is_of_table && tokens_.IsName(at_) && Sees("=", 1) ? TakeText(2) + " " : "";
     call.arguments.push_back(Expression());
+    call.arguments.back().sql.insert(0, option);
     if (!Take(",")) break;
   }
   if (TakeAll({"order", "by"})) call.order = ReadSortKeys();
@@ -217,7 +221,7 @@ Term Translator::Call(FunctionCall call) const {
     if (call.is_variadic) throw SqlError("0A000", "VARIADIC is not supported here. Give the arguments one by one");
     return call.AsWritten();
   }
-  const bool is_ascii_only = vocabulary_.typed.count(name + " collate c") > 0 && HasCollationC(call);
+  const bool is_ascii_only = vocabulary_.typed.count(name + " collate c") > 0 && NamesCollationC(call);
   if (name == "concat" || name == "concat_ws" || name == "format") {
     for (Term& argument : call.arguments) argument = AsRecord(argument);
   }

@@ -53,6 +53,16 @@ void AliasesAndOnly(Pass& pass, size_t at) {
   if (is_alias && tokens.Text(at) != tokens.Name(at)) pass.edits.Replace(at, tokens.Name(at));
 }
 
+void IndexNames(Pass& pass, size_t at) {
+  const Tokens& tokens = pass.tokens;
+  if (at > 2 || !tokens.Is(0, "create") || !tokens.Is(at, "index") || !tokens.Is(at + 1, "on")) return;
+  std::string name;
+  for (size_t word = at + 2; word < tokens.Size(); word++) {
+    if (tokens.IsName(word) && !tokens.IsAny(word, {"using", "btree", "asc", "desc"})) name += tokens.Name(word) + "_";
+  }
+  pass.edits.Append(at, " " + SqlName(name + "idx"));
+}
+
 void TableOids(Pass& pass, size_t at) {
   const Tokens& tokens = pass.tokens;
   if (at != 0 || !pass.result.reads_pg_catalog) return;

@@ -1,4 +1,4 @@
-// What operators work on: columns, brackets, CASE, lists and structs, and the casts and subscripts after them.
+// What operators work on: brackets, CASE, lists and structs, and the casts and subscripts after them.
 
 #include <cstring>
 #include <utility>
@@ -31,11 +31,6 @@ const std::map<std::string, std::string>& ClockFunctions() {
 
 bool MayLackType(const Term& term) {
   return term.kind == Kind::kString || term.kind == Kind::kNull || term.sql.empty() || StartsWith(term.sql, "$");
-}
-
-bool HasSeveralColumns(const Vocabulary& vocabulary, const std::string& function) {
-  const auto found = vocabulary.giving_rows.find(function);
-  return found != vocabulary.giving_rows.end() && found->second.size() > 1;
 }
 
 Term WithNameOf(Term term, const Term& other) { return std::move(term).Named(other.name, other.has_weak_name); }
@@ -77,7 +72,7 @@ Term Translator::Primary() {
     Expect(")");
     return RowOf("ROW", std::move(fields));
   }
-  if (Take("lambda")) {
+  if (Sees("lambda") && tokens_.IsName(at_ + 1) && SeesAny({":", ","}, 2) && Take("lambda")) {
     std::string parameters = TakeText();
     while (Sees(",")) parameters += TakeText(2);
     Expect(":");
@@ -90,64 +85,9 @@ Term Translator::Primary() {
     return Term("system.main." + clock->second + "()").Named(clock->first);
   }
   if (std::optional<Term> constant = TypedConstant()) return std::move(*constant);
+  if (std::optional<Term> call = JsonConstructor()) return std::move(*call);
   if (std::optional<Term> call = SpecialCall()) return std::move(*call);
   return Column();
-}
-
-/// Or the call that a name begins.
-Term Translator::Column() {
-  if (!tokens_.IsName(at_)) Fail();
-  size_t last = at_;
-  while (tokens_.Is(last + 1, ".") && tokens_.IsName(last + 2)) last += 2;
-  if (tokens_.Is(last + 1, "(")) return Call(ReadCall());
-  if (tokens_.Is(last + 1, ".") && tokens_.Is(last + 2, "*")) return Star(TakeText(last + 3 - at_));
-  const std::string name = tokens_.Name(last);
-  columns_read_++;
-  column_spellings_[Lower(name)].insert(name);
-  const bool is_alias = last == at_ && aliases_of_one_column_.count(name) > 0;
-  Term column(TakeText(last + 1 - at_), Kind::kColumn);
-  if (is_alias) {
-    column.parts = {column};
-    column.sql = Typed("_only column", column.parts).sql;
-  }
-  return std::move(column).Named(name);
-}
-
-Term Translator::Star(std::string sql) {
-  const auto names = [&] { return Sees("(") ? TakeBracketed() : Column().sql; };
-  if (Take("exclude") || (Sees("except") && Sees("(", 1) && !OpensQuery(at_ + 1) && Take("except"))) {
-    sql += " EXCLUDE " + names();
-  }
-  if (Take("replace")) {
-    const bool is_list = Take("(");
-    std::vector<std::string> replacements;
-    do {
-      const Term value = Expression();
-      Expect("as");
-      replacements.push_back(value.sql + " AS " + TakeText());
-    } while (is_list && Take(",") && !Sees(")"));
-    if (is_list) Expect(")");
-    sql += " REPLACE (" + Join(replacements, ", ") + ")";
-  }
-  if (Take("rename")) sql += " RENAME " + (Sees("(") ? TakeBracketed() : TakeText(3));
-  Term star(std::move(sql), Kind::kStar);
-  star.expands = true;
-  return star;
-}
-
-Term Translator::AsRecord(const Term& value) const {
-  if (author_ == Author::kAnalyst && value.kind == Kind::kRows && HasSeveralColumns(vocabulary_, value.name)) {
-    return Typed("_record of fields", {value}).Named(value.name);
-  }
-  if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0 || Tokens(value.sql).Size() > 1) return value;
-  const bool may_be_missing = tables_.outer_joined.count(value.name) > 0;
-  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {value}).Named(value.name);
-}
-
-Term Translator::Cast(const Term& value, const TypeName& type) const {
-  if (!type.type || !type.type->IsText()) return CastTo(value, type);
-  const bool is_all_of_table = value.kind == Kind::kStar && StartsWith(value.sql, "(") && EndsWith(value.sql, "*)");
-  return CastTo(is_all_of_table ? Term("row(*COLUMNS" + value.sql + ")") : AsRecord(value), type);
 }
 
 Term Translator::Suffixed(Term value) {
@@ -205,8 +145,10 @@ Term Translator::Bracketed() {
 Term Translator::Subquery() {
   std::optional<std::string> outer_name = std::exchange(first_column_name_, std::nullopt);
   const size_t columns_before = columns_read_;
+  const size_t row_calls_before = row_calls_read_;
   Term query(BracketedClauses(Place::kExpression), Kind::kSubquery);
   columns_read_ = columns_before;
+  row_calls_read_ = row_calls_before;
   return std::move(query).Named(std::exchange(first_column_name_, std::move(outer_name)).value_or("column1"));
 }
 

@@ -18,6 +18,13 @@ Precedence PrecedenceOf(const Tokens& tokens, size_t at) {
   return tokens.IsAny(at, {"^", "**"}) ? Precedence::kPower : Precedence::kOtherOperator;
 }
 
+/// Whoever writes `//` expects a field of a date to be an integer, as it is in DuckDB.
+Term AsDuckDbsField(Term term) {
+  const bool is_field =
+      StartsWith(term.sql, TypedCallOpening("extract")) || StartsWith(term.sql, TypedCallOpening("date_part"));
+  return is_field ? Typed("::int8", {Typed("trunc", {term})}) : std::move(term);
+}
+
 }  // namespace
 
 Term Translator::Expression(Precedence loosest) {
@@ -51,6 +58,13 @@ Term Translator::Prefixed() {
   const std::string symbol = TakeText();
   // The smallest integer has no positive twin of its type.
   if (symbol == "-" && tokens_.KindAt(at_) == Kind::kNumber && !SeesAny({"::", "[", "."}, 1)) return Number(true);
+  if (symbol == "-" && Sees("(") && tokens_.KindAt(at_ + 1) == Kind::kNumber && Sees(")", 2) &&
+      !SeesAny({"::", "[", "."}, 3)) {
+    Expect("(");
+    Term number = Number(true);
+    Expect(")");
+    return number;
+  }
   return Operator(symbol, {Expression(is_sign ? Precedence::kSign : Precedence::kSum)});
 }
 
@@ -90,6 +104,7 @@ Term Translator::Infix(Term left, Precedence precedence) {
   if (SeesAny({"any", "some", "all"})) return Quantified(left, symbol);
   Term right = Expression(Tighter(precedence));
   if (precedence == Precedence::kComparison) return Comparison(symbol, left, right);
+  if (symbol == "//") return Operator(symbol, {AsDuckDbsField(std::move(left)), AsDuckDbsField(std::move(right))});
   return Operator(symbol, {std::move(left), std::move(right)});
 }
 

@@ -35,12 +35,18 @@ bool AreRows(const Term& left, const Term& right) {
   return true;
 }
 
-/// PostgreSQL compares a real with another number as doubles, and DuckDB would do so as reals.
+Term Sought(const Term& value) {
+  const bool is_constant = value.kind == Kind::kString || value.kind == Kind::kNumber || value.kind == Kind::kNull;
+  return is_constant || value.kind == Kind::kRow || value.kind == Kind::kStar ? value : Typed("_sought", {value});
+}
+
+/// Both sides need their types chosen, as functions/query_parts.cpp says.
 Term AmongRows(const Term& value, const std::string& test, const Term& query) {
-  const bool may_be_real = value.kind == Kind::kColumn || (value.kind == Kind::kOther && value.sql[0] != '$');
-  const Term left = may_be_real ? Typed("_real as double", {value}) : value;
-  const Term columns = Typed("_real as double", {Term("COLUMNS(*)")});
-  return MadeOf("(" + left.sql + " " + test + " (SELECT " + columns.sql + " FROM " + query.sql + "))", {value});
+  Terms fields = value.parts;
+  for (Term& field : fields) field = Sought(field);
+  const std::string left = HasKnownFields(value) ? "ROW(" + SqlOf(fields) + ")" : Sought(value).sql;
+  const Term columns = Typed("_searched", {Term("COLUMNS(*)")});
+  return MadeOf("(" + left + " " + test + " (SELECT " + columns.sql + " FROM " + query.sql + "))", {value});
 }
 
 Term NullTest(const Term& value, bool is_negated) {

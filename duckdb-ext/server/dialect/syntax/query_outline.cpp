@@ -31,6 +31,15 @@ bool IsBranch(const Tokens& tokens, size_t at) {
   return tokens.Is(at - 1, "(") && begins_query && is_beside_operator(at - 1, tokens.Partner(at - 1) + 1);
 }
 
+bool IsGrouped(const Tokens& tokens, size_t at) {
+  return tokens.Is(FindKeyword(tokens, at, {"group", "union", "intersect", "except"}), "group");
+}
+
+bool IsReservedOnlyByDuckDb(const Tokens& tokens, size_t at) {
+  return tokens.IsAny(at, {"at", "anti", "asof", "by", "describe", "glob", "lambda", "pivot", "positional", "qualify",
+                           "semi", "show", "summarize", "unpack", "unpivot"});
+}
+
 bool UnitesByName(const Tokens& tokens) {
   for (size_t at = 0; at < tokens.Size(); at++) {
     if (tokens.IsAny(at, {"union", "all", "distinct"}) && tokens.Is(at + 1, "by") && tokens.Is(at + 2, "name"))

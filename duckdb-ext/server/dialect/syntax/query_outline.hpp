@@ -16,6 +16,12 @@ size_t FindKeyword(const Tokens& tokens, size_t at, std::initializer_list<std::s
 /// Whether the query that begins here is a branch of a UNION, an INTERSECT or an EXCEPT.
 bool IsBranch(const Tokens& tokens, size_t at);
 
+/// Whether GROUP BY follows in the query that this token is in.
+bool IsGrouped(const Tokens& tokens, size_t at);
+
+/// Such a word can name a column or a table in PostgreSQL.
+bool IsReservedOnlyByDuckDb(const Tokens& tokens, size_t at);
+
 /// Whether the statement has DuckDB's UNION BY NAME anywhere.
 bool UnitesByName(const Tokens& tokens);
 

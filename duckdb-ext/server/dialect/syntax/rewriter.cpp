@@ -12,10 +12,19 @@ namespace {
 
 using Rule = void (*)(rules::Pass&, size_t);
 
-constexpr std::array kRules = {
-    rules::OperatorsAndCollations, rules::Schemas,        rules::SequenceNames, rules::OidVectors,
-    rules::ReservedAliases,        rules::AliasesAndOnly, rules::TableOids,     rules::PreparedTypes,
-    rules::CurrentSetting,         rules::ColumnTypes,    rules::WholeRows,     rules::TableSamples};
+constexpr std::array kRules = {rules::OperatorsAndCollations,
+                               rules::Schemas,
+                               rules::SequenceNames,
+                               rules::OidVectors,
+                               rules::ReservedAliases,
+                               rules::AliasesAndOnly,
+                               rules::TableOids,
+                               rules::PreparedTypes,
+                               rules::CurrentSetting,
+                               rules::ColumnTypes,
+                               rules::WholeRows,
+                               rules::TableSamples,
+                               rules::IndexNames};
 
 bool IsObjectIdType(const std::string& name) {
   const std::optional<WireType> type = StartsWith(name, "reg") ? FindType(name) : std::nullopt;

@@ -21,6 +21,8 @@ void OperatorsAndCollations(Pass& pass, size_t at);
 void Schemas(Pass& pass, size_t at);
 /// `AS Total` names "total", and `FROM ONLY t` is all of t, since no table inherits.
 void AliasesAndOnly(Pass& pass, size_t at);
+/// `CREATE INDEX ON t (a)` makes `t_a_idx`.
+void IndexNames(Pass& pass, size_t at);
 /// The hidden column `tableoid` of pg_catalog's tables.
 void TableOids(Pass& pass, size_t at);
 

@@ -19,11 +19,11 @@ bool HasStar(const Items& items) {
   return std::any_of(items.begin(), items.end(), [](const SelectItem& item) { return item.value.expands; });
 }
 
-/// The alias of a function in FROM, standing for its only column.
-bool IsAliasOfFunction(const Term& term) { return term.kind == Kind::kColumn && !term.parts.empty(); }
+/// An expression in place of a bare name, such as the alias of a function in FROM.
+bool StandsForName(const Term& term) { return term.kind == Kind::kColumn && !term.parts.empty(); }
 
 bool IsBareName(const Term& term) {
-  return IsAliasOfFunction(term) || (term.kind == Kind::kColumn && Tokens(term.sql).Size() == 1);
+  return StandsForName(term) || (term.kind == Kind::kColumn && Tokens(term.sql).Size() == 1);
 }
 
 bool MayBeOtherThanText(const Term& constant) {
@@ -47,6 +47,24 @@ std::set<std::string> NamesAfterWhere(const Tokens& tokens, size_t at, const Cla
   return names;
 }
 
+/// PostgreSQL would pair the other function's rows with the matches, and not with their parts.
+void RefuseUnpairedRows(const Items& items) {
+  const auto count = [&](std::string_view start) {
+    return std::count_if(items.begin(), items.end(),
+                         [&](const auto& item) { return StartsWith(item.value.sql, start); });
+  };
+  if (count("unnest(flatten(" + TypedCallOpening("regexp_matches")) == 0 || count("unnest(") < 2) return;
+  throw SqlError("0A000",
+                 "unnest(regexp_matches(...)) cannot stand beside another function that gives rows. Move one to FROM");
+}
+
+/// PostgreSQL mostly chooses its rows first, and DuckDB calls the function first.
+void RefuseRowsAfterDistinct(const Items& items, const Terms& keys) {
+  const auto gives_rows = [](const SelectItem& item) { return item.gives_rows; };
+  if (keys.empty() || std::none_of(items.begin(), items.end(), gives_rows)) return;
+  throw SqlError("0A000", "DISTINCT ON cannot stand beside a function that gives rows. Put one of them in a subquery");
+}
+
 [[noreturn]] void RefuseCaseOnly(const std::string& name) {
   throw SqlError("0A000", Quoted(name) + " differs from another column only in case, which the server cannot tell " +
                               "apart here. Give it another name");
@@ -59,7 +77,7 @@ std::string Translator::SelectList(ClauseState& state) {
   state.is_distinct = Sees("distinct");
   state.items.clear();
   if (state.place == Place::kExpression && !state.has_earlier_branch) first_column_name_.reset();  // That of a WITH.
-  state.join_columns = JoinColumnsOf(tokens_, at_);
+  state.join_columns = JoinColumnsOf(tokens_, at_, author_);
   Terms distinct_on;
   if (TakeAll({"distinct", "on", "("})) {
     distinct_on = Expressions();
@@ -68,10 +86,14 @@ std::string Translator::SelectList(ClauseState& state) {
     Take("all");
   }
   if (!StartsExpression(at_) && tokens_.Is(at_ - 3, "exists")) return "NULL";
+  state.is_in_plain_select_list = !IsGrouped(tokens_, at_);
   while (StartsExpression(at_)) {
     state.items.push_back(ReadSelectItem(state));
     if (!Take(",")) break;
   }
+  state.is_in_plain_select_list = false;
+  RefuseUnpairedRows(state.items);
+  RefuseRowsAfterDistinct(state.items, distinct_on);
   for (Term& key : distinct_on) key = OutputReference(key, state);
   const std::string distinct = distinct_on.empty() ? "DISTINCT " : "DISTINCT ON (" + SqlOf(distinct_on) + ") ";
   return (state.is_distinct ? distinct : "") + NamedItems(state, distinct_on.empty());
@@ -90,12 +112,10 @@ SelectItem Translator::ReadSelectItem(const ClauseState& state) {
     take_label();
     Expect(":");
   }
+  const size_t row_calls_before = row_calls_read_;
   item.value = Expression();
+  item.gives_rows = row_calls_read_ > row_calls_before;
   if (item.value.sql == "*") item.value.sql = AllColumns(state);
-  const auto joined = state.join_columns.typed.find(item.value.name);
-  if (joined != state.join_columns.typed.end() && IsBareName(item.value)) {
-    item.value = Term(joined->second).Named(joined->first);
-  }
   if (Take("as") || (tokens_.IsName(at_) && StartsExpression(at_))) take_label();
   if (!item.has_label) item.name = item.value.name.empty() ? "?column?" : item.value.name;
   if (!first_column_name_ || first_column_name_->empty()) {
@@ -137,7 +157,7 @@ std::string Translator::NamedItems(ClauseState& state, bool may_withhold) const 
     names = WithDuplicatesMarked(std::move(names));
   }
   const bool can_name_later = !HasStar(state.items) && state.place != Place::kRecursive;
-  const bool withholds = may_withhold && has_outer_columns_ && !(state.is_branch && unites_by_name_) &&
+  const bool withholds = may_withhold && state.has_outer_columns && !(state.is_branch && unites_by_name_) &&
                          (state.place == Place::kExpression || can_name_later);
   const std::set<std::string> used = withholds ? NamesAfterWhere(tokens_, at_, state) : std::set<std::string>();
   if (withholds && is_table && !state.has_earlier_branch) state.withheld_names = names;
@@ -145,7 +165,7 @@ std::string Translator::NamedItems(ClauseState& state, bool may_withhold) const 
   std::vector<std::string> sql;
   for (size_t i = 0; i < names.size(); i++) {
     const SelectItem& item = state.items[i];
-    const bool is_column = item.value.kind == Kind::kColumn && !IsAliasOfFunction(item.value) && names[i] == item.name;
+    const bool is_column = item.value.kind == Kind::kColumn && !StandsForName(item.value) && names[i] == item.name;
     const bool keeps_own_name = !item.has_label && (is_column || item.value.expands);
     const bool is_named = !keeps_own_name && (!withholds || used.count(item.name) > 0);
     sql.push_back(is_named ? item.value.sql + " AS " + SqlName(names[i]) : item.value.sql);
@@ -170,17 +190,17 @@ bool Translator::HasOtherSpelling(const std::string& name) const {
 
 /// DuckDB ignores the case of names, so it would take `month` for the column `AS "Month"`, or the other way round.
 Term Translator::OutputReference(const Term& key, const ClauseState& state, bool is_group) const {
-  if (!IsBareName(key)) return key;
+  if (!IsBareName(key) || (is_group && key.is_of_using)) return key;
   const Items& items = state.items;
   const auto exact = std::find_if(items.begin(), items.end(), [&](const auto& item) { return item.name == key.name; });
   const bool has_rival = std::any_of(items.begin(), items.end(), [&](const SelectItem& item) {
     return item.name.size() == key.name.size() && item.name != key.name && Lower(item.name) == Lower(key.name);
   });
-  if (exact == items.end() || (exact->value.kind == Kind::kColumn && !exact->has_label && !IsAliasOfFunction(key))) {
+  if (exact == items.end() || (exact->value.kind == Kind::kColumn && !exact->has_label && !StandsForName(key))) {
     // In an expression, the columns of FROM come first.
     return has_rival && !is_group && !state.is_branch ? Term("coalesce(" + key.sql + ")") : key;
   }
-  if (!has_rival && !IsAliasOfFunction(key) && !(is_group && HasOtherSpelling(key.name))) return key;
+  if (!has_rival && !StandsForName(key) && !(is_group && HasOtherSpelling(key.name))) return key;
   if (state.is_branch && !is_group) return SqlName(key.name);
   if (HasStar({items.begin(), exact})) return exact->value;
   return std::to_string(exact - items.begin() + 1);

@@ -2,6 +2,7 @@
 
 #include "core/base/text.hpp"
 #include "server/dialect/syntax/catalog_forms.hpp"
+#include "server/dialect/syntax/query_outline.hpp"
 
 namespace duckseal::postgres::rules {
 
@@ -11,9 +12,8 @@ void ReservedAliases(Pass& pass, size_t at) {
   // Before a dot, none of these can have DuckDB's meaning.
   std::set<std::string> aliases;
   for (size_t word = 0; word < tokens.Size(); word++) {
-    if (tokens.Is(word + 1, ".") && !tokens.Is(word - 1, ".") &&
-        tokens.IsAny(word, {"at", "anti", "asof", "describe", "glob", "lambda", "pivot", "positional", "qualify",
-                            "semi", "show", "summarize", "unpack", "unpivot"})) {
+    if (tokens.Is(word + 1, ".") && !tokens.Is(word - 1, ".") && IsReservedOnlyByDuckDb(tokens, word) &&
+        !tokens.Is(word, "by")) {
       aliases.insert(tokens.Name(word));
     }
   }

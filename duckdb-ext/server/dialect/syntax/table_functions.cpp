@@ -84,7 +84,7 @@ std::string Translator::FromItem() {
   if (!has_alias && ((Sees("rows") && Sees("from", 1)) || (is_call && IsPostgresFunction()))) {
     return sql + Bounded(MakesRecords(tokens_.Name(at_)) ? Records() : TableFunction()).sql;
   }
-  return is_call ? sql + ReadCall().AsWritten().sql : sql;
+  return is_call ? sql + ReadCall(true).AsWritten().sql : sql;
 }
 
 /// Otherwise it is one of DuckDB's table functions, or a table macro.
@@ -92,7 +92,7 @@ bool Translator::IsPostgresFunction() const {
   if (!Sees("(", 1)) return false;
   const std::string name = tokens_.Name(at_);
   if (name == "unnest") return !tokens_.IsAny(FindKeyword(tokens_, at_ + 2, {",", ")"}) + 2, {":", "=>", "="});
-  if (name == "repeat") return false;
+  if (name == "repeat") return tokens_.KindAt(at_ + 2) == Tokens::Kind::kString;               // DuckDB's gives rows.
   if (name == "json_each") return tokens_.Is(FindKeyword(tokens_, at_ + 2, {",", ")"}), ")");  // DuckDB's has a path.
   return vocabulary_.typed.count(name) > 0 || IsKnownScalar(name);
 }

@@ -33,8 +33,10 @@ struct Term {  // NOLINT(misc-no-recursion): rows nest no deeper than the transl
   bool has_weak_name = false;
   /// DuckDB makes several columns of it, and names those itself.
   bool expands = false;
-  /// The fields of a row, the list whose elements a `kRows` gives, or the alias of a function that a column stands for.
+  /// The fields of a row, the list whose elements a `kRows` gives, or the bare name that a column stands for.
   std::vector<Term> parts;
+  /// A column of USING, which GROUP BY prefers to an alias.
+  bool is_of_using = false;
   /// In WHERE, the column whose year it extracts.
   std::string year_of;
 

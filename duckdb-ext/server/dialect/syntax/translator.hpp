@@ -150,11 +150,19 @@ class Translator {
   Term Case();
   Term List();
   Term Struct(bool is_map);
+
+  // columns.cpp
+
   Term Column();
+  Term BareColumn(const Term& column) const;
   Term Star(std::string sql);
   /// A table's name stands for its whole row, which DuckDB would write as a struct.
   Term AsRecord(const Term& value) const;
   Term Cast(const Term& value, const TypeName& type) const;
+
+  // json_constructors.cpp
+
+  std::optional<Term> JsonConstructor();
 
   // constants.cpp
 
@@ -168,8 +176,8 @@ class Translator {
   std::optional<Term> SpecialCall();
   Term Substring();
   Term Trimmed();
-  FunctionCall ReadCall();
-  void ReadArguments(FunctionCall& call);
+  FunctionCall ReadCall(bool is_of_table = false);
+  void ReadArguments(FunctionCall& call, bool is_of_table);
   Term Call(FunctionCall call) const;
   SortKeys ReadSortKeys();
   std::string Window();
@@ -229,12 +237,13 @@ class Translator {
   std::map<std::string, std::set<std::string>> column_spellings_;
   std::set<std::string> aliases_of_one_column_;
   ItemNames tables_;
-  /// Whether the query that is being read may refer to columns of a query around it.
-  bool has_outer_columns_ = false;
-  bool is_in_where_ = false;
+  /// The innermost pair of brackets with clauses in it, or the whole statement.
+  ClauseState* query_ = nullptr;
   bool unites_by_name_ = false;
   /// Those in subqueries do not count once the subquery has ended.
   size_t columns_read_ = 0;
+  /// Of functions that give rows. The same holds for these.
+  size_t row_calls_read_ = 0;
 };
 
 }  // namespace duckseal::postgres

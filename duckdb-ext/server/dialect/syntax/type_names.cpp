@@ -146,6 +146,8 @@ Term CastTo(const Term& value, const TypeName& name) {
   Term cast;
   if (name.bits > 0) {
     cast = Typed("fit bit", {value, std::to_string(name.bits)});
+  } else if (name.for_duckdb == TypeOf(Oid::kChar).holder) {
+    cast = MadeOf("CAST(left(CAST(" + value.sql + " AS VARCHAR), 1) AS " + name.for_duckdb + ")", {value});
   } else if (!name.type) {
     cast = MadeOf("CAST(" + value.AsList() + " AS " + name.for_duckdb + ")", {value});
   } else {
@@ -171,6 +173,18 @@ Term CastTo(const Term& value, const TypeName& name) {
   const PgType* known = name.type ? name.type->element : StandingFor(spelled);
   return std::move(cast).Named(known != nullptr && (name.type || StartsWith(spelled, "pg_")) ? known->name : spelled,
                                true);
+}
+
+Term TryCastTo(const Term& value, TypeName name) {
+  const bool is_own = name.type && (StartsWith(name.for_duckdb, "pg_") || name.type->element->oid == Oid::kJsonb);
+  const bool reads_text =
+      name.type && !is_own && name.type->element->category != 'S' && name.type->element->oid != Oid::kJson;
+  name.type.reset();
+  name.bits = 0;
+  Term cast =
+      CastTo(reads_text ? Typed("_as duckdbs text", {value}).Named(value.name, value.has_weak_name) : value, name);
+  cast.sql.insert(0, "TRY_");
+  return cast;
 }
 
 }  // namespace duckseal::postgres

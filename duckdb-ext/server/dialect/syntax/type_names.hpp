@@ -32,5 +32,7 @@ void ReadIntervalFields(const Tokens& tokens, size_t begin, TypeName& name);
 TypeName ReadTypeName(const Tokens& tokens, size_t begin);
 
 Term CastTo(const Term& value, const TypeName& name);
+/// Only DuckDB has TRY_CAST, so it reads and writes text as DuckDB does.
+Term TryCastTo(const Term& value, TypeName name);
 
 }  // namespace duckseal::postgres

@@ -44,7 +44,7 @@ bool IsRespelled(const SqlType& target) {
 }
 
 Kernel Respelling(const SqlType& target) {
-  if (EndsWith(target.holder, "_NS")) {
+  if (target.HasNanoseconds()) {
     return KernelOf([oid = target.oid](Bytes text) { return MomentForDuckDb(oid, text, Precision::kNanoseconds); });
   }
   const WireType type{&TypeOf(target.oid == Oid::kOther ? Oid::kText : target.oid), target.is_array};
@@ -86,6 +86,16 @@ Kernel ToDecimal(const SqlType& target) {
   return {{SqlType::Of(Oid::kNumeric)}, target, run};
 }
 
+template <class Value>
+Kernel Copying() {
+  return KernelOf([](Value value) { return value; });
+}
+
+bool DropsNanoseconds(const SqlType& source, const SqlType& target) {
+  const bool is_moment = target.Is(Oid::kTimestamp) || target.Is(Oid::kTimestampTz);
+  return source.HasNanoseconds() && is_moment && !target.HasNanoseconds();
+}
+
 /// One cast of one vector. TRY_CAST makes a null of each value that fails, and DuckDB then wants the first error too.
 class VectorCast {
  public:
@@ -102,6 +112,10 @@ class VectorCast {
       cxx::Vector text = NewVector(kPlainText);
       CastAsDuckDb(from, text);
       CastAsDuckDb(text, to);
+    } else if (const auto base = BaseOfSought(target.holder)) {
+      cxx::Vector plain = NewVector(base->holder.c_str());
+      CastAsDuckDb(from, plain);
+      Apply(base->IsFloat() ? Copying<double>() : Copying<TimestampTzValue>(), std::move(plain), to);
     } else if (const auto* conversion = AllMeanings().FindConversion(source.holder, target.holder)) {
       Apply(conversion->kernel, std::move(from), to);
     } else if (target.holder == TypeOf(Oid::kNumeric).holder && ScaledIntegers::CanRead(source)) {
@@ -113,6 +127,10 @@ class VectorCast {
       Apply(AllMeanings().FindConversion(source.holder, TypeOf(Oid::kNumeric).holder)->kernel, std::move(from),
             numbers);
       Apply(ToDecimal(target), std::move(numbers), to);
+    } else if (DropsNanoseconds(source, target)) {
+      cxx::Vector micros = NewVector(TypeOf(source.oid).holder);
+      Apply(*AllMeanings().FindKernel("_without_nanoseconds(" + source.Name() + ")"), std::move(from), micros);
+      CastAsDuckDb(micros, to);
     } else if (target.Is(Oid::kJson) && HoldsOwnType(source)) {
       if (from.GetSize() < count_) from.SetSize(count_);
       Apply(NestedToJson(factory_, source), std::move(from), to);
@@ -186,15 +204,21 @@ class VectorCast {
 
 }  // namespace
 
+std::optional<SqlType> BaseOfSought(std::string_view holder) {
+  if (holder != kSoughtInstant && holder != kSoughtFloat) return std::nullopt;
+  return SqlType::Of(holder == kSoughtInstant ? Oid::kTimestampTz : Oid::kFloat8);
+}
+
 bool IsUntyped(const SqlType& type) { return StartsWith(type.holder, std::string("ENUM('") + kUntypedMark); }
 
 bool HasOwnCast(const SqlType& source, const SqlType& target) {
   if (IsUntyped(source) && target.Is(Oid::kJson)) return true;  // DuckDB would make a string of it.
   if (source.IsUnknown() || target.IsUnknown()) return false;
+  if (BaseOfSought(target.holder)) return true;
   if (source.IsFloat() && target.IsDecimal()) return true;  // DuckDB rounds 1.005 down, as its binary value is less.
   if (target.Is(Oid::kJson) && HoldsOwnType(source)) return true;
   if (IsPlainText(target) && AllMeanings().FindConversion(source.holder, target.holder) != nullptr) return true;
-  if (IsArrayToText(source, target)) return true;
+  if (IsArrayToText(source, target) || DropsNanoseconds(source, target)) return true;
   return OwnTypeOf(source) != nullptr || OwnTypeOf(target) != nullptr || (IsPlainText(source) && IsRespelled(target));
 }
 

@@ -1,5 +1,7 @@
 // Registers the types that DuckDB lacks, and the rules by which it casts, unites and compares all types.
 
+#include <mutex>
+
 #include "core/base/text.hpp"
 #include "engine/type_rules.hpp"
 #include "server/dialect/typing/engine_casts.hpp"
@@ -16,33 +18,44 @@ SqlType TypeOfHandle(void* handle) {
   return SqlType::OfDuckDb(cxx::detail::HandleFactory::Make<cxx::LogicalType>(handle).ToText());
 }
 
-/// DuckDB would round the numbers of one side to the places of the other, or add zeros to them.
-TypeRules::Common CommonTypeOf(void* left_handle, void* right_handle) {
-  using Common = TypeRules::Common;
+/// The types that can be the common one of two others. They are set once, before the rules hold anywhere.
+struct WiderTypes {
+  void* numeric;
+  void* numerics;
+  void* instant;
+};
+WiderTypes wider_types;
+
+/// DuckDB would make text of a quoted constant in a UNION, and give it the places of a DECIMAL beside it.
+void* TypeBesideConstant(const SqlType& constant, const SqlType& other, void* other_handle) {
+  if (other.Element().IsDecimal()) return other.is_array ? wider_types.numerics : wider_types.numeric;
+  if (!IsUntyped(constant) || IsUntyped(other) || other.IsUnknown() || other.Is(Oid::kText)) return nullptr;
+  return other.Is(Oid::kNumeric) ? wider_types.numeric : other_handle;
+}
+
+/// DuckDB would round the numbers of one side to the places of the other, or add zeros to them. Beside nanoseconds, it
+/// would drop a time zone or take UTC for it.
+void* CommonTypeOf(void* left_handle, void* right_handle) {
   const SqlType left = TypeOfHandle(left_handle);
   const SqlType right = TypeOfHandle(right_handle);
-  const bool has_constant = left_handle == nullptr || right_handle == nullptr || IsUntyped(left) || IsUntyped(right);
-  if (has_constant && (left.Element().IsDecimal() || right.Element().IsDecimal())) {
-    return left.is_array || right.is_array ? Common::kListOfStandIn : Common::kStandIn;
-  }
-  if (IsUntyped(left) != IsUntyped(right)) {
-    const SqlType& other = IsUntyped(left) ? right : left;
-    if (other.IsUnknown() || other.Is(Oid::kText)) return Common::kAsDuckDb;
-    return other.Is(Oid::kNumeric) ? Common::kStandIn : IsUntyped(left) ? Common::kRight : Common::kLeft;
-  }
-  if (left_handle == nullptr || right_handle == nullptr) return Common::kAsDuckDb;
-  if (left.holder == right.holder || left.IsUnknown() || right.IsUnknown()) return Common::kAsDuckDb;
+  if (BaseOfSought(left.holder)) return left_handle;
+  if (left_handle == nullptr || IsUntyped(left)) return TypeBesideConstant(left, right, right_handle);
+  if (right_handle == nullptr || IsUntyped(right)) return TypeBesideConstant(right, left, left_handle);
+  if (left.holder == right.holder || left.IsUnknown() || right.IsUnknown()) return nullptr;
   const std::optional<SqlType> common = CommonType({left, right});
-  if (!common) return Common::kAsDuckDb;
-  if (common->holder == left.holder) return Common::kLeft;
-  if (common->holder == right.holder) return Common::kRight;
+  if (!common) return nullptr;
+  if (common->holder == left.holder) return left_handle;
+  if (common->holder == right.holder) return right_handle;
+  if (common->Is(Oid::kTimestampTz))
+    return left.HasNanoseconds() || right.HasNanoseconds() ? wider_types.instant : nullptr;
   const bool are_integers = left.HasFixedPlaces() && right.HasFixedPlaces() && !left.IsDecimal() && !right.IsDecimal();
-  return common->holder == TypeOf(Oid::kNumeric).holder && !are_integers ? Common::kStandIn : Common::kAsDuckDb;
+  return common->holder == TypeOf(Oid::kNumeric).holder && !are_integers ? wider_types.numeric : nullptr;
 }
 
 /// Null if DuckDB compares the type's values itself.
 const Kernel* FindSortKey(std::string_view holder) {
   if (holder == TypeOf(Oid::kJson).holder) return AllMeanings().FindKernel("_sort_key(json)");
+  if (const auto base = BaseOfSought(holder)) return AllMeanings().FindKernel("_sort_key(" + base->Name() + ")");
   const Meanings::OwnType* type = AllMeanings().FindOwnType(holder);
   return type == nullptr ? nullptr : &type->sort_key;
 }
@@ -81,6 +94,7 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
   };
   const std::string numeric = TypeOf(Oid::kNumeric).holder;
   add_type(kPlainText, "VARCHAR");
+  for (const char* name : {kSoughtInstant, kSoughtFloat}) add_type(name, BaseOfSought(name)->holder);
   for (const auto& [name, type] : AllMeanings().OwnTypes()) add_type(name, type.base);
   add_cast(kPlainText, numeric, -1);
   for (const auto& [types, conversion] : AllMeanings().Conversions()) {
@@ -88,11 +102,15 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
   }
   AddSortKeyFunction(connection);
 
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    wider_types = {RawHandle(EngineType(factory, numeric)), RawHandle(EngineType(factory, numeric + "[]")),
+                   RawHandle(EngineType(factory, TypeOf(Oid::kTimestampTz).holder))};
+  });
   static const TypeRules kRules = {
       RawHandle(EngineType(factory, kPlainText)),
       RawHandle(EngineType(factory, "VARCHAR")),
       RawHandle(EngineType(factory, numeric)),
-      RawHandle(EngineType(factory, numeric + "[]")),
       [](void* source, void* target) { return HasOwnCast(TypeOfHandle(source), TypeOfHandle(target)); },
       CommonTypeOf,
       [](std::string_view name) { return FindSortKey(name) == nullptr ? nullptr : kSortKey; }};

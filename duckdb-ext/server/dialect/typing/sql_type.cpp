@@ -73,6 +73,8 @@ SqlType SqlType::Named(std::string_view name) {
 
 bool SqlType::IsDecimal() const { return StartsWith(holder, "DECIMAL(") && EndsWith(holder, ")"); }
 
+bool SqlType::HasNanoseconds() const { return EndsWith(holder, "_NS"); }
+
 bool SqlType::IsPolymorphic() const {
   return oid == Oid::kAny || oid == Oid::kAnyArray || oid == Oid::kAnyNonArray || oid == Oid::kAnyCompatible ||
          oid == Oid::kAnyCompatibleArray;

@@ -32,6 +32,7 @@ struct SqlType {
   bool IsFloat() const { return Is(Oid::kFloat4) || Is(Oid::kFloat8); }
   bool IsNumber() const { return IsInteger() || IsFloat() || Is(Oid::kNumeric); }
   bool IsDecimal() const;
+  bool HasNanoseconds() const;
   /// A whole number or a DECIMAL, all of whose values have the same places.
   bool HasFixedPlaces() const { return !is_array && whole_digits + places > 0; }
 

@@ -62,7 +62,7 @@ std::string TypedCall::As(size_t number, const SqlType& type) const {
   }
   if (given.Is(Oid::kTime) && type.Is(Oid::kInterval)) return "pg.\"::interval\"(" + Given(number) + ")";
   // DuckDB would round nanoseconds, which can move a moment to the next day.
-  const std::string cut = EndsWith(given.holder, "_NS") ? "pg._without_nanoseconds" : "";
+  const std::string cut = given.HasNanoseconds() ? "pg._without_nanoseconds" : "";
   return "CAST(" + cut + "(" + Given(number) + ") AS " + type.holder + ")";
 }
 

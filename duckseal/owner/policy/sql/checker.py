@@ -16,6 +16,7 @@ from duckseal.owner.policy.resolved import ResolvedQuery, ResolvedSql, TypedColu
 from duckseal.owner.policy.sql import (
     column_names,
     divisions,
+    earlier_meaning,
     function_ties,
     lineage,
     meanings,
@@ -137,6 +138,7 @@ class Checker:
     def _resolve(self, definition: Definition) -> ResolvedSql:
         written = Statement.of(self._binder, definition)
         shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
+        earlier_meaning.require_same(written)
         meanings.refuse_session(written)
         tables, columns = _tables_read(written), _columns(written)
         meanings.require_clear(written)

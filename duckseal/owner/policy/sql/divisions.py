@@ -85,8 +85,9 @@ def _is_multiplied_back(statement: Statement, call: Json) -> bool:
 
 def _require_clear(statement: Statement, division: Division) -> None:
     others = sorted(kind for kind in division.kinds if not fields.is_integer(kind))
-    if division.call["function_name"] != "/" and others:
-        kind = others[0].replace(typed_calls.NUMERIC, "NUMERIC")
+    fractional = [kind for kind in others if not re.fullmatch(r"DECIMAL\(\d+,0\)", kind)]
+    if {"divide": others, "//": fractional}.get(division.call["function_name"]):
+        kind = (fractional or others)[0].replace(typed_calls.NUMERIC, "NUMERIC")
         problem = f"// drops the fraction only between integers, and here it has a {kind}."
         raise statement.fault(f"{problem} Write trunc(a / b) to drop it, or a / b to keep it.", division.call)
     if division.call["function_name"] == "/" and not others and division.kinds & {"UBIGINT", "UHUGEINT"}:

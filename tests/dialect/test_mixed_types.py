@@ -1,0 +1,47 @@
+"""Values of two types meet: in IN (SELECT ...), where DuckDB casts in a way of its own, and beside nanoseconds."""
+
+import itertools
+
+import pytest
+
+from tests.dialect.cases import Statement
+from tests.dialect.grammar import listed
+
+ZONE = "America/New_York"
+MOMENTS = """(VALUES ('2024-03-10 06:59:59.9999996', '2024-03-10', '2024-03-10 06:59:59.999999'),
+    ('1969-12-31 23:59:59.9999999', '1970-01-01', '2020-01-01')) v(fine, day, coarse)"""
+MEETINGS = listed("""
+    SELECT {a} FROM moments UNION ALL SELECT {b} FROM moments ORDER BY 1
+    SELECT coalesce({a}, {b}), CASE WHEN d > '2000-01-01' THEN {b} ELSE {a} END FROM moments ORDER BY d
+    SELECT {a} < {b}, {a} = {b}, {b} >= {a}, {a} BETWEEN {b} AND {b}, {a} IN ({b}, {b}) FROM moments ORDER BY d
+    SELECT {a} IN (SELECT {b} FROM moments), {b} IN (SELECT {a} FROM moments) FROM moments ORDER BY d
+    """)
+
+
+@pytest.mark.parametrize(
+    "test",
+    listed("""
+        tz IN (SELECT ts FROM edges WHERE ts IS NOT NULL)
+        born::timestamptz = ANY (SELECT born FROM edges b WHERE b.id <= a.id)
+        (born::timestamptz, g) IN (SELECT born, g FROM edges)
+        tz NOT IN (SELECT tz FROM edges WHERE id < 9 AND tz IS NOT NULL)
+        f8 IN (SELECT price / 2 FROM edges)
+        f4 IN (SELECT price FROM edges)
+        f8x IN (SELECT -f8x FROM edges WHERE f8x IS NOT NULL)
+        k IN (SELECT k::char(8) FROM edges)
+        """),
+)
+def test_a_subquerys_column_is_cast_as_any_other(agree, test):
+    agree(f"SELECT id, {test} FROM edges a ORDER BY id", zone=ZONE)
+
+
+def test_nanoseconds_meet_other_moments_as_the_microseconds_that_clients_see(agree, both):
+    others = f"day::date AS d, coarse::timestamp AS ts, coarse::timestamptz AS tz FROM {MOMENTS}"
+    for side, columns in (
+        (both.ours, "fine::timestamp_ns AS ns, (fine || 'Z')::timestamptz_ns AS nsz"),
+        (both.theirs, "left(fine, 26)::timestamp AS ns, (left(fine, 26) || 'Z')::timestamptz AS nsz"),
+    ):
+        side.ask(Statement(f"CREATE TEMP TABLE moments AS SELECT {columns}, {others}", ZONE))
+    beside = ("nsz", "d", "ts", "tz", "date '2024-03-10'", "timestamp '9999-01-01'", "timestamptz '2024-03-10 03:00'")
+    for a, b, sql in itertools.product(("ns", "nsz"), beside, MEETINGS):
+        agree(sql.format(a=a, b=b), zone=ZONE)
