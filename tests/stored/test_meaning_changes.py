@@ -93,7 +93,7 @@ def test_the_advice_gives_the_earlier_result(capsys):
         "main.avg(age) OVER ()",
         "main.date_part('month', day)",
         "TRY_CAST(weight AS text)",
-        "main.\"||\"('c', weight)",
+        "'c' || TRY_CAST(weight AS text)",
         "rank() OVER (ORDER BY price DESC NULLS LAST)",
     ]
     write_policy({f"v{number}": f"SELECT id, {each} AS x FROM sales" for number, each in enumerate(advised)})
