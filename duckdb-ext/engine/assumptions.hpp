@@ -107,6 +107,14 @@ bool IsFromSql(Opener opener) {
 // RESTS ON src/planner/collation_binding.cpp e0f146788631d099
 // RESTS ON src/planner/binder/expression/bind_subquery_expression.cpp e38e719c4802cd8a
 
+// Before a comparison loses the cast of its column, its constant has to pass a strict cast the other way. Otherwise
+// `x::int = 3` would miss a numeric 2.5. Test: test_a_comparison_keeps_the_cast_of_a_numeric.
+// RESTS ON src/optimizer/rule/comparison_simplification.cpp 4a0d929c1f234632
+
+// Only the column of `IN (SELECT ...)` is cast without the database's own casts, and its collation comes after that.
+// Otherwise a date would meet a timestamptz as if in UTC. Test: test_a_subquerys_column_is_cast_as_any_other.
+// RESTS ON src/planner/binder/query_node/plan_subquery.cpp 96a39f5535ab4d27
+
 // A view or a macro can enter a schema unbound, and what the transaction numbered 1 adds is seen by all others.
 // Otherwise a session would miss the server's functions. Test: test_syntax.
 // RESTS ON src/catalog/catalog_entry/duck_schema_entry.cpp 98eb600e2bfb5d90

@@ -22,6 +22,7 @@ using duckdb::LogicalTypeInfo;
 // DuckDB's hooks are plain function pointers.
 std::atomic<const TypeRules*> the_rules{nullptr};
 std::atomic<duckdb::resolve_scalar_types_t> callback_of_sort_key{nullptr};
+std::atomic<duckdb::cast_function_t> function_of_own_cast{nullptr};
 
 void* NewHandle(const LogicalType& type) {
   type.GetTypeInfo().AddRef();
@@ -62,6 +63,17 @@ BoundCastInfo BoundAsNestedText(BindCastInput& input, const LogicalType& source,
   return OtherwiseBound(input, source, target);
 }
 
+/// DuckDB takes any cast from bytes for one that can be undone, and would make `x = 3` of `x::int = 3` for a numeric.
+/// It first tries a strict cast of the constant, which nothing else asks of these types.
+bool CastUnlessStrict(duckdb::Vector& source, duckdb::Vector& result, duckdb::idx_t count,
+                      duckdb::CastParameters& parameters) {
+  if (!parameters.strict || parameters.error_message == nullptr) {
+    return function_of_own_cast.load()(source, result, count, parameters);
+  }
+  *parameters.error_message = "this cast cannot be undone";
+  return false;
+}
+
 BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const LogicalType& target) {
   const TypeRules& rules = *the_rules.load();
   if (NameOf(source) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias) {
@@ -78,6 +90,10 @@ BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const Lo
     return is_to_text && source.IsNested() ? BoundAsNestedText(input, source, target) : BoundCastInfo(nullptr);
   }
   BoundCastInfo cast = OtherwiseBound(input, TypeOf(rules.plain_text, source), TypeOf(rules.stand_in, source));
+  if (target.id() == LogicalTypeId::BLOB && source.id() != LogicalTypeId::VARCHAR) {
+    function_of_own_cast = cast.function;
+    cast.function = CastUnlessStrict;
+  }
   const bool may_read_zone = target.id() == LogicalTypeId::TIMESTAMP_TZ || target.id() == LogicalTypeId::TIME_TZ ||
                              target.id() == LogicalTypeId::LIST || source.id() == LogicalTypeId::LIST;
   if (may_read_zone) cast.SetStability(duckdb::FunctionStability::CONSISTENT_WITHIN_QUERY);
@@ -154,5 +170,6 @@ duckdb::BindCastFunction::BindCastFunction(bind_cast_function_t bind, unique_ptr
     : function(bind), info(std::move(its_info)) {}
 duckdb::BoundCastInfo::BoundCastInfo(cast_function_t cast, unique_ptr<BoundCastData> data, init_cast_local_state_t init)
     : function(cast), init_local_state(init), cast_data(std::move(data)) {}
+// NOLINTNEXTLINE(performance-move-constructor-init): a copy only counts one more reference
 duckdb::LogicalType::LogicalType(LogicalType&& other) noexcept : LogicalType(static_cast<const LogicalType&>(other)) {}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

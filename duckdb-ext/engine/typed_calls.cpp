@@ -31,6 +31,9 @@ using duckdb::unique_ptr;
 /// In nodes. The limit keeps nested calls that each repeat an argument from growing exponentially.
 constexpr size_t kLargestRepeated = 12;
 
+/// DuckDB makes a constant of a call with a null in it. This alias tells that from a null that has no type yet.
+constexpr const char* kComputedNull = "_pg_null";
+
 /// The arguments of one call. The bound `_pg_hold` owns this, so it ends with the call, also if binding fails.
 struct HeldCall {
   std::vector<unique_ptr<Expression>> arguments;
@@ -150,6 +153,10 @@ unique_ptr<Expression> HandBack(duckdb::FunctionBindExpressionInput& input) {
 
 unique_ptr<Expression> TakeResult(duckdb::FunctionBindExpressionInput& input) {
   if (input.children.size() != 2) RefuseDirectUse();
+  Expression& result = *input.children[1];
+  const bool is_null = result.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT &&
+                       static_cast<const duckdb::BoundConstantExpression&>(result).value.IsNull();
+  if (is_null) result.alias = duckdb::Identifier(kComputedNull);
   return std::move(input.children[1]);
 }
 
@@ -177,7 +184,8 @@ void Link(void* factory, void* macro) {
 
 ArgumentShape ShapeOf(size_t number) {
   const Expression& argument = *arguments_shown->at(number);
-  const bool is_bare_constant = argument.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT;
+  const bool is_bare_constant = argument.GetExpressionClass() == ExpressionClass::BOUND_CONSTANT &&
+                                argument.alias.GetIdentifierName() != kComputedNull;
   return {is_bare_constant, is_bare_constant || argument.IsFoldable(), IsSmall(argument) && !argument.IsVolatile()};
 }
 

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.dialect.cases import Statement
+from tests.dialect.cases import Parameter, Statement
 from tests.dialect.grammar import listed
 
 ZONE = "America/New_York"
@@ -45,3 +45,28 @@ def test_nanoseconds_meet_other_moments_as_the_microseconds_that_clients_see(agr
     beside = ("nsz", "d", "ts", "tz", "date '2024-03-10'", "timestamp '9999-01-01'", "timestamptz '2024-03-10 03:00'")
     for a, b, sql in itertools.product(("ns", "nsz"), beside, MEETINGS):
         agree(sql.format(a=a, b=b), zone=ZONE)
+
+
+@pytest.mark.parametrize("test", ["::int = 3", "::int8 < 3", "::int2 IN (3, 5)", "::int BETWEEN 1 AND 3"])
+def test_a_comparison_keeps_the_cast_of_a_numeric(agree, test):
+    agree(f"SELECT id, (price / 1){test} FROM edges WHERE n::numeric{test} OR id > 9 ORDER BY id")
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT tags || (note || NULL), tags || btrim(NULL::text, 'a'), tags || NULL FROM edges ORDER BY id",
+        "SELECT timestamptz '2024-01-31 23:30Z' UNION ALL SELECT 'epoch' ORDER BY 1",
+        "SELECT sqrt(abs(price)) ^ 2, sqrt(abs(rate)) ^ 2, (price / 7) ^ 2 FROM edges ORDER BY id",
+    ],
+)
+def test_a_value_keeps_its_type_and_its_last_digit(agree, sql):
+    agree(sql)
+
+
+def test_a_parameter_may_be_a_char(agree):
+    agree("SELECT * FROM (VALUES ($1), (char(4) 'a')) v WHERE $1 = 'b'::char(3)", parameters=[Parameter("b ", 1042)])
+
+
+def test_it_is_open_whether_a_trailing_space_counts_beside_a_char(refuses):
+    refuses("SELECT 'a '::varchar = 'a'::char(3)", "0A000", "rtrim")

@@ -14,7 +14,7 @@ format('%*s|%-*s|%2$s|%3$-4L', 3, 'a', -2, 'b'), format('%I %I %L', 'a', 'user',
 format('%I', NULL)
 parse_ident('a."B""c" . Dé'), length(repeat('é', 40)::name::text), 'abcdef'::varchar(3)
 concat(true, ARRAY[1], 1e20::float8, NULL), true || 'a', concat(VARIADIC ARRAY[1, NULL]), ROW(1, 'a b', NULL)::text
-'a'::char(3), 'a'::char(3) || 'b', concat('a'::char(3), 'b'), 'a'::char(3) = 'a ', 'a'::char(3) = 'a '::text
+'a'::char(3), 'a'::char(3) || 'b', concat('a'::char(3), 'b'), 'a'::char(3) = 'a ', 'a'::char(3) = 'a'::text
 encode(repeat('a', 57)::bytea, 'base64'), decode('61 62', 'hex'), sha256('a'), 'a\000'::bytea::text
 set_byte('abc', 1, 300), get_bit('abc'::bytea, 9), bit_count('abc'::bytea), convert_from('\xe9', 'LATIN1')
 'a-0eebc999c0b4ef8bb6d6bb9bd380a11'::uuid

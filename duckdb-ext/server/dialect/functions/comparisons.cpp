@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "engine/typed_calls.hpp"
 #include "server/dialect/functions/areas.hpp"
@@ -53,7 +54,7 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
     return SqlType::Of(Oid::kInterval);
   }
   if (types.size() == 2 && types[0].HasNanoseconds() && FitsNanoseconds(call, 2, types[0])) return types[0];
-  // Beside text, a char(n) loses its padding, and the text keeps its own spaces.
+  // Beside text, a char(n) loses its padding.
   if (types.size() == 2 && ((types[0].Is(Oid::kBpchar) && types[1].Is(Oid::kText)) ||
                             (types[0].Is(Oid::kText) && types[1].Is(Oid::kBpchar)))) {
     return SqlType::Of(Oid::kText);
@@ -65,11 +66,20 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
   return SqlType::Of(Oid::kFloat8);
 }
 
+/// PostgreSQL ignores those spaces in a varchar and not in a text, and both are one type here.
+Bytes BesideChar(Bytes text) {
+  if (!EndsWith(text, " ")) return text;
+  throw SqlError("0A000",
+                 "a text that ends in a space cannot be compared with a char(n). Use rtrim(), or cast both to text");
+}
+
 std::vector<std::string> Compared(TypedCall& call) {
   const std::optional<SqlType> type = ComparedType(call);
   std::vector<std::string> operands;
   for (size_t number = 1; number <= call.Count(); number++) {
-    operands.push_back(type ? call.As(number, *type) : TypedCall::Given(number));
+    const bool is_beside_char = type && type->Is(Oid::kText) && call.Type(number).Is(Oid::kText);
+    const std::string operand = type ? call.As(number, *type) : TypedCall::Given(number);
+    operands.push_back(is_beside_char ? "pg._beside_char(" + operand + ")" : operand);
   }
   return operands;
 }
@@ -157,6 +167,7 @@ void AddComparisons(Meanings& meanings) {
     meanings.Sql(symbol + " all(any, any)", "len(given(2)) = 0 OR (" + test("1") + " AND " + test("-1") + ")");
     meanings.Sql(symbol + " any(any, any)", "len(given(2)) > 0 AND (" + test("1") + " OR " + test("-1") + ")");
   }
+  meanings.Native("_beside_char", BesideChar);
   meanings.Custom("in(any, any...)", InList);
   meanings.Sql("between(any, any, any)", R"(pg.">="(given(1), given(2)) AND pg."<="(given(1), given(3)))");
   meanings.Sql("between symmetric(any, any, any)",

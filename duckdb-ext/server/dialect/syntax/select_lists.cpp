@@ -27,9 +27,10 @@ bool IsBareName(const Term& term) {
 }
 
 bool MayBeOtherThanText(const Term& constant) {
-  static const std::set<std::string> kWords = {"'t'",   "'f'",        "'true'",      "'false'", "'yes'",
-                                               "'no'",  "'y'",        "'n'",         "'on'",    "'off'",
-                                               "'nan'", "'infinity'", "'-infinity'", "'now'"};
+  static const std::set<std::string> kWords = {
+      "'t'",   "'f'",    "'true'",  "'false'",    "'yes'",      "'no'",        "'y'",
+      "'n'",   "'on'",   "'off'",   "'nan'",      "'infinity'", "'-infinity'", "'now'",
+      "'inf'", "'-inf'", "'epoch'", "'allballs'", "'today'",    "'yesterday'", "'tomorrow'"};
   return constant.sql.find_first_of("0123456789{[") != std::string::npos || kWords.count(Lower(constant.sql)) > 0;
 }
 

@@ -143,12 +143,28 @@ Natural WholeRoot(const Natural& square) {
   }
 }
 
+/// PostgreSQL multiplies groups of four digits, and leaves out the products that lie two groups beyond the result's.
+/// That shows where the square is nearly a half, as that of a root often is.
+Numeric Square(const Numeric& base, int places) {
+  constexpr int kGroup = 4;
+  const int kept_places = ((places + kGroup - 1) / kGroup + 2) * kGroup;
+  const auto cut = [&](int at) { return base.Rounded(std::min(at, base.Places()), Rounding::kTowardZero); };
+  if (2 * base.Places() <= kept_places) return (base * base).Rounded(places);
+  Numeric square = cut(0) * base;
+  for (int at = kGroup; at < base.Places() + kGroup; at += kGroup) {
+    square = square + (cut(at) - cut(at - kGroup)) * cut(kept_places - at);
+  }
+  return square.Rounded(places);
+}
+
 Numeric WholePower(const Numeric& base, int64_t exponent) {
+  constexpr int kMostPlacesOfSquare = 1000;
   const int places = PlacesFor(0, base.Places());
   if (base.IsZero()) return Numeric::Of(exponent == 0 ? 1 : 0).Rounded(places);
   const double size = Floating::Of(base).RoughLogarithm() * static_cast<double>(exponent) / M_LN10;
   if (size > Numeric::kMostWholeDigits + 1) ThrowOverflow();
   if (size < -places - 2) return Numeric::Of(0, places);
+  if (exponent == 2 && base.Places() <= kMostPlacesOfSquare) return Square(base, places);
   const Floating power = Raised(Floating::Of(base), std::abs(exponent), static_cast<int>(size) + places + kGuardDigits);
   return exponent < 0 ? Quotient({}, power, places) : Quotient(power, {}, places);
 }

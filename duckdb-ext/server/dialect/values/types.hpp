@@ -90,7 +90,7 @@ struct WireType {
   std::string Holder() const { return std::string(element->holder) + (is_array ? "[]" : ""); }
   /// As `format_type` shows it.
   std::string SqlName() const;
-  bool IsText() const { return !is_array && element->category == 'S'; }
+  bool IsText() const { return !is_array && element->category == 'S' && element->oid != Oid::kBpchar; }
 };
 
 std::optional<WireType> FindType(uint32_t id);
