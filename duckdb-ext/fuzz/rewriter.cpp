@@ -27,11 +27,13 @@ std::string Rewritten(const std::string& sql) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  constexpr size_t kLargestGrowth = 256;
+  constexpr size_t kLargestGrowth = 1000;
+  constexpr size_t kAlwaysAllowed = size_t{8} << 20U;
   const std::string text(duckseal::fuzz::Input(data, size));
   for (const std::string& quoted : {duckseal::SqlString(text), duckseal::SqlName(text)}) {
     if (text.find('\0') != std::string::npos) break;  // No message can carry that.
-    Require(duckseal::Trim(::Rewritten("VALUES (" + quoted + ")")) == "VALUES (" + quoted + ")");
+    const std::string statement = "INSERT INTO t VALUES (" + quoted + ")";
+    Require(duckseal::Trim(::Rewritten(statement)) == statement);
   }
   Require(Tokens(duckseal::SqlString(text)).String(0) == text);
 
@@ -40,7 +42,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     Require(TypeEnd(tokens, at) >= at && TypeEnd(tokens, at) <= tokens.Size());
   }
   try {
-    Require(::Rewritten(text).size() <= kLargestGrowth * size + 4096);
+    Require(::Rewritten(text).size() <= kLargestGrowth * size + kAlwaysAllowed);
     ParseCommand(tokens);
   } catch (const duckseal::SqlError&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer
   }

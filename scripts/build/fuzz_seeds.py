@@ -59,6 +59,12 @@ def main(corpus: Path) -> None:
             "PREPARE p(int, numeric) AS SELECT $1::numeric, '{1.5,NULL}'::numeric[], $q$\\x00$q$::bytea "
             "WHERE a = ANY('{b}') AND polroles = '{0}' AND t.c @> '{1}' AND d LIKE 'a\\_' || $2 -- c"
         ),
+        "rewriter/query": (
+            "SELECT DISTINCT ON (k) *, t::text, avg(a / 2) FILTER (WHERE (a, b) IN (SELECT 1, 2)) OVER w "
+            "FROM (t JOIN u USING (k)) LEFT JOIN LATERAL generate_series(1, a) g(n) USING (n) TABLESAMPLE SYSTEM (1) "
+            "WHERE extract(year FROM d) = 1 AND EXISTS (SELECT 1 x FROM v, (SELECT y) z UNION VALUES ('1')) "
+            "GROUP BY ROLLUP (k) WINDOW w AS (ORDER BY CASE a WHEN 1 THEN b[1:2] END RANGE 1 PRECEDING) ORDER BY k"
+        ),
         "rewriter/copy": "COPY t (a) FROM STDIN WITH (FORMAT csv, FORCE_NULL (a), DELIMITER ';', HEADER match)",
         "rewriter/set": "SET LOCAL TIME ZONE INTERVAL '+05:30' HOUR TO MINUTE",
         "rewriter/declare": "DECLARE c BINARY NO SCROLL CURSOR WITH HOLD FOR SELECT current_setting('a.b')",

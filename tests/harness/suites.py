@@ -11,7 +11,7 @@ import pytest
 # What `make test-NAME` adds to `make test`.
 SUITES = {
     "buckets": "datasets and servers in MinIO, and writers that are killed at each request",
-    "clients": "psql 18, node-postgres, pgx, psqlODBC, postgres_fdw, pg_dump and Superset",
+    "clients": "psql 18, node-postgres, pgx, dbplyr, psqlODBC, pg_dump, pgAdmin, Superset and others",
     "fleet": "replicas under load for minutes",
     "memory": "greedy analysts, with each allocator in each runtime",
     "slow": "more kills, sweeps and pushes, and more of the servers' tests under Gramine",

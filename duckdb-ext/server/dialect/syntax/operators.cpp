@@ -29,11 +29,14 @@ Term AsDuckDbsField(Term term) {
 
 Term Translator::Expression(Precedence loosest) {
   Level level(*this);
+  const size_t size_before = size_so_far_;
   Term left = Prefixed();
   for (auto next = InfixPrecedence(); next && *next >= loosest; next = InfixPrecedence()) {
     level.Deepen();
     left = Bounded(Infix(std::move(left), *next));
   }
+  size_so_far_ = size_before + left.sql.size();
+  RequireInProportion(size_so_far_);
   return left;
 }
 

@@ -86,12 +86,16 @@ bool Translator::OpensQuery(size_t open) const {
 }
 
 Term Translator::Bounded(Term term) const {
+  RequireInProportion(term.sql.size());
+  return term;
+}
+
+void Translator::RequireInProportion(size_t size) const {
   constexpr size_t kLargestGrowth = 100;
   constexpr size_t kAlwaysAllowed = size_t{1} << 20U;
-  if (term.sql.size() > kLargestGrowth * tokens_.Sql().size() + kAlwaysAllowed) {
+  if (size > kLargestGrowth * tokens_.Sql().size() + kAlwaysAllowed) {
     throw SqlError("54001", "the statement is nested too deeply. Compute some of its parts in a subquery");
   }
-  return term;
 }
 
 }  // namespace duckseal::postgres

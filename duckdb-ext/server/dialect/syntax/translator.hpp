@@ -115,6 +115,7 @@ class Translator {
   bool OpensQuery(size_t open) const;
   /// Some constructs repeat an operand, so nesting them would make the text grow exponentially.
   Term Bounded(Term term) const;
+  void RequireInProportion(size_t size) const;
 
   // operators.cpp
 
@@ -231,6 +232,8 @@ class Translator {
   Author author_;
   size_t at_ = 0;
   size_t depth_ = 0;
+  /// Of the expressions that have been read, and are not yet part of a larger one.
+  size_t size_so_far_ = 0;
   /// Of the query that is being read. A subquery's column has that name too.
   std::optional<std::string> first_column_name_;
   /// How the columns that have been read so far were spelled, by their names in lower case.

@@ -83,7 +83,8 @@ class IntervalSum {
     // PostgreSQL would drop the hours of '1:00 1.5 days'.
     if (!clock || micros_ != 0) Malformed();
     NoteGiven({Unit::kHour, Unit::kMinute, Unit::kSecond, Unit::kMillisecond, Unit::kMicrosecond});
-    micros_ = sign * (Int128{clock->hours} * kMicrosPerHour + clock->minutes * kMicrosPerMinute + clock->Micros());
+    micros_ =
+        sign * (Int128{clock->hours} * kMicrosPerHour + Int128{clock->minutes} * kMicrosPerMinute + clock->Micros());
   }
 
   /// Returns what it counted, since `1-2` is years and months whatever follows it.

@@ -41,7 +41,7 @@ Interval FromFractions(double months, double days, double micros) {
 }  // namespace
 
 int64_t CheckedMoment(Int128 moment) {
-  if (moment < -kJulianDayOf1970 * kMicrosPerDay || moment >= kInfiniteMoment) OutOfRange("timestamp");
+  if (moment < Int128{-kJulianDayOf1970} * kMicrosPerDay || moment >= kInfiniteMoment) OutOfRange("timestamp");
   return static_cast<int64_t>(moment);
 }
 

@@ -105,7 +105,7 @@ class MomentText {
     } else if (name == "allballs" && !HasDateType()) {
       Set(clock_, WrittenClock());
       ReadOffset("+0");
-    } else if (!HasDateType()) {
+    } else if (!HasDateType()) {  // NOLINT(bugprone-branch-clone): a time has no names of days or months
       ReadZone(name);
     } else if ((name == "j" || name == "jd" || name == "julian") && !is_last) {
       ReadJulianDay(words_[++at_].text);

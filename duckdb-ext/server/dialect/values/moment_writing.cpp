@@ -114,7 +114,7 @@ std::string NumberText(const TemplatePiece& piece, const Shown& shown) {
   const bool is_negative =
       field == Field::kHour12 ? shown.micros <= -kMicrosPerHour : field == Field::kYear && shown.year < 0;
   if (is_negative && value >= 0 && width > 1) width++;
-  const std::string digits =
+  std::string digits =
       field == Field::kYearWithComma ? Padded(value / 1000, 1) + "," + Padded(value % 1000, 3) : Padded(value, width);
   if (piece.suffix.empty() || field == Field::kOffsetMinutes) return digits;
   return digits + InCaseOf(piece.suffix, OrdinalSuffix(std::abs(value)));

@@ -13,7 +13,7 @@ constexpr size_t kMostPeriodsKept = 65'536;
 constexpr size_t kStepsToLearn = 100'000;
 
 /// It leaves room for a period and an offset on either side.
-void RequireInRange(int64_t moment) { CheckedMoment(Int128{moment} + 2 * kMicrosPerPeriod); }
+void RequireInRange(int64_t moment) { CheckedMoment(Int128{moment} + Int128{2} * kMicrosPerPeriod); }
 
 }  // namespace
 
