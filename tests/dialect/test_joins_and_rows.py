@@ -19,6 +19,13 @@ RECORDS = listed("""
     SELECT b, md5(b::text) FROM (SELECT 1 x) a LEFT JOIN (SELECT 2 y) b ON false
     SELECT json_agg(b) FROM (SELECT 1) o, ((SELECT 1 x) a LEFT JOIN (SELECT 2 y) b ON false)
     SELECT json_agg(a) FROM ((SELECT 1 x) a CROSS JOIN (SELECT 1) o) RIGHT JOIN (SELECT 2 y) b ON false
+    SELECT to_json(s), s.* FROM edges e LEFT JOIN LATERAL (SELECT e.id WHERE e.g > 1) s ON true ORDER BY e.id
+    SELECT a, b FROM (VALUES (1), (2)) a(k) FULL JOIN (VALUES (2), (3)) b(k) USING (k) ORDER BY k
+    SELECT count(b) FROM (SELECT 1 k) a LEFT JOIN (VALUES (1), (NULL)) b(k) ON (b.k > 0 AND a.k = b.k)
+    SELECT count(edges) FROM edges RIGHT JOIN generate_series(1, 3) nr ON id = nr
+    SELECT count(*) FROM (SELECT 1) a LEFT JOIN (SELECT NULL::int m) s ON true WHERE s IS NULL
+    SELECT m, count(m) FROM (SELECT 1) a LEFT JOIN (SELECT NULL::int m) m ON true GROUP BY m
+    SELECT r FROM (SELECT '[{"a": 1}]'::json j) t LEFT JOIN json_to_recordset(t.j) r(a int, b text) ON true
     SELECT g FROM (SELECT g FROM edges) g GROUP BY g ORDER BY g
     SELECT ROW(id, word, price, born, ints, tags, bytes, f8, flag, tz, doc::jsonb, ROW(note, 1)) FROM edges ORDER BY id
     SELECT array_agg((a.id, b.word, c) ORDER BY a.id, b.id, c) FROM edges a, edges b, generate_series(1, 3) c
@@ -30,6 +37,7 @@ SCOPES = listed("""
     SELECT id, (SELECT 1 AS g WHERE g > 1 UNION SELECT 2 AS g WHERE g > 9) FROM edges ORDER BY id
     SELECT id FROM edges WHERE id IN (SELECT g AS x FROM edges UNION SELECT s FROM edges ORDER BY x LIMIT 5) ORDER BY 1
     SELECT (SELECT max(x + y) FROM (SELECT g + 1 AS x, s AS y FROM edges UNION ALL SELECT 1, 2) t)
+    SELECT (SELECT sum((SELECT o.x + i.id)) FROM edges i) FROM (VALUES (1), (2)) o(x) ORDER BY 1
     SELECT (WITH c AS (SELECT g + 1 AS x, count(*) FROM edges GROUP BY x) SELECT max(x + count) FROM c)
     SELECT (WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT sum(n) FROM r)
     """)
@@ -70,6 +78,10 @@ def test_queries(agree, sql):
         (f"SELECT * FROM {Z}, {X} JOIN {Y} USING (b)", "0A000", "Name the columns"),
         (f"SELECT * FROM {X} JOIN {Y} USING (b) JOIN {Z} USING (c), (SELECT 9 c) w", "0A000", "another column"),
         ("SELECT (SELECT p FROM (SELECT 1 x) a, (SELECT x p) b) FROM (SELECT 5 x) o", "0A000", "Write its table"),
+        ("SELECT (SELECT max((SELECT o.x))) FROM (VALUES (1), (2)) o(x)", "0A000", "outer query"),
+        ("SELECT to_json(s) FROM edges LEFT JOIN LATERAL (SELECT NULL::int m) s ON true", "0A000", "only nulls"),
+        ("SELECT a FROM (SELECT NULL::int k) a FULL JOIN (SELECT 1 k) b ON a.k = b.k", "0A000", "only nulls"),
+        ("SELECT b FROM (SELECT 1 k) a LEFT JOIN (SELECT NULL::int k) b ON a.k = b.k OR true", "0A000", "only nulls"),
         ("SELECT DISTINCT ON (g) g, unnest(ints) FROM edges", "0A000", "subquery"),
         ("SELECT unnest(regexp_matches('a1', '(a)(1)')), generate_series(1, 2)", "0A000", "Move one"),
         ("SELECT 1::money", "42704", "to_char"),

@@ -15,7 +15,7 @@ mkdir -p go && cp "$here/pgx.go" go
   cd go
   export XDG_CONFIG_HOME="$PWD/config"
   go telemetry off
-  [ -f go.mod ] || { go mod init pgxclient && go get github.com/jackc/pgx/v5@v5.13.0 github.com/jackc/pgx/v5/pgconn; }
+  [ -f go.mod ] || { go mod init pgxclient && go get github.com/jackc/pgx/v5@v5.13.0 github.com/jackc/pgx/v5/pgconn@v5.13.0; }
   go build -buildvcs=false -o ../pgx pgx.go
 )
 

@@ -243,15 +243,6 @@ void AddJsonMaking(Meanings& meanings) {
   AddWithTwin(meanings, "json_object_agg of list(anyarray)", AggregatedObject);
 
   // An outer join gives a row of nulls where PostgreSQL has no row. See syntax/whole_rows.cpp.
-  meanings.Custom("joined row(any)", [](TypedCall& call) -> std::string {
-    if (!IsRow(call.Type(1))) return "given(1)";
-    std::string has_value = "false";
-    for (size_t number = 1, count = FieldCount(call.Type(1)); number <= count; number++) {
-      has_value += " OR " + FieldOf(call.Type(1), "given(1)", number) + " IS NOT NULL";
-    }
-    return "CASE WHEN " + has_value + " THEN given(1) END";
-  });
-
   for (const char* name : {"json_array", "json_object", "json_quote"}) meanings.Otherwise(name, DuckDbsCall);
   meanings.Custom("_for duckdbs json(any)", [](TypedCall& call) { return ForDuckDb(call, 1); });
 }

@@ -32,6 +32,30 @@ std::string CompleteRow(TypedCall& call) {
   return "CASE WHEN " + is_complete + " THEN given(1) END";
 }
 
+std::string HasValue(const SqlType& row) {
+  std::string has_value = "false";
+  for (size_t number = 1, count = FieldCount(row); number <= count; number++) {
+    has_value += " OR " + FieldOf(row, "given(1)", number) + " IS NOT NULL";
+  }
+  return has_value;
+}
+
+/// Null if all of its fields are.
+std::string FilledRow(TypedCall& call) {
+  return IsRow(call.Type(1)) ? "CASE WHEN " + HasValue(call.Type(1)) + " THEN given(1) END" : "given(1)";
+}
+
+std::string RequireFilledRow(TypedCall& call) {
+  return typed_calls::ColumnsOfRow(1) > 0 ? "pg._checked_filled(" + HasValue(call.Type(1)) + ")" : "true";
+}
+
+bool CheckedFilled(bool has_value) {
+  if (has_value) return true;
+  throw SqlError("0A000",
+                 "a whole row that has only nulls cannot be told from one that an outer join did not find. Select a "
+                 "further column that is never null, or name the columns in place of the row");
+}
+
 std::string RecordOfFields(TypedCall& call) {
   if (!IsRow(call.Type(1))) return "given(1)";
   std::vector<std::string> fields(FieldCount(call.Type(1)));
@@ -150,6 +174,10 @@ void AddRecords(Meanings& meanings) {
 void AddQueryParts(Meanings& meanings) {
   meanings.Custom("_only column(any)", OnlyColumn);
   meanings.Custom("complete row(any)", CompleteRow);
+  meanings.Custom("filled row(any)", FilledRow);
+  meanings.Custom("joined row(any)", FilledRow);
+  meanings.Custom("require filled row(any)", RequireFilledRow);
+  meanings.Native("_checked_filled", CheckedFilled);
   meanings.Custom("_record of fields(any)", RecordOfFields);
   meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))"));
   meanings.Custom("_record of joined row(any)", IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))"));

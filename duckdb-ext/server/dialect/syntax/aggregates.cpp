@@ -4,8 +4,8 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/dialect/syntax/clause_state.hpp"
 #include "server/dialect/syntax/json_aggregates.hpp"
-#include "server/dialect/syntax/translator.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -29,6 +29,13 @@ bool IsSpread(const std::string& name) {
 
 bool IsFit(const std::string& name) {
   return name == "corr" || StartsWith(name, "covar_") || StartsWith(name, "regr_");
+}
+
+bool IsAggregate(const std::string& name) {
+  static const std::set<std::string> kNames = {"avg",     "bit_and",         "bit_or",          "bit_xor", "bool_and",
+                                               "bool_or", "count",           "every",           "max",     "min",
+                                               "mode",    "percentile_cont", "percentile_disc", "sum"};
+  return kNames.count(name) > 0 || EndsWith(name, "_agg") || IsSpread(name) || IsFit(name);
 }
 
 /// DuckDB computes the arguments for the rows that FILTER leaves out too, where they may divide by zero.
@@ -160,6 +167,20 @@ std::optional<Term> Translated(FunctionCall& call) {
 }
 
 }  // namespace
+
+/// In PostgreSQL an aggregate belongs to the nearest query whose columns it reads, also through a subquery. DuckDB does
+/// not look into that.
+void Translator::RefuseOuterAggregate(const FunctionCall& call, size_t begin) const {
+  if (!query_->has_outer_columns || !call.window.empty() || !IsAggregate(call.name)) return;
+  bool has_subquery = false;
+  for (size_t at = begin; at < at_; at++) {
+    if (tokens_.Is(at + 1, ".") && query_->item_names.count(tokens_.Name(at)) > 0) return;
+    has_subquery = has_subquery || tokens_.IsAny(at, {"select", "values"});
+  }
+  if (!has_subquery) return;
+  throw SqlError("0A000", call.name + " of a subquery could belong to an outer query here. In that subquery, write " +
+                              "the table before a column of the query that " + call.name + " stands in");
+}
 
 std::optional<Term> Translator::Aggregate(FunctionCall& call) const {
   GuardArguments(call);

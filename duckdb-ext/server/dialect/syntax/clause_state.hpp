@@ -36,6 +36,8 @@ struct ClauseState {
   // These are about the latest SELECT.
 
   std::vector<SelectItem> items;
+  /// Those in its FROM.
+  std::set<std::string> item_names;
   JoinColumns join_columns;
   /// What follows the name of each in WINDOW.
   std::map<std::string, std::string> windows;

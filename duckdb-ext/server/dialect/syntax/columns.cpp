@@ -79,16 +79,17 @@ Term Translator::Star(std::string sql) {
   return star;
 }
 
-Term Translator::AsRecord(const Term& value) const {
+Term Translator::AsRecord(const Term& value) {
   if (author_ == Author::kAnalyst && value.kind == Kind::kRows && HasSeveralColumns(vocabulary_, value.name)) {
     return Typed("_record of fields", {value}).Named(value.name);
   }
   if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0 || Tokens(value.sql).Size() > 1) return value;
   const bool may_be_missing = tables_.outer_joined.count(value.name) > 0;
+  if (may_be_missing) joined_rows_.insert(value.name);
   return Typed(may_be_missing ? "_record of joined row" : "_record of row", {value}).Named(value.name);
 }
 
-Term Translator::Cast(const Term& value, const TypeName& type) const {
+Term Translator::Cast(const Term& value, const TypeName& type) {
   if (!type.type || !type.type->IsText()) return CastTo(value, type);
   const bool has_star = value.kind == Kind::kStar || (value.kind == Kind::kRow && value.expands);
   if (!has_star) return CastTo(AsRecord(value), type);

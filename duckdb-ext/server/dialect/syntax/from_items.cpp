@@ -16,6 +16,9 @@ using Names = std::vector<std::string>;
 constexpr size_t kMostJoinedItems = 64;
 
 struct OutlinedItem {
+  size_t begin = 0;
+  /// The position of its ON or USING, or else the one after it.
+  size_t condition = 0;
   /// The position of its name or alias, if it has one.
   size_t name = Tokens::kNowhere;
   /// That of its opening bracket, if it is one of joins.
@@ -30,6 +33,8 @@ struct OutlinedItem {
   /// An outer join may find no row of this item, or of those before it.
   bool may_be_missing = false;
   bool may_lack_left = false;
+  /// Its condition fails for a row of it that has only nulls.
+  bool needs_value = false;
 
   bool Uses(const std::string& column) const { return std::count(columns.begin(), columns.end(), column) > 0; }
 };
@@ -59,8 +64,22 @@ bool HasSharedColumns(const Tokens& tokens, size_t open) {
   return false;
 }
 
+/// Whether the condition from `begin` to `end` requires `item.column = other.column`.
+bool EquatesColumnOf(const Tokens& tokens, const std::string& item, size_t begin, size_t end) {
+  while (tokens.Is(begin, "(") && tokens.Partner(begin) == end - 1) begin++, end--;
+  if (FindKeyword(tokens, begin, {"or", "case"}) < end) return false;
+  for (size_t at = begin; at < end; at = FindKeyword(tokens, at, {"and"}) + 1) {
+    const bool is_equation = tokens.Is(at + 1, ".") && tokens.Is(at + 3, "=") && tokens.Is(at + 5, ".") &&
+                             (at + 7 == end || tokens.Is(at + 7, "and"));
+    if (is_equation && (tokens.Name(at) == item || tokens.Name(at + 4) == item)) return true;
+  }
+  return false;
+}
+
 OutlinedItem ReadItem(const Tokens& tokens, size_t begin, size_t end) {
   OutlinedItem item;
+  item.begin = begin;
+  item.condition = end;
   item.follows_comma = tokens.Is(begin - 1, ",");
   if (tokens.Is(begin, "(") && !tokens.IsAny(begin + 1, {"select", "with", "from", "values"})) item.joins = begin;
   for (size_t word = StartOfJoin(tokens, begin - 1); word < begin; word++) {
@@ -74,6 +93,7 @@ OutlinedItem ReadItem(const Tokens& tokens, size_t begin, size_t end) {
   size_t conditions = 0;
   for (size_t at = begin; at < end; at++) {
     if (tokens.IsAny(at, {"on", "using", "tablesample"})) after_name = std::min(after_name, at);
+    if (tokens.IsAny(at, {"on", "using"})) item.condition = std::min(item.condition, at);
     if (tokens.Is(at, "on")) conditions++;
     if (tokens.Is(at, "using") && tokens.Is(at + 1, "(")) {
       conditions++;
@@ -87,6 +107,8 @@ OutlinedItem ReadItem(const Tokens& tokens, size_t begin, size_t end) {
 
   const size_t last = tokens.Is(after_name - 1, ")") ? tokens.Partner(after_name - 1) - 1 : after_name - 1;
   if (last >= begin && tokens.IsName(last) && !tokens.IsAny(last, {"lateral", "ordinality"})) item.name = last;
+  item.needs_value = conditions == 1 && (!item.columns.empty() ||
+                                         EquatesColumnOf(tokens, tokens.Name(item.name), item.condition + 1, end));
   return item;
 }
 
@@ -167,28 +189,65 @@ std::set<std::string> NamesThatStayPlain(const Tokens& tokens, size_t select_lis
   return names;
 }
 
-}  // namespace
-
-ItemNames NamesOfFromItems(const Tokens& tokens) {
+/// Of all queries of the statement. Here `may_be_missing` also holds if an outer join around the item may lack it.
+OutlinedItems AllItems(const Tokens& tokens) {
   // Where each list of items begins, and whether an outer join may lack all of it.
   std::vector<std::pair<size_t, bool>> lists;
   for (size_t at = 0; at < tokens.Size(); at++) {
     if (tokens.Is(at, "from") && !tokens.Is(at - 1, "distinct")) lists.emplace_back(at, false);
   }
-  ItemNames names;
+  OutlinedItems all;
   while (!lists.empty()) {
     auto [from, may_lack_all] = lists.back();
     lists.pop_back();
-    const OutlinedItems items = ItemsAfter(tokens, from);
+    OutlinedItems items = ItemsAfter(tokens, from);
     for (auto item = items.rbegin(); item != items.rend(); ++item) {
-      const bool may_be_missing = may_lack_all || item->may_be_missing;
-      names.all.insert(tokens.Name(item->name));
-      if (may_be_missing) names.outer_joined.insert(tokens.Name(item->name));
-      if (item->joins != Tokens::kNowhere) lists.emplace_back(item->joins, may_be_missing);
+      item->may_be_missing = item->may_be_missing || may_lack_all;
+      if (item->joins != Tokens::kNowhere) lists.emplace_back(item->joins, item->may_be_missing);
       may_lack_all = may_lack_all || item->may_lack_left;
+      all.push_back(std::move(*item));
     }
   }
+  return all;
+}
+
+/// The rows of a function have one column, or a key, unless they are records.
+bool MayHaveRowOfNulls(const Tokens& tokens, size_t begin) {
+  const bool is_call = tokens.IsName(begin) && (tokens.Is(begin + 1, "(") || tokens.Is(begin + 1, "from"));
+  return !is_call || tokens.Name(begin).find("_to_record") != std::string::npos;
+}
+
+}  // namespace
+
+ItemNames NamesOfFromItems(const Tokens& tokens) {
+  ItemNames names;
+  for (const OutlinedItem& item : AllItems(tokens)) {
+    names.all.insert(tokens.Name(item.name));
+    if (item.may_be_missing) names.outer_joined.insert(tokens.Name(item.name));
+  }
   return names;
+}
+
+std::set<std::string> NamesOfOwnItems(const Tokens& tokens, size_t at) {
+  std::set<std::string> names;
+  const size_t from = FindKeyword(tokens, at, {"from", "union", "intersect", "except"});
+  if (!tokens.Is(from, "from")) return names;
+  for (const OutlinedItem& item : ItemsAfter(tokens, from)) names.insert(tokens.Name(item.name));
+  return names;
+}
+
+std::vector<ItemSpan> ItemsWithAmbiguousNulls(const Tokens& tokens) {
+  std::vector<ItemSpan> spans;
+  for (const OutlinedItem& item : AllItems(tokens)) {
+    // A RIGHT or FULL JOIN keeps the item's rows whatever its condition says.
+    const bool drops_row_of_nulls = item.needs_value && !item.may_lack_left;
+    const size_t begin = item.begin + (tokens.Is(item.begin, "lateral") ? 1 : 0);
+    if (item.may_be_missing && !drops_row_of_nulls && item.name != Tokens::kNowhere &&
+        MayHaveRowOfNulls(tokens, begin)) {
+      spans.push_back({begin, item.condition, item.name});
+    }
+  }
+  return spans;
 }
 
 JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at, Author author) {

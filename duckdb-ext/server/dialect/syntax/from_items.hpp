@@ -18,6 +18,18 @@ struct ItemNames {
 };
 ItemNames NamesOfFromItems(const Tokens& tokens);
 
+/// Of the query whose select list begins here.
+std::set<std::string> NamesOfOwnItems(const Tokens& tokens, size_t at);
+
+/// Where the tokens of an item are, without LATERAL and without its condition.
+struct ItemSpan {
+  size_t begin;
+  size_t end;
+  size_t name;
+};
+/// The items that an outer join may lack, and of which it may also keep a row that has only nulls.
+std::vector<ItemSpan> ItemsWithAmbiguousNulls(const Tokens& tokens);
+
 /// PostgreSQL's `*` has the columns of USING first, and DuckDB's does not.
 struct JoinColumns {
   /// What to write for `*`. Empty if the tokens do not tell, as for NATURAL JOIN.

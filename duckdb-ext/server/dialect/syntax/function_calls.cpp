@@ -166,6 +166,7 @@ FunctionCall Translator::ReadCall(bool is_of_table) {
   }
   while (!Sees("(")) call.written_name += TakeText();
   const size_t columns_before = columns_read_;
+  const size_t begin = at_;
   ReadArguments(call, is_of_table);
   if (call.name == "ntile" && columns_read_ > columns_before) {
     throw SqlError("0A000", "ntile cannot take a column. Give it a constant, a parameter or a subquery");
@@ -186,6 +187,7 @@ FunctionCall Translator::ReadCall(bool is_of_table) {
     call.window = Sees("(") ? Window() : TakeText();
     if (named != query_->windows.end()) call.window = named->second;
   }
+  if (columns_read_ == columns_before) RefuseOuterAggregate(call, begin);
   if (call.name == "unnest" || vocabulary_.giving_rows.count(call.name) > 0) row_calls_read_++;
   return call;
 }
@@ -210,7 +212,8 @@ void Translator::ReadArguments(FunctionCall& call, bool is_of_table) {
   Expect(")");
 }
 
-Term Translator::Call(FunctionCall call) const {
+Term Translator::Call(FunctionCall call) {
+  if (call.name == "joined row" && call.arguments.size() == 1) joined_rows_.insert(call.arguments[0].name);
   if (std::optional<Term> aggregate = Aggregate(call)) return Bounded(std::move(*aggregate));
   if (call.name == "make_interval") OrderIntervalParts(call);
   const std::string name = call.is_variadic ? call.name + " variadic" : call.name;

@@ -54,7 +54,11 @@ Rewritten Rewrite(Tokens tokens, const PgCatalogNames& pg_catalog, const Vocabul
     for (size_t at = 0; at < tokens.Size(); at++) rule(pass, at);
     if (!edits.IsEmpty()) tokens = Tokens(edits.Apply(tokens));
   }
-  result.sql = Translator(tokens, vocabulary, author).Statement();
+  Translator translator(tokens, vocabulary, author);
+  result.sql = translator.Statement();
+  if (translator.JoinedRows().empty()) return result;
+  const Tokens guarded(rules::RefusingRowsOfNulls(tokens, translator.JoinedRows()).Apply(tokens));
+  result.sql = Translator(guarded, vocabulary, author).Statement();
   return result;
 }
 

@@ -45,6 +45,9 @@ void CurrentSetting(Pass& pass, size_t at);
 
 /// `json_agg(t.*)` has one argument, which is null where an outer join found no row of `t`.
 void WholeRows(Pass& pass, size_t at);
+/// DuckDB has the same row of nulls for one that an outer join did not find, and for one that it found. So the items
+/// whose whole rows are read, which `joined_rows` names, fail if they have such a row.
+Edits RefusingRowsOfNulls(const Tokens& tokens, const std::set<std::string>& joined_rows);
 
 // prepared_types.cpp
 

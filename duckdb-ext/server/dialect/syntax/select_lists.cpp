@@ -79,6 +79,7 @@ std::string Translator::SelectList(ClauseState& state) {
   state.items.clear();
   if (state.place == Place::kExpression && !state.has_earlier_branch) first_column_name_.reset();  // That of a WITH.
   state.join_columns = JoinColumnsOf(tokens_, at_, author_);
+  if (state.has_outer_columns) state.item_names = NamesOfOwnItems(tokens_, at_);
   Terms distinct_on;
   if (TakeAll({"distinct", "on", "("})) {
     distinct_on = Expressions();

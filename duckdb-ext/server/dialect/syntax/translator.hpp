@@ -79,6 +79,8 @@ class Translator {
       : tokens_(tokens), vocabulary_(vocabulary), author_(author) {}
 
   std::string Statement();
+  /// After that: the outer-joined items whose whole rows the statement may read.
+  const std::set<std::string>& JoinedRows() const { return joined_rows_; }
 
  private:
   /// Counts one level of nesting while it lives.
@@ -158,8 +160,8 @@ class Translator {
   Term BareColumn(const Term& column) const;
   Term Star(std::string sql);
   /// A table's name stands for its whole row, which DuckDB would write as a struct.
-  Term AsRecord(const Term& value) const;
-  Term Cast(const Term& value, const TypeName& type) const;
+  Term AsRecord(const Term& value);
+  Term Cast(const Term& value, const TypeName& type);
 
   // json_constructors.cpp
 
@@ -179,7 +181,7 @@ class Translator {
   Term Trimmed();
   FunctionCall ReadCall(bool is_of_table = false);
   void ReadArguments(FunctionCall& call, bool is_of_table);
-  Term Call(FunctionCall call) const;
+  Term Call(FunctionCall call);
   SortKeys ReadSortKeys();
   std::string Window();
 
@@ -187,6 +189,8 @@ class Translator {
 
   /// Nothing, unless PostgreSQL has an aggregate or a window function of that name.
   std::optional<Term> Aggregate(FunctionCall& call) const;
+  /// For a call that has just been read from `begin` on, and that has no column outside its subqueries.
+  void RefuseOuterAggregate(const FunctionCall& call, size_t begin) const;
 
   // clauses.cpp
 
@@ -240,6 +244,7 @@ class Translator {
   std::map<std::string, std::set<std::string>> column_spellings_;
   std::set<std::string> aliases_of_one_column_;
   ItemNames tables_;
+  std::set<std::string> joined_rows_;
   /// The innermost pair of brackets with clauses in it, or the whole statement.
   ClauseState* query_ = nullptr;
   bool unites_by_name_ = false;

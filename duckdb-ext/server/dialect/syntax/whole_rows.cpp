@@ -25,7 +25,7 @@ void WholeRows(Pass& pass, size_t at) {
     if (!tokens.Is(word + 1, "is") || !tokens.Is(word + (is_negated ? 3 : 2), "null") || !tokens.IsName(word)) continue;
     if (tokens.IsAny(word - 1, {".", "::"}) || items.all.count(tokens.Name(word)) == 0) continue;
     pass.edits.Replace(word,
-                       (is_negated ? " \"complete row\"(" : " \"joined row\"(") + std::string(tokens.Text(word)) + ")");
+                       (is_negated ? " \"complete row\"(" : " \"filled row\"(") + std::string(tokens.Text(word)) + ")");
   }
   for (size_t call = 0; call < tokens.Size(); call++) {
     if (!TakesRows(tokens, call) || tokens.Partner(call + 1) == Tokens::kNowhere) continue;
@@ -40,6 +40,17 @@ void WholeRows(Pass& pass, size_t at) {
                          items.outer_joined.count(tokens.Name(name)) > 0 ? "\"joined row\"(" + row + ")" : row);
     }
   }
+}
+
+Edits RefusingRowsOfNulls(const Tokens& tokens, const std::set<std::string>& joined_rows) {
+  Edits edits;
+  for (const ItemSpan& item : ItemsWithAmbiguousNulls(tokens)) {
+    if (joined_rows.count(tokens.Name(item.name)) == 0) continue;
+    const std::string name(tokens.Text(item.name));
+    edits.Prepend(item.begin, " (SELECT * FROM ");
+    edits.Append(item.end - 1, " WHERE \"require filled row\"(" + name + ")) AS " + name + " ");
+  }
+  return edits;
 }
 
 }  // namespace duckseal::postgres::rules
