@@ -32,7 +32,26 @@ RECORDS = listed("""
     SELECT ARRAY[ROW(1, 'a'), NULL], ROW(NULL)
     SELECT json_each('{"a": 1, "b": "x y"}')
     """)
+LACKING = "(VALUES (1), (2), (3)) a(k) LEFT JOIN (VALUES (1, 'x'), (2, NULL)) b(k, v) ON a.k = b.k"
+MISSING_ROWS = listed(f"""
+    SELECT b IS DISTINCT FROM NULL, b IS NOT DISTINCT FROM NULL, num_nonnulls(b), b = b FROM {LACKING} ORDER BY a.k
+    SELECT to_jsonb(array_agg(b ORDER BY a.k)), count(CASE WHEN a.k > 1 THEN b END) FROM {LACKING}
+    SELECT to_jsonb(ARRAY[b]), to_jsonb(lead(b) OVER w) FROM {LACKING} WINDOW w AS (ORDER BY a.k) ORDER BY a.k
+    SELECT to_jsonb(x) FROM (SELECT a.k, b FROM {LACKING}) x ORDER BY k
+    SELECT to_jsonb(b), count(*) FROM {LACKING} GROUP BY b ORDER BY b
+    SELECT a.k, b FROM {LACKING} ORDER BY b DESC
+    SELECT count(b) FROM (VALUES (1), (NULL)) b(k) RIGHT JOIN (VALUES (1), (2)) a(k) ON b.k = a.k
+    SELECT upper(word), count(*) FROM edges LEFT JOIN (SELECT 1 AS one) word ON one = id GROUP BY upper(word) ORDER BY 1
+    SELECT upper(e.word) FROM edges e LEFT JOIN (SELECT 1 AS one) word ON one = id GROUP BY upper(word) ORDER BY 1
+    SELECT DISTINCT word FROM edges LEFT JOIN (SELECT 1 AS one) word ON one = id WHERE word > '' ORDER BY word
+    SELECT word AS b FROM edges LEFT JOIN (SELECT 1 AS one) b ON one = id GROUP BY word ORDER BY b
+    SELECT g, count(g + 1) FROM edges e LEFT JOIN (SELECT 1 AS one) g ON one = id GROUP BY g HAVING g > 0 ORDER BY g
+    SELECT x, grouping(x) FROM edges LEFT JOIN (SELECT 1 AS x) x ON x = id GROUP BY ROLLUP (x) ORDER BY x, 2
+    SELECT x, count(*) FROM edges LEFT JOIN generate_series(1, 3) x ON x = id GROUP BY (x, g) ORDER BY x, g
+    """)
 SCOPES = listed("""
+    SELECT (SELECT count(*) FILTER (WHERE g IN (SELECT 1)) FROM edges) FROM (VALUES (1), (2)) o(x)
+    SELECT (SELECT sum(s) FILTER (WHERE i.g IN (SELECT x)) FROM edges i) FROM (VALUES (1), (2)) o(x) ORDER BY x
     SELECT id, (SELECT count(*) FROM (SELECT 1 AS g WHERE g > 1) z) FROM edges ORDER BY id
     SELECT id, (SELECT 1 AS g WHERE g > 1 UNION SELECT 2 AS g WHERE g > 9) FROM edges ORDER BY id
     SELECT id FROM edges WHERE id IN (SELECT g AS x FROM edges UNION SELECT s FROM edges ORDER BY x LIMIT 5) ORDER BY 1
@@ -66,7 +85,7 @@ SAMPLES = listed("""
     """)
 
 
-@pytest.mark.parametrize("sql", [*STARS, *RECORDS, *SCOPES, *USING, *NAMES, *SAMPLES])
+@pytest.mark.parametrize("sql", [*STARS, *RECORDS, *MISSING_ROWS, *SCOPES, *USING, *NAMES, *SAMPLES])
 def test_queries(agree, sql):
     agree(sql)
 
@@ -79,6 +98,11 @@ def test_queries(agree, sql):
         (f"SELECT * FROM {X} JOIN {Y} USING (b) JOIN {Z} USING (c), (SELECT 9 c) w", "0A000", "another column"),
         ("SELECT (SELECT p FROM (SELECT 1 x) a, (SELECT x p) b) FROM (SELECT 5 x) o", "0A000", "Write its table"),
         ("SELECT (SELECT max((SELECT o.x))) FROM (VALUES (1), (2)) o(x)", "0A000", "outer query"),
+        ("SELECT (SELECT count(*) FILTER (WHERE e.g IN (SELECT 1))) FROM edges e", "0A000", "outer query"),
+        ("SELECT (SELECT bool_or(g = ANY (SELECT 1))) FROM edges", "0A000", "outer query"),
+        ("SELECT (SELECT sum(o.id) FILTER (WHERE g IN (SELECT 1)) FROM edges) FROM edges o", "42000", "not found"),
+        ("SELECT (SELECT sum(id + (SELECT g)) FROM (SELECT 7 AS g) i) FROM edges", "0A000", "outer query"),
+        (f"SELECT b::text FROM {LACKING} GROUP BY b", "0A000", "only nulls"),
         ("SELECT to_json(s) FROM edges LEFT JOIN LATERAL (SELECT NULL::int m) s ON true", "0A000", "only nulls"),
         ("SELECT a FROM (SELECT NULL::int k) a FULL JOIN (SELECT 1 k) b ON a.k = b.k", "0A000", "only nulls"),
         ("SELECT b FROM (SELECT 1 k) a LEFT JOIN (SELECT NULL::int k) b ON a.k = b.k OR true", "0A000", "only nulls"),

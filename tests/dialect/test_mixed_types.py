@@ -9,12 +9,14 @@ from tests.dialect.grammar import listed
 
 ZONE = "America/New_York"
 MOMENTS = """(VALUES ('2024-03-10 06:59:59.9999996', '2024-03-10', '2024-03-10 06:59:59.999999'),
+    ('2024-03-10 00:00:00.0000004', '2024-03-11', '2024-03-10'),
     ('1969-12-31 23:59:59.9999999', '1970-01-01', '2020-01-01')) v(fine, day, coarse)"""
 MEETINGS = listed("""
     SELECT {a} FROM moments UNION ALL SELECT {b} FROM moments ORDER BY 1
     SELECT coalesce({a}, {b}), CASE WHEN d > '2000-01-01' THEN {b} ELSE {a} END FROM moments ORDER BY d
     SELECT {a} < {b}, {a} = {b}, {b} >= {a}, {a} BETWEEN {b} AND {b}, {a} IN ({b}, {b}) FROM moments ORDER BY d
     SELECT {a} IN (SELECT {b} FROM moments), {b} IN (SELECT {a} FROM moments) FROM moments ORDER BY d
+    SELECT {a} > {b}, {a} <= {b}, {a} >= {b}, {a} <> {b}, {a} IS DISTINCT FROM {b}, {b} = {a} FROM moments ORDER BY d
     """)
 
 
@@ -45,6 +47,18 @@ def test_nanoseconds_meet_other_moments_as_the_microseconds_that_clients_see(agr
     beside = ("nsz", "d", "ts", "tz", "date '2024-03-10'", "timestamp '9999-01-01'", "timestamptz '2024-03-10 03:00'")
     for a, b, sql in itertools.product(("ns", "nsz"), beside, MEETINGS):
         agree(sql.format(a=a, b=b), zone=ZONE)
+    agree("SELECT count(*) FROM moments x JOIN moments y ON x.ns = y.d", ZONE)
+    agree("SELECT count(*) FROM (SELECT ns AS t FROM moments) x JOIN (SELECT d AS t FROM moments) y USING (t)", ZONE)
+    for column, shown in itertools.product(("ns", "nsz"), ("2024-03-10 06:59:59.999999", "2024-03-10", "9999-01-01")):
+        for value, parameters in ((f"'{shown}'", ()), (f"timestamp '{shown}'", ()), ("$1", (shown,))):
+            tests = [f"{column} {symbol} {value}, {value} {symbol} {column}" for symbol in ("=", "<", "<=", ">", ">=")]
+            agree(f"SELECT {', '.join(tests)}, {column} IN ({value}) FROM moments ORDER BY d", ZONE, parameters)
+
+
+def test_nanoseconds_count_among_themselves(both):
+    tests = "a = b, a < b, a = '2024-01-01 00:00:00.000000001', b <= '2024-01-01 00:00:00.000000001'"
+    moments = "'2024-01-01 00:00:00.000000001'::timestamp_ns AS a, '2024-01-01 00:00:00.000000002'::timestamp_ns AS b"
+    assert both.ours.ask(Statement(f"SELECT {tests} FROM (SELECT {moments})", ZONE)).rows == (("f", "t", "t", "f"),)
 
 
 @pytest.mark.parametrize("test", ["::int = 3", "::int8 < 3", "::int2 IN (3, 5)", "::int BETWEEN 1 AND 3"])

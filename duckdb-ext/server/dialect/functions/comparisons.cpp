@@ -34,13 +34,35 @@ SqlType ExactTypeOfAll(TypedCall& call) {
   return SqlType::OfDuckDb(DecimalType(whole_digits, places));
 }
 
-/// A column with nanoseconds stays as it is beside a constant that its type can hold, so that files can be skipped.
-bool FitsNanoseconds(TypedCall& call, size_t number, const SqlType& column) {
-  const SqlType& type = call.Type(number);
-  const bool has_same_zone = type.IsSameAs(column) || (type.Is(Oid::kDate) && column.Is(Oid::kTimestamp));
-  const std::string text = has_same_zone ? call.Constant(number).value_or("") : "";
+/// A column with nanoseconds, or a quoted constant that has their digits.
+bool CountsNanoseconds(TypedCall& call, size_t number) {
+  constexpr size_t kDigitsOfMicroseconds = 6;
+  if (!call.Type(number).IsUnknown()) return call.Type(number).HasNanoseconds();
+  const std::string text = call.Constant(number).value_or("") + " ";
+  const size_t point = text.rfind('.');
+  return point != std::string::npos &&
+         text.find_first_not_of("0123456789", point + 1) > point + 1 + kDigitsOfMicroseconds;
+}
+
+/// Nanoseconds count among themselves. Beside any other moment they are cut, as they are when a client reads them.
+std::optional<SqlType> TypeBesideNanoseconds(TypedCall& call) {
+  const std::optional<SqlType> common = CommonType(call.Types());
+  for (size_t number = 1; common && number <= call.Count(); number++) {
+    if (!CountsNanoseconds(call, number)) return SqlType::Of(common->oid);
+  }
+  return std::nullopt;
+}
+
+/// Whether a timestamp with nanoseconds is compared with a constant without them that its type can hold.
+bool IsMicrosecondOfColumn(TypedCall& call) {
+  const SqlType& column = call.Type(1);
+  const SqlType& other = call.Type(2);
+  if (!column.HasNanoseconds() || column.Is(Oid::kTime) || CountsNanoseconds(call, 2)) return false;
+  const bool has_same_zone =
+      other.IsUnknown() || other.IsSameAs(column) || (other.Is(Oid::kDate) && column.Is(Oid::kTimestamp));
+  const std::string text = has_same_zone ? call.Constant(2).value_or("") : "";
   const uint64_t year = ParseUnsigned(text.substr(0, text.find('-'))).value_or(0);
-  return year > 1677 && year < 2262 && text.find("BC") == std::string::npos;
+  return year > 1677 && year < 2262 && Lower(text).find("bc") == std::string::npos;
 }
 
 /// The type in which the arguments are compared, unless DuckDB chooses the same by itself.
@@ -53,7 +75,9 @@ std::optional<SqlType> ComparedType(TypedCall& call) {
       !all([](const SqlType& type) { return type.Is(Oid::kTime); })) {
     return SqlType::Of(Oid::kInterval);
   }
-  if (types.size() == 2 && types[0].HasNanoseconds() && FitsNanoseconds(call, 2, types[0])) return types[0];
+  if (std::any_of(types.begin(), types.end(), [](const SqlType& type) { return type.HasNanoseconds(); })) {
+    return TypeBesideNanoseconds(call);
+  }
   // Beside text, a char(n) loses its padding.
   if (types.size() == 2 && ((types[0].Is(Oid::kBpchar) && types[1].Is(Oid::kText)) ||
                             (types[0].Is(Oid::kText) && types[1].Is(Oid::kBpchar)))) {
@@ -82,6 +106,18 @@ std::vector<std::string> Compared(TypedCall& call) {
     operands.push_back(is_beside_char ? "pg._beside_char(" + operand + ")" : operand);
   }
   return operands;
+}
+
+/// A column with nanoseconds is compared with the ends of a constant's microsecond, so that files can be skipped.
+std::string Comparison(TypedCall& call) {
+  const std::string& symbol = call.Name();
+  if (symbol == "<>" || StartsWith(symbol, "is ") || !IsMicrosecondOfColumn(call)) {
+    return Join(Compared(call), " " + symbol + " ");
+  }
+  const std::string first = call.As(2, call.Type(1));
+  const std::string last = "pg._last_nanosecond(" + first + ")";
+  if (symbol == "=") return "given(1) BETWEEN " + first + " AND " + last;
+  return "given(1) " + symbol + " " + (symbol == "<" || symbol == ">=" ? first : last);
 }
 
 /// PostgreSQL gives the constants of a list one type if there are several, and compares the other choices one by one.
@@ -157,7 +193,7 @@ std::string CountOfNulls(TypedCall& call) {
 
 void AddComparisons(Meanings& meanings) {
   for (const char* name : {"=", "<>", "<", "<=", ">", ">=", "is distinct from", "is not distinct from"}) {
-    meanings.Otherwise(name, [](TypedCall& call) { return Join(Compared(call), " " + call.Name() + " "); });
+    meanings.Otherwise(name, Comparison);
   }
   // The list has the one or two values of a subquery that decide.
   for (const std::string symbol : {"<", "<=", ">", ">="}) {

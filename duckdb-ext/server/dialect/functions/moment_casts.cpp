@@ -34,6 +34,12 @@ Value WithoutNanoseconds(Nanoseconds<kOid> moment) {
   return {IsFiniteMoment(moment.count) ? FloorDivide(moment.count, 1000) : moment.count};
 }
 
+/// Of the microsecond that begins at this moment.
+template <Oid kOid>
+Nanoseconds<kOid> LastNanosecond(Nanoseconds<kOid> moment) {
+  return {moment.count < INT64_MAX - 999 ? moment.count + 999 : moment.count};
+}
+
 /// The cast of a constant can be replaced by a call that reads the clock, which that of other text cannot.
 std::string CastOfConstant(TypedCall& call) {
   static const std::map<std::string, std::string> kDays = {
@@ -123,6 +129,8 @@ void AddMomentCasts(Meanings& meanings) {
   meanings.Native("_without_nanoseconds", WithoutNanoseconds<Oid::kTime, TimeValue>);
   meanings.Native("_without_nanoseconds", WithoutNanoseconds<Oid::kTimestamp, TimestampValue>);
   meanings.Native("_without_nanoseconds", WithoutNanoseconds<Oid::kTimestampTz, TimestampTzValue>);
+  meanings.Native("_last_nanosecond", LastNanosecond<Oid::kTimestamp>);
+  meanings.Native("_last_nanosecond", LastNanosecond<Oid::kTimestampTz>);
 
   meanings.Native("::time", [](TimestampValue at) {
     return IsFiniteMoment(at.micros) ? std::optional(TimeValue{FloorRemainder(at.micros, kMicrosPerDay)})

@@ -45,6 +45,13 @@ std::string FilledRow(TypedCall& call) {
   return IsRow(call.Type(1)) ? "CASE WHEN " + HasValue(call.Type(1)) + " THEN given(1) END" : "given(1)";
 }
 
+/// Takes the name of a table that an outer join may lack, for which DuckDB makes a struct of nulls. Any other struct
+/// may be a column of that name, or that row after GROUP BY.
+std::string RowOrNull(TypedCall& call) {
+  if (typed_calls::ColumnsOfRow(1) > 0 || !IsRow(call.Type(1))) return FilledRow(call);
+  return "CASE WHEN pg._checked_filled(given(1) IS NULL OR " + HasValue(call.Type(1)) + ") THEN given(1) END";
+}
+
 std::string RequireFilledRow(TypedCall& call) {
   return typed_calls::ColumnsOfRow(1) > 0 ? "pg._checked_filled(" + HasValue(call.Type(1)) + ")" : "true";
 }
@@ -64,8 +71,8 @@ std::string RecordOfFields(TypedCall& call) {
 }
 
 /// A column that has the name of its table stays as it is.
-Meanings::Expand IfWholeRow(const std::string& sql_template) {
-  return [=](TypedCall& /*call*/) { return typed_calls::ColumnsOfRow(1) > 0 ? sql_template : "given(1)"; };
+Meanings::Expand IfWholeRow(const std::string& sql_template, const std::string& otherwise) {
+  return [=](TypedCall& /*call*/) { return typed_calls::ColumnsOfRow(1) > 0 ? sql_template : otherwise; };
 }
 
 /// Takes a column of USING, its name, and the rows of the tables whose column of that name `*` would lose.
@@ -84,8 +91,19 @@ std::string OnlyInUsing(TypedCall& call) {
 std::string OwnColumn(TypedCall& call) {
   if (!typed_calls::IsOuterColumn(1)) return "given(1)";
   throw SqlError("0A000", Quoted(call.Constant(2).value_or("")) +
-                              " belongs to another query, and could be taken for a column of the tables beside this "
-                              "subquery. Write its table before it");
+                              " belongs to an outer query, and is ambiguous here. Write its table before it");
+}
+
+/// Takes an aggregate that has a subquery, whether it names a column that may be of its own query, and the count of
+/// each column outside that subquery. DuckDB computes a count in the query that its column belongs to.
+std::string OwnAggregate(TypedCall& call) {
+  bool is_own = call.Constant(2) == "true";
+  for (size_t number = 3; number <= call.Count(); number++) is_own = is_own && !typed_calls::IsOuterColumn(number);
+  if (is_own) return "given(1)";
+  throw SqlError(
+      "0A000",
+      "an aggregate that has a subquery could belong to an outer query here. Let it read a column of its own "
+      "query, as table.column, and those of outer queries only within the subquery");
 }
 
 std::string Flattened(TypedCall& call) {
@@ -179,10 +197,13 @@ void AddQueryParts(Meanings& meanings) {
   meanings.Custom("require filled row(any)", RequireFilledRow);
   meanings.Native("_checked_filled", CheckedFilled);
   meanings.Custom("_record of fields(any)", RecordOfFields);
-  meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))"));
-  meanings.Custom("_record of joined row(any)", IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))"));
+  meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))", "given(1)"));
+  meanings.Custom("_row or null(any)", RowOrNull);
+  meanings.Custom("_record of joined row(any)",
+                  IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))", R"(pg."_row or null"(given(1)))"));
   meanings.Custom("_only in using(any, text, any...)", OnlyInUsing);
   meanings.Custom("_own column(any, text)", OwnColumn);
+  meanings.Custom("_own aggregate(any, any...)", OwnAggregate);
   meanings.Custom("_untyped(any, any)", Untyped);
   meanings.Custom("_flattened(any)", Flattened);
   meanings.Custom("_unsized(any)", Unsized);

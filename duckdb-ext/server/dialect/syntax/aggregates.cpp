@@ -1,12 +1,14 @@
 // Calls of aggregates and of window functions. functions/aggregates.cpp says why one may become several.
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/syntax/clause_state.hpp"
 #include "server/dialect/syntax/json_aggregates.hpp"
 
+// NOLINTBEGIN(misc-no-recursion): `Level` bounds it
 namespace duckseal::postgres {
 namespace {
 
@@ -168,18 +170,33 @@ std::optional<Term> Translated(FunctionCall& call) {
 
 }  // namespace
 
-/// In PostgreSQL an aggregate belongs to the nearest query whose columns it reads, also through a subquery. DuckDB does
-/// not look into that.
-void Translator::RefuseOuterAggregate(const FunctionCall& call, size_t begin) const {
-  if (!query_->has_outer_columns || !call.window.empty() || !IsAggregate(call.name)) return;
-  bool has_subquery = false;
-  for (size_t at = begin; at < at_; at++) {
-    if (tokens_.Is(at + 1, ".") && query_->item_names.count(tokens_.Name(at)) > 0) return;
-    has_subquery = has_subquery || tokens_.IsAny(at, {"select", "values"});
+bool Translator::BeginsAggregateOfSubquery() const {
+  if (!query_->has_outer_columns || query_->aggregated_columns) return false;
+  if (!Sees("(", 1) || !IsAggregate(tokens_.Name(at_))) return false;
+  size_t end = tokens_.Partner(at_ + 1);
+  if (tokens_.Is(end + 1, "within")) end = tokens_.Partner(end + 3);
+  if (tokens_.Is(end + 1, "filter")) end = tokens_.Partner(end + 2);
+  if (end >= tokens_.Size() || tokens_.Is(end + 1, "over")) return false;
+  for (size_t at = at_; at < end; at++) {
+    if (tokens_.IsAny(at, {"select", "values"})) return true;
   }
-  if (!has_subquery) return;
-  throw SqlError("0A000", call.name + " of a subquery could belong to an outer query here. In that subquery, write " +
-                              "the table before a column of the query that " + call.name + " stands in");
+  return false;
+}
+
+/// In PostgreSQL an aggregate belongs to the nearest query whose columns it reads, also through a subquery. DuckDB
+/// looks neither into that nor at the value before IN. Both agree if all that they may see is of this query.
+Term Translator::OwnAggregate() {
+  const size_t begin = at_;
+  query_->aggregated_columns.emplace();
+  const Term aggregate = Call(ReadCall());
+  const Terms columns = std::exchange(query_->aggregated_columns, std::nullopt).value_or(Terms());
+  bool has_own_column = !columns.empty();
+  for (size_t at = begin; at < at_ && !has_own_column; at++) {
+    has_own_column = tokens_.Is(at + 1, ".") && query_->item_names.count(tokens_.Name(at)) > 0;
+  }
+  Terms arguments = {aggregate, Term(has_own_column ? "true" : "false")};
+  for (const Term& column : columns) arguments.emplace_back("count(" + column.sql + ")");
+  return Typed("_own aggregate", arguments).Named(aggregate.name);
 }
 
 std::optional<Term> Translator::Aggregate(FunctionCall& call) const {
@@ -192,3 +209,4 @@ std::optional<Term> Translator::Aggregate(FunctionCall& call) const {
 }
 
 }  // namespace duckseal::postgres
+// NOLINTEND(misc-no-recursion)

@@ -22,6 +22,8 @@ struct ClauseState {
   bool has_neighbours = false;
   bool is_in_from = false;
   bool is_in_where = false;
+  /// Within an aggregate that has a subquery: the columns so far that are outside of that.
+  std::optional<Terms> aggregated_columns;
   /// Of a query without GROUP BY.
   bool is_in_plain_select_list = false;
   /// DuckDB names the columns of a PIVOT after its expressions, so those stay as they are.

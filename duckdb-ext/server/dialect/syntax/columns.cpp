@@ -29,13 +29,14 @@ Term Translator::Column() {
   if (!tokens_.IsName(at_)) Fail();
   size_t last = at_;
   while (tokens_.Is(last + 1, ".") && tokens_.IsName(last + 2)) last += 2;
-  if (tokens_.Is(last + 1, "(")) return Call(ReadCall());
+  if (tokens_.Is(last + 1, "(")) return BeginsAggregateOfSubquery() ? OwnAggregate() : Call(ReadCall());
   if (tokens_.Is(last + 1, ".") && tokens_.Is(last + 2, "*")) {
     at_ = last;  // DuckDB takes no schema here.
     return Star(TakeText(3));
   }
   const std::string name = tokens_.Name(last);
   columns_read_++;
+  if (query_->aggregated_columns) query_->aggregated_columns->emplace_back(std::string(tokens_.Text(at_, last + 1)));
   column_spellings_[Lower(name)].insert(name);
   if (last > at_) return Term(TakeText(last + 1 - at_), Kind::kColumn).Named(name);
   const bool needs_quotes = IsReservedOnlyByDuckDb(tokens_, at_);
@@ -43,7 +44,14 @@ Term Translator::Column() {
   return BareColumn(Term(needs_quotes ? SqlName(name) : written, Kind::kColumn).Named(name));
 }
 
-Term Translator::BareColumn(const Term& column) const {
+bool Translator::MayBeMissingRow(const std::string& name) const {
+  const std::string function = tokens_.Is(at_ - 2, "(") ? tokens_.Name(at_ - 3) : "";
+  const bool is_seen_to = function == "joined row" || function == "filled row" || function == "complete row" ||
+                          function == "require filled row";
+  return tables_.outer_rows.count(name) > 0 && !is_seen_to;
+}
+
+Term Translator::BareColumn(const Term& column) {
   if (aliases_of_one_column_.count(column.name) > 0) return StandingIn(column, Typed("_only column", {column}).sql);
   if (author_ == Author::kOwner || query_->is_in_from) return column;
   const auto joined = query_->join_columns.typed.find(column.name);
@@ -54,7 +62,13 @@ Term Translator::BareColumn(const Term& column) const {
   }
   // What is grouped has to be written alike in the select list and in GROUP BY.
   const bool may_be_neighbours = query_->has_neighbours && (query_->is_in_where || query_->is_in_plain_select_list);
-  return may_be_neighbours ? StandingIn(column, Typed("_own column", {column, SqlString(column.name)}).sql) : column;
+  std::string value = column.sql;
+  if (may_be_neighbours) value = Typed("_own column", {value, SqlString(column.name)}).sql;
+  if (MayBeMissingRow(column.name)) {
+    joined_rows_.insert(column.name);
+    value = Typed("_row or null", {value}).sql;
+  }
+  return value == column.sql ? column : StandingIn(column, value);
 }
 
 Term Translator::Star(std::string sql) {
@@ -83,10 +97,13 @@ Term Translator::AsRecord(const Term& value) {
   if (author_ == Author::kAnalyst && value.kind == Kind::kRows && HasSeveralColumns(vocabulary_, value.name)) {
     return Typed("_record of fields", {value}).Named(value.name);
   }
-  if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0 || Tokens(value.sql).Size() > 1) return value;
+  if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0) return value;
+  const bool is_row_or_null = StartsWith(value.sql, TypedCallOpening("_row or null"));
+  if (!is_row_or_null && Tokens(value.sql).Size() > 1) return value;
   const bool may_be_missing = tables_.outer_joined.count(value.name) > 0;
   if (may_be_missing) joined_rows_.insert(value.name);
-  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {value}).Named(value.name);
+  const Term& name = is_row_or_null ? value.parts[0] : value;
+  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {name}).Named(value.name);
 }
 
 Term Translator::Cast(const Term& value, const TypeName& type) {

@@ -19,6 +19,7 @@ struct OutlinedItem {
   size_t begin = 0;
   /// The position of its ON or USING, or else the one after it.
   size_t condition = 0;
+  size_t end = 0;
   /// The position of its name or alias, if it has one.
   size_t name = Tokens::kNowhere;
   /// That of its opening bracket, if it is one of joins.
@@ -33,7 +34,7 @@ struct OutlinedItem {
   /// An outer join may find no row of this item, or of those before it.
   bool may_be_missing = false;
   bool may_lack_left = false;
-  /// Its condition fails for a row of it that has only nulls.
+  /// Its join, or the next one, drops a row of it that has only nulls.
   bool needs_value = false;
 
   bool Uses(const std::string& column) const { return std::count(columns.begin(), columns.end(), column) > 0; }
@@ -79,7 +80,7 @@ bool EquatesColumnOf(const Tokens& tokens, const std::string& item, size_t begin
 OutlinedItem ReadItem(const Tokens& tokens, size_t begin, size_t end) {
   OutlinedItem item;
   item.begin = begin;
-  item.condition = end;
+  item.condition = item.end = end;
   item.follows_comma = tokens.Is(begin - 1, ",");
   if (tokens.Is(begin, "(") && !tokens.IsAny(begin + 1, {"select", "with", "from", "values"})) item.joins = begin;
   for (size_t word = StartOfJoin(tokens, begin - 1); word < begin; word++) {
@@ -107,9 +108,17 @@ OutlinedItem ReadItem(const Tokens& tokens, size_t begin, size_t end) {
 
   const size_t last = tokens.Is(after_name - 1, ")") ? tokens.Partner(after_name - 1) - 1 : after_name - 1;
   if (last >= begin && tokens.IsName(last) && !tokens.IsAny(last, {"lateral", "ordinality"})) item.name = last;
-  item.needs_value = conditions == 1 && (!item.columns.empty() ||
-                                         EquatesColumnOf(tokens, tokens.Name(item.name), item.condition + 1, end));
+  // A RIGHT or FULL JOIN keeps the item's rows whatever its condition says.
+  item.needs_value =
+      conditions == 1 && !item.may_lack_left &&
+      (!item.columns.empty() || EquatesColumnOf(tokens, tokens.Name(item.name), item.condition + 1, end));
   return item;
+}
+
+/// Whether the join that adds `right` needs a value of the item before it.
+bool NeedsValueOf(const Tokens& tokens, const OutlinedItem& left, const OutlinedItem& right) {
+  return !right.may_be_missing && !right.adds_no_columns && tokens.Is(right.condition, "on") &&
+         EquatesColumnOf(tokens, tokens.Name(left.name), right.condition + 1, right.end);
 }
 
 /// `from` is that word, or the bracket around some joins.
@@ -201,6 +210,9 @@ OutlinedItems AllItems(const Tokens& tokens) {
     auto [from, may_lack_all] = lists.back();
     lists.pop_back();
     OutlinedItems items = ItemsAfter(tokens, from);
+    for (size_t i = 0; i + 1 < items.size(); i++) {
+      items[i].needs_value = items[i].needs_value || NeedsValueOf(tokens, items[i], items[i + 1]);
+    }
     for (auto item = items.rbegin(); item != items.rend(); ++item) {
       item->may_be_missing = item->may_be_missing || may_lack_all;
       if (item->joins != Tokens::kNowhere) lists.emplace_back(item->joins, item->may_be_missing);
@@ -217,13 +229,31 @@ bool MayHaveRowOfNulls(const Tokens& tokens, size_t begin) {
   return !is_call || tokens.Name(begin).find("_to_record") != std::string::npos;
 }
 
+/// The alias of such a function names its one column.
+bool GivesSingleValues(const Tokens& tokens, size_t begin) {
+  const bool is_plain_call = tokens.Is(begin + 1, "(") && !tokens.Is(tokens.Partner(begin + 1) + 1, "with");
+  return is_plain_call && tokens.IsAny(begin, {"generate_series", "unnest"});
+}
+
 }  // namespace
 
 ItemNames NamesOfFromItems(const Tokens& tokens) {
   ItemNames names;
   for (const OutlinedItem& item : AllItems(tokens)) {
     names.all.insert(tokens.Name(item.name));
-    if (item.may_be_missing) names.outer_joined.insert(tokens.Name(item.name));
+    if (!item.may_be_missing) continue;
+    names.outer_joined.insert(tokens.Name(item.name));
+    const size_t begin = item.begin + (tokens.Is(item.begin, "lateral") ? 1 : 0);
+    if (!GivesSingleValues(tokens, begin)) names.outer_rows.insert(tokens.Name(item.name));
+  }
+  size_t end_of_keys = 0;
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    if (tokens.Is(at + 1, ".") && names.all.count(tokens.Name(at)) > 0) names.outer_rows.erase(tokens.Name(at + 2));
+    if (at < end_of_keys) {
+      names.outer_rows.erase(tokens.Name(at));
+    } else if (tokens.IsAny(at, {"rollup", "cube", "grouping", "sets"}) && tokens.Is(at + 1, "(")) {
+      end_of_keys = tokens.Partner(at + 1);
+    }
   }
   return names;
 }
@@ -239,11 +269,8 @@ std::set<std::string> NamesOfOwnItems(const Tokens& tokens, size_t at) {
 std::vector<ItemSpan> ItemsWithAmbiguousNulls(const Tokens& tokens) {
   std::vector<ItemSpan> spans;
   for (const OutlinedItem& item : AllItems(tokens)) {
-    // A RIGHT or FULL JOIN keeps the item's rows whatever its condition says.
-    const bool drops_row_of_nulls = item.needs_value && !item.may_lack_left;
     const size_t begin = item.begin + (tokens.Is(item.begin, "lateral") ? 1 : 0);
-    if (item.may_be_missing && !drops_row_of_nulls && item.name != Tokens::kNowhere &&
-        MayHaveRowOfNulls(tokens, begin)) {
+    if (item.may_be_missing && !item.needs_value && item.name != Tokens::kNowhere && MayHaveRowOfNulls(tokens, begin)) {
       spans.push_back({begin, item.condition, item.name});
     }
   }

@@ -15,6 +15,9 @@ struct ItemNames {
   std::set<std::string> all;
   /// Those for which an outer join may find no row.
   std::set<std::string> outer_joined;
+  /// Of those, the ones that the statement does not show to be the name of a column too, as `orders.region` or
+  /// `ROLLUP (region)` would.
+  std::set<std::string> outer_rows;
 };
 ItemNames NamesOfFromItems(const Tokens& tokens);
 

@@ -166,7 +166,6 @@ FunctionCall Translator::ReadCall(bool is_of_table) {
   }
   while (!Sees("(")) call.written_name += TakeText();
   const size_t columns_before = columns_read_;
-  const size_t begin = at_;
   ReadArguments(call, is_of_table);
   if (call.name == "ntile" && columns_read_ > columns_before) {
     throw SqlError("0A000", "ntile cannot take a column. Give it a constant, a parameter or a subquery");
@@ -187,7 +186,6 @@ FunctionCall Translator::ReadCall(bool is_of_table) {
     call.window = Sees("(") ? Window() : TakeText();
     if (named != query_->windows.end()) call.window = named->second;
   }
-  if (columns_read_ == columns_before) RefuseOuterAggregate(call, begin);
   if (call.name == "unnest" || vocabulary_.giving_rows.count(call.name) > 0) row_calls_read_++;
   return call;
 }

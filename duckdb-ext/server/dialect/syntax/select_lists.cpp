@@ -193,6 +193,8 @@ bool Translator::HasOtherSpelling(const std::string& name) const {
 /// DuckDB ignores the case of names, so it would take `month` for the column `AS "Month"`, or the other way round.
 Term Translator::OutputReference(const Term& key, const ClauseState& state, bool is_group) const {
   if (!IsBareName(key) || (is_group && key.is_of_using)) return key;
+  // A row of nulls is grouped and sorted as a null is.
+  if (StartsWith(key.sql, TypedCallOpening("_row or null"))) return OutputReference(key.parts[0], state, is_group);
   const Items& items = state.items;
   const auto exact = std::find_if(items.begin(), items.end(), [&](const auto& item) { return item.name == key.name; });
   const bool has_rival = std::any_of(items.begin(), items.end(), [&](const SelectItem& item) {

@@ -157,7 +157,9 @@ class Translator {
   // columns.cpp
 
   Term Column();
-  Term BareColumn(const Term& column) const;
+  Term BareColumn(const Term& column);
+  /// Whether the name that has just been read may be the whole row of a table that an outer join did not find.
+  bool MayBeMissingRow(const std::string& name) const;
   Term Star(std::string sql);
   /// A table's name stands for its whole row, which DuckDB would write as a struct.
   Term AsRecord(const Term& value);
@@ -189,8 +191,10 @@ class Translator {
 
   /// Nothing, unless PostgreSQL has an aggregate or a window function of that name.
   std::optional<Term> Aggregate(FunctionCall& call) const;
-  /// For a call that has just been read from `begin` on, and that has no column outside its subqueries.
-  void RefuseOuterAggregate(const FunctionCall& call, size_t begin) const;
+  /// In a query that may read the columns of another.
+  bool BeginsAggregateOfSubquery() const;
+  /// Reads such a call, and refuses it unless it certainly belongs to this query.
+  Term OwnAggregate();
 
   // clauses.cpp
 

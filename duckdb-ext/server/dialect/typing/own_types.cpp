@@ -22,6 +22,7 @@ SqlType TypeOfHandle(void* handle) {
 struct WiderTypes {
   void* numeric;
   void* numerics;
+  void* timestamp;
   void* instant;
 };
 WiderTypes wider_types;
@@ -46,8 +47,10 @@ void* CommonTypeOf(void* left_handle, void* right_handle) {
   if (!common) return nullptr;
   if (common->holder == left.holder) return left_handle;
   if (common->holder == right.holder) return right_handle;
-  if (common->Is(Oid::kTimestampTz))
-    return left.HasNanoseconds() || right.HasNanoseconds() ? wider_types.instant : nullptr;
+  if (left.HasNanoseconds() || right.HasNanoseconds()) {
+    if (common->Is(Oid::kTimestamp)) return wider_types.timestamp;
+    return common->Is(Oid::kTimestampTz) ? wider_types.instant : nullptr;
+  }
   const bool are_integers = left.HasFixedPlaces() && right.HasFixedPlaces() && !left.IsDecimal() && !right.IsDecimal();
   return common->holder == TypeOf(Oid::kNumeric).holder && !are_integers ? wider_types.numeric : nullptr;
 }
@@ -105,6 +108,7 @@ std::vector<std::string> AddOwnTypes(cxx::Connection& connection) {
   static std::once_flag once;
   std::call_once(once, [&] {
     wider_types = {RawHandle(EngineType(factory, numeric)), RawHandle(EngineType(factory, numeric + "[]")),
+                   RawHandle(EngineType(factory, TypeOf(Oid::kTimestamp).holder)),
                    RawHandle(EngineType(factory, TypeOf(Oid::kTimestampTz).holder))};
   });
   static const TypeRules kRules = {
