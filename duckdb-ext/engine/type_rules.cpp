@@ -82,8 +82,8 @@ BoundCastInfo BindCast(BindCastInput& input, const LogicalType& source, const Lo
   const bool is_to_text =
       target.id() == LogicalTypeId::VARCHAR && !is_within_nested_text &&
       (NameOf(target).empty() || NameOf(target) == static_cast<const LogicalTypeInfo*>(rules.plain_text)->alias);
-  const bool has_nanoseconds =
-      source.id() == LogicalTypeId::TIMESTAMP_NS || source.id() == LogicalTypeId::TIMESTAMP_TZ_NS;
+  const bool has_nanoseconds = source.id() == LogicalTypeId::TIMESTAMP_NS ||
+                               source.id() == LogicalTypeId::TIMESTAMP_TZ_NS || source.id() == LogicalTypeId::TIME_NS;
   const bool may_be_own = is_to_text || has_nanoseconds || source.id() == LogicalTypeId::VARCHAR ||
                           target.id() == LogicalTypeId::DECIMAL || !NameOf(source).empty() || !NameOf(target).empty();
   if (!may_be_own || !input.context || !rules.has_own_cast(NewHandle(source), NewHandle(target))) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.hpp"
 #include "duckdb/catalog/catalog_entry/scalar_function_catalog_entry.hpp"
 #include "duckdb/catalog/catalog_transaction.hpp"
 #include "duckdb/common/logical_type_info.hpp"
@@ -40,6 +41,8 @@ struct HeldCall {
   /// Null once the macro has taken it.
   unique_ptr<ParsedExpression> expansion;
   duckdb::weak_ptr<duckdb::Binder> binder;
+  /// It is checked once the binder is known.
+  std::string name_of_no_outer_column;
 };
 
 /// The innermost is last.
@@ -89,10 +92,26 @@ void Hold(duckdb::ResolveScalarFunctionTypesInput& input) {
   held_calls.push_back(call);
 }
 
+bool HasOuterColumn(const duckdb::Binder& binder, const std::string& name) {
+  const auto is_named = [&](const duckdb::Identifier& column) { return column.GetIdentifierName() == name; };
+  for (const duckdb::Binder* outer = binder.parent.get(); outer != nullptr; outer = outer->parent.get()) {
+    for (const auto& table : outer->bind_context.bindings_list) {
+      if (std::any_of(table->names.begin(), table->names.end(), is_named)) return true;
+    }
+  }
+  return false;
+}
+
 unique_ptr<duckdb::FunctionData> NoteBinder(duckdb::BindScalarFunctionInput& input) {
   const std::shared_ptr<HeldCall> call = Innermost();
   if (!call || !input.binder) RefuseDirectUse();
   call->binder = input.binder.get()->shared_from_this();
+  const std::string& name = call->name_of_no_outer_column;
+  if (!name.empty() && HasOuterColumn(*input.binder.get(), name)) {
+    ThrowToEngine("Binder", Quoted(name) +
+                                " names both a table and a column of an outer query. Write the column as "
+                                "table.column, or give the table another alias");
+  }
   return nullptr;
 }
 
@@ -215,6 +234,8 @@ bool IsOuterColumn(size_t number) {
   return argument.GetExpressionClass() == ExpressionClass::BOUND_COLUMN_REF &&
          static_cast<const duckdb::BoundColumnRefExpression&>(argument).depth > 0;
 }
+
+void RequireNoOuterColumn(std::string name) { choosing_for->name_of_no_outer_column = std::move(name); }
 
 std::string_view CollationOf(size_t number) {
   const duckdb::LogicalTypeInfo& info = arguments_shown->at(number)->GetReturnType().GetTypeInfo();

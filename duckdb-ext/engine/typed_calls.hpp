@@ -15,6 +15,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace duckseal::typed_calls {
@@ -49,6 +50,9 @@ size_t ColumnsOfRow(size_t number);
 
 /// Whether it is a column of another query than the one that the call is in.
 bool IsOuterColumn(size_t number);
+
+/// Has the call fail if a query around the one that it is in has a column of that name.
+void RequireNoOuterColumn(std::string name);
 
 /// Empty unless it is text with one. The name of a type does not show it.
 std::string_view CollationOf(size_t number);

@@ -38,8 +38,12 @@ MISSING_ROWS = listed(f"""
     SELECT to_jsonb(array_agg(b ORDER BY a.k)), count(CASE WHEN a.k > 1 THEN b END) FROM {LACKING}
     SELECT to_jsonb(ARRAY[b]), to_jsonb(lead(b) OVER w) FROM {LACKING} WINDOW w AS (ORDER BY a.k) ORDER BY a.k
     SELECT to_jsonb(x) FROM (SELECT a.k, b FROM {LACKING}) x ORDER BY k
-    SELECT to_jsonb(b), count(*) FROM {LACKING} GROUP BY b ORDER BY b
+    SELECT to_jsonb(b), count(*) FROM {LACKING} GROUP BY b ORDER BY 1
     SELECT a.k, b FROM {LACKING} ORDER BY b DESC
+    SELECT a.k FROM {LACKING} ORDER BY b NULLS FIRST
+    SELECT k, x.b IS NULL, to_jsonb(x.b) FROM (SELECT a.k, b FROM {LACKING}) x ORDER BY k
+    SELECT b.* IS NULL, b.* IS NOT NULL, (b)::text AS b FROM {LACKING} ORDER BY a.k
+    SELECT id, (SELECT jsonb_agg(t) FROM (SELECT g) t), (SELECT to_jsonb(s.*) FROM (SELECT g) s) FROM edges ORDER BY id
     SELECT count(b) FROM (VALUES (1), (NULL)) b(k) RIGHT JOIN (VALUES (1), (2)) a(k) ON b.k = a.k
     SELECT upper(word), count(*) FROM edges LEFT JOIN (SELECT 1 AS one) word ON one = id GROUP BY upper(word) ORDER BY 1
     SELECT upper(e.word) FROM edges e LEFT JOIN (SELECT 1 AS one) word ON one = id GROUP BY upper(word) ORDER BY 1
@@ -102,6 +106,10 @@ def test_queries(agree, sql):
         ("SELECT (SELECT bool_or(g = ANY (SELECT 1))) FROM edges", "0A000", "outer query"),
         ("SELECT (SELECT sum(o.id) FILTER (WHERE g IN (SELECT 1)) FROM edges) FROM edges o", "42000", "not found"),
         ("SELECT (SELECT sum(id + (SELECT g)) FROM (SELECT 7 AS g) i) FROM edges", "0A000", "outer query"),
+        ("SELECT (SELECT max((SELECT d.k + g FROM (SELECT 1 k) d)) FROM (SELECT 2) d) FROM edges", "0A000", "outer"),
+        ("SELECT to_json(t.*) FROM (SELECT 1 t, 2 v) t", "0A000", "another alias"),
+        ("SELECT (SELECT g::text FROM (SELECT 1) g) FROM edges", "42000", "table.column"),
+        ("SELECT id FROM edges WHERE EXISTS (SELECT FROM (SELECT 1) g WHERE g IS NULL)", "42000", "table.column"),
         (f"SELECT b::text FROM {LACKING} GROUP BY b", "0A000", "only nulls"),
         ("SELECT to_json(s) FROM edges LEFT JOIN LATERAL (SELECT NULL::int m) s ON true", "0A000", "only nulls"),
         ("SELECT a FROM (SELECT NULL::int k) a FULL JOIN (SELECT 1 k) b ON a.k = b.k", "0A000", "only nulls"),

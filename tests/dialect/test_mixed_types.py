@@ -49,6 +49,11 @@ def test_nanoseconds_meet_other_moments_as_the_microseconds_that_clients_see(agr
         agree(sql.format(a=a, b=b), zone=ZONE)
     agree("SELECT count(*) FROM moments x JOIN moments y ON x.ns = y.d", ZONE)
     agree("SELECT count(*) FROM (SELECT ns AS t FROM moments) x JOIN (SELECT d AS t FROM moments) y USING (t)", ZONE)
+    agree("SELECT coalesce(ns, '9999-12-31'), least(nsz, '9999-12-31') FROM moments ORDER BY d", ZONE)
+    for side in (both.ours, both.theirs):
+        side.ask(Statement("CREATE TEMP TABLE stored (day date, zoned_day date, hour time)", ZONE))
+        side.ask(Statement("INSERT INTO stored SELECT ns, nsz, ns FROM moments", ZONE))
+    agree("SELECT * FROM stored ORDER BY day, hour", ZONE)
     for column, shown in itertools.product(("ns", "nsz"), ("2024-03-10 06:59:59.999999", "2024-03-10", "9999-01-01")):
         for value, parameters in ((f"'{shown}'", ()), (f"timestamp '{shown}'", ()), ("$1", (shown,))):
             tests = [f"{column} {symbol} {value}, {value} {symbol} {column}" for symbol in ("=", "<", "<=", ">", ">=")]

@@ -46,11 +46,16 @@ bool CountsNanoseconds(TypedCall& call, size_t number) {
 
 /// Nanoseconds count among themselves. Beside any other moment they are cut, as they are when a client reads them.
 std::optional<SqlType> TypeBesideNanoseconds(TypedCall& call) {
-  const std::optional<SqlType> common = CommonType(call.Types());
-  for (size_t number = 1; common && number <= call.Count(); number++) {
-    if (!CountsNanoseconds(call, number)) return SqlType::Of(common->oid);
+  const SqlTypes types = call.Types();
+  const std::optional<SqlType> common = CommonType(types);
+  if (!common) return std::nullopt;
+  const SqlType& fine =
+      *std::find_if(types.begin(), types.end(), [](const SqlType& type) { return type.HasNanoseconds(); });
+  for (size_t number = 1; number <= call.Count(); number++) {
+    const bool is_alike = call.Type(number).IsUnknown() || call.Type(number).holder == fine.holder;
+    if (!is_alike || !CountsNanoseconds(call, number)) return SqlType::Of(common->oid);
   }
-  return std::nullopt;
+  return fine;
 }
 
 /// Whether a timestamp with nanoseconds is compared with a constant without them that its type can hold.

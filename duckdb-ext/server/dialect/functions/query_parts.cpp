@@ -52,6 +52,20 @@ std::string RowOrNull(TypedCall& call) {
   return "CASE WHEN pg._checked_filled(given(1) IS NULL OR " + HasValue(call.Type(1)) + ") THEN given(1) END";
 }
 
+/// Takes the name before a `.*`, and its text.
+std::string RowOfStar(TypedCall& call) {
+  if (typed_calls::ColumnsOfRow(1) > 0) return "given(1)";
+  throw SqlError("0A000", Quoted(call.Constant(2).value_or("")) +
+                              " names both a table and a column, so its .* cannot be an argument here. Give the table "
+                              "another alias");
+}
+
+/// Takes a bare name in a subquery, and its text. PostgreSQL prefers an outer query's column to a nearer whole row.
+std::string InnerRow(TypedCall& call) {
+  if (typed_calls::ColumnsOfRow(1) > 0) typed_calls::RequireNoOuterColumn(call.Constant(2).value_or(""));
+  return "given(1)";
+}
+
 std::string RequireFilledRow(TypedCall& call) {
   return typed_calls::ColumnsOfRow(1) > 0 ? "pg._checked_filled(" + HasValue(call.Type(1)) + ")" : "true";
 }
@@ -198,6 +212,8 @@ void AddQueryParts(Meanings& meanings) {
   meanings.Native("_checked_filled", CheckedFilled);
   meanings.Custom("_record of fields(any)", RecordOfFields);
   meanings.Custom("_record of row(any)", IfWholeRow(R"(pg."_record of fields"(given(1)))", "given(1)"));
+  meanings.Custom("row of star(any, text)", RowOfStar);
+  meanings.Custom("_inner row(any, text)", InnerRow);
   meanings.Custom("_row or null(any)", RowOrNull);
   meanings.Custom("_record of joined row(any)",
                   IfWholeRow(R"(pg."_record of fields"(pg."joined row"(given(1))))", R"(pg."_row or null"(given(1)))"));

@@ -191,8 +191,10 @@ Term Translator::OwnAggregate() {
   const Term aggregate = Call(ReadCall());
   const Terms columns = std::exchange(query_->aggregated_columns, std::nullopt).value_or(Terms());
   bool has_own_column = !columns.empty();
+  const std::set<std::string> inner_items = NamesOfFromItems(Tokens(std::string(tokens_.Text(begin, at_)))).all;
   for (size_t at = begin; at < at_ && !has_own_column; at++) {
-    has_own_column = tokens_.Is(at + 1, ".") && query_->item_names.count(tokens_.Name(at)) > 0;
+    const std::string name = tokens_.Name(at);
+    has_own_column = tokens_.Is(at + 1, ".") && query_->item_names.count(name) > 0 && inner_items.count(name) == 0;
   }
   Terms arguments = {aggregate, Term(has_own_column ? "true" : "false")};
   for (const Term& column : columns) arguments.emplace_back("count(" + column.sql + ")");

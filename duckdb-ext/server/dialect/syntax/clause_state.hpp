@@ -40,6 +40,7 @@ struct ClauseState {
   std::vector<SelectItem> items;
   /// Those in its FROM.
   std::set<std::string> item_names;
+  std::set<std::string> plain_names;
   JoinColumns join_columns;
   /// What follows the name of each in WINDOW.
   std::map<std::string, std::string> windows;

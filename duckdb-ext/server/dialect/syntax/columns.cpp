@@ -44,13 +44,6 @@ Term Translator::Column() {
   return BareColumn(Term(needs_quotes ? SqlName(name) : written, Kind::kColumn).Named(name));
 }
 
-bool Translator::MayBeMissingRow(const std::string& name) const {
-  const std::string function = tokens_.Is(at_ - 2, "(") ? tokens_.Name(at_ - 3) : "";
-  const bool is_seen_to = function == "joined row" || function == "filled row" || function == "complete row" ||
-                          function == "require filled row";
-  return tables_.outer_rows.count(name) > 0 && !is_seen_to;
-}
-
 Term Translator::BareColumn(const Term& column) {
   if (aliases_of_one_column_.count(column.name) > 0) return StandingIn(column, Typed("_only column", {column}).sql);
   if (author_ == Author::kOwner || query_->is_in_from) return column;
@@ -62,13 +55,29 @@ Term Translator::BareColumn(const Term& column) {
   }
   // What is grouped has to be written alike in the select list and in GROUP BY.
   const bool may_be_neighbours = query_->has_neighbours && (query_->is_in_where || query_->is_in_plain_select_list);
-  std::string value = column.sql;
-  if (may_be_neighbours) value = Typed("_own column", {value, SqlString(column.name)}).sql;
-  if (MayBeMissingRow(column.name)) {
-    joined_rows_.insert(column.name);
-    value = Typed("_row or null", {value}).sql;
+  const std::string sql = may_be_neighbours ? Typed("_own column", {column, SqlString(column.name)}).sql : column.sql;
+  if (tables_.all.count(column.name) > 0) return ColumnOrRow(column, sql);
+  return may_be_neighbours ? StandingIn(column, sql) : column;
+}
+
+Term Translator::ColumnOrRow(const Term& column, std::string sql) {
+  // These calls are from whole_rows.cpp.
+  const std::string function = tokens_.Is(at_ - 2, "(") ? tokens_.Name(at_ - 3) : "";
+  const bool is_from_star = function == "row of star" || function == "require filled row";
+  const bool is_made_null =
+      is_from_star || function == "joined row" || function == "filled row" || function == "complete row";
+  const bool may_be_row = tables_.rows.count(column.name) > 0 && query_->plain_names.count(column.name) == 0;
+  if (may_be_row && query_->has_outer_columns && !is_from_star) {
+    sql = Typed("_inner row", {sql, SqlString(column.name)}).sql;
   }
-  return value == column.sql ? column : StandingIn(column, value);
+  const std::string whole_row = sql;
+  if (may_be_row && tables_.outer_joined.count(column.name) > 0 && !is_made_null) {
+    joined_rows_.insert(column.name);
+    sql = Typed("_row or null", {sql}).sql;
+  }
+  Term term = sql == column.sql ? column : StandingIn(column, sql);
+  term.whole_row = whole_row;
+  return term;
 }
 
 Term Translator::Star(std::string sql) {
@@ -97,13 +106,10 @@ Term Translator::AsRecord(const Term& value) {
   if (author_ == Author::kAnalyst && value.kind == Kind::kRows && HasSeveralColumns(vocabulary_, value.name)) {
     return Typed("_record of fields", {value}).Named(value.name);
   }
-  if (value.kind != Kind::kColumn || tables_.all.count(value.name) == 0) return value;
-  const bool is_row_or_null = StartsWith(value.sql, TypedCallOpening("_row or null"));
-  if (!is_row_or_null && Tokens(value.sql).Size() > 1) return value;
+  if (value.whole_row.empty()) return value;
   const bool may_be_missing = tables_.outer_joined.count(value.name) > 0;
   if (may_be_missing) joined_rows_.insert(value.name);
-  const Term& name = is_row_or_null ? value.parts[0] : value;
-  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {name}).Named(value.name);
+  return Typed(may_be_missing ? "_record of joined row" : "_record of row", {value.whole_row}).Named(value.name);
 }
 
 Term Translator::Cast(const Term& value, const TypeName& type) {

@@ -183,7 +183,7 @@ ColumnHolders HoldersOf(const Tokens& tokens, const OutlinedItems& items, const 
 }
 
 /// A grouped column has to be written alike everywhere, which it is not if its table is named, or in a subquery.
-std::set<std::string> NamesThatStayPlain(const Tokens& tokens, size_t select_list, size_t from) {
+std::set<std::string> PlainNames(const Tokens& tokens, size_t select_list, size_t from) {
   std::set<std::string> names;
   if (!IsGrouped(tokens, from)) return names;
   const size_t group = FindKeyword(tokens, from, {"group"});
@@ -241,16 +241,14 @@ ItemNames NamesOfFromItems(const Tokens& tokens) {
   ItemNames names;
   for (const OutlinedItem& item : AllItems(tokens)) {
     names.all.insert(tokens.Name(item.name));
-    if (!item.may_be_missing) continue;
-    names.outer_joined.insert(tokens.Name(item.name));
+    if (item.may_be_missing) names.outer_joined.insert(tokens.Name(item.name));
     const size_t begin = item.begin + (tokens.Is(item.begin, "lateral") ? 1 : 0);
-    if (!GivesSingleValues(tokens, begin)) names.outer_rows.insert(tokens.Name(item.name));
+    if (!GivesSingleValues(tokens, begin)) names.rows.insert(tokens.Name(item.name));
   }
   size_t end_of_keys = 0;
   for (size_t at = 0; at < tokens.Size(); at++) {
-    if (tokens.Is(at + 1, ".") && names.all.count(tokens.Name(at)) > 0) names.outer_rows.erase(tokens.Name(at + 2));
     if (at < end_of_keys) {
-      names.outer_rows.erase(tokens.Name(at));
+      names.rows.erase(tokens.Name(at));
     } else if (tokens.IsAny(at, {"rollup", "cube", "grouping", "sets"}) && tokens.Is(at + 1, "(")) {
       end_of_keys = tokens.Partner(at + 1);
     }
@@ -264,6 +262,11 @@ std::set<std::string> NamesOfOwnItems(const Tokens& tokens, size_t at) {
   if (!tokens.Is(from, "from")) return names;
   for (const OutlinedItem& item : ItemsAfter(tokens, from)) names.insert(tokens.Name(item.name));
   return names;
+}
+
+std::set<std::string> NamesThatStayPlain(const Tokens& tokens, size_t at) {
+  const size_t from = FindKeyword(tokens, at, {"from", "union", "intersect", "except"});
+  return tokens.Is(from, "from") ? PlainNames(tokens, at, from) : std::set<std::string>();
 }
 
 std::vector<ItemSpan> ItemsWithAmbiguousNulls(const Tokens& tokens) {
@@ -286,7 +289,7 @@ JoinColumns JoinColumnsOf(const Tokens& tokens, size_t at, Author author) {
   if (!columns) return {"", false, {}};
   if (columns->empty()) return {};
 
-  const std::set<std::string> plain = NamesThatStayPlain(tokens, at, from);
+  const std::set<std::string> plain = PlainNames(tokens, at, from);
   JoinColumns result;
   Names first;
   Names left_out;

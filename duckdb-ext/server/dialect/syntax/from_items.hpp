@@ -15,14 +15,15 @@ struct ItemNames {
   std::set<std::string> all;
   /// Those for which an outer join may find no row.
   std::set<std::string> outer_joined;
-  /// Of those, the ones that the statement does not show to be the name of a column too, as `orders.region` or
-  /// `ROLLUP (region)` would.
-  std::set<std::string> outer_rows;
+  /// Those that are no column for certain, as the alias of `unnest(a)` is, or a key in `ROLLUP (...)`.
+  std::set<std::string> rows;
 };
 ItemNames NamesOfFromItems(const Tokens& tokens);
 
 /// Of the query whose select list begins here.
 std::set<std::string> NamesOfOwnItems(const Tokens& tokens, size_t at);
+/// The names in it that have to be left as they are, so that DuckDB finds them in GROUP BY.
+std::set<std::string> NamesThatStayPlain(const Tokens& tokens, size_t at);
 
 /// Where the tokens of an item are, without LATERAL and without its condition.
 struct ItemSpan {

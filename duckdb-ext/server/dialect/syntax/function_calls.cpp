@@ -212,6 +212,10 @@ void Translator::ReadArguments(FunctionCall& call, bool is_of_table) {
 
 Term Translator::Call(FunctionCall call) {
   if (call.name == "joined row" && call.arguments.size() == 1) joined_rows_.insert(call.arguments[0].name);
+  if (call.name == "row of star" && call.arguments.size() == 1) {
+    const Term& table = call.arguments[0];
+    return Typed(call.name, {table, SqlString(table.name)}).Named(table.name);
+  }
   if (std::optional<Term> aggregate = Aggregate(call)) return Bounded(std::move(*aggregate));
   if (call.name == "make_interval") OrderIntervalParts(call);
   const std::string name = call.is_variadic ? call.name + " variadic" : call.name;

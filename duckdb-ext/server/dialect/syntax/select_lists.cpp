@@ -80,6 +80,7 @@ std::string Translator::SelectList(ClauseState& state) {
   if (state.place == Place::kExpression && !state.has_earlier_branch) first_column_name_.reset();  // That of a WITH.
   state.join_columns = JoinColumnsOf(tokens_, at_, author_);
   if (state.has_outer_columns) state.item_names = NamesOfOwnItems(tokens_, at_);
+  state.plain_names = NamesThatStayPlain(tokens_, at_);
   Terms distinct_on;
   if (TakeAll({"distinct", "on", "("})) {
     distinct_on = Expressions();
@@ -193,8 +194,8 @@ bool Translator::HasOtherSpelling(const std::string& name) const {
 /// DuckDB ignores the case of names, so it would take `month` for the column `AS "Month"`, or the other way round.
 Term Translator::OutputReference(const Term& key, const ClauseState& state, bool is_group) const {
   if (!IsBareName(key) || (is_group && key.is_of_using)) return key;
-  // A row of nulls is grouped and sorted as a null is.
-  if (StartsWith(key.sql, TypedCallOpening("_row or null"))) return OutputReference(key.parts[0], state, is_group);
+  // A row of nulls is grouped as a null is.
+  if (is_group && StandsForName(key) && !key.whole_row.empty()) return OutputReference(key.parts[0], state, true);
   const Items& items = state.items;
   const auto exact = std::find_if(items.begin(), items.end(), [&](const auto& item) { return item.name == key.name; });
   const bool has_rival = std::any_of(items.begin(), items.end(), [&](const SelectItem& item) {

@@ -37,6 +37,8 @@ struct Term {  // NOLINT(misc-no-recursion): rows nest no deeper than the transl
   std::vector<Term> parts;
   /// A column of USING, which GROUP BY prefers to an alias.
   bool is_of_using = false;
+  /// For a bare name that a table has too: that name, before a missing row is made null.
+  std::string whole_row;
   /// In WHERE, the column whose year it extracts.
   std::string year_of;
 

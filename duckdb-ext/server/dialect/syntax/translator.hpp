@@ -158,8 +158,8 @@ class Translator {
 
   Term Column();
   Term BareColumn(const Term& column);
-  /// Whether the name that has just been read may be the whole row of a table that an outer join did not find.
-  bool MayBeMissingRow(const std::string& name) const;
+  /// For a bare name that has just been read, and that a table has too. `sql` is what stands for it so far.
+  Term ColumnOrRow(const Term& column, std::string sql);
   Term Star(std::string sql);
   /// A table's name stands for its whole row, which DuckDB would write as a struct.
   Term AsRecord(const Term& value);

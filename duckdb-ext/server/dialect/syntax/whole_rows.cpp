@@ -14,6 +14,18 @@ bool TakesRows(const Tokens& tokens, size_t at) {
                            "jsonb_build_array"});
 }
 
+/// The position after the name here, and after its `.*` if it has one.
+size_t EndOfRow(const Tokens& tokens, size_t name) {
+  return name + (tokens.Is(name + 1, ".") && tokens.Is(name + 2, "*") ? 3 : 1);
+}
+
+/// DuckDB has only the bare name for a whole row, and would prefer a column of that name.
+std::string RowAt(const Tokens& tokens, size_t name, const ItemNames& items) {
+  const std::string text(tokens.Text(name));
+  const bool needs_check = EndOfRow(tokens, name) > name + 1 && items.rows.count(tokens.Name(name)) > 0;
+  return needs_check ? "\"row of star\"(" + text + ")" : text;
+}
+
 }  // namespace
 
 void WholeRows(Pass& pass, size_t at) {
@@ -21,21 +33,22 @@ void WholeRows(Pass& pass, size_t at) {
   const Tokens& tokens = pass.tokens;
   const ItemNames items = NamesOfFromItems(tokens);
   for (size_t word = 0; word < tokens.Size(); word++) {
-    const bool is_negated = tokens.Is(word + 2, "not");
-    if (!tokens.Is(word + 1, "is") || !tokens.Is(word + (is_negated ? 3 : 2), "null") || !tokens.IsName(word)) continue;
+    const size_t end = EndOfRow(tokens, word);
+    const bool is_negated = tokens.Is(end + 1, "not");
+    if (!tokens.Is(end, "is") || !tokens.Is(end + (is_negated ? 2 : 1), "null") || !tokens.IsName(word)) continue;
     if (tokens.IsAny(word - 1, {".", "::"}) || items.all.count(tokens.Name(word)) == 0) continue;
-    pass.edits.Replace(word,
-                       (is_negated ? " \"complete row\"(" : " \"filled row\"(") + std::string(tokens.Text(word)) + ")");
+    pass.edits.Replace(word, end,
+                       (is_negated ? " \"complete row\"(" : " \"filled row\"(") + RowAt(tokens, word, items) + ")");
   }
   for (size_t call = 0; call < tokens.Size(); call++) {
     if (!TakesRows(tokens, call) || tokens.Partner(call + 1) == Tokens::kNowhere) continue;
     for (size_t name = call + 2; name < tokens.Partner(call + 1); name++) {
       if (tokens.IsAny(name, {"(", "[", "{"})) name = tokens.Partner(name);
       if (tokens.Is(name, "order")) break;
-      const size_t end = name + (tokens.Is(name + 1, ".") && tokens.Is(name + 2, "*") ? 3 : 1);
+      const size_t end = EndOfRow(tokens, name);
       const bool is_argument = tokens.IsAny(name - 1, {"(", ",", "distinct"}) && tokens.IsAny(end, {",", ")", "order"});
       if (!is_argument || !tokens.IsName(name)) continue;
-      const std::string row(tokens.Text(name));
+      const std::string row = RowAt(tokens, name, items);
       pass.edits.Replace(name, end,
                          items.outer_joined.count(tokens.Name(name)) > 0 ? "\"joined row\"(" + row + ")" : row);
     }

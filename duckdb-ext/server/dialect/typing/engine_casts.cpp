@@ -92,7 +92,8 @@ Kernel Copying() {
 }
 
 bool DropsNanoseconds(const SqlType& source, const SqlType& target) {
-  const bool is_moment = target.Is(Oid::kTimestamp) || target.Is(Oid::kTimestampTz);
+  const bool is_moment =
+      target.Is(Oid::kTimestamp) || target.Is(Oid::kTimestampTz) || target.Is(Oid::kDate) || target.Is(Oid::kTime);
   return source.HasNanoseconds() && is_moment && !target.HasNanoseconds();
 }
 

@@ -30,6 +30,9 @@ WiderTypes wider_types;
 /// DuckDB would make text of a quoted constant in a UNION, and give it the places of a DECIMAL beside it.
 void* TypeBesideConstant(const SqlType& constant, const SqlType& other, void* other_handle) {
   if (other.Element().IsDecimal()) return other.is_array ? wider_types.numerics : wider_types.numeric;
+  // A timestamp with nanoseconds holds no year before 1678 or after 2261.
+  if (other.HasNanoseconds() && other.Is(Oid::kTimestamp)) return wider_types.timestamp;
+  if (other.HasNanoseconds() && other.Is(Oid::kTimestampTz)) return wider_types.instant;
   if (!IsUntyped(constant) || IsUntyped(other) || other.IsUnknown() || other.Is(Oid::kText)) return nullptr;
   return other.Is(Oid::kNumeric) ? wider_types.numeric : other_handle;
 }

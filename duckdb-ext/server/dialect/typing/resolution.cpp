@@ -165,7 +165,7 @@ std::optional<SqlType> CommonElement(const SqlTypes& types) {
   }
   if (common.IsUnknown()) return SqlType::Of(Oid::kText);
   if (common.Is(Oid::kNumeric) && (has_unknown || !has_one_holder)) return CommonNumeric(types);
-  if (has_one_holder) return common;
+  if (has_one_holder && !(has_unknown && common.HasNanoseconds())) return common;
   return common.oid == Oid::kOther ? std::nullopt : std::optional(SqlType::Of(common.oid));
 }
 
