@@ -95,14 +95,16 @@ def test_the_bar_is_done_before_the_shell_prints(runtime):
 
 
 def test_a_table_larger_than_the_memory_comes_from_the_host_as_ciphertext():
-    store(duckdb.sql(f"SELECT *, 'marker-' || id % 7 AS word FROM ({LARGE})"))
-    query = "SELECT sum(a), sum(b), max(word) FROM t"
+    store(duckdb.sql(f"SELECT *, 'marker-' || id % 7 AS telltale FROM ({LARGE})"))
+    query = "SELECT sum(a), sum(b), max(telltale) FROM t"
     expected = connect([]).execute(query).fetchall()
     con = connect()
     con.execute("SET threads = 1; SET memory_limit = '20MB'")
     (file,) = scratch_files()
     assert file.stat().st_size > 40e6
-    assert not any(marker in file.read_bytes() for marker in (b"marker-", b"DUCK", b"word"))
+    # Four given bytes occur in one of a hundred such files by chance.
+    assert not any(marker in file.read_bytes() for marker in (b"marker-", b"telltale"))
+    assert b"DUCK" not in file.read_bytes()[:4096]
     for passes in (1, 2):
         assert con.execute(query).fetchall() == expected
         assert info(con, "resident_bytes_read") > passes * 25e6

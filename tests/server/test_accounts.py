@@ -335,8 +335,8 @@ def test_the_timeout_stops_planning(connect, name):
 @pytest.mark.parametrize("message", ["Parse", "Describe"])
 def test_parse_and_describe_can_be_stopped(connect, stop, message):
     ana = connect("ana")
-    # Parse binds a statement with a parameter, to learn its type.
-    sql = SLOW_TO_PLAN["aliases"] + (" WHERE id > $1" if message == "Parse" else "")
+    # Parse does not bind, so its statement is slow to read.
+    sql = SLOW_TO_PLAN["ors" if message == "Parse" else "aliases"]
     if message == "Describe":
         parse(ana, "slow", sql)
     if stop == "timeout":

@@ -84,7 +84,7 @@ def test_nothing_unattested_is_trusted_unless_asked():
 
 
 def split(query):
-    (tree,) = duckdb.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchone()
+    ((tree,),) = duckdb.execute("SELECT json_serialize_sql(?::VARCHAR)", [query]).fetchall()
     check_split(json.loads(tree)["statements"][0], "t")
 
 
