@@ -23,8 +23,8 @@ class Split:
         return spark.sql(self.merge, parts=parts)
 
 
-# Quotients are doubles, as in DuckDB: Spark's own quotient of two wide decimals would keep only six places. Each is
-# scaled first, so that it is rounded only once, as DuckDB's is.
+# Quotients are doubles, since Spark's own quotient of two wide decimals would keep only six places. Each is scaled
+# first, so that it is rounded only once.
 SPLITS = {
     "q01": Split(
         """SELECT l_returnflag, l_linestatus, sum(l_quantity) AS quantity, sum(l_extendedprice) AS price,

@@ -90,6 +90,15 @@ def rows(frame):
     return [tuple(row) for row in frame.collect()]
 
 
+def with_quotients_as_doubles(name, answer):
+    """As the split of that query has them."""
+    quotients = {"q01": (6, 7, 8), "q14": (0,)}.get(name, ())
+    return [
+        tuple(pytest.approx(float(cell), rel=1e-15, abs=0) if at in quotients else cell for at, cell in enumerate(row))
+        for row in answer
+    ]
+
+
 def logged(spark_folder, text):
     """How often each worker's tasks have written it."""
     workers = [path for path in sorted(spark_folder.glob("worker*")) if path.is_dir()]
@@ -112,7 +121,7 @@ def test_tpch_equals_one_servers_answer_and_decrypts_little(spark, spark_folder,
     expected, alone = decrypted_by(replicas, lambda: on_one_server(replicas, whole_query(name)))
     tasks = logged(spark_folder, "Finished task")
     found, each = decrypted_by(replicas, lambda: rows(SPLITS[name].load(spark, replicas.options())))
-    assert found == expected
+    assert found == with_quotients_as_doubles(name, expected)
     assert expected[0][0] is not None
     assert [now > was for now, was in zip(logged(spark_folder, "Finished task"), tasks, strict=True)] == [True, True]
 
@@ -151,7 +160,7 @@ def test_tpch_equals_it_when_a_replica_is_killed_in_mid_job(spark, spark_folder,
         job = pool.submit(rows, frame)
         wait_until(lambda: health(victim).bytes_decrypted > idle or job.done())
         victim.kill()
-        assert job.result() == expected
+        assert job.result() == with_quotients_as_doubles(name, expected)
     assert sum(logged(spark_folder, f"passes over {victim.address}")) > failures
 
 
