@@ -105,7 +105,7 @@ def test_columns_are_summed_by_duckdb_alone(ours):
         SELECT sum(x), sum(x::UBIGINT), avg(x::UTINYINT), sum(x > 1), stddev_pop(x::UHUGEINT) FROM range(2) t(x)
         SELECT sum(COLUMNS(*)), avg(COLUMNS(*)) FROM (VALUES (1, 2), (3, 4)) t(a, b)
         SELECT string_agg(x), string_agg(DISTINCT x, '-' ORDER BY x DESC) FROM (VALUES (9), (10)) t(x)
-        SELECT quantile_disc(x, [0, 1]) FILTER (WHERE x > 1), mode(x), sum(DISTINCT 2) OVER () FROM range(3) t(x)
+        SELECT quantile_disc(x, [0, 1]) FILTER (WHERE x > 1), mode(x//2), sum(DISTINCT 2) OVER () FROM range(3) t(x)
         SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY x) FROM unnest(['2024-01-01', '2024-01-04']::DATE[]) t(x)
         SELECT lag(x, 1, 0 IGNORE NULLS) OVER (ORDER BY i) FROM (VALUES (1, 1), (2, NULL), (3, 3)) t(i, x) ORDER BY i
         """),
