@@ -52,12 +52,17 @@ def alter(
     drop_columns: Iterable[str] = (),
     comments: Mapping[str, str] | None = None,
     table_comment: str | None = None,
+    order_by: Iterable[str] | None = None,
     **options: Unpack[_Options],
 ) -> Changed:
-    """`rename`, `types` and `comments` go by column."""
+    """`rename`, `types` and `comments` go by column.
+
+    `order_by` declares the table's order, as in `["month(day)", "id"]`. An empty list removes it.
+    """
     from duckseal.ingest.edit import alter as command
 
-    asked = command.Alterations(rename or {}, types or {}, names(drop_columns), comments or {}, table_comment)
+    order = None if order_by is None else names(order_by)
+    asked = command.Alterations(rename or {}, types or {}, names(drop_columns), comments or {}, table_comment, order)
     return command.alter(locations.parse(dataset), table, asked, required_ring(keys), ChangeOptions(**options))
 
 
@@ -70,7 +75,7 @@ def compact(
     file_size: int = DEFAULT_FILE_SIZE,
     **options: Unpack[_Options],
 ) -> Changed:
-    """Puts small files together, up to `file_size` bytes, in one table or in all."""
+    """Puts small files together, up to `file_size` bytes, in one table or in all, and sorts by a declared order."""
     from duckseal.ingest.edit import compact as command
 
     place, ring = locations.parse(dataset), required_ring(keys)

@@ -4,7 +4,7 @@ import dataclasses
 
 from duckseal.base.text_tables import counted, format_table
 from duckseal.cli import json_output
-from duckseal.dataset.inspection import ENCRYPTIONS, InspectedFile, Inspection
+from duckseal.dataset.inspection import ENCRYPTIONS, InspectedFile, InspectedTable, Inspection
 
 
 def _file_lines(file: InspectedFile) -> str:
@@ -30,15 +30,17 @@ def _file_lines(file: InspectedFile) -> str:
     return format_table(rows, indent="  ")
 
 
+def _table_line(table: InspectedTable) -> str:
+    order = f"; its declared order is {', '.join(table.order)}" if table.order else ""
+    return f"{counted(table.rows, 'row')} in {counted(table.files, 'file')}{order}"
+
+
 def as_text(report: Inspection, *, show_problems: bool) -> str:
     blocks = []
     if about := report.dataset:
         rows: list[tuple[str, object]] = [("catalog key", about.catalog_key), ("digest", about.digest)]
         rows += [("revision", about.revision)] if about.revision is not None else []
-        rows += [
-            (f"table {name}", f"{counted(table.rows, 'row')} in {counted(table.files, 'file')}")
-            for name, table in (about.tables or {}).items()
-        ]
+        rows += [(f"table {name}", _table_line(table)) for name, table in (about.tables or {}).items()]
         rows += [("not in the catalog", f"{path} (never read)") for path in about.stray_files or []]
         blocks.append(f"Dataset {about.path}\n{format_table(rows, indent='  ')}")
     alike: dict[str, list[str]] = {}

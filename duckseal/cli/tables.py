@@ -51,6 +51,7 @@ def _alter(arguments: argparse.Namespace) -> None:
         tuple(arguments.drop_column),
         _by_column(arguments.comment, "--comment"),
         arguments.table_comment,
+        () if arguments.no_order else arguments.order_by,
     )
     done = alter(arguments.dataset, arguments.table, asked, KeyRing(arguments.keys), changes.options_of(arguments))
     verb = "Would alter" if arguments.dry_run else "Altered"
@@ -128,7 +129,9 @@ def _vacuum(arguments: argparse.Namespace) -> None:
 
 
 def _add_alter(commands: shared.Commands) -> None:
-    parser = shared.command(commands, "alter", _alter, "rename, convert or drop a table's columns, or comment on them")
+    parser = shared.command(
+        commands, "alter", _alter, "rename, convert, drop or comment on columns, or declare an order"
+    )
     changes.add_table(parser)
     parser.add_argument("--rename", type=_column_and_text, action="append", default=[], metavar="OLD=NEW")
     parser.add_argument("--type", type=shared.column_type, action="append", default=[], metavar="COL=TYPE")
@@ -137,6 +140,11 @@ def _add_alter(commands: shared.Commands) -> None:
         "--comment", type=_column_and_text, action="append", default=[], metavar="COL=TEXT", help="no text removes it"
     )
     parser.add_argument("--table-comment", metavar="TEXT")
+    order = parser.add_mutually_exclusive_group()
+    order.add_argument(
+        "--order-by", type=shared.some_names, metavar="COL,COL", help="declare the table's order, as in 'month(day),id'"
+    )
+    order.add_argument("--no-order", action="store_true", help="remove the declared order")
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -154,7 +162,13 @@ def add_commands(commands: shared.Commands) -> None:
     parser = shared.command(commands, "compact", _compact, "put a table's small files together, or sort its rows")
     changes.add_dataset(parser)
     parser.add_argument("table", nargs="?", metavar="TABLE", help="default: all")
-    parser.add_argument("--order-by", type=shared.some_names, default=(), metavar="COL,COL", help="rewrites every file")
+    parser.add_argument(
+        "--order-by",
+        type=shared.some_names,
+        default=(),
+        metavar="COL,COL",
+        help="rewrites every file; default: the declared order",
+    )
     parser.add_argument(
         "--file-size",
         type=shared.size,

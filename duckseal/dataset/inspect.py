@@ -129,7 +129,10 @@ def inspect(text: str, ring: KeyRing, *, verify: bool, aad_prefix: bytes, digest
         if ring.path is not None or verify or digest is not None:
             current = catalog.load_with_keys(folder, ring, digest)
             gateway.reach(folder)
-            tables = {name: InspectedTable(len(table.files), table.rows) for name, table in current.tables.items()}
+            tables = {
+                name: InspectedTable(len(table.files), table.rows, list(map(str, table.order)))
+                for name, table in current.tables.items()
+            }
             strays = _stray_files(folder, current)
             about = dataclasses.replace(about, revision=current.revision, tables=tables, stray_files=strays)
             files = [

@@ -46,6 +46,8 @@ class InspectedFile:
 class InspectedTable:
     files: int
     rows: int
+    # As `alter --order-by` takes it.
+    order: list[str]
 
 
 @dataclass(frozen=True)

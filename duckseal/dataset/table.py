@@ -11,6 +11,7 @@ from typing import Any
 
 from duckseal.dataset import partitions
 from duckseal.dataset.names import fold, is_within
+from duckseal.dataset.order import Order, OrderTerm
 from duckseal.dataset.schema import Schema
 
 Json = dict[str, Any]
@@ -64,6 +65,8 @@ class Table:
     created: int = 0
     # The earliest revision from which it differs only by appended files.
     since: int = 0
+    # As the owner has declared it. The files need not be in it.
+    order: Order = ()
 
     @classmethod
     def from_json(cls, table: Json) -> "Table":
@@ -84,6 +87,7 @@ class Table:
             {column["name"]: column["comment"] for column in columns if "comment" in column},
             table["created"],
             table["since"],
+            tuple(OrderTerm(**term) for term in table.get("order", ())),
         )
 
     def _column_to_json(self, name: str) -> Json:
@@ -102,7 +106,7 @@ class Table:
             "comment": self.comment,
             "created": self.created,
             "since": self.since,
-        }
+        } | ({"order": [term.to_json() for term in self.order]} if self.order else {})
 
     @property
     def rows(self) -> int:
@@ -139,6 +143,11 @@ class Table:
         for column in self.schema.partitions:
             if any(is_within(keyed, column) for keyed in self.column_keys):
                 yield f'is partitioned on "{column}", which has a key of its own'
+        for term in self.order:
+            if not term.fits(self.schema.types.get(term.column)):
+                yield f'is ordered by "{term}", which is missing or cannot be sorted'
+            if term.is_keyed(self.column_keys):
+                yield f'is ordered by "{term.column}", which has a key of its own'
         paths = self.by_path()
         if not self.files or len(paths) < len(self.files):
             yield "has no file, or lists one twice"

@@ -8,7 +8,7 @@ import duckdb
 
 from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.progress import Progress
-from duckseal.dataset import catalog, changing, column_keys, listing
+from duckseal.dataset import catalog, changing, column_keys, listing, order
 from duckseal.dataset.change import Change
 from duckseal.dataset.inspect import unauthenticated_parts
 from duckseal.dataset.names import ByName, overlap
@@ -108,8 +108,8 @@ def _table(change: Change, place: str, paths: list[Location], aad_prefix: bytes)
     return replace(table, files=tuple(files.values()))
 
 
-def _following(known: Table | None, table: Table, change: Change) -> Table:
-    """A table that is cataloged again keeps its protection, and if it has lost no file, its memory of appends."""
+def _following(known: Table | None, table: Table, change: Change, notes: list[str]) -> Table:
+    """A table that is cataloged again keeps its keys and order, and if it has lost no file, its memory of appends."""
     footer_keys.refuse_retired(change.catalog, {master_id(each) for file in table.files for each in file.materials})
     if known is None:
         return table
@@ -120,7 +120,9 @@ def _following(known: Table | None, table: Table, change: Change) -> Table:
                 "Move the files without it away, and add their rows with `duckseal encrypt`, which gives them the key."
             )
     has_all = {file.identity for file in known.files} <= {file.identity for file in table.files}
-    return replace(table, sources=known.sources if has_all else ()).with_comments_of(known)
+    declared = order.fitted(known.order, table.schema.types, notes)
+    order.refuse_keyed(declared, table.column_keys, "Remove the order first, with `duckseal alter --no-order`.")
+    return replace(table, sources=known.sources if has_all else (), order=declared).with_comments_of(known)
 
 
 def _event(name: str, known: Table | None, table: Table) -> Event:
@@ -142,7 +144,7 @@ def adopt(
     if not storage_at(folder).is_folder():
         raise DucksealError(f"{folder} is not a folder. Name the folder that holds the tables.")
     placement.refuse_inside_dataset(folder, ring, is_dataset=True)
-    adopted = {}
+    adopted, notes = {}, list[str]()
     with changing.changing(folder, ring, key or "", digest) as change:
         # Only now are the files of a killed command gone, or back in their place.
         found = listing.parquet_at(folder)
@@ -160,7 +162,7 @@ def adopt(
                 listing.refuse_table_formats(paths)
                 if place != ".":
                     placement.refuse_dataset_as_table(folder / place)
-                adopted[name] = _following(known, _table(change, place, paths, aad_prefix), change)
+                adopted[name] = _following(known, _table(change, place, paths, aad_prefix), change, notes)
                 change.catalog.tables[name] = adopted[name]
         if not adopted:
             raise DucksealError(
@@ -169,4 +171,4 @@ def adopt(
             )
         events = [_event(name, change.loaded.tables.get(name), table) for name, table in adopted.items()]
         new_digest = change.commit(events, has_old_files=False)
-    return Adopted(adopted, found.notes(), change.catalog.revision, new_digest)
+    return Adopted(adopted, found.notes() + notes, change.catalog.revision, new_digest)

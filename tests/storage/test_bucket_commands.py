@@ -64,7 +64,11 @@ def test_a_datasets_whole_life(lake, runtime):
     assert (len(lake.names("set/people")), len(lake.names("set/_duckseal_aside"))) == (6, 6)
     assert "Deleted 6 old files" in ok("vacuum", url, *KEYED)
     about = json.loads(ok("inspect", url, *KEYED, "--verify", "--json"))["dataset"]
-    assert (about["revision"], about["stray_files"], about["tables"]) == (4, [], {"people": {"files": 6, "rows": 600}})
+    assert (about["revision"], about["stray_files"], about["tables"]) == (
+        4,
+        [],
+        {"people": {"files": 6, "rows": 600, "order": []}},
+    )
     assert main(["decrypt", url, "plain", *KEYED]) == 0
     assert duckdb.sql("SELECT id, region, email, salary FROM 'plain/*/*/*.parquet' ORDER BY 1").fetchall() == rows_of(
         people(600)

@@ -1,4 +1,4 @@
-"""`duckseal alter`: renames, converts and drops columns, and sets comments.
+"""`duckseal alter`: renames, converts and drops columns, and sets comments and the table's order.
 
 All files are written again, since Spark and other readers go by the files' own columns.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from duckseal.base.errors import DucksealError
 from duckseal.base.quoting import sql_name
-from duckseal.dataset import changing, column_keys
+from duckseal.dataset import changing, column_keys, order
 from duckseal.dataset.change import Change
 from duckseal.dataset.names import ByName, fold
 from duckseal.dataset.options import Changed, ChangeOptions
@@ -36,6 +36,8 @@ class Alterations:
     # An empty one removes the comment.
     comments: Mapping[str, str] = field(default_factory=dict)
     table_comment: str | None = None
+    # An empty one removes the order.
+    order_by: tuple[str, ...] | None = None
 
 
 def _checked_text(text: str, what: str, longest: int) -> str:
@@ -66,6 +68,7 @@ class _Plan:
         self.new_names = {name: self.renamed.get(name, name) for name in old.schema.types if name not in self.dropped}
         if self.new_names.keys() <= set(old.schema.partitions):
             raise DucksealError("The files would have no column left. To remove the table, use `duckseal drop`.")
+        self._order_by = asked.order_by
         self.notes: list[str] = []
 
     def _rename(self, name: str, new: str) -> None:
@@ -89,6 +92,21 @@ class _Plan:
     def rewrites(self) -> bool:
         return bool(self.renamed or self.retyped or self.dropped)
 
+    def _order(self, types: Mapping[str, str], keys: Mapping[str, str]) -> order.Order:
+        """`types` and `keys` are the table's afterwards."""
+        old = self._old
+        if self._order_by is None:
+            terms, advice = old.order, "Also give --order-by without that column, or --no-order."
+        else:
+            by_either_name = {name: self.retyped.get(name, kind) for name, kind in old.schema.types.items()} | {**types}
+            terms, advice = order.parse(self._order_by, by_either_name), "Order by another column."
+        terms = tuple(dict.fromkeys(order.renamed(terms, self.renamed)))
+        for term in (term for term in terms if not term.fits(types.get(term.column))):
+            what = f"of the type {types[term.column]}" if term.column in types else "that is dropped"
+            raise DucksealError(f'The table cannot be ordered by "{term}" with a column {what}. {advice}')
+        order.refuse_keyed(terms, keys, advice)
+        return terms
+
     def table(self) -> Table:
         """Still with the old files."""
         old, names = self._old, self.new_names
@@ -106,7 +124,12 @@ class _Plan:
             names[name]: text for name, text in (old.column_comments | self._comments).items() if text and name in names
         }
         return dataclasses.replace(
-            old, schema=schema, column_keys=keys, comment=self._table_comment, column_comments=comments
+            old,
+            schema=schema,
+            column_keys=keys,
+            comment=self._table_comment,
+            column_comments=comments,
+            order=self._order(types, keys),
         )
 
 
@@ -149,7 +172,9 @@ def _rewrite(plan: _Plan, old: Table, table: Table, change: Change, db: WorkingD
 
 def alter(folder: Location, wanted: str, asked: Alterations, ring: KeyRing, options: ChangeOptions) -> Changed:
     if asked == Alterations():
-        raise DucksealError("Say what to alter: --rename, --type, --drop-column, --comment or --table-comment.")
+        raise DucksealError(
+            "Say what to alter: --rename, --type, --drop-column, --order-by, --no-order, --comment or --table-comment."
+        )
     with (
         changing.changing(folder, ring, None, options.digest) as change,
         open_working_database(ring, change.staging) as db,
@@ -158,12 +183,14 @@ def alter(folder: Location, wanted: str, asked: Alterations, ring: KeyRing, opti
         plan = _Plan(old, asked, db)
         if (table := plan.table()) == old:
             return changing.unchanged(change, name)
-        written, event = Rewritten([], {}), Event("comment", name)
+        written, event = Rewritten([], {}), Event("comment" if table.order == old.order else "order", name)
         if plan.rewrites:
             written = _rewrite(plan, old, table, change, db, dry_run=options.dry_run)
             table, event = table.with_files(written.files), Event("alter", name, changed=old.rows)
         if plan.renamed or plan.dropped:
             plan.notes.append("If a view or query of the policy names an old column, `duckseal owner check` shows it.")
+        if asked.order_by and table.order != old.order:
+            plan.notes.append("The rows stay where they are until `duckseal compact` sorts them.")
         change.catalog.tables[name], change.renamed[name] = table, plan.renamed
         done = changing.conclude(
             change, event, options, written.arriving, files_replaced=len(old.files) * plan.rewrites

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from typing import Protocol
 
 from duckseal.base.errors import DucksealError
-from duckseal.dataset import column_keys, partitions
+from duckseal.dataset import column_keys, order, partitions
 from duckseal.dataset.names import ByName, fold, is_within
 from duckseal.dataset.schema import (
     NULL_TYPE,
@@ -70,6 +70,8 @@ class TablePlan:
     folders: dict[str, str]
     steps: list[Step]
     notes: list[str]
+    # What stays of the declared order of the table that is replaced or added to.
+    declared_order: order.Order = ()
 
     @property
     def rows(self) -> int:
@@ -270,7 +272,10 @@ class _Planner:
         is_union = any(step.types != in_files for step in steps)
         if self.kept:
             is_union |= self.kept.schema.union_by_name or any(self.kept_types.get(c) != k for c, k in in_files.items())
-        return TablePlan(Schema(types, tuple(folders), is_union, self.spellings()), keys, folders, steps, self.notes)
+        declared = order.fitted(self.existing.order if self.existing else (), types, self.notes)
+        order.refuse_keyed(declared, keys, "Give it the key with `duckseal rekey` first, which also changes the order.")
+        schema = Schema(types, tuple(folders), is_union, self.spellings())
+        return TablePlan(schema, keys, folders, steps, self.notes, declared)
 
 
 def refuse_keyed_partitions(keys: dict[str, str], partition_columns: Sequence[str]) -> None:

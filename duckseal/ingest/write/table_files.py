@@ -51,5 +51,7 @@ def write(change: Change, name: str, plan: TablePlan, kept: Table | None, db: Wo
     # have all of its types.
     check = read_back.check_table if kept and plan.schema.union_by_name else read_back.check_own_types
     check(db, new, writer.folder, change)
-    table = dataclasses.replace(new, files=(*(survey.of_earlier(kept) if kept else ()), *files))
+    table = dataclasses.replace(
+        new, files=(*(survey.of_earlier(kept) if kept else ()), *files), order=plan.declared_order
+    )
     return Written(table, new, writer.folder, repeats.of_rows(plan, sums))
