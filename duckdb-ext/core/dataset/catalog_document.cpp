@@ -28,7 +28,8 @@ void CheckFile(const Json& file) {
 
 void CheckTable(const Json& table) {
   RequireKnown(table, {"folder", "columns", "union_by_name", "spellings", "column_keys", "files", "sources", "created",
-                       "since", "comment"});
+                       "order", "since", "comment"});
+  for (const Json& term : table.value("order", Json::array())) RequireKnown(term, {"column", "unit"});
   for (const Json& column : table.at("columns")) RequireKnown(column, {"name", "type", "partition", "comment"});
   for (const Json& file : table.at("files")) CheckFile(file);
 }
