@@ -97,7 +97,7 @@ def open_trial(
     """
 
     def placed(each: Table, place: Location) -> Table:
-        return dataclasses.replace(each, folder=str(locations.from_root(place)), sources=())
+        return dataclasses.replace(each, folder=str(locations.from_root(place)), sources=(), order=())
 
     tables = {name: placed(other, change.folder / other.folder) for name, other in (others or {}).items()}
     tables[TRIAL] = placed(table, folder)

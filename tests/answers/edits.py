@@ -3,6 +3,9 @@
 from random import Random
 
 import duckseal
+from duckseal.dataset import catalog
+from duckseal.dataset.order import UNITS, OrderTerm
+from duckseal.keys.ring import KeyRing
 from tests.harness import options
 
 EDITS = []
@@ -20,6 +23,12 @@ class _Editor:
 
     def change(self, function, **keywords):
         return function(self.folder, self.name, keys=self._keys, **keywords)
+
+    def stored(self):
+        return catalog.load(self.folder, KeyRing(self._keys))[0].tables[self.name]
+
+    def unkeyed(self):
+        return [name for name in self.case.table.names if name not in self.case.table.keyed]
 
     def some_rows(self):
         step = self.rng.choice([2, 7, 100])
@@ -72,7 +81,17 @@ def compact(editor):
 
 @_edit
 def sort(editor):
-    editor.change(duckseal.compact, order_by=[editor.rng.choice(editor.case.table.names)], file_size=20_000)
+    editor.change(duckseal.compact, order_by=[editor.rng.choice(editor.unkeyed())], file_size=20_000)
+
+
+@_edit
+def declare_an_order(editor):
+    types = editor.stored().schema.types
+    terms = [OrderTerm(name, unit) for name in editor.unkeyed() for unit in (None, editor.rng.choice(UNITS))]
+    terms = [str(term) for term in terms if term.fits(types[term.column])]
+    editor.change(duckseal.alter, order_by=editor.rng.sample(terms, min(2, len(terms))))
+    editor.change(duckseal.compact, file_size=20_000)
+    assert not editor.change(duckseal.compact, file_size=20_000).is_committed
 
 
 def edit(case, folder, original, keys):

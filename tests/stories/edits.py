@@ -101,14 +101,32 @@ def alter(world):
         table.columns, table.last_batch = list(names.values())[2:], None
 
     option = f"--drop-column={column}" if is_dropped else f"--rename={column}={new}"
-    commit(world, ["alter", at("set"), name, option, "--comment=day=Of the visit"], change, KILLS)
+    command = ["alter", at("set"), name, option, "--comment=day=Of the visit"]
+    if is_dropped and any(term.column == column for term in stored_catalog().tables[name].order):
+        world.is_refused(*command, naming="--no-order")
+        command.append("--order-by=day")
+    commit(world, command, change, KILLS)
 
 
 @step(2, on_dataset=True)
 def compact(world):
     name, table = some_table(world)
     how = world.rng.choice([[], [name], [name, "--order-by", world.rng.choice(table.shown_columns)]])
-    commit(world, ["compact", at("set"), *how], lambda: None, KILLS)
+    if how[2:] and how[2] in table.keys:
+        world.is_refused("compact", at("set"), *how, naming="a key of its own")
+    else:
+        commit(world, ["compact", at("set"), *how], lambda: None, KILLS)
+
+
+@step(2, on_dataset=True)
+def declare_an_order(world):
+    name, table = some_table(world)
+    columns = world.rng.sample(table.shown_columns, world.rng.randrange(3))
+    command = ["alter", at("set"), name, f"--order-by={','.join(columns)}" if columns else "--no-order"]
+    if table.keys.keys() & columns:
+        world.is_refused(*command, naming="a key of its own")
+    else:
+        commit(world, command, lambda: None, KILLS)
 
 
 @step(4, on_dataset=True)

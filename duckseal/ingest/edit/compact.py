@@ -1,4 +1,4 @@
-"""`duckseal compact`: puts the rows of small files together, or sorts a whole table."""
+"""`duckseal compact`: puts the rows of small files together, and into an order."""
 
 import dataclasses
 from collections import defaultdict
@@ -7,18 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from duckseal.base.errors import DucksealError
-from duckseal.base.quoting import sql_name
-from duckseal.dataset import changing, column_keys
+from duckseal.dataset import changing, order
 from duckseal.dataset.change import Change
-from duckseal.dataset.names import ByName
 from duckseal.dataset.options import Changed, ChangeOptions
 from duckseal.dataset.table import Event, File, Table
+from duckseal.ingest.edit import unsorted_files
 from duckseal.ingest.edit.rewriting import Rewriter, Rewritten
+from duckseal.ingest.edit.sorting import Sorter
 from duckseal.ingest.edit.stored_parts import StoredPart
-from duckseal.ingest.edit.stored_rows import FILE, ROW
-from duckseal.ingest.plan import footer_keys
 from duckseal.ingest.plan.planner import Step
-from duckseal.ingest.sources.parts import INT96_OPTION, Constant, QueryPart
+from duckseal.ingest.sources.parts import INT96_OPTION, QueryPart
 from duckseal.ingest.working_database import WorkingDatabase, open_working_database
 from duckseal.ingest.write.conversion import Conversion
 from duckseal.keys.ring import KeyRing
@@ -67,11 +65,15 @@ class _Compaction:
         self._table, self._file_size, self._change, self._db = table, file_size, change, db
         self._sizes = _sizes(table, change.folder)
         self.replaced: list[File] = []
+        self.action, self.notes = "compact", list[str]()
+
+    def _is_small(self, file: File) -> bool:
+        return self._sizes[file.path] < self._file_size / 2
 
     def _small_with_neighbours(self) -> list[File]:
         by_folder = defaultdict(list)
         for file in self._table.files:
-            if self._sizes[file.path] < self._file_size / 2 and file.rows:
+            if self._is_small(file) and file.rows:
                 by_folder[_folder_of(file)].append(file)
         return [file for files in by_folder.values() if len(files) > 1 for file in files]
 
@@ -133,50 +135,43 @@ class _Compaction:
             self.replaced += [file for file in table.files if not file.rows]
         return written
 
-    def _sorted_steps(self, rows: str, order: Sequence[str]) -> list[Step]:
-        """Each partition's rows, cut into files."""
-        table, db, folders = self._table, self._db, self._table.schema.partitions
-        # Under other names, no column hides the rowid.
-        values = ", ".join(f"{sql_name(name)} AS c{number}" for number, name in enumerate(table.schema.types))
-        by = ", ".join(f"stored.{sql_name(name)}" for name in (*folders, *order, FILE, ROW))
-        ordered = db.temporary_table(f"SELECT {values} FROM {rows} AS stored ORDER BY {by}")
-        aliases = {name: f"c{number}" for number, name in enumerate(table.schema.types)}
-        in_files = {name: kind for name, kind in table.schema.types.items() if name not in folders}
-        columns = ", ".join(f"{aliases[name]} AS {sql_name(name)}" for name in in_files)
-        key, keys = (
-            footer_keys.of_table(self._change.catalog, table)[0],
-            column_keys.for_file(table.column_keys, in_files),
-        )
-        most = max(1, table.rows * self._file_size // sum(self._sizes.values()))
-        places = "".join(f", {aliases[name]}::VARCHAR" for name in folders)
-        steps = []
-        for first, count, *texts in db.run(
-            f"SELECT min(rowid), count(*){places} FROM {ordered} GROUP BY ALL ORDER BY 1"
-        ):
-            for start in range(first, first + count, most):
-                end = min(start + most, first + count)
-                relation = f"(SELECT {columns} FROM {ordered} WHERE rowid >= {start} AND rowid < {end})"
-                part = QueryPart("the sorted rows", in_files, end - start, relation)
-                part.constants = ByName(
-                    (name, Constant(table.schema.types[name], text)) for name, text in zip(folders, texts, strict=True)
-                )
-                steps.append(Step(part, in_files, False, key, keys))
-        return steps
-
-    def sort(self, wanted: Sequence[str], *, dry_run: bool) -> Rewritten:
-        table, columns = self._table, ByName(self._table.schema.types.items())
-        order = [columns.require(name, "--order-by") for name in wanted]
-        if not table.rows:
-            return Rewritten([], {})
-        rewriter, self.replaced = Rewriter(table, self._change, self._db), list(table.files)
-        for name in (name for file in table.files for name in rewriter.part(file).inexact_columns()):
-            raise DucksealError(
-                f'SQL does not see "{name}" exactly, so the rows cannot be sorted. Leave out --order-by.'
-            )
+    def _sorted(self, sorter: Sorter, by: order.Order, *, dry_run: bool) -> Rewritten:
+        self.replaced = sorter.files + [file for file in self._table.files if not file.rows]
+        self.action = "sort"
         if dry_run:
             return Rewritten([], {})
-        steps = self._sorted_steps(rewriter.rows(), order)
-        return rewriter.write(table, rewriter.plan(table, steps), rewriter.checksum())
+        rows, size = sum(file.rows for file in sorter.files), sum(self._sizes[file.path] for file in sorter.files)
+        return sorter.write(self._table, by, max(1, rows * self._file_size // size), self._file_size)
+
+    def sort(self, wanted: Sequence[str], *, dry_run: bool) -> Rewritten:
+        """All rows, whatever order they have."""
+        table = self._table
+        by = order.parse(wanted, table.schema.types)
+        order.refuse_keyed(by, table.column_keys, "Order by another column.")
+        if not table.rows:
+            return Rewritten([], {})
+        if by[: len(table.order)] != table.order:
+            self.notes.append(
+                f"The next compact without --order-by goes back to the declared order, {order.spelled(table.order)}. "
+                "`duckseal alter --order-by` changes that."
+            )
+        sorter = Sorter(table, [[file for file in table.files if file.rows]], self._change, self._db)
+        sorter.require_exact("Leave out --order-by.")
+        return self._sorted(sorter, by, dry_run=dry_run)
+
+    def bring_into_order(self, name: str, *, dry_run: bool) -> Rewritten:
+        """Into the declared one, if there is any."""
+        table = self._table
+        if not table.order or not table.rows:
+            return self.gather(dry_run=dry_run)
+        if not (runs := unsorted_files.runs(table, self._is_small, self._change, self._db)):
+            self.replaced = [file for file in table.files if not file.rows]
+            return Rewritten([], {})
+        sorter = Sorter(table, runs, self._change, self._db)
+        if column := sorter.inexact_column():
+            self.notes.append(f'Table "{name}" is not sorted, since SQL does not see "{column}" exactly.')
+            return self.gather(dry_run=dry_run)
+        return self._sorted(sorter, table.order, dry_run=dry_run)
 
 
 def compact(
@@ -192,15 +187,21 @@ def compact(
         tables = dict(change.catalog.tables if wanted is None else [change.catalog.require(wanted)])
         if order_by and len(tables) > 1:
             raise DucksealError("--order-by sorts one table. Name it after the dataset.")
-        arriving, events, replaced = dict[Path, PurePosixPath](), [], 0
+        arriving, events, replaced, notes = dict[Path, PurePosixPath](), [], 0, list[str]()
         for name, table in tables.items():
             job = _Compaction(table, file_size, change, db)
-            written = job.sort(order_by, dry_run=options.dry_run) if order_by else job.gather(dry_run=options.dry_run)
+            if order_by:
+                written = job.sort(order_by, dry_run=options.dry_run)
+            else:
+                written = job.bring_into_order(name, dry_run=options.dry_run)
+            notes += job.notes
             if job.replaced:
                 change.catalog.tables[name] = written.in_place_of(job.replaced, table)
                 arriving |= written.arriving
-                events.append(Event("compact", name))
+                events.append(Event(job.action, name))
                 replaced += len(job.replaced)
-        if not events:
-            return changing.unchanged(change, None if wanted is None else next(iter(tables)))
-        return changing.conclude(change, events, options, arriving, files_replaced=replaced)
+        if events:
+            done = changing.conclude(change, events, options, arriving, files_replaced=replaced)
+        else:
+            done = changing.unchanged(change, None if wanted is None else next(iter(tables)))
+    return dataclasses.replace(done, notes=notes + done.notes)

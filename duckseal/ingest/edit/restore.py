@@ -10,14 +10,14 @@ import duckdb
 
 from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.quoting import sql_name
-from duckseal.dataset import aside, changing, column_keys, past
+from duckseal.dataset import aside, changing, column_keys, order, past
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.change import Change
 from duckseal.dataset.names import fold
 from duckseal.dataset.options import Changed, ChangeOptions
 from duckseal.dataset.schema import column_paths
 from duckseal.dataset.table import Event, File, Renaming, Table, Version
-from duckseal.ingest.edit import stored_rows
+from duckseal.ingest.edit import sorting, stored_rows
 from duckseal.ingest.edit.rewriting import Rewriter, Rewritten
 from duckseal.ingest.plan import placement
 from duckseal.ingest.plan.planner import refuse_keyed_partitions
@@ -45,7 +45,7 @@ def _require_kept(catalog: Catalog, wanted: str, revision: int) -> tuple[str, Ta
 def _as_then(
     then: Table, later: Sequence[Version], renamings: Sequence[Renaming], present: Table | None, notes: list[str]
 ) -> Table:
-    """With the keys and comments that its columns have had since, by the names that they had then."""
+    """With the keys, comments and order that its columns have had since, by the names that they had then."""
     latest = present or later[-1].table
     keys, comments = latest.column_keys, latest.column_comments
     tables, names = {each.went: each.table for each in later}, {each.revision: each.names for each in renamings}
@@ -66,7 +66,10 @@ def _as_then(
         for column, key in given.items()
     ]
     commented = dataclasses.replace(latest, column_comments=comments)
-    return dataclasses.replace(then, column_keys=keys, folder=(present or then).folder).with_comments_of(commented)
+    declared = order.fitted(order.renamed(latest.order, past.names_back(renamings)), then.schema.types, notes)
+    declared = order.without_keyed(declared, keys, notes)
+    table = dataclasses.replace(then, column_keys=keys, folder=(present or then).folder, order=declared)
+    return table.with_comments_of(commented)
 
 
 def _sources(catalog: Catalog, name: str, revision: int, tables: Sequence[Table]) -> tuple[str, ...]:
@@ -107,6 +110,15 @@ def _with_own_ranges(file: File, table: Table) -> File:
     )
 
 
+def _rewrite(returning: Table, table: Table, change: Change, db: WorkingDatabase, folder: Location) -> Rewritten:
+    if returning.rows and any(term.is_keyed(table.column_keys) for term in returning.order):
+        advice = "Restore another revision, or read this one with `duckseal sql --revision`."
+        return sorting.hiding_rank(returning, table, change, db, folder, advice)
+    rewriter = Rewriter(returning, change, db, folder)
+    steps = [rewriter.step(rewriter.part(file), table, by_pages=True) for file in returning.files]
+    return rewriter.write(table, rewriter.plan(table, steps), rewriter.checksum())
+
+
 def restore(folder: Location, wanted: str, revision: int, ring: KeyRing, options: ChangeOptions) -> Changed:
     with (
         changing.changing(folder, ring, None, options.digest) as change,
@@ -130,9 +142,7 @@ def restore(folder: Location, wanted: str, revision: int, ring: KeyRing, options
 
         written = Rewritten([], {})
         if returning.files and not options.dry_run:
-            rewriter = Rewriter(returning, change, db, kept_in)
-            steps = [rewriter.step(rewriter.part(file), table, by_pages=True) for file in returning.files]
-            written = rewriter.write(table, rewriter.plan(table, steps), rewriter.checksum())
+            written = _rewrite(returning, table, change, db, kept_in)
         table = table.with_files(_with_own_ranges(file, table) for file in table.files)
         sources = _sources(catalog, name, revision, [*(version.table for version in later), *filter(None, [present])])
         catalog.tables[name] = dataclasses.replace(written.in_place_of(returning.files, table), sources=sources)
