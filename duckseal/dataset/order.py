@@ -15,6 +15,7 @@ from duckseal.dataset.schema import is_number
 
 UNITS = ("year", "quarter", "month", "week", "day", "hour")
 _DATES = r"DATE|TIMESTAMP(_S|_MS|_NS|TZ_NS| WITH TIME ZONE)?"
+_OTHER_COLUMN = "Order by another column, or take the key away with `duckseal rekey --drop-column-key`."
 _OTHER_SORTABLE = r"BOOLEAN|VARCHAR|BLOB|UUID|INTERVAL|TIME(_NS| WITH TIME ZONE)?"
 
 
@@ -82,7 +83,7 @@ def parse(texts: Sequence[str], types: Mapping[str, str]) -> Order:
     return order
 
 
-def refuse_keyed(order: Order, keys: Iterable[str], advice: str) -> None:
+def refuse_keyed(order: Order, keys: Iterable[str], advice: str = _OTHER_COLUMN) -> None:
     for term in (term for term in order if term.is_keyed(keys)):
         raise DucksealError(
             f'Column "{term.column}" cannot both have a key of its own and order the table: the places of the rows '

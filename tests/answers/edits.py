@@ -28,7 +28,9 @@ class _Editor:
         return catalog.load(self.folder, KeyRing(self._keys))[0].tables[self.name]
 
     def unkeyed(self):
-        return [name for name in self.case.table.names if name not in self.case.table.keyed]
+        """An adopted table may have none, since pyarrow names a key for each column."""
+        keys = self.stored().column_keys
+        return [name for name in self.case.table.names if not OrderTerm(name).is_keyed(keys)]
 
     def some_rows(self):
         step = self.rng.choice([2, 7, 100])
@@ -81,7 +83,8 @@ def compact(editor):
 
 @_edit
 def sort(editor):
-    editor.change(duckseal.compact, order_by=[editor.rng.choice(editor.unkeyed())], file_size=20_000)
+    if names := editor.unkeyed():
+        editor.change(duckseal.compact, order_by=[editor.rng.choice(names)], file_size=20_000)
 
 
 @_edit
@@ -91,7 +94,7 @@ def declare_an_order(editor):
     terms = [str(term) for term in terms if term.fits(types[term.column])]
     editor.change(duckseal.alter, order_by=editor.rng.sample(terms, min(2, len(terms))))
     editor.change(duckseal.compact, file_size=20_000)
-    assert not editor.change(duckseal.compact, file_size=20_000).is_committed
+    assert not terms or not editor.change(duckseal.compact, file_size=20_000).is_committed
 
 
 def edit(case, folder, original, keys):

@@ -104,7 +104,7 @@ class _Plan:
         for term in (term for term in terms if not term.fits(types.get(term.column))):
             what = f"of the type {types[term.column]}" if term.column in types else "that is dropped"
             raise DucksealError(f'The table cannot be ordered by "{term}" with a column {what}. {advice}')
-        order.refuse_keyed(terms, keys, advice)
+        order.refuse_keyed(terms, keys)
         return terms
 
     def table(self) -> Table:

@@ -147,7 +147,7 @@ class _Compaction:
         """All rows, whatever order they have."""
         table = self._table
         by = order.parse(wanted, table.schema.types)
-        order.refuse_keyed(by, table.column_keys, "Order by another column.")
+        order.refuse_keyed(by, table.column_keys)
         if not table.rows:
             return Rewritten([], {})
         if by[: len(table.order)] != table.order:
