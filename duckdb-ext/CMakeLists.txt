@@ -73,7 +73,7 @@ endif()
 
 # Neither build folder reaches the binaries, so that two people who build the same commit get the same MRENCLAVE.
 add_compile_options("-ffile-prefix-map=${ROOT}=." "-ffile-prefix-map=${DUCKDB}=duckdb")
-add_link_options(LINKER:--gc-sections,--no-undefined,--as-needed,-z,relro,-z,now)
+add_link_options(LINKER:--build-id,--gc-sections,--no-undefined,--as-needed,-z,relro,-z,now)
 set(DUCKDB_HEADERS src/include tools/cpp third_party/fmt/include third_party/utf8proc/include third_party/mbedtls/include
   third_party/concurrentqueue third_party/re2 third_party/fast_float)
 list(TRANSFORM DUCKDB_HEADERS PREPEND "${DUCKDB}/")
@@ -102,7 +102,7 @@ add_library(engine_and_stores OBJECT ${SHARED} "${ROOT}/allocators/routed_heap.c
 target_link_libraries(engine_and_stores PUBLIC core duckdb_parts ${CMAKE_DL_LIBS})
 target_compile_definitions(engine_and_stores PUBLIC DUCKSEAL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
-  engine/charged_buffers.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
+  engine/charged_buffers.cpp engine/database_controls.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
   engine/type_rules.cpp engine/typed_calls.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 

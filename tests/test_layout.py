@@ -26,6 +26,7 @@ LAYERS = [
     "core/dataset",
     "core/parquet",
     "core/keys",
+    "core/kept",
     "core/scratch",
     "core/gateway",
     "core/crypto",
@@ -80,7 +81,7 @@ def test_only_the_engine_and_the_parquet_writer_know_duckdbs_internals():
 
 def test_no_two_headers_define_a_class_of_the_same_name():
     headers = [*SOURCE.rglob("*.hpp"), *(ROOT / "allocators").glob("*.hpp")]
-    definition = re.compile(r"^(?:class|struct|enum class) (\w+)\b(?![;<])", re.MULTILINE)
+    definition = re.compile(r"^(?:class|struct|enum class) (\w+)\b(?![;<]|::)", re.MULTILINE)
     counts = Counter(name for path in headers for name in definition.findall(path.read_text()))
     assert len(counts) > 100
     assert [name for name, count in counts.items() if count > 1] == []

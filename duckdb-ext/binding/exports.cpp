@@ -8,6 +8,7 @@
 #include "core/dataset/catalog_json.hpp"
 #include "core/dataset/stored_ranges.hpp"
 #include "core/gateway/client.hpp"
+#include "core/kept/store_folder.hpp"
 #include "core/keys/key_file.hpp"
 #include "core/keys/packed_keys.hpp"
 #include "core/parquet/encryptor.hpp"
@@ -96,6 +97,10 @@ Json Dispatch(BindingState& state, std::string_view operation, Bytes input) {
   if (operation == "seen") return UseSeenRevisions(state, request);
   if (operation == "visible_columns") return VisibleColumns(request);
   if (operation == "needed_keys") return NeededKeys(request);
+  if (operation == "remove_purged_stores") {
+    StoreFolder(request.at("folder"), nullptr).RemovePurged(request.at("id"), request.at("purges"));
+    return {};
+  }
   if (operation == "rewrap") return Rewrap(state, request);
   if (operation == "seal_ranges") {
     return SealRanges(ParseCatalogFile(request.at("listed")), request.at("ranges"), *state.ring.Current().keys);

@@ -72,12 +72,12 @@ class ChargingBuffers final : public BufferManager {
   }
 
   idx_t GetUsedMemory() const override { return inner->GetUsedMemory(); }
-  idx_t GetMaxMemory() const override { return inner->GetMaxMemory(); }
+  idx_t GetMaxMemory() const override { return std::min(inner->GetMaxMemory(), for_operators.load()); }
   idx_t GetUsedSwap() const override { return inner->GetUsedSwap(); }
   optional_idx GetMaxSwap() const override { return inner->GetMaxSwap(); }
   idx_t GetBlockAllocSize() const override { return inner->GetBlockAllocSize(); }
   idx_t GetBlockSize() const override { return inner->GetBlockSize(); }
-  idx_t GetOperatorMemoryLimit() const override { return inner->GetOperatorMemoryLimit(); }
+  idx_t GetOperatorMemoryLimit() const override { return GetMaxMemory(); }
   vector<MemoryInformation> GetMemoryUsageInfo() const override { return inner->GetMemoryUsageInfo(); }
   BlockManager& GetTemporaryBlockManager() override { return inner->GetTemporaryBlockManager(); }
   const DatabaseInstance& GetDatabase() const override { return inner->GetDatabase(); }
@@ -85,6 +85,7 @@ class ChargingBuffers final : public BufferManager {
   void PurgeQueue(const BlockHandle& block) override { inner->PurgeQueue(block); }
 
   const shared_ptr<BufferManager> inner;
+  std::atomic<idx_t> for_operators{std::numeric_limits<idx_t>::max()};
 };
 
 BufferManager& Inner(const BufferManager* self) { return *static_cast<const ChargingBuffers*>(self)->inner; }
@@ -171,13 +172,14 @@ void duckseal::ChargeBuffers(void* factory) {
   database.buffer_manager = duckdb::make_shared_ptr<duckdb::ChargingBuffers>(database.buffer_manager);
 }
 
+void duckseal::LimitOperators(void* database, uint64_t memory) {
+  duckdb::BufferManager& buffers = *static_cast<duckdb::DatabaseInstance*>(database)->buffer_manager;
+  static_cast<duckdb::ChargingBuffers&>(buffers).for_operators = memory;
+}
+
 bool duckseal::IsPinned(const void* buffer) {
   const auto& memory = *static_cast<const duckdb::BlockMemory*>(buffer);
   if (memory.GetBufferType() == duckdb::FileBufferType::TINY_BUFFER) return true;  // DuckDB spills none of these.
   // A scan pins a table's blocks only in passing, and that should not move them from one limit to the other.
   return memory.GetReaders() > 0 && memory.GetMemoryTag() != duckdb::MemoryTag::IN_MEMORY_TABLE;
-}
-
-uint64_t duckseal::SpillLimitOf(void* factory) {
-  return static_cast<duckdb::capiv2::CV2Factory*>(factory)->GetDatabase().config.options.maximum_swap_space;
 }

@@ -5,6 +5,7 @@
 #include "allocators/planning_stop.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
 #include "duckdb/main/client_context_state.hpp"
+#include "engine/machine.hpp"
 #include "engine/memory_meter.hpp"
 
 namespace duckseal {
@@ -16,6 +17,7 @@ struct RunningTask {
   std::shared_ptr<MemoryMeter> meter;
   std::optional<MemoryMeter::Scope> scope;
   planning_stop::Watch* paused_watch = nullptr;
+  std::optional<Machine::Turn> turn;
 };
 
 thread_local RunningTask task;
@@ -30,6 +32,7 @@ class TaskCharges final : public duckdb::ClientContextState {
   void OnTaskStart(duckdb::ClientContext& /*context*/) override {
     if (task.depth++ > 0) return;
     task.paused_watch = planning_stop::Exchange(nullptr);  // A task looks for interrupts by itself.
+    task.turn.emplace();
     const std::lock_guard lock(mutex_);
     task.meter = meter_.lock();
     if (task.meter) task.scope.emplace(*task.meter);
@@ -37,6 +40,7 @@ class TaskCharges final : public duckdb::ClientContextState {
 
   void OnTaskStop(duckdb::ClientContext& /*context*/) override {
     if (--task.depth > 0) return;
+    task.turn.reset();
     task.scope.reset();
     task.meter.reset();
     // The task has probably seen the interrupt, and what follows it needs the time to clean up.

@@ -93,12 +93,19 @@ void EncryptedFileSystem::Wrap(Unique<FileSystem>& slot, std::shared_ptr<Databas
   // Other threads may be using the slot, so it never stands empty.
   auto encrypted = duckdb::make_uniq<EncryptedFileSystem>();
   encrypted->state_ = std::move(state);
-  encrypted->state_->files = encrypted.get();
+  if (encrypted->state_->files == nullptr) encrypted->state_->files = encrypted.get();
   encrypted->inner_.reset(slot.get());
   Unique<FileSystem> wrapper = std::move(encrypted);
   slot.swap(wrapper);
   static_cast<void>(wrapper.release());
 }
+
+EncryptedFileSystem::Borrowed::Borrowed(DatabaseState& state) {
+  files_.state_ = {std::shared_ptr<void>(), &state};
+  files_.inner_.reset(state.files->inner_.get());
+}
+
+EncryptedFileSystem::Borrowed::~Borrowed() { static_cast<void>(files_.inner_.release()); }
 
 std::string EncryptedFileSystem::Setting(Opener opener, const char* name) {
   if (!opener) return {};

@@ -25,6 +25,8 @@ class EncryptedFileSystem final : public ForwardingFileSystem {
  public:
   static void Wrap(Unique<FileSystem>& slot, std::shared_ptr<DatabaseState> state);
 
+  class Borrowed;
+
   DatabaseState& State() { return *state_; }
   /// The value of a setting for the connection behind `opener`, as text.
   std::string Setting(Opener opener, const char* name);
@@ -52,6 +54,20 @@ class EncryptedFileSystem final : public ForwardingFileSystem {
   FileWriter& Writer(const string& path) const;
 
   std::shared_ptr<DatabaseState> state_;
+};
+
+/// Reads with the keys and catalogs of a state, which need not have a database at the moment.
+class EncryptedFileSystem::Borrowed {
+ public:
+  explicit Borrowed(DatabaseState& state);
+  ~Borrowed();
+  Borrowed(const Borrowed&) = delete;
+  Borrowed& operator=(const Borrowed&) = delete;
+
+  EncryptedFileSystem& Files() { return files_; }
+
+ private:
+  EncryptedFileSystem files_;
 };
 
 /// Opens a file for DuckDB's Parquet reader.

@@ -35,7 +35,8 @@ std::shared_ptr<DatabaseState> StartExtension(cxx::Extension& extension, cxx::Fa
   }
   StartOpenSslWithoutConfiguration();
   [[maybe_unused]] static const int kOnce = std::atexit(ScratchSpace::LeaveNothingBehind);
-  std::shared_ptr<DatabaseState> state = SetUpDatabase(factory);
+  auto state = std::make_shared<DatabaseState>();
+  SetUpDatabase(factory, state);
   auto allocator = cxx::CustomOption::Create(factory);
   allocator.SetName(kAllocatorSetting)
       .SetDefaultValue(TextValue(factory, "bundled"))

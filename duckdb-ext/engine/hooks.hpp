@@ -56,7 +56,7 @@ struct DatabaseState {
   ReadRecord reads;
   /// Stays empty unless the database is confined.
   UnreadableFiles unreadable;
-  /// The database owns it.
+  /// Through which `TryReading` opens the host's files: that of its first database, unless it is set before.
   EncryptedFileSystem* files = nullptr;
   std::unique_ptr<ValueSlot> value_slot;
   /// Once set, the database reaches no file but its datasets', its stores and its own encrypted spill.

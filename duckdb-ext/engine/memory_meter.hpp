@@ -69,11 +69,11 @@ class MemoryMeter {
 
 /// Has a database enter each new buffer in the meter of the thread that asks for it. No query may be running.
 void ChargeBuffers(void* factory);
+/// Has the queries of such a `duckdb::DatabaseInstance` plan with no more memory than this.
+void LimitOperators(void* database, uint64_t memory);
 /// For a buffer that was given to `AddBuffer`, and is alive.
 bool IsPinned(const void* buffer);
 /// Has DuckDB's threads charge the connection's tasks to `meter` from now on, for as long as that lives.
 void ChargeTasks(void* factory, const std::shared_ptr<MemoryMeter>& meter);
-/// The database's `max_temp_directory_size`.
-uint64_t SpillLimitOf(void* factory);
 
 }  // namespace duckseal

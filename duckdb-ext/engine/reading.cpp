@@ -323,8 +323,9 @@ Handle OpenForReading(EncryptedFileSystem& files, const duckdb::OpenFileInfo& fi
 
 std::optional<UnreadableFile> TryReading(DatabaseState& state, const std::string& url, Span span) {
   const Datasets::Located listed = state.datasets.Locate(url);
-  const Opening opening{*state.files,        nullptr, listed.host_path, url, listed, listed.file->aad_prefix, true,
-                        state.ring.Current()};
+  EncryptedFileSystem::Borrowed borrowed(state);
+  const Opening opening{borrowed.Files(),        nullptr, listed.host_path,    url, listed,
+                        listed.file->aad_prefix, true,    state.ring.Current()};
   Handle file;
   try {
     file = OpenOrNote(opening, url, FileOpenFlags(FileOpenFlags::FILE_FLAGS_READ));

@@ -9,7 +9,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kVersion = 2;
+constexpr int kVersion = 3;
 
 }  // namespace
 
@@ -29,16 +29,14 @@ Config Config::Parse(Bytes json) try {
   config.memory_to_scrub = values.at("memory_to_scrub");
   config.time_limits.idle = std::chrono::seconds(values.at("idle_seconds").get<int32_t>());
   config.time_limits.query = std::chrono::seconds(values.at("query_seconds").get<int32_t>());
-  config.capacity.max_roles = values.at("max_roles");
+  config.machine = {values.at("threads"), values.at("memory"), values.at("max_roles"), values.at("least_role_memory")};
   config.capacity.max_connections = values.at("max_connections");
 
-  roles::Resources& role = config.capacity.each_role;
-  role.dataset_folder = values.at("dataset");
-  role.spill_folder = values.at("spill");
-  role.threads = values.at("role_threads");
-  role.async_threads = values.at("role_async_threads");
-  role.memory = values.at("role_memory");
-  if (!values.at("role_spill").is_null()) role.spill_limit = values.at("role_spill").get<uint64_t>();
+  roles::Resources& resources = config.capacity.resources;
+  resources.dataset_folder = values.at("dataset");
+  resources.spill_folder = values.at("spill");
+  if (!values.at("role_spill").is_null()) resources.spill_limit = values.at("role_spill").get<uint64_t>();
+  if (!values.at("store_limit").is_null()) resources.store_limit = values.at("store_limit").get<uint64_t>();
   return config;
 } catch (const Json::exception&) {
   throw Error("the server's configuration is malformed. Start the server with `duckseal run`");
@@ -55,12 +53,12 @@ void Config::MoveTo(const std::string& address) {
   if (host.size() > 2 && host.front() == '[' && host.back() == ']') host = host.substr(1, host.size() - 2);
 }
 
-bool Config::IsInBucket() const { return StartsWith(capacity.each_role.dataset_folder, "gateway://"); }
+bool Config::IsInBucket() const { return StartsWith(capacity.resources.dataset_folder, "gateway://"); }
 
 std::string Config::TicketPath(const char* gateway_port) const {
   const auto number = ParseUnsigned(gateway_port != nullptr ? gateway_port : "");
   if (!number) throw Error("this server's data are in a bucket. Start it with `duckseal run`, which starts a gateway");
-  return capacity.each_role.spill_folder + "/duckseal-" + std::to_string(*number) + ".gateway";
+  return capacity.resources.spill_folder + "/duckseal-" + std::to_string(*number) + ".gateway";
 }
 
 }  // namespace duckseal::server

@@ -14,6 +14,7 @@ struct Config {
   /// The owner's certificate, as PEM.
   std::string owner;
   std::string audit_folder;
+  Machine::Size machine;
   custody::Capacity capacity;
   postgres::TimeLimits time_limits;
   size_t owner_threads = 0;

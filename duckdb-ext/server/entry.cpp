@@ -8,7 +8,7 @@
 #include "server/server.hpp"
 
 DUCKDB_CPP_EXTENSION_ENTRYPOINT(duckdb::cxx::Extension& extension, duckdb::cxx::Context& context) {
-  duckseal::StartExtension(extension, context.GetFactory());
-  duckseal::server::RegisterServe(extension, context.GetFactory());
+  const auto state = duckseal::StartExtension(extension, context.GetFactory());
+  duckseal::server::RegisterServe(extension, context.GetFactory(), state);
   duckseal::server::RegisterOwnersBinding(extension, context.GetFactory());
 }

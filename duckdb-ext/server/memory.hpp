@@ -19,8 +19,8 @@ void OpenReserves(size_t connections, uint64_t planned_heap);
 void BeginAnalystThread();
 void BeginOwnerThread();
 
-/// Has `threads` threads run at once, and end. The manifest tells the C library to keep their stacks, so DuckDB's
-/// workers can be started even after the heap has taken all the rest.
+/// Has `threads` threads run at once, and end. The manifest tells the C library to keep their stacks, so a new
+/// database can be started even after the heap has taken all the rest.
 void PrepareForWorkers(size_t threads);
 
 /// Maps what is free of the first `size` bytes of address space, and unmaps it. Without EDMM, Gramine zeroes a page

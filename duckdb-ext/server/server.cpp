@@ -35,6 +35,8 @@ using postgres::Startup;
 
 constexpr std::chrono::milliseconds kTick{50};
 constexpr std::chrono::seconds kDrainTime{30};
+/// A new database has these until it is told to have none.
+constexpr size_t kStartUpThreads = 4;
 constexpr StopReason kShutdown{"57P01", "terminating connection because the server is shutting down"};
 
 std::atomic<bool> must_stop{false};
@@ -65,10 +67,8 @@ class Server {
   }
 
   [[noreturn]] void Run() {
-    const roles::Resources& role = config_.capacity.each_role;
-    const size_t for_loading_and_calls = 2 * (role.threads - 1);
-    PrepareForWorkers(config_.capacity.max_roles * (role.threads + role.async_threads) + for_loading_and_calls);
-    OpenReserves(config_.capacity.max_connections, config_.capacity.max_roles * role.memory);
+    PrepareForWorkers(kStartUpThreads);
+    OpenReserves(config_.capacity.max_connections, config_.machine.memory);
     audit_.CatchUp();
     LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
               instance_.Name().substr(0, 16));
@@ -217,13 +217,13 @@ class Server {
   ThreadPool owner_threads_;
 };
 
-[[noreturn]] void Serve(const Config& config) {
+[[noreturn]] void Serve(Config config) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   OnRequestToStop(NoteRequestToStop);
   BeginOwnerThread();  // This one ends a lease, and carries out a lock.
   SetThreadStacks();
   // Before the log takes its reserve: a kill or a lock may have left a scratch file that fills the disk.
-  ScratchSpace::PrepareFolder(config.capacity.each_role.spill_folder);
+  ScratchSpace::PrepareFolder(config.capacity.resources.spill_folder);
   std::optional<KeptAcrossLock> start = KeptAcrossLock::Receive();
   if (start) {
     ScrubFreeMemory(config.memory_to_scrub);
@@ -232,24 +232,26 @@ class Server {
     start->instance = attestation::InstanceKey::Generate(attestation::FindAttester().get());
     start->listener = Listen(config.host, config.port);
   }
+  config.capacity.resources.machine = new Machine(config.machine);  // Its threads end only with the program.
   Server(config, std::move(*start)).Run();
 }
 
 }  // namespace
 
-void RegisterServe(cxx::Extension& extension, cxx::Factory& factory) {
+void RegisterServe(cxx::Extension& extension, cxx::Factory& factory, const std::shared_ptr<DatabaseState>& state) {
   constexpr uint64_t kLargestConfig = uint64_t{1} << 20U;
-  const auto serve = [](cxx::Context& context,
-                        const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
+  const auto serve = [state](cxx::Context& context,
+                             const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
     if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
     if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
-    config.capacity.each_role.add_pg_catalog_functions = postgres::AddPgCatalogFunctions;
-    config.capacity.each_role.add_pg_catalog = postgres::AddPgCatalog;
-    config.capacity.each_role.add_meaning = postgres::AddPostgresMeaning;
-    roles::Resources& role = config.capacity.each_role;
-    if (!role.spill_limit) role.spill_limit = SpillShare(role.spill_folder, config.capacity.max_roles);
-    Serve(config);
+    roles::Resources& resources = config.capacity.resources;
+    resources.host_state = state.get();
+    resources.add_pg_catalog_functions = postgres::AddPgCatalogFunctions;
+    resources.add_pg_catalog = postgres::AddPgCatalog;
+    resources.add_meaning = postgres::AddPostgresMeaning;
+    if (!resources.spill_limit) resources.spill_limit = SpillShare(resources.spill_folder, config.machine.roles);
+    Serve(std::move(config));
   };
   RowFunction{"duckseal_serve", {"config"}, {{"never", "BOOLEAN"}}, serve}.Register(extension, factory);
 }

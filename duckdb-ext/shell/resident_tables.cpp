@@ -63,19 +63,45 @@ std::set<std::string> Resolve(const std::vector<std::string>& names, const Catal
   return tables;
 }
 
-stores::JobResources JobResourcesOf(cxx::Context& context, const std::string& dataset_folder) {
-  const auto setting = [&](const char* name) { return context.GetConfig().GetOption(name).value.ToText(); };
-  const size_t threads = std::stoul(setting("threads"));
-  const uint64_t memory = MemoryLimitOf(RawHandle(context.GetFactory()));
-  const std::string spill_folder = setting("temp_directory");
-  if (spill_folder.empty() || setting("enable_external_access") != "true") {
+std::string Setting(cxx::Context& context, const char* name) {
+  return context.GetConfig().GetOption(name).value.ToText();
+}
+
+std::string InFull(cxx::Context& context, const std::string& folder) {
+  return std::filesystem::absolute(context.GetFileSystem().Expand(folder));
+}
+
+/// Empty if the connection may not write there.
+std::string SpillFolderOf(cxx::Context& context) {
+  const std::string folder = Setting(context, "temp_directory");
+  if (folder.empty() || Setting(context, "enable_external_access") != "true") return "";
+  return InFull(context, folder);
+}
+
+stores::JobResources JobResourcesOf(cxx::Context& context, const std::string& dataset_folder,
+                                    const std::shared_ptr<StoreFolder>& store_folder) {
+  if (!store_folder)
     throw cxx::InvalidInputException("Resident tables need a temp_directory, and enable_external_access");
-  }
-  return {dataset_folder, std::filesystem::absolute(context.GetFileSystem().Expand(spill_folder)), threads,
-          stores::MemoryForLoading(memory, threads)};
+  const size_t threads = std::stoul(Setting(context, "threads"));
+  const uint64_t memory = stores::MemoryForLoading(MemoryLimitOf(RawHandle(context.GetFactory())), threads);
+  std::error_code ignored;  // Opening a file there reports what matters.
+  std::filesystem::create_directories(store_folder->Path(), ignored);
+  const auto limit =
+      stores::DefaultStoreLimit(std::filesystem::path(store_folder->Path()).parent_path(), *store_folder);
+  return {dataset_folder, SpillFolderOf(context), {threads, memory},
+          std::nullopt,   store_folder,           limit.value_or(UINT64_MAX)};
 }
 
 }  // namespace
+
+/// Null if the connection may have none.
+std::shared_ptr<StoreFolder> ResidentTables::FolderFor(cxx::Context& context) {
+  const std::string spill_folder = SpillFolderOf(context);
+  if (spill_folder.empty()) return nullptr;
+  const std::string chosen = Setting(context, kStoreFolderSetting);
+  const std::string path = chosen.empty() ? spill_folder + "/stores" : InFull(context, chosen);
+  return folders_.try_emplace(path, std::make_shared<StoreFolder>(path, nullptr)).first->second;
+}
 
 std::string ResidentTables::Unload(DatabaseState& state, Tables& tables, const std::string& table) {
   const auto unloaded = tables.extract(table);
@@ -88,6 +114,8 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
   std::set<std::string> tables = Resolve(request.tables, *request.catalog);
   Outcome outcome;
   const std::lock_guard lock(mutex_);
+  const std::shared_ptr<StoreFolder> folder = FolderFor(context);
+  if (folder && request.catalog->last_purge > 0) folder->RemovePurged(request.catalog->id, request.catalog->purges);
   Tables& loaded = by_dataset_[request.catalog->id];
   for (const auto& entry : Tables(loaded)) {
     if (request.catalog->tables.count(entry.first) == 0) {
@@ -98,7 +126,7 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
   }
   if (tables.empty()) return outcome;
 
-  const stores::JobResources resources = JobResourcesOf(context, request.folder);
+  const stores::JobResources resources = JobResourcesOf(context, request.folder, folder);
   void* const factory = RawHandle(context.GetFactory());
   TakeInterrupt(factory);  // One that is left from an earlier statement.
   Report report(context, request.report);
@@ -113,9 +141,10 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
     try {
       Resident& current = loaded[table];
       const auto earlier = current.store;
-      if (!earlier || earlier->contents.Digest() != stores::Contents(*request.catalog, table).Digest()) {
-        const stores::TableJob job{request.catalog, state.ring.Current().keys, table};
-        current.store = stores::Load(job, earlier.get(), resources, on_progress);
+      if (!earlier || earlier->file->IsDamaged() ||
+          earlier->contents.Digest() != stores::Contents(*request.catalog, table).Digest()) {
+        const stores::TableJob job{request.catalog, state.ring.Current().keys, table, stores::StoreKeys()};
+        current.store = stores::Load(job, earlier, resources, on_progress);
       }
       if (earlier) {
         state.stores.Remove(earlier->Path());
@@ -123,7 +152,7 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
         current.database = current.store->name;
       }
       outcome.attach += current.store->Offer(state.stores, current.database);
-      outcome.queries[table] = "FROM " + current.store->RelationIn(current.database);
+      outcome.queries[table] = current.store->QueryIn(current.database);
       report.Write({{"table", table}, {"percent", 100}});
     } catch (const Interrupted&) {
       throw cxx::InterruptException("Interrupted");
@@ -134,6 +163,8 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
       if (!report.IsOpen()) problems.push_back("(" + SqlString(table) + ", " + SqlString(reason) + ")");
     }
   }
+  // Nobody looks after this folder, so it keeps only so much that is not in use.
+  folder->TrimTo(resources.store_limit / 4);
   report.Finish(tables);
   if (!problems.empty())
     outcome.tell = "FROM (VALUES " + Join(problems, ", ") + ") problems(stays_on_parquet, reason);";

@@ -6,10 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "core/kept/store_folder.hpp"
 #include "engine/api.hpp"
 #include "stores/store.hpp"
 
 namespace duckseal {
+
+constexpr const char* kStoreFolderSetting = "duckseal_store_folder";
 
 /// The resident tables of a shell or a Python connection, which waits while they load.
 class ResidentTables {
@@ -47,7 +50,10 @@ class ResidentTables {
   /// Returns the statement that completes it.
   static std::string Unload(DatabaseState& state, Tables& tables, const std::string& table);
 
+  std::shared_ptr<StoreFolder> FolderFor(cxx::Context& context);
+
   std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<StoreFolder>> folders_;
   std::map<std::string, Tables> by_dataset_;
 };
 

@@ -7,6 +7,7 @@
 #include "engine/row_function.hpp"
 #include "shell/functions.hpp"
 #include "shell/parquet_writer.hpp"
+#include "shell/resident_tables.hpp"
 
 namespace duckseal {
 namespace {
@@ -90,6 +91,8 @@ void RegisterSettings(cxx::Extension& extension, cxx::Factory& factory, const st
       cxx::SettingScope::SESSION);
   add(kAllowPlainFilesSetting, cxx::Value::Create(factory, false), "Read plain and encrypted Parquet files in one scan",
       nullptr, cxx::SettingScope::SESSION);
+  add(kStoreFolderSetting, TextValue(factory, ""), "Where resident tables are kept, if not in the temp_directory",
+      nullptr, cxx::SettingScope::GLOBAL);
   // Global, so that a cursor or a second connection does not silently go without it.
   add(kRequireAuthenticatedSetting, cxx::Value::Create(factory, false), "Refuse Parquet data that no tag covers",
       nullptr, cxx::SettingScope::GLOBAL);

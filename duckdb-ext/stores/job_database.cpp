@@ -1,28 +1,31 @@
 #include "stores/job_database.hpp"
 
-#include <algorithm>
+#include <sys/statvfs.h>
 
-#include "core/crypto/encoding.hpp"
-#include "core/crypto/openssl.hpp"
+#include <algorithm>
 
 namespace duckseal::stores {
 namespace {
 
 constexpr const char* kDatabase = "store";
-constexpr const char* kRemedy = "load the table anew: have the server locked and unlocked, or start a new process";
 
 }  // namespace
 
 uint64_t MemoryForLoading(uint64_t readers_memory, size_t threads) {
-  // DuckDB collects several row groups in each thread before it compresses them.
-  constexpr uint64_t kForEachThread = uint64_t{256} << 20U;
-  return std::max(readers_memory / 4, std::min(readers_memory, threads * kForEachThread));
+  return std::max(readers_memory / 4, std::min(readers_memory, threads * kMemoryForEachLoadingThread));
+}
+
+std::optional<uint64_t> DefaultStoreLimit(const std::string& folder_on_disk, StoreFolder& stores) {
+  struct statvfs disk{};  // Under Gramine, start/free_space.c answers.
+  if (statvfs(folder_on_disk.c_str(), &disk) != 0) return std::nullopt;
+  return (disk.f_bavail * disk.f_frsize + stores.TrimTo(UINT64_MAX)) / 5 * 4;
 }
 
 JobDatabase::JobDatabase(JobResources resources, const KeySet& keys, OnProgress on_progress)
     : resources_(std::move(resources)),
       on_progress_(std::move(on_progress)),
-      database_("duckseal", {resources_.threads, 0, resources_.memory}, resources_.spill_folder),
+      database_("duckseal", resources_.limits, resources_.spill_folder),
+      busy_(database_.AsTenant()),
       connection_(database_.Connect()) {
   database_.State().ring.Add(keys);
   if (resources_.spill_limit) {
@@ -44,25 +47,28 @@ void JobDatabase::Complete(cxx::QueryResult result, const std::function<void(con
     if (step.status == Status::FINISHED) return;
     if (step.status == Status::CANCELLED) throw Error("the work was interrupted");
     if (step.status == Status::CHUNK && take) take(step.chunk);
-    on_progress_(std::clamp(connection_.GetQueryProgress().percentage / 100, 0.0, 1.0));
+    const double done = from_ + (to_ - from_) * std::clamp(connection_.GetQueryProgress().percentage / 100, 0.0, 1.0);
+    on_progress_(done);
+    if (draft_) draft_->Tend(done);
     if (step.status == Status::WAITING) result.Wait();
   }
 }
 
-StoreFile JobDatabase::BeginStore(const std::string& table, const ScratchFile* earlier) {
-  StoreFile store{table, "resident_" + Hex(RandomBytes(8)),
-                  earlier != nullptr ? earlier->Copy()
-                                     : std::make_shared<ScratchFile>(
-                                           std::make_shared<ScratchSpace>(resources_.spill_folder, kRemedy))};
+std::string JobDatabase::BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier) {
+  draft_.emplace(*resources_.store_folder, label, earlier, resources_.store_limit);
+  const StoreFile store(table, draft_->File());
   Run(connection_, store.Offer(database_.State().stores, kDatabase, true));
-  return store;
+  return store.RelationIn(kDatabase);
 }
 
-std::string JobDatabase::RelationOf(const StoreFile& store) { return store.RelationIn(kDatabase); }
+void JobDatabase::Checkpoint() { Run(connection_, std::string("CHECKPOINT ") + kDatabase); }
 
-void JobDatabase::FinishStore() {
-  Run(connection_, std::string("CHECKPOINT ") + kDatabase);
+KeptStore JobDatabase::FinishStore(const Secret& key, std::string note) {
+  Checkpoint();
   Run(connection_, std::string("DETACH ") + kDatabase);
+  on_progress_(1);
+  if (!draft_) throw Error("no store was begun");
+  return draft_->Finish(key, std::move(note));
 }
 
 std::string ReasonOf(const std::exception& failure) {

@@ -9,8 +9,11 @@ struct NoLongerWanted {};
 
 }  // namespace
 
-LoadQueue::LoadQueue(JobResources resources, std::function<void(const Progress&)> on_change)
-    : resources_(std::move(resources)), on_change_(std::move(on_change)), thread_([this] { Work(); }) {}
+LoadQueue::LoadQueue(JobResources resources, uint64_t limit_for_chosen, std::function<void(const Progress&)> on_change)
+    : resources_(std::move(resources)),
+      limit_for_chosen_(limit_for_chosen),
+      on_change_(std::move(on_change)),
+      thread_([this] { Work(); }) {}
 
 LoadQueue::~LoadQueue() {
   {
@@ -24,30 +27,47 @@ LoadQueue::~LoadQueue() {
 }
 
 void LoadQueue::Consider(WantedTable& wanted, const std::shared_ptr<const Store>& store) {
-  if (!store || wanted.progress.store) return;
+  if (!store || wanted.progress.store || store->file->IsDamaged()) return;
   if (wanted.contents.Digest() == store->contents.Digest()) {
     wanted.progress = {1, store, ""};
     wanted.earlier.reset();
-  } else if (wanted.contents.Extends(store->contents) &&
-             (!wanted.earlier || store->contents.Extends(wanted.earlier->contents))) {
+  } else if (wanted.contents.Follows(store->contents) &&
+             (!wanted.earlier || store->revision >= wanted.earlier->revision)) {
     wanted.earlier = store;
+  }
+}
+
+void LoadQueue::AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job, Contents contents) {
+  const auto is_same = [&](const WantedTable& other) { return other.contents.Digest() == contents.Digest(); };
+  if (std::any_of(all_wanted.begin(), all_wanted.end(), is_same)) return;
+  all_wanted.push_back({job, std::move(contents), {}, nullptr, {}});
+}
+
+void LoadQueue::Add(const TableJob& job) {
+  Contents contents(*job.catalog, job.table);
+  const std::lock_guard lock(mutex_);
+  AddTo(wanted_, job, std::move(contents));
+  changed_.notify_all();
+}
+
+void LoadQueue::DropDamaged() {
+  const std::lock_guard lock(mutex_);
+  for (WantedTable& wanted : wanted_) {
+    if (!wanted.progress.store || !wanted.progress.store->file->IsDamaged()) continue;
+    wanted.progress = {};
+    wanted.back_off.NoteFailure(Clock::now());
   }
 }
 
 void LoadQueue::Want(const std::vector<TableJob>& jobs) {
   std::vector<WantedTable> all_wanted;
-  for (const TableJob& job : jobs) {
-    Contents contents(*job.catalog, job.table);
-    const auto is_same = [&](const WantedTable& other) { return other.contents.Digest() == contents.Digest(); };
-    if (std::any_of(all_wanted.begin(), all_wanted.end(), is_same)) continue;
-    all_wanted.push_back({job, std::move(contents), {}, nullptr, {}});
-  }
+  for (const TableJob& job : jobs) AddTo(all_wanted, job, Contents(*job.catalog, job.table));
   const std::lock_guard lock(mutex_);
   for (WantedTable& wanted : all_wanted) {
     for (const WantedTable& old : wanted_) Consider(wanted, old.progress.store ? old.progress.store : old.earlier);
     // Neither the same unlock again nor an append makes room on a disk, so they do not cut a wait short.
     for (const WantedTable& old : wanted_) {
-      if (wanted.progress.store || old.progress.problem.empty() || !wanted.contents.Extends(old.contents)) continue;
+      if (wanted.progress.store || old.progress.problem.empty() || !wanted.contents.Follows(old.contents)) continue;
       wanted.progress.problem = old.progress.problem;
       wanted.back_off = old.back_off;
     }
@@ -93,23 +113,62 @@ Progress LoadQueue::Find(const std::string& digest) const {
   return {};
 }
 
-/// A load goes on while any wanted table extends it, so that frequent appends do not keep it from ever finishing.
+/// A load goes on while any wanted table follows it, so that frequent appends do not keep it from ever finishing.
 Progress LoadQueue::LoadOne(const WantedTable& wanted) try {
   uint64_t checked_generation = 0;
   const auto on_progress = [&](double done) {
     const std::lock_guard lock(mutex_);
-    const auto extends = [&](const WantedTable& other) { return other.contents.Extends(wanted.contents); };
+    const auto follows = [&](const WantedTable& other) { return other.contents.Follows(wanted.contents); };
     const bool has_changed = std::exchange(checked_generation, generation_) != generation_;
-    if (has_changed && std::none_of(wanted_.begin(), wanted_.end(), extends)) throw NoLongerWanted();
+    if (has_changed && std::none_of(wanted_.begin(), wanted_.end(), follows)) throw NoLongerWanted();
     for (WantedTable& other : wanted_) {
       if (other.contents.Digest() == wanted.contents.Digest()) other.progress.done = done;
     }
   };
-  return {1, Load(wanted.job, wanted.earlier.get(), resources_, on_progress), ""};
+  JobResources resources = resources_;
+  if (wanted.job.is_chosen) resources.store_limit = limit_for_chosen_;
+  return {1, Load(wanted.job, wanted.earlier, resources, on_progress), ""};
 } catch (const NoLongerWanted&) {
   return {};
 } catch (const std::exception& error) {
   return {0, nullptr, ReasonOf(error)};
+}
+
+/// No table's store waits for another table's load. Returns false if all have been sought.
+bool LoadQueue::ReopenOne(std::unique_lock<std::mutex>& lock) {
+  const auto is_unsought = [](const WantedTable& each) { return !each.progress.store && !each.was_sought; };
+  const auto found = std::find_if(wanted_.begin(), wanted_.end(), is_unsought);
+  if (found == wanted_.end()) return false;
+  found->was_sought = true;
+  const TableJob job = found->job;
+  lock.unlock();
+  std::shared_ptr<const Store> store;
+  try {
+    store = Reopen(job, *resources_.store_folder);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its load will say what is wrong
+  }
+  lock.lock();
+  for (WantedTable& wanted : wanted_) Consider(wanted, store);
+  lock.unlock();
+  if (store) on_change_({});
+  return true;
+}
+
+void LoadQueue::LoadFirst(std::unique_lock<std::mutex>& lock, WantedTable chosen) {
+  lock.unlock();
+  const Clock::time_point began = Clock::now();
+  const Progress outcome = LoadOne(chosen);
+  chosen.earlier.reset();
+  lock.lock();
+  for (WantedTable& wanted : wanted_) {
+    Consider(wanted, outcome.store);
+    if (outcome.problem.empty() || wanted.progress.store || !wanted.contents.Follows(chosen.contents)) continue;
+    wanted.progress = outcome;
+    wanted.earlier.reset();
+    wanted.back_off.NoteFailure(began);
+  }
+  lock.unlock();
+  on_change_(outcome);
 }
 
 void LoadQueue::Work() {
@@ -124,6 +183,7 @@ void LoadQueue::Work() {
       RunTasks();
       std::unique_lock lock(mutex_);
       if (is_stopping_) return;
+      if (ReopenOne(lock)) continue;
       const auto first = std::min_element(wanted_.begin(), wanted_.end(), goes_before);
       if (first == wanted_.end() || !is_open(*first)) {
         if (const auto due = NextDue()) {
@@ -133,20 +193,7 @@ void LoadQueue::Work() {
         }
         continue;
       }
-      const WantedTable chosen = *first;
-      lock.unlock();
-      const Clock::time_point began = Clock::now();
-      const Progress outcome = LoadOne(chosen);
-      lock.lock();
-      for (WantedTable& wanted : wanted_) {
-        Consider(wanted, outcome.store);
-        if (outcome.problem.empty() || wanted.progress.store || !wanted.contents.Extends(chosen.contents)) continue;
-        wanted.progress = outcome;
-        wanted.earlier.reset();
-        wanted.back_off.NoteFailure(began);
-      }
-      lock.unlock();
-      on_change_(outcome);
+      LoadFirst(lock, *first);
     } catch (const std::bad_alloc&) {  // Queries have taken the heap for now.
       std::this_thread::sleep_for(std::chrono::seconds(1));
     }

@@ -26,13 +26,17 @@ struct Progress {
 class LoadQueue {
  public:
   /// `on_change` is called on that thread after each load, whether it worked or not.
-  LoadQueue(JobResources resources, std::function<void(const Progress&)> on_change);
+  LoadQueue(JobResources resources, uint64_t limit_for_chosen, std::function<void(const Progress&)> on_change);
   ~LoadQueue();
   LoadQueue(const LoadQueue&) = delete;
   LoadQueue& operator=(const LoadQueue&) = delete;
 
-  /// Replaces all earlier jobs. A store that no job equals or extends is dropped at once, and so is its load.
+  /// Replaces all earlier jobs. A store that no job equals or follows is closed at once, and its load is ended.
   void Want(const std::vector<TableJob>& jobs);
+  /// One more.
+  void Add(const TableJob& job);
+  /// Has each table whose store is damaged loaded again.
+  void DropDamaged();
   /// Has the thread do other loading before the next table, so that one load at a time takes memory and threads.
   /// `task` must not throw.
   void RunFirst(std::function<void()> task);
@@ -46,18 +50,25 @@ class LoadQueue {
     TableJob job;
     Contents contents;
     Progress progress;
-    /// The store to extend, until there is a new one.
+    /// The store to begin with, until there is a new one.
     std::shared_ptr<const Store> earlier;
     BackOff back_off;
+    /// Whether the folder has been searched for its store.
+    bool was_sought = false;
   };
 
   void Work();
   void RunTasks();
+  bool ReopenOne(std::unique_lock<std::mutex>& lock);
+  void LoadFirst(std::unique_lock<std::mutex>& lock, WantedTable chosen);
+  static void AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job, Contents contents);
   std::optional<Clock::time_point> NextDue() const;
   Progress LoadOne(const WantedTable& wanted);
   static void Consider(WantedTable& wanted, const std::shared_ptr<const Store>& store);
 
   const JobResources resources_;
+  /// In place of the store limit, for a table that the server has chosen.
+  const uint64_t limit_for_chosen_;
   const std::function<void(const Progress&)> on_change_;
 
   mutable std::mutex mutex_;

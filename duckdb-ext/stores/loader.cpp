@@ -1,117 +1,208 @@
 #include "stores/loader.hpp"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "core/base/text.hpp"
+#include "engine/api.hpp"
+#include "stores/row_groups.hpp"
 
 namespace duckseal::stores {
 namespace {
 
-struct Column {
-  std::string name;
-  std::string type;
-};
+using FileNumbers = std::map<std::string, uint32_t>;
 
-using Columns = std::vector<Column>;
+/// An ordered table is sorted in runs of files with about this many rows, so that the spill does not grow with it.
+constexpr uint64_t kRowsInRun = uint64_t{32} << 20U;
 
-const Column* Find(const Columns& columns, const std::string& name) {
-  const auto is_named = [&](const Column& column) { return Lower(column.name) == Lower(name); };
-  const auto found = std::find_if(columns.begin(), columns.end(), is_named);
-  return found == columns.end() ? nullptr : &*found;
+/// It tells which file each row is from. No table has a column of this name, since the id is random.
+std::string OwnColumnOf(const Catalog& catalog) { return "duckseal:" + catalog.id; }
+
+/// DuckDB's own column of such a name is out of reach if the table has one too.
+bool HasColumn(const Catalog::Table& table, const std::string& name) {
+  return std::any_of(table.columns.begin(), table.columns.end(), [&](const auto& each) { return Lower(each) == name; });
 }
 
-/// Whether each of `some` that is in `all` has the same type there.
-bool AgreeInTypes(const Columns& some, const Columns& all) {
-  return std::all_of(some.begin(), some.end(), [&](const Column& column) {
-    const Column* other = Find(all, column.name);
-    return other == nullptr || other->type == column.type;
-  });
+std::string OrderBy(const Catalog::Table& table) {
+  std::vector<std::string> terms;
+  terms.reserve(table.order.size());
+  for (const auto& [column, unit] : table.order) {
+    terms.push_back(unit.empty() ? SqlName(column) : "date_trunc(" + SqlString(unit) + ", " + SqlName(column) + ")");
+  }
+  return terms.empty() ? "" : " ORDER BY " + Join(terms, ", ");
+}
+
+Secret KeyOf(const TableJob& job, const Catalog& catalog, const Contents& contents) {
+  return job.store_keys.KeyOf(contents.Digest(), catalog, {job.table}, *job.keys);
 }
 
 class Loader {
  public:
   Loader(const TableJob& job, const JobResources& resources, const OnProgress& on_progress)
-      : job_(job), database_(resources, *job.keys, on_progress) {}
+      : job_(job),
+        table_(job.catalog->tables.at(job.table)),
+        contents_(*job.catalog, job.table),
+        key_(KeyOf(job, *job.catalog, contents_)),
+        own_column_(OwnColumnOf(*job.catalog)),
+        database_(resources, *job.keys, on_progress) {}
 
   Store LoadAll() {
-    const StoreFile store = database_.BeginStore(job_.table);
-    return Fill(store, "CREATE TABLE " + JobDatabase::RelationOf(store) + " AS " + Show(job_.catalog), *job_.catalog);
+    Begin(nullptr);
+    database_.Show(job_.catalog);
+    Run(database_.Connection(), "CREATE TABLE " + relation_ + " AS " + RowsNumbered("0") + " LIMIT 0");
+    return AddOtherFiles();
   }
 
-  /// Gives nothing if a column has changed its type, since the earlier rows could then read otherwise.
-  std::optional<Store> Extend(const Store& earlier) {
-    const StoreFile store = database_.BeginStore(job_.table, earlier.file.get());
-    const std::string relation = JobDatabase::RelationOf(store);
-    const Columns stored = ColumnsOf("FROM " + relation);
-    const Columns wanted = ColumnsOf(Show(job_.catalog));
-    const auto added = FilesNotIn(earlier.contents);
-    if (!added || !AgreeInTypes(stored, wanted)) return std::nullopt;
-    const std::string rows = Show(added);
-    if (!AgreeInTypes(ColumnsOf(rows), wanted)) return std::nullopt;
-
-    for (const Column& column : wanted) {
-      if (Find(stored, column.name) != nullptr) continue;
-      Run(database_.Connection(),
-          "ALTER TABLE " + relation + " ADD COLUMN " + SqlName(column.name) + " " + column.type);
+  /// Gives nothing if the earlier rows could read otherwise now, or cannot be told apart.
+  std::optional<Store> Update(const Store& earlier) {
+    std::set<uint32_t> gone;
+    for (const auto& [path, number] : earlier.numbers) {
+      if (contents_.SharesFile(earlier.contents, path)) {
+        numbers_[path] = number;
+      } else {
+        gone.insert(number);
+      }
+      next_number_ = std::max(next_number_, number + 1);
     }
-    return Fill(store, "INSERT INTO " + relation + " BY NAME " + rows, *added);
+    const bool tells_files_apart = !HasColumn(table_, "file_index") && !HasColumn(table_, "rowid");
+    if (!table_.has_ranges || (!gone.empty() && !tells_files_apart)) return std::nullopt;
+    Begin(earlier.file.get());
+    if (!AddNewColumns()) return std::nullopt;
+    if (!gone.empty()) RemoveRows(earlier, gone);
+    return AddOtherFiles();
   }
 
  private:
-  /// Makes `catalog` the one that the database reads, and returns the query of its table.
-  std::string Show(const std::shared_ptr<const Catalog>& catalog) {
-    database_.Show(catalog);
-    return Datasets::TableQuery(*catalog, job_.table);
+  void Begin(const ScratchFile* earlier) {
+    const StoreLabel label = job_.store_keys.LabelOf(contents_.Origin(), *job_.catalog, {job_.table});
+    relation_ = database_.BeginStore(label, job_.table, earlier);
   }
 
-  Columns ColumnsOf(const std::string& query) {
-    Columns columns;
-    cxx::QueryResult result = database_.Connection().Execute("DESCRIBE " + query);
-    while (const cxx::DataChunk chunk = result.FetchChunk()) {
-      for (size_t row = 0; row < chunk.GetRowCount(); row++) {
-        columns.push_back({chunk.GetVector(0).GetValue(row).ToText(), chunk.GetVector(1).GetValue(row).ToText()});
+  /// Of the files that the database is shown, with the columns and types of the whole table.
+  std::string RowsNumbered(const std::string& number) const {
+    return Datasets::TableQueryWith("CAST(" + number + " AS UINTEGER) AS " + SqlName(own_column_), *job_.catalog,
+                                    job_.table);
+  }
+
+  /// Returns false if the table's columns do not begin with the store's.
+  bool AddNewColumns() {
+    database_.Show(job_.catalog);
+    const auto stored = TextRows(database_.Connection(), "DESCRIBE FROM " + relation_);
+    const auto wanted = TextRows(database_.Connection(), "DESCRIBE " + RowsNumbered("0"));
+    const auto is_same = [](const auto& one, const auto& other) { return one[0] == other[0] && one[1] == other[1]; };
+    const auto [stored_end, first_new] =
+        std::mismatch(stored.begin(), stored.end(), wanted.begin(), wanted.end(), is_same);
+    if (stored_end != stored.end()) return false;
+    for (auto column = first_new; column != wanted.end(); ++column) {
+      database_.Complete("ALTER TABLE " + relation_ + " ADD COLUMN " + SqlName(column->at(0)) + " " + column->at(1));
+    }
+    return true;
+  }
+
+  /// Whole row groups go, and their other rows come in again. A row group keeps the bounds of rows that are deleted
+  /// from it, and plans would tell of those.
+  void RemoveRows(const Store& earlier, const std::set<uint32_t>& numbers) {
+    Run(database_.Connection(), earlier.Offer(database_.State().stores, "earlier"));
+    const std::string source = earlier.RelationIn("earlier");
+    std::vector<std::string> listed;
+    listed.reserve(numbers.size());
+    for (const uint32_t number : numbers) listed.push_back(std::to_string(number));
+    const std::string is_gone = SqlName(own_column_) + " IN (" + Join(listed, ", ") + ")";
+    const std::vector<std::string> ranges = RowGroupsWith(database_.Connection(), source, own_column_, is_gone);
+    database_.ExpectProgress(0, 0);
+    for (const std::string& range : ranges) database_.Complete("DELETE FROM " + relation_ + " WHERE " + range);
+    database_.Checkpoint();
+    for (const std::string& range : ranges) {
+      database_.Complete("INSERT INTO " + relation_ + " BY NAME FROM " + source + " WHERE " + range + " AND NOT " +
+                         is_gone);
+    }
+  }
+
+  std::vector<std::set<std::string>> RunsOfOtherFiles() const {
+    std::vector<std::set<std::string>> runs;
+    const bool is_split = !table_.order.empty() && table_.has_ranges;
+    uint64_t rows = 0;
+    for (const auto& [path, file] : table_.files) {
+      if (numbers_.count(path) > 0) continue;
+      if (runs.empty() || (is_split && rows + file.rows > kRowsInRun)) {
+        runs.emplace_back();
+        rows = 0;
       }
+      runs.back().insert(path);
+      rows += file.rows;
     }
-    return columns;
+    return runs;
   }
 
-  /// The table with only the files that `earlier` lacks, and only the columns that those have. Null if there are none.
-  std::shared_ptr<const Catalog> FilesNotIn(const Contents& earlier) {
-    auto rest = std::make_shared<Catalog>(*job_.catalog);
-    Catalog::Table& table = rest->tables.at(job_.table);
-    for (auto file = table.files.begin(); file != table.files.end();) {
-      file = earlier.HasFile(file->first) ? table.files.erase(file) : std::next(file);
-    }
-    if (table.files.empty()) return nullptr;
-    Show(std::make_shared<const Catalog>(*rest));
-    const Columns present = ColumnsOf("FROM " + Datasets::TableScan(*rest, job_.table));
-    const auto is_absent = [&](const std::string& column) {
-      return table.partition_types.count(column) == 0 && Find(present, column) == nullptr;
+  Store AddOtherFiles() {
+    const size_t files_read = table_.files.size() - numbers_.size();
+    const auto share_done = [&] {
+      return 1 - static_cast<double>(table_.files.size() - numbers_.size()) / static_cast<double>(files_read);
     };
-    table.columns.erase(std::remove_if(table.columns.begin(), table.columns.end(), is_absent), table.columns.end());
-    return table.columns.empty() ? nullptr : rest;
-  }
-
-  /// `sql` reads the files of `read`.
-  Store Fill(const StoreFile& store, const std::string& sql, const Catalog& read) {
-    database_.Complete(database_.Connection().Execute(sql));
-    database_.FinishStore();
-    return {store, Contents(*job_.catalog, job_.table), read.tables.at(job_.table).files.size()};
+    for (const std::set<std::string>& run : RunsOfOtherFiles()) {
+      const std::string first = std::to_string(next_number_);
+      const double before = share_done();
+      for (const std::string& path : run) numbers_[path] = next_number_++;
+      database_.ExpectProgress(before, share_done());
+      database_.Show(
+          WithFiles(*job_.catalog, job_.table, [&](const auto& path, const auto&) { return run.count(path); }));
+      const std::string rows = RowsNumbered(HasColumn(table_, "file_index") ? first : first + " + file_index");
+      database_.Complete("INSERT INTO " + relation_ + " FROM (" + rows + ")" + OrderBy(table_));
+    }
+    database_.ExpectProgress(1, 1);
+    const KeptStore kept = database_.FinishStore(key_, nlohmann::json(numbers_).dump());
+    return {{job_.table, kept.file, own_column_}, contents_, job_.catalog->revision, numbers_, files_read};
   }
 
   const TableJob& job_;
+  const Catalog::Table& table_;
+  const Contents contents_;
+  const Secret key_;
+  const std::string own_column_;
   JobDatabase database_;
+  std::string relation_;
+  /// Of the files whose rows the store has so far.
+  FileNumbers numbers_;
+  uint32_t next_number_ = 0;
 };
 
 }  // namespace
 
-std::shared_ptr<const Store> Load(const TableJob& job, const Store* earlier, const JobResources& resources,
-                                  const OnProgress& on_progress) {
-  if (earlier != nullptr && Contents(*job.catalog, job.table).Extends(earlier->contents)) {
-    if (auto store = Loader(job, resources, on_progress).Extend(*earlier)) {
-      return std::make_shared<const Store>(std::move(*store));
-    }
+std::shared_ptr<const Store> Reopen(const TableJob& job, StoreFolder& folder) {
+  const std::string subject = job.store_keys.SubjectOf(Contents(*job.catalog, job.table).Origin());
+  auto revisions = folder.Revisions();
+  for (const uint64_t revision : revisions[subject]) {
+    const std::shared_ptr<const Catalog> then = AsOf(revision, *job.catalog, job.table);
+    Contents contents(*then, job.table);
+    const std::optional<KeptStore> kept = folder.Open(subject, revision, KeyOf(job, *then, contents));
+    if (!kept) continue;
+    return std::make_shared<const Store>(Store{{job.table, kept->file, OwnColumnOf(*job.catalog)},
+                                               std::move(contents),
+                                               revision,
+                                               nlohmann::json::parse(kept->note).get<FileNumbers>(),
+                                               0});
   }
+  return nullptr;
+}
+
+std::shared_ptr<const Store> Load(const TableJob& job, std::shared_ptr<const Store> earlier,
+                                  const JobResources& resources, const OnProgress& on_progress) {
+  const Contents contents(*job.catalog, job.table);
+  const auto is_of_use = [&](const std::shared_ptr<const Store>& store) {
+    return store && !store->file->IsDamaged() && contents.Follows(store->contents);
+  };
+  // Another process may have got further.
+  if (std::shared_ptr<const Store> kept = Reopen(job, *resources.store_folder)) {
+    if (kept->contents.Digest() == contents.Digest()) return kept;
+    if (!is_of_use(earlier) || kept->revision > earlier->revision) earlier = std::move(kept);
+  }
+  try {
+    auto store = is_of_use(earlier) ? Loader(job, resources, on_progress).Update(*earlier) : std::nullopt;
+    if (store) return std::make_shared<const Store>(std::move(*store));
+  } catch (const std::exception&) {
+    if (!earlier->file->IsDamaged()) throw;
+  }
+  earlier.reset();
   return std::make_shared<const Store>(Loader(job, resources, on_progress).LoadAll());
 }
 

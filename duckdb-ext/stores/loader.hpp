@@ -4,6 +4,7 @@
 #include <string>
 
 #include "stores/job_database.hpp"
+#include "stores/store_keys.hpp"
 
 namespace duckseal::stores {
 
@@ -12,11 +13,18 @@ struct TableJob {
   std::shared_ptr<const Catalog> catalog;
   std::shared_ptr<const KeySet> keys;
   std::string table;
+  StoreKeys store_keys;
+  /// Whether the server has chosen it, and nobody has asked for it.
+  bool is_chosen = false;
 };
 
-/// If the job extends `earlier`, which may be null, only the new files are read. Nothing is left on the disk if it
-/// throws.
-std::shared_ptr<const Store> Load(const TableJob& job, const Store* earlier, const JobResources& resources,
-                                  const OnProgress& on_progress);
+/// The latest store in the folder that is of the table as it is, or as it was before some appends. Null if there is
+/// none.
+std::shared_ptr<const Store> Reopen(const TableJob& job, StoreFolder& folder);
+
+/// Reads only the files that no earlier store has, be that `earlier`, which may be null, or one in the folder. Nothing
+/// is left on the disk if it throws.
+std::shared_ptr<const Store> Load(const TableJob& job, std::shared_ptr<const Store> earlier,
+                                  const JobResources& resources, const OnProgress& on_progress);
 
 }  // namespace duckseal::stores

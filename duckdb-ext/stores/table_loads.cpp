@@ -4,8 +4,8 @@
 
 namespace duckseal::stores {
 
-TableLoads::TableLoads(JobResources resources)
-    : queue_(std::move(resources), [this](const Progress& outcome) {
+TableLoads::TableLoads(const JobResources& resources, uint64_t limit_for_chosen)
+    : folder_(resources.store_folder), queue_(resources, limit_for_chosen, [this](const Progress& outcome) {
         // The reason could quote data, so only the owner gets it.
         if (!outcome.problem.empty()) {
           LogToHost(
@@ -14,18 +14,52 @@ TableLoads::TableLoads(JobResources resources)
         SwitchWhatIsReady();
       }) {}
 
-void TableLoads::Expect(const std::map<std::string, std::vector<TableJob>>& tables) {
+std::set<std::string> TableLoads::Expect(const std::map<std::string, std::vector<TableJob>>& tables) {
+  const auto kept = folder_->Revisions();
+  std::set<std::string> subjects;
   std::map<std::string, Role> roles;
-  std::vector<TableJob> jobs;
   for (const auto& [role, its_jobs] : tables) {
     for (const TableJob& job : its_jobs) {
-      jobs.push_back(job);
-      roles[role].tables[job.table].digest = Contents(*job.catalog, job.table).Digest();
+      const Contents contents(*job.catalog, job.table);
+      const std::string& subject = *subjects.insert(job.store_keys.SubjectOf(contents.Origin())).first;
+      roles[role].tables.emplace(job.table,
+                                 Table{job, contents.Digest(), !job.is_chosen || kept.count(subject) > 0, ""});
     }
   }
+  std::vector<TableJob> jobs;
   const std::lock_guard lock(mutex_);
+  for (auto& [name, role] : roles) {
+    const std::map<std::string, Table>& before = roles_[name].tables;
+    for (auto& [table_name, table] : role.tables) {
+      const auto earlier = before.find(table_name);
+      if (earlier != before.end() && earlier->second.job.is_chosen && earlier->second.is_wanted) table.is_wanted = true;
+      if (table.is_wanted) jobs.push_back(table.job);
+    }
+  }
   roles_ = std::move(roles);
   queue_.Want(jobs);
+  return subjects;
+}
+
+void TableLoads::NoteQueried(const std::string& role, const std::string& table) {
+  const std::lock_guard lock(mutex_);
+  const auto its_tables = roles_.find(role);
+  if (its_tables == roles_.end()) return;
+  const auto found = its_tables->second.tables.find(table);
+  if (found == its_tables->second.tables.end() || found->second.is_wanted) return;
+  queue_.Add(found->second.job);
+  queue_.RunFirst([this] { SwitchWhatIsReady(); });  // Another role may have had it loaded.
+  found->second.is_wanted = true;
+}
+
+void TableLoads::DropDamaged() {
+  const std::lock_guard lock(mutex_);
+  queue_.DropDamaged();
+  for (auto& role : roles_) {
+    for (auto& table : role.second.tables) {
+      if (!queue_.Find(table.second.digest).store) table.second.has_switched = false;
+    }
+  }
 }
 
 void TableLoads::Serve(const std::string& role, const std::shared_ptr<StoreReader>& database) {
@@ -46,7 +80,7 @@ void TableLoads::SwitchWhatIsReady() {
     for (auto& entry : role.second.tables) {
       Table& table = entry.second;
       const auto store = queue_.Find(table.digest).store;
-      if (!database || !store || table.has_switched) continue;
+      if (!database || !store || !table.is_wanted || table.has_switched) continue;
       try {
         table.has_switched = database->SwitchTo(*store);
         table.problem.clear();
@@ -62,11 +96,12 @@ std::vector<TableStatus> TableLoads::Status() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [role, state] : roles_) {
     for (const auto& [name, table] : state.tables) {
+      if (!table.is_wanted) continue;
       Progress progress = queue_.Find(table.digest);
       if (!table.has_switched) progress.store.reset();
       if (!table.problem.empty()) progress.problem = table.problem;
       if (state.database.expired()) progress.problem = "its role is unavailable";
-      all.push_back({role, name, std::move(progress)});
+      all.push_back({role, name, table.job.is_chosen, std::move(progress)});
     }
   }
   return all;

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ class StoreReader {
 struct TableStatus {
   std::string role;
   std::string table;
+  bool is_chosen = false;
   /// Its store is set only once the role reads from it.
   Progress progress;
 };
@@ -32,10 +34,15 @@ struct TableStatus {
 /// of a table share a store, and no others do.
 class TableLoads {
  public:
-  explicit TableLoads(JobResources resources);
+  TableLoads(const JobResources& resources, uint64_t limit_for_chosen);
 
-  /// By role. They replace all earlier ones.
-  void Expect(const std::map<std::string, std::vector<TableJob>>& tables);
+  /// By role. They replace all earlier ones. One that is for the server to choose is loaded once its role has queried
+  /// it, or if the folder has a store of it. Returns the subjects of all their stores.
+  std::set<std::string> Expect(const std::map<std::string, std::vector<TableJob>>& tables);
+  /// It does not wait for a load.
+  void NoteQueried(const std::string& role, const std::string& table);
+  /// Has each table whose store is damaged loaded again.
+  void DropDamaged();
   /// `database` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<StoreReader>& database);
   std::vector<TableStatus> Status() const;
@@ -43,7 +50,9 @@ class TableLoads {
 
  private:
   struct Table {
+    TableJob job;
     std::string digest;
+    bool is_wanted = false;
     /// Why the role could not attach the store.
     std::string problem;
     bool has_switched = false;
@@ -56,6 +65,7 @@ class TableLoads {
 
   void SwitchWhatIsReady();
 
+  const std::shared_ptr<StoreFolder> folder_;
   mutable std::mutex mutex_;
   std::map<std::string, Role> roles_;
   /// Last, since its thread uses the others.

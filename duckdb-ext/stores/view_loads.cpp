@@ -155,7 +155,9 @@ std::vector<ViewsStatus> ViewLoads::Status() const {
   for (const auto& [name, role] : roles_) {
     ViewsStatus& status = all.emplace_back(role.status);
     for (const auto& [key, view] : role.views) {
-      if (view.outcome && view.outcome->IsLoaded()) status.bytes += view.outcome->store.file->Size();
+      if (!view.outcome || !view.outcome->IsLoaded()) continue;
+      status.bytes += view.outcome->store.file->Size();
+      status.files_read += view.outcome->files_read;
     }
   }
   return all;

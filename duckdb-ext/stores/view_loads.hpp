@@ -34,6 +34,7 @@ struct ViewsStatus {
   double done = 0;
   /// Of those that are loaded.
   uint64_t bytes = 0;
+  size_t files_read = 0;
   /// Why the last attempt did not bring the role to its grant. It stays during the next. A view that has failed does
   /// not hold the role back, and is a `Fault` instead.
   std::string problem;

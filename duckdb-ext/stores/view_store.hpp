@@ -12,13 +12,14 @@ namespace duckseal::stores {
 /// The rows of a view, or why it has none.
 struct ViewStore {
   StoreFile store;
-  uint64_t rows = 0;
+  /// How many files this process read for it. The rest came from an earlier store.
+  size_t files_read = 0;
   /// It may quote hidden data.
   std::string problem;
   /// Set if a file beneath the view is the cause.
   std::optional<UnreadableFile> unreadable;
 
-  bool IsLoaded() const { return store.file != nullptr; }
+  bool IsLoaded() const { return store.file != nullptr && !store.file->IsDamaged(); }
 };
 
 /// By the view's name.

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from duckseal.api.arguments import StrPath, key_file
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
-from duckseal.dataset import history, seen
+from duckseal.base.quoting import sql_string
+from duckseal.dataset import history, local_copies, seen
 from duckseal.dataset import resident as resident_tables
 from duckseal.engine import open_dataset_sql, open_with
 from duckseal.keys.ring import KeyRing
@@ -54,9 +55,12 @@ def connect(
     for folder in filter(None, (place, *others)):
         gateway.reach(folder)
     to_load = resident_tables.choose([resident] if isinstance(resident, str) else resident, catalogs)
+    keeps_stores_in_cache = "temp_directory" not in (config or {})
     config = {**_writable_temp_directory(str(database)), **(config or {})}
     connection = open_with(ring, str(database), read_only=read_only, config=config)
     connection.execute(f"CALL {seen.remembering_call(seen.folder())}")
+    if keeps_stores_in_cache:
+        connection.execute(f"SET duckseal_store_folder = {sql_string(local_copies.store_folder())}")
     if place is not None:
         # Temporary views are hidden from cursors, and others would be stored in a database file.
         is_temporary = str(database) != ":memory:"

@@ -245,5 +245,5 @@ class Change(ABC):
         SeenRevision(self.folder).remember(following.id, revision, digest)
         key_uses.remember(self.folder, following.key_ids(), self.ring, digest)
         if self._purged:
-            local_copies.purge(self.folder, following.id, revision)
+            local_copies.purge(self.folder, following.id, revision, self._purged)
         return digest

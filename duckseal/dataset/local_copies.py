@@ -1,15 +1,18 @@
 """What duckseal keeps of a dataset elsewhere on this machine, so that an erasure reaches it.
 
 An owner's service keeps recent catalogs, whose ranges have values. The gateway keeps pieces of files in buckets.
+Shells and Python keep the stores of resident tables.
 """
 
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from duckseal.base import durable
+from duckseal.base.binding import Binding
 from duckseal.base.errors import warn
 from duckseal.storage.gateway.cache import Cache
 from duckseal.storage.gateway.process import CACHE, DEFAULT_CACHE_SIZE
@@ -31,8 +34,14 @@ def announce_catalogs(dataset_id: str, folder: Path) -> None:
         link.symlink_to(folder.absolute())
 
 
-def purge(dataset: Location, dataset_id: str, revision: int) -> None:
-    """Removes whatever may be from before that revision."""
+def store_folder() -> Path:
+    return durable.own_spill_folder() / "stores"
+
+
+def purge(dataset: Location, dataset_id: str, revision: int, tables: Iterable[str]) -> None:
+    """Removes whatever may have those tables from before that revision."""
+    stores = {"folder": str(store_folder()), "id": dataset_id, "purges": dict.fromkeys(tables, revision)}
+    Binding().call("remove_purged_stores", stores, "Cannot remove the stores of resident tables")
     try:
         for link in _links(dataset_id).glob("*"):
             for copy in link.glob("*"):

@@ -88,9 +88,7 @@ class Owner:
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
         builder.require_gramine()
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
-            built = builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
-        self.state.note_max_roles(expected.plan.roles)
-        return built
+            return builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
 
     def user_folders(self) -> list[Path]:
         return sorted((self.folder / "users").glob("*/"))

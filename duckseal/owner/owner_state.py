@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import Field
+
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.dataset.catalog import Catalog
@@ -76,8 +78,8 @@ class StoredState(StoredModel):
     instances: Instances
     latest: Revisions | None = None
     last_sent: SentCatalog | None = None
-    # Of the last deployment that was measured or unlocked.
-    max_roles: int | None = None
+    # Earlier releases stored it. It has no effect.
+    max_roles: int | None = Field(default=None, exclude=True)
     # Whether a missing columns.json is a lost one.
     keeps_columns: bool = False
     # Only migrations/first_revocations.py reads it.
@@ -200,7 +202,7 @@ class OwnerState:
         """Called before the keys leave, since the host could swallow the answer. Returns the policy's revision."""
         with self._changing() as state:
             _enter(state, instance, address, is_leased=is_leased)
-            state.max_roles, state.keeps_columns = health.max_roles, True
+            state.keeps_columns = True
             last = state.last_sent
             if last is None or last.dataset_id != request.dataset_id or last.revision < request.revision:
                 state.last_sent = SentCatalog(
@@ -246,10 +248,6 @@ class OwnerState:
         with self._changing() as state:
             if entry := state.instances.get(instance):
                 entry.confirmed_losses = stamp
-
-    def note_max_roles(self, max_roles: int) -> None:
-        with self._changing() as state:
-            state.max_roles = max_roles
 
     def find(self, prefix: str) -> tuple[str, InstanceEntry]:
         matches = [(name, entry) for name, entry in self.read().instances.items() if name.startswith(prefix)]

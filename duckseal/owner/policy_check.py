@@ -3,21 +3,18 @@
 import re
 from dataclasses import dataclass
 
-from duckseal.base.errors import warn
 from duckseal.base.quoting import shown_name
 from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.catalog import load as load_catalog
 from duckseal.dataset.names import is_within
 from duckseal.dataset.table import Table
-from duckseal.deploy.plan.planner import MOST_AUTO_ROLES
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.readable import visible_columns
 from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql
 from duckseal.owner.policy.sql import fields
-from duckseal.owner.unlock_request import UnlockRequest
 
 
 @dataclass(frozen=True)
@@ -116,24 +113,11 @@ def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog)
     )
 
 
-def _too_many_roles(owner: Owner, prepared: UnlockRequest) -> str | None:
-    """The limit is that of the last deployment that the owner has measured or unlocked."""
-    roles, most = list(prepared.role_rights), owner.state.read().max_roles
-    if most is None and len(roles) > MOST_AUTO_ROLES:
-        warn(f"it has {len(roles)} roles. `duckseal owner expect --lock` tells how many a server takes.")
-    if most is None or len(roles) <= most:
-        return None
-    return (
-        f"The policy has {len(roles)} roles, and the deployment was planned for {most}, so these would get nothing: "
-        f"{', '.join(map(shown_name, roles[most:]))}. Merge roles, or have the operator raise max_roles."
-    )
-
-
 def check(owner: Owner) -> PolicyCheck:
     """Raises unless all of the policy can be granted."""
     prepared, _ = owner.prepare_parts(is_trial=True)
     policy = Policy.read(owner.folder)
-    others = filter(None, [prepared.lag(policy), _too_many_roles(owner, prepared)])
+    others = filter(None, [prepared.lag(policy)])
     if mistakes := [*prepared.placed_mistakes, *(PlacedMistake(None, message) for message in others)]:
         raise FileMistakes(mistakes)
     catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]

@@ -62,6 +62,8 @@ def for_server(policy: ResolvedPolicy) -> Json:
             for part, sql in parts.items():
                 if sql.written != sql.sql:
                     values["roles"][name][kind][part]["written"] = sql.written
+                if sql.has_frozen_clock:
+                    values["roles"][name][kind][part]["has_frozen_clock"] = True
     return values
 
 

@@ -53,6 +53,8 @@ class Restriction:
 class ResidentTable:
     role: str
     table: str
+    # Whether the server chose it, since it was queried.
+    is_chosen: bool
     # The share that is loaded.
     done: float
     problem: str | None = None
@@ -75,6 +77,8 @@ class Views:
     view: str
     done: float
     bytes: int
+    # By their latest loads. The other rows came from earlier stores.
+    files_read: int
     # Why the last attempt failed. It stays during the next.
     problem: str
 
@@ -122,7 +126,6 @@ class Health:
     record_digest: str
     # How many programs have ended in its process.
     run: int
-    max_roles: int
     # Whether an owner's service looks after it, other than the one that asks.
     has_other_service: bool
     # Whether every role reads that revision of the dataset.

@@ -41,6 +41,7 @@ class ViewsStatus:
     view: str | None
     done: float
     bytes: int
+    files_read: int
     problem: str | None
 
 
@@ -121,7 +122,15 @@ class OwnerStatus:
 
 
 def _views(views: Views) -> ViewsStatus:
-    return ViewsStatus(views.role, views.is_loading, views.view or None, views.done, views.bytes, views.problem or None)
+    return ViewsStatus(
+        views.role,
+        views.is_loading,
+        views.view or None,
+        views.done,
+        views.bytes,
+        views.files_read,
+        views.problem or None,
+    )
 
 
 def _as_answered(known: InstanceStatus, answer: Answer) -> InstanceStatus:

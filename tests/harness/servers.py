@@ -62,7 +62,9 @@ class Deployment:
         dataset = located(Path(dataset).absolute())
         Owner.create(self.owner, dataset, Path(keys).absolute(), ["*"])
         policy = self.owner / "policy.toml"  # Tests replace the role, and would leave this line of it behind.
-        policy.write_text(re.sub(r"(?m)^hide_beneath_views =.*\n", "", policy.read_text()))
+        text = re.sub(r"(?m)^hide_beneath_views =.*\n", "", policy.read_text())
+        # Most tests are about what is read from the files. `choose_resident` gives a server its default.
+        policy.write_text(text.replace("# resident = []", "resident = []"))
         text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
         (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\nthreads = 2\n{settings}\n')
         self.environment, self.home = dict(os.environ), self.folder
@@ -137,6 +139,9 @@ class Deployment:
         path = self.owner / "policy.toml"
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new, 1))
+
+    def choose_resident(self):
+        self.edit_policy("resident = []", "# resident = []")
 
     def point_policy_at(self, name):
         """From now on the owner reads another dataset than the server's `set`."""

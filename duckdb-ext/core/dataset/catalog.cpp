@@ -72,6 +72,9 @@ Catalog::Table ParseCatalogTable(const Json& entry) {
     if (column.contains("comment")) table.column_comments[column.at("name")] = column.at("comment");
   }
   table.comment = entry.value("comment", "");
+  for (const Json& term : entry.value("order", Json::array())) {
+    table.order.push_back({term.at("column"), term.value("unit", "")});
+  }
   table.folder = entry.at("folder");
   table.column_keys = entry.at("column_keys");
   table.union_by_name = entry.at("union_by_name");
@@ -98,6 +101,7 @@ Catalog ParseCatalog(const Json& document, const KeySet& keys) try {
     table.purged = purged.value(name, uint64_t{0});
     ReadRanges(entry.at("files"), keys, table);
   }
+  catalog.purges = purged.get<std::map<std::string, uint64_t>>();
   for (const uint64_t revision : purged) catalog.last_purge = std::max(catalog.last_purge, revision);
   return catalog;
 } catch (const Json::exception&) {  // Its message would quote decrypted text.

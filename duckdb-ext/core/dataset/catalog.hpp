@@ -36,6 +36,12 @@ struct Catalog {
     std::set<std::string> key_ids;
   };
 
+  struct OrderTerm {
+    std::string column;
+    /// For `date_trunc`, or empty.
+    std::string unit;
+  };
+
   struct Table {
     /// Below the dataset's folder. Only the catalog with which a command tries new files has a whole path or URL.
     std::string folder;
@@ -51,6 +57,8 @@ struct Catalog {
     /// Not stored: what a server's role may not read. These columns and fields are left out of every file, whichever
     /// key that file has them under.
     parquet::HiddenColumns hidden;
+    /// The one that the owner has declared.
+    std::vector<OrderTerm> order;
     bool union_by_name = false;
     /// The revision that made or last replaced it, which names the folder that it is set aside in.
     uint64_t created = 0;
@@ -71,7 +79,8 @@ struct Catalog {
   /// The SHA-256 of the stored catalog.
   std::string digest;
   std::map<std::string, Table> tables;
-  /// The latest `purged` of any table, also of one that has gone since.
+  /// The `purged` of each table that has one, also of those that have gone since, and the latest of them.
+  std::map<std::string, uint64_t> purges;
   uint64_t last_purge = 0;
 
   /// An empty `pinned_digest` accepts any catalog that the keys authenticate.

@@ -53,8 +53,8 @@ std::string ScanOf(const Catalog::Table& entry, const std::string& files) {
          HowToFindColumns(entry) + ")";
 }
 
-std::string QueryOf(const Catalog::Table& entry, const std::string& files) {
-  std::vector<std::string> columns;
+/// `columns` go before the table's own.
+std::string QueryOf(const Catalog::Table& entry, const std::string& files, std::vector<std::string> columns = {}) {
   for (const std::string& column : entry.columns) {
     const bool is_partition = entry.partition_types.count(column) > 0;
     columns.push_back((is_partition ? SqlName(SpellingInPaths(entry, column)) + " AS " : "") + SqlName(column));
@@ -102,6 +102,11 @@ std::string Datasets::TableQuery(const Catalog& catalog, const std::string& tabl
     urls.push_back(SqlString(EditionUrl(catalog, edition, part.rows) + table + "/" + part.path));
   }
   return QueryOf(catalog.tables.at(table), "[" + Join(urls, ", ") + "]");
+}
+
+std::string Datasets::TableQueryWith(const std::string& first_column, const Catalog& catalog,
+                                     const std::string& table) {
+  return QueryOf(catalog.tables.at(table), SqlString(UrlOf(catalog) + table + "/"), {first_column});
 }
 
 std::string Datasets::TableScan(const Catalog& catalog, const std::string& table) {

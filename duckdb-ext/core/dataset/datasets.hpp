@@ -49,6 +49,8 @@ class Datasets {
   static std::string TableQuery(const Catalog& catalog, const std::string& table, uint64_t edition);
   static std::string TableQuery(const Catalog& catalog, const std::string& table, uint64_t edition,
                                 const std::vector<FilePart>& parts);
+  /// With one more column, whose SQL may use the scan's own, such as `file_index`.
+  static std::string TableQueryWith(const std::string& first_column, const Catalog& catalog, const std::string& table);
   /// The call of read_parquet in a table's query.
   static std::string TableScan(const Catalog& catalog, const std::string& table);
 

@@ -214,6 +214,10 @@ void HideOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids) 
     const bool is_hidden = hidden.paths.count(name) > 0 || HasWithin(hidden.fields, {name});
     range = is_hidden ? table.ranges.erase(range) : std::next(range);
   }
+  const auto is_in_part_hidden = [&](const Catalog::OrderTerm& term) {
+    return is_gone(term.column) || HasWithin(hidden.fields, {Lower(term.column)});
+  };
+  table.order.erase(std::find_if(table.order.begin(), table.order.end(), is_in_part_hidden), table.order.end());
 }
 
 void WithholdOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids,

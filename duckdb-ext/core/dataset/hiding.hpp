@@ -10,8 +10,8 @@
 
 namespace duckseal {
 
-/// Takes whatever is under another key than `key_ids` out of the table's columns, types, ranges and comments, and
-/// notes it in `hidden`. A struct, list or map goes too if no sound type is left of it.
+/// Takes whatever is under another key than `key_ids` out of the table's columns, types, ranges, comments and order,
+/// and notes it in `hidden`. A struct, list or map goes too if no sound type is left of it.
 void HideOtherKeys(Catalog::Table& table, const std::set<std::string>& key_ids);
 
 /// Withholds the key metadata of each file's columns that are under another key than `key_ids`. Calls `grant` for the

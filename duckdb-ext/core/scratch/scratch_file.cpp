@@ -16,11 +16,17 @@ std::shared_ptr<ScratchSpace> SpaceIn(const std::string& folder) {
   static auto& spaces = *new std::map<std::string, std::weak_ptr<ScratchSpace>>;
   const std::lock_guard lock(mutex);
   std::shared_ptr<ScratchSpace> space = spaces[folder].lock();
-  if (!space) spaces[folder] = space = std::make_shared<ScratchSpace>(folder, "run the query again");
+  if (!space) spaces[folder] = space = std::make_shared<ScratchSpace>(folder);
   return space;
 }
 
 }  // namespace
+
+ScratchFile::ScratchFile(Pieces pieces, uint64_t size, std::shared_ptr<ScratchSpace> space,
+                         std::function<void()> on_damage)
+    : space_(std::move(space)), pieces_(std::move(pieces)), size_(size) {
+  damage_->tell = std::move(on_damage);
+}
 
 uint64_t ScratchFile::Size() const {
   const std::lock_guard lock(mutex_);
@@ -28,50 +34,57 @@ uint64_t ScratchFile::Size() const {
 }
 
 void ScratchFile::Discard(uint64_t start, uint64_t end) {
-  auto block = blocks_.lower_bound(start);
-  if (block != blocks_.begin() && std::prev(block)->first + std::prev(block)->second->size > start) --block;
-  while (block != blocks_.end() && block->first < end) block = blocks_.erase(block);
+  auto piece = pieces_.lower_bound(start);
+  if (piece != pieces_.begin() && std::prev(piece)->first + std::prev(piece)->second->block.size > start) --piece;
+  while (piece != pieces_.end() && piece->first < end) piece = pieces_.erase(piece);
 }
 
-ScratchFile::SharedBlock ScratchFile::Store(Bytes bytes) {
-  const auto free = [space = space_](const ScratchSpace::Block* block) {
-    space->Free(*block);
-    delete block;
+std::shared_ptr<const ScratchFile::Piece> ScratchFile::Store(Bytes bytes) {
+  const auto free = [](const Piece* piece) {
+    piece->space->Free(piece->block);
+    delete piece;
   };
-  return {new ScratchSpace::Block(space_->Write(bytes)), free};
+  return {new Piece{space_, space_->Write(bytes)}, free};
 }
 
 void ScratchFile::WriteAt(Bytes bytes, uint64_t offset) {
   std::unique_lock lock(mutex_);
+  if (!space_ && folder_.empty()) throw Error("it can only be read");
   if (!space_) space_ = SpaceIn(folder_);
   Discard(offset, offset + bytes.size());
   for (uint64_t done = 0; done < bytes.size(); done += kLargestBlock) {
     lock.unlock();
-    const SharedBlock block = Store(bytes.substr(done, kLargestBlock));
+    const auto piece = Store(bytes.substr(done, kLargestBlock));
     lock.lock();
-    blocks_[offset + done] = block;
-    size_ = std::max(size_, offset + done + block->size);
+    pieces_[offset + done] = piece;
+    size_ = std::max(size_, offset + done + piece->block.size);
   }
+}
+
+void ScratchFile::ReadPiece(const Piece& piece, char* out) try {
+  piece.space->Read(piece.block, out);
+} catch (const Error&) {
+  if (!damage_->has_occurred.exchange(true) && damage_->tell) damage_->tell();
+  throw;
 }
 
 void ScratchFile::Read(char* out, uint64_t size, uint64_t offset) {
   for (uint64_t done = 0; done < size;) {
     std::unique_lock lock(mutex_);
-    if (!space_ && size_ > 0) throw Error("it has been removed. Run the query again in a new transaction");
-    auto found = blocks_.upper_bound(offset + done);
-    if (found == blocks_.begin() || (--found, found->first + found->second->size <= offset + done)) {
+    if (is_released_) throw Error("it has been removed. Run the query again in a new transaction");
+    auto found = pieces_.upper_bound(offset + done);
+    if (found == pieces_.begin() || (--found, found->first + found->second->block.size <= offset + done)) {
       throw Error("a scratch file was read where nothing was written");
     }
-    const SharedBlock block = found->second;
-    const std::shared_ptr<ScratchSpace> space = space_;
+    const std::shared_ptr<const Piece> piece = found->second;
     const uint64_t skip = offset + done - found->first;
     lock.unlock();
-    const uint64_t take = std::min(block->size - skip, size - done);
-    if (take == block->size) {
-      space->Read(*block, out + done);
+    const uint64_t take = std::min(piece->block.size - skip, size - done);
+    if (take == piece->block.size) {
+      ReadPiece(*piece, out + done);
     } else {
-      std::string whole(block->size, '\0');
-      space->Read(*block, whole.data());
+      std::string whole(piece->block.size, '\0');
+      ReadPiece(*piece, whole.data());
       whole.copy(out + done, take, skip);
     }
     done += take;
@@ -86,27 +99,30 @@ void ScratchFile::Truncate(uint64_t size) {
 
 void ScratchFile::Release() {
   const std::lock_guard lock(mutex_);
-  blocks_.clear();
+  pieces_.clear();
   space_.reset();
+  is_released_ = true;
 }
 
-std::shared_ptr<ScratchFile> ScratchFile::Copy() const {
-  auto copy = std::make_shared<ScratchFile>(folder_);
-  const std::lock_guard lock(mutex_);
-  copy->space_ = space_;
-  copy->blocks_ = blocks_;
-  copy->size_ = size_;
+std::shared_ptr<ScratchFile> ScratchFile::Copy(std::shared_ptr<ScratchSpace> space) const {
+  auto copy = std::make_shared<ScratchFile>(ItsPieces(), Size(), std::move(space), nullptr);
+  copy->damage_ = damage_;
   return copy;
+}
+
+ScratchFile::Pieces ScratchFile::ItsPieces() const {
+  const std::lock_guard lock(mutex_);
+  return pieces_;
 }
 
 uint64_t ScratchFile::BytesNotIn(const ScratchFile& other) const {
   if (&other == this) return 0;
   const std::scoped_lock lock(mutex_, other.mutex_);
   uint64_t bytes = 0;
-  auto theirs = other.blocks_.begin();
-  for (const auto& [offset, block] : blocks_) {
-    while (theirs != other.blocks_.end() && theirs->first < offset) ++theirs;
-    if (theirs == other.blocks_.end() || theirs->second != block) bytes += block->size;
+  auto theirs = other.pieces_.begin();
+  for (const auto& [offset, piece] : pieces_) {
+    while (theirs != other.pieces_.end() && theirs->first < offset) ++theirs;
+    if (theirs == other.pieces_.end() || theirs->second->block.tag != piece->block.tag) bytes += piece->block.size;
   }
   return bytes;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,12 +11,20 @@
 
 namespace duckseal {
 
-/// A file whose name and layout are in memory and whose bytes are in a ScratchSpace. Safe for several threads.
+/// A file whose name and layout are in memory and whose bytes are in ScratchSpaces. Safe for several threads.
 class ScratchFile final : public ByteSource {
  public:
+  struct Piece {
+    std::shared_ptr<ScratchSpace> space;
+    ScratchSpace::Block block;
+  };
+  /// By their offsets in the file. A place on the host is freed when no file has it, and nobody is reading it.
+  using Pieces = std::map<uint64_t, std::shared_ptr<const Piece>>;
+
+  /// It writes to the folder's common space.
   explicit ScratchFile(std::string folder) : folder_(std::move(folder)) {}
-  /// In a space that is not the folder's common one, and that goes with its last file.
-  explicit ScratchFile(std::shared_ptr<ScratchSpace> space) : space_(std::move(space)) {}
+  /// It writes to `space`, which is null for a file that is only read. `on_damage` may be empty.
+  ScratchFile(Pieces pieces, uint64_t size, std::shared_ptr<ScratchSpace> space, std::function<void()> on_damage);
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;
 
@@ -27,23 +36,31 @@ class ScratchFile final : public ByteSource {
   void Truncate(uint64_t size);
   /// Gives up all its bytes, and its share in the host's file, even while it is open. Nobody may write to it any more.
   void Release();
-  /// The two share their blocks, and neither sees what the other writes from now on.
-  std::shared_ptr<ScratchFile> Copy() const;
+  /// The two share their blocks. The copy writes to `space`, and can be released by itself.
+  std::shared_ptr<ScratchFile> Copy(std::shared_ptr<ScratchSpace> space = nullptr) const;
+  Pieces ItsPieces() const;
   /// How much of the host's disk it takes besides the blocks that it shares with `other`.
   uint64_t BytesNotIn(const ScratchFile& other) const;
+  /// Whether a read has failed, of it or of a copy.
+  bool IsDamaged() const { return damage_->has_occurred; }
 
  private:
-  /// Its place on the host is freed when no file has it, and nobody is reading it.
-  using SharedBlock = std::shared_ptr<const ScratchSpace::Block>;
+  struct Damage {
+    std::atomic<bool> has_occurred{false};
+    std::function<void()> tell;
+  };
 
-  SharedBlock Store(Bytes bytes);
+  std::shared_ptr<const Piece> Store(Bytes bytes);
   void Discard(uint64_t start, uint64_t end);
+  void ReadPiece(const Piece& piece, char* out);
 
   std::string folder_;
+  std::shared_ptr<Damage> damage_ = std::make_shared<Damage>();
   mutable std::mutex mutex_;
   std::shared_ptr<ScratchSpace> space_;
-  std::map<uint64_t, SharedBlock> blocks_;
+  Pieces pieces_;
   uint64_t size_ = 0;
+  bool is_released_ = false;
 };
 
 /// DuckDB's spill files, by path. The host sees neither their names nor their sizes.

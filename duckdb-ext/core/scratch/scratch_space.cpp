@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view kPrefix = "duckseal-";
 constexpr std::string_view kSuffix = ".scratch";
+constexpr int kNew = O_RDWR | O_CREAT | O_EXCL;
 
 struct OwnFiles {
   std::mutex mutex;
@@ -34,6 +35,18 @@ OwnFiles& TheOwnFiles() {
   return *files;
 }
 
+const std::string& AsOwn(const std::string& path) {
+  const std::lock_guard lock(TheOwnFiles().mutex);
+  TheOwnFiles().paths.insert(path);
+  return path;
+}
+
+void RemoveIfExiting(const std::string& path) {
+  OwnFiles& own = TheOwnFiles();
+  const std::lock_guard lock(own.mutex);
+  if (own.is_exiting) own.Remove(path);
+}
+
 std::string NewFileIn(const std::string& folder) {
   std::string path =
       std::filesystem::path(folder) / (std::string(kPrefix) + Hex(RandomBytes(12)) + std::string(kSuffix));
@@ -43,7 +56,6 @@ std::string NewFileIn(const std::string& folder) {
   OwnFiles& own = TheOwnFiles();
   const std::lock_guard lock(own.mutex);
   if (is_new_folder) own.folders.insert(folder);
-  own.paths.insert(path);
   return path;
 }
 
@@ -75,21 +87,37 @@ void ScratchSpace::LeaveNothingBehind() {
   for (const std::string& path : own.paths) own.Remove(path);
 }
 
-ScratchSpace::ScratchSpace(const std::string& folder, const char* remedy)
-    : file_(NewFileIn(folder), O_RDWR | O_CREAT | O_EXCL, 0600, HostFile::Shown::kNameOnly), remedy_(remedy) {
-  OwnFiles& own = TheOwnFiles();
-  const std::lock_guard lock(own.mutex);
-  if (own.is_exiting) own.Remove(file_.Path());
+ScratchSpace::ScratchSpace(const std::string& folder)
+    : key_(RandomKey(16)), file_(AsOwn(NewFileIn(folder)), kNew, 0600, HostFile::Shown::kNameOnly) {
+  RemoveIfExiting(Path());
 }
 
+ScratchSpace::ScratchSpace(const std::string& path, Bytes head)
+    : key_(RandomKey()), file_(AsOwn(path), kNew, 0600, HostFile::Shown::kNameOnly), end_(WholePages(head.size())) {
+  RemoveIfExiting(Path());
+  RewriteHead(head);
+}
+
+ScratchSpace::ScratchSpace(const std::string& path, Secret key)
+    : key_(std::move(key)), file_(path, O_RDONLY, 0, HostFile::Shown::kNameOnly), is_kept_(true) {}
+
 ScratchSpace::~ScratchSpace() {
+  if (is_kept_) return;
   OwnFiles& own = TheOwnFiles();
   const std::lock_guard lock(own.mutex);
-  own.Remove(file_.Path());
-  own.paths.erase(file_.Path());
+  own.Remove(Path());
+  own.paths.erase(Path());
+}
+
+void ScratchSpace::Keep() {
+  file_.Sync();
+  const std::lock_guard lock(TheOwnFiles().mutex);
+  TheOwnFiles().paths.erase(Path());
+  is_kept_ = true;
 }
 
 ScratchSpace::Block ScratchSpace::Write(Bytes plain) {
+  if (is_kept_) throw Error("a finished store cannot be changed");
   Block block{0, plain.size(), next_nonce_++, {}};
   const Buffer sealed(plain.size());
   Aes aes(Aes::Mode::kGcm, key_.Reveal());
@@ -107,14 +135,21 @@ ScratchSpace::Block ScratchSpace::Write(Bytes plain) {
 }
 
 void ScratchSpace::Read(const Block& block, char* out) {
-  file_.Read(out, block.size, block.host_offset);
-  Aes aes(Aes::Mode::kGcm, key_.Reveal());
-  aes.Begin(Aes::Direction::kDecrypt, Nonce(block.nonce));
-  aes.Update({out, block.size}, out);
-  if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
+  try {
+    file_.Read(out, block.size, block.host_offset);
+    Aes aes(Aes::Mode::kGcm, key_.Reveal());
+    aes.Begin(Aes::Direction::kDecrypt, Nonce(block.nonce));
+    aes.Update({out, block.size}, out);
+    if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
+  } catch (const Error&) {
+    if (!is_kept_) throw;
+  }
   OPENSSL_cleanse(out, block.size);
-  throw Error("a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host. " +
-              "Check the host, then " + remedy_);
+  const std::string problem =
+      "a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host. ";
+  if (!is_kept_) throw Error(problem + "Check the host, then run the query again");
+  unlink(Path().c_str());
+  throw Error(problem + "The store is given up. Run the query again; in a shell, open the dataset again first");
 }
 
 void ScratchSpace::ForgetHole(uint64_t offset, uint64_t size) {
@@ -125,7 +160,10 @@ void ScratchSpace::ForgetHole(uint64_t offset, uint64_t size) {
 uint64_t ScratchSpace::Allocate(uint64_t size) {
   const std::lock_guard lock(mutex_);
   const auto fit = holes_by_size_.lower_bound({size, 0});
-  if (fit == holes_by_size_.end()) return std::exchange(end_, end_ + size);
+  if (fit == holes_by_size_.end()) {
+    largest_end_ = std::max<uint64_t>(largest_end_, end_ + size);
+    return std::exchange(end_, end_ + size);
+  }
   const auto [hole_size, offset] = *fit;
   ForgetHole(offset, hole_size);
   if (hole_size > size) {
@@ -136,6 +174,7 @@ uint64_t ScratchSpace::Allocate(uint64_t size) {
 }
 
 void ScratchSpace::Free(const Block& block) {
+  if (is_kept_) return;
   uint64_t start = block.host_offset;
   uint64_t end = start + WholePages(block.size);
   const std::lock_guard lock(mutex_);

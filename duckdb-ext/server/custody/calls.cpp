@@ -26,39 +26,31 @@ audit::Fields RecordOf(const char* event, const Calls::Call& call) {
 class Calls::Turn {
  public:
   Turn(Calls& calls, const Call& call) : calls_(calls), role_(call.user.role) {
+    const Machine::Stalled waiting;
     std::unique_lock lock(calls_.mutex_);
     while (!calls_.busy_roles_.insert(role_).second) {
       CheckCancelled(call);
       calls_.turn_ended_.wait_for(lock, kOneWait);
     }
-    has_workers_ = !std::exchange(calls_.are_workers_taken_, true);
   }
 
   ~Turn() {
     const std::lock_guard lock(calls_.mutex_);
     calls_.busy_roles_.erase(role_);
-    if (has_workers_) calls_.are_workers_taken_ = false;
     calls_.turn_ended_.notify_all();
   }
 
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
 
-  stores::JobResources Resources() const {
-    stores::JobResources resources = calls_.resources_;
-    if (!has_workers_) resources.threads = 1;
-    return resources;
-  }
-
  private:
   Calls& calls_;
   const std::string role_;
-  bool has_workers_ = false;
 };
 
 void Calls::Run(const Call& call) {
   const Turn turn(*this, call);
-  roles::Evaluator evaluator(call.query, turn.Resources(), [&](double /*done*/) { CheckCancelled(call); });
+  roles::Evaluator evaluator(call.query, resources_, [&](double /*done*/) { CheckCancelled(call); });
   evaluator.Accept(call.arguments);
   if (call.query.definition.is_counted) permits_.Obtain(call.user, call.name, [&] { CheckCancelled(call); });
   audit_.Record(RecordOf("call", call));

@@ -43,8 +43,6 @@ class Calls {
   std::mutex mutex_;
   std::condition_variable turn_ended_;
   std::set<std::string> busy_roles_;
-  /// The plan has worker threads for one call. Those that begin meanwhile run on their caller's thread alone.
-  bool are_workers_taken_ = false;
 };
 
 }  // namespace duckseal::custody

@@ -4,6 +4,7 @@
 
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
+#include "core/crypto/hmac.hpp"
 #include "core/crypto/openssl.hpp"
 #include "core/dataset/stored_files.hpp"
 #include "core/gateway/reply.hpp"
@@ -22,13 +23,28 @@ Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::s
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }
 
+roles::Grants GrantsOf(const Policy& policy, const roles::Grant::Whole& whole, std::vector<Fault>& left_out) {
+  roles::Grants grants;
+  for (const PolicyRole& role : policy.roles) {
+    try {
+      auto grant = std::make_shared<roles::Grant>(whole, role.name, role.rights);
+      grants[role.name] = std::move(grant);
+    } catch (const Error& error) {
+      left_out.push_back({role.name, "", error.what()});
+    }
+  }
+  return grants;
+}
+
 }  // namespace
 
 Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen, OwnersNotes notes)
     : capacity_(capacity),
       audit_(audit),
-      stores_(capacity.each_role, [this] { NoteReadiness(); }),
-      calls_(stores_.ResourcesOfEachJob().LimitedTo(capacity_.each_role.spill_limit), audit),
+      engines_(capacity.resources.machine->ItsSize().roles),
+      stores_(
+          capacity.resources, [this] { NoteReadiness(); }, [this] { RefreshAfterDamage(); }),
+      calls_(stores_.ResourcesOfEachCall(), audit),
       seen_(std::move(seen)),
       notes_(std::move(notes)) {}
 
@@ -40,40 +56,22 @@ void Custodian::RequireNotOvertaken(const Policy& policy) const {
   }
 }
 
-roles::Grants Custodian::GrantsOf(const UnlockRequest& unlock, const Catalog& catalog,
-                                  std::vector<Fault>& left_out) const {
-  const Policy& policy = unlock.policy;
-  const roles::Grant::Whole whole{catalog, unlock.keys, unlock.pseudonym_key, policy.resident};
-  roles::Grants grants;
-  for (const PolicyRole& role : policy.roles) {
-    try {
-      if (grants.size() == capacity_.max_roles) {
-        throw Error("the policy has " + std::to_string(policy.roles.size()) +
-                    " roles, and this deployment was planned for " + std::to_string(capacity_.max_roles) +
-                    ". Merge roles, or have the operator raise max_roles");
-      }
-      auto grant = std::make_shared<roles::Grant>(whole, role.name, role.rights);
-      grants[role.name] = std::move(grant);
-    } catch (const Error& error) {
-      left_out.push_back({role.name, "", error.what()});
-    }
-  }
-  return grants;
-}
-
 std::vector<std::string> Custodian::Unlock(UnlockRequest unlock) {  // NOLINT(performance-unnecessary-value-param)
   const Policy& policy = unlock.policy;
   std::unique_lock one_at_a_time(unlock_mutex_);
-  const Catalog catalog = ReadCatalog(capacity_.each_role.dataset_folder, unlock.keys, policy.catalog_digest);
+  const Catalog catalog = ReadCatalog(capacity_.resources.dataset_folder, unlock.keys, policy.catalog_digest);
   const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
   std::vector<Fault> left_out;
-  roles::Grants grants = GrantsOf(unlock, catalog, left_out);
+  const stores::StoreKeys store_keys(Share(Hmac(*unlock.audit_key).Of("duckseal stores")));
+  const roles::Grant::Whole whole{catalog, unlock.keys, unlock.pseudonym_key, store_keys, policy.resident};
+  roles::Grants grants = GrantsOf(policy, whole, left_out);
 
   std::vector<std::string> warnings;
   RecordUnlock(next, unlock, warnings);
   awaits_files_ = policy.awaits_files;
   Apply(next, policy, grants, std::move(left_out), warnings);
-  stores_.Expect(grants);
+  capacity_.resources.machine->ExpectRoles(grants.size());
+  stores_.Expect(grants, whole);
   one_at_a_time.unlock();
 
   std::vector<std::string> failures;
@@ -139,7 +137,6 @@ void Custodian::Apply(const Revisions& next, const Policy& policy, roles::Grants
       successor->second.purged_number = has_new_purge ? successor->second.number : current.purged_number;
     } else if (current.database) {
       replaced.push_back(current.database);
-      retired_.push_back(current.database);
     }
   }
   roles_ = std::move(roles);
@@ -187,7 +184,6 @@ Health Custodian::Report() {
   health.lock = notes_.lock;
   health.record_digest = Hex(Sha256(notes_.record));
   health.run = notes_.run;
-  health.max_roles = capacity_.max_roles;
   health.faults.insert(health.faults.end(), left_out_.begin(), left_out_.end());
   const auto is_served = [](const auto& role) { return role.second.served_number == role.second.number; };
   health.is_whole = state_ != State::kAwaitingOwner && std::all_of(roles_.begin(), roles_.end(), is_served);
@@ -202,7 +198,7 @@ Health Custodian::Report() {
 }
 
 std::string Custodian::StoredCatalogDigest() const try {
-  return Hex(Sha256(ReadStoredCatalog(capacity_.each_role.dataset_folder)));
+  return Hex(Sha256(ReadStoredCatalog(capacity_.resources.dataset_folder)));
 } catch (const Error& error) {
   throw Error(std::string("the server cannot read its copy of the catalog: ") + error.what());
 }
@@ -210,7 +206,7 @@ std::string Custodian::StoredCatalogDigest() const try {
 std::shared_ptr<const Login> Custodian::LogIn(Interruptible& connection, const std::string& certificate) {
   // Made before the lock is taken, since giving up a login takes it too.
   const std::shared_ptr<Login> login(
-      new Login{connection, lease_, calls_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
+      new Login{connection, lease_, calls_, stores_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
       [this](Login* vacated) { LogOut(vacated); });
   const std::lock_guard lock(mutex_);
   if (state_ != State::kUnlocked) {

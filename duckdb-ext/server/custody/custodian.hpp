@@ -26,9 +26,8 @@ struct UnlockRequest {
 };
 
 struct Capacity {
-  size_t max_roles = 0;
   size_t max_connections = 0;
-  roles::Resources each_role;
+  roles::Resources resources;
 };
 
 /// An analyst's connection, as other threads may act on it. Neither function waits.
@@ -45,6 +44,7 @@ struct Login {
   Interruptible& connection;
   Lease& lease;
   Calls& calls;
+  roles::RoleStores& stores;
   std::string certificate;
   User user;
   /// The number of its role's database.
@@ -116,7 +116,6 @@ class Custodian {
 
   static std::string NotRecorded(const std::string& problem);
   void RequireNotOvertaken(const Policy& policy) const;
-  roles::Grants GrantsOf(const UnlockRequest& unlock, const Catalog& catalog, std::vector<Fault>& left_out) const;
   void RecordUnlock(const Revisions& next, const UnlockRequest& unlock, std::vector<std::string>& warnings);
   void Apply(const Revisions& next, const Policy& policy, roles::Grants& grants, std::vector<Fault> left_out,
              std::vector<std::string>& warnings);
@@ -125,6 +124,7 @@ class Custodian {
   bool MayServe(const std::string& name, const Role& wanted) const;
   std::shared_ptr<roles::RoleDatabase> DatabaseFor(const std::string& name, const Role& wanted) const;
   void Refresh(const std::string& name);
+  void RefreshAfterDamage();
   std::optional<roles::RoleStores::ViewRequest> ViewsWantedBy(const std::string& name);
   void Serve(const std::string& name, const Role& wanted, const stores::ViewStores& views);
   void WithdrawPurged(const std::string& name);
@@ -141,6 +141,7 @@ class Custodian {
 
   const Capacity& capacity_;
   audit::AuditLog& audit_;
+  roles::RecentEngines engines_;
   roles::RoleStores stores_;
   Calls calls_;
   Lease lease_;
@@ -167,8 +168,6 @@ class Custodian {
   bool is_narrowed_ = false;
   std::vector<Fault> left_out_;
   std::map<std::string, Role> roles_;
-  /// Replaced databases, which live on while a query in them does.
-  std::vector<std::weak_ptr<roles::RoleDatabase>> retired_;
   std::set<const Login*> logins_;
 };
 

@@ -43,7 +43,6 @@ struct Health {
   std::string lock;
   std::string record_digest;
   uint64_t run = 0;
-  size_t max_roles = 0;
   /// Whether an owner's service looks after it, other than the one that asks.
   bool has_other_service = false;
   /// Whether it only lets running queries end, and takes no new connection.

@@ -72,7 +72,8 @@ nlohmann::json Describe(const RunningQuery& query) {
 
 nlohmann::json Describe(const stores::TableStatus& status) {
   const stores::Progress& progress = status.progress;
-  nlohmann::json table = {{"role", status.role}, {"table", status.table}, {"done", progress.done}};
+  nlohmann::json table = {
+      {"role", status.role}, {"table", status.table}, {"is_chosen", status.is_chosen}, {"done", progress.done}};
   if (!progress.problem.empty()) table["problem"] = progress.problem;
   if (progress.store) {
     table["bytes"] = progress.store->file->Size();
@@ -82,8 +83,13 @@ nlohmann::json Describe(const stores::TableStatus& status) {
 }
 
 nlohmann::json Describe(const stores::ViewsStatus& status) {
-  return {{"role", status.role}, {"is_loading", status.is_loading}, {"view", status.view},
-          {"done", status.done}, {"bytes", status.bytes},           {"problem", status.problem}};
+  return {{"role", status.role},
+          {"is_loading", status.is_loading},
+          {"view", status.view},
+          {"done", status.done},
+          {"bytes", status.bytes},
+          {"problem", status.problem},
+          {"files_read", status.files_read}};
 }
 
 nlohmann::json Describe(const Fault& fault) {
@@ -115,7 +121,6 @@ nlohmann::json Describe(const Health& health) {
                          {"lock", health.lock},
                          {"record_digest", health.record_digest},
                          {"run", health.run},
-                         {"max_roles", health.max_roles},
                          {"connections", health.connections},
                          {"statements", health.statements},
                          {"bytes_decrypted", health.bytes_decrypted},

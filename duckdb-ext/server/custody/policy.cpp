@@ -36,6 +36,7 @@ roles::OwnerSql ParseView(const Json& values) {
   view.sql = values.at("sql");
   view.written = values.value("written", view.sql);
   view.description = values.value("description", "");
+  view.has_frozen_clock = values.value("has_frozen_clock", false);
   view.reads = {values.at("tables"), values.at("keys")};
   view.columns = ParseColumns(values.at("columns"));
   const Json shown = values.value("shown", Json::object());
@@ -50,7 +51,7 @@ roles::Rights ParseRights(const Json& role) {
   const Json views = role.value("views", Json::object());
   const Json queries = role.value("queries", Json::object());
   for (const auto& [name, values] : views.items()) {
-    RequireOnly(values, {"sql", "written", "description", "tables", "keys", "shown", "columns"});
+    RequireOnly(values, {"sql", "written", "description", "tables", "keys", "shown", "columns", "has_frozen_clock"});
     rights.views[name] = ParseView(values);
   }
   for (const auto& [name, values] : queries.items()) {
@@ -89,7 +90,7 @@ Policy Policy::Parse(Bytes json) try {
   policy.restriction = RestrictionOf(values.at("restriction"));
   policy.awaits_files = values.at("awaits_files");
   policy.catalog_digest = values.at("catalog_digest");
-  policy.resident = values.at("resident");
+  if (!values.at("resident").is_null()) policy.resident = values.at("resident").get<std::set<std::string>>();
   for (const Json& role : values.at("roles")) {
     policy.roles.push_back({role.at("name"), ParseRights(role), role.at("rights")});
   }

@@ -38,10 +38,10 @@ struct Policy {
   /// The owner's, by which it tells whether this policy is in force.
   std::string digest;
   std::string catalog_digest;
-  /// Oldest first. If they are too many, the last are left out.
   std::vector<PolicyRole> roles;
   Users users;
-  std::set<std::string> resident;
+  /// Nothing if the server is to choose.
+  std::optional<std::set<std::string>> resident;
   /// Whether a role that is being served stays at its earlier revision while the host lacks some new file.
   bool awaits_files = true;
   OwnersClock clock;

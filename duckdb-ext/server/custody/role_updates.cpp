@@ -2,15 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/host_log.hpp"
 #include "server/custody/custodian.hpp"
 
 namespace duckseal::custody {
-namespace {
-
-/// The plan has threads for this many databases beside the roles' own.
-constexpr size_t kMostRetired = 1;
-
-}  // namespace
 
 std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) const {
   const std::lock_guard lock(mutex_);
@@ -43,6 +38,21 @@ void Custodian::Refresh(const std::string& name) {
   if (const auto views = stores_.FindViews(name, *wanted->grant)) return Serve(name, *wanted, *views);
   stores_.RequestViews(name, [this, name] { return ViewsWantedBy(name); });
   stores_.Serve(name, DatabaseFor(name, *wanted));
+}
+
+void Custodian::RefreshAfterDamage() {
+  LogToHost("a store on the disk was changed or cut short, and is loaded again");
+  std::vector<std::string> names;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const auto& role : roles_) names.push_back(role.first);
+  }
+  for (const std::string& name : names) {
+    try {
+      Refresh(name);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it was behind before, and the owner knows
+    }
+  }
 }
 
 /// This does not wait for the role's views or files, so the role may have nothing newer to read for a while.
@@ -80,18 +90,16 @@ void Custodian::Serve(const std::string& name, const Role& wanted, const stores:
   std::unique_lock lock(mutex_);
   if (!MayServe(name, wanted)) return;
   std::shared_ptr<roles::RoleDatabase> database = roles_.at(name).database;
-  const auto is_gone = [](const auto& retired) { return retired.expired(); };
-  retired_.erase(std::remove_if(retired_.begin(), retired_.end(), is_gone), retired_.end());
-  const bool has_threads = retired_.size() <= kMostRetired;
   lock.unlock();
 
   try {
     if (database) {
       database->Advance(*wanted.grant, views, awaits_files_);
-    } else if (has_threads) {
-      database = std::make_shared<roles::RoleDatabase>(capacity_.each_role, *wanted.grant, views);
     } else {
-      throw Error("queries that have not stopped hold the threads that it needs. Unlock again, or lock first");
+      auto started = std::make_shared<roles::RoleDatabase>(capacity_.resources, engines_, *wanted.grant, views);
+      // As many as were planned for have their engines before any query can take the memory.
+      if (capacity_.resources.machine->HasPlannedRoom()) started->Engine();
+      database = std::move(started);
     }
   } catch (const std::exception& error) {
     throw Error(std::string(database ? "stays at its earlier revision: " : "is unavailable: ") + error.what());

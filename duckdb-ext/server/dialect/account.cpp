@@ -15,6 +15,7 @@ constexpr uint64_t kMib = uint64_t{1} << 20U;
 constexpr uint64_t kFreeMemory = kMib;
 /// A statement that frees something needs a little for itself. It is not settled, and so cannot add up.
 constexpr Usage kSlack{kMib / 4, kMib};
+constexpr uint64_t kUnlimitedDisk = uint64_t{1} << 50U;
 constexpr uint64_t kMostDebt = 8 * kMib;
 /// A snapshot has its own copy of the list of files. This is a rough figure for each column of each.
 constexpr uint64_t kCatalogBytesPerChunk = 128;
@@ -76,6 +77,10 @@ Usage Account::HeldSnapshot::CostBeside(const roles::Snapshot& latest) {
 }
 
 Account::Account(const custody::Login& login) : login_(login) {
+  const roles::Resources& resources = login.database->ItsResources();
+  // The plan leaves a role two thirds as much again as its share. Running queries need some of that.
+  room_ = {resources.MemoryOfOneRole() / 2, resources.spill_limit.value_or(kUnlimitedDisk)};
+  buffers_in_memory_ = resources.MemoryOfOneRole() / 4;
   const std::lock_guard lock(TheAccounts().mutex);
   TheAccounts().all.insert(this);
 }
@@ -83,12 +88,6 @@ Account::Account(const custody::Login& login) : login_(login) {
 Account::~Account() {
   const std::lock_guard lock(TheAccounts().mutex);
   TheAccounts().all.erase(this);
-}
-
-void Account::SetRoom(uint64_t memory_limit, uint64_t spill_limit) {
-  // The plan leaves a role two thirds as much again as its `memory_limit`. Running queries need some of that.
-  room_ = {memory_limit / 2, spill_limit};
-  buffers_in_memory_ = memory_limit / 4;
 }
 
 std::shared_ptr<MemoryMeter> Account::NewMeter() {
@@ -109,8 +108,13 @@ Account::Standing Account::UsersStanding(const roles::Snapshot& latest,
     std::map<const roles::Snapshot*, HeldSnapshot*> earlier;
   };
   std::map<std::string, Kept> by_user;
+  Usage of_other_roles;
   for (const Account* account : TheAccounts().all) {
-    if (account->login_.database != login_.database) continue;
+    if (account->login_.database != login_.database) {
+      of_other_roles.memory += Beyond(account->settled_.memory, kFreeMemory);
+      of_other_roles.disk += Beyond(account->settled_.disk, buffers_in_memory_);
+      continue;
+    }
     Kept& kept = by_user[account->login_.user.name];
     kept.settled.memory += Beyond(account->settled_.memory, kFreeMemory);
     kept.settled.disk += account->settled_.disk;
@@ -120,7 +124,9 @@ Account::Standing Account::UsersStanding(const roles::Snapshot& latest,
     }
   }
 
-  Standing standing{{}, room_};
+  const size_t other_roles = login_.database->ItsResources().machine->ItsSize().roles - 1;
+  const auto left_of = [&](uint64_t room, uint64_t taken) { return Beyond(room, Beyond(taken, other_roles * room)); };
+  Standing standing{{}, {left_of(room_.memory, of_other_roles.memory), left_of(room_.disk, of_other_roles.disk)}};
   for (const auto& [user, kept] : by_user) {
     Usage used{kept.settled.memory, Beyond(kept.settled.disk, buffers_in_memory_)};
     for (const auto& [snapshot, held] : kept.earlier) {

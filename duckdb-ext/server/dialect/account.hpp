@@ -5,7 +5,8 @@
 // only as a hold.
 //
 // There is one limit, for memory and for disk alike. A user's connections together may keep half of the room that the
-// role's other users leave. So a role stays within its room, and a colleague always finds some.
+// role's other users leave. So a role stays within its room, and a colleague always finds some. The server has that
+// room for as many roles as were planned for, and any further ones share what those leave.
 
 #include <memory>
 #include <optional>
@@ -30,9 +31,6 @@ class Account {
   ~Account();
   Account(const Account&) = delete;
   Account& operator=(const Account&) = delete;
-
-  /// From the role's `memory_limit` and `spill_limit`. Before anything else.
-  void SetRoom(uint64_t memory_limit, uint64_t spill_limit);
 
   /// The connection's own, which takes whatever no other does.
   const std::shared_ptr<MemoryMeter>& Own() const { return own_; }

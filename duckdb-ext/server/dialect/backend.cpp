@@ -20,7 +20,7 @@ Registry& TheRegistry() {
   return registry;
 }
 
-roles::RoleDatabase::TableSource TablesOf(Backend& backend) {
+roles::RoleEngine::TableSource TablesOf(Backend& backend) {
   return [&backend](const std::string& table) {
     try {
       std::string query = backend.Snapshot()->QueryOf(table, backend.Selection());
@@ -39,8 +39,8 @@ int64_t HostMicros() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
-Backend::Backend(const custody::Login& login, Account& account, Settings settings)
-    : login_(login), account_(account), state_{std::move(settings), {}, {}, {}, {}, {}} {
+Backend::Backend(const custody::Login& login, roles::RoleEngine& engine, Account& account, Settings settings)
+    : login_(login), engine_(engine), account_(account), state_{std::move(settings), {}, {}, {}, {}, {}} {
   state_.activity.backend_start = state_.activity.state_change = HostMicros();
   const std::lock_guard lock(TheRegistry().backends_mutex);
   TheRegistry().backends.insert(this);
@@ -112,7 +112,7 @@ std::shared_ptr<void> Backend::List(Listed row) {
 }
 
 EngineConnection::EngineConnection(Backend& backend)
-    : connection_(backend.Login().database->Connect(TablesOf(backend))), address_(WatchConnection(Handle()).address) {
+    : connection_(backend.Engine().Connect(TablesOf(backend))), address_(WatchConnection(Handle()).address) {
   ChargeTasks(Handle(), backend.ItsAccount().Own());
   const std::lock_guard lock(TheRegistry().connections_mutex);
   TheRegistry().connections[address_] = &backend;

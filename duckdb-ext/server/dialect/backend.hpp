@@ -58,7 +58,7 @@ class Backend {
     roles::Reads reads;
   };
 
-  Backend(const custody::Login& login, Account& account, Settings settings);
+  Backend(const custody::Login& login, roles::RoleEngine& engine, Account& account, Settings settings);
   ~Backend();
   Backend(const Backend&) = delete;
   Backend& operator=(const Backend&) = delete;
@@ -74,6 +74,7 @@ class Backend {
   static std::vector<custody::RunningQuery> RunningQueries();
 
   const custody::Login& Login() const { return login_; }
+  roles::RoleEngine& Engine() const { return engine_; }
   Account& ItsAccount() { return account_; }
   int32_t ProcessId() const { return LoadBigEndian<int32_t>(login_.cancel_key); }
 
@@ -96,6 +97,7 @@ class Backend {
 
  private:
   const custody::Login& login_;
+  roles::RoleEngine& engine_;
   Account& account_;
   std::mutex mutex_;
   State state_;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "allocators/allocation_guard.hpp"
+#include "engine/machine.hpp"
 #include "server/pgwire/wire.hpp"
 
 namespace duckseal::server {
@@ -59,6 +60,7 @@ void ClientConnection::RequireOpen() const {
 }
 
 void ClientConnection::ReadExactly(char* bytes, size_t size) {
+  const Machine::Stalled waiting;
   const std::lock_guard io(io_mutex_);
   for (size_t done = 0; done < size;) {
     RequireOpen();
@@ -97,6 +99,7 @@ ClientConnection::Frame ClientConnection::ReadFrame(size_t largest) {
 
 void ClientConnection::Flush() {
   constexpr size_t kLargestKeptBuffer = size_t{1} << 20U;
+  const Machine::Stalled waiting;
   const std::lock_guard io(io_mutex_);
   for (Bytes unsent = out; !unsent.empty();) {
     RequireOpen();

@@ -36,6 +36,11 @@ bool IsFromBinding(const std::exception& error) {
 RowStream::Source SourceOf(const Statement& statement, Backend& backend) {
   RowStream::Source source{backend.Snapshot(),
                            backend.With([](Backend::State& state) { return std::move(state.reads); })};
+  const roles::Selection selection = backend.Selection();
+  for (const std::string& table : source.reads.relations) {
+    // A shard is read from the Parquet files.
+    if (!selection.Splits(table)) backend.Login().stores.NoteQueried(backend.Login().user.role, table);
+  }
   if (statement.executes.empty()) return source;
   // DuckDB may have kept the plan of a prepared call, and then has not said which query it is of.
   for (const auto& query : source.snapshot->ApprovedQueries()) source.reads.queries.insert(query.first);
@@ -49,10 +54,7 @@ Executor::Executor(Channel& channel, Backend& backend, audit::AuditLog& audit)
       backend_(backend),
       audit_(audit),
       transaction_(backend, portals),
-      planning_(channel, MemoryLimitOf(transaction_.Connection()->Handle())) {
-  void* const engine = transaction_.Connection()->Handle();
-  backend.ItsAccount().SetRoom(MemoryLimitOf(engine), SpillLimitOf(engine));
-}
+      planning_(channel, backend.Login().database->ItsResources().MemoryOfOneRole()) {}
 
 Executor::~Executor() { channel_.SetInterrupt(nullptr); }
 

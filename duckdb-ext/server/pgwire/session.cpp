@@ -13,11 +13,11 @@ constexpr uint32_t kProtocolVersion = 3U << 16U;
 /// The messages of one analyst's connection.
 class Session {
  public:
-  Session(Channel& channel, const Startup& startup, const custody::Login& login, Account& account,
-          audit::AuditLog& audit, const TimeLimits& limits)
+  Session(Channel& channel, const Startup& startup, const custody::Login& login, roles::RoleEngine& engine,
+          Account& account, audit::AuditLog& audit, const TimeLimits& limits)
       : channel_(channel),
         limits_(limits),
-        backend_(login, account, Settings(BuiltinNames::Get().zones, login.user.name, startup.parameters)),
+        backend_(login, engine, account, Settings(BuiltinNames::Get().zones, login.user.name, startup.parameters)),
         executor_(channel, backend_, audit) {}
 
   void Run(const Startup& startup) {
@@ -27,6 +27,7 @@ class Session {
       if (frame.type == 'X') return;
       // A client may go on sending the data of a COPY that has failed.
       if (frame.type == 'd' || frame.type == 'c' || frame.type == 'f') continue;
+      const Machine::Busy busy(backend_.Engine().AsTenant());
       channel_.BeginQuery(limits_.query);
       if (!is_skipping_) Attempt([&] { Dispatch(frame.type, frame.body.Reveal()); });
       frame.body = Secret();
@@ -261,9 +262,10 @@ class Session {
 
 void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Login& login, audit::AuditLog& audit,
                   const TimeLimits& limits) {
+  const std::shared_ptr<roles::RoleEngine> engine = login.database->Engine();
   Account account(login);
   const MemoryMeter::Scope everything(*account.Own());
-  Session(channel, startup, login, account, audit, limits).Run(startup);
+  Session(channel, startup, login, *engine, account, audit, limits).Run(startup);
 }
 
 }  // namespace duckseal::postgres

@@ -1,8 +1,10 @@
 #include "server/roles/evaluator.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "server/roles/file_checks.hpp"
+#include "engine/api.hpp"
 #include "server/roles/names.hpp"
 #include "server/roles/pseudonym.hpp"
 #include "server/roles/value_limits.hpp"
@@ -55,7 +57,6 @@ std::string ShownQuery(const GrantedSql& granted, const std::string& table) {
 
 Evaluator::Evaluator(const GrantedSql& granted, const stores::JobResources& resources, stores::OnProgress on_progress)
     : granted_(granted),
-      dataset_folder_(resources.dataset_folder),
       add_meaning_(resources.add_meaning),
       database_(resources, granted.data->keys, std::move(on_progress)) {
   LimitValues(database_.Connection());
@@ -88,33 +89,22 @@ std::string Evaluator::Prepare() {
          (definition.is_ordered ? "" : " ORDER BY ALL");
 }
 
-stores::ViewStore Evaluator::LoadView(const std::string& name, const std::optional<UnreadableFile>& suspect) {
-  const Catalog& catalog = granted_.data->catalog;
-  DatabaseState& state = database_.State();
-  const auto failed_on = [](const UnreadableFile& file) { return stores::ViewStore{{}, 0, ProblemWith(file), file}; };
-  if (suspect) {
-    const uint64_t edition = state.datasets.AddEdition({dataset_folder_, {granted_.data, &catalog}});
-    const std::string url = Datasets::FileUrl(catalog, edition, suspect->table, suspect->path);
-    if (const auto file = TryReading(state, url, suspect->span)) return failed_on(*file);
+/// By the plan before it is optimized, which does not depend on the rows.
+bool Evaluator::IsRowByRow() {
+  Run(database_.Connection(), "SET explain_output = 'all'");
+  cxx::QueryResult result = Execute("EXPLAIN (FORMAT json) FROM (" + granted_.definition.sql + "\n)", {});
+  const cxx::DataChunk plans = result.FetchChunk();
+  if (!plans || plans.GetVector(0).GetValue(0).ToText() != "logical_plan") return false;
+  const auto plan = nlohmann::json::parse(plans.GetVector(1).GetValue(0).ToText(), nullptr, false);
+  result.Drain();
+  for (const nlohmann::json* steps = &plan; steps->is_array() && steps->size() == 1;) {
+    const nlohmann::json& step = steps->front();
+    const std::string name = Lower(step.value("name", ""));
+    if (name == "read_parquet") return true;
+    if (name != "projection" && name != "filter") break;
+    steps = &step.at("children");
   }
-  try {
-    return FillStore(name);
-  } catch (const std::exception& error) {
-    for (const auto& table : catalog.tables) {
-      if (const auto file = state.unreadable.FirstOf(catalog, table.first)) return failed_on(*file);
-    }
-    return {{}, 0, stores::ReasonOf(error), std::nullopt};
-  }
-}
-
-stores::ViewStore Evaluator::FillStore(const std::string& name) {
-  const std::string query = Prepare();
-  const stores::StoreFile store = database_.BeginStore(name);
-  const std::string relation = stores::JobDatabase::RelationOf(store);
-  database_.Complete(Execute("CREATE TABLE " + relation + " AS " + query, {}));
-  const uint64_t rows = std::stoull(TextRows(database_.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
-  database_.FinishStore();
-  return {store, rows, "", std::nullopt};
+  return false;
 }
 
 cxx::Value Evaluator::Checked(const Parameter& parameter, const std::optional<std::string>& argument) {

@@ -6,7 +6,6 @@
 
 #include "server/roles/granted_sql.hpp"
 #include "stores/job_database.hpp"
-#include "stores/view_store.hpp"
 
 namespace duckseal::roles {
 
@@ -19,8 +18,12 @@ class Evaluator {
  public:
   Evaluator(const GrantedSql& granted, const stores::JobResources& resources, stores::OnProgress on_progress);
 
-  /// A failure is part of the result. It gives up at once if `suspect`, which failed an earlier load, still does.
-  stores::ViewStore LoadView(const std::string& name, const std::optional<UnreadableFile>& suspect);
+  stores::JobDatabase& Database() { return database_; }
+  /// Shows the database the tables, and returns the query of the result.
+  std::string Prepare();
+  /// After that: whether each row of the result follows from one row of one table, whatever the others are.
+  bool IsRowByRow();
+  cxx::QueryResult Execute(const std::string& sql, const std::vector<cxx::NamedParam>& parameters);
 
   /// Throws an SqlError unless the policy allows these. That error depends on no data, and is for the analyst.
   void Accept(const CallArguments& arguments);
@@ -28,14 +31,9 @@ class Evaluator {
   void Call(const std::function<void(const cxx::DataChunk&)>& take);
 
  private:
-  stores::ViewStore FillStore(const std::string& name);
   cxx::Value Checked(const Parameter& parameter, const std::optional<std::string>& argument);
-  cxx::QueryResult Execute(const std::string& sql, const std::vector<cxx::NamedParam>& parameters);
-  /// Shows the database the tables, and returns the query of the result.
-  std::string Prepare();
 
   const GrantedSql& granted_;
-  const std::string dataset_folder_;
   const std::function<void(cxx::Connection&)> add_meaning_;
   stores::JobDatabase database_;
   std::vector<cxx::NamedParam> accepted_;

@@ -15,7 +15,8 @@ GrantedSqlByName GrantEach(const Grant::Whole& whole, const std::string& role,
     if (!whole.pseudonym_key) throw Error("the key for pseudonyms is missing");
     auto source = std::make_shared<const ReadableData>(whole.catalog, whole.keys, role, definition.reads,
                                                        ReadableData::Others::kLocked);
-    all_granted.try_emplace(name, definition, std::move(source), Share(Hmac(*whole.pseudonym_key).Of(role)));
+    all_granted.try_emplace(name, definition, std::move(source), Share(Hmac(*whole.pseudonym_key).Of(role)),
+                            whole.store_keys);
   }
   return all_granted;
 }
@@ -34,7 +35,7 @@ Grant::Grant(const Whole& whole, const std::string& role, const Rights& rights)
       views(GrantEach(whole, role, rights.views)),
       queries(GrantEach(whole, role, rights.queries)) {
   for (const std::string& table : rights.own.tables) {
-    if (whole.resident.count(table) > 0) resident.insert(table);
+    if (!whole.resident || whole.resident->count(table) > 0) resident.insert(table);
     if (views.count(table) > 0) throw Error("role " + Quoted(role) + " has a table and a view named " + Quoted(table));
   }
 }

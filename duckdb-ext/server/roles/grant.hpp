@@ -22,10 +22,13 @@ struct Grant {
     const KeySet& keys;
     /// Null unless some role has a view or a query.
     SharedSecret pseudonym_key;
-    const std::set<std::string>& resident;
+    stores::StoreKeys store_keys;
+    /// Nothing if the server is to choose.
+    const std::optional<std::set<std::string>>& resident;
   };
 
   ReadableData own;
+  /// Those of its tables that are resident, or may come to be.
   std::set<std::string> resident;
   GrantedSqlByName views;
   GrantedSqlByName queries;

@@ -50,19 +50,24 @@ bool HidesMore(const GrantedSql& now, const GrantedSql& earlier, const std::stri
 
 }  // namespace
 
-GrantedSql::GrantedSql(OwnerSql owners_sql, std::shared_ptr<const ReadableData> its_data, SharedSecret key)
+GrantedSql::GrantedSql(OwnerSql owners_sql, std::shared_ptr<const ReadableData> its_data, SharedSecret key,
+                       stores::StoreKeys its_store_keys)
     : definition(std::move(owners_sql)),
       data(std::move(its_data)),
       pseudonym_key(std::move(key)),
-      terms(TermsOf(definition, *pseudonym_key)) {
+      store_keys(std::move(its_store_keys)),
+      terms(TermsOf(definition, *pseudonym_key)),
+      contents(ContentsOver(data->catalog)) {}
+
+std::string GrantedSql::ContentsOver(const Catalog& catalog) const {
   std::string text = terms;
   AppendField(text, definition.sql);
   for (const Column& column : definition.columns) AppendField(text, column.name + '\0' + column.type);
   for (const auto& [table, columns] : definition.shown) {
     for (const Column& column : columns) AppendField(text, table + '\0' + column.name + '\0' + column.type);
   }
-  for (const auto& table : data->catalog.tables) text += stores::Contents(data->catalog, table.first).Digest();
-  contents = Sha256(text);
+  for (const auto& table : catalog.tables) text += stores::Contents(catalog, table.first).Digest();
+  return Sha256(text);
 }
 
 bool GrantedSql::Continues(const GrantedSql& earlier) const {

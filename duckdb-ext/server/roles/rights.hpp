@@ -53,6 +53,8 @@ struct OwnerSql {
   std::map<std::string, std::vector<Column>> shown;
   /// Those of the result.
   std::vector<Column> columns;
+  /// Whether it is a view that may read the clock.
+  bool has_frozen_clock = false;
   /// Whether the result keeps the order that `sql` gives it.
   bool is_ordered = false;
   std::vector<Parameter> parameters;

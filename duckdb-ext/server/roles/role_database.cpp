@@ -4,62 +4,11 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
-#include "engine/memory_meter.hpp"
-#include "server/roles/functions.hpp"
-#include "server/roles/names.hpp"
-#include "server/roles/value_limits.hpp"
 
 namespace duckseal::roles {
 namespace {
 
 constexpr size_t kFilesCheckedAgain = 64;
-
-std::string ByteCount(uint64_t bytes) { return SqlString(std::to_string(bytes) + "B"); }
-
-std::string SpillLimit(const Resources& resources) {
-  return resources.spill_limit ? ByteCount(*resources.spill_limit) : "'none'";
-}
-
-/// A role's database is read-only, and the same for all its connections. So its views name something that does not
-/// exist, and DuckDB asks the connection's own source each time that it binds one.
-constexpr std::string_view kSourcePrefix = "duckseal:";
-
-void AskSource(cxx::ReplacementScan::Input& input) {
-  const cxx::QualifiedName name = input.GetName();
-  const std::string last(name.GetPart(name.GetPartCount() - 1));
-  if (!StartsWith(last, kSourcePrefix)) return;
-  const std::string query = input.GetUserData<RoleDatabase::TableSource>()(last.substr(kSourcePrefix.size()));
-  // The optimizer removes the filter. It keeps a prepared statement from reusing its plan.
-  input.SetSubquery(query + " WHERE system.main.now() IS NOT NULL");
-}
-
-/// The cast tells a client the type of its statement's parameter, and reads a time in the caller's zone. A number goes
-/// on as it was written, so that the evaluator notices if it would be rounded.
-std::string ArgumentText(const Parameter& parameter) {
-  const std::string cast = "TRY_CAST(" + SqlName(parameter.name) + " AS " + parameter.type + ")";
-  if (!parameter.IsExactNumber()) return "CAST(" + cast + " AS VARCHAR)";
-  return "CASE WHEN " + cast + " IS NOT NULL THEN system.main.concat(" + SqlName(parameter.name) + ") END";
-}
-
-/// A macro gives the query its name and its named parameters.
-std::string MacroFor(const std::string& name, const OwnerSql& query) {
-  std::vector<std::string> parameters;
-  std::vector<std::string> arguments = {SqlString(name)};
-  for (const Parameter& parameter : query.parameters) {
-    parameters.push_back(SqlName(parameter.name));
-    arguments.push_back(ArgumentText(parameter));
-  }
-  return "CREATE TEMP MACRO " + SqlName(name) + "(" + Join(parameters, ", ") + ") AS TABLE FROM system.main." +
-         kCallFunction + "(" + Join(arguments, ", ") + ")";
-}
-
-/// A query with these columns that reads nothing.
-std::string NullsFor(const std::vector<Column>& columns) {
-  std::vector<std::string> nulls;
-  nulls.reserve(columns.size());
-  for (const Column& column : columns) nulls.push_back("CAST(NULL AS " + column.type + ") AS " + SqlName(column.name));
-  return "SELECT " + Join(nulls, ", ");
-}
 
 bool IsAddedAfter(uint64_t revision, const Catalog::Table& table, const std::string& path) {
   return table.files.at(path).came > revision;
@@ -99,41 +48,39 @@ void AwaitFilesBeneath(const stores::ViewStores& views, const Grant& grant, uint
 
 }  // namespace
 
-RoleDatabase::RoleDatabase(const Resources& resources, const Grant& grant, const stores::ViewStores& views)
-    : resources_(resources),
-      database_(kDatabase, {resources.threads, resources.async_threads, resources.memory}, resources.spill_folder) {
-  cxx::Connection connection = database_.Connect();
-  FunctionNames allowed = resources.add_pg_catalog_functions(connection);
-  allowed.table.insert(AllowedFunctions().table.begin(), AllowedFunctions().table.end());
-  allowed.other.insert(AllowedFunctions().other.begin(), AllowedFunctions().other.end());
-
-  const auto set = [&](const std::string& name, const std::string& value) {
-    Run(connection, "SET GLOBAL " + name + " = " + value);
-  };
-  set("max_temp_directory_size", SpillLimit(resources));
-  set("allowed_directories",
-      "[" + SqlString(Datasets::UrlOf(grant.own.catalog)) + ", " + SqlString(kStoreFolder) + "]");
-  set("allowed_configs", "['TimeZone']");
-  set("enable_external_access", "false");
-  set("lock_configuration", "true");
-  LimitValues(connection);
-  AddPgCatalog(connection);
-  ChargeBuffers(RawHandle(connection.GetFactory()));
-  Confine(RawHandle(connection.GetFactory()), allowed);
+RoleDatabase::RoleDatabase(const Resources& resources, RecentEngines& recent, const Grant& grant,
+                           const stores::ViewStores& views)
+    : resources_(resources), recent_(recent) {
+  state_->files = resources.host_state->files;
+  state_->confined = true;
   Advance(grant, views, false);
 }
 
-void RoleDatabase::AddPgCatalog(cxx::Connection& connection) {
-  Run(connection, "BEGIN");
-  for (const char* schema : {kSchema, kPgCatalogSchema, kInformationSchema}) {
-    Run(connection, std::string("CREATE SCHEMA ") + kDatabase + "." + schema);
+RoleDatabase::~RoleDatabase() { recent_.Forget(engine_.lock()); }
+
+std::shared_ptr<RoleEngine> RoleDatabase::Engine() {
+  const std::lock_guard lock(engine_mutex_);
+  std::shared_ptr<RoleEngine> engine = engine_.lock();
+  if (!engine) {
+    recent_.MakeRoom();
+    if (!resources_.machine->HasRoom()) {
+      throw SqlError("53300", "the server's memory holds no further role at the moment. Try again later");
+    }
+    if (engines_end_.valid()) engines_end_.wait();
+    const std::shared_ptr<Snapshot> latest = Latest();
+    engine = std::make_shared<RoleEngine>(resources_, state_, *latest->Tables());
+    engines_end_ = engine->Ending();
+    latest->AttachStoresTo(engine);
+    Publish(latest, nullptr, engine.get());
+    engine_ = engine;
   }
-  Run(connection, std::string("USE ") + kDatabase + "." + kPgCatalogSchema);
-  resources_.add_pg_catalog(connection);
-  Run(connection, "COMMIT");
-  for (const char* schema : {kPgCatalogSchema, kInformationSchema}) {
-    MarkInternal(RawHandle(connection.GetFactory()), kDatabase, schema);
-  }
+  recent_.Keep(engine);
+  return engine;
+}
+
+bool RoleDatabase::SwitchTo(const stores::Store& store) {
+  const std::lock_guard lock(engine_mutex_);
+  return Latest()->SwitchTo(store, engine_.lock());
 }
 
 std::shared_ptr<Snapshot> RoleDatabase::Latest() const {
@@ -161,7 +108,7 @@ void RoleDatabase::Withdraw(const Purges& purges) {
   for (const std::weak_ptr<Snapshot>& each : snapshots) {
     if (const auto snapshot = each.lock()) snapshot->Withdraw(purges);
   }
-  if (has_risen) database_.State().views.Clear();  // They have the statistics and data keys of files that are gone.
+  if (has_risen) state_->views.Clear();  // They have the statistics and data keys of files that are gone.
 }
 
 std::map<std::string, std::string> RoleDatabase::Faults() const {
@@ -185,68 +132,44 @@ void RoleDatabase::CheckNextFiles(const Snapshot& snapshot) {
   snapshot.Files().Open(files);
 }
 
+void RoleDatabase::CheckFiles(const Snapshot& next, const Snapshot* earlier, bool awaits_files) {
+  const Catalog none;
+  CheckNewFiles(next, earlier != nullptr ? *earlier->Tables() : none, earlier != nullptr && awaits_files);
+  if (earlier != nullptr) CheckNextFiles(next);
+  next.Files().RepeatAll();  // Files that were awaited have been noted too.
+}
+
 void RoleDatabase::Advance(const Grant& grant, const stores::ViewStores& views, bool awaits_files) {
   const std::shared_ptr<Snapshot> earlier = Latest();
+  std::shared_ptr<Snapshot> next = earlier;
   if (earlier && earlier->Tables()->digest == grant.Digest()) {
-    earlier->TakeViews(views);
-    return CheckNextFiles(*earlier);
+    CheckNextFiles(*earlier);
+  } else {
+    if (earlier && awaits_files) AwaitFilesBeneath(views, grant, earlier->Tables()->revision);
+    state_->ring.Add(grant.own.keys);
+    next = std::make_shared<Snapshot>(*state_, resources_.dataset_folder, grant, earlier.get());
+    Track(next);
+    CheckFiles(*next, earlier.get(), awaits_files);
   }
-  if (earlier && awaits_files) AwaitFilesBeneath(views, grant, earlier->Tables()->revision);
-  database_.State().ring.Add(grant.own.keys);
-  const auto next = std::make_shared<Snapshot>(database_, resources_.dataset_folder, grant, earlier.get());
-  Track(next);
-  const Catalog none;
-  CheckNewFiles(*next, earlier ? *earlier->Tables() : none, earlier && awaits_files);
-  if (earlier) CheckNextFiles(*next);
-  next->Files().RepeatAll();  // Files that were awaited have been noted too.
-  next->TakeViews(views);
-  Publish(next, earlier.get());
-  database_.State().unreadable.ForgetAllBut(*next->Tables());
+  const std::lock_guard lock(engine_mutex_);
+  const std::shared_ptr<RoleEngine> engine = engine_.lock();
+  const bool is_about_to_start = !earlier && resources_.machine->HasPlannedRoom();
+  if (!engine && !is_about_to_start) state_->views.Clear();
+  next->TakeViews(views, engine);
+  if (next == earlier) return;
+  Publish(next, earlier.get(), engine.get());
+  state_->unreadable.ForgetAllBut(*next->Tables());
 }
 
-/// What is new in the role's catalog is built out of analysts' sight, and arrives in one transaction. So a statement
-/// sees all of it or none, and every table keeps its number.
-void RoleDatabase::Publish(const std::shared_ptr<Snapshot>& next, const Snapshot* earlier) {
-  bool has_failed = false;
-  cxx::Connection connection = ConnectTo(
-      [&](const std::string& name) { return has_failed ? NullsFor(next->ColumnsOf(name)) : next->QueryOf(name, {}); });
-  for (const std::string& name : next->Names()) {
-    if (earlier != nullptr && earlier->Has(name) && earlier->ColumnsOf(name) == next->ColumnsOf(name)) continue;
-    const std::string create =
-        "CREATE TEMP VIEW " + SqlName(name) + " AS FROM " + SqlName(std::string(kSourcePrefix) + name);
-    try {
-      has_failed = false;
-      Run(connection, create);
-    } catch (const cxx::Exception&) {  // It is listed with its columns all the same, and its queries say what is wrong.
-      has_failed = true;
-      Run(connection, create);
-    }
-  }
-  for (const auto& [name, query] : next->ApprovedQueries()) {
-    if (earlier == nullptr || earlier->ApprovedQueries().count(name) == 0)
-      Run(connection, MacroFor(name, query.definition));
-  }
-  Run(connection, "BEGIN");
-  ShareTemporaryObjects(RawHandle(connection.GetFactory()), kDatabase, kSchema);
+/// `engine` may be null.
+void RoleDatabase::Publish(const std::shared_ptr<Snapshot>& next, const Snapshot* earlier, RoleEngine* engine) {
+  std::optional<cxx::Connection> staged;
+  if (engine != nullptr) staged.emplace(engine->Stage(*next, earlier));
   // Whoever has seen the new catalog gets the new snapshot, and the other way round.
   const std::lock_guard lock(mutex_);
-  Run(connection, "COMMIT");
-  database_.State().datasets.Add(resources_.dataset_folder, next->Tables());
+  if (staged) Run(*staged, "COMMIT");
+  state_->datasets.Add(resources_.dataset_folder, next->Tables());
   latest_ = next;
-}
-
-cxx::Connection RoleDatabase::ConnectTo(TableSource source) {
-  cxx::Connection connection = database_.Connect();
-  auto scan = cxx::ReplacementScan::Create(connection.GetFactory());
-  connection.Register(scan.SetCallback(AskSource).SetUserData<TableSource>(std::move(source)));
-  return connection;
-}
-
-cxx::Connection RoleDatabase::Connect(TableSource source) {
-  cxx::Connection connection = ConnectTo(std::move(source));
-  Run(connection,
-      std::string("SET search_path = '") + kDatabase + "." + kSchema + "," + kDatabase + "." + kPgCatalogSchema + "'");
-  return connection;
 }
 
 }  // namespace duckseal::roles

@@ -1,40 +1,99 @@
 #include "server/roles/role_stores.hpp"
 
-namespace duckseal::roles {
+#include "server/roles/view_loader.hpp"
 
-RoleStores::RoleStores(const Resources& each_role, std::function<void()> on_views_tried)
-    : resources_{each_role.dataset_folder,
-                 each_role.spill_folder,
-                 each_role.threads,
-                 stores::MemoryForLoading(each_role.memory, each_role.threads),
-                 std::nullopt,
-                 each_role.add_meaning},
-      tables_(resources_),
+namespace duckseal::roles {
+namespace {
+
+/// What the tables that a server chooses may take if nothing is known of the disk.
+constexpr uint64_t kForChosenOnUnknownDisk = uint64_t{10} << 30U;
+
+}  // namespace
+
+RoleStores::RoleStores(const Resources& resources, std::function<void()> on_views_tried,
+                       std::function<void()> on_damage)
+    : on_damage_(std::move(on_damage)),
+      folder_(std::make_shared<StoreFolder>(resources.spill_folder + "/stores", [this] { NoteDamage(); })),
+      limit_(resources.store_limit ? resources.store_limit
+                                   : stores::DefaultStoreLimit(resources.spill_folder, *folder_)),
+      for_loads_(JobResourcesOf(resources, Machine::Use::kLoad)),
+      for_calls_(JobResourcesOf(resources, Machine::Use::kCall)),
+      // The rest is for views, which no role can do without.
+      tables_(for_loads_, limit_ ? *limit_ / 4 * 3 : kForChosenOnUnknownDisk),
       views_(tables_.Queue(), std::move(on_views_tried)) {}
+
+stores::JobResources RoleStores::JobResourcesOf(const Resources& resources, Machine::Use use) const {
+  const Machine::Size& size = resources.machine->ItsSize();
+  const bool is_load = use == Machine::Use::kLoad;
+  const uint64_t least = std::min(resources.MemoryOfOneRole(), size.threads * stores::kMemoryForEachLoadingThread);
+  const size_t threads = is_load ? std::max<size_t>(least / stores::kMemoryForEachLoadingThread, 1) : size.threads;
+  return {resources.dataset_folder,
+          resources.spill_folder,
+          {threads, size.memory, Machine::Terms{resources.machine, use, least}},
+          is_load ? std::nullopt : resources.spill_limit,
+          folder_,
+          limit_.value_or(UINT64_MAX),
+          resources.add_meaning};
+}
+
+void RoleStores::NoteDamage() {
+  tables_.Queue().RunFirst([this] {
+    tables_.DropDamaged();
+    on_damage_();
+  });
+}
 
 stores::ViewJobs RoleStores::ViewJobsOf(const Grant& grant) const {
   stores::ViewJobs jobs;
   for (const auto& view : grant.views) {
     const auto run = [this, &view](const std::optional<UnreadableFile>& suspect,
                                    const stores::OnProgress& on_progress) {
-      return Evaluator(view.second, resources_, on_progress).LoadView(view.first, suspect);
+      return LoadView(view.first, view.second, for_loads_, suspect, on_progress);
     };
     jobs[view.first] = {view.second.terms, view.second.contents, run};
   }
   return jobs;
 }
 
-void RoleStores::Expect(const Grants& grants) {
+void RoleStores::Expect(const Grants& grants, const Grant::Whole& whole) {
   std::map<std::string, std::vector<stores::TableJob>> tables;
   std::map<std::string, stores::ViewJobs> views;
+  Wanted wanted{whole.store_keys.RealmOf(whole.catalog), {}, {}};
   for (const auto& [role, grant] : grants) {
     const std::shared_ptr<const Catalog> catalog(grant, &grant->own.catalog);
     const std::shared_ptr<const KeySet> keys(grant, &grant->own.keys);
-    for (const std::string& table : grant->resident) tables[role].push_back({catalog, keys, table});
+    for (const std::string& table : grant->resident) {
+      tables[role].push_back({catalog, keys, table, whole.store_keys, !whole.resident});
+    }
     views[role] = ViewJobsOf(*grant);
+    for (const auto& [name, view] : grant->views) {
+      wanted.subjects.insert(whole.store_keys.SubjectOf(OriginOfView(name, view)));
+    }
   }
-  tables_.Expect(tables);
+  for (const auto& [table, revision] : whole.catalog.purges)
+    wanted.purges[TableTag(whole.catalog.id, table)] = revision;
+  wanted.subjects.merge(tables_.Expect(tables));
   views_.Expect(views);
+  {
+    const std::lock_guard lock(mutex_);
+    wanted_ = std::move(wanted);
+  }
+  RemoveUnwanted();
+  // A load may be about to finish one, and a builder that was killed is not taken for dead at once.
+  tables_.Queue().RunFirst([this] { RemoveUnwanted(); });
+  if (is_sweep_planned_.exchange(true)) return;
+  tables_.Queue().RunAt(stores::Clock::now() + std::chrono::seconds(kSecondsUntilAbandoned), [this] {
+    is_sweep_planned_ = false;
+    RemoveUnwanted();
+  });
+}
+
+void RoleStores::RemoveUnwanted() {
+  const std::lock_guard lock(mutex_);
+  folder_->Remove([&](const StoreLabel& label) {
+    return label.IsFromBefore(wanted_.purges) ||
+           (label.realm == wanted_.realm && wanted_.subjects.count(label.subject) == 0);
+  });
 }
 
 std::optional<stores::ViewStores> RoleStores::FindViews(const std::string& role, const Grant& grant) const {

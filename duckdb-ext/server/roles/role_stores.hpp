@@ -25,10 +25,12 @@ class RoleStores {
   };
 
   /// `on_views_tried` is called in the background after each attempt at a role's views.
-  RoleStores(const Resources& each_role, std::function<void()> on_views_tried);
+  /// So is `on_damage`, once a store has failed a read. Views are loaded again when they are next requested.
+  RoleStores(const Resources& resources, std::function<void()> on_views_tried, std::function<void()> on_damage);
 
-  /// Replaces all earlier grants.
-  void Expect(const Grants& grants);
+  /// Replaces all earlier grants, and removes the stores that these have no use for or that have erased rows.
+  void Expect(const Grants& grants, const Grant::Whole& whole);
+  void NoteQueried(const std::string& role, const std::string& table) { tables_.NoteQueried(role, table); }
   /// `database` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<RoleDatabase>& database) { tables_.Serve(role, database); }
   /// Nothing, if one of the grant's views is still to be tried.
@@ -40,13 +42,30 @@ class RoleStores {
 
   std::vector<stores::TableStatus> StatusOfTables() const { return tables_.Status(); }
   std::vector<stores::ViewsStatus> StatusOfViews() const { return views_.Status(); }
-  const stores::JobResources& ResourcesOfEachJob() const { return resources_; }
+  const stores::JobResources& ResourcesOfEachCall() const { return for_calls_; }
 
  private:
+  struct Wanted {
+    std::string realm;
+    std::set<std::string> subjects;
+    PurgesByTag purges;
+  };
+
+  stores::JobResources JobResourcesOf(const Resources& resources, Machine::Use use) const;
+  void NoteDamage();
+  void RemoveUnwanted();
   /// They refer to `grant`, and can run only while it lives.
   stores::ViewJobs ViewJobsOf(const Grant& grant) const;
 
-  const stores::JobResources resources_;
+  const std::function<void()> on_damage_;
+  const std::shared_ptr<StoreFolder> folder_;
+  /// For all stores together. Nothing if the disk's free space is not known.
+  const std::optional<uint64_t> limit_;
+  const stores::JobResources for_loads_;
+  const stores::JobResources for_calls_;
+  std::mutex mutex_;
+  Wanted wanted_;
+  std::atomic<bool> is_sweep_planned_{false};
   stores::TableLoads tables_;
   stores::ViewLoads views_;
 };

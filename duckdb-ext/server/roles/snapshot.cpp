@@ -6,6 +6,7 @@
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
+#include "stores/job_database.hpp"
 
 namespace duckseal::roles {
 namespace {
@@ -18,42 +19,8 @@ namespace {
 
 }  // namespace
 
-/// A store, attached to the database for as long as a snapshot has it.
-class Snapshot::AttachedStore {
- public:
-  /// It takes a name and a share in the file of its own, since another snapshot may have the same store attached.
-  AttachedStore(PrivateDatabase& database, stores::StoreFile store, std::string name)
-      : database_(database), store_(std::move(store)) {
-    store_.name = std::move(name);
-    store_.file = store_.file->Copy();
-    cxx::Connection connection = database_.Connect();
-    Run(connection, store_.Offer(database_.State().stores, store_.name));
-  }
-
-  ~AttachedStore() {
-    database_.State().stores.Remove(store_.Path());
-    try {
-      cxx::Connection connection = database_.Connect();
-      Run(connection, "DETACH " + store_.name);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory; it goes with the database
-    }
-  }
-
-  AttachedStore(const AttachedStore&) = delete;
-  AttachedStore& operator=(const AttachedStore&) = delete;
-
-  std::string Query() const { return "FROM " + store_.RelationIn(store_.name); }
-  std::shared_ptr<const ScratchFile> File() const { return store_.file; }
-  /// DuckDB keeps the file open for each transaction that has read it, even after DETACH.
-  void Release() const { store_.file->Release(); }
-
- private:
-  PrivateDatabase& database_;
-  stores::StoreFile store_;
-};
-
-Snapshot::Snapshot(PrivateDatabase& database, const std::string& folder, const Grant& grant, const Snapshot* earlier)
-    : database_(database), folder_(folder), outline_(grant.Outline()), queries_(grant.queries) {
+Snapshot::Snapshot(DatabaseState& state, const std::string& folder, const Grant& grant, const Snapshot* earlier)
+    : state_(state), folder_(folder), outline_(grant.Outline()), queries_(grant.queries) {
   auto catalog = std::make_shared<Catalog>(grant.own.catalog);
   catalog->digest = grant.Digest();  // Views of files are cached by it, and they depend on all of the grant.
   catalog_ = std::move(catalog);
@@ -76,34 +43,43 @@ Snapshot::Snapshot(PrivateDatabase& database, const std::string& folder, const G
       if (!will_be_released) now->second.store = before.store;
     }
   }
-  edition_ = database_.State().datasets.AddEdition({folder, catalog_});
+  edition_ = state_.datasets.AddEdition({folder, catalog_});
 }
 
-Snapshot::~Snapshot() { database_.State().datasets.RemoveEdition(edition_); }
+Snapshot::~Snapshot() { state_.datasets.RemoveEdition(edition_); }
 
 bool Snapshot::LacksRows(const std::string& view) const {
   const std::lock_guard lock(mutex_);
-  return !views_.at(view).store && withdrawn_.relations.count(view) == 0;
+  const std::shared_ptr<AttachedStore>& store = views_.at(view).store;
+  return (!store || store->IsDamaged()) && withdrawn_.relations.count(view) == 0;
 }
 
-void Snapshot::TakeViews(const stores::ViewStores& views) {
-  size_t number = 0;
+void Snapshot::AttachStoresTo(const std::shared_ptr<RoleEngine>& engine) {
+  const std::lock_guard lock(mutex_);  // So that none is released meanwhile.
+  for (auto& [name, view] : views_) {
+    if (view.store) view.store->AttachTo(engine);
+  }
+  for (auto& [name, table] : resident_) {
+    if (table.store) table.store->AttachTo(engine);
+  }
+}
+
+void Snapshot::TakeViews(const stores::ViewStores& views, const std::shared_ptr<RoleEngine>& engine) {
   for (auto& [name, view] : views_) {
     // Plans show these names. Each snapshot has new ones, so they do not tell whether a view was loaded again.
-    const std::string attached_name = "view_" + std::to_string(edition_) + "_" + std::to_string(number++);
     if (!LacksRows(name)) continue;
+    const std::string attached_name = "view_" + std::to_string(edition_) + "_" + std::to_string(views_taken_++);
     const stores::ViewStore& given = views.at(name);
-    std::shared_ptr<const AttachedStore> attached;
+    std::shared_ptr<AttachedStore> attached;
     std::string problem = given.problem;
     try {
-      if (given.IsLoaded()) attached = std::make_shared<const AttachedStore>(database_, given.store, attached_name);
+      if (given.IsLoaded()) attached = std::make_shared<AttachedStore>(state_, given.store, attached_name, engine);
     } catch (const std::exception& error) {
       problem = stores::ReasonOf(error);
     }
     const std::lock_guard lock(mutex_);
     if (withdrawn_.relations.count(name) > 0) continue;
-    view.store = std::move(attached);
-    view.rows = given.rows;
+    view.store.swap(attached);
     view.problem = std::move(problem);
   }
 }
@@ -111,7 +87,7 @@ void Snapshot::TakeViews(const stores::ViewStores& views) {
 std::map<std::string, std::string> Snapshot::Faults() const {
   std::map<std::string, std::string> faults;
   for (const auto& table : catalog_->tables) {
-    if (const auto file = database_.State().unreadable.FirstOf(*catalog_, table.first)) {
+    if (const auto file = state_.unreadable.FirstOf(*catalog_, table.first)) {
       faults[table.first] = ProblemWith(*file);
     }
   }
@@ -172,8 +148,8 @@ void Snapshot::Withdraw(const Purges& purges) {
     return std::any_of(tables.begin(), tables.end(), is_purged);
   };
   // Detaching takes time, so these outlive the lock.
-  std::vector<std::shared_ptr<const AttachedStore>> taken;
-  const auto take = [&](std::shared_ptr<const AttachedStore>& store) {
+  std::vector<std::shared_ptr<AttachedStore>> taken;
+  const auto take = [&](std::shared_ptr<AttachedStore>& store) {
     if (store) taken.emplace_back(std::move(store))->Release();
   };
   const std::lock_guard lock(mutex_);
@@ -206,7 +182,7 @@ void Snapshot::RequireNotWithdrawn(const Reads& reads) const {
 std::optional<std::string> Snapshot::StoreOf(const std::string& table) const {
   const std::lock_guard lock(mutex_);
   const auto found = resident_.find(table);
-  if (found == resident_.end() || !found->second.store) return std::nullopt;
+  if (found == resident_.end() || !found->second.store || found->second.store->IsDamaged()) return std::nullopt;
   return found->second.store->Query();
 }
 
@@ -229,7 +205,7 @@ const GrantedSql& Snapshot::ApprovedQuery(const std::string& name, const Selecti
   return found->second;
 }
 
-/// A view's rows are sorted, so every replica makes the same shards.
+/// Replicas may have its rows in different orders, so a row's values choose its shard.
 std::string Snapshot::QueryOfView(const std::string& name, const Selection& selection) const {
   RequireOwnRevision("view " + Quoted(name), selection);
   const std::lock_guard lock(mutex_);
@@ -238,10 +214,13 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
   if (!view.store) {
     throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. Ask the data owner, who has the reason");
   }
+  if (view.store->IsDamaged()) {
+    throw SqlError("58030", "the host has changed the store of view " + Quoted(name) +
+                                ", which is being loaded again. Try again later, in a new transaction");
+  }
   if (!selection.shard || !selection.Splits(name)) return view.store->Query();
-  const auto [first, end] = selection.shard->ShareOf(view.rows);
-  return "FROM (" + view.store->Query() + " LIMIT " + std::to_string(end - first) + " OFFSET " + std::to_string(first) +
-         ")";
+  return "FROM (" + view.store->Query() + " WHERE system.main.mod(system.main.hash(*COLUMNS(*)), " +
+         std::to_string(selection.shard->count) + ") = " + std::to_string(selection.shard->index) + ")";
 }
 
 std::string Snapshot::QueryOf(const std::string& table, const Selection& selection) const {
@@ -282,14 +261,14 @@ std::map<std::string, std::shared_ptr<const ScratchFile>> Snapshot::Stores() con
   return files;
 }
 
-bool Snapshot::SwitchTo(const stores::Store& store) {
+bool Snapshot::SwitchTo(const stores::Store& store, const std::shared_ptr<RoleEngine>& engine) {
   const auto found = resident_.find(store.table);
   if (found == resident_.end() || found->second.contents != store.contents.Digest()) return false;
   if (StoreOf(store.table)) return true;
-  auto attached = std::make_shared<const AttachedStore>(database_, store, "resident_" + Hex(RandomBytes(8)));
+  auto attached = std::make_shared<AttachedStore>(state_, store, "resident_" + Hex(RandomBytes(8)), engine);
   const std::lock_guard lock(mutex_);
   if (withdrawn_.relations.count(store.table) > 0) return false;
-  found->second.store = std::move(attached);
+  found->second.store.swap(attached);
   return true;
 }
 

@@ -9,9 +9,10 @@
 
 #include "core/base/text.hpp"
 #include "engine/api.hpp"
-#include "server/roles/evaluator.hpp"
+#include "server/roles/attached_store.hpp"
 #include "server/roles/file_checks.hpp"
 #include "server/roles/grant.hpp"
+#include "stores/view_store.hpp"
 
 namespace duckseal::roles {
 
@@ -36,7 +37,7 @@ class Snapshot {
  public:
   /// Takes over those stores of `earlier`, which may be null, whose tables have not changed. Its views have no rows
   /// yet.
-  Snapshot(PrivateDatabase& database, const std::string& folder, const Grant& grant, const Snapshot* earlier);
+  Snapshot(DatabaseState& state, const std::string& folder, const Grant& grant, const Snapshot* earlier);
   ~Snapshot();
   Snapshot(const Snapshot&) = delete;
   Snapshot& operator=(const Snapshot&) = delete;
@@ -70,32 +71,31 @@ class Snapshot {
   /// The files of its views and loaded resident tables, by their names.
   std::map<std::string, std::shared_ptr<const ScratchFile>> Stores() const;
 
-  FileChecks Files() const { return {database_.State(), folder_, *catalog_, edition_}; }
+  FileChecks Files() const { return {state_, folder_, *catalog_, edition_}; }
   /// Why each table or view that has failed cannot be read, by name. This is for the owner alone.
   std::map<std::string, std::string> Faults() const;
 
-  /// For those of its views that have no rows yet. One call at a time.
-  void TakeViews(const stores::ViewStores& views);
+  // One call of these three at a time. Only the first needs an engine.
+  void AttachStoresTo(const std::shared_ptr<RoleEngine>& engine);
+  /// For those of its views that have no rows, or have lost them.
+  void TakeViews(const stores::ViewStores& views, const std::shared_ptr<RoleEngine>& engine);
   /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
   /// with other contents than the table's.
-  bool SwitchTo(const stores::Store& store);
+  bool SwitchTo(const stores::Store& store, const std::shared_ptr<RoleEngine>& engine);
 
  private:
-  class AttachedStore;
-
   struct Resident {
     /// The digest that a store has to have.
     std::string contents;
-    std::shared_ptr<const AttachedStore> store;
+    std::shared_ptr<AttachedStore> store;
   };
 
   struct View {
     std::vector<Column> columns;
     std::string description;
     std::set<std::string> tables_beneath;
-    /// Null while it has a problem, and once it is withdrawn. `mutex_` guards these three.
-    std::shared_ptr<const AttachedStore> store;
-    uint64_t rows = 0;
+    /// Null while it has a problem, and once it is withdrawn. `mutex_` guards these two.
+    std::shared_ptr<AttachedStore> store;
     std::string problem;
   };
 
@@ -104,7 +104,7 @@ class Snapshot {
   bool LacksRows(const std::string& view) const;
   std::optional<std::string> StoreOf(const std::string& table) const;
 
-  PrivateDatabase& database_;
+  DatabaseState& state_;
   const std::string folder_;
   std::shared_ptr<const Catalog> catalog_;
   const std::string outline_;
@@ -112,6 +112,7 @@ class Snapshot {
   const GrantedSqlByName queries_;
   std::map<std::string, View> views_;
   uint64_t edition_ = 0;
+  size_t views_taken_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, Resident> resident_;
   Reads withdrawn_;

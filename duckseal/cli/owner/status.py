@@ -46,17 +46,20 @@ def _state(instance: InstanceStatus) -> str:
     return f"{state}; locks itself at {instance.lease_ends}" if instance.lease_ends else state
 
 
+def _origin(files_read: int) -> str:
+    return f"the latest load read {counted(files_read, 'file')}" if files_read else "no file had to be read"
+
+
 def _state_of_table(table: ResidentTable) -> str:
     if table.bytes is not None:
-        read = counted(table.files_read or 0, "file")
-        return f"resident, {format_size(table.bytes)}; the latest load read {read}"
+        return f"resident, {format_size(table.bytes)}; {_origin(table.files_read or 0)}"
     if table.problem is not None:
         return f"on Parquet, and the server will try again: {' '.join(table.problem.split())}"
     return f"on Parquet, {table.done:.0%} loaded" if table.done else "on Parquet, waiting to load"
 
 
 def _state_of_views(views: ViewsStatus) -> str:
-    state = f"loaded, {format_size(views.bytes)}"
+    state = f"loaded, {format_size(views.bytes)}; {_origin(views.files_read)}"
     if views.loading:
         state = f"loading {views.view}, {views.done:.0%}" if views.view else "waiting to load"
     if views.problem:
@@ -69,7 +72,8 @@ def _details(instance: InstanceStatus) -> Iterator[str]:
     if instance.resident_tables is None:
         yield f"\nResident tables of {name}:\n  Unknown. {one_line(instance.problem or '')}"
     elif tables := [(each.role, each.table, _state_of_table(each)) for each in instance.resident_tables]:
-        yield f"\nResident tables of {name}:\n{format_table([('role', 'table', 'state'), *tables], indent='  ')}"
+        why = ", which it chose as they were queried" if instance.resident_tables[0].is_chosen else ""
+        yield f"\nResident tables of {name}{why}:\n{format_table([('role', 'table', 'state'), *tables], indent='  ')}"
     if views := [(each.role, _state_of_views(each)) for each in instance.views]:
         yield f"\nViews of {name}:\n{format_table([('role', 'state'), *views], indent='  ')}"
     yield from (f"\nOn {name}, {one_line(str(fault))}" for fault in instance.faults)

@@ -75,7 +75,11 @@ def _as_written(chosen: settings.Settings) -> dict[str, Any]:
     """As duckseal.toml would have them."""
     values = {"kind": chosen.kind, **vars(chosen), **(vars(chosen.server) if chosen.server else {})}
     values = {name: value for name, value in values.items() if value is not None and name != "server"}
-    values |= {name: f"{values[name] // MIB}M" for name in ("memory", "spill_limit", "cache_size") if name in values}
+    values |= {
+        name: f"{values[name] // MIB}M"
+        for name in ("memory", "spill_limit", "store_limit", "cache_size")
+        if name in values
+    }
     values |= {name: str(values[name]) for name in ("spill", "audit") if name in values}
     return values | {"data": list(map(str, chosen.data))}
 

@@ -90,11 +90,11 @@ class RecordFile(SettingsModel):
 
     @model_validator(mode="after")
     def _check_plan_against_settings(self) -> Self:
-        plan, memory, roles = self.plan, self.settings.memory or 0, self.settings.max_roles or 1
-        needed_threads = roles * (plan.threads + plan.async_threads) + (self.settings.max_connections or 0)
+        plan, memory = self.plan, self.settings.memory or 0
+        needed_threads = plan.threads + plan.async_threads + (self.settings.max_connections or 0)
         for name, fits in (
             ("enclave_size", plan.enclave_size == enclave_size_for(memory)),
-            ("memory_limit", plan.memory_limit <= memory // roles),
+            ("memory_limit", plan.memory_limit <= memory),
             ("max_threads", plan.max_threads >= needed_threads),
         ):
             if not fits:

@@ -9,7 +9,7 @@ from duckseal.base.sizes import MIB
 from duckseal.deploy.plan.planner import OWNER_THREADS, Plan
 from duckseal.storage.locations import Location
 
-SERVER_CONFIG_VERSION = 2
+SERVER_CONFIG_VERSION = 3
 # Our `malloc` and `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
 ALLOCATION_GUARD = "liballocation_guard.so"
 # It holds the gateway's port, which names its ticket.
@@ -92,11 +92,12 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool) -> st
         "owner_threads": OWNER_THREADS,
         "idle_seconds": server.idle_seconds,
         "query_seconds": server.query_seconds,
-        "role_threads": plan.threads,
-        "role_async_threads": plan.async_threads,
-        "role_memory": plan.memory_limit,
+        "threads": plan.threads,
+        "memory": plan.memory_limit,
+        "least_role_memory": plan.least_role_memory,
         "role_spill": server.spill_limit,
-        "heap_to_commit": plan.roles * plan.memory_limit if in_gramine and plan.settings.edmm else 0,
+        "store_limit": server.store_limit,
+        "heap_to_commit": plan.memory_limit if in_gramine and plan.settings.edmm else 0,
         "memory_to_scrub": plan.enclave_size if in_gramine and not plan.settings.edmm else 0,
     }
     return json.dumps(config, indent=1) + "\n"

@@ -11,7 +11,7 @@ from duckseal.deploy.plan import allocators
 from duckseal.deploy.plan.host import Host, Node
 from duckseal.deploy.plan.settings import ServerSettings, Settings
 
-# What max_roles = "auto" becomes. Threads are divided by the smaller number in either case.
+# What max_roles = "auto" becomes.
 FEWEST_AUTO_ROLES, MOST_AUTO_ROLES = 2, 3
 # Gramine, DuckDB's code, the libraries, the idle heap and the footer cache.
 BASE_MEMORY = 320 * MIB
@@ -27,6 +27,8 @@ BUFFER_SHARE = 0.6
 GRAMINE_THREADS = 3
 # DuckDB starts with one worker and four async threads, which may not have ended when the planned ones begin.
 START_UP_THREADS = 4
+# One loads the stores, and one has the roles' shares follow what they use.
+SERVER_THREADS = 2
 # Enough that a lock or a removal does not wait for an unlock that is still loading tables.
 OWNER_THREADS = 4
 # The reserves and the spare address space of allocators/allocation_guard.hpp.
@@ -38,7 +40,7 @@ LARGEST_AUTO_WITHOUT_SGX = 64 * GIB
 
 @dataclass(frozen=True)
 class Plan:
-    """For a server, `threads`, `async_threads` and `memory_limit` are each role's."""
+    """A server's roles share `threads` and `memory_limit`."""
 
     # With every "auto" resolved.
     settings: Settings
@@ -62,6 +64,12 @@ class Plan:
     @property
     def roles(self) -> int:
         return (self.settings.server.max_roles or FEWEST_AUTO_ROLES) if self.settings.server else 1
+
+    @property
+    def least_role_memory(self) -> int:
+        """It is held back for each role that is not busy. On a large server that leaves a lone query three quarters."""
+        share = self.memory_limit // self.roles
+        return min(share, max(share // 4, LEAST_MEMORY_PER_WORKER))
 
     def environment(self) -> dict[str, str]:
         return {
@@ -112,8 +120,6 @@ class _Planner:
         self.warnings: list[str] = []
         self.nodes, self.pinned, self.reasons["numa_node"] = choose_nodes(settings.numa_node, host)
         self.roles = (settings.server.max_roles or FEWEST_AUTO_ROLES) if settings.server else 1
-        # How many roles can be busy before their workers share cores.
-        self.busy_roles = self.roles
         self.connections = settings.server.max_connections + OWNER_THREADS if settings.server else 0
 
     def refuse(self, problem: str) -> None:
@@ -177,21 +183,19 @@ class _Planner:
             self.refuse(f"memory is {format_size(memory)}, but {where} has only {format_size(ram)}. Lower it.")
         return memory
 
-    def per_role(self, threads: int) -> tuple[int, int]:
-        """Worker and async threads."""
-        workers = max(1, threads // self.busy_roles)
-        return workers, async_threads_for(workers)
+    def async_threads(self, threads: int) -> int:
+        return 0 if self.settings.server else max(2, threads)
 
     def overhead(self, threads: int) -> int:
-        workers, async_threads = self.per_role(threads)
-        loading = workers if self.settings.server else 0
-        stacks = self.roles * (workers + async_threads) + loading + START_UP_THREADS
-        serving = self.connections * CONNECTION_MEMORY + SERVER_MEMORY if self.settings.server else 0
-        return BASE_MEMORY + stacks * WORKER_MEMORY + serving
+        stacks = threads + self.async_threads(threads) + START_UP_THREADS
+        if not self.settings.server:
+            return BASE_MEMORY + stacks * WORKER_MEMORY
+        serving = self.connections * CONNECTION_MEMORY + SERVER_MEMORY
+        return BASE_MEMORY + (stacks + SERVER_THREADS) * WORKER_MEMORY + serving
 
     def holds(self, memory: int, threads: int) -> bool:
-        workers = self.roles * self.per_role(threads)[0]
-        return (memory - self.overhead(threads)) * BUFFER_SHARE >= workers * LEAST_MEMORY_PER_WORKER
+        """Each busy role has at least the thread of its connection."""
+        return (memory - self.overhead(threads)) * BUFFER_SHARE >= max(threads, self.roles) * LEAST_MEMORY_PER_WORKER
 
     def threads(self, memory: int) -> int:
         cores = sum(len(node.cores) for node in self.nodes)
@@ -224,7 +228,9 @@ class _Planner:
             self.reasons["max_roles"] = "as asked"
             return server
         self.roles = MOST_AUTO_ROLES
-        self.reasons["max_roles"] = "any two can be busy without sharing a core; fewer would each get more memory"
+        self.reasons["max_roles"] = (
+            "so many can be busy at once and each be sure of its minimum; a policy may have more"
+        )
         if not self.holds(memory, self.settings.threads or 1):
             self.roles = FEWEST_AUTO_ROLES
             self.reasons["max_roles"] = f"{format_size(memory)} holds no third; raise memory or lower threads for that"
@@ -248,20 +254,18 @@ class _Planner:
         memory = self.memory(edmm)
         server = self.server(memory)
         threads = self.threads(memory)
-        workers, async_threads = self.per_role(threads)
         heap = memory - self.overhead(threads)
-        own = workers + async_threads
         if self.settings.server:
-            # A role that the owner has replaced lives on beside its successor while a query in it does.
-            own = (self.roles + 1) * own + self.connections + 1
-            own += workers - 1  # They help the thread that calls an approved query.
-        own += workers  # Resident tables are loaded by a database of their own.
-        each = f", for each of {self.roles} roles" if self.settings.server else ""
+            # Each statement runs on its connection's thread, which the workers join. The main thread is the last one.
+            own = self.connections + threads - 1 + SERVER_THREADS + 1
+            reading = "the workers read for themselves"
+        else:
+            own = 2 * threads + self.async_threads(threads)  # Resident tables are loaded by a database of their own.
+            reading = "they read and decrypt ahead of the workers"
         self.reasons |= {
-            "memory_limit": (
-                f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses{each}"
-            ),
-            "async_threads": f"they read and decrypt ahead of the workers{each}",
+            "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses",
+            "least_role_memory": "a role that is busy alone has all that is not held back for the others",
+            "async_threads": reading,
             "max_threads": f"{own} of ours, {START_UP_THREADS} during start-up and {GRAMINE_THREADS} of Gramine's",
             "preheat": self.preheat_reason(edmm),
             "cpus": "physical cores first" if self.pinned else self.reasons["numa_node"],
@@ -280,19 +284,15 @@ class _Planner:
         return Plan(
             settings=resolved,
             enclave_size=enclave_size_for(memory),
-            memory_limit=int(heap * BUFFER_SHARE / self.roles) // MIB * MIB,
-            threads=workers,
-            async_threads=async_threads,
+            memory_limit=int(heap * BUFFER_SHARE) // MIB * MIB,
+            threads=threads,
+            async_threads=self.async_threads(threads),
             max_threads=own + START_UP_THREADS + GRAMINE_THREADS,
             preheat=not edmm and not self.one_run,
             cpus=sorted(physical_first(self.nodes)[:threads]) if self.pinned else [],
             reasons=self.reasons,
             warnings=self.warnings,
         )
-
-
-def async_threads_for(workers: int) -> int:
-    return max(2, workers)
 
 
 def make_plan(

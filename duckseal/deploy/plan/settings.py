@@ -27,6 +27,8 @@ class ServerSettings:
     query_seconds: int = 3600
     # For each role. None leaves it to the disk.
     spill_limit: int | None = None
+    # For all stores together.
+    store_limit: int | None = None
     # None is the folder "audit" in the deployment.
     audit: Path | None = None
 
@@ -110,7 +112,7 @@ def template(kind: str, data: list[str], owner: str) -> str:
             ("owner", owner, "the data owner's certificate, from `duckseal owner init`"),
             ("listen", ServerSettings.listen, '"0.0.0.0:5433" accepts other machines'),
             ("audit", AUTO, 'the folder for audit logs; "auto" is the folder audit in the deployment'),
-            ("max_roles", AUTO, "memory is divided among this many roles: 3 where it holds them, or else 2"),
+            ("max_roles", AUTO, "so many busy roles are each sure of some memory; a policy may have any number"),
             ("max_connections", ServerSettings.max_connections, "each has a thread in the enclave"),
         ]
     lines = [f"{tomlkit.dumps({name: value}).rstrip():<28} # {comment}\n" for name, value, comment in rows]

@@ -39,6 +39,7 @@ SERVER_NAMES = (
     "idle_seconds",
     "query_seconds",
     "spill_limit",
+    "store_limit",
     "audit",
 )
 
@@ -111,6 +112,7 @@ class SettingsFile(SettingsModel):
     idle_seconds: _ServerCount | None = None
     query_seconds: _ServerCount | None = None
     spill_limit: Size | None = None
+    store_limit: Size | None = None
     audit: _Folder | None = None
 
     @property

@@ -65,8 +65,7 @@ def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
     if data_size is not None:
         low, high = (format_size(int(data_size * share)) for share in _STORE_PER_PARQUET)
         size = f"{low} to {high} for all {format_size(data_size)} of data"
-    copies = plan.roles
-    each = f" Roles that see different columns each get a copy, so up to {copies} times that." if copies > 1 else ""
+    each = " Roles that see different columns each get a copy." if plan.settings.server else ""
     return f"Disk for resident tables, in {folder}: {size}.{each}"
 
 
@@ -75,13 +74,17 @@ def describe(plan: Plan, data_size: int | None = None) -> str:
     size = format_size(plan.enclave_size)
     if settings.memory != plan.enclave_size:
         size += f" (uses {format_size(settings.memory or 0)})"
+    of_roles: list[tuple[str, object, str]] = [
+        ("busy roles", plan.roles, "max_roles"),
+        ("a role's minimum", format_size(plan.least_role_memory), "least_role_memory"),
+    ]
     figures = [
         ("enclave size", size, "memory"),
         ("EDMM", "on" if settings.edmm else "off", "edmm"),
         ("preheating", "on" if plan.preheat else "off", "preheat"),
-        *([("roles", plan.roles, "max_roles")] if settings.server else []),
         ("memory_limit", format_size(plan.memory_limit), "memory_limit"),
-        ("worker threads", f"{plan.threads} a role" if settings.server else plan.threads, "threads"),
+        *(of_roles if settings.server else []),
+        ("worker threads", plan.threads, "threads"),
         ("async threads", plan.async_threads, "async_threads"),
         ("sgx.max_threads", plan.max_threads, "max_threads"),
         ("NUMA node", settings.numa_node, "numa_node"),

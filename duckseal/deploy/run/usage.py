@@ -40,7 +40,7 @@ def _scratch_bytes(files: dict[Path, str]) -> int:
     """By descriptor, since replicas that share a spill folder remove the names of each other's files."""
     total = 0
     for descriptor, target in files.items():
-        if re.search(r"/duckseal-\w+\.scratch( \(deleted\))?$", target):
+        if re.search(r"/(duckseal-\w+\.scratch|stores/\w+\.blocks)( \(deleted\))?$", target):
             with suppress(FileNotFoundError):
                 total += descriptor.stat().st_blocks * 512
     return total

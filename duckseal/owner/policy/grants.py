@@ -102,7 +102,7 @@ def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mi
     resolver, expired = _Resolver(catalog, memory, mistakes), policy.expired()
     roles = {name: resolver.role(name, role) for name, role in policy.roles.items()}
     return ResolvedPolicy(
-        resolver.tables(policy.resident, policy.place, "resident"),
+        None if policy.resident is None else resolver.tables(policy.resident, policy.place, "resident"),
         {name: role for name, role in roles.items() if not policy.roles[name].is_unclear},
         {
             user.certificate: ResolvedUser(name, user.role, user.end)

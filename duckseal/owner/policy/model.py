@@ -81,7 +81,7 @@ class Policy:
         return self.folder / self._top.keys
 
     @property
-    def resident(self) -> list[str]:
+    def resident(self) -> list[str] | None:
         return self._top.resident
 
     @property

@@ -69,7 +69,7 @@ def template(dataset: str, keys: str, tables: Collection[str]) -> str:
 version = {VERSION}
 dataset = {tomlkit.item(dataset).as_string()}  # your own copy; only its catalog is read
 keys = {tomlkit.item(keys).as_string()}
-resident = []  # tables, or "*", to load into encrypted storage that is faster to query
+# resident = []  # the tables, or "*", to keep in a form that is faster to query; without it, those that are queried
 names = []  # for `duckseal owner serve`: other host names by which analysts connect, such as a load balancer's
 
 # Under `duckseal owner serve`, a server that does not hear from you locks itself at the first of these limits.

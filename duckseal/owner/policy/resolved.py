@@ -33,6 +33,8 @@ class ResolvedSql:
     # `sql` before it was fitted to the tables' present columns and types. Only a change of this ends sessions.
     written: str
     description: str
+    # Whether it is a view that may read the clock.
+    has_frozen_clock: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class ResolvedUser:
 
 @dataclass(frozen=True)
 class ResolvedPolicy:
-    resident: list[str]
+    # None leaves the choice to each server.
+    resident: list[str] | None
     # In the order of the file.
     roles: dict[str, ResolvedRole]
     # By their certificates.

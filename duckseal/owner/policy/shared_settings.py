@@ -62,7 +62,8 @@ class Lease(SettingsModel):
 class SharedSettings(SettingsModel):
     dataset: Text
     keys: Text
-    resident: Texts = Field(default_factory=list)
+    # None leaves the choice to each server.
+    resident: Texts | None = None
     names: Annotated[Texts, AfterValidator(_require_host_names)] = Field(default_factory=list)
     lease: Lease = Field(default_factory=Lease)
 

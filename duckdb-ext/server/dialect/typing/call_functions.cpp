@@ -39,7 +39,7 @@ class ExpansionParser {
  private:
   static constexpr uint64_t kMemory = uint64_t{16} << 20U;
 
-  ExpansionParser() : database_("parser", {1, 0, kMemory}, ""), connection_(database_.Connect()) {}
+  ExpansionParser() : database_("parser", {1, kMemory}, ""), connection_(database_.Connect()) {}
 
   PrivateDatabase database_;
   cxx::Connection connection_;

@@ -167,7 +167,9 @@ class Checker:
             if [*shown[name].items()] != [*self._tables[name].schema.types.items()]
         }
         keys = self._keys_for(final)
-        resolved = ResolvedSql(final.sql, tables, keys, columns, narrowed, written.sql, definition.description)
+        resolved = ResolvedSql(
+            final.sql, tables, keys, columns, narrowed, written.sql, definition.description, definition.has_frozen_clock
+        )
         if not definition.is_view:
             self._require_free_name(definition)
             is_ordered, is_counted = ties.is_ordered(final), definition.max_calls is not None
