@@ -59,9 +59,19 @@ class StoredFile final : public ByteSource {
 
   gateway::RemoteFile* Remote() const { return remote_; }
 
+  /// Fetches the end of the file, so that one host read serves its tail, a short footer, and all of a small file.
+  void HoldEnd() {
+    const uint64_t size = std::min(size_, kHeldEnd);
+    end_ = ReadString(size, size_ - size);
+  }
+
   uint64_t Size() const override { return size_; }
   void Read(char* out, uint64_t size, uint64_t offset) override {
     if (size == 0) return;
+    if (const uint64_t held_from = size_ - end_.size(); !end_.empty() && offset >= held_from) {
+      Slice(end_, offset - held_from, size).copy(out, size);
+      return;
+    }
     if (remote_ != nullptr) {
       remote_->Read(out, size, offset);  // Its errors stay ours, which an analyst may see.
     } else {
@@ -72,10 +82,13 @@ class StoredFile final : public ByteSource {
   }
 
  private:
+  static constexpr uint64_t kHeldEnd = uint64_t{8} << 10U;
+
   duckdb::FileHandle& file_;
   gateway::RemoteFile* remote_;
   uint64_t size_;
   Counters& counters_;
+  std::string end_;
 };
 
 /// One attempt to open a Parquet file.
@@ -142,14 +155,14 @@ struct Opening {
 
 class DecryptingHandle final : public OwnHandle {
  public:
-  DecryptingHandle(const std::string& name, const Opening& opening, Handle stored, uint64_t stored_size,
+  DecryptingHandle(const std::string& name, const Opening& opening, Handle stored, StoredFile source,
                    parquet::ViewCache::View view, std::string version)
       : OwnHandle(name, stored->flags, opening.shown_path),
         state_(opening.files.State()),
         listed_(opening.listed),
         revocations_(opening.ring.revocations),
         stored_(std::move(stored)),
-        source_(*stored_, stored_size, state_.counters),
+        source_(std::move(source)),
         view_(std::move(view)),
         read_ahead_(*view_),
         version_(std::move(version)) {}
@@ -208,12 +221,14 @@ uint64_t SizeByReading(duckdb::FileHandle& file, uint64_t guess) {
   return end;
 }
 
-/// The file's size and its tail. Gramine goes on giving the size that a path had at first, even after a key rotation
-/// has replaced the file. So a size at which no Parquet file ends is measured again.
-std::pair<uint64_t, std::string> FindEnd(duckdb::FileHandle& file, Counters& counters) {
+/// The file and its tail. Gramine goes on giving the size that a path had at first, even after a key rotation has
+/// replaced the file. So a size at which no Parquet file ends is measured again.
+std::pair<StoredFile, std::string> FindEnd(duckdb::FileHandle& file, Counters& counters) {
   const auto with_tail = [&](uint64_t size) {
     StoredFile source(file, size, counters);
-    return std::pair(size, parquet::ReadTail(source));
+    if (source.Remote() == nullptr) source.HoldEnd();  // The gateway has a cache, and may be told to forget it.
+    std::string tail = parquet::ReadTail(source);
+    return std::pair(std::move(source), std::move(tail));
   };
   const uint64_t reported = file.file_system.GetFileSize(file);
   if (RemoteOf(file) != nullptr) return with_tail(reported);
@@ -251,8 +266,8 @@ Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) 
     return std::move(stored);
   }
   DatabaseState& state = opening.files.State();
-  const auto end = FindEnd(*stored, state.counters);
-  StoredFile source(*stored, end.first, state.counters);
+  auto end = FindEnd(*stored, state.counters);
+  StoredFile& source = end.first;
   const std::string& tail = end.second;
   std::string version = opening.Version(source, tail);
   auto view = state.views.Get(opening.host_path + '\0' + version, [&] {
@@ -270,7 +285,7 @@ Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) 
         "an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
         "RESET validate_external_file_cache");
   }
-  return duckdb::make_uniq<DecryptingHandle>(name, opening, std::move(stored), source.Size(), std::move(view),
+  return duckdb::make_uniq<DecryptingHandle>(name, opening, std::move(stored), std::move(source), std::move(view),
                                              std::move(version));
 }
 

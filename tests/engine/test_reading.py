@@ -142,6 +142,13 @@ def test_material_from_a_local_wrap_client(con):
     assert one(con, "SELECT count(email) FROM 't.parquet'") == 454
 
 
+def test_a_small_file_takes_one_host_read_each_time_that_it_is_opened(con):
+    for number in range(20):
+        write_direct(people(10), f"{number}.parquet")
+    assert one(con, "SELECT count(email) FROM '*.parquet'") == 20 * (10 - people(10)["email"].null_count)
+    assert info(con, "file_reads") <= 2 * 20 + 3  # The scan opens each twice, and the bind step looks at a few.
+
+
 def test_missing_external_material_is_named(con):
     arrow_write(people(), "t.parquet", encryption={"internal_key_material": False})
     Path("_KEY_MATERIAL_FOR_t.parquet.json").unlink()
