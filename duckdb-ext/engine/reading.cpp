@@ -2,6 +2,9 @@
 #include "core/crypto/encoding.hpp"
 #include "core/dataset/view_changes.hpp"
 #include "core/parquet/read_ahead.hpp"
+#include "duckdb/common/file_opener.hpp"
+#include "duckdb/main/client_context.hpp"
+#include "duckdb/main/client_context_state.hpp"
 #include "engine/encrypted_file_system.hpp"
 #include "engine/errors.hpp"
 #include "engine/gateway_files.hpp"
@@ -91,6 +94,50 @@ class StoredFile final : public ByteSource {
   std::string end_;
 };
 
+/// The settings that decide whether a file opens.
+struct ReadSettings {
+  std::string aad_prefix;
+  std::string aad_prefix_hex;
+  bool require_authenticated = false;
+  bool has_unvalidated_cache = false;
+
+  static ReadSettings LookUp(EncryptedFileSystem& files, Opener opener) {
+    const auto text = [&](const char* name) { return files.Setting(opener, name); };
+    return {text(kAadPrefixSetting), text(kAadPrefixHexSetting), text(kRequireAuthenticatedSetting) == "true",
+            text("parquet_metadata_cache") == "true" && text("validate_external_file_cache") != "VALIDATE_ALL"};
+  }
+};
+
+/// Keeps a connection's `ReadSettings` for one statement. Looking them up for each file took longer than opening its
+/// footer, since all threads do that under one lock.
+class StatementSettings final : public duckdb::ClientContextState {
+ public:
+  static ReadSettings Of(EncryptedFileSystem& files, Opener opener) {
+    const auto context = opener ? opener->TryGetClientContext() : nullptr;
+    if (!context) return ReadSettings::LookUp(files, opener);
+    const auto own = context.get_mutable()->registered_state->GetOrCreate<StatementSettings>("duckseal_settings");
+    const std::lock_guard lock(own->mutex_);
+    if (!own->kept_) own->kept_ = ReadSettings::LookUp(files, opener);
+    return *own->kept_;
+  }
+
+  void StatementBegin(duckdb::ClientContext& /*context*/) override { Forget(); }
+  void StatementEnd(duckdb::ClientContext& /*context*/) override { Forget(); }
+  /// A relation is bound outside any statement.
+  void TransactionBegin(duckdb::MetaTransaction& /*transaction*/, duckdb::ClientContext& /*context*/) override {
+    Forget();
+  }
+
+ private:
+  void Forget() {
+    const std::lock_guard lock(mutex_);
+    kept_.reset();
+  }
+
+  std::mutex mutex_;
+  std::optional<ReadSettings> kept_;
+};
+
 /// One attempt to open a Parquet file.
 struct Opening {
   EncryptedFileSystem& files;
@@ -103,6 +150,7 @@ struct Opening {
   std::string aad_prefix;
   bool require_authenticated = true;
   KeyRing::Snapshot ring;
+  bool has_unvalidated_cache = false;
 
   /// Covers all that the view depends on.
   std::string Version(const ByteSource& file, Bytes tail) const {
@@ -279,8 +327,7 @@ Handle AsPlain(const Opening& opening, const std::string& name, Handle& stored) 
     if (view) state.reads.AddKeys(view->ColumnKeys());
   }
   if (!view) return std::move(stored);
-  if (opening.files.Setting(opening.opener, "parquet_metadata_cache") == "true" &&
-      opening.files.Setting(opening.opener, "validate_external_file_cache") != "VALIDATE_ALL") {
+  if (opening.has_unvalidated_cache) {
     throw Error(
         "an unvalidated parquet_metadata_cache could answer for a removed key or a replaced file. "
         "RESET validate_external_file_cache");
@@ -307,12 +354,10 @@ Handle OpenOrNote(const Opening& opening, const duckdb::OpenFileInfo& file, cons
   throw;
 }
 
-std::string AadPrefixOf(EncryptedFileSystem& files, Opener opener) {
-  std::string text = files.Setting(opener, kAadPrefixSetting);
-  const std::string hex = files.Setting(opener, kAadPrefixHexSetting);
-  if (hex.empty()) return text;
-  const auto binary = FromHex(hex);
-  if (!binary || !text.empty()) {
+std::string AadPrefixOf(const ReadSettings& settings) {
+  if (settings.aad_prefix_hex.empty()) return settings.aad_prefix;
+  const auto binary = FromHex(settings.aad_prefix_hex);
+  if (!binary || !settings.aad_prefix.empty()) {
     ThrowToEngine("Invalid Input", "Set either duckseal_aad_prefix to text, or duckseal_aad_prefix_hex to hex digits");
   }
   return std::string(binary->Reveal());
@@ -324,14 +369,16 @@ Handle OpenForReading(EncryptedFileSystem& files, const duckdb::OpenFileInfo& fi
                       Opener opener) {
   if (IsSkippedUrl(file.path)) return OpenSkipped(file.path, flags);
   Opening opening{files, opener, file.path, file.path, {}, {}, true, files.State().ring.Current()};
+  const ReadSettings settings = StatementSettings::Of(files, opener);
+  opening.has_unvalidated_cache = settings.has_unvalidated_cache;
   if (Datasets::IsUrl(file.path)) {
     opening.listed = NamingFile("read", file.path, [&] { return files.State().datasets.Locate(file.path); });
     opening.host_path = opening.listed.host_path;
     if (!files.State().confined) opening.shown_path = opening.host_path;
     opening.aad_prefix = opening.listed.file->aad_prefix;
   } else {
-    opening.aad_prefix = AadPrefixOf(files, opener);
-    opening.require_authenticated = files.Setting(opener, kRequireAuthenticatedSetting) == "true";
+    opening.aad_prefix = AadPrefixOf(settings);
+    opening.require_authenticated = settings.require_authenticated;
   }
   return NamingFile("read", opening.shown_path, [&] { return OpenOrNote(opening, file, flags); });
 }

@@ -149,6 +149,22 @@ def test_a_small_file_takes_one_host_read_each_time_that_it_is_opened(con):
     assert info(con, "file_reads") <= 2 * 20 + 3  # The scan opens each twice, and the bind step looks at a few.
 
 
+def test_a_changed_setting_holds_from_the_next_statement(con):
+    pq.write_table(people(), "plain.parquet")
+    other = con.cursor()
+    for read in (con.read_parquet, lambda path: one(con, f"SELECT max(id) FROM '{path}'")):
+        other.execute("SET duckseal_require_authenticated = false")
+        read("plain.parquet")
+        other.execute("SET duckseal_require_authenticated = true")
+        with pytest.raises(duckdb.IOException, match="not encrypted"):
+            read("plain.parquet")
+    query = "SELECT max(id) FROM 'plain.parquet'"
+    with pytest.raises(duckdb.IOException, match="not encrypted"):
+        con.execute(
+            f"RESET duckseal_require_authenticated; BEGIN; {query}; SET duckseal_require_authenticated = true; {query}"
+        )
+
+
 def test_missing_external_material_is_named(con):
     arrow_write(people(), "t.parquet", encryption={"internal_key_material": False})
     Path("_KEY_MATERIAL_FOR_t.parquet.json").unlink()
