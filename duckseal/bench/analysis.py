@@ -11,7 +11,20 @@ from duckseal.bench.ratios import Ratio
 from duckseal.bench.results import FAILED, Results, Row
 
 # The dimensions that must agree for a difference to be put down to one cause.
-_CONTEXT = ("sf", "codec", "row_group_size", "threads", "memory_limit", "numa", "resident", "kind", "streams")
+_CONTEXT = (
+    "sf",
+    "codec",
+    "row_group_size",
+    "threads",
+    "memory_limit",
+    "numa",
+    "resident",
+    "ordered",
+    "kind",
+    "streams",
+)
+# The dimensions that the results of earlier releases lack.
+_BEFORE_THEY_EXISTED = {"ordered": False}
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,12 @@ class Summary:
     def loads_a_store(self) -> bool:
         return bool(self.setup["resident"]) and self.setup["encryption"] == "gcm" and self.status == "ok"
 
+    @property
+    def reopening_share(self) -> float | None:
+        """The time from the unlock until the tables are resident after a restart, as a share of the first load."""
+        load, again = self.resources["load_seconds"], self.resources["reopen_seconds"]
+        return again / load if load and again is not None else None
+
 
 class Analysis:
     def __init__(self, results: Results) -> None:
@@ -44,7 +63,7 @@ class Analysis:
         for row in results.rows:
             self._rows[row["configuration"]].append(row)
         self.is_throughput = any(row["query"] == ALL_STREAMS for row in results.rows)
-        self.summaries = [self._summarize(setup) for setup in self.run["configurations"]]
+        self.summaries = [self._summarize(_BEFORE_THEY_EXISTED | setup) for setup in self.run["configurations"]]
 
     def _ok(self, name: str, phase: str) -> list[Row]:
         return [row for row in self._rows[name] if row["phase"] == phase and row["status"] == "ok"]
@@ -86,6 +105,9 @@ class Analysis:
 
         return {
             "start_seconds": total("start", "seconds"),
+            "load_seconds": total("start", "load_seconds"),
+            "reopen_seconds": total("restart", "load_seconds"),
+            "files_read_again": total("restart", "files_read"),
             "cold_seconds": total("cold", "seconds"),
             **{
                 field: total("hot", field)
@@ -101,7 +123,9 @@ class Analysis:
         seconds = {query: statistics.geometric_mean(times) for query, times in self.hot_times(name).items()}
         steps = 1 if self.is_throughput else len(queries)
         failed = {
-            f"{row['query'] or 'start'}: {row['status']}": None for row in self._rows[name] if row["status"] in FAILED
+            f"{row['query'] or row['phase']}: {row['status']}": None
+            for row in self._rows[name]
+            if row["status"] in FAILED
         }
         status = (
             f"skipped: {setup['skipped']}"

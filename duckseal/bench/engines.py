@@ -1,6 +1,7 @@
 """The running process behind a configuration."""
 
 import csv
+import hashlib
 import io
 import json
 import os
@@ -9,7 +10,7 @@ import sys
 import time
 from abc import ABC, abstractmethod
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from duckseal.base import durable, installed
@@ -19,6 +20,7 @@ from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.placement import disable_store_bypass
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
+from duckseal.dataset.order import Order
 from duckseal.deploy.build.manifest import ShellRun
 from duckseal.deploy.plan.planner import Plan
 from duckseal.deploy.run import launch
@@ -26,7 +28,7 @@ from duckseal.engine import open_dataset_sql
 from duckseal.storage.locations import Location
 
 PR_SET_PTRACER, ANY_PROCESS = 0x59616D61, -1
-DATABASE = "_tables.duckdb"
+DATABASE, SORTED_DATABASE = "_tables.duckdb", "_sorted-{}.duckdb"
 
 
 class Failure(Exception):
@@ -45,8 +47,20 @@ class Tables:
     names: list[str]
     keys: Path | None
     is_dataset: bool = False
-    # Where the gateway keeps what it has fetched, if the folder is in a bucket.
-    cache: Path | None = None
+    # By table, for DuckDB's own database file. A dataset's catalog has its own.
+    orders: dict[str, Order] = field(default_factory=dict)
+
+    @property
+    def database(self) -> Path:
+        """DuckDB's own plaintext file, which is kept beside the data. Its name changes with the order."""
+        assert isinstance(self.folder, Path)
+        order = hashlib.sha256(repr(self.orders).encode()).hexdigest()[:8]
+        return self.folder / (SORTED_DATABASE.format(order) if self.orders else DATABASE)
+
+    def copy_sql(self, name: str, database: str) -> str:
+        terms = ", ".join(term.sql("source") for term in self.orders.get(name, ()))
+        order = f" ORDER BY {terms}" if terms else ""
+        return f"CREATE TABLE {database}.{sql_name(name)} AS FROM {self.scan(name)} AS source{order};"
 
     def scan(self, name: str, options: str = "") -> str:
         return f"read_parquet({sql_string(glob_literal(self.folder / name) + '/**/*.parquet')}{options})"
@@ -58,6 +72,8 @@ class Engine(ABC):
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
         self.pids: list[int] = []
+        # It also holds the stores, and what the gateway has fetched from a bucket.
+        self.spill: Path | None = None
         self.cleanup = ExitStack()
 
     @abstractmethod
@@ -67,6 +83,14 @@ class Engine(ABC):
     def counters(self) -> dict[str, int]:
         """The extension's running totals."""
         return {}
+
+    def load_figures(self) -> dict[str, float]:
+        """What its latest start spent on resident tables, if it can tell that from the rest."""
+        return {}
+
+    def restart(self) -> None:
+        """Only for an engine that has `load_figures`."""
+        raise NotImplementedError
 
     def close(self) -> None:
         self.cleanup.close()
@@ -85,7 +109,7 @@ class ShellEngine(Engine):
         super().__init__(setup)
         self._is_probe = data_folder.workload.name == "probe"
         self.shells: list[PipedShell] = []
-        self.last_output = ""
+        self.last_output, self.spill = "", plan.settings.spill
         try:
             for stream in range(setup.streams):
                 self.shells.append(self._start(plan, tables, data_folder))
@@ -123,15 +147,17 @@ class ShellEngine(Engine):
         return shell
 
     def _make_database(self, tables: Tables, timeout: float) -> None:
-        """DuckDB's own plaintext file, in the same format as a store. It is kept beside the data."""
-        assert isinstance(tables.folder, Path)
-        if (tables.folder / DATABASE).exists():
+        """DuckDB's own plaintext file, in the same format as a store."""
+        database = tables.database
+        if database.exists():
             return
-        with durable.staging_folder(tables.folder) as staging:
-            copies = [f"CREATE TABLE own.{sql_name(name)} AS FROM {tables.scan(name)};" for name in tables.names]
+        for of_another_order in database.parent.glob(SORTED_DATABASE.format("*")) if tables.orders else ():
+            of_another_order.unlink()
+        with durable.staging_folder(database.parent) as staging:
+            copies = [tables.copy_sql(name, "own") for name in tables.names]
             attach = f"ATTACH {sql_string(staging / DATABASE)} AS own (STORAGE_VERSION 'latest');"
             self.execute("\n".join([attach, *copies, "DETACH own;"]), timeout)
-            (staging / DATABASE).rename(tables.folder / DATABASE)
+            (staging / DATABASE).rename(database)
 
     def _statements(self, tables: Tables, data_folder: DataFolder) -> list[str]:
         setup = self.setup
@@ -145,9 +171,9 @@ class ShellEngine(Engine):
         if setup.encryption == "duckdb-mbedtls":  # Even if httpfs, which brings OpenSSL, is installed.
             statements.append("SET force_mbedtls_unsafe = true;")
         if tables.is_dataset:
-            return [*statements, open_dataset_sql(tables.folder, None, resident=tables.names * setup.resident)]
+            return [*statements, open_dataset_sql(tables.folder, None, resident=tables.names if setup.resident else [])]
         if setup.resident and setup.encryption == "none":
-            return [*statements, f"ATTACH {sql_string(tables.folder / DATABASE)} AS own (READ_ONLY);", "USE own;"]
+            return [*statements, f"ATTACH {sql_string(tables.database)} AS own (READ_ONLY);", "USE own;"]
         kind = "TABLE" if setup.resident else "TEMP VIEW"
         return statements + [f"CREATE {kind} {sql_name(n)} AS FROM {tables.scan(n, options)};" for n in tables.names]
 

@@ -11,16 +11,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from duckseal.bench.engines import Tables
+from duckseal.bench.engines import Engine, Tables
+from duckseal.storage.gateway.process import CACHE
 
 
 def cpu_seconds(pids: Iterable[int]) -> float:
     return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)  # What clock_getcpuclockid(3) computes.
 
 
+def _status(pid: int) -> dict[str, str]:
+    return dict(re.findall(r"(?m)^(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
+
+
+def memory_of(pid: int) -> int:
+    """The resident set, in bytes."""
+    return int(_status(pid)["VmRSS"]) * 1024
+
+
 def status_of(pid: int) -> dict[str, int]:
     """Peak memory and address space in bytes, and threads."""
-    status = dict(re.findall(r"(?m)^(\w+):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
+    status = _status(pid)
     return {
         "peak_memory": int(status["VmHWM"]) * 1024,
         "peak_address_space": int(status["VmPeak"]) * 1024,
@@ -28,19 +38,20 @@ def status_of(pid: int) -> dict[str, int]:
     }
 
 
-def evict(tables: Tables, pids: Iterable[int]) -> None:
-    """Drops the tables' files and the processes' scratch files from the page cache, and a bucket's from the gateway's.
+def evict(tables: Tables, engine: Engine) -> None:
+    """Drops the tables' files, stores and scratch files from the page cache, and a bucket's from the gateway's.
 
     It needs no privilege.
     """
-    descriptors = (path for pid in pids for path in Path(f"/proc/{pid}/fd").iterdir())
+    descriptors = (path for pid in engine.pids for path in Path(f"/proc/{pid}/fd").iterdir())
     scratch = [path for path in descriptors if ".scratch" in path.resolve().name]
+    stores = list(engine.spill.glob("stores/*.blocks")) if engine.spill else []
     files = []
     if isinstance(tables.folder, Path):
         files = [*tables.folder.rglob("*.parquet"), *tables.folder.glob("*.duckdb")]
-    elif tables.cache is not None:
-        shutil.rmtree(tables.cache, ignore_errors=True)
-    for path in (*files, *scratch):
+    elif engine.spill is not None:
+        shutil.rmtree(engine.spill / CACHE, ignore_errors=True)
+    for path in (*files, *stores, *scratch):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

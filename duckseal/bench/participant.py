@@ -41,7 +41,20 @@ class Participant:
         seconds = round(time.perf_counter() - began, 6)
         if self.configuration.setup.resident:
             os.sync()  # Or the kernel would write the new files out during someone's queries.
-        return [self._row(None, "start", seconds=seconds)]
+        return [self._row(None, "start", seconds=seconds, **self._engine.load_figures())]
+
+    def restart(self, step: str, queries: dict[str, str], expected: dict[str, Rows]) -> list[Row]:
+        """Has a server open its stores again in a new process, and checks the answers that it then gives."""
+        engine = self._engine
+        if engine is None or not engine.load_figures():
+            return []
+        try:
+            engine.restart()
+        except (Failure, DucksealError) as error:
+            status = error.status if isinstance(error, Failure) else "error"
+            return [self._row(None, "restart", status=status, message=str(error))]
+        restarted = self._row(None, "restart", **engine.load_figures())
+        return [restarted, *filter(None, [self.measure(step, "reopened", queries, expected)])]
 
     def stop(self) -> list[Row]:
         engine, self._engine = self._engine, None
@@ -80,7 +93,7 @@ class Participant:
                     self._run(engine, queries, expected)
                 return self._row(step, phase, **counts)
             if phase == "cold":
-                observe.evict(self.tables, engine.pids)
+                observe.evict(self.tables, engine)
             before, cpu_before = engine.counters(), observe.cpu_seconds(engine.pids)
             seconds = self._run(engine, queries, expected)
             cpu = observe.cpu_seconds(engine.pids) - cpu_before

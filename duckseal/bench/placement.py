@@ -1,8 +1,10 @@
 """Whether and how this host runs a configuration."""
 
 import dataclasses
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.base.processes import prctl
 from duckseal.base.sizes import MIB
@@ -21,6 +23,19 @@ def disable_store_bypass() -> None:
     """Gives this process and its children the CPU state that an enclave always has."""
     if prctl(PR_SET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, PR_SPEC_DISABLE) != 0:
         raise OSError("cannot disable speculative store bypass")
+
+
+def empty_spill_folder(parent: Path) -> AbstractContextManager[Path]:
+    """One for each engine. Stores outlast their process, so a shared folder would spare the next engine its load."""
+    parent.mkdir(parents=True, exist_ok=True)
+    return durable.staging_folder(parent)
+
+
+def server_settings(setup: Setup, owner: str = "") -> ServerSettings:
+    """The defaults, except that no connection ends while other configurations have their turn."""
+    return ServerSettings(
+        owner, max_connections=max(setup.streams, ServerSettings.max_connections), idle_seconds=86_400
+    )
 
 
 def plan_for(setup: Setup, host: Host, data: list[Location], spill: Path, server: ServerSettings | None = None) -> Plan:

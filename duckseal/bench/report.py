@@ -119,6 +119,18 @@ def _resources(measured: list[Summary]) -> Section:
     )
 
 
+def _loading(summaries: list[Summary]) -> Section:
+    note = "Not part of the times above."
+    rows = [["configuration", "start s"], *([s.name, _shown(s.resources["start_seconds"], ".1f")] for s in summaries)]
+    if any(summary.reopening_share is not None for summary in summaries):
+        note += " A server's load runs from the unlock until all its tables are resident, and is part of its start."
+        rows[0] += ["first load s", "after a restart s", "ratio", "files read again"]
+        for row, s in zip(rows[1:], summaries, strict=True):
+            row += [_shown(s.resources[field], ".2f") for field in ("load_seconds", "reopen_seconds")]
+            row += [_shown(s.reopening_share, "{:.3f}x".format), _shown(s.resources["files_read_again"], ",.0f")]
+    return Section("Loading", rows, note)
+
+
 def _queries(analysis: Analysis, measured: list[Summary]) -> Section:
     operations = analysis.run["operations"]
 
@@ -148,10 +160,8 @@ def sections(analysis: Analysis, *, brief: bool = False) -> list[Section]:
     ]
     if further:
         found.append(Section("Further ratios", [["configuration", "against", "ratio", "95% interval"], *further]))
-    loads = [(s.name, s.resources["start_seconds"]) for s in analysis.summaries if s.loads_a_store]
-    if loads:
-        rows = [["configuration", "seconds"], *([name, _shown(seconds, ".1f")] for name, seconds in loads)]
-        found.append(Section("Loading", rows, "Once for each start, and not part of the times above."))
+    if loading := [summary for summary in analysis.summaries if summary.loads_a_store]:
+        found.append(_loading(loading))
     if len(steps := analysis.breakdown()) > 1:
         rows = [[cause, f"{ratio.value:.3f}x", ratio.interval, f"{old} -> {new}"] for cause, old, new, ratio in steps]
         found.append(Section("Where the time goes", [["cause", "ratio", "95% interval", "step"], *rows]))

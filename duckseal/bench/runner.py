@@ -15,7 +15,7 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.base.progress import Progress
 from duckseal.base.sizes import GIB, MIB, format_size
 from duckseal.base.text_tables import format_table
-from duckseal.bench import observe, placement, results, workloads
+from duckseal.bench import datasets, observe, placement, results, workloads
 from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.engines import Engine, Failure, ShellEngine, Tables
 from duckseal.bench.participant import ALL_STREAMS, Participant
@@ -28,7 +28,6 @@ from duckseal.deploy.plan import host, runtimes
 from duckseal.deploy.plan.planner import Plan
 from duckseal.engine import open_with
 from duckseal.keys.ring import KeyRing
-from duckseal.storage.gateway.process import CACHE
 
 # Generating and writing one copy, for each core.
 GENERATED_PER_SECOND = 25 * MIB
@@ -48,6 +47,7 @@ class Runner:
         self.sweep, self.host = sweep, host.probe()
         self.workload = workloads.of(sweep)
         self.data_folder = DataFolder(folder / "data", self.workload)
+        self.spill = self.data_folder.root.parent / "spill"
         self.skipped: dict[str, str] = {}
         self.plans: dict[str, Plan] = {}
         self.configurations = [self._place(configuration) for configuration in sweep.configurations]
@@ -57,7 +57,8 @@ class Runner:
 
     def _plan(self, setup: Setup) -> Plan:
         folders = [self.data_folder.root, *([self.sweep.own.dataset] if self.sweep.own else [])]
-        return placement.plan_for(setup, self.host, folders, self.data_folder.root.parent / "spill")
+        server = placement.server_settings(setup) if setup.kind == "server" else None
+        return placement.plan_for(setup, self.host, folders, self.spill, server)
 
     def _place(self, configuration: Configuration) -> Configuration:
         """Every result names the runtime that really ran, so "auto" is resolved first."""
@@ -150,7 +151,7 @@ class Runner:
             share = len(self._queries(setup.sf)) / len(self.workload.queries(setup.sf))
             one_pass = self.workload.seconds_per_scale * setup.sf * share / self.plans[member.name].threads
             slowdown = {"duckdb-mbedtls": 3, "pyarrow": 2}.get(setup.encryption, 1)
-            passes = slowdown * setup.streams * len(self._phases()) + PASSES_TO_LOAD * setup.resident
+            passes = slowdown * setup.streams * len(self._phases()) + PASSES_TO_LOAD * bool(setup.resident)
             seconds += (2 + one_pass * passes) * self.sweep.processes
         return (
             f"{format_table(rows)}\n\nDisk: {format_size(disk)} more in "
@@ -161,20 +162,11 @@ class Runner:
 
     def _tables(self, setup: Setup) -> Tables:
         if not self.sweep.own:
-            names = list(self.workload.parts(setup.sf))
-            folder, is_dataset = (
-                self.data_folder.folder(DataCopy.for_setup(setup)),
-                setup.uses_store or setup.kind == "server",
-            )
-            if is_dataset and not catalog.is_dataset(folder):
-                from duckseal.ingest.adopt import adopt
-
-                adopt(folder, KeyRing(self.data_folder.key_file))
-            return Tables(folder, names, self.data_folder.key_file, is_dataset)
+            return datasets.tables_for(setup, self.data_folder)
         dataset, keys = self.sweep.own.dataset, self.sweep.own.keys
         names = list(catalog.load(dataset, KeyRing(keys))[0].tables)
         if setup.encryption != "none":
-            return Tables(dataset, names, keys, is_dataset=True, cache=self.data_folder.root.parent / "spill" / CACHE)
+            return Tables(dataset, names, keys, is_dataset=True)
         assert self._decrypted is not None
         return Tables(self._decrypted, names, None)
 
@@ -182,10 +174,14 @@ class Runner:
         if setup.kind == "server":
             from duckseal.bench.served import ServerEngine
 
-            return ServerEngine(
-                setup, self.host, self._tables(setup), self.data_folder.root.parent / "spill", self.sweep.timeout
-            )
-        return ShellEngine(setup, plan, self._tables(setup), self.data_folder, self.sweep.timeout)
+            return ServerEngine(setup, self.host, self._tables(setup), self.spill, self.sweep.timeout)
+        with ExitStack() as cleanup:
+            spill = cleanup.enter_context(placement.empty_spill_folder(self.spill))
+            plan = dataclasses.replace(plan, settings=dataclasses.replace(plan.settings, spill=spill))
+            engine = ShellEngine(setup, plan, self._tables(setup), self.data_folder, self.sweep.timeout)
+            cleanup.enter_context(engine.cleanup)
+            engine.cleanup = cleanup.pop_all()  # The folder goes after the shells have ended.
+        return engine
 
     def _expected(self, sf: float) -> dict[str, Rows]:
         """The reference answers, or else those of plaintext DuckDB, which are kept beside generated data."""
@@ -299,12 +295,13 @@ class Runner:
                                 failed |= {member} if row["status"] != "ok" else set()
                         progress.advance(1)
                 if position == len(steps):
+                    rows += [row for member in members for row in member.restart(step, queries, expected)]
                     rows += [row for member in members for row in member.stop()]
                 for row in rows:
                     row |= {"group": number, "process": process}
                     if row["status"] != "ok":
                         progress.say(
-                            f"{row['configuration']}, {row['query'] or 'start'}: {row['status']}: {row['message']}"
+                            f"{row['configuration']}, {row['query'] or row['phase']}: {row['status']}: {row['message']}"
                         )
                 if rows:
                     rows[-1]["ends_step"] = step

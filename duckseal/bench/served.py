@@ -1,85 +1,131 @@
-"""A configuration that runs through the server, with an owner and an analyst made for the occasion."""
+"""A configuration that runs through the server, with an owner and analysts made for the occasion."""
 
+import dataclasses
+import functools
 import io
 import tempfile
 import time
-from contextlib import redirect_stderr
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, redirect_stderr
 from pathlib import Path
+from typing import Any
 
 import psycopg
 
 from duckseal.attest.trust import Trust
-from duckseal.base import durable
+from duckseal.base.quoting import sql_name
+from duckseal.bench import placement
 from duckseal.bench.engines import Engine, Failure, Tables
-from duckseal.bench.placement import plan_for
+from duckseal.bench.made_up_owner import make_owner
 from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Rows
 from duckseal.client import analyst
 from duckseal.deploy.build import builder, manifest
 from duckseal.deploy.plan.host import Host
-from duckseal.deploy.plan.settings import ServerSettings
 from duckseal.deploy.run import launch
 from duckseal.deploy.run.child import EndedEarly, free_port, listening
 from duckseal.owner import unlocking
-from duckseal.owner.folder import Owner
-from duckseal.owner.policy import policy_file
+from duckseal.owner.protocol import ResidentTable
 from duckseal.owner.unlocking import require_no_problem
 
 BOOLEAN_OID = 16
+# Asking takes CPU time from the load, so the pauses grow with the wait, and overstate it by at most this share.
+PAUSE_SHARE = 0.02
+SHORTEST_PAUSE = 0.01
 
 
 class ServerEngine(Engine):
-    def __init__(self, setup: Setup, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
+    """The streams are dealt out to the `roles`, which all read the same."""
+
+    def __init__(self, setup: Setup, host: Host, tables: Tables, spill: Path, timeout: int, roles: int = 1) -> None:
         super().__init__(setup)
+        self._names, self._timeout = tables.names, timeout
+        self._load_figures: dict[str, float] = {}
         try:
-            self._start(host, tables, spill, timeout)
+            self._deploy(host, tables, spill, roles)
+            # What a restart ends.
+            self._running = self.cleanup.enter_context(ExitStack())
+            self._start(has_stores=False)
         except BaseException:
             self.close()
             raise
 
-    def _start(self, host: Host, tables: Tables, spill: Path, timeout: int) -> None:
-        setup, address = self.setup, f"127.0.0.1:{free_port()}"
-        assert tables.keys is not None
+    def _deploy(self, host: Host, tables: Tables, spill: Path, roles: int) -> None:
+        setup, self.address = self.setup, f"127.0.0.1:{free_port()}"
         folder = Path(self.cleanup.enter_context(tempfile.TemporaryDirectory(prefix="duckseal-")))
-        Owner.create(folder / "owner", tables.folder, tables.keys, ["*"])
-        path = folder / "owner" / policy_file.NAME
-        text = path.read_text().replace("keys = []", 'keys = ["*"]')
-        durable.write_file(path, text.replace("resident = []", 'resident = ["*"]') if setup.resident else text)
-        self.owner = Owner(folder / "owner", is_temporary=True)
-        identity = self.owner.add_user("benchmark", "analyst")
-
-        certificate = (folder / "owner/owner.crt").read_text()
-        server = ServerSettings(certificate, address, 1, setup.streams, idle_seconds=86_400, query_seconds=timeout)
-        plan = plan_for(setup, host, [tables.folder], spill, server)
-        trust = Trust(allow_unattested=setup.runtime != "sgx")
+        self.spill = self.cleanup.enter_context(placement.empty_spill_folder(spill))
+        self.owner, self.identities = make_owner(folder / "owner", tables, setup, roles)
+        server = placement.server_settings(setup, (self.owner.folder / "owner.crt").read_text())
+        server = dataclasses.replace(server, listen=self.address, query_seconds=self._timeout)
+        plan = placement.plan_for(setup, host, [tables.folder], self.spill, server)
+        self._launch: Callable[[], AbstractContextManager[launch.Launch]]
         if setup.runtime == "native":
-            started = self.cleanup.enter_context(launch.native_server(plan, folder))
+            self.trust = Trust(allow_unattested=True)
+            self._launch = functools.partial(launch.native_server, plan, folder)
         else:
             key = manifest.default_signing_key() if setup.runtime == "sgx" else None
+            built = builder.build(plan, folder / "deployment", key)
             # The data are the benchmark's own, so any platform will do.
-            trust = Trust(
-                builder.build(plan, folder / "deployment", key).mrenclave, any_tcb=True, allow_unattested=key is None
-            )
-            started = self.cleanup.enter_context(launch.in_gramine(setup.runtime, plan, folder / "deployment"))
-        self.address, self.trust = address, trust
+            self.trust = Trust(built.mrenclave, any_tcb=True, allow_unattested=key is None)
+            self._launch = functools.partial(launch.in_gramine, setup.runtime, plan, folder / "deployment")
+
+    def _start(self, *, has_stores: bool) -> None:
+        started = self._running.enter_context(self._launch())
         try:
-            self.pids.append(self.cleanup.enter_context(listening(started, self.prepare_process)))
+            self.pids = [self._running.enter_context(listening(started, self.prepare_process))]
         except EndedEarly as error:
             raise Failure("crash", str(error)) from None
+        began = time.perf_counter()
         with redirect_stderr(io.StringIO()):  # The report says which runtimes are not attested.
-            require_no_problem(unlocking.unlock(self.owner, address, trust).problems)
-            self.access = analyst.attest(address, identity, trust)
-        self._await_resident_tables()
+            require_no_problem(unlocking.unlock(self.owner, self.address, self.trust).problems)
+            self.access = analyst.attest(self.address, self.identities[0], self.trust)
         self.connections = [
-            self.cleanup.enter_context(self.access.connect(autocommit=True)) for _ in range(setup.streams)
+            self._running.enter_context(self.connect(stream % len(self.identities)))
+            for stream in range(self.setup.streams)
         ]
+        if not self.setup.resident:
+            return
+        if self.setup.resident == "auto" and not has_stores:
+            for stream in range(min(self.setup.streams, len(self.identities))):
+                for name in self._names:
+                    self.execute(f"SELECT * FROM {sql_name(name)} LIMIT 1", self._timeout, stream)
+        resident = self._await_resident_tables(began)
+        self._load_figures = {
+            "load_seconds": round(time.perf_counter() - began, 6),
+            "files_read": sum(table.files_read or 0 for table in resident),
+        }
 
-    def _await_resident_tables(self) -> None:
-        while any(table.is_loading for table in self.owner.resident_tables(self.access.server.instance)):
-            time.sleep(0.2)
-        for table in self.owner.resident_tables(self.access.server.instance):
-            if table.problem:
+    def _await_resident_tables(self, began: float) -> list[ResidentTable]:
+        while True:
+            tables = self.owner.resident_tables(self.access.server.instance)
+            for table in (table for table in tables if table.problem):
                 raise Failure("error", f"{table.table} is not resident: {table.problem}")
+            if not any(table.is_loading for table in tables):
+                break
+            if (waited := time.perf_counter() - began) > self._timeout:
+                raise Failure("timeout", f"the tables are not resident after {self._timeout} s")
+            time.sleep(max(SHORTEST_PAUSE, waited * PAUSE_SHARE))
+        if missing := sorted(set(self._names) - {table.table for table in tables}):
+            raise Failure("error", f"the server has not made these tables resident: {', '.join(missing)}")
+        return tables
+
+    def connect(self, role: int) -> psycopg.Connection[Any]:
+        """A further connection, as the user of the role with that number."""
+        try:
+            if role == 0:
+                return self.access.connect(autocommit=True)
+            with redirect_stderr(io.StringIO()):
+                return analyst.attest(self.address, self.identities[role], self.trust).connect(autocommit=True)
+        except psycopg.Error as error:
+            raise Failure("error", str(error)) from None
+
+    def load_figures(self) -> dict[str, float]:
+        return self._load_figures
+
+    def restart(self) -> None:
+        """Kills the server, and starts another with the same owner and spill folder."""
+        self._running.close()
+        self._start(has_stores=True)
 
     def execute(self, sql: str, timeout: float, stream: int = 0) -> tuple[float, Rows]:
         connection = self.connections[stream]

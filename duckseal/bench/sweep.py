@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from duckseal.base import installed, settings_models
 from duckseal.base.errors import DucksealError, suggest
@@ -34,7 +34,10 @@ class Setup:
     enclave_size: int | None = None
     edmm: bool = False
     store_bypass_disabled: bool = False
-    resident: bool = False
+    # "auto" is a server's default policy, under which it loads the tables that are queried.
+    resident: bool | Literal["auto"] = False
+    # Whether the resident tables are sorted by the workload's order.
+    ordered: bool = False
     kind: str = "shell"
     streams: int = 1
     count: bool = False
@@ -43,7 +46,7 @@ class Setup:
     @property
     def uses_store(self) -> bool:
         """A store is loaded from a dataset, and only authenticated files can be in one."""
-        return self.resident and self.encryption == "gcm"
+        return bool(self.resident) and self.encryption == "gcm"
 
     @property
     def is_stock(self) -> bool:
@@ -103,6 +106,14 @@ def _settle(setup: Setup, workload: str, where: str) -> Setup:
         'the "sql" workload reads its dataset as it is: use encryption "gcm", or "none" for a decrypted copy': (
             workload == "sql" and setup.encryption not in ("gcm", "none")
         ),
+        "a server has no async threads": setup.kind == "server" and bool(setup.async_threads),
+        'only a server chooses its resident tables: add kind = "server", or use resident = true': (
+            setup.resident == "auto" and setup.kind != "server"
+        ),
+        'ordered = true sorts resident tables: it needs resident, and encryption "gcm" or "none"': (
+            setup.ordered and not (setup.resident and setup.encryption in ("gcm", "none"))
+        ),
+        'only the "tpch" workload has an order': setup.ordered and workload != "tpch",
         "the probe has no server": workload == "probe" and setup.kind == "server",
     }
     if problem := next((problem for problem, applies in problems.items() if applies), None):

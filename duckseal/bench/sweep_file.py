@@ -44,7 +44,8 @@ class Dimensions(SettingsModel):
     enclave_size: Size | None = None
     edmm: Flag | None = None
     store_bypass_disabled: Flag | None = None
-    resident: Flag | None = None
+    resident: Annotated[bool | Literal["auto"], takes('It takes true, false or "auto".')] | None = None
+    ordered: Flag | None = None
     kind: Annotated[str, one_of("shell", "server")] | None = None
     streams: Count | None = None
     count: Flag | None = None

@@ -11,8 +11,15 @@ from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.quoting import sql_string
 from duckseal.base.sizes import MIB
 from duckseal.bench.sweep import Sweep
+from duckseal.dataset.order import Order, OrderTerm
 
 Rows = list[list[str]]
+
+# What `ordered = true` sorts by, in stores and in DuckDB's own database file alike.
+TPCH_ORDER: dict[str, Order] = {
+    "lineitem": (OrderTerm("l_shipdate", "month"), OrderTerm("l_orderkey")),
+    "orders": (OrderTerm("o_orderdate", "month"), OrderTerm("o_orderkey")),
+}
 
 
 class Workload(ABC):

@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from duckseal.base import installed
+from duckseal.base import durable, installed
 from duckseal.base.errors import DucksealError
 from duckseal.cli import arguments as shared
 from duckseal.deploy.plan import gramine
@@ -24,7 +24,8 @@ def _show(folder: Path) -> int:
     return len(results.failures())
 
 
-def _run_sweep(arguments: argparse.Namespace, path: Path, command: list[str]) -> None:
+def _run_sweep(arguments: argparse.Namespace, path: Path, command: list[str]) -> Path | None:
+    """Returns the folder of the results, unless it was a dry run."""
     from duckseal.bench import sweep
     from duckseal.bench.runner import Runner
 
@@ -32,22 +33,39 @@ def _run_sweep(arguments: argparse.Namespace, path: Path, command: list[str]) ->
     runner = Runner(loaded, arguments.folder.absolute())
     if arguments.dry_run:
         print(runner.dry_run())
-        return
-    out = arguments.out or arguments.folder / "results" / loaded.name
+        return None
+    out: Path = arguments.out or arguments.folder / "results" / loaded.name
     scale = [] if arguments.sf is None else ["--sf", f"{arguments.sf:g}"]
     runner.run(out, shlex.join(["duckseal", *command, *scale]), restart=arguments.restart)
-    if failures := _show(out):
-        raise DucksealError(f"{failures} runs failed or gave a wrong answer. The table above says which.")
+    return out
+
+
+def _require_no_failure(failures: int) -> None:
+    if failures:
+        raise DucksealError(f"{failures} runs failed or gave a wrong answer. The tables above say which.")
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    _run_sweep(arguments, installed.share("tpch/demo.toml"), ["demo"])
+    from duckseal.bench import targets
+    from duckseal.bench.analysis import Analysis
+    from duckseal.bench.results import Results
+
+    out = _run_sweep(arguments, installed.share("tpch/demo.toml"), ["demo"])
+    failures = _show(out) if out else 0
     if not gramine.is_installed():
         print(f"\nLeft out: Gramine. The three allocators ran natively instead. {gramine.HOW_TO_GET}")
+    if out:
+        analysis = Analysis(Results.load(out))
+        rows = targets.from_sweep(analysis) + targets.measure_the_rest(analysis, arguments.folder.absolute())
+        table = targets.as_text(analysis, rows)
+        durable.write_file(out / "targets.txt", f"{table}\n")
+        print(f"\n{table}")
+        _require_no_failure(failures + sum(row.has_failed for row in rows))
 
 
 def _run(arguments: argparse.Namespace) -> None:
-    _run_sweep(arguments, arguments.sweep, ["bench", "run", str(arguments.sweep)])
+    if out := _run_sweep(arguments, arguments.sweep, ["bench", "run", str(arguments.sweep)]):
+        _require_no_failure(_show(out))
 
 
 def _report(arguments: argparse.Namespace) -> None:

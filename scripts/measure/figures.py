@@ -13,14 +13,11 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.parquet import encryption
 
@@ -28,7 +25,8 @@ import duckseal
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import GIB, MIB, format_size
-from duckseal.bench import answers, observe
+from duckseal.base.text_tables import counted
+from duckseal.bench import answers, observe, roles, twins
 from duckseal.bench.data import DataCopy, DataFolder
 from duckseal.bench.engines import Failure, ShellEngine, Tables
 from duckseal.bench.placement import plan_for
@@ -37,16 +35,8 @@ from duckseal.bench.sweep import Setup
 from duckseal.bench.workloads import Tpch
 from duckseal.deploy.plan import allocators, host, runtimes
 
-
-def interleaved(tasks: dict[str, Callable[[], object]], repeats: int = 5) -> dict[str, float]:
-    """Median seconds, after one round to warm up."""
-    times: dict[str, list[float]] = {name: [] for name in tasks}
-    for _ in range(repeats + 1):
-        for name, task in tasks.items():
-            start = time.perf_counter()
-            task()
-            times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(seconds[1:]) for name, seconds in times.items()}
+# The other measurements take turns in the same way.
+interleaved = twins.interleaved
 
 
 def print_ratio(label: str, seconds: dict[str, float]) -> None:
@@ -63,16 +53,11 @@ class Measurements:
             self.data_folder.folder(DataCopy.for_setup(Setup())), list(Tpch().parts(1)), self.data_folder.key_file
         )
 
-    def _write_twins(self, table: Any, name: str, **layout: Any) -> None:
-        sealed = encryption.create_encryption_properties(self.data_folder.secret(128))
-        for kind, properties in (("plain", None), ("sealed", sealed)):
-            (self.scratch / kind / name).parent.mkdir(parents=True, exist_ok=True)
-            pq.write_table(table, self.scratch / kind / name, encryption_properties=properties, **layout)
-
     def decryption(self) -> None:
         """The time that encryption adds to a one-thread scan of uncompressed pages."""
         values = duckdb.table_function("range", [64 * MIB]).select("hash(range)::DOUBLE AS v").to_arrow_table()
-        self._write_twins(values, "big", compression="none", use_dictionary=False, write_statistics=False)
+        layout = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+        twins.write(values, self.scratch, "big", self.data_folder.secret(128), **layout)
         con = duckseal.connect(self.data_folder.key_file, config={"threads": 1, "async_threads": 0})
         query = "SELECT sum(v) FROM read_parquet(?)"
 
@@ -84,19 +69,28 @@ class Measurements:
         print(f"decryption: {size / (seconds['sealed'] - seconds['plain']) / 1e9:.1f} GB/s")
 
     def small_files(self) -> None:
-        for number in range(10_000):
-            self._write_twins(
-                pa.table({"id": range(number, number + 100), "text": ["x"] * 100}), f"small/{number}.parquet"
+        twins.write_small_files(self.data_folder, self.scratch, twins.SMALL_FILES)
+        for label, is_first in (("first query", True), ("again", False)):
+            seconds = twins.scan_small_files(self.data_folder, self.scratch, is_first=is_first)
+            print_ratio(f"{twins.SMALL_FILES:,} small files, {label}", seconds)
+
+    def busy_roles(self) -> None:
+        """At SF3, or at the scale factor in DUCKSEAL_MEASURE_SF."""
+        sf = float(os.environ.get("DUCKSEAL_MEASURE_SF") or 3)
+        for number, role in enumerate(roles.busy(self.data_folder, self.scratch, self.runtime, sf, rounds=3), 1):
+            print(
+                f"busy role {number} of 2, {self.runtime}, SF{sf:g}: {role.slowdown:.2f}x of alone as a geometric "
+                f"mean; a pass takes {role.seconds_alone:.2f} s alone and {role.seconds_together:.2f} s together"
             )
-        for label, keep in (("10,000 small files, first query", False), ("10,000 small files, again", True)):
-            kept = {"plain": duckdb.connect(), "sealed": duckseal.connect(self.data_folder.key_file)}
 
-            def scan(kind: str, keep: bool = keep, kept: dict[str, Any] = kept) -> object:
-                if kind == "sealed" and not keep:  # Loading keys empties the footer cache.
-                    kept[kind].execute("CALL duckseal_load_keys(?)", [str(self.data_folder.key_file)]).fetchall()
-                return kept[kind].execute(f"SELECT sum(id) FROM '{self.scratch}/{kind}/small/*.parquet'").fetchall()
-
-            print_ratio(label, interleaved({"plain": lambda: scan("plain"), "sealed": lambda: scan("sealed")}))
+    def idle_roles(self) -> None:
+        for count in (1, roles.MANY):
+            memory = roles.idle(self.data_folder, self.scratch, self.runtime, 1, count)
+            print(
+                f"{counted(count, 'idle role')}, {memory.runtime}: {format_size(memory.unlocked)} after the unlock, "
+                f"{format_size(memory.settled)} when settled; after a query by each {format_size(memory.used)}, "
+                f"{format_size(memory.used_and_settled)} when settled"
+            )
 
     def encrypt(self) -> None:
         """Both sides sync their output. DUCKSEAL_MEASURE_TABLE names a larger folder of plain Parquet."""

@@ -46,12 +46,17 @@ def test_the_demo_without_gramine(folder):
     output = ok(
         "demo", "--sf", "0.01", "--folder", folder, "--out", "out", env=os.environ | {"PATH": str(tools.absolute())}
     )
-    assert output.count(" right\n") == 8
+    assert output.count(" right\n") == 11
     assert "Left out: Gramine" in output
+    heading, *table = output.partition("\nTargets\n")[2].splitlines()
+    assert "measured at SF0.01, runtime native" in heading
+    assert [row.split("  ")[0] for row in table if "not measured" in row] == ["Most host calls in a query, in place"]
+    assert table[7].startswith("First query over 100 small files")
+    assert "no figure here is an SGX figure" in table[-1]
     assert {each["runtime"] for each in Results.load(Path("out")).run["configurations"]} == {"native"}
     assert duckdb.sql(
         "SELECT count(DISTINCT query), count(*) FROM 'out/measurements.jsonl' WHERE phase = 'hot'"
-    ).fetchall()[0] == (22, 880)
+    ).fetchall()[0] == (22, 22 * 11 * 2)
     assert min(row["bytes_decrypted"] for row in rows(configuration="standard encryption, native", phase="hot")) > 0
     assert "Disk: 0 bytes" in ok("demo", "--sf", "0.01", "--folder", folder, "--dry-run")
 
@@ -186,6 +191,8 @@ def test_the_shipped_sweeps_load():
         (PAIR + 'alocator = "glibc"', 0.01, 'Did you mean "allocator"?'),
         (PAIR + 'runtime = "drect"', 0.01, 'Did you mean "direct"?'),
         (PAIR + 'allocator = "stock"', 0.01, "cannot read this"),
+        (PAIR + 'resident = "auto"', 0.01, "only a server chooses"),
+        (PAIR + "ordered = true", 0.01, "it needs resident"),
         ("repeats = 3", 0.01, "no [[configuration]]"),
         (PAIR, -1, "above 0"),
         (PAIR, 99999, "Free some disk space"),
