@@ -96,14 +96,16 @@ bool IsFromSql(Opener opener) {
 
 // A database whose threads are all external runs a query on its caller's thread, and on any that join it. One that
 // joins leaves after the task that it has, and a task lasts only moments. The buffer pool reads its limit at each
-// allocation. Otherwise one role could keep the threads or the memory of all. Tests:
-// test_busy_roles_divide_the_threads, test_a_lone_role_has_the_memory_until_another_needs_it. RESTS ON
-// src/parallel/task_scheduler.cpp 2a55bb77d7e0b2c7 RESTS ON src/parallel/task_scheduler_pool.cpp bca8b3c3442003a6 RESTS
-// ON src/main/capi/v1/threading-c.cpp 5ab8b8225b815056 RESTS ON src/storage/buffer/buffer_pool.cpp abf12fa2e22b5ecc
+// allocation. Otherwise one role could keep the threads or the memory of all.
+// Tests: test_busy_roles_divide_the_threads, test_a_lone_role_has_the_memory_until_another_needs_it.
+// RESTS ON src/parallel/task_scheduler.cpp 2a55bb77d7e0b2c7
+// RESTS ON src/parallel/task_scheduler_pool.cpp bca8b3c3442003a6
+// RESTS ON src/main/capi/v1/threading-c.cpp 5ab8b8225b815056
+// RESTS ON src/storage/buffer/buffer_pool.cpp abf12fa2e22b5ecc
 
 // A checkpoint drops each row group that has no rows left, and works out a table's statistics from the others.
-// Otherwise a store would tell of deleted rows. Test: test_a_store_keeps_no_bound_of_a_deleted_row. RESTS ON
-// src/storage/table/row_group_collection.cpp 45f27d944247344e
+// Otherwise a store would tell of deleted rows. Test: test_a_store_keeps_no_bound_of_a_deleted_row.
+// RESTS ON src/storage/table/row_group_collection.cpp 45f27d944247344e
 
 // A call's arguments are bound from left to right, by one thread, and a macro unfolds by copying its body. Otherwise
 // engine/typed_calls.cpp could give a call the arguments of another. This also rests on bind_function_expression.cpp,

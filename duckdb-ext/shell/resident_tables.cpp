@@ -84,12 +84,7 @@ stores::JobResources JobResourcesOf(cxx::Context& context, const std::string& da
     throw cxx::InvalidInputException("Resident tables need a temp_directory, and enable_external_access");
   const size_t threads = std::stoul(Setting(context, "threads"));
   const uint64_t memory = stores::MemoryForLoading(MemoryLimitOf(RawHandle(context.GetFactory())), threads);
-  std::error_code ignored;  // Opening a file there reports what matters.
-  std::filesystem::create_directories(store_folder->Path(), ignored);
-  const auto limit =
-      stores::DefaultStoreLimit(std::filesystem::path(store_folder->Path()).parent_path(), *store_folder);
-  return {dataset_folder, SpillFolderOf(context), {threads, memory},
-          std::nullopt,   store_folder,           limit.value_or(UINT64_MAX)};
+  return {dataset_folder, SpillFolderOf(context), {threads, memory}, std::nullopt, store_folder};
 }
 
 }  // namespace
@@ -164,7 +159,7 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
     }
   }
   // Nobody looks after this folder, so it keeps only so much that is not in use.
-  folder->TrimTo(resources.store_limit / 4);
+  folder->TrimTo(stores::StoreLimit(resources, false) / 4);
   report.Finish(tables);
   if (!problems.empty())
     outcome.tell = "FROM (VALUES " + Join(problems, ", ") + ") problems(stays_on_parquet, reason);";

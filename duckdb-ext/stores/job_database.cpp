@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include <algorithm>
+#include <filesystem>
 
 namespace duckseal::stores {
 namespace {
@@ -15,10 +16,18 @@ uint64_t MemoryForLoading(uint64_t readers_memory, size_t threads) {
   return std::max(readers_memory / 4, std::min(readers_memory, threads * kMemoryForEachLoadingThread));
 }
 
-std::optional<uint64_t> DefaultStoreLimit(const std::string& folder_on_disk, StoreFolder& stores) {
-  struct statvfs disk{};  // Under Gramine, start/free_space.c answers.
-  if (statvfs(folder_on_disk.c_str(), &disk) != 0) return std::nullopt;
-  return (disk.f_bavail * disk.f_frsize + stores.TrimTo(UINT64_MAX)) / 5 * 4;
+uint64_t StoreLimit(const JobResources& resources, bool is_for_chosen) {
+  constexpr uint64_t kForChosenOnUnknownDisk = uint64_t{10} << 30U;
+  std::optional<uint64_t> limit = resources.store_limit;
+  const std::filesystem::path folder = resources.store_folder->Path();
+  std::error_code ignored;  // Opening a file there reports what matters.
+  std::filesystem::create_directories(folder, ignored);
+  struct statvfs disk{};  // Under Gramine, start/free_space.c answers for the spill folder.
+  if (!limit && statvfs(folder.parent_path().c_str(), &disk) == 0) {
+    limit = (disk.f_bavail * disk.f_frsize + resources.store_folder->TrimTo(UINT64_MAX)) / 5 * 4;
+  }
+  if (!is_for_chosen) return limit.value_or(UINT64_MAX);
+  return limit ? *limit / 4 * 3 : kForChosenOnUnknownDisk;
 }
 
 JobDatabase::JobDatabase(JobResources resources, const KeySet& keys, OnProgress on_progress)
@@ -54,8 +63,9 @@ void JobDatabase::Complete(cxx::QueryResult result, const std::function<void(con
   }
 }
 
-std::string JobDatabase::BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier) {
-  draft_.emplace(*resources_.store_folder, label, earlier, resources_.store_limit);
+std::string JobDatabase::BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier,
+                                    bool is_chosen) {
+  draft_.emplace(*resources_.store_folder, label, earlier, StoreLimit(resources_, is_chosen));
   const StoreFile store(table, draft_->File());
   Run(connection_, store.Offer(database_.State().stores, kDatabase, true));
   return store.RelationIn(kDatabase);

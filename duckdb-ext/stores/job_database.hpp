@@ -17,8 +17,8 @@ struct JobResources {
   /// For what DuckDB spills as it works. A store does not count.
   std::optional<uint64_t> spill_limit = std::nullopt;
   std::shared_ptr<StoreFolder> store_folder = nullptr;
-  /// What all stores in that folder may take.
-  uint64_t store_limit = UINT64_MAX;
+  /// What all stores in that folder may take. Nothing leaves it to the disk.
+  std::optional<uint64_t> store_limit = std::nullopt;
   /// Gives a database the meaning in which the owner's SQL is written. A table's load has no use for it.
   std::function<void(cxx::Connection&)> add_meaning = nullptr;
 };
@@ -32,9 +32,8 @@ constexpr uint64_t kMemoryForEachLoadingThread = uint64_t{256} << 20U;
 /// The part of a reader's memory limit that a load takes besides.
 uint64_t MemoryForLoading(uint64_t readers_memory, size_t threads);
 
-/// What all stores may take, if nobody has said. Nothing if the disk's free space is not known. The folder has to
-/// exist.
-std::optional<uint64_t> DefaultStoreLimit(const std::string& folder_on_disk, StoreFolder& stores);
+/// What all stores may take now. A table that a server has chosen leaves some of that for views.
+uint64_t StoreLimit(const JobResources& resources, bool is_for_chosen);
 
 /// A database for one piece of work, where no user's SQL runs and a failure harms nothing. It writes at most one
 /// store.
@@ -55,7 +54,8 @@ class JobDatabase {
 
   /// A copy of `earlier`, or with null an empty store, which the database can write to until `FinishStore`. Returns how
   /// SQL names its table meanwhile.
-  std::string BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier);
+  std::string BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier,
+                         bool is_chosen = false);
   void Checkpoint();
   KeptStore FinishStore(const Secret& key, std::string note);
 

@@ -9,11 +9,8 @@ struct NoLongerWanted {};
 
 }  // namespace
 
-LoadQueue::LoadQueue(JobResources resources, uint64_t limit_for_chosen, std::function<void(const Progress&)> on_change)
-    : resources_(std::move(resources)),
-      limit_for_chosen_(limit_for_chosen),
-      on_change_(std::move(on_change)),
-      thread_([this] { Work(); }) {}
+LoadQueue::LoadQueue(JobResources resources, std::function<void(const Progress&)> on_change)
+    : resources_(std::move(resources)), on_change_(std::move(on_change)), thread_([this] { Work(); }) {}
 
 LoadQueue::~LoadQueue() {
   {
@@ -125,9 +122,7 @@ Progress LoadQueue::LoadOne(const WantedTable& wanted) try {
       if (other.contents.Digest() == wanted.contents.Digest()) other.progress.done = done;
     }
   };
-  JobResources resources = resources_;
-  if (wanted.job.is_chosen) resources.store_limit = limit_for_chosen_;
-  return {1, Load(wanted.job, wanted.earlier, resources, on_progress), ""};
+  return {1, Load(wanted.job, wanted.earlier, resources_, on_progress), ""};
 } catch (const NoLongerWanted&) {
   return {};
 } catch (const std::exception& error) {

@@ -26,7 +26,7 @@ struct Progress {
 class LoadQueue {
  public:
   /// `on_change` is called on that thread after each load, whether it worked or not.
-  LoadQueue(JobResources resources, uint64_t limit_for_chosen, std::function<void(const Progress&)> on_change);
+  LoadQueue(JobResources resources, std::function<void(const Progress&)> on_change);
   ~LoadQueue();
   LoadQueue(const LoadQueue&) = delete;
   LoadQueue& operator=(const LoadQueue&) = delete;
@@ -67,8 +67,6 @@ class LoadQueue {
   static void Consider(WantedTable& wanted, const std::shared_ptr<const Store>& store);
 
   const JobResources resources_;
-  /// In place of the store limit, for a table that the server has chosen.
-  const uint64_t limit_for_chosen_;
   const std::function<void(const Progress&)> on_change_;
 
   mutable std::mutex mutex_;

@@ -75,7 +75,7 @@ class Loader {
  private:
   void Begin(const ScratchFile* earlier) {
     const StoreLabel label = job_.store_keys.LabelOf(contents_.Origin(), *job_.catalog, {job_.table});
-    relation_ = database_.BeginStore(label, job_.table, earlier);
+    relation_ = database_.BeginStore(label, job_.table, earlier, job_.is_chosen);
   }
 
   /// Of the files that the database is shown, with the columns and types of the whole table.

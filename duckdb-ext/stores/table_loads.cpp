@@ -4,8 +4,8 @@
 
 namespace duckseal::stores {
 
-TableLoads::TableLoads(const JobResources& resources, uint64_t limit_for_chosen)
-    : folder_(resources.store_folder), queue_(resources, limit_for_chosen, [this](const Progress& outcome) {
+TableLoads::TableLoads(const JobResources& resources)
+    : folder_(resources.store_folder), queue_(resources, [this](const Progress& outcome) {
         // The reason could quote data, so only the owner gets it.
         if (!outcome.problem.empty()) {
           LogToHost(

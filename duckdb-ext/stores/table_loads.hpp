@@ -34,7 +34,7 @@ struct TableStatus {
 /// of a table share a store, and no others do.
 class TableLoads {
  public:
-  TableLoads(const JobResources& resources, uint64_t limit_for_chosen);
+  explicit TableLoads(const JobResources& resources);
 
   /// By role. They replace all earlier ones. One that is for the server to choose is loaded once its role has queried
   /// it, or if the folder has a store of it. Returns the subjects of all their stores.

@@ -109,7 +109,7 @@ ViewStore ViewLoads::LoadOne(const ViewJob& view, const View& known, const OnPro
   const std::optional<UnreadableFile> suspect = known.outcome ? known.outcome->unreadable : std::nullopt;
   return view.run(suspect, on_progress);
 } catch (const std::exception& error) {
-  return {{}, 0, ReasonOf(error), std::nullopt};
+  return {{}, 0, true, 0, ReasonOf(error), std::nullopt};
 }
 
 ViewStores ViewLoads::Load(const std::string& role, const ViewJobs& views, const std::function<bool()>& is_allowed) {

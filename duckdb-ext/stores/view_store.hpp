@@ -12,6 +12,9 @@ namespace duckseal::stores {
 /// The rows of a view, or why it has none.
 struct ViewStore {
   StoreFile store;
+  uint64_t rows = 0;
+  /// Otherwise the rows of each append are sorted among themselves.
+  bool is_sorted = true;
   /// How many files this process read for it. The rest came from an earlier store.
   size_t files_read = 0;
   /// It may quote hidden data.

@@ -15,6 +15,11 @@ def for_instance(folder: Path, instance: str) -> bytes:
     return _derived(folder, instance)
 
 
+def for_stores(folder: Path) -> bytes:
+    """All instances get the same, so that each can open the stores that another has left."""
+    return _derived(folder, "stores")
+
+
 def for_revocations(folder: Path) -> bytes:
     """For the record that servers keep. An instance's name is a hash, and so is never this text."""
     return _derived(folder, "revocations")

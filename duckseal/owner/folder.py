@@ -78,6 +78,9 @@ class Owner:
     def audit_key(self, instance: str) -> bytes:
         return audit_key.for_instance(self.folder, instance)
 
+    def store_secret(self) -> bytes:
+        return audit_key.for_stores(self.folder)
+
     def measure(self, lock_file: Path, binaries: Path | None) -> build_record.BuildRecord:
         """Repeats the operator's build with this machine's binaries."""
         expected = build_record.BuildRecord.load(lock_file)

@@ -256,9 +256,11 @@ class Line:
                 "keys."
             ) from None
 
-    def unlock(self, policy: str, audit_key: bytes, packed_keys: Secret, pseudonym_key: bytes = b"") -> Answer:
+    def unlock(
+        self, policy: str, audit_key: bytes, store_secret: bytes, packed_keys: Secret, pseudonym_key: bytes = b""
+    ) -> Answer:
         """It has no time limit, since a server may read many footers."""
-        keys = audit_key + struct.pack("!I", len(packed_keys)) + packed_keys.reveal() + pseudonym_key
+        keys = audit_key + store_secret + struct.pack("!I", len(packed_keys)) + packed_keys.reveal() + pseudonym_key
         body = policy.encode() + b"\0" + keys
         return self._ask(b"U", body, is_timed=False)
 

@@ -71,7 +71,9 @@ def send_over(
         raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
     number = owner.state.before_unlock(prepared, instance, address, health, is_leased=is_leased)
     text = prepared.policy_text(number, health, owner.revoker.restriction(), awaits_files=awaits_files)
-    answer = line.unlock(text, owner.audit_key(instance), prepared.packed_keys, prepared.pseudonym_key)
+    answer = line.unlock(
+        text, owner.audit_key(instance), owner.store_secret(), prepared.packed_keys, prepared.pseudonym_key
+    )
     owner.state.after_unlock(prepared, instance, number)
     return answer
 

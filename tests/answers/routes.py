@@ -25,6 +25,7 @@ from tests.answers.cases import SET_ZONE, Answers
 from tests.answers.edits import edit
 from tests.harness.commands import run
 from tests.harness.servers import Deployment
+from tests.harness.stores import blocks, is_on_parquet, settled
 from tests.harness.views import unlock
 
 ROUTES = {}
@@ -99,21 +100,28 @@ def catalog_without_ranges(cases):
 
 @route
 def edited(cases):
-    """After changes that together only delete some rows."""
+    """After changes that together only delete some rows: from the files, and from stores that have followed."""
     folder = shutil.copytree(cases.dataset, cases.folder / "edited")
+    following = duckseal.connect(cases.keys, dataset=folder, resident="*", config={"temp_directory": "spill"})
     staying = {case.seed: edit(case, folder, cases.dataset, cases.keys) for case in cases}
-    with duckseal.connect(cases.keys, dataset=folder) as connection:
+    assert following.execute(f"PRAGMA duckseal_open_dataset({sql_string(folder)}, '', false)").fetchall() == []
+    with following, duckseal.connect(cases.keys, dataset=folder) as connection:
         for case in cases:
             as_text = ", ".join(f"{name}::VARCHAR" for name in case.table.names)
             whole = f"SELECT {as_text} FROM {case.table.name} ORDER BY id"
             yield Answers(case, _ask(connection, [*case.queries, whole]), staying[case.seed])
+            yield Answers(case, _ask(following, [*case.queries[::4], whole]), staying[case.seed])
 
 
 @route
 def resident(cases):
-    connection = duckseal.connect(cases.keys, dataset=cases.dataset, resident="*")
-    for case in cases:
-        assert "PARQUET" not in str(connection.execute(f"EXPLAIN FROM {case.table.name}").fetchall()).upper()
+    """From stores that an earlier connection has left."""
+    options = {"dataset": cases.dataset, "resident": "*", "config": {"temp_directory": "spill"}}
+    duckseal.connect(cases.keys, **options).close()
+    loaded = blocks("spill/stores")
+    connection = duckseal.connect(cases.keys, **options)
+    assert blocks("spill/stores") == loaded != []
+    assert not any(is_on_parquet(connection, case.table.name) for case in cases)
     yield from _ask_all(connection, cases)
 
 
@@ -225,3 +233,21 @@ def shards(cases, native_server):
                 yield Answers(case, _ask(connection, case.queries[number::count]), where)
                 seen += ids
             yield Answers(case, {f"SELECT id FROM {name} ORDER BY id": [(id,) for id in sorted(seen)]})
+
+
+@route
+def reopened(cases, native_server):
+    """From the stores that a server has chosen, and opens again after a lock. It is last, as they stay."""
+    native_server.choose_resident()
+    unlock(native_server)
+    for user in ("whole", "keyless"):
+        with native_server.connect(user) as connection:
+            for case in cases:
+                connection.execute(f"FROM {case.table.name} LIMIT 1")
+    settled(native_server)
+    native_server.lock()
+    unlock(native_server)
+    assert {each.files_read for each in settled(native_server).values()} == {0}
+    yield from _ask_all(native_server.connect("whole"), cases)
+    yield from hidden_columns(cases, native_server)
+    yield from view(cases, native_server)

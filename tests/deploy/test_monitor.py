@@ -28,7 +28,9 @@ METRICS = {
 
 @pytest.fixture(scope="module", params=RUNTIMES)
 def server(request, tmp_path_factory):
-    deployment = deploy(tmp_path_factory.mktemp("monitored"), request.param)
+    deployment = deploy(
+        tmp_path_factory.mktemp("monitored"), request.param, "max_connections = 100"
+    )  # It spills early.
     server = Replica(deployment, "only", deployment.address, f"127.0.0.1:{free_port()}")
     server.arguments = ["--monitor", server.monitor]
     with server.running():

@@ -68,11 +68,15 @@ def test_cgroups_and_small_enclaves_lower_the_threads():
     assert make_plan(Settings(memory=1 * GIB), TWO_SOCKETS).threads == 2
 
 
-def test_a_server_divides_among_roles_and_counts_its_connections():
-    plan = make_plan(Settings(server=ServerSettings("", max_roles=4, max_connections=100)), TWO_SOCKETS)
-    assert plan.threads == 4
-    assert 4 * plan.memory_limit < 0.6 * plan.enclave_size
-    assert plan.max_threads > 100 + 4 * (plan.threads + plan.async_threads)
+def test_roles_share_a_server_and_only_its_connections_need_further_threads():
+    few, many = (
+        make_plan(Settings(server=ServerSettings("", max_roles=roles, max_connections=100)), TWO_SOCKETS)
+        for roles in (1, 40)
+    )
+    assert (few.threads, few.memory_limit, few.max_threads) == (16, many.memory_limit, many.max_threads)
+    assert many.memory_limit < 0.6 * many.enclave_size
+    assert many.max_threads > 100 + many.threads
+    assert many.least_role_memory == many.memory_limit // 160
 
 
 @pytest.mark.parametrize("described", [FOUR_NODES, TWO_SOCKETS, CLOUD_VM, machine(1, 32, 64 * GIB, 4 * GIB)])
@@ -80,17 +84,18 @@ def test_a_default_server_has_room_for_three_roles(described):
     plan = make_plan(Settings(server=ServerSettings("")), described)
     config = startup.server_config(plan, startup.ServerFolders(Path(), Path(), Path()), in_gramine=True)
     assert (json.loads(config)["max_roles"], plan.warnings) == (3, [])
-    assert plan.threads == max(1, len(plan.cpus) // 2)
-    assert plan.threads * 125 * MIB <= plan.memory_limit < 0.2 * plan.enclave_size
+    assert plan.threads == len(plan.cpus)
+    assert plan.threads * 125 * MIB <= plan.memory_limit < 0.6 * plan.enclave_size
+    assert 125 * MIB <= plan.least_role_memory <= plan.memory_limit // 3
 
 
 def test_settings_that_hold_only_two_roles_still_give_a_plan():
     def plan_with(max_roles):
-        server = ServerSettings("", max_roles=max_roles)
-        return make_plan(Settings(memory=4 * GIB, threads=10, server=server), TWO_SOCKETS)
+        server = ServerSettings("", max_roles=max_roles, max_connections=100)
+        return make_plan(Settings(memory=2 * GIB, threads=2, server=server), TWO_SOCKETS)
 
     assert plan_with(None) == plan_with(2)
-    assert "4 GiB holds no third" in summary.describe(plan_with(None))
+    assert "2 GiB holds no third" in summary.describe(plan_with(None))
 
 
 def plan_a_server(described, settings=""):
@@ -152,7 +157,7 @@ def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm(
 
     plan, config, notes = config_and_notes(TWO_SOCKETS)
     assert (plan.settings.edmm, plan.enclave_size, "guard pages" in notes) == (True, 64 * GIB, False)
-    assert (config["heap_to_commit"], config["memory_to_scrub"]) == (3 * plan.memory_limit, 0)
+    assert (config["heap_to_commit"], config["memory_to_scrub"]) == (plan.memory_limit, 0)
     for plan, config, notes in (
         config_and_notes(dataclasses.replace(TWO_SOCKETS, edmm=False)),
         config_and_notes(TWO_SOCKETS, edmm=False),

@@ -1,6 +1,5 @@
 """Resident tables in the shell and in Python."""
 
-import gc
 import os
 import pty
 import random
@@ -18,17 +17,18 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
+from duckseal.dataset import local_copies
 from tests.harness.commands import DUCKSEAL, refused, run, sql
 from tests.harness.dataset_storage import at, on_disk, tampering
 from tests.harness.datasets import store
 from tests.harness.master_keys import only
 from tests.harness.mounts import on_small_disk
 from tests.harness.queries import info, one
+from tests.harness.stores import blocks
 from tests.harness.tables import people, random_table
 from tests.harness.waiting import wait_until
 
 pytestmark = [pytest.mark.any_storage, pytest.mark.usefixtures("keys")]
-BLOCK = 256 * 1024
 # It does not compress, so its store is about 48 MB.
 LARGE = "SELECT range AS id, hash(range) AS a, hash(range, 1) AS b FROM range(3000000)"
 
@@ -37,8 +37,8 @@ def connect(resident=("*",), keys="keys.toml", **config):
     return duckseal.connect(keys, dataset=at("set"), resident=resident, config={"temp_directory": "spill", **config})
 
 
-def scratch_files():
-    return sorted(Path().rglob("*.scratch"))
+def store_files():
+    return blocks("spill/stores")
 
 
 def reopen(con):
@@ -65,14 +65,16 @@ def test_the_same_types_and_rows_without_the_parquet_files(seed):
     assert con.execute("SELECT name FROM (SHOW ALL TABLES)").fetchall() == [("t",)]
 
 
-def test_the_shell_loads_only_what_is_named_and_leaves_nothing(runtime):
+def test_the_shell_loads_only_what_is_named_and_only_once(runtime):
     store(people(), table="a b")
     store(people(), table="other")
     options = ["--keys", "keys.toml", "--dataset", at("set"), "--runtime", runtime, "--resident", "A b"]
+    before = set(blocks(local_copies.store_folder()))
     assert sql('SELECT count(email) AS n FROM "a b"', *options) == [{"n": 454}]
+    (loaded,) = set(blocks(local_copies.store_folder())) - before
     for table, is_on_parquet in (('"a b"', False), ("other", True)):
         assert ("PARQUET" in run("sql", *options, "-c", f"EXPLAIN FROM {table}").stdout.upper()) == is_on_parquet
-    assert not list(Path(os.environ["XDG_CACHE_HOME"]).rglob("*.scratch"))
+    assert set(blocks(local_copies.store_folder())) - before == {loaded}
     assert 'Did you mean "other"' in refused("sql", *options, "--resident", "othr")
     with pytest.raises(DucksealError, match="Give its dataset too"):
         duckseal.connect("keys.toml", resident=["*"])
@@ -100,7 +102,7 @@ def test_a_table_larger_than_the_memory_comes_from_the_host_as_ciphertext():
     expected = connect([]).execute(query).fetchall()
     con = connect()
     con.execute("SET threads = 1; SET memory_limit = '20MB'")
-    (file,) = scratch_files()
+    (file,) = store_files()
     assert file.stat().st_size > 40e6
     # Four given bytes occur in one of a hundred such files by chance.
     assert not any(marker in file.read_bytes() for marker in (b"marker-", b"telltale"))
@@ -108,35 +110,6 @@ def test_a_table_larger_than_the_memory_comes_from_the_host_as_ciphertext():
     for passes in (1, 2):
         assert con.execute(query).fetchall() == expected
         assert info(con, "resident_bytes_read") > passes * 25e6
-    con.close()
-    gc.collect()
-    assert not Path("spill").exists()
-
-
-@pytest.mark.parametrize("attack", ["altered", "exchanged", "replayed"])
-def test_the_host_cannot_change_a_block(attack):
-    store(duckdb.sql(LARGE))
-    con = connect()
-    (file,) = scratch_files()
-    earlier = file.read_bytes()
-    for start in (1, 2):
-        store(pa.table({"id": [-start], "a": pa.array([1], pa.uint64()), "b": pa.array([1], pa.uint64())}), append=True)
-        reopen(con)
-    now = bytearray(file.read_bytes())
-    middle = len(now) // 2
-    if attack == "altered":
-        now[middle] ^= 1
-    elif attack == "exchanged":
-        now[middle : middle + 8 * BLOCK] = (
-            now[middle + 4 * BLOCK : middle + 8 * BLOCK] + now[middle : middle + 4 * BLOCK]
-        )
-    else:
-        assert now[: len(earlier)] != earlier
-        now[: len(earlier)] = earlier
-    with file.open("r+b") as host:
-        host.write(now)
-    with pytest.raises(duckdb.IOException, match=r"resident table t.*altered, exchanged or replayed.*a new process"):
-        con.execute("SELECT sum(hash(id, a, b)) FROM t").fetchall()
 
 
 def test_an_append_reads_only_the_new_files():
@@ -155,7 +128,6 @@ def test_an_append_reads_only_the_new_files():
         with tampering("set"):
             for path, content in stored.items():
                 path.write_bytes(content)
-    assert len(scratch_files()) == 1
 
 
 def test_cursors_follow_an_append_without_a_failed_query():
@@ -184,14 +156,14 @@ def test_a_wider_type_or_other_rows_load_it_anew():
     store(pa.table({"n": [2**40]}), append=True)
     assert (reopen(con), contents(con)) == ([], contents(connect([])))
     store(pa.table({"n": [7]}), overwrite=True)
-    assert (reopen(con), con.execute("FROM t").fetchall(), len(scratch_files())) == ([], [(7,)], 1)
+    assert (reopen(con), con.execute("FROM t").fetchall(), len(store_files())) == ([], [(7,)], 1)
 
 
 def test_a_table_with_a_locked_column_stays_on_parquet(capsys):
     store(people(), column_keys={"pii": ["email"]})
     con = connect(keys=only("footer"))
     assert 'table "t" stays on Parquet' in capsys.readouterr().err
-    assert (one(con, "SELECT count(id) FROM t"), scratch_files()) == (500, [])
+    assert (one(con, "SELECT count(id) FROM t"), store_files()) == (500, [])
     ((table, reason),) = reopen(con)
     assert (table, '"pii"' in reason) == ("t", True)
 
@@ -207,13 +179,12 @@ def test_a_full_disk_leaves_the_table_on_parquet(runtime):
     assert ("disk" in output, 'table "z"' in output, output.split()[-3:]) == (True, False, ["3000500", "status", "0"])
 
 
-def test_ctrl_c_and_an_exit_without_closing_leave_nothing():
+def test_ctrl_c_leaves_nothing():
     store(duckdb.sql(f"{LARGE}, range(4) r(n)".replace("hash(range) AS a", "range % 9 AS a")))
-    arguments = f"'keys.toml', dataset='{at('set')}', resident='*'"
+    arguments = f"'keys.toml', dataset='{at('set')}', resident='*', config={{'temp_directory': 'spill'}}"
     program = f"import duckseal; con = duckseal.connect({arguments}); print('loaded')"
     with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        wait_until(lambda: scratch_files() or process.poll() is not None)
+        wait_until(lambda: store_files() or process.poll() is not None)
         process.send_signal(signal.SIGINT)
         output, errors = process.communicate()
-    assert (output, b"KeyboardInterrupt" in errors, scratch_files()) == (b"", True, [])
-    assert (subprocess.check_output([sys.executable, "-c", program]), scratch_files()) == (b"loaded\n", [])
+    assert (output, b"KeyboardInterrupt" in errors, store_files()) == (b"", True, [])

@@ -8,12 +8,11 @@ import pyarrow as pa
 import pytest
 
 import duckseal
-from duckseal.owner.folder import Owner
 from tests.harness import views
 from tests.harness.dataset_storage import at
 from tests.harness.datasets import store
 from tests.harness.master_keys import KEYS, write_keys
-from tests.harness.waiting import wait_until
+from tests.harness.stores import folder_of, indexes, settled
 
 _BEGIN, _END = "# The roles begin.", "# The roles end."
 _numbers = itertools.count()
@@ -61,14 +60,12 @@ def write_roles(server, whole, masked='tables = ["other"]', resident=()):
 def unlock(server):
     """Returns once all views and resident tables have loaded."""
     views.unlock(server)
-    owner = Owner(server.owner)
-    *_, latest = owner.state.read().instances
-    wait_until(lambda: not any(each.is_loading for each in owner.resident_tables(latest)))
+    settled(server)
 
 
 def stores(server):
-    """Each load of a whole table or view makes one, with a new name."""
-    return {path.name for path in (server.home / "spill").glob("*.scratch")}
+    """Each load or change of a table or view makes one, with a new name."""
+    return {path.name for path in indexes(folder_of(server))}
 
 
 @pytest.fixture(scope="module")

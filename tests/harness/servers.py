@@ -66,7 +66,8 @@ class Deployment:
         # Most tests are about what is read from the files. `choose_resident` gives a server its default.
         policy.write_text(text.replace("# resident = []", "resident = []"))
         text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
-        (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\nthreads = 2\n{settings}\n')
+        text += "" if "threads =" in settings else "threads = 2\n"
+        (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\n{settings}\n')
         self.environment, self.home = dict(os.environ), self.folder
         if runtime == "native":
             stand_in = StandIn(self.folder)

@@ -85,7 +85,7 @@ def deploy_with(roles, runtime="native", settings=""):
 def owner_with(roles):
     """An owner's folder without a server."""
     Owner.create(Path("owner"), located("set"), Path("keys.toml").absolute())
-    head = Path("owner/policy.toml").read_text().partition("resident =")[0].splitlines()[-3:]
+    head = Path("owner/policy.toml").read_text().partition("# resident =")[0].splitlines()[-3:]
     Path("owner/policy.toml").write_text("\n".join([*head, roles]))
     return Owner(Path("owner"))
 

@@ -149,7 +149,7 @@ def test_a_wildcard_takes_a_later_column_without_a_key_until_it_gets_one():
 
 def test_a_lost_memory_approves_no_column():
     owner = owner_with(views(v="FROM customers"))
-    empty_server = SimpleNamespace(policy=0, policy_hash="", max_roles=3)
+    empty_server = SimpleNamespace(policy=0, policy_hash="")
     owner.state.before_unlock(owner.prepare(), "instance", "127.0.0.1:1", empty_server, is_leased=False)
     Path("owner/columns.json").unlink()
     with pytest.raises(DucksealError, match="List the columns"):

@@ -35,10 +35,6 @@ def store_a_table_with_only_keyed_columns(_server):
     store(pa.table({"pay": [1]}), table="wages", key="footer", column_keys={"finance": ["pay"]})
 
 
-def add_two_roles(server):
-    server.edit_policy("[roles.hr]", '[roles.a]\ntables = ["people"]\n[roles.b]\ntables = ["people"]\n[roles.hr]')
-
-
 def lose_a_key(_server):
     write_keys("keys.toml", {name: key for name, key in KEYS.items() if name != "finance"})
 
@@ -57,7 +53,6 @@ def edit(old, new):
 # What goes wrong, and what the owner is told.
 SLIPS = {
     "only keyed columns": (store_a_table_with_only_keyed_columns, "the key of no column"),
-    "a fourth role": (add_two_roles, "planned for 3"),
     "a misspelt setting": (edit("resident =", "residnt ="), 'Did you mean "resident"'),
     "a misspelt lease": (edit("seconds = 3 ", "secnds = 3 "), 'Did you mean "seconds"'),
     "a misspelt role setting": (edit('keys = ["pii"]', 'kyes = ["pii"]'), 'Did you mean "keys"'),
@@ -233,7 +228,7 @@ def test_an_unlock_that_was_held_back_undoes_no_removal_and_no_lock(fresh):
         with protocol.call(server, fresh.owner) as line:
             line.renew(line.watch().challenge, 300, 1000, b"")
             with pytest.raises(protocol.Overtaken):
-                line.unlock(text, owner.audit_key(server.instance), prepared.packed_keys)
+                line.unlock(text, owner.audit_key(server.instance), owner.store_secret(), prepared.packed_keys)
 
 
 def test_a_closed_connection_is_not_taken_for_a_wipe(fresh, monkeypatch):

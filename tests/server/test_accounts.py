@@ -6,6 +6,7 @@ import psycopg
 import pytest
 from psycopg import errors, pq
 
+from duckseal.deploy.run import usage
 from tests.harness.commands import ok
 from tests.harness.datasets import store
 from tests.harness.queries import one
@@ -261,7 +262,8 @@ def test_cursors_that_take_too_much_memory_are_set_aside_and_lose_no_row(fresh):
 
 
 def disk_used(server):
-    return sum(path.stat().st_size for path in server.folder.rglob("*.scratch"))
+    """A store that is replaced loses its name at once, and its space when nobody has it open."""
+    return usage.of_process(server.pid).scratch_bytes
 
 
 def test_earlier_revisions_are_charged_to_those_who_hold_them(tmp_path):

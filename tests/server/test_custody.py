@@ -75,15 +75,13 @@ def test_unlocking_again_moves_forward_only(fresh):
     assert "rolled back" in refused(*fresh.as_owner("unlock"))
 
 
-def test_policies_that_do_not_fit_or_make_no_sense(fresh):
+def test_a_policy_that_makes_no_sense_can_be_mended(fresh):
     fresh.edit_policy('["pii"]', '["pi"]')
     assert 'Did you mean "pii"?' in refused(*fresh.as_owner("unlock"))
     fresh.edit_policy('["pi"]', '["pii"]\n[roles.third]\ntables = ["people"]')
     fresh.add_user("third", "third")
     fresh.unlock()
     assert fresh.connect("third").execute("SELECT count(*) FROM people").fetchone() == (500,)
-    fresh.edit_policy("[roles.third]", "[roles.fourth]\n[roles.third]")
-    assert "planned for 3" in refused(*fresh.as_owner("unlock"))
 
 
 def secrets_in(pid, secrets):
@@ -121,6 +119,7 @@ def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtim
         secrets = {f"data key {name}": key for name, key in data_keys(tmp_path / "set") if name != "finance"}
         secrets |= {f"master key {name}": key for name, key in KEYS.items()}
         secrets |= {"value": b"user000123@example.test", "SQL": b"needle-in-a-query"}
+        secrets["store secret"] = Owner(server.owner).store_secret()
         secrets["audit key"] = Owner(server.owner).audit_key(server.access("hr").server.instance)
         hr = server.connect("hr")
         hr.execute("CREATE TEMP TABLE t AS SELECT email || range, 'needle-in-a-query' FROM people, range(200)")

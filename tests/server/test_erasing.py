@@ -9,6 +9,7 @@ from tests.harness import edits, views
 from tests.harness.datasets import store
 from tests.harness.edits import edit, new_table, stores, unlock, visits, write_roles
 from tests.harness.queries import one
+from tests.harness.stores import blocks_in_use
 from tests.harness.waiting import wait_until
 
 server, shared_server = edits.server, edits.shared_server
@@ -58,12 +59,13 @@ def test_open_transactions_and_cursors_lose_an_erased_table_and_its_stores(serve
 
     edit("delete", table, where="id = 8")  # So the readers are two revisions behind.
     unlock(server)
-    between = stores(server)
-    assert before < between
+    between, held = stores(server), blocks_in_use(server)
+    assert len(between) == len(before) < len(held)
     edit("delete", table, where="id = 7", erase=True)
     unlock(server)
 
     assert len(stores(server) & between) == 1, "only that of the view `apart` is left"
+    assert len(blocks_in_use(server) & held) == 1
     for connection, source, beside in readers:
         for statement in (f"FROM {source}", "FROM mine", "FETCH 1 streaming", "MOVE 1 aside", "FETCH 1 held"):
             require_withdrawn(connection, statement)
@@ -99,7 +101,7 @@ def test_a_role_whose_views_are_still_loading_has_lost_the_earlier_rows(server):
 
     def unlock_and_await_the_slow_view(before):
         unlocking.unlock(Owner(server.owner), server.address, server.trust)
-        wait_until(lambda: len(stores(server) - before) >= 2 and views.health(server).views[0].view == "slow")
+        wait_until(lambda: stores(server) - before and views.health(server).views[0].view == "slow")
         return stores(server)
 
     # The load that the erasure overtakes has made `early` already, with the row.
@@ -121,7 +123,8 @@ def test_a_role_whose_views_are_still_loading_has_lost_the_earlier_rows(server):
     assert one(masked, "SELECT count(*) FROM early") == 98
 
 
-def test_an_erasure_that_changes_no_present_file_leaves_new_transactions_their_stores(server):
+def test_an_erasure_that_changes_no_present_file_still_removes_the_stores(server):
+    """One that has followed a delete may have the rows in a block that is free."""
     table = new_table()
     edit("delete", table, where="id = 7")
     write_roles(server, f'tables = ["{table}"]', f'views.shown = "FROM {table}"', [table])
@@ -131,7 +134,7 @@ def test_an_erasure_that_changes_no_present_file_leaves_new_transactions_their_s
     loaded = stores(server)
     edit("delete", table, where="id = 7", erase=True)
     unlock(server)
-    assert stores(server) <= loaded
+    assert len(stores(server) - loaded) == 2
     assert "PARQUET" not in str(whole.execute(f"EXPLAIN FROM {table}").fetchall()).upper()
     assert one(whole, f"SELECT count(note) FROM {table}") == one(masked, "SELECT count(note) FROM shown") == 99
     require_withdrawn(inside, f"FROM {table}")

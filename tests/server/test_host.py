@@ -62,7 +62,7 @@ def test_no_path_of_the_operators_is_in_a_servers_manifest():
 @pytest.mark.gramine
 @pytest.mark.needs("strace")
 def test_a_server_opens_nothing_of_the_hosts_but_data_spill_and_audit(tmp_path):
-    server = deploy(tmp_path, "direct")
+    server = deploy(tmp_path, "direct", "max_connections = 100")  # So little memory that it spills.
     trace = ["strace", "-D", "-f", "-e", "trace=%file", "-o", tmp_path / "trace"]
     trace += ["--decode-pids=comm"] if IN_BUCKET else []
     with server.running(prefix=trace):

@@ -137,7 +137,8 @@ def test_rows_and_columns_outside_the_views_change_no_answer(seed):
     write_keys("keys.toml", KEYS)
     store(duckdb.sql("SELECT 1 AS n"), table="first")  # Both worlds are copies of one dataset, and so have its id.
     copy_dataset("set", "start")
-    server, worlds = deploy_with(ROLES, settings='spill_limit = "1G"'), []
+    # With two threads, DuckDB numbers its own views in the order in which they happen to be reached.
+    server, worlds = deploy_with(ROLES, settings='spill_limit = "1G"\nthreads = 1'), []
     for world in (0, 1):
         restore("start")
         SeenRevision(located("set")).forget()

@@ -14,6 +14,7 @@ from tests.harness.commands import ok, run
 from tests.harness.datasets import store
 from tests.harness.owner_service import Service, as_owner, connect_once_ready
 from tests.harness.queries import one
+from tests.harness.stores import folder_of, indexes
 from tests.harness.views import NORTH, ROLES, customers, deploy_with, faults, health, release, store_dataset, unlock
 from tests.harness.waiting import wait_until
 
@@ -65,7 +66,7 @@ def test_a_view_is_a_table_with_nothing_beneath_it(runtime):
         ):
             with pytest.raises(psycopg.Error):
                 north.execute(attempt)
-        spilled = b"".join(path.read_bytes() for path in (server.home / "spill").glob("*.scratch"))
+        spilled = b"".join(path.read_bytes() for path in folder_of(server).iterdir())
         assert (len(spilled) > 0, b"north" in spilled) == (True, False)
 
 
@@ -134,7 +135,7 @@ def test_sessions_outlast_a_new_view_but_not_a_lost_one(server):
     unlock(server)
     with pytest.raises(psycopg.OperationalError):
         north.execute(COUNT)
-    assert len(list((server.home / "spill").glob("*.scratch"))) == 3
+    assert len(indexes(folder_of(server))) == 3
 
 
 def test_a_long_load_holds_up_no_removal_and_ends_with_its_view(server):

@@ -4,6 +4,7 @@ Each checks what must hold meanwhile, and then mends it.
 A removed user gets no row, and the steady one is never cut off.
 """
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from duckseal.owner.machine_copy import MachineCopy
 from tests.harness.commands import run
 from tests.harness.dataset_storage import on_disk
 from tests.harness.owner_service import is_cut_off, on_another_machine
+from tests.harness.stores import folder_of, settled
 from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY
 from tests.stories.steps import some_role, some_table, step
@@ -71,12 +73,11 @@ def lock_from_another_copy(world):
 
 
 SLIPS = [
-    ("resident =", "residnt ="),
+    ("\nnames =", "\nnmes ="),
     ("statements =", "statments ="),
     ("[roles.low]", "[roles.low]\ntabels = []"),
     ("[roles.high]", '[roles.high]\nviews.broken = "SELECT FORM"'),
     ("[roles.high]", "[roles.high"),
-    ("[roles.low]", '[roles.fourth]\ntables = ["*"]\n[roles.low]'),
     ('keys = "../keys.toml"', 'keys = "../elsewhere.toml"'),
 ]
 
@@ -115,6 +116,35 @@ def lose_a_file(world):
     with on_disk("set"):
         path.parent.mkdir(parents=True, exist_ok=True)  # In a bucket, a folder goes with its last file.
         Path("missing").rename(path)
+
+
+@step(2)
+def change_a_store(world):
+    """The host does it while the server is locked, so that no cache has the blocks."""
+    settled(world.server)
+    world.server.lock()
+    world.expect_an_outage()
+    files = sorted(folder_of(world.server).glob("*"), key=lambda path: path.stat().st_size)
+    if len(files) < 2:
+        return
+    one, other = world.rng.sample(files, 2)
+    stored = bytearray(one.read_bytes())
+    place = world.rng.randrange(len(stored))
+    stored[place] ^= 1
+    one.write_bytes(world.rng.choice([stored, stored[:place], other.read_bytes()]))
+    world.unlock()
+
+    def is_all_there():
+        for role in world.model.roles:
+            world.check_role(role)
+        return True
+
+    def has_recovered():
+        with contextlib.suppress(psycopg.Error):
+            return is_all_there() and settled(world.server) is not None and is_all_there()
+        return False
+
+    wait_until(has_recovered)
 
 
 @step(2)

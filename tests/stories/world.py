@@ -63,6 +63,8 @@ class World:
     def __init__(self, seed, runtime=None, has_service=False, read_folder=None):
         """`read_folder` gives the rows that another program finds in a table's folder."""
         self.read_folder = read_folder
+        # Otherwise all is read from the files.
+        self._has_stores = seed % 3 != 1
         self.rng, self.model, self.told = random.Random(seed), Model(), []
         write_keys("keys.toml", STORY_KEYS)
         self.server, self.service, self._runtime, self._has_service = None, None, runtime, has_service
@@ -115,6 +117,8 @@ class World:
 
     def start_server(self):
         self.server = Deployment(Path(), self._runtime, "set", "keys.toml")
+        if self._has_stores:
+            self.server.choose_resident()
         self._head = Path("owner/policy.toml").read_text().partition("[roles.")[0]
         self._write_policy()
         for role in self.model.roles:
@@ -203,8 +207,8 @@ class World:
 
     # Checks
 
-    def stored_tables(self, dataset="set", revision=None):
-        with duckseal.connect("keys.toml", dataset=at(dataset), revision=revision) as con:
+    def stored_tables(self, dataset="set", revision=None, resident=()):
+        with duckseal.connect("keys.toml", dataset=at(dataset), revision=revision, resident=resident) as con:
             names = [name for (name,) in con.execute("SHOW TABLES").fetchall()]
             return {name: by_id(con.sql(f"FROM {name}").to_arrow_table().to_pylist()) for name in names}
 
@@ -268,6 +272,8 @@ class World:
 
     def check_the_dataset(self):
         assert self.stored_tables() == self.expected_tables()
+        if self._has_stores and self._runtime is None:
+            assert self.stored_tables(resident="*") == self.expected_tables()
         revision = catalog.load(located(Path("set").absolute()), KeyRing(Path("keys.toml")))[0].revision
         for name, table in self.model.tables.items():
             self.past[name][revision] = copy.deepcopy(table)

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "core/crypto/encoding.hpp"
 #include "core/kept/store_index.hpp"
@@ -39,8 +38,6 @@ bool IsOnDisk(const ScratchSpace& space) {
 
 StoreDraft::StoreDraft(StoreFolder& folder, StoreLabel label, const ScratchFile* earlier, uint64_t limit)
     : folder_(folder), label_(std::move(label)), limit_(limit), others_(folder.TrimTo(UINT64_MAX)) {
-  std::error_code ignored;  // Opening a file there reports what matters.
-  std::filesystem::create_directories(folder_.Path(), ignored);
   label_.time = HostSeconds();
   const std::string path = folder_.Path() + "/" + Hex(RandomBytes(16)) + std::string(kBlocksSuffix);
   space_ = std::make_shared<ScratchSpace>(path, Bytes(label_.Serialize()));

@@ -11,7 +11,8 @@ namespace duckseal {
 /// Nothing of it is left unless it is finished.
 class StoreDraft {
  public:
-  /// It begins as a copy of `earlier`, which may be null. All stores in the folder may take `limit` bytes together.
+  /// It begins as a copy of `earlier`, which may be null. All stores in the folder, which has to exist, may take
+  /// `limit` bytes together.
   StoreDraft(StoreFolder& folder, StoreLabel label, const ScratchFile* earlier, uint64_t limit);
 
   const std::shared_ptr<ScratchFile>& File() const { return file_; }

@@ -24,16 +24,15 @@ class Reader {
   Bytes rest_;
 };
 
-/// So that a file that was cut short is noticed now, and not by a query.
-void ReadLastBlocks(const ScratchFile::Pieces& pieces) {
-  std::map<ScratchSpace*, const ScratchSpace::Block*> last;
-  for (const auto& [offset, piece] : pieces) {
-    const ScratchSpace::Block*& known = last[piece->space.get()];
-    if (known == nullptr || known->host_offset < piece->block.host_offset) known = &piece->block;
-  }
-  for (const auto& [space, block] : last) {
-    Secret plain(block->size);
-    space->Read(*block, plain.Data());
+/// The first and the last of each file. So one that was cut short or exchanged is noticed now, and not by a query.
+void ReadOuterBlocks(const ScratchFile::Pieces& pieces) {
+  std::map<ScratchSpace*, std::map<uint64_t, const ScratchSpace::Block*>> by_place;
+  for (const auto& [offset, piece] : pieces) by_place[piece->space.get()][piece->block.host_offset] = &piece->block;
+  for (const auto& [space, blocks] : by_place) {
+    for (const ScratchSpace::Block* block : {blocks.begin()->second, blocks.rbegin()->second}) {
+      Secret plain(block->size);
+      space->Read(*block, plain.Data());
+    }
   }
 }
 
@@ -90,7 +89,7 @@ StoreIndex StoreIndex::Open(Bytes sealed, const Secret& key, Bytes aad, const st
     blocks.Take(kTagSize).copy(piece.block.tag.data(), kTagSize);
     index.pieces[offset] = std::make_shared<const ScratchFile::Piece>(std::move(piece));
   }
-  ReadLastBlocks(index.pieces);
+  ReadOuterBlocks(index.pieces);
   return index;
 }
 

@@ -5,6 +5,12 @@
 #include "core/base/sql_error.hpp"
 
 namespace duckseal::custody {
+namespace {
+
+/// On the smallest servers: one each for two other roles.
+constexpr size_t kFewestKept = 2;
+
+}  // namespace
 
 void RequireRoom(size_t max_connections, const Users& users, const std::vector<const User*>& logged_in,
                  const User& user) {
@@ -24,6 +30,8 @@ void RequireRoom(size_t max_connections, const Users& users, const std::vector<c
   size_t kept = 0;
   if (open_by_role[user.role] >= per_role) {
     for (const auto& [role, open] : open_by_role) kept += per_role - std::min(open, per_role);
+    // With more roles than that, those that come first get them.
+    kept = std::min(kept, std::max<size_t>(kFewestKept, max_connections / 4));
   }
   // Each colleague keeps a first connection, up to an eighth of all.
   if (connected.count(user.name) > 0) {

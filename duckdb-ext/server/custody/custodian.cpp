@@ -4,7 +4,6 @@
 
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
-#include "core/crypto/hmac.hpp"
 #include "core/crypto/openssl.hpp"
 #include "core/dataset/stored_files.hpp"
 #include "core/gateway/reply.hpp"
@@ -62,7 +61,7 @@ std::vector<std::string> Custodian::Unlock(UnlockRequest unlock) {  // NOLINT(pe
   const Catalog catalog = ReadCatalog(capacity_.resources.dataset_folder, unlock.keys, policy.catalog_digest);
   const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
   std::vector<Fault> left_out;
-  const stores::StoreKeys store_keys(Share(Hmac(*unlock.audit_key).Of("duckseal stores")));
+  const stores::StoreKeys store_keys(unlock.store_secret);
   const roles::Grant::Whole whole{catalog, unlock.keys, unlock.pseudonym_key, store_keys, policy.resident};
   roles::Grants grants = GrantsOf(policy, whole, left_out);
 

@@ -21,6 +21,8 @@ struct UnlockRequest {
   Policy policy;
   KeySet keys;
   SharedSecret audit_key;
+  /// The same for all of the owner's instances.
+  SharedSecret store_secret;
   /// It comes only with a policy that has views or queries.
   SharedSecret pseudonym_key;
 };

@@ -26,6 +26,7 @@ UnlockRequest ParseUnlock(Bytes rest) {
   unlock.policy = Policy::Parse(Take(rest, rest.find('\0')));
   Take(rest, 1);
   unlock.audit_key = Share(Secret(Take(rest, kKeySize)));
+  unlock.store_secret = Share(Secret(Take(rest, kKeySize)));
   const auto size = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
   unlock.keys = UnpackKeys(Take(rest, size));
   if (!rest.empty()) unlock.pseudonym_key = Share(Secret(Take(rest, kKeySize)));

@@ -3,23 +3,14 @@
 #include "server/roles/view_loader.hpp"
 
 namespace duckseal::roles {
-namespace {
-
-/// What the tables that a server chooses may take if nothing is known of the disk.
-constexpr uint64_t kForChosenOnUnknownDisk = uint64_t{10} << 30U;
-
-}  // namespace
 
 RoleStores::RoleStores(const Resources& resources, std::function<void()> on_views_tried,
                        std::function<void()> on_damage)
     : on_damage_(std::move(on_damage)),
       folder_(std::make_shared<StoreFolder>(resources.spill_folder + "/stores", [this] { NoteDamage(); })),
-      limit_(resources.store_limit ? resources.store_limit
-                                   : stores::DefaultStoreLimit(resources.spill_folder, *folder_)),
       for_loads_(JobResourcesOf(resources, Machine::Use::kLoad)),
       for_calls_(JobResourcesOf(resources, Machine::Use::kCall)),
-      // The rest is for views, which no role can do without.
-      tables_(for_loads_, limit_ ? *limit_ / 4 * 3 : kForChosenOnUnknownDisk),
+      tables_(for_loads_),
       views_(tables_.Queue(), std::move(on_views_tried)) {}
 
 stores::JobResources RoleStores::JobResourcesOf(const Resources& resources, Machine::Use use) const {
@@ -32,7 +23,7 @@ stores::JobResources RoleStores::JobResourcesOf(const Resources& resources, Mach
           {threads, size.memory, Machine::Terms{resources.machine, use, least}},
           is_load ? std::nullopt : resources.spill_limit,
           folder_,
-          limit_.value_or(UINT64_MAX),
+          resources.store_limit,
           resources.add_meaning};
 }
 

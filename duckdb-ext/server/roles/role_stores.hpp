@@ -59,8 +59,6 @@ class RoleStores {
 
   const std::function<void()> on_damage_;
   const std::shared_ptr<StoreFolder> folder_;
-  /// For all stores together. Nothing if the disk's free space is not known.
-  const std::optional<uint64_t> limit_;
   const stores::JobResources for_loads_;
   const stores::JobResources for_calls_;
   std::mutex mutex_;

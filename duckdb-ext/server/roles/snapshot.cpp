@@ -80,6 +80,8 @@ void Snapshot::TakeViews(const stores::ViewStores& views, const std::shared_ptr<
     const std::lock_guard lock(mutex_);
     if (withdrawn_.relations.count(name) > 0) continue;
     view.store.swap(attached);
+    view.rows = given.rows;
+    view.is_sorted = given.is_sorted;
     view.problem = std::move(problem);
   }
 }
@@ -205,7 +207,7 @@ const GrantedSql& Snapshot::ApprovedQuery(const std::string& name, const Selecti
   return found->second;
 }
 
-/// Replicas may have its rows in different orders, so a row's values choose its shard.
+/// A shard is a stretch of the sorted rows, so every replica makes the same, whichever appends it has seen apart.
 std::string Snapshot::QueryOfView(const std::string& name, const Selection& selection) const {
   RequireOwnRevision("view " + Quoted(name), selection);
   const std::lock_guard lock(mutex_);
@@ -219,8 +221,9 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
                                 ", which is being loaded again. Try again later, in a new transaction");
   }
   if (!selection.shard || !selection.Splits(name)) return view.store->Query();
-  return "FROM (" + view.store->Query() + " WHERE system.main.mod(system.main.hash(*COLUMNS(*)), " +
-         std::to_string(selection.shard->count) + ") = " + std::to_string(selection.shard->index) + ")";
+  const auto [first, end] = selection.shard->ShareOf(view.rows);
+  return "FROM (" + view.store->Query() + (view.is_sorted ? "" : " ORDER BY ALL") + " LIMIT " +
+         std::to_string(end - first) + " OFFSET " + std::to_string(first) + ")";
 }
 
 std::string Snapshot::QueryOf(const std::string& table, const Selection& selection) const {

@@ -94,8 +94,10 @@ class Snapshot {
     std::vector<Column> columns;
     std::string description;
     std::set<std::string> tables_beneath;
-    /// Null while it has a problem, and once it is withdrawn. `mutex_` guards these two.
+    /// Null while it has a problem, and once it is withdrawn. `mutex_` guards these four.
     std::shared_ptr<AttachedStore> store;
+    uint64_t rows = 0;
+    bool is_sorted = true;
     std::string problem;
   };
 

@@ -1,5 +1,8 @@
 #include "server/roles/view_loader.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "engine/api.hpp"
 #include "server/roles/evaluator.hpp"
 #include "server/roles/file_checks.hpp"
 
@@ -53,10 +56,11 @@ class ViewLoader {
   }
 
   stores::ViewStore Loaded(const KeptStore& kept, size_t files_read) const {
-    return {{name_, kept.file}, files_read, "", std::nullopt};
+    const auto note = nlohmann::json::parse(kept.note);
+    return {{name_, kept.file}, note.at("rows"), note.at("is_sorted"), files_read, "", std::nullopt};
   }
 
-  static stores::ViewStore FailedOn(const UnreadableFile& file) { return {{}, 0, ProblemWith(file), file}; }
+  static stores::ViewStore FailedOn(const UnreadableFile& file) { return {{}, 0, true, 0, ProblemWith(file), file}; }
 
   /// It opens only if nothing but appends have come since.
   void OpenEarlier(uint64_t revision) {
@@ -75,7 +79,9 @@ class ViewLoader {
     const std::string relation = database.BeginStore(label_, name_, adds ? earlier_->file.get() : nullptr);
     database.Complete(
         evaluator.Execute((adds ? "INSERT INTO " + relation + " " : "CREATE TABLE " + relation + " AS ") + query, {}));
-    return Loaded(database.FinishStore(key_, ""), FilesIn(adds ? *appended_ : catalog_));
+    const uint64_t rows = std::stoull(TextRows(database.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
+    const nlohmann::json note = {{"rows", rows}, {"is_sorted", !adds}};
+    return Loaded(database.FinishStore(key_, note.dump()), FilesIn(adds ? *appended_ : catalog_));
   }
 
   const std::string& name_;

@@ -184,7 +184,7 @@ class _Planner:
         return memory
 
     def async_threads(self, threads: int) -> int:
-        return 0 if self.settings.server else max(2, threads)
+        return 0 if self.settings.server or self.enclave else max(2, threads)
 
     def overhead(self, threads: int) -> int:
         stacks = threads + self.async_threads(threads) + START_UP_THREADS
@@ -258,14 +258,14 @@ class _Planner:
         if self.settings.server:
             # Each statement runs on its connection's thread, which the workers join. The main thread is the last one.
             own = self.connections + threads - 1 + SERVER_THREADS + 1
-            reading = "the workers read for themselves"
         else:
             own = 2 * threads + self.async_threads(threads)  # Resident tables are loaded by a database of their own.
-            reading = "they read and decrypt ahead of the workers"
         self.reasons |= {
             "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses",
             "least_role_memory": "a role that is busy alone has all that is not held back for the others",
-            "async_threads": reading,
+            "async_threads": "they read and decrypt ahead of the workers"
+            if self.async_threads(threads)
+            else "the workers read for themselves, since in an enclave each wake-up is an exit",
             "max_threads": f"{own} of ours, {START_UP_THREADS} during start-up and {GRAMINE_THREADS} of Gramine's",
             "preheat": self.preheat_reason(edmm),
             "cpus": "physical cores first" if self.pinned else self.reasons["numa_node"],
