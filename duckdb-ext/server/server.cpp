@@ -140,6 +140,7 @@ class Server {
         postgres::ServeAnalyst(*client, startup, *taken, audit_, config_.time_limits);
       });
       login.reset();
+      EndAnalystConnection();
     });
   }
 

@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "engine/api.hpp"
+
 namespace duckseal::stores {
 namespace {
 
 constexpr const char* kDatabase = "store";
+/// A view of its table.
+constexpr const char* kStoredTable = "\"duckseal:store\"";
 
 }  // namespace
 
@@ -24,7 +28,7 @@ uint64_t StoreLimit(const JobResources& resources, bool is_for_chosen) {
   std::filesystem::create_directories(folder, ignored);
   struct statvfs disk{};  // Under Gramine, start/free_space.c answers for the spill folder.
   if (!limit && statvfs(folder.parent_path().c_str(), &disk) == 0) {
-    limit = (disk.f_bavail * disk.f_frsize + resources.store_folder->TrimTo(UINT64_MAX)) / 5 * 4;
+    limit = (disk.f_bavail * disk.f_frsize + resources.store_folder->Size()) / 5 * 4;
   }
   if (!is_for_chosen) return limit.value_or(UINT64_MAX);
   return limit ? *limit / 4 * 3 : kForChosenOnUnknownDisk;
@@ -41,6 +45,9 @@ JobDatabase::JobDatabase(JobResources resources, const KeySet& keys, OnProgress 
     Run(connection_, "SET GLOBAL max_temp_directory_size = '" + std::to_string(*resources_.spill_limit) + "B'");
   }
   Run(connection_, "PRAGMA disable_checkpoint_on_shutdown");  // What is not finished is thrown away.
+  // Without a log, DuckDB guesses whether there is anything to write, and takes rows of nothing but structs for
+  // nothing.
+  Run(connection_, "PRAGMA force_checkpoint");
   Run(connection_, "SET enable_progress_bar = true");
   Run(connection_, "SET enable_progress_bar_print = false");
 }
@@ -68,16 +75,24 @@ std::string JobDatabase::BeginStore(const StoreLabel& label, const std::string& 
   draft_.emplace(*resources_.store_folder, label, earlier, StoreLimit(resources_, is_chosen));
   const StoreFile store(table, draft_->File());
   Run(connection_, store.Offer(database_.State().stores, kDatabase, true));
+  Run(connection_,
+      std::string("CREATE TEMP VIEW ") + kStoredTable + " WITH (DEFER_BINDING) AS FROM " + store.RelationIn(kDatabase));
   return store.RelationIn(kDatabase);
 }
 
 void JobDatabase::Checkpoint() { Run(connection_, std::string("CHECKPOINT ") + kDatabase); }
 
 KeptStore JobDatabase::FinishStore(const Secret& key, std::string note) {
-  Checkpoint();
-  Run(connection_, std::string("DETACH ") + kDatabase);
-  on_progress_(1);
   if (!draft_) throw Error("no store was begun");
+  const std::string count = std::string("SELECT count(*) FROM ") + kStoredTable;
+  const std::string detach = std::string("DETACH ") + kDatabase;
+  const auto loaded = TextRows(connection_, count);
+  Checkpoint();
+  Run(connection_, detach);
+  Run(connection_, StoreFile("", draft_->File()).Offer(database_.State().stores, kDatabase));
+  if (TextRows(connection_, count) != loaded) throw Error("DuckDB has not written all rows to the store");
+  Run(connection_, detach);
+  on_progress_(1);
   return draft_->Finish(key, std::move(note));
 }
 

@@ -89,7 +89,12 @@ void LoadQueue::RunTasks() {
   const Clock::time_point now = Clock::now();
   while (!tasks_.empty() && tasks_.begin()->first <= now) due.insert(tasks_.extract(tasks_.begin()));
   lock.unlock();
-  for (const auto& task : due) task.second();
+  for (const auto& task : due) {
+    try {
+      task.second();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the others still run, and an unlock repeats it
+    }
+  }
 }
 
 /// Of the tasks and the loads. The caller holds `mutex_`.

@@ -38,7 +38,7 @@ class LoadQueue {
   /// Has each table whose store is damaged loaded again.
   void DropDamaged();
   /// Has the thread do other loading before the next table, so that one load at a time takes memory and threads.
-  /// `task` must not throw.
+  /// `task` must throw nothing but `bad_alloc`.
   void RunFirst(std::function<void()> task);
   /// The same, but not before that time.
   void RunAt(Clock::time_point time, std::function<void()> task);

@@ -5,6 +5,7 @@
 
 #include "core/base/text.hpp"
 #include "engine/api.hpp"
+#include "stores/own_column.hpp"
 #include "stores/row_groups.hpp"
 
 namespace duckseal::stores {
@@ -14,9 +15,6 @@ using FileNumbers = std::map<std::string, uint32_t>;
 
 /// An ordered table is sorted in runs of files with about this many rows, so that the spill does not grow with it.
 constexpr uint64_t kRowsInRun = uint64_t{32} << 20U;
-
-/// It tells which file each row is from. No table has a column of this name, since the id is random.
-std::string OwnColumnOf(const Catalog& catalog) { return "duckseal:" + catalog.id; }
 
 /// DuckDB's own column of such a name is out of reach if the table has one too.
 bool HasColumn(const Catalog::Table& table, const std::string& name) {
@@ -65,7 +63,8 @@ class Loader {
       next_number_ = std::max(next_number_, number + 1);
     }
     const bool tells_files_apart = !HasColumn(table_, "file_index") && !HasColumn(table_, "rowid");
-    if (!table_.has_ranges || (!gone.empty() && !tells_files_apart)) return std::nullopt;
+    const bool can_remove = tells_files_apart && !table_.salt.empty();
+    if (!table_.has_ranges || (!gone.empty() && !can_remove)) return std::nullopt;
     Begin(earlier.file.get());
     if (!AddNewColumns()) return std::nullopt;
     if (!gone.empty()) RemoveRows(earlier, gone);
@@ -158,6 +157,7 @@ class Loader {
   const Catalog::Table& table_;
   const Contents contents_;
   const Secret key_;
+  /// It tells which file each row is from.
   const std::string own_column_;
   JobDatabase database_;
   std::string relation_;

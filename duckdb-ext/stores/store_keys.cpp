@@ -63,6 +63,7 @@ Secret StoreKeys::KeyOf(Bytes contents, const Catalog& catalog, const std::set<s
   AppendField(text, contents);
   Secret state = Derive("store key", text);
   for (const std::string& table : tables) {
+    state = Hmac(state).Of(catalog.tables.at(table).salt);
     for (const auto& [path, file] : catalog.tables.at(table).files) {
       MixIn(state, keys, file.keys.footer);
       for (const auto& [ordinal, key_metadata] : file.keys.columns) {

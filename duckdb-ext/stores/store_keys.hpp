@@ -21,7 +21,8 @@ class StoreKeys {
   /// These two are for a store that has rows of all the tables in `tables`.
   StoreLabel LabelOf(Bytes origin, const Catalog& catalog, const std::set<std::string>& tables) const;
   /// It takes the data key of each file and column that was read. So the store is as safe as they are, and is lost with
-  /// any one of them. It also takes this build, since another might compute other rows.
+  /// any one of them. A store that has followed a delete may still have those rows in its blocks, so it takes the
+  /// table's salt, which an erasure replaces. It also takes this build, since another might compute other rows.
   Secret KeyOf(Bytes contents, const Catalog& catalog, const std::set<std::string>& tables, const KeySet& keys) const;
 
  private:

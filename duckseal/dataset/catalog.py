@@ -45,6 +45,8 @@ class Catalog:
     bundles: dict[str, Bundle] = field(default_factory=dict)
     # Oldest first.
     renamings: list[Renaming] = field(default_factory=list)
+    # By table: random, and new whenever it loses files or is purged. The keys of its stores take it.
+    salts: dict[str, str] = field(default_factory=dict)
 
     def find(self, name: str) -> tuple[str, Table | None]:
         """SQL ignores letter case, so the name that a table already has wins."""
@@ -95,6 +97,7 @@ class Catalog:
         document = {"id": self.id, "revision": self.revision, "key": self.key, "tables": tables}
         document |= {"past": [version.to_json() for version in self.past], "purged": self.purged}
         document |= {"log": [vars(event) for event in self.log], "renamings": [vars(each) for each in self.renamings]}
+        document |= {"salts": self.salts} if self.salts else {}
         document |= {"retired": self.retired} if self.retired else {}
         document |= {"ancestors": self.ancestors} if self.ancestors else {}
         now_and_past = (*self.tables.values(), *(version.table for version in self.past))
@@ -177,6 +180,7 @@ def unseal(stored: bytes, ring: KeyRing, path: Location) -> Catalog:
         [Event(**event) for event in document["log"]],
         document.get("bundles", {}),
         [Renaming(**each) for each in document["renamings"]],
+        document.get("salts", {}),
     )
 
 

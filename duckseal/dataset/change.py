@@ -20,6 +20,7 @@ from duckseal.dataset.names import fold
 from duckseal.dataset.options import DEFAULT_KEEP_DAYS
 from duckseal.dataset.seen import SeenRevision
 from duckseal.dataset.table import Event, File, Renaming, Table, Version
+from duckseal.keys.key_file import random_key
 from duckseal.keys.ring import KeyRing
 from duckseal.storage import locations
 from duckseal.storage.backends import Versioned, storage_at
@@ -209,6 +210,15 @@ class Change(ABC):
         barriers = {path.with_name(barrier) for path in mixed} if len(mixed) > 1 else set()
         return Motion(arriving, removed | expired | self._unlisted_aside(self._purged), barriers)
 
+    def _losing_rows(self) -> set[str]:
+        """The tables that are purged, or lose a file."""
+
+        def identities(tables: Mapping[str, Table], name: str) -> set[str]:
+            return {file.identity for file in tables[name].files} if name in tables else set()
+
+        before, after = self.loaded.tables, self.catalog.tables
+        return self._purged | {name for name in before if identities(before, name) - identities(after, name)}
+
     def commit(
         self,
         events: Sequence[Event],
@@ -234,6 +244,7 @@ class Change(ABC):
             following.tables[name] = past.dated(self.loaded.tables.get(name), table, revision)
         following.past = self._next_past(now, keep_days, has_old_files=has_old_files)
         following.purged = following.purged | dict.fromkeys(self._purged, revision)
+        following.salts = following.salts | {name: random_key().hex() for name in self._losing_rows()}
         renamings = (Renaming(revision, name, names) for name, names in self.renamed.items() if names)
         following.renamings = [*following.renamings, *renamings]
         new_events = [dataclasses.replace(event, revision=revision, time=now) for event in events]
@@ -245,5 +256,7 @@ class Change(ABC):
         SeenRevision(self.folder).remember(following.id, revision, digest)
         key_uses.remember(self.folder, following.key_ids(), self.ring, digest)
         if self._purged:
-            local_copies.purge(self.folder, following.id, revision, self._purged)
+            local_copies.purge(self.folder, following.id, revision)
+        if ended := self._purged | (self.loaded.tables.keys() - following.tables.keys()):
+            local_copies.remove_stores(following.id, ended, revision)
         return digest

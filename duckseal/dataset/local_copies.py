@@ -38,10 +38,14 @@ def store_folder() -> Path:
     return durable.own_spill_folder() / "stores"
 
 
-def purge(dataset: Location, dataset_id: str, revision: int, tables: Iterable[str]) -> None:
-    """Removes whatever may have those tables from before that revision."""
+def remove_stores(dataset_id: str, tables: Iterable[str], revision: int) -> None:
+    """Those that shells and Python keep of these tables, from before that revision."""
     stores = {"folder": str(store_folder()), "id": dataset_id, "purges": dict.fromkeys(tables, revision)}
     Binding().call("remove_purged_stores", stores, "Cannot remove the stores of resident tables")
+
+
+def purge(dataset: Location, dataset_id: str, revision: int) -> None:
+    """Removes the catalogs and cached files that may be from before that revision."""
     try:
         for link in _links(dataset_id).glob("*"):
             for copy in link.glob("*"):

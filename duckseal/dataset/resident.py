@@ -18,11 +18,12 @@ _POLL_SECONDS = 0.02
 
 def choose(names: Iterable[str], catalogs: Iterable[Catalog]) -> dict[str, int]:
     """The tables that the user has named, with their rows."""
+    catalogs = list(catalogs)
     rows = ByName((name, table.rows) for catalog in catalogs for name, table in catalog.tables.items())
     names = list(names)
     for name in names:
-        if name not in rows and (name != ALL or not rows):
-            advice = suggest(name, rows) if rows else "Give its dataset too."
+        if name not in rows and (name != ALL or not catalogs):
+            advice = suggest(name, rows) if catalogs else "Give its dataset too."
             raise DucksealError(f'There is no table "{name}" to make resident. {advice}')
     return {table: count for table, count in rows.items() if ALL in names or fold(table) in map(fold, names)}
 

@@ -13,11 +13,10 @@ from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedPolicy
 from duckseal.owner.policy.sql.memory import ColumnMemory
-from duckseal.owner.revocation.revoker import PolicyVerdict
 from duckseal.owner.unlock_request import UnlockRequest
 
 # Given what a policy would grant, and its mistakes.
-Judge = Callable[[ResolvedPolicy, Mistakes], PolicyVerdict]
+Judge = Callable[[ResolvedPolicy, Mistakes], frozenset[rights.Right]]
 
 
 def resolve(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> ResolvedPolicy:
@@ -41,8 +40,8 @@ def prepare(
     """Only what some table, view or query needs is unwrapped and sent, all from the owner's own catalog."""
     mistakes = Mistakes(policy.folder / policy_file.NAME, policy.mistakes)
     written = resolve(policy, catalog, mistakes)
-    verdict = judge(written, mistakes)
-    meant = rights.without(written, verdict.withheld)
+    withheld = judge(written, mistakes)
+    meant = rights.without(written, withheld)
     resolved, keys = grantable.part_of(meant, policy, catalog, ring, mistakes, can_count=can_count)
     if catalog.key not in ring.available_ids():
         raise DucksealError(f"{policy.keys} lacks the key of the catalog, {catalog.key}.")
@@ -52,13 +51,9 @@ def prepare(
         catalog_digest=digest,
         resolved=resolved,
         former_hashes=policy_hash.former_hashes(resolved, meant),
-        role_rights={
-            name: rights.ids_of_role(name, policy, resolved.roles[name], catalog)
-            for name in verdict.roles
-            if name in resolved.roles
-        },
+        role_rights={name: rights.ids_of_role(name, policy, role, catalog) for name, role in resolved.roles.items()},
         placed_mistakes=tuple(mistakes.placed()),
-        withheld=verdict.withheld,
+        withheld=withheld,
         packed_keys=ring.packed({catalog.key, *keys.ids}),
         pseudonym_key=keys.for_pseudonyms,
     )

@@ -15,6 +15,7 @@ from typing import Any
 import psycopg
 
 from duckseal.attest.trust import Trust
+from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.processes import die_with_parent
 from duckseal.client import analyst
@@ -28,7 +29,6 @@ from duckseal.owner import audit, leases, preparing, unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedUser
-from duckseal.owner.revocation.revoker import PolicyVerdict
 from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.storage import locations
 
@@ -43,9 +43,7 @@ def _request_for(policy: Policy, role: str) -> UnlockRequest:
     uncounted = [dataclasses.replace(each, max_calls=None) for each in policy.roles[role].definitions]
     alone = dataclasses.replace(policy, roles={role: dataclasses.replace(policy.roles[role], definitions=uncounted)})
     ring = KeyRing(policy.keys)
-    prepared = preparing.prepare(
-        alone, *load_catalog(policy.dataset, ring), ring, lambda *_: PolicyVerdict(frozenset(), [role])
-    )
+    prepared = preparing.prepare(alone, *load_catalog(policy.dataset, ring), ring, lambda *_: frozenset())
     if prepared.mistakes:
         raise DucksealError("\n".join(prepared.mistakes))
     return prepared
@@ -68,7 +66,9 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
 def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
     prepared, address = _request_for(policy, role), f"127.0.0.1:{child.free_port()}"
     dataset = locations.resolved(policy.dataset)
-    with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
+    spill.mkdir(parents=True, exist_ok=True)
+    # No later server could open the stores of this one, so they go with it.
+    with tempfile.TemporaryDirectory(prefix="duckseal-") as name, durable.staging_folder(spill) as own_spill:
         folder = Path(name)
         Owner.create(folder / "owner", dataset, policy.keys)
         stand_in = Owner(folder / "owner", is_temporary=True)
@@ -77,7 +77,7 @@ def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connec
         prepared = dataclasses.replace(prepared, resolved=ResolvedPolicy([], prepared.resolved.roles, users))
 
         server = ServerSettings((stand_in.folder / "owner.crt").read_text(), address, max_roles=1, max_connections=2)
-        settings = Settings(data=[dataset], numa_node="off", spill=spill, server=server)
+        settings = Settings(data=[dataset], numa_node="off", spill=own_spill, server=server)
         plan = make_plan(settings, host.probe(), runtime="native")
         with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.

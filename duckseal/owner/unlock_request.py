@@ -24,7 +24,7 @@ class UnlockRequest:
     resolved: ResolvedPolicy
     # Other hashes that state.json may have for this policy.
     former_hashes: frozenset[str]
-    # The ids of each role's rights, with the oldest role first.
+    # The ids of each role's rights.
     role_rights: dict[str, list[str]]
     # Why parts of the policy grant nothing.
     placed_mistakes: tuple[PlacedMistake, ...]

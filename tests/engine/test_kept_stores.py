@@ -8,10 +8,11 @@ import duckdb
 import pytest
 
 import duckseal
-from duckseal.dataset import local_copies
+from duckseal.dataset import catalog, local_copies
+from duckseal.keys.ring import KeyRing
 from tests.harness.commands import ok
 from tests.harness.dataset_storage import at, on_disk, tampering
-from tests.harness.datasets import change, paths_of, store
+from tests.harness.datasets import change, paths_of, store, stored_catalog
 from tests.harness.master_keys import only
 from tests.harness.queries import info, one
 from tests.harness.stores import blocks, flip_every_block, indexes, is_on_parquet
@@ -223,6 +224,25 @@ def test_a_store_of_erased_or_rekeyed_rows_goes_and_does_not_open_again(purge):
     shutil.copy(indexes("earlier")[0], index)
     assert checksum(connect(["t"])) == checksum(connect([]))
     assert {path.name for path in blocks(STORES)}.isdisjoint({loaded.name, blocks("earlier")[0].name})
+
+
+def test_an_erasure_ends_the_key_of_a_store_that_has_followed_the_delete():
+    """No present file changes. So all else that the key follows from is still known, or is a small number."""
+    append(0, 100)
+    append(100, 110)
+    con = connect()
+    change(duckseal.delete, where="id = 103")
+    reopen(con)
+    shutil.copytree(STORES, "earlier")
+    change(duckseal.delete, where="id = 103", erase=True)
+    stored = stored_catalog()
+    stored.purged, stored.revision = {}, stored.revision + 1
+    with tampering("set"):
+        Path("set", catalog.NAME).write_bytes(stored.sealed(KeyRing(Path("keys.toml"))))
+    shutil.rmtree(STORES)
+    shutil.copytree("earlier", STORES)
+    spoil(paths_of())
+    assert is_on_parquet(connect(), "t")
 
 
 def test_two_builders_of_one_store_share_no_key_stream():

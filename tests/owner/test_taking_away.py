@@ -163,18 +163,6 @@ def test_damaged_and_unwritable_files_keep_nobody_in_and_end_no_lease(fresh):
         assert one(ana, COUNT) == 500
 
 
-def test_the_newest_role_is_the_one_left_out_even_after_a_restart(fresh):
-    fresh.unlock()
-    add_two_roles(fresh)
-    fresh.add_user("late", "b")
-    fresh.stop()
-    fresh.start()
-    assert 'role "b" gets nothing' in refused(*fresh.as_owner("unlock"))
-    assert [one(fresh.connect(user), COUNT) for user in ("ana", "hr")] == [500, 500]
-    with pytest.raises(DucksealError, match="could not be granted"):
-        fresh.connect("late")
-
-
 def test_an_emptied_or_missing_policy_takes_nothing_away(fresh):
     path = fresh.owner / "policy.toml"
     with Service(fresh) as service:

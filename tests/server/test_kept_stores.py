@@ -156,6 +156,30 @@ def test_only_a_view_that_goes_row_by_row_is_added_to():
         assert (files_read(server)["masks"], shards()) == (2, added_to)
 
 
+def test_a_view_of_structs_or_of_values_that_tie_follows_an_append_exactly():
+    tying = "CASE WHEN id % 3 = 0 THEN INTERVAL '1 month' ELSE INTERVAL '30 days' END AS span"
+    roles = f"""[roles.odd.views]
+    nested = "SELECT {{'id': id}} AS whole FROM customers"
+    ties = "SELECT {tying} FROM customers"
+    """.replace("\n    ", "\n")
+
+    def shards(server):
+        with server.connect("odd") as odd:
+            assert odd.execute("SELECT count(*) FROM nested").fetchall() == [(150,)]
+            queries = (f"SET duckseal_shard = 'ties {number}/3'; SELECT span::text FROM ties" for number in range(3))
+            return [odd.execute(query).set_result(-1).fetchall() for query in queries]
+
+    with deploy(roles).running() as server:
+        files_read(server)
+        store(views.customers(range(100, 150)), table="customers", append=True)
+        assert files_read(server) == {"odd": 2}
+        added_to = shards(server)
+        server.lock()
+        shutil.rmtree(folder_of(server))
+        assert (files_read(server), shards(server)) == ({"odd": 4}, added_to)
+        assert sorted(len(set(shard)) for shard in added_to) == [1, 1, 1]
+
+
 def test_the_stores_stay_within_their_limit():
     server = deploy(settings='store_limit = "4M"')
     store(duckdb.sql(LARGE), table="large")

@@ -6,11 +6,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import duckdb
 import psycopg
 import pytest
 
 from tests.harness import views
 from tests.harness.datasets import store
+from tests.harness.servers import deploy
 from tests.harness.stores import is_on_parquet, settled
 from tests.harness.waiting import wait_until
 
@@ -104,3 +106,15 @@ def test_roles_that_are_absent_do_not_keep_every_connection(server):
         own = [stack.enter_context(server.connect(NAMES[0])) for _ in range(7)]
         own.append(stack.enter_context(server.connect(NAMES[1])))
         assert [connection.execute("SELECT 1").fetchone() for connection in own] == [(1,)] * 8
+
+
+@pytest.mark.only_in("slow")
+def test_threads_whose_connections_have_ended_keep_no_memory(tmp_path):
+    """Workers free what a connection's thread has allocated. Each connection gets another thread."""
+    query = "SELECT count(*) FROM (SELECT DISTINCT repeat(md5(n::VARCHAR), 3) || r FROM t, range(4) q(r))"
+    with deploy(tmp_path, "native").running() as server:
+        store(duckdb.sql("SELECT range AS n FROM range(250000)"))
+        server.unlock()
+        for _ in range(70):
+            with server.connect("hr") as connection:
+                assert connection.execute(query).fetchall() == [(1_000_000,)]

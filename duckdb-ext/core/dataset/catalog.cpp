@@ -96,9 +96,11 @@ Catalog ParseCatalog(const Json& document, const KeySet& keys) try {
   catalog.id = document.at("id");
   catalog.revision = document.at("revision");
   const Json& purged = document.at("purged");
+  const Json salts = document.value("salts", Json::object());
   for (const auto& [name, entry] : document.at("tables").items()) {
     Catalog::Table& table = catalog.tables[name] = ParseCatalogTable(entry);
     table.purged = purged.value(name, uint64_t{0});
+    table.salt = salts.value(name, "");
     ReadRanges(entry.at("files"), keys, table);
   }
   catalog.purges = purged.get<std::map<std::string, uint64_t>>();

@@ -66,6 +66,8 @@ struct Catalog {
     uint64_t since = 0;
     /// The latest revision that erased rows of it or gave it new data keys. No earlier copy of it may be kept.
     uint64_t purged = 0;
+    /// Random, and new whenever it loses files or is purged. Empty until then. The keys of its stores take it.
+    std::string salt;
     /// By path below the table's folder.
     std::map<std::string, File> files;
     /// By column. Roles and revisions share them, since they are as large as the rest together.

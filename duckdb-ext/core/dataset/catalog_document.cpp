@@ -35,7 +35,7 @@ void CheckTable(const Json& table) {
 }
 
 void Check(const Json& document) {
-  RequireKnown(document, {"id", "revision", "key", "tables", "retired", "ancestors", "past", "purged", "log",
+  RequireKnown(document, {"id", "revision", "key", "tables", "retired", "ancestors", "past", "purged", "salts", "log",
                           "renamings", "bundles", "padding"});
   for (const Json& bundle : document.value("bundles", Json::object())) RequireKnown(bundle, {"wrapped", "sealed"});
   for (const Json& table : document.at("tables")) CheckTable(table);

@@ -37,7 +37,7 @@ bool IsOnDisk(const ScratchSpace& space) {
 }  // namespace
 
 StoreDraft::StoreDraft(StoreFolder& folder, StoreLabel label, const ScratchFile* earlier, uint64_t limit)
-    : folder_(folder), label_(std::move(label)), limit_(limit), others_(folder.TrimTo(UINT64_MAX)) {
+    : folder_(folder), label_(std::move(label)), limit_(limit), others_(folder.Size()) {
   label_.time = HostSeconds();
   const std::string path = folder_.Path() + "/" + Hex(RandomBytes(16)) + std::string(kBlocksSuffix);
   space_ = std::make_shared<ScratchSpace>(path, Bytes(label_.Serialize()));
@@ -49,8 +49,8 @@ void StoreDraft::RequireRoom(uint64_t size) {
   const auto fits = [&] { return size <= limit_ && others_ <= limit_ - size; };
   if (!fits() && size <= limit_) others_ = folder_.TrimTo(limit_ - size);
   if (fits()) return;
-  throw Error("the stores would take more than their " + std::to_string(limit_ >> 20U) +
-              " MiB of the disk. Free some disk space, or have the operator raise store_limit");
+  throw Error("the stores would take more than the " + std::to_string(limit_ >> 20U) +
+              " MiB that this one may bring them to. Free some disk space, or have the operator raise store_limit");
 }
 
 void StoreDraft::Tend(double done) {

@@ -152,6 +152,8 @@ void StoreFolder::RemovePurged(const std::string& dataset_id, const std::map<std
   Remove([&](const StoreLabel& label) { return label.IsFromBefore(latest); });
 }
 
+uint64_t StoreFolder::Size() const { return SizeOf(LabelsOf(kIndexSuffix)); }
+
 uint64_t StoreFolder::TrimTo(uint64_t size) {
   Labels indexes = LabelsOf(kIndexSuffix);
   std::multimap<int64_t, std::string> unused;

@@ -2,9 +2,9 @@
 
 // The stores that outlast a process. Each is an index, and some files of blocks that it may share with its successor.
 //
-// Several processes can use one folder, and take no lock, since none works under Gramine. No file changes once an index
-// names it, and whoever has a store open reads on through its descriptors. So the worst that a race can do is to cost
-// somebody a load.
+// Several processes can use one folder, and take no lock, since none works under Gramine. No block changes once an
+// index names it, and whoever has a store open reads on through its descriptors. So the worst that a race can do is to
+// cost somebody a load.
 
 #include <functional>
 #include <map>
@@ -46,6 +46,8 @@ class StoreFolder {
   /// Removes stores that this process has not open, the oldest first, until the rest take at most `size`. Returns what
   /// the rest take.
   uint64_t TrimTo(uint64_t size);
+  /// Of all its stores.
+  uint64_t Size() const;
 
  private:
   /// By the names of the files. A file without a label has none.

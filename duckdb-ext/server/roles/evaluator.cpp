@@ -7,6 +7,7 @@
 #include "engine/api.hpp"
 #include "server/roles/names.hpp"
 #include "server/roles/pseudonym.hpp"
+#include "server/roles/row_order.hpp"
 #include "server/roles/value_limits.hpp"
 
 namespace duckseal::roles {
@@ -84,9 +85,7 @@ std::string Evaluator::Prepare() {
     columns.push_back("CAST(#" + std::to_string(columns.size() + 1) + " AS " + column.type + ") AS " +
                       SqlName(column.name));
   }
-  // The order of rows, and a store's row groups, would otherwise follow from the rows that were left out.
-  return "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)" +
-         (definition.is_ordered ? "" : " ORDER BY ALL");
+  return "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)";
 }
 
 /// By the plan before it is optimized, which does not depend on the rows.
@@ -129,7 +128,12 @@ void Evaluator::Accept(const CallArguments& arguments) {
 }
 
 void Evaluator::Call(const std::function<void(const cxx::DataChunk&)>& take) {
-  database_.Complete(Execute(Prepare(), accepted_), take);
+  const OwnerSql& definition = granted_.definition;
+  std::string query = Prepare();
+  if (!definition.is_ordered) {
+    query = "FROM (" + query + ")" + OrderByAll(definition.columns, TieBreakerOf(definition.columns));
+  }
+  database_.Complete(Execute(query, accepted_), take);
 }
 
 }  // namespace duckseal::roles

@@ -63,6 +63,8 @@ void RoleStores::Expect(const Grants& grants, const Grant::Whole& whole) {
   }
   for (const auto& [table, revision] : whole.catalog.purges)
     wanted.purges[TableTag(whole.catalog.id, table)] = revision;
+  // Before any is opened, in case the limit was lowered.
+  if (for_loads_.store_limit) folder_->TrimTo(*for_loads_.store_limit);
   wanted.subjects.merge(tables_.Expect(tables));
   views_.Expect(views);
   {

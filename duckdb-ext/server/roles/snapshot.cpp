@@ -6,7 +6,9 @@
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
+#include "server/roles/row_order.hpp"
 #include "stores/job_database.hpp"
+#include "stores/own_column.hpp"
 
 namespace duckseal::roles {
 namespace {
@@ -222,8 +224,9 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
   }
   if (!selection.shard || !selection.Splits(name)) return view.store->Query();
   const auto [first, end] = selection.shard->ShareOf(view.rows);
-  return "FROM (" + view.store->Query() + (view.is_sorted ? "" : " ORDER BY ALL") + " LIMIT " +
-         std::to_string(end - first) + " OFFSET " + std::to_string(first) + ")";
+  const std::string order = view.is_sorted ? "" : OrderByAll(view.columns, SqlName(stores::OwnColumnOf(*catalog_)));
+  return "FROM (" + view.store->Query() + order + " LIMIT " + std::to_string(end - first) + " OFFSET " +
+         std::to_string(first) + ")";
 }
 
 std::string Snapshot::QueryOf(const std::string& table, const Selection& selection) const {

@@ -5,6 +5,8 @@
 #include "engine/api.hpp"
 #include "server/roles/evaluator.hpp"
 #include "server/roles/file_checks.hpp"
+#include "server/roles/row_order.hpp"
+#include "stores/own_column.hpp"
 
 namespace duckseal::roles {
 namespace {
@@ -57,7 +59,12 @@ class ViewLoader {
 
   stores::ViewStore Loaded(const KeptStore& kept, size_t files_read) const {
     const auto note = nlohmann::json::parse(kept.note);
-    return {{name_, kept.file}, note.at("rows"), note.at("is_sorted"), files_read, "", std::nullopt};
+    return {{name_, kept.file, stores::OwnColumnOf(catalog_)},
+            note.at("rows"),
+            note.at("is_sorted"),
+            files_read,
+            "",
+            std::nullopt};
   }
 
   static stores::ViewStore FailedOn(const UnreadableFile& file) { return {{}, 0, true, 0, ProblemWith(file), file}; }
@@ -73,7 +80,10 @@ class ViewLoader {
 
   stores::ViewStore Fill(Evaluator& evaluator) {
     stores::JobDatabase& database = evaluator.Database();
-    const std::string query = evaluator.Prepare();
+    const std::vector<Column>& columns = view_.definition.columns;
+    const std::string own_column = SqlName(stores::OwnColumnOf(catalog_));
+    const std::string query = "SELECT *, " + TieBreakerOf(columns) + " AS " + own_column + " FROM (" +
+                              evaluator.Prepare() + ")" + OrderByAll(columns, own_column);
     const bool adds = earlier_ && evaluator.IsRowByRow();
     if (adds) database.Show(appended_);
     const std::string relation = database.BeginStore(label_, name_, adds ? earlier_->file.get() : nullptr);

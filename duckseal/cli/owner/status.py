@@ -59,7 +59,7 @@ def _state_of_table(table: ResidentTable) -> str:
 
 
 def _state_of_views(views: ViewsStatus) -> str:
-    state = f"loaded, {format_size(views.bytes)}; {_origin(views.files_read)}"
+    state = f"loaded, {format_size(views.bytes)}; {_origin(views.files_read)}" if views.bytes else "none is loaded"
     if views.loading:
         state = f"loading {views.view}, {views.done:.0%}" if views.view else "waiting to load"
     if views.problem:

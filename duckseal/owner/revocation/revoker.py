@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,25 +73,14 @@ def _follow(
         record.followed = {subject: revocations.decisions[subject].milliseconds for subject in sorted(absent)}
 
 
-@dataclass(frozen=True)
-class PolicyVerdict:
-    """On one policy."""
-
-    # What it holds and does not get.
-    withheld: frozenset[Right]
-    # Oldest first.
-    roles: list[str]
-
-
-def _verdict(record: RevocationRecord, policy: Policy, held: list[Right]) -> PolicyVerdict:
+def _withheld(record: RevocationRecord, policy: Policy, held: list[Right]) -> frozenset[Right]:
+    """What the policy holds and does not get."""
     granted = set(record.granted)
-    withheld = {
+    return frozenset(
         right
         for right in held
         if record.revocations.is_taken(right.id) or _is_new_under_taken_wildcard(right, record, policy, granted)
-    }
-    roles = [right.holder for right in (*record.granted, *held) if right.kind == "role"]
-    return PolicyVerdict(frozenset(withheld), list(dict.fromkeys(roles)))
+    )
 
 
 def _for_now(record: RevocationRecord, policy: Policy) -> Restriction:
@@ -169,9 +157,9 @@ class Revoker:
                 record.followed.pop(subject, None)
             self._last_gift = None
 
-    def judge(self, policy: Policy, resolved: ResolvedPolicy, _mistakes: Mistakes) -> PolicyVerdict:
+    def judge(self, policy: Policy, resolved: ResolvedPolicy, _mistakes: Mistakes) -> frozenset[Right]:
         """It decides nothing, so it serves for any revision and any earlier policy."""
-        return _verdict(self.files.read(), policy, rights.of_policy(policy, resolved))
+        return _withheld(self.files.read(), policy, rights.of_policy(policy, resolved))
 
     def adopt(
         self,
@@ -182,20 +170,20 @@ class Revoker:
         *,
         is_trial: bool = False,
         grants_again: bool = False,
-    ) -> PolicyVerdict:
+    ) -> frozenset[Right]:
         """For the present file and the latest revision."""
         held = rights.of_policy(policy, resolved)
         hidden = set(rights.hidden_tables(policy, resolved, catalog))
         hidden = {right for right in hidden if not mistakes.touch("roles", right.holder)}
 
-        def follow(record: RevocationRecord) -> PolicyVerdict:
+        def follow(record: RevocationRecord) -> frozenset[Right]:
             _give_up(record, policy.file, lambda right: right in hidden or rights.is_given_up(right, policy))
             for right in hidden:  # An earlier policy without the view would grant it, though the role never had it.
                 if right.id not in record.revocations.decisions:
                     record.revocations.decisions[right.id] = Decision(LONG_AGO, is_taken=True)
                     record.followed[right.id] = LONG_AGO
             _follow(record, policy, held, is_flawless=not mistakes.found, grants_again=grants_again)
-            return _verdict(record, policy, held)
+            return _withheld(record, policy, held)
 
         if is_trial:
             return follow(self.files.read())
@@ -205,12 +193,12 @@ class Revoker:
             self._for_now = _for_now(record, policy)
             self._retract_if_rolled_back(record, policy.file)
             before = record.revocations.taken
-            verdict = follow(record)
+            withheld = follow(record)
             if given_back := before - record.revocations.taken:
                 record.gifts += 1
                 self._last_gift = _Gift(policy.file, record.gifts, given_back)
         policy.keep_shared_settings()
-        return verdict
+        return withheld
 
     def remove(self, certificates: Collection[str]) -> bool:
         """For good. Returns whether the folder has recorded it."""
