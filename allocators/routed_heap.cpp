@@ -79,6 +79,15 @@ bool TryFree(void* pointer) {
   return true;
 }
 
+void GiveUpThreadsPages() {
+  static auto* const end_thread = Find<void()>("mi_thread_done");
+  if (end_thread == nullptr) return;
+  end_thread();
+  // It is set up again at once, with the memory that this has freed. Volatile, or the compiler would drop the call.
+  void* volatile block = std::malloc(1);
+  std::free(block);
+}
+
 uint64_t BytesServed() { return bytes_served; }
 
 std::string MallocName() {

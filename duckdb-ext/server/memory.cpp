@@ -1,6 +1,5 @@
 #include "server/memory.hpp"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -41,13 +40,6 @@ void OpenReserves(size_t connections, uint64_t planned_heap) {
 }
 
 void BeginAnalystThread() { MeetTheAllocator(); }
-
-void EndAnalystConnection() {
-  static auto* const give_up_pages = reinterpret_cast<void (*)()>(dlsym(RTLD_DEFAULT, "mi_thread_done"));
-  if (give_up_pages == nullptr) return;
-  give_up_pages();
-  MeetTheAllocator();
-}
 
 void BeginOwnerThread() {
   allocation_guard::SetPurpose(allocation_guard::Purpose::kOwner);

@@ -19,10 +19,6 @@ void OpenReserves(size_t connections, uint64_t planned_heap);
 void BeginAnalystThread();
 void BeginOwnerThread();
 
-/// With mimalloc, what other threads free in a thread's pages is of no use until that thread allocates again. So one
-/// that is going to be idle gives its pages up.
-void EndAnalystConnection();
-
 /// Has `threads` threads run at once, and end. The manifest tells the C library to keep their stacks, so a new
 /// database can be started even after the heap has taken all the rest.
 void PrepareForWorkers(size_t threads);

@@ -9,6 +9,7 @@
 #include <list>
 
 #include "allocators/allocation_guard.hpp"
+#include "allocators/routed_heap.hpp"
 #include "core/base/host_log.hpp"
 #include "engine/row_function.hpp"
 #include "server/config.hpp"
@@ -140,7 +141,7 @@ class Server {
         postgres::ServeAnalyst(*client, startup, *taken, audit_, config_.time_limits);
       });
       login.reset();
-      EndAnalystConnection();
+      routed_heap::GiveUpThreadsPages();
     });
   }
 

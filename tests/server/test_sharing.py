@@ -10,6 +10,7 @@ import duckdb
 import psycopg
 import pytest
 
+from duckseal.deploy.run import usage
 from tests.harness import views
 from tests.harness.datasets import store
 from tests.harness.servers import deploy
@@ -109,12 +110,14 @@ def test_roles_that_are_absent_do_not_keep_every_connection(server):
 
 
 @pytest.mark.only_in("slow")
-def test_threads_whose_connections_have_ended_keep_no_memory(tmp_path):
-    """Workers free what a connection's thread has allocated. Each connection gets another thread."""
+def test_idle_threads_keep_no_memory(tmp_path):
+    """Workers free what a connection's thread has allocated."""
     query = "SELECT count(*) FROM (SELECT DISTINCT repeat(md5(n::VARCHAR), 3) || r FROM t, range(4) q(r))"
     with deploy(tmp_path, "native").running() as server:
         store(duckdb.sql("SELECT range AS n FROM range(250000)"))
         server.unlock()
-        for _ in range(70):
-            with server.connect("hr") as connection:
-                assert connection.execute(query).fetchall() == [(1_000_000,)]
+        connections, sizes = [server.connect("hr") for _ in range(30)], []
+        for connection in connections:
+            assert connection.execute(query).fetchall() == [(1_000_000,)]
+            sizes.append(usage.of_process(server.pid).resident_memory)
+        assert sizes[-1] - sizes[5] < 150 << 20

@@ -1,5 +1,6 @@
 #include "server/pgwire/session.hpp"
 
+#include "allocators/routed_heap.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/builtin_names.hpp"
 #include "server/dialect/sql_state.hpp"
@@ -8,6 +9,8 @@
 namespace duckseal::postgres {
 namespace {
 
+/// A shorter statement has too little memory to be worth giving up.
+constexpr std::chrono::milliseconds kLongStatement{10};
 constexpr uint32_t kProtocolVersion = 3U << 16U;
 
 /// The messages of one analyst's connection.
@@ -28,6 +31,7 @@ class Session {
       // A client may go on sending the data of a COPY that has failed.
       if (frame.type == 'd' || frame.type == 'c' || frame.type == 'f') continue;
       const Machine::Busy busy(backend_.Engine().AsTenant());
+      if (!busy_since_) busy_since_ = Clock::now();
       channel_.BeginQuery(limits_.query);
       if (!is_skipping_) Attempt([&] { Dispatch(frame.type, frame.body.Reveal()); });
       frame.body = Secret();
@@ -85,6 +89,8 @@ class Session {
   }
 
   void Wait() {
+    const std::optional<Clock::time_point> since = std::exchange(busy_since_, std::nullopt);
+    if (since && Clock::now() - *since > kLongStatement) routed_heap::GiveUpThreadsPages();
     const bool is_in_block = executor_.Status() != 'I';
     const auto own_limit = backend_.With([&](Backend::State& state) {
       return state.settings.Timeout(is_in_block ? "idle_in_transaction_session_timeout" : "idle_session_timeout");
@@ -256,6 +262,7 @@ class Session {
   Executor executor_;
   Settings::Values reported_;
   bool is_skipping_ = false;
+  std::optional<Clock::time_point> busy_since_;
 };
 
 }  // namespace
