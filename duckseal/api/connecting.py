@@ -55,7 +55,7 @@ def connect(
     for folder in filter(None, (place, *others)):
         gateway.reach(folder)
     to_load = resident_tables.choose([resident] if isinstance(resident, str) else resident, catalogs)
-    keeps_stores_in_cache = "temp_directory" not in (config or {})
+    keeps_stores_in_cache = {"temp_directory", "lock_configuration"}.isdisjoint(config or {})
     config = {**_writable_temp_directory(str(database)), **(config or {})}
     connection = open_with(ring, str(database), read_only=read_only, config=config)
     connection.execute(f"CALL {seen.remembering_call(seen.folder())}")
