@@ -188,7 +188,10 @@ void Machine::LimitMemory() {
     claims.push_back({tenant->database_.UsedMemory(), tenant->database_.WorkingMemory(), tenant->limit_, least});
   }
   const uint64_t held_back = Beyond(std::min(size_.roles, roles_expected_), busy_roles) * size_.least_for_role;
-  const std::vector<MemoryShare> shares = DivideMemory(Beyond(all, std::max(held_back, stuck)), claims);
+  std::vector<MemoryShare> shares = DivideMemory(Beyond(all, std::max(held_back, stuck)), claims);
+  // One database that has it all can fill the heap with small blocks, and then find no room for a large one.
+  const uint64_t most_for_one = std::max(size_.memory / 4 * 3, size_.memory / size_.roles);
+  for (MemoryShare& share : shares) share = {std::min(share.own, most_for_one), std::min(share.limit, most_for_one)};
   uint64_t for_idle = all;
   for (size_t each = 0; each < busy.size(); each++) {
     const MemoryClaim& claim = claims[each];

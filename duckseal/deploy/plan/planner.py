@@ -262,7 +262,7 @@ class _Planner:
             own = 2 * threads + self.async_threads(threads)  # Resident tables are loaded by a database of their own.
         self.reasons |= {
             "memory_limit": f"{BUFFER_SHARE:.0%} of what code and stacks leave; DuckDB does not count all it uses",
-            "least_role_memory": "a role that is busy alone has all that is not held back for the others",
+            "least_role_memory": "a role that is busy alone has up to three quarters of memory_limit",
             "async_threads": "they read and decrypt ahead of the workers"
             if self.async_threads(threads)
             else "the workers read for themselves, since in an enclave each wake-up is an exit",
