@@ -115,6 +115,7 @@ def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtim
     for name in KEYS:
         monkeypatch.setitem(KEYS, name, os.urandom(32))
     with deploy(tmp_path, runtime).running() as server:
+        server.choose_resident()
         server.unlock()
         secrets = {f"data key {name}": key for name, key in data_keys(tmp_path / "set") if name != "finance"}
         secrets |= {f"master key {name}": key for name, key in KEYS.items()}
