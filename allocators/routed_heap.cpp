@@ -79,13 +79,17 @@ bool TryFree(void* pointer) {
   return true;
 }
 
+void SetUpThread() {
+  // Volatile, or the compiler would drop an allocation that is never used.
+  void* volatile block = std::malloc(1);
+  std::free(block);
+}
+
 void GiveUpThreadsPages() {
   static auto* const end_thread = Find<void()>("mi_thread_done");
   if (end_thread == nullptr) return;
   end_thread();
-  // It is set up again at once, with the memory that this has freed. Volatile, or the compiler would drop the call.
-  void* volatile block = std::malloc(1);
-  std::free(block);
+  SetUpThread();  // At once, with the memory that this has freed.
 }
 
 uint64_t BytesServed() { return bytes_served; }

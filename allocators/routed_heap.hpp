@@ -20,6 +20,8 @@ std::string MallocName();
 /// The memory in use now, from that allocator's own statistics.
 uint64_t BytesHeld();
 
+/// Has the allocator make its records of this thread now, while there is memory for them.
+void SetUpThread();
 /// For a thread that is going to be idle. With mimalloc, what other threads free in its pages is otherwise of no use
 /// until it allocates again.
 void GiveUpThreadsPages();

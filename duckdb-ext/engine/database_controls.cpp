@@ -2,6 +2,7 @@
 
 #include "engine/database_controls.hpp"
 
+#include "core/base/amounts.hpp"
 #include "duckdb/main/capi/capi_internal.hpp"
 #include "duckdb/main/capi/extension_api.hpp"
 #include "duckdb/main/capi_v2/capi_v2_internal.hpp"
@@ -41,7 +42,7 @@ uint64_t DatabaseControls::WorkingMemory() const {
   BufferPool& pool = PoolOf(instance_);
   uint64_t working = UsedMemory();
   for (const MemoryTag cache : {MemoryTag::BASE_TABLE, MemoryTag::EXTERNAL_FILE_CACHE, MemoryTag::OBJECT_CACHE}) {
-    working -= std::min(working, pool.memory_usage.GetUsedMemory(cache, BufferPool::MemoryUsageCaches::NO_FLUSH));
+    working = Beyond(working, pool.memory_usage.GetUsedMemory(cache, BufferPool::MemoryUsageCaches::NO_FLUSH));
   }
   const std::lock_guard lock(pool.temporary_memory_manager->lock);
   return std::max(working, pool.temporary_memory_manager->reservation);

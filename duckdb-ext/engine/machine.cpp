@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "allocators/heap_meters.hpp"
+#include "core/base/amounts.hpp"
 #include "engine/shares.hpp"
 
 namespace duckseal {
@@ -18,11 +19,6 @@ constexpr std::chrono::milliseconds kLongestWaitForTurn{50};
 constexpr uint64_t kRoleOverhead = uint64_t{40} << 20U;
 
 thread_local Machine::Tenant* busy_in = nullptr;
-
-template <class Number>
-Number Beyond(Number amount, Number mark) {
-  return amount - std::min(amount, mark);
-}
 
 }  // namespace
 
@@ -188,16 +184,13 @@ void Machine::LimitMemory() {
     claims.push_back({tenant->database_.UsedMemory(), tenant->database_.WorkingMemory(), tenant->limit_, least});
   }
   const uint64_t held_back = Beyond(std::min(size_.roles, roles_expected_), busy_roles) * size_.least_for_role;
-  std::vector<MemoryShare> shares = DivideMemory(Beyond(all, std::max(held_back, stuck)), claims);
-  // One database that has it all can fill the heap with small blocks, and then find no room for a large one.
-  const uint64_t most_for_one = std::max(size_.memory / 4 * 3, size_.memory / size_.roles);
-  for (MemoryShare& share : shares) share = {std::min(share.own, most_for_one), std::min(share.limit, most_for_one)};
+  const std::vector<MemoryShare> shares =
+      DivideMemory(Beyond(all, std::max(held_back, stuck)), MostMemoryForOne(size_.memory, size_.roles), claims);
   uint64_t for_idle = all;
   for (size_t each = 0; each < busy.size(); each++) {
-    const MemoryClaim& claim = claims[each];
     busy[each]->allowed_ = busy[each]->limit_ = shares[each].limit;
     busy[each]->database_.LimitMemory(shares[each].own, shares[each].limit);
-    for_idle = Beyond(for_idle, std::min(shares[each].limit, std::max(claim.used, claim.working) + claim.least));
+    for_idle = Beyond(for_idle, claims[each].NeededWithin(shares[each].limit));
   }
   // An idle database keeps its limit, since workers may be computing ahead for a cursor.
   for (Tenant* tenant : tenants_) {

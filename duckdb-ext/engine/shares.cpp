@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/base/amounts.hpp"
+
 namespace duckseal {
 namespace {
 
@@ -11,7 +13,12 @@ uint64_t KeptBy(const MemoryClaim& claim) { return std::min(claim.limit, claim.w
 
 }  // namespace
 
-std::vector<MemoryShare> DivideMemory(uint64_t available, const std::vector<MemoryClaim>& claims) {
+uint64_t MemoryClaim::NeededWithin(uint64_t most) const { return std::min(most, std::max(used, working) + least); }
+
+uint64_t MostMemoryForOne(uint64_t memory, size_t roles) { return std::max(memory / 4 * 3, memory / roles); }
+
+std::vector<MemoryShare> DivideMemory(uint64_t available, uint64_t most_for_one,
+                                      const std::vector<MemoryClaim>& claims) {
   std::vector<size_t> largest_first(claims.size());
   std::iota(largest_first.begin(), largest_first.end(), 0);
   std::sort(largest_first.begin(), largest_first.end(),
@@ -24,19 +31,17 @@ std::vector<MemoryShare> DivideMemory(uint64_t available, const std::vector<Memo
     const MemoryClaim& claim = claims[each];
     shares[each].own = std::max(left / waiting--, claim.least);
     shares[each].limit = std::max(shares[each].own, KeptBy(claim));
-    left -= std::min(left, shares[each].limit);
+    left = Beyond(left, shares[each].limit);
   }
 
   // So a short query does not cost a neighbour its caches.
-  std::vector<uint64_t> needed;
-  needed.reserve(claims.size());
+  uint64_t unused = available;
   for (size_t each = 0; each < claims.size(); each++) {
-    const MemoryClaim& claim = claims[each];
-    needed.push_back(std::min(shares[each].limit, std::max(claim.used, claim.working) + claim.least));
+    unused = Beyond(unused, claims[each].NeededWithin(shares[each].limit));
   }
-  const uint64_t unused = available - std::min(available, std::accumulate(needed.begin(), needed.end(), uint64_t{0}));
   for (size_t each = 0; each < claims.size(); each++) {
-    shares[each].limit = std::max(shares[each].limit, needed[each] + unused);
+    const uint64_t limit = std::max(shares[each].limit, claims[each].NeededWithin(shares[each].limit) + unused);
+    shares[each] = {std::min(shares[each].own, most_for_one), std::min(limit, most_for_one)};
   }
   return shares;
 }
@@ -49,7 +54,7 @@ std::vector<size_t> DivideWorkers(size_t threads, const std::vector<size_t>& own
   for (const size_t own : own_threads) {
     const size_t fair = FairThreads(threads, own_threads.size());
     // Alone, it keeps them all: some of its own threads may be planning, or waiting for a worker.
-    workers.push_back(own_threads.size() == 1 ? threads - 1 : fair - std::min(fair, own));
+    workers.push_back(own_threads.size() == 1 ? threads - 1 : Beyond(fair, own));
   }
   return workers;
 }

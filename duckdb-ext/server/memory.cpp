@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "allocators/allocation_guard.hpp"
+#include "allocators/routed_heap.hpp"
 #include "core/base/error.hpp"
 #include "server/thread_pool.hpp"
 
@@ -15,12 +16,6 @@ namespace {
 
 constexpr size_t kPageSize = 4096;
 constexpr size_t kStackGuardSize = size_t{64} << 10U;
-
-void MeetTheAllocator() {
-  // Volatile, or the compiler would drop an allocation that is never used.
-  void* volatile block = std::malloc(1);
-  std::free(block);
-}
 
 }  // namespace
 
@@ -39,11 +34,11 @@ void OpenReserves(size_t connections, uint64_t planned_heap) {
   }
 }
 
-void BeginAnalystThread() { MeetTheAllocator(); }
+void BeginAnalystThread() { routed_heap::SetUpThread(); }
 
 void BeginOwnerThread() {
   allocation_guard::SetPurpose(allocation_guard::Purpose::kOwner);
-  MeetTheAllocator();
+  routed_heap::SetUpThread();
 }
 
 void PrepareForWorkers(size_t threads) {

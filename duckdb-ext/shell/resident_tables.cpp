@@ -136,9 +136,8 @@ ResidentTables::Outcome ResidentTables::Load(cxx::Context& context, DatabaseStat
     try {
       Resident& current = loaded[table];
       const auto earlier = current.store;
-      if (!earlier || earlier->file->IsDamaged() ||
-          earlier->contents.Digest() != stores::Contents(*request.catalog, table).Digest()) {
-        const stores::TableJob job{request.catalog, state.ring.Current().keys, table, stores::StoreKeys()};
+      const stores::TableJob job(request.catalog, state.ring.Current().keys, table, stores::StoreKeys(), false);
+      if (!earlier || earlier->file->IsDamaged() || earlier->contents.Digest() != job.contents->Digest()) {
         current.store = stores::Load(job, earlier, resources, on_progress);
       }
       if (earlier) {

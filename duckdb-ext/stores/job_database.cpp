@@ -11,8 +11,6 @@ namespace duckseal::stores {
 namespace {
 
 constexpr const char* kDatabase = "store";
-/// A view of its table.
-constexpr const char* kStoredTable = "\"duckseal:store\"";
 
 }  // namespace
 
@@ -24,8 +22,6 @@ uint64_t StoreLimit(const JobResources& resources, bool is_for_chosen) {
   constexpr uint64_t kForChosenOnUnknownDisk = uint64_t{10} << 30U;
   std::optional<uint64_t> limit = resources.store_limit;
   const std::filesystem::path folder = resources.store_folder->Path();
-  std::error_code ignored;  // Opening a file there reports what matters.
-  std::filesystem::create_directories(folder, ignored);
   struct statvfs disk{};  // Under Gramine, start/free_space.c answers for the spill folder.
   if (!limit && statvfs(folder.parent_path().c_str(), &disk) == 0) {
     limit = (disk.f_bavail * disk.f_frsize + resources.store_folder->Size()) / 5 * 4;
@@ -72,25 +68,28 @@ void JobDatabase::Complete(cxx::QueryResult result, const std::function<void(con
 
 std::string JobDatabase::BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier,
                                     bool is_chosen) {
+  resources_.store_folder->Create();
   draft_.emplace(*resources_.store_folder, label, earlier, StoreLimit(resources_, is_chosen));
   const StoreFile store(table, draft_->File());
   Run(connection_, store.Offer(database_.State().stores, kDatabase, true));
-  Run(connection_,
-      std::string("CREATE TEMP VIEW ") + kStoredTable + " WITH (DEFER_BINDING) AS FROM " + store.RelationIn(kDatabase));
-  return store.RelationIn(kDatabase);
+  relation_ = store.RelationIn(kDatabase);
+  return relation_;
+}
+
+uint64_t JobDatabase::StoredRows() {
+  return std::stoull(TextRows(connection_, "SELECT count(*) FROM " + relation_).at(0).at(0));
 }
 
 void JobDatabase::Checkpoint() { Run(connection_, std::string("CHECKPOINT ") + kDatabase); }
 
 KeptStore JobDatabase::FinishStore(const Secret& key, std::string note) {
   if (!draft_) throw Error("no store was begun");
-  const std::string count = std::string("SELECT count(*) FROM ") + kStoredTable;
   const std::string detach = std::string("DETACH ") + kDatabase;
-  const auto loaded = TextRows(connection_, count);
+  const uint64_t loaded = StoredRows();
   Checkpoint();
   Run(connection_, detach);
   Run(connection_, StoreFile("", draft_->File()).Offer(database_.State().stores, kDatabase));
-  if (TextRows(connection_, count) != loaded) throw Error("DuckDB has not written all rows to the store");
+  if (StoredRows() != loaded) throw Error("DuckDB has not written all rows to the store");
   Run(connection_, detach);
   on_progress_(1);
   return draft_->Finish(key, std::move(note));

@@ -56,6 +56,7 @@ class JobDatabase {
   /// SQL names its table meanwhile.
   std::string BeginStore(const StoreLabel& label, const std::string& table, const ScratchFile* earlier,
                          bool is_chosen = false);
+  uint64_t StoredRows();
   void Checkpoint();
   KeptStore FinishStore(const Secret& key, std::string note);
 
@@ -65,6 +66,7 @@ class JobDatabase {
   double from_ = 0;
   double to_ = 1;
   std::optional<StoreDraft> draft_;
+  std::string relation_;
   PrivateDatabase database_;
   const Machine::Busy busy_;
   cxx::Connection connection_;

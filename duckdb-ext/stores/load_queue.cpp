@@ -25,25 +25,24 @@ LoadQueue::~LoadQueue() {
 
 void LoadQueue::Consider(WantedTable& wanted, const std::shared_ptr<const Store>& store) {
   if (!store || wanted.progress.store || store->file->IsDamaged()) return;
-  if (wanted.contents.Digest() == store->contents.Digest()) {
+  if (wanted.job.contents->Digest() == store->contents.Digest()) {
     wanted.progress = {1, store, ""};
     wanted.earlier.reset();
-  } else if (wanted.contents.Follows(store->contents) &&
+  } else if (wanted.job.contents->Follows(store->contents) &&
              (!wanted.earlier || store->revision >= wanted.earlier->revision)) {
     wanted.earlier = store;
   }
 }
 
-void LoadQueue::AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job, Contents contents) {
-  const auto is_same = [&](const WantedTable& other) { return other.contents.Digest() == contents.Digest(); };
+void LoadQueue::AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job) {
+  const auto is_same = [&](const WantedTable& other) { return other.job.contents->Digest() == job.contents->Digest(); };
   if (std::any_of(all_wanted.begin(), all_wanted.end(), is_same)) return;
-  all_wanted.push_back({job, std::move(contents), {}, nullptr, {}});
+  all_wanted.push_back({job, {}, nullptr, {}});
 }
 
 void LoadQueue::Add(const TableJob& job) {
-  Contents contents(*job.catalog, job.table);
   const std::lock_guard lock(mutex_);
-  AddTo(wanted_, job, std::move(contents));
+  AddTo(wanted_, job);
   changed_.notify_all();
 }
 
@@ -58,13 +57,14 @@ void LoadQueue::DropDamaged() {
 
 void LoadQueue::Want(const std::vector<TableJob>& jobs) {
   std::vector<WantedTable> all_wanted;
-  for (const TableJob& job : jobs) AddTo(all_wanted, job, Contents(*job.catalog, job.table));
+  for (const TableJob& job : jobs) AddTo(all_wanted, job);
   const std::lock_guard lock(mutex_);
   for (WantedTable& wanted : all_wanted) {
     for (const WantedTable& old : wanted_) Consider(wanted, old.progress.store ? old.progress.store : old.earlier);
     // Neither the same unlock again nor an append makes room on a disk, so they do not cut a wait short.
     for (const WantedTable& old : wanted_) {
-      if (wanted.progress.store || old.progress.problem.empty() || !wanted.contents.Follows(old.contents)) continue;
+      if (wanted.progress.store || old.progress.problem.empty() || !wanted.job.contents->Follows(*old.job.contents))
+        continue;
       wanted.progress.problem = old.progress.problem;
       wanted.back_off = old.back_off;
     }
@@ -110,7 +110,7 @@ std::optional<Clock::time_point> LoadQueue::NextDue() const {
 Progress LoadQueue::Find(const std::string& digest) const {
   const std::lock_guard lock(mutex_);
   for (const WantedTable& wanted : wanted_) {
-    if (wanted.contents.Digest() == digest) return wanted.progress;
+    if (wanted.job.contents->Digest() == digest) return wanted.progress;
   }
   return {};
 }
@@ -120,11 +120,11 @@ Progress LoadQueue::LoadOne(const WantedTable& wanted) try {
   uint64_t checked_generation = 0;
   const auto on_progress = [&](double done) {
     const std::lock_guard lock(mutex_);
-    const auto follows = [&](const WantedTable& other) { return other.contents.Follows(wanted.contents); };
+    const auto follows = [&](const WantedTable& other) { return other.job.contents->Follows(*wanted.job.contents); };
     const bool has_changed = std::exchange(checked_generation, generation_) != generation_;
     if (has_changed && std::none_of(wanted_.begin(), wanted_.end(), follows)) throw NoLongerWanted();
     for (WantedTable& other : wanted_) {
-      if (other.contents.Digest() == wanted.contents.Digest()) other.progress.done = done;
+      if (other.job.contents->Digest() == wanted.job.contents->Digest()) other.progress.done = done;
     }
   };
   return {1, Load(wanted.job, wanted.earlier, resources_, on_progress), ""};
@@ -162,7 +162,8 @@ void LoadQueue::LoadFirst(std::unique_lock<std::mutex>& lock, WantedTable chosen
   lock.lock();
   for (WantedTable& wanted : wanted_) {
     Consider(wanted, outcome.store);
-    if (outcome.problem.empty() || wanted.progress.store || !wanted.contents.Follows(chosen.contents)) continue;
+    if (outcome.problem.empty() || wanted.progress.store || !wanted.job.contents->Follows(*chosen.job.contents))
+      continue;
     wanted.progress = outcome;
     wanted.earlier.reset();
     wanted.back_off.NoteFailure(began);

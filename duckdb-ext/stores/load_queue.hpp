@@ -48,7 +48,6 @@ class LoadQueue {
  private:
   struct WantedTable {
     TableJob job;
-    Contents contents;
     Progress progress;
     /// The store to begin with, until there is a new one.
     std::shared_ptr<const Store> earlier;
@@ -61,7 +60,7 @@ class LoadQueue {
   void RunTasks();
   bool ReopenOne(std::unique_lock<std::mutex>& lock);
   void LoadFirst(std::unique_lock<std::mutex>& lock, WantedTable chosen);
-  static void AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job, Contents contents);
+  static void AddTo(std::vector<WantedTable>& all_wanted, const TableJob& job);
   std::optional<Clock::time_point> NextDue() const;
   Progress LoadOne(const WantedTable& wanted);
   static void Consider(WantedTable& wanted, const std::shared_ptr<const Store>& store);

@@ -39,7 +39,7 @@ class Loader {
   Loader(const TableJob& job, const JobResources& resources, const OnProgress& on_progress)
       : job_(job),
         table_(job.catalog->tables.at(job.table)),
-        contents_(*job.catalog, job.table),
+        contents_(*job.contents),
         key_(KeyOf(job, *job.catalog, contents_)),
         own_column_(OwnColumnOf(*job.catalog)),
         database_(resources, *job.keys, on_progress) {}
@@ -155,7 +155,7 @@ class Loader {
 
   const TableJob& job_;
   const Catalog::Table& table_;
-  const Contents contents_;
+  const Contents& contents_;
   const Secret key_;
   /// It tells which file each row is from.
   const std::string own_column_;
@@ -168,8 +168,17 @@ class Loader {
 
 }  // namespace
 
+TableJob::TableJob(std::shared_ptr<const Catalog> its_catalog, std::shared_ptr<const KeySet> its_keys,
+                   std::string its_table, StoreKeys its_store_keys, bool was_chosen)
+    : catalog(std::move(its_catalog)),
+      keys(std::move(its_keys)),
+      table(std::move(its_table)),
+      store_keys(std::move(its_store_keys)),
+      is_chosen(was_chosen),
+      contents(std::make_shared<const Contents>(*catalog, table)) {}
+
 std::shared_ptr<const Store> Reopen(const TableJob& job, StoreFolder& folder) {
-  const std::string subject = job.store_keys.SubjectOf(Contents(*job.catalog, job.table).Origin());
+  const std::string subject = job.store_keys.SubjectOf(job.contents->Origin());
   auto revisions = folder.Revisions();
   for (const uint64_t revision : revisions[subject]) {
     const std::shared_ptr<const Catalog> then = AsOf(revision, *job.catalog, job.table);
@@ -187,7 +196,7 @@ std::shared_ptr<const Store> Reopen(const TableJob& job, StoreFolder& folder) {
 
 std::shared_ptr<const Store> Load(const TableJob& job, std::shared_ptr<const Store> earlier,
                                   const JobResources& resources, const OnProgress& on_progress) {
-  const Contents contents(*job.catalog, job.table);
+  const Contents& contents = *job.contents;
   const auto is_of_use = [&](const std::shared_ptr<const Store>& store) {
     return store && !store->file->IsDamaged() && contents.Follows(store->contents);
   };

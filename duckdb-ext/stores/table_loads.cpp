@@ -20,10 +20,8 @@ std::set<std::string> TableLoads::Expect(const std::map<std::string, std::vector
   std::map<std::string, Role> roles;
   for (const auto& [role, its_jobs] : tables) {
     for (const TableJob& job : its_jobs) {
-      const Contents contents(*job.catalog, job.table);
-      const std::string& subject = *subjects.insert(job.store_keys.SubjectOf(contents.Origin())).first;
-      roles[role].tables.emplace(job.table,
-                                 Table{job, contents.Digest(), !job.is_chosen || kept.count(subject) > 0, ""});
+      const std::string& subject = *subjects.insert(job.store_keys.SubjectOf(job.contents->Origin())).first;
+      roles[role].tables.emplace(job.table, Table{job, !job.is_chosen || kept.count(subject) > 0, ""});
     }
   }
   std::vector<TableJob> jobs;
@@ -57,7 +55,7 @@ void TableLoads::DropDamaged() {
   queue_.DropDamaged();
   for (auto& role : roles_) {
     for (auto& table : role.second.tables) {
-      if (!queue_.Find(table.second.digest).store) table.second.has_switched = false;
+      if (!queue_.Find(table.second.job.contents->Digest()).store) table.second.has_switched = false;
     }
   }
 }
@@ -79,7 +77,7 @@ void TableLoads::SwitchWhatIsReady() {
     const auto database = role.second.database.lock();
     for (auto& entry : role.second.tables) {
       Table& table = entry.second;
-      const auto store = queue_.Find(table.digest).store;
+      const auto store = queue_.Find(table.job.contents->Digest()).store;
       if (!database || !store || !table.is_wanted || table.has_switched) continue;
       try {
         table.has_switched = database->SwitchTo(*store);
@@ -97,7 +95,7 @@ std::vector<TableStatus> TableLoads::Status() const {
   for (const auto& [role, state] : roles_) {
     for (const auto& [name, table] : state.tables) {
       if (!table.is_wanted) continue;
-      Progress progress = queue_.Find(table.digest);
+      Progress progress = queue_.Find(table.job.contents->Digest());
       if (!table.has_switched) progress.store.reset();
       if (!table.problem.empty()) progress.problem = table.problem;
       if (state.database.expired()) progress.problem = "its role is unavailable";

@@ -51,7 +51,6 @@ class TableLoads {
  private:
   struct Table {
     TableJob job;
-    std::string digest;
     bool is_wanted = false;
     /// Why the role could not attach the store.
     std::string problem;

@@ -58,7 +58,7 @@ class Summary:
 
 class Analysis:
     def __init__(self, results: Results) -> None:
-        self.run = results.run
+        self.results, self.run = results, results.run
         self._rows: dict[str, list[Row]] = defaultdict(list)
         for row in results.rows:
             self._rows[row["configuration"]].append(row)

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import resource
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -100,6 +101,8 @@ class Engine(ABC):
         prctl(PR_SET_PTRACER, ANY_PROCESS)  # For the counting pass. The data are generated, or the user's own.
         if self.setup.store_bypass_disabled:
             disable_store_bypass()
+        if self.setup.runtime != "sgx" and (size := self.setup.enclave_size):  # So that what would not fit fails.
+            resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
 
 class ShellEngine(Engine):

@@ -146,7 +146,7 @@ def idle(
     setup, tables = _default_server(data_folder, "direct" if runtime == "sgx" else runtime, sf, streams=1)
     none_queried = dataclasses.replace(tables, names=[])
     with closing(ServerEngine(setup, host.probe(), none_queried, spill, TIMEOUT, roles)) as engine:
-        engine.connections[0].close()  # With so many users, each is allowed one connection.
+        engine.connections[0].close()  # Or its role would not be idle.
         (pid,) = engine.pids
         unlocked, settled = observe.memory_of(pid), _settled_memory(pid, quiet_seconds)
         for role in range(roles):

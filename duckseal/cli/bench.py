@@ -3,25 +3,28 @@
 import argparse
 import shlex
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from duckseal.base import durable, installed
 from duckseal.base.errors import DucksealError
 from duckseal.cli import arguments as shared
 from duckseal.deploy.plan import gramine
 
+if TYPE_CHECKING:
+    from duckseal.bench.analysis import Analysis
+
 FOLDER = Path("duckseal-bench")
 
 
-def _show(folder: Path) -> int:
+def _show(folder: Path) -> "Analysis":
     from duckseal.bench import page, report
     from duckseal.bench.analysis import Analysis
     from duckseal.bench.results import Results
 
-    results = Results.load(folder)
-    analysis = Analysis(results)
+    analysis = Analysis(Results.load(folder))
     page.write_all(analysis, folder)
     print(f"\n{report.as_text(analysis)}\n\nThe full report is {folder / 'report.html'}, beside its Markdown and CSV.")
-    return len(results.failures())
+    return analysis
 
 
 def _run_sweep(arguments: argparse.Namespace, path: Path, command: list[str]) -> Path | None:
@@ -47,25 +50,22 @@ def _require_no_failure(failures: int) -> None:
 
 def _demo(arguments: argparse.Namespace) -> None:
     from duckseal.bench import targets
-    from duckseal.bench.analysis import Analysis
-    from duckseal.bench.results import Results
 
     out = _run_sweep(arguments, installed.share("tpch/demo.toml"), ["demo"])
-    failures = _show(out) if out else 0
+    analysis = _show(out) if out else None
     if not gramine.is_installed():
         print(f"\nLeft out: Gramine. The three allocators ran natively instead. {gramine.HOW_TO_GET}")
-    if out:
-        analysis = Analysis(Results.load(out))
+    if out and analysis:
         rows = targets.from_sweep(analysis) + targets.measure_the_rest(analysis, arguments.folder.absolute())
         table = targets.as_text(analysis, rows)
         durable.write_file(out / "targets.txt", f"{table}\n")
         print(f"\n{table}")
-        _require_no_failure(failures + sum(row.has_failed for row in rows))
+        _require_no_failure(len(analysis.results.failures()) + sum(row.has_failed for row in rows))
 
 
 def _run(arguments: argparse.Namespace) -> None:
     if out := _run_sweep(arguments, arguments.sweep, ["bench", "run", str(arguments.sweep)]):
-        _require_no_failure(_show(out))
+        _require_no_failure(len(_show(out).results.failures()))
 
 
 def _report(arguments: argparse.Namespace) -> None:

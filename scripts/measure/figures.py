@@ -5,7 +5,6 @@ FOLDER is a benchmark folder, such as duckseal-bench. TPC-H SF1 is generated the
 
 import os
 import random
-import resource
 import statistics
 import struct
 import subprocess
@@ -116,14 +115,11 @@ class Measurements:
             f"pyarrow, one file: {theirs / 1e6:.0f} MB/s; {ours / theirs:.1f}x"
         )
 
-    def _shell(self, setup: Setup, limit: int | None = None) -> ShellEngine:
+    def _shell(self, setup: Setup) -> ShellEngine:
         plan = plan_for(setup, self.host, [self.data_folder.root], self.scratch)
-        engine = ShellEngine(
+        return ShellEngine(
             setup, plan, self.tables if not setup.is_stock else Tables(self.scratch, [], None), self.data_folder, 600
         )
-        if limit:
-            resource.prlimit(engine.pids[0], resource.RLIMIT_AS, (limit, limit))
-        return engine
 
     def spill(self) -> None:
         sql = (
@@ -144,7 +140,7 @@ class Measurements:
         """Five passes of TPC-H in a 1 GiB enclave, whose size the address space limit stands in for."""
         for allocator in allocators.NAMES:
             setup = Setup(runtime="direct", allocator=allocator, enclave_size=GIB, threads=2)
-            engine, passes, threads = self._shell(setup, GIB), [], 0
+            engine, passes, threads = self._shell(setup), [], 0
             for _ in range(5):
                 results = {name: engine.execute(sql, 600) for name, sql in Tpch().queries(1).items()}
                 assert not any(

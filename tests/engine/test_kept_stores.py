@@ -245,6 +245,24 @@ def test_an_erasure_ends_the_key_of_a_store_that_has_followed_the_delete():
     assert is_on_parquet(connect(), "t")
 
 
+def test_a_dropped_table_leaves_no_store():
+    append(0, 1000)
+    duckseal.connect("keys.toml", dataset=at("set"), resident="*").close()
+    in_cache = len(indexes(local_copies.store_folder()))
+    ok("drop", at("set"), "t", "--keys", "keys.toml")
+    assert len(indexes(local_copies.store_folder())) == in_cache - 1
+
+
+def test_a_file_that_cannot_be_read_for_now_stays_and_one_that_is_no_store_goes():
+    append(0, 1000)
+    connect().close()
+    (STORES / "out of reach.store").symlink_to("on/a/disk/that/is/not/mounted")
+    (STORES / "garbage.store").write_text("It can be read, and it is not what a store begins with.")
+    append(1000, 2000)
+    connect().close()
+    assert [path.name for path in STORES.iterdir() if path.name.startswith(("out", "garb"))] == ["out of reach.store"]
+
+
 def test_two_builders_of_one_store_share_no_key_stream():
     append(0, 100_000)
     with on_disk("set"), ThreadPoolExecutor() as pool:

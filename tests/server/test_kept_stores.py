@@ -191,6 +191,22 @@ def test_the_stores_stay_within_their_limit():
         assert len(indexes(folder_of(server))) == 2
 
 
+def test_a_lowered_limit_removes_the_stores_that_exceed_it():
+    server = deploy('[roles.whole]\ntables = ["*"]', settings='store_limit = "100M"')
+    store(duckdb.sql(LARGE), table="large")
+    with server.running():
+        files_read(server)
+        ask(server, "whole", "SELECT count(a) FROM large")
+        assert files_read(server) == {"large": 1}
+    settings = Path("duckseal.toml")
+    settings.write_text(settings.read_text().replace('"100M"', '"1M"'))
+    with server.running():
+        views.unlock(server)
+        assert ask(server, "whole", "SELECT count(a) FROM large") == [(400_000,)]
+        assert "store_limit" in settled(server)["whole", "large"].problem
+        assert indexes(folder_of(server)) == []
+
+
 def test_a_role_without_a_column_of_the_order_gets_no_order_by_it():
     """The owner's commands refuse to declare one, so this writes the catalog by hand."""
     server = deploy('[roles.whole]\ntables = ["*"]\nkeys = ["*"]\n[roles.plain]\ntables = ["*"]')

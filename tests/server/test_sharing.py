@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -81,6 +82,21 @@ def test_a_lone_role_has_the_memory_until_another_needs_it(server):
         with busy(server, "study2"), pytest.raises(psycopg.errors.OutOfMemory):
             second.execute("SELECT len(list(range)) FROM range(60000000)")
         assert first.execute("SELECT count(a) FROM kept").fetchall() == [(4_000_000,)]
+
+
+def test_even_the_only_role_leaves_a_quarter_of_the_memory_for_the_heaps_holes(tmp_path):
+    most = {}
+    for roles in (1, 3):
+        (tmp_path / str(roles)).mkdir()
+        with contextlib.chdir(tmp_path / str(roles)):
+            views.store_dataset()
+            server = views.deploy_with('[roles.only]\ntables = ["*"]', settings=f"max_roles = {roles}")
+        with server.running():
+            views.unlock(server)
+            with server.connect("only") as only, pytest.raises(psycopg.errors.OutOfMemory) as refusal:
+                only.execute("SELECT len(list(range)) FROM range(300000000)")
+        most[roles] = float(re.search(r"/([\d.]+) MiB used", str(refusal.value))[1])
+    assert 0.6 < most[3] / most[1] <= 0.75
 
 
 def test_more_roles_than_max_roles_follow_changes_whether_or_not_they_are_in_use(server, monkeypatch):

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/base/host_clock.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/kept/store_index.hpp"
 

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <filesystem>
 #include <set>
 
+#include "core/base/host_clock.hpp"
 #include "core/base/lasting_name.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
@@ -48,8 +48,9 @@ bool IsBeingWritten(const StoreLabel& blocks) {
 
 }  // namespace
 
-int64_t HostSeconds() {
-  return std::chrono::duration_cast<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch()).count();
+void StoreFolder::Create() const {
+  std::error_code ignored;  // Opening a file there reports what matters.
+  std::filesystem::create_directories(path_, ignored);
 }
 
 std::vector<std::string> StoreFolder::NamesEndingIn(std::string_view suffix) const {
@@ -64,7 +65,12 @@ std::vector<std::string> StoreFolder::NamesEndingIn(std::string_view suffix) con
 
 StoreFolder::Labels StoreFolder::LabelsOf(std::string_view suffix) const {
   Labels labels;
-  for (const std::string& name : NamesEndingIn(suffix)) labels[name] = StoreLabel::Read(path_ + "/" + name);
+  for (const std::string& name : NamesEndingIn(suffix)) {
+    try {
+      labels.emplace(name, StoreLabel::Read(path_ + "/" + name));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it may be sound, and be readable the next time
+    }
+  }
   return labels;
 }
 
@@ -147,8 +153,7 @@ void StoreFolder::Remove(const std::function<bool(const StoreLabel&)>& must_go) 
 }
 
 void StoreFolder::RemovePurged(const std::string& dataset_id, const std::map<std::string, uint64_t>& purges) {
-  PurgesByTag latest;
-  for (const auto& [table, revision] : purges) latest[TableTag(dataset_id, table)] = revision;
+  const PurgesByTag latest = ByTag(dataset_id, purges);
   Remove([&](const StoreLabel& label) { return label.IsFromBefore(latest); });
 }
 

@@ -31,6 +31,7 @@ class StoreFolder {
       : path_(std::move(path)), on_damage_(std::move(on_damage)) {}
 
   const std::string& Path() const { return path_; }
+  void Create() const;
 
   /// By subject: the revisions that there is a store of, the latest first.
   std::map<std::string, std::vector<uint64_t>> Revisions() const;
@@ -50,7 +51,7 @@ class StoreFolder {
   uint64_t Size() const;
 
  private:
-  /// By the names of the files. A file without a label has none.
+  /// By the names of the files. A file without a label has none, and one that cannot be read now is left out.
   using Labels = std::map<std::string, std::optional<StoreLabel>>;
 
   std::vector<std::string> NamesEndingIn(std::string_view suffix) const;
@@ -68,7 +69,5 @@ class StoreFolder {
 constexpr std::string_view kBlocksSuffix = ".blocks";
 /// A builder renews the time in its label several times as often.
 constexpr int64_t kSecondsUntilAbandoned = 60;
-
-int64_t HostSeconds();
 
 }  // namespace duckseal

@@ -26,6 +26,12 @@ std::string TableTag(const std::string& dataset_id, const std::string& table) {
   return Hex(Sha256(text).substr(0, 16));
 }
 
+PurgesByTag ByTag(const std::string& dataset_id, const std::map<std::string, uint64_t>& purges) {
+  PurgesByTag by_tag;
+  for (const auto& [table, revision] : purges) by_tag[TableTag(dataset_id, table)] = revision;
+  return by_tag;
+}
+
 bool StoreLabel::IsFromBefore(const PurgesByTag& latest) const {
   return std::any_of(purges.begin(), purges.end(), [&](const auto& own) {
     const auto found = latest.find(own.first);
@@ -50,7 +56,7 @@ std::optional<StoreLabel> StoreLabel::Read(const std::string& path) try {
   const Json json = Json::parse(file.ReadString(size, start.size()));
   return StoreLabel{json.at("realm"),  json.at("subject"), json.at("revision"),
                     json.at("purges"), json.at("parts"),   Load<int64_t>(start, kVersionLine.size())};
-} catch (const Error&) {
+} catch (const Damaged&) {
   return std::nullopt;
 } catch (const Json::exception&) {
   return std::nullopt;

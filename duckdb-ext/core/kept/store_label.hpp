@@ -16,6 +16,7 @@ using PurgesByTag = std::map<std::string, uint64_t>;
 
 /// In place of the table's name.
 std::string TableTag(const std::string& dataset_id, const std::string& table);
+PurgesByTag ByTag(const std::string& dataset_id, const std::map<std::string, uint64_t>& purges);
 
 struct StoreLabel {
   /// Tags, in hex. The first is that of a dataset under one owner, and the second that of a table or view as one reader
@@ -35,7 +36,7 @@ struct StoreLabel {
 
   /// With its length before it. The time has a fixed width, so that a label can be written over itself.
   std::string Serialize() const;
-  /// Nothing if the file does not begin with one.
+  /// Nothing if the file does not begin with one. It throws if the file cannot be read.
   static std::optional<StoreLabel> Read(const std::string& path);
 };
 

@@ -135,21 +135,23 @@ ScratchSpace::Block ScratchSpace::Write(Bytes plain) {
 }
 
 void ScratchSpace::Read(const Block& block, char* out) {
+  std::string problem;
   try {
     file_.Read(out, block.size, block.host_offset);
     Aes aes(Aes::Mode::kGcm, key_.Reveal());
     aes.Begin(Aes::Direction::kDecrypt, Nonce(block.nonce));
     aes.Update({out, block.size}, out);
     if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
-  } catch (const Error&) {
+    problem = "a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host";
+  } catch (const Error& error) {
     if (!is_kept_) throw;
+    problem = error.what();
   }
   OPENSSL_cleanse(out, block.size);
-  const std::string problem =
-      "a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host. ";
-  if (!is_kept_) throw Error(problem + "Check the host, then run the query again");
+  if (!is_kept_) throw Error(problem + ". Check the host, then run the query again");
+  // Also if the disk has failed the read: a store with a bad sector would otherwise be opened again for ever.
   unlink(Path().c_str());
-  throw Error(problem + "The store is given up. Run the query again; in a shell, open the dataset again first");
+  throw Error(problem + ". The store is given up. Run the query again; in a shell, open the dataset again first");
 }
 
 void ScratchSpace::ForgetHole(uint64_t offset, uint64_t size) {

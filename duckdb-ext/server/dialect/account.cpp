@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/base/amounts.hpp"
 #include "core/base/sql_error.hpp"
 
 namespace duckseal::postgres {
@@ -38,8 +39,6 @@ template <class Object>
 void ForgetEnded(std::vector<std::weak_ptr<Object>>& list) {
   list.erase(std::remove_if(list.begin(), list.end(), [](const auto& each) { return each.expired(); }), list.end());
 }
-
-uint64_t Beyond(uint64_t amount, uint64_t mark) { return amount - std::min(amount, mark); }
 
 std::string InMib(uint64_t bytes) { return std::to_string((bytes + kMib - 1) / kMib) + " MiB"; }
 

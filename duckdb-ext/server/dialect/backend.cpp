@@ -1,5 +1,6 @@
 #include "server/dialect/backend.hpp"
 
+#include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/sql_state.hpp"
 
@@ -33,11 +34,6 @@ roles::RoleEngine::TableSource TablesOf(Backend& backend) {
 }
 
 }  // namespace
-
-int64_t HostMicros() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-}
 
 Backend::Backend(const custody::Login& login, roles::RoleEngine& engine, Account& account, Settings settings)
     : login_(login), engine_(engine), account_(account), state_{std::move(settings), {}, {}, {}, {}, {}} {

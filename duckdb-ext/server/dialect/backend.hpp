@@ -42,8 +42,6 @@ struct Listed {
   int64_t since = 0;
 };
 
-int64_t HostMicros();
-
 /// What SQL can see of an analyst's connection. Its functions run on DuckDB's threads, so all that changes is locked.
 class Backend {
  public:

@@ -1,5 +1,6 @@
 #include "server/pgwire/executor.hpp"
 
+#include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/pgwire/copy.hpp"
 #include "server/pgwire/execute_arguments.hpp"

@@ -1,6 +1,7 @@
 #include "server/pgwire/session.hpp"
 
 #include "allocators/routed_heap.hpp"
+#include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/builtin_names.hpp"
 #include "server/dialect/sql_state.hpp"

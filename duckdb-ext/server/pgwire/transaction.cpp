@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/pgwire/temporary_tables.hpp"
 

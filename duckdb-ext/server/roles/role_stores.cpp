@@ -49,20 +49,18 @@ stores::ViewJobs RoleStores::ViewJobsOf(const Grant& grant) const {
 void RoleStores::Expect(const Grants& grants, const Grant::Whole& whole) {
   std::map<std::string, std::vector<stores::TableJob>> tables;
   std::map<std::string, stores::ViewJobs> views;
-  Wanted wanted{whole.store_keys.RealmOf(whole.catalog), {}, {}};
+  Wanted wanted{whole.store_keys.RealmOf(whole.catalog), {}, ByTag(whole.catalog.id, whole.catalog.purges)};
   for (const auto& [role, grant] : grants) {
     const std::shared_ptr<const Catalog> catalog(grant, &grant->own.catalog);
     const std::shared_ptr<const KeySet> keys(grant, &grant->own.keys);
     for (const std::string& table : grant->resident) {
-      tables[role].push_back({catalog, keys, table, whole.store_keys, !whole.resident});
+      tables[role].emplace_back(catalog, keys, table, whole.store_keys, !whole.resident);
     }
     views[role] = ViewJobsOf(*grant);
     for (const auto& [name, view] : grant->views) {
       wanted.subjects.insert(whole.store_keys.SubjectOf(OriginOfView(name, view)));
     }
   }
-  for (const auto& [table, revision] : whole.catalog.purges)
-    wanted.purges[TableTag(whole.catalog.id, table)] = revision;
   // Before any is opened, in case the limit was lowered.
   if (for_loads_.store_limit) folder_->TrimTo(*for_loads_.store_limit);
   wanted.subjects.merge(tables_.Expect(tables));

@@ -89,8 +89,7 @@ class ViewLoader {
     const std::string relation = database.BeginStore(label_, name_, adds ? earlier_->file.get() : nullptr);
     database.Complete(
         evaluator.Execute((adds ? "INSERT INTO " + relation + " " : "CREATE TABLE " + relation + " AS ") + query, {}));
-    const uint64_t rows = std::stoull(TextRows(database.Connection(), "SELECT count(*) FROM " + relation).at(0).at(0));
-    const nlohmann::json note = {{"rows", rows}, {"is_sorted", !adds}};
+    const nlohmann::json note = {{"rows", database.StoredRows()}, {"is_sorted", !adds}};
     return Loaded(database.FinishStore(key_, note.dump()), FilesIn(adds ? *appended_ : catalog_));
   }
 

@@ -22,9 +22,7 @@ def _rewrite(old: Table, table: Table, change: Change, db: WorkingDatabase) -> R
     if table.order != old.order and old.rows:
         advice = "If that may be known, first remove the order with `duckseal alter --no-order`."
         return sorting.hiding_rank(old, table, change, db, None, advice)
-    rewriter = Rewriter(old, change, db)
-    steps = [rewriter.step(rewriter.part(file), table, by_pages=True) for file in old.files]
-    return rewriter.write(table, rewriter.plan(table, steps), rewriter.checksum())
+    return Rewriter(old, change, db).encrypt_again(table)
 
 
 def _earlier_sort_notes(name: str, old: Table, table: Table, change: Change) -> list[str]:

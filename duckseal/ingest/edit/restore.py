@@ -114,9 +114,7 @@ def _rewrite(returning: Table, table: Table, change: Change, db: WorkingDatabase
     if returning.rows and any(term.is_keyed(table.column_keys) for term in returning.order):
         advice = "Restore another revision, or read this one with `duckseal sql --revision`."
         return sorting.hiding_rank(returning, table, change, db, folder, advice)
-    rewriter = Rewriter(returning, change, db, folder)
-    steps = [rewriter.step(rewriter.part(file), table, by_pages=True) for file in returning.files]
-    return rewriter.write(table, rewriter.plan(table, steps), rewriter.checksum())
+    return Rewriter(returning, change, db, folder).encrypt_again(table)
 
 
 def restore(folder: Location, wanted: str, revision: int, ring: KeyRing, options: ChangeOptions) -> Changed:

@@ -114,6 +114,11 @@ class Rewriter:
             files.append(ranges.with_ranges(file, described[path], bounds, change.catalog.key, db.ring))
         return Rewritten(files, {path: table.folder / relative for path, relative in paths.items()})
 
+    def encrypt_again(self, table: Table) -> Rewritten:
+        """All rows in their places, under the keys that `table` has."""
+        steps = [self.step(self.part(file), table, by_pages=True) for file in self._old.files]
+        return self.write(table, self.plan(table, steps), self.checksum())
+
 
 def without_rows(
     table: Table, touched: Sequence[File], taken: Taken, change: Change, db: WorkingDatabase, *, has_others: bool

@@ -1,3 +1,4 @@
+#include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/pg_catalog/builtin_names.hpp"
 #include "server/dialect/pg_catalog/objects.hpp"
