@@ -99,6 +99,11 @@ def test_a_prefix_becomes_a_range_that_skips_rows(both, condition):
     assert "word < 'ac'" in str(both.ours.ask(Statement(f"EXPLAIN SELECT id FROM edges WHERE {condition}")).rows)
 
 
+def test_not_like_is_the_operator_of_which_the_optimizer_expects_most_rows(both):
+    plan = both.ours.ask(Statement("EXPLAIN SELECT id FROM edges WHERE word NOT LIKE '%a%b%'")).rows
+    assert "!~~" in str(plan)
+
+
 def test_duckdbs_own_functions_keep_their_meaning(both):
     sql = r"SELECT regexp_extract('abc', 'a|ab'), regexp_extract_all('é1', '\pL'), regexp_full_match('ab', 'a')"
     answer = both.ours.ask(Statement(sql + ", 'ab' GLOB 'a*', like_escape('a%', 'a#%', '#')"))

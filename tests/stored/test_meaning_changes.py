@@ -167,6 +167,11 @@ def test_the_releases_own_views_do_not_change(tmp_path, capsys):
         ("SELECT id FROM sales WHERE name ~ 'ann'", "SELECT id FROM sales WHERE name ~ '^ann$'"),
         ("SELECT id FROM sales WHERE name NOT SIMILAR TO 'z.*'", "SELECT id FROM sales WHERE name NOT LIKE 'z%'"),
         (r"SELECT regexp_replace(name, '\bZed\b', '*') AS n FROM sales", "SELECT name[-2:] AS n FROM sales"),
+        (
+            r"SELECT id FROM sales WHERE name NOT LIKE 'z\%'",
+            r"SELECT id FROM sales WHERE name NOT LIKE 'z\%' ESCAPE ''",
+        ),
+        (r"SELECT id FROM sales WHERE name !~~* 'z\%'", r"SELECT id FROM sales WHERE name NOT ILIKE 'z\%' ESCAPE ''"),
         ("SELECT [age][-1:] AS n FROM sales", "SELECT list_slice([age], -1, 9) AS n FROM sales"),
         ("SELECT id FROM sales WHERE to_json(age) ->> '$.secret' IS NULL", "SELECT id FROM sales"),
     ],

@@ -22,6 +22,8 @@ _FORMS = {
     "substring": ("substring", "substring()", "main.substr(x, start, length)"),
     "~~": ("~~", "LIKE, which takes \\ for an escape", "LIKE pattern ESCAPE ''"),
     "~~*": ("~~*", "ILIKE, which takes \\ for an escape", "ILIKE pattern ESCAPE ''"),
+    "!~~": ("!~~", "NOT LIKE, which takes \\ for an escape", "NOT LIKE pattern ESCAPE ''"),
+    "!~~*": ("!~~*", "NOT ILIKE, which takes \\ for an escape", "NOT ILIKE pattern ESCAPE ''"),
     "~": ("regexp_full_match", "~, which matches any part of a text", "regexp_full_match(x, pattern)"),
     "similar to": ("regexp_full_match", "SIMILAR TO", "regexp_full_match(x, pattern)"),
     "subscript": ("array_extract", "a subscript", "list_extract(x, n)"),

@@ -32,6 +32,10 @@ void AddLike(Meanings& meanings) {
   meanings.Custom("~~(text, text)", [](TypedCall& call) {
     return IsWithoutEscapes(call) ? "$1 LIKE $2" : "like_escape($1, $2, chr(92))";
   });
+  // It expects this to keep most rows, and NOT (a LIKE b) to keep few, and plans joins by that.
+  meanings.Custom("!~~(text, text)", [](TypedCall& call) {
+    return IsWithoutEscapes(call) ? "$1 NOT LIKE $2" : "NOT like_escape($1, $2, chr(92))";
+  });
   // On a column of ASCII, DuckDB would lower only the ASCII of the pattern.
   meanings.Custom("~~*(text, text)", [](TypedCall& call) {
     const std::string text = TextToMatch(call);
@@ -101,7 +105,7 @@ void AddPatterns(Meanings& meanings) {
     const std::string of_padded = "pg." + SqlName(name) + "(pg._with_padding($1), $2)";
     meanings.Sql(name + "(bpchar, text)", of_padded);
     meanings.Sql("!" + name + "(bpchar, text)", "NOT " + of_padded);
-    meanings.Sql("!" + name + "(text, text)", "NOT pg." + SqlName(name) + "($1, $2)");
+    if (name != "~~") meanings.Sql("!" + name + "(text, text)", "NOT pg." + SqlName(name) + "($1, $2)");
   }
 }
 

@@ -113,7 +113,8 @@ Term Translator::Predicate(const Term& value) {
     return Quantified(value, negation + (Lower(TakeText()) == "like" ? "~~" : "~~*"));
   }
   const bool is_negated = Take("not");
-  const Term test = Take("between") ? Between(value) : Take("in") ? In(value) : PatternMatch(value);
+  if (!SeesAny({"between", "in"})) return PatternMatch(value, is_negated);
+  const Term test = Lower(TakeText()) == "between" ? Between(value) : In(value);
   return is_negated ? Negated(test) : test;
 }
 
@@ -154,14 +155,17 @@ Term Translator::In(const Term& value) {
   return Typed("in", choices);
 }
 
-Term Translator::PatternMatch(const Term& value) {
-  if (Take("glob"))
-    return MadeOf("(" + value.sql + " GLOB " + Expression(Precedence::kOtherOperator).sql + ")", {value});
+Term Translator::PatternMatch(const Term& value, bool is_negated) {
+  const auto as_asked = [&](const Term& test) { return is_negated ? Negated(test) : test; };
+  if (Take("glob")) {
+    return as_asked(MadeOf("(" + value.sql + " GLOB " + Expression(Precedence::kOtherOperator).sql + ")", {value}));
+  }
   const std::string name = Take("like") ? "~~" : Take("ilike") ? "~~*" : TakeAll({"similar", "to"}) ? "similar to" : "";
   if (name.empty()) Fail();
   Terms arguments = {value, Expression(Precedence::kOtherOperator)};
   if (Take("escape")) arguments.push_back(Expression(Precedence::kOtherOperator));
-  return Typed(name, arguments);
+  if (is_negated && name == "~~" && arguments.size() == 2) return Typed("!~~", arguments);
+  return as_asked(Typed(name, arguments));
 }
 
 Term Translator::Quantified(const Term& value, const std::string& symbol) {

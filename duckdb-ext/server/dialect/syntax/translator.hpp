@@ -136,7 +136,7 @@ class Translator {
   Term Predicate(const Term& value);
   Term Between(const Term& value);
   Term In(const Term& value);
-  Term PatternMatch(const Term& value);
+  Term PatternMatch(const Term& value, bool is_negated);
   Term Quantified(const Term& value, const std::string& symbol);
   /// Compares `value` with each row of a subquery, whose one column is then `_pg_test`.
   std::string TestsOfRows(const std::string& symbol, const Term& value, const Term& query) const;

@@ -31,7 +31,7 @@ def _problem_of(statement: Statement, call: Json) -> str | None:
         return "regexp_matches() was a test, and now gives what matches. Write regexp_like(x, pattern)."
     if (name in _MATCHES or name.startswith("regexp_")) and re.search(r"(?i)\\b", second):
         return r"\b and \B in a pattern were about the edges of words. Write \y and \Y."
-    if name in ("~~", "~~*") and len(further) == 1 and "\\" in second:
+    if name.removeprefix("!") in ("~~", "~~*") and len(further) == 1 and "\\" in second:
         return "a backslash after LIKE was an ordinary character. Add ESCAPE ''."
     if name in ("->", "->>") and second.startswith(("'$", "'/")):
         return "-> and ->> took a path, and now take a key. Write json_extract() or json_extract_string()."
