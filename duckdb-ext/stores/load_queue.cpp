@@ -55,6 +55,23 @@ void LoadQueue::DropDamaged() {
   }
 }
 
+bool LoadQueue::CloseChosen(uint64_t least_size) {
+  const std::lock_guard lock(mutex_);
+  uint64_t size = 0;
+  for (const WantedTable& wanted : wanted_) {
+    const std::shared_ptr<const Store>& store = wanted.progress.store ? wanted.progress.store : wanted.earlier;
+    if (wanted.job.is_chosen && store) size += store->file->Size();
+  }
+  if (size < least_size) return false;
+  for (WantedTable& wanted : wanted_) {
+    if (!wanted.job.is_chosen) continue;
+    wanted.progress = {0, nullptr, wanted.progress.problem};
+    wanted.earlier.reset();
+    wanted.was_sought = false;
+  }
+  return true;
+}
+
 void LoadQueue::Want(const std::vector<TableJob>& jobs) {
   std::vector<WantedTable> all_wanted;
   for (const TableJob& job : jobs) AddTo(all_wanted, job);

@@ -37,6 +37,9 @@ class LoadQueue {
   void Add(const TableJob& job);
   /// Has each table whose store is damaged loaded again.
   void DropDamaged();
+  /// Closes the stores of the tables that the server has chosen, if they take that much or more, and tells whether it
+  /// has. Those that are still in the folder after the present task are opened again. Only a task may call it.
+  bool CloseChosen(uint64_t least_size);
   /// Has the thread do other loading before the next table, so that one load at a time takes memory and threads.
   /// `task` must throw nothing but `bad_alloc`.
   void RunFirst(std::function<void()> task);

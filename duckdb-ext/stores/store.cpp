@@ -18,7 +18,7 @@ std::string StoreFile::QueryIn(const std::string& database) const {
 std::string StoreFile::RelationIn(const std::string& database) const { return database + ".main." + SqlName(table); }
 
 std::string StoreFile::Offer(StoreFiles& files, const std::string& database, bool is_writable) const {
-  files.Add(Path(), {file, is_writable, "resident table " + table});
+  files.Add(Path(), {file, is_writable, "the store of " + table});
   // A file that is not finished is thrown away, so it needs no log. No other version of DuckDB has its key.
   const std::string mode = is_writable ? "RECOVERY_MODE 'no_wal_writes', STORAGE_VERSION 'latest'" : "READ_ONLY";
   return "ATTACH OR REPLACE " + SqlString(Path()) + " AS " + database + " (TYPE duckdb, HIDDEN true, " + mode + ");";

@@ -60,6 +60,20 @@ void TableLoads::DropDamaged() {
   }
 }
 
+bool TableLoads::GiveWay(uint64_t lacking) {
+  const std::lock_guard lock(mutex_);
+  if (!queue_.CloseChosen(lacking)) return false;
+  for (auto& role : roles_) {
+    const auto database = role.second.database.lock();
+    for (auto& [name, table] : role.second.tables) {
+      if (!table.job.is_chosen) continue;
+      table.has_switched = false;
+      if (database) database->LeaveStoreOf(name);
+    }
+  }
+  return true;
+}
+
 void TableLoads::Serve(const std::string& role, const std::shared_ptr<StoreReader>& database) {
   {
     const std::lock_guard lock(mutex_);

@@ -19,6 +19,8 @@ class StoreReader {
   /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
   /// with other contents than the table's.
   virtual bool SwitchTo(const Store& store) = 0;
+  /// They read it from its files again.
+  virtual void LeaveStoreOf(const std::string& table) = 0;
 };
 
 /// One role's resident table, as the owner is told of it.
@@ -43,6 +45,9 @@ class TableLoads {
   void NoteQueried(const std::string& role, const std::string& table);
   /// Has each table whose store is damaged loaded again.
   void DropDamaged();
+  /// Lets a view have the room of the tables that the server has chosen, since those can do without a store. Returns
+  /// false, and does nothing, if that would be less than `lacking`. Only a task of the queue may call it.
+  bool GiveWay(uint64_t lacking);
   /// `database` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<StoreReader>& database);
   std::vector<TableStatus> Status() const;

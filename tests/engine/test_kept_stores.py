@@ -174,7 +174,7 @@ def test_the_host_cannot_change_a_block():
     connect().close()
     con = connect()
     flip_every_block(blocks(STORES)[0])
-    with pytest.raises(duckdb.IOException, match=r"resident table t.*altered, exchanged or replayed"):
+    with pytest.raises(duckdb.IOException, match=r"the store of t.*altered, exchanged or replayed"):
         checksum(con)
     reopen(con)
     assert checksum(con) == checksum(connect()) == checksum(connect([]))

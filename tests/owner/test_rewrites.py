@@ -157,6 +157,14 @@ def test_the_order_of_a_values_elements_has_to_be_stated(compare, sql):
         "SELECT oid, first_value(day) OVER (ORDER BY day GROUPS BETWEEN 1 PRECEDING AND 1 PRECEDING) AS d FROM orders",
         "SELECT count(DISTINCT f) AS n FROM (SELECT first_value(oid) OVER (ORDER BY day "
         "RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS f FROM orders)",
+        "SELECT ARRAY(SELECT oid FROM orders ORDER BY ts DESC LIMIT 5) AS a, ARRAY(SELECT 2 UNION ALL SELECT 1) AS b "
+        "FROM people",
+        "SELECT ARRAY(SELECT oid FROM (FROM orders ORDER BY ts)) AS a",
+        "SELECT ARRAY(SELECT oid FROM orders UNION SELECT id FROM people ORDER BY 1 DESC) AS a",
+        "SELECT ARRAY(SELECT unnest(string_split(note, ' '))) AS a, ARRAY(SELECT generate_series(id, 0, -1)) AS b, "
+        "ARRAY(SELECT jsonb_array_elements(jsonb_build_array(9, id))) AS c FROM people",
+        "SELECT ARRAY(SELECT regexp_split_to_table(note, ' ') FROM people WHERE id = 1) AS a",
+        "SELECT ARRAY(SELECT w FROM people, unnest(string_split(note, ' ')) t(w) WHERE id = 1) AS a",
         # Each time that DuckDB prints VALUES, it adds a query before those that follow.
         "SELECT * FROM (VALUES (1)) v(x), (SELECT oid FROM orders ORDER BY ts LIMIT 2), "
         "(SELECT string_agg(w, '') AS s FROM (VALUES ('z'), ('a')) t(w)), (SELECT id FROM people ORDER BY -id LIMIT 1)",

@@ -18,7 +18,7 @@ from tests.harness.commands import ok
 from tests.harness.dataset_storage import at
 from tests.harness.datasets import change, store
 from tests.harness.servers import Deployment
-from tests.harness.stores import blocks, flip_every_block, folder_of, indexes, is_on_parquet, settled
+from tests.harness.stores import blocks, blocks_in_use, flip_every_block, folder_of, indexes, is_on_parquet, settled
 from tests.harness.waiting import wait_until
 
 ROLES = f"""
@@ -189,6 +189,38 @@ def test_the_stores_stay_within_their_limit():
         tables = settled(server)
         assert ("store_limit" in tables["whole", "large"].problem, tables["whole", "orders"].problem) == (True, None)
         assert len(indexes(folder_of(server))) == 2
+
+
+def test_tables_that_the_server_chose_give_way_to_a_view():
+    roles = '[roles.whole]\ntables = ["one", "two"]\n[roles.viewer.views]\nseen = "FROM growing"'
+    server = deploy(roles, settings='store_limit = "24M"')
+    for table in ("one", "two", "growing"):
+        store(duckdb.sql(LARGE), table=table)
+    both = "SELECT (SELECT count(a) FROM one), (SELECT count(a) FROM two)"
+    with server.running():
+        files_read(server)
+        with server.connect("whole") as whole:
+            whole.execute(both)
+            assert files_read(server) == {"one": 1, "two": 1, "viewer": 1}
+            in_use = blocks_in_use(server)
+            store(duckdb.sql(LARGE.replace("400000", "400000, 1400000")), table="growing", append=True)
+            views.unlock(server)
+            assert ask(server, "viewer", "SELECT count(a) FROM seen") == [(1_400_000,)]
+            assert whole.execute(both).fetchall() == [(400_000, 400_000)]
+            assert any("store_limit" in (each.problem or "") for each in settled(server).values())
+            assert blocks_in_use(server) == {path.name for path in blocks(folder_of(server))} != in_use
+        assert sum(path.stat().st_size for path in blocks(folder_of(server))) <= 24 << 20
+
+
+def test_a_pipe_in_place_of_a_store_holds_nothing_up():
+    with deploy().running() as server:
+        files_read(server)
+        for files in (indexes, blocks):
+            server.lock()
+            for path in files(folder_of(server)):
+                path.unlink()
+                os.mkfifo(path)
+            assert files_read(server) == {"north": 1}
 
 
 def test_a_lowered_limit_removes_the_stores_that_exceed_it():

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "core/base/amounts.hpp"
 #include "core/base/host_clock.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/kept/store_index.hpp"
@@ -30,12 +31,18 @@ std::map<ScratchSpace*, Part> PartsOf(const ScratchFile::Pieces& pieces) {
 
 /// By opening it, since Gramine remembers what it has seen.
 bool IsOnDisk(const ScratchSpace& space) {
-  const int descriptor = open(space.Path().c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = open(space.Path().c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (descriptor >= 0) close(descriptor);
   return descriptor >= 0;
 }
 
 }  // namespace
+
+NoRoomForStore::NoRoomForStore(uint64_t size, uint64_t others, uint64_t limit)
+    : Error("its store needs " + InMib(size) + " or more, and there is room for " +
+            std::to_string(Beyond(limit, others) >> 20U) +
+            " MiB. Free some disk space, or have the operator raise store_limit"),
+      lacking(Beyond(size + others, limit)) {}
 
 StoreDraft::StoreDraft(StoreFolder& folder, StoreLabel label, const ScratchFile* earlier, uint64_t limit)
     : folder_(folder), label_(std::move(label)), limit_(limit), others_(folder.Size()) {
@@ -49,9 +56,7 @@ StoreDraft::StoreDraft(StoreFolder& folder, StoreLabel label, const ScratchFile*
 void StoreDraft::RequireRoom(uint64_t size) {
   const auto fits = [&] { return size <= limit_ && others_ <= limit_ - size; };
   if (!fits() && size <= limit_) others_ = folder_.TrimTo(limit_ - size);
-  if (fits()) return;
-  throw Error("the stores would take more than the " + std::to_string(limit_ >> 20U) +
-              " MiB that this one may bring them to. Free some disk space, or have the operator raise store_limit");
+  if (!fits()) throw NoRoomForStore(size, others_, limit_);
 }
 
 void StoreDraft::Tend(double done) {

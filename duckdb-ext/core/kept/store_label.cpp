@@ -49,7 +49,7 @@ std::string StoreLabel::Serialize() const {
 }
 
 std::optional<StoreLabel> StoreLabel::Read(const std::string& path) try {
-  HostFile file(path, O_RDONLY);
+  HostFile file(path, O_RDONLY | O_NONBLOCK);  // Or a pipe of that name would never open.
   const std::string start = file.ReadString(kVersionLine.size() + sizeof time + sizeof kLargestLabel, 0);
   const auto size = Load<uint32_t>(start, kVersionLine.size() + sizeof time);
   if (Bytes(start).substr(0, kVersionLine.size()) != kVersionLine || size > kLargestLabel) return std::nullopt;

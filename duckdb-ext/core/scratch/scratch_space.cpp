@@ -99,7 +99,7 @@ ScratchSpace::ScratchSpace(const std::string& path, Bytes head)
 }
 
 ScratchSpace::ScratchSpace(const std::string& path, Secret key)
-    : key_(std::move(key)), file_(path, O_RDONLY, 0, HostFile::Shown::kNameOnly), is_kept_(true) {}
+    : key_(std::move(key)), file_(path, O_RDONLY | O_NONBLOCK, 0, HostFile::Shown::kNameOnly), is_kept_(true) {}
 
 ScratchSpace::~ScratchSpace() {
   if (is_kept_) return;
@@ -143,9 +143,9 @@ void ScratchSpace::Read(const Block& block, char* out) {
     aes.Update({out, block.size}, out);
     if (aes.VerifyTag({block.tag.data(), block.tag.size()})) return;
     problem = "a block of " + Quoted(file_.ShownName()) + " was altered, exchanged or replayed on the host";
-  } catch (const Error& error) {
+  } catch (const Error&) {
     if (!is_kept_) throw;
-    problem = error.what();
+    problem = "the host has cut " + Quoted(file_.ShownName()) + " short, or cannot read it";
   }
   OPENSSL_cleanse(out, block.size);
   if (!is_kept_) throw Error(problem + ". Check the host, then run the query again");

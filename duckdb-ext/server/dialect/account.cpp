@@ -40,8 +40,6 @@ void ForgetEnded(std::vector<std::weak_ptr<Object>>& list) {
   list.erase(std::remove_if(list.begin(), list.end(), [](const auto& each) { return each.expired(); }), list.end());
 }
 
-std::string InMib(uint64_t bytes) { return std::to_string((bytes + kMib - 1) / kMib) + " MiB"; }
-
 [[noreturn]] void RefuseMemory(uint64_t used, uint64_t limit) {
   throw SqlError(
       "53200", "your connections would keep " + InMib(used) + " of the server's memory, and may keep " + InMib(limit) +

@@ -112,6 +112,9 @@ std::string ForAnalyst(std::string_view message) {
     return "Out of Memory Error: your role's temporary tables and spilled data have reached the server's spill_limit. "
            "Drop temporary tables, or ask the operator for more disk";
   }
+  if (EndsWith(message, "std::bad_alloc")) {
+    return "Out of Memory Error: the server's memory is full. Try again, with smaller values or fewer queries at once";
+  }
   if (SqlState(message) == "25006" && message.find("read-only") == std::string_view::npos) {
     return "the owner's tables are read-only, and so are views. Change a copy made with CREATE TEMP TABLE ... AS";
   }

@@ -83,6 +83,11 @@ bool RoleDatabase::SwitchTo(const stores::Store& store) {
   return Latest()->SwitchTo(store, engine_.lock());
 }
 
+void RoleDatabase::LeaveStoreOf(const std::string& table) {
+  const std::lock_guard lock(engine_mutex_);
+  Latest()->LeaveStoreOf(table);
+}
+
 std::shared_ptr<Snapshot> RoleDatabase::Latest() const {
   const std::lock_guard lock(mutex_);
   return latest_;

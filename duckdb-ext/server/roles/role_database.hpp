@@ -27,6 +27,7 @@ class RoleDatabase final : public stores::StoreReader {
   void Withdraw(const Purges& purges);
 
   bool SwitchTo(const stores::Store& store) override;
+  void LeaveStoreOf(const std::string& table) override;
   /// Ends the faults of tables whose files have come back. It reads one file for each that has not.
   void CheckFailedTables() const;
   /// Those of the latest snapshot.

@@ -34,11 +34,16 @@ void RoleStores::NoteDamage() {
   });
 }
 
-stores::ViewJobs RoleStores::ViewJobsOf(const Grant& grant) const {
+stores::ViewJobs RoleStores::ViewJobsOf(const Grant& grant) {
   stores::ViewJobs jobs;
   for (const auto& view : grant.views) {
     const auto run = [this, &view](const std::optional<UnreadableFile>& suspect,
                                    const stores::OnProgress& on_progress) {
+      try {
+        return LoadView(view.first, view.second, for_loads_, suspect, on_progress);
+      } catch (const NoRoomForStore& refusal) {
+        if (!tables_.GiveWay(refusal.lacking)) throw;
+      }
       return LoadView(view.first, view.second, for_loads_, suspect, on_progress);
     };
     jobs[view.first] = {view.second.terms, view.second.contents, run};
@@ -87,7 +92,7 @@ void RoleStores::RemoveUnwanted() {
   });
 }
 
-std::optional<stores::ViewStores> RoleStores::FindViews(const std::string& role, const Grant& grant) const {
+std::optional<stores::ViewStores> RoleStores::FindViews(const std::string& role, const Grant& grant) {
   return views_.Find(role, ViewJobsOf(grant));
 }
 

@@ -34,7 +34,7 @@ class RoleStores {
   /// `database` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<RoleDatabase>& database) { tables_.Serve(role, database); }
   /// Nothing, if one of the grant's views is still to be tried.
-  std::optional<stores::ViewStores> FindViews(const std::string& role, const Grant& grant) const;
+  std::optional<stores::ViewStores> FindViews(const std::string& role, const Grant& grant);
   /// `latest` is asked as each attempt begins, since the role may have another grant by then, or none.
   void RequestViews(const std::string& role, std::function<std::optional<ViewRequest>()> latest);
   void ClearProblem(const std::string& role) { views_.ClearProblem(role); }
@@ -55,7 +55,7 @@ class RoleStores {
   void NoteDamage();
   void RemoveUnwanted();
   /// They refer to `grant`, and can run only while it lives.
-  stores::ViewJobs ViewJobsOf(const Grant& grant) const;
+  stores::ViewJobs ViewJobsOf(const Grant& grant);
 
   const std::function<void()> on_damage_;
   const std::shared_ptr<StoreFolder> folder_;

@@ -278,4 +278,10 @@ bool Snapshot::SwitchTo(const stores::Store& store, const std::shared_ptr<RoleEn
   return true;
 }
 
+void Snapshot::LeaveStoreOf(const std::string& table) {
+  std::shared_ptr<AttachedStore> left;  // Detaching takes time, so it outlives the lock.
+  const std::lock_guard lock(mutex_);
+  if (const auto found = resident_.find(table); found != resident_.end()) left.swap(found->second.store);
+}
+
 }  // namespace duckseal::roles

@@ -82,6 +82,8 @@ class Snapshot {
   /// Queries that are bound from now on read that table from the store. Returns false, and does nothing, for a store
   /// with other contents than the table's.
   bool SwitchTo(const stores::Store& store, const std::shared_ptr<RoleEngine>& engine);
+  /// Those that are running finish on the store.
+  void LeaveStoreOf(const std::string& table);
 
  private:
   struct Resident {

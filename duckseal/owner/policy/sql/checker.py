@@ -16,6 +16,7 @@ from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.resolved import ResolvedQuery, ResolvedSql, TypedColumns
 from duckseal.owner.policy.sql import (
     column_names,
+    declared_order,
     divisions,
     earlier_meaning,
     function_ties,
@@ -158,6 +159,7 @@ class Checker:
             final = widening.with_lasting_pseudonyms(final, shown, self._memory.types)
         if tables:
             final = _without_ties(final)
+            declared_order.require_unseen(final, {name: self._tables[name] for name in tables})
         if final is not written:
             _require_faithful(written, final)
 

@@ -13,7 +13,7 @@ from duckseal.owner.policy.sql.statement import Statement
 _NUMBERING = ("ntile", "row_number")
 _NEIGHBOURS = ("lag", "lead")
 # They go by which rows are tied, whatever their frame.
-_BY_PEERS = ("cume_dist", "dense_rank", "fill", "percent_rank", "rank", "rank_dense")
+BY_PEERS = ("cume_dist", "dense_rank", "fill", "percent_rank", "rank", "rank_dense")
 # json_agg() and its kin are translated to list().
 COLLECTING = ("_pg_string_agg", "array_agg", "group_concat", "list", "listagg", "string_agg")
 
@@ -27,13 +27,13 @@ def _query(tree: Json, number: int) -> Json:
     return trees.numbered(tree)[number]
 
 
-def _takes_more_terms(window: Json) -> bool:
+def takes_more_terms(window: Json) -> bool:
     """Whether it tells tied rows apart, and means the same once they are tied no more.
 
     RANGE, GROUPS, EXCLUDE TIES and EXCLUDE GROUP take or leave tied rows together, so more terms change their frames.
     """
     name, start, end = fold(window["function_name"]), window["start"], window["end"]
-    if name in _BY_PEERS or window["exclude_clause"] in ("GROUP", "TIES"):
+    if name in BY_PEERS or window["exclude_clause"] in ("GROUP", "TIES"):
         return False
     if name in (*_NUMBERING, *_NEIGHBOURS) and not window["arg_orders"]:  # These have no use for their frame.
         return bool(window["orders"]) or name in _NUMBERING
@@ -86,7 +86,7 @@ def _in_windows(statement: Statement, number: int, rows: RowOrder) -> Statement:
     chosen = [
         place
         for place, window in enumerate(_own(query, trees.windows))
-        if _takes_more_terms(window) and _must_break(statement, query, window, rows)
+        if takes_more_terms(window) and _must_break(statement, query, window, rows)
     ]
     if not chosen:
         return statement
@@ -107,9 +107,17 @@ def _in_windows(statement: Statement, number: int, rows: RowOrder) -> Statement:
     return statement
 
 
-def _value_of(call: Json) -> list[Json]:
+def sorted_afterwards(query: Json) -> set[int]:
+    """The identities of the lists that WITHIN GROUP is translated to."""
+    return {id(call["arguments"][0]["expression"]) for call in trees.calls(query, "_sorted")}
+
+
+def _value_of(call: Json, rows: RowOrder) -> list[Json]:
     """What an aggregate gathers. A quantile has that in its WITHIN GROUP, and only constants as arguments."""
     first = [each["expression"] for each in call["arguments"][:1]]
+    if [value["type"] for value in first] == ["POSITIONAL_REFERENCE"]:  # The parser makes this of ARRAY(SELECT ...).
+        keeps_given_order = rows.elements or (rows.is_given and not call["order_bys"]["orders"])
+        return [] if keeps_given_order else first
     return first if trees.nodes(first, "COLUMN_REF") and not trees.nodes(first, "SUBQUERY", "STAR") else []
 
 
@@ -117,18 +125,17 @@ def _in_aggregates(statement: Statement, number: int, rows: RowOrder) -> Stateme
     """All of a query's get the same terms, so that their lists still line up."""
     tree = statement.tree_to_change()
     query = _query(tree, number)
-    # WITHIN GROUP is translated to that. Its values are not shown, so they must not decide the order of others.
-    sorted_afterwards = {id(call["arguments"][0]["expression"]) for call in trees.calls(query, "_sorted")}
+    not_shown = sorted_afterwards(query)  # Their values must not decide the order of others.
     calls = [
         call
         for call in _own(query, lambda part: trees.nodes(part, "FUNCTION"))
         if call["order_bys"]["orders"] or fold(call["function_name"]) in COLLECTING
-        if id(call) not in sorted_afterwards
-        if _value_of(call) and _must_break(statement, query, call, rows)
+        if id(call) not in not_shown
+        if _value_of(call, rows) and _must_break(statement, query, call, rows)
     ]
-    shared = [value for call in calls if not call["distinct"] for value in _value_of(call)]
+    shared = [value for call in calls if not call["distinct"] for value in _value_of(call, rows)]
     for call in calls:
-        call["order_bys"]["orders"] += map(_term, _value_of(call) if call["distinct"] else shared)
+        call["order_bys"]["orders"] += map(_term, _value_of(call, rows) if call["distinct"] else shared)
     return statement.rewritten(tree) if calls else statement
 
 

@@ -44,6 +44,10 @@ def windows(tree: Any) -> list[Json]:
     return [value for value in _values(tree) if isinstance(value, dict) and value.get("class") == "WINDOW"]
 
 
+def has_sample(tree: Any) -> bool:
+    return any(isinstance(value, dict) and value.get("sample") for value in _values(tree))
+
+
 def numbered(tree: Json) -> list[Json]:
     """Its queries, without those that only pass rows on: DuckDB adds one around VALUES whenever it prints them."""
 
