@@ -72,6 +72,7 @@ def main(argv: list[str] | None = None) -> int:
     if argv is None and sys.getfilesystemencoding() == "ascii":  # DuckDB and Parquet have names in UTF-8.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", "-m", "duckseal", *sys.argv[1:]])
     if argv is None:
+        gc.set_threshold(50_000)  # Most of a command is importing, which makes many objects and no garbage.
         atexit.register(_collect_only_once)
     if argv is None and set(sys.argv[1:2]) & {*_REWRITING_COMMANDS, "try"}:
         # pyarrow works without these, and loading them takes as long as importing 100,000 rows.

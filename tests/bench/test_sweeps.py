@@ -132,6 +132,7 @@ def test_an_interrupted_sweep_resumes(folder):
 
 
 @pytest.mark.parametrize(("workload", "steps"), [('workload = "operators"', 11), ("[defaults]\nstreams = 2", 1)])
+@pytest.mark.only_in("slow", steps=1)
 def test_other_workloads(folder, workload, steps):
     assert ok(*command(f"repeats = 1\n{workload}\n{PAIR}", folder)).count(" right\n") == 2
     assert len(rows(phase="hot")) == 2 * steps

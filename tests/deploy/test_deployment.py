@@ -168,6 +168,7 @@ def test_gramine_sgx_accepts_a_servers_manifest_as_far_as_the_device(edmm):
     assert "power of two" in gramine("deployment", runtime="sgx").stderr
 
 
+@pytest.mark.only_in("slow")
 def test_binaries_are_those_that_the_lock_names_and_include_the_pal():
     """The operator's system has a library that the owner's has not, and another build of Gramine."""
     build_server()

@@ -100,7 +100,7 @@ class Load:
 
 
 @pytest.mark.needs("haproxy")
-@pytest.mark.only_in("slow", runtime="direct")
+@pytest.mark.only_in("slow")
 def test_no_answer_is_wrong_and_only_those_on_a_killed_replica_fail(tmp_path, runtime):
     server = deploy(tmp_path, runtime)
     store(pa.table({"n": range(BATCH)}), table="numbers")

@@ -116,6 +116,7 @@ def test_an_address_that_the_monitor_cannot_have():
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.only_in("slow", runtime="direct")
 def test_the_logs_go_to_the_audit_folder_of_the_settings_and_are_counted_there(tmp_path, runtime):
     deployment = deploy(tmp_path, runtime, 'audit = "safe/logs"')
     server = Replica(deployment, "only", deployment.address, f"127.0.0.1:{free_port()}")

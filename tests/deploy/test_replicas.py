@@ -25,7 +25,7 @@ from tests.harness.paths import STORED
 from tests.harness.servers import RUNTIMES, deploy
 from tests.harness.waiting import wait_until
 
-pytestmark = pytest.mark.any_storage
+pytestmark = [pytest.mark.any_storage, pytest.mark.only_in("slow", two="direct")]
 FLEET = """\
 listen = "127.0.0.1:5432"
 

@@ -76,6 +76,7 @@ def test_another_duckdb_version_refuses_the_extension():
 
 
 @pytest.mark.parametrize("allocator", allocators.NAMES)
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_large_hash_table_lands_in_the_chosen_allocator(allocator, runtime):
     """A streamed join keeps its hash table while duckseal_info(), on the probe side, asks the allocator."""
     query = """

@@ -54,6 +54,8 @@ def columns_of(connection, table):
 
 
 @pytest.mark.parametrize("restore", [copy_over, replace, by_command])
+@pytest.mark.only_in("slow", restore=copy_over)
+@pytest.mark.only_in("slow", restore=replace)
 def test_a_folder_is_restored_under_the_service(fresh, restore):
     fresh.add_user("third", "analyst")
     with Service(fresh) as service:
@@ -72,6 +74,8 @@ def test_a_folder_is_restored_under_the_service(fresh, restore):
 
 
 @pytest.mark.parametrize("teller", ["the server", "a locked server", "this machine", "the folder"])
+@pytest.mark.only_in("slow", teller="a locked server")
+@pytest.mark.only_in("slow", teller="this machine")
 def test_edits_that_took_something_away_outlast_a_restore_until_the_owner_says_so(fresh, teller):
     fresh.add_user("third", "analyst")
     fresh.unlock()
@@ -116,7 +120,7 @@ def test_an_edit_in_the_same_copy_gives_a_right_back(fresh):
         assert one(fresh.connect("other"), COUNT) == one(fresh.connect("hr"), "SELECT count(*) FROM secrets") == 500
 
 
-@pytest.mark.only_in("slow", runtime="direct")
+@pytest.mark.only_in("slow")
 def test_a_lock_from_another_copy_stays_until_someone_lifts_it(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server, Service(server) as service:
         connect_once_ready(server, "ana")

@@ -156,6 +156,7 @@ def test_an_unlock_by_hand_has_a_lease_of_a_week_or_as_asked(fresh):
     fresh.await_line("has not renewed the lease")
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_without_the_service_the_server_itself_ends_a_user_on_time(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

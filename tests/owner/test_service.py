@@ -123,6 +123,7 @@ def test_a_lock_stays_in_force_until_it_is_lifted(fresh):
 
 
 @pytest.mark.parametrize("command", [["remove-user", "ana"], ["lock"]])
+@pytest.mark.only_in("slow")
 def test_the_owner_reaches_a_server_that_is_draining(fresh, command):
     with Service(fresh) as service:
         service.await_line("unlocked instance")

@@ -64,7 +64,12 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize("slip", SLIPS)
+def slips(*quick):
+    """`make test` takes each slip either with the service or without."""
+    return [pytest.param(slip, marks=() if slip in quick else pytest.mark.only_in("slow")) for slip in SLIPS]
+
+
+@pytest.mark.parametrize("slip", slips(*list(SLIPS)[::2]))
 def test_a_removal_holds_and_the_others_keep_their_lease(fresh, slip):
     make_slip, told = SLIPS[slip]
     set_lease(fresh, seconds=3)
@@ -84,7 +89,7 @@ def test_a_removal_holds_and_the_others_keep_their_lease(fresh, slip):
             assert told in as_owner(fresh, "check", command=refused)
 
 
-@pytest.mark.parametrize("slip", SLIPS)
+@pytest.mark.parametrize("slip", slips(*list(SLIPS)[1::2]))
 def test_without_the_service_too(fresh, slip):
     make_slip, told = SLIPS[slip]
     set_lease(fresh, seconds=3)
@@ -246,7 +251,7 @@ def test_a_lock_outlasts_the_restart_that_the_service_causes_by_coming_first(fre
     fresh.lock()
 
 
-@pytest.mark.only_in("slow", runtime="native")
+@pytest.mark.only_in("slow")
 def test_the_largest_record_outlasts_a_lock(tmp_path, runtime):
     many = Revocations()
     for _ in range(10_000):

@@ -163,6 +163,7 @@ def test_pgcli(pair, tmp_path):
 
 @pytest.mark.needs("jdbc")
 @pytest.mark.parametrize("zone", ["Pacific/Auckland", "GMT-03:30"])
+@pytest.mark.only_in("slow", zone="GMT-03:30")
 def test_jdbcs_metadata_and_time_zone(pair, zone):
     def use(url):
         place = psycopg.conninfo.conninfo_to_dict(url)

@@ -21,6 +21,7 @@ MIB = 1 << 20
 ROWS = "SELECT md5(range::VARCHAR) FROM range(400000)"
 BIG_VARIABLE = "SET VARIABLE big = repeat(repeat('x', 10000), 5000)"
 TEXT = "x" * 900_000
+pytestmark = pytest.mark.only_in("slow", server="direct")
 
 
 @pytest.fixture(scope="module", params=RUNTIMES)

@@ -57,6 +57,7 @@ def events(server, name):
     return [record for record in server.records() if record["event"] == name]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_query_is_called_as_a_table_function(runtime):
     with deploy_with(ROLES + OTHERS, runtime).running() as server:
         unlock(server)

@@ -157,6 +157,7 @@ def await_stuck(server):
 
 @pytest.mark.parametrize("action", ["lock", "remove"])
 @pytest.mark.only_in("slow", runtime="direct")
+@pytest.mark.only_in("slow", action="remove")
 def test_no_query_holds_up_a_lock_or_a_removal(tmp_path, runtime, action):
     """One query never looks for an interrupt, and one has a client that does not read. Neither would ever end."""
     with deploy(tmp_path, runtime).running() as server:
@@ -217,6 +218,7 @@ def test_under_nohup_a_server_outlasts_its_terminal(tmp_path):
         assert server.stop() == 0
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_sigterm_lets_a_running_query_finish(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

@@ -34,7 +34,7 @@ EVERY_CASE = [
     for allocator in allocators.NAMES
 ]
 # `make test` takes each allocator once, and the default one under Gramine.
-QUICK_CASES = {(RUNTIME if allocator == allocators.DEFAULT else "native", allocator) for allocator in allocators.NAMES}
+QUICK_CASES = {(RUNTIME, allocators.DEFAULT)}
 GREEDY = [
     f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(3000)))})",
     f"SELECT count(*) FROM people WHERE id IN ({','.join(map(str, range(100)))})",
@@ -203,6 +203,7 @@ def resident_bytes(server):
 @pytest.mark.parametrize(
     "allocator", [pytest.param(name, marks=[] if name == allocators.DEFAULT else SLOW) for name in allocators.NAMES]
 )
+@pytest.mark.only_in("slow")
 def test_with_edmm_a_server_answers_first_and_then_commits_its_heap(tmp_path, allocator):
     with deploy(tmp_path, RUNTIME, f'allocator = "{allocator}"\nedmm = true').running() as server:
         heap = json.loads((server.home / "runtime/server.json").read_text())["heap_to_commit"]

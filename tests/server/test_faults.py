@@ -67,6 +67,7 @@ def assert_fails_before_any_row(connection, table):
     return str(failure.value)
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_bad_file_fails_only_its_table_and_the_views_on_it(runtime):
     (other,) = files_of("customers").values()
     path, content = append(range(100, 110))

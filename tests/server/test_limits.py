@@ -121,6 +121,7 @@ def test_all_connections_and_the_owner_fit_after_a_query_took_the_heap(tmp_path,
 
 
 @pytest.mark.unsanitized
+@pytest.mark.only_in("slow", runtime="direct")
 def test_an_idle_connection_cannot_hold_the_heap(tmp_path, runtime):
     with deploy(tmp_path, runtime).running() as server:
         server.unlock()

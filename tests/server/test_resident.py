@@ -34,6 +34,7 @@ def stores(server):
     return indexes(folder_of(server))
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_role_reaches_no_more_through_a_store(tmp_path, runtime):
     with serving(tmp_path, runtime) as server:
         assert {each.files_read for each in loaded(server).values()} == {1}

@@ -39,6 +39,7 @@ def append(ids):
     store(customers(ids), table="customers", append=True)
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_view_is_a_table_with_nothing_beneath_it(runtime):
     with deploy_with(ROLES, runtime).running() as server:
         assert "Waiting for the views" in ok(*server.as_owner("unlock"))
@@ -138,6 +139,7 @@ def test_sessions_outlast_a_new_view_but_not_a_lost_one(server):
     assert len(indexes(folder_of(server))) == 3
 
 
+@pytest.mark.only_in("slow")
 def test_a_long_load_holds_up_no_removal_and_ends_with_its_view(server):
     partner = server.connect("partner")
     server.edit_policy(NORTH, ENDLESS)

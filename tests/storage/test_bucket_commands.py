@@ -78,6 +78,7 @@ def test_a_datasets_whole_life(lake, runtime):
     assert lake.names() == ["_duckseal_catalog"]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_single_file(lake, runtime):
     url = lake.url("files/a [1]*.parquet")
     lake.store(people(), "files/a [1]*.parquet", table=None, column_keys={"pii": "email"})

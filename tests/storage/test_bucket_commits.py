@@ -72,6 +72,7 @@ def test_a_table_that_another_writer_has_just_made_is_not_taken_for_stray_files(
         lake.store(people(5))
 
 
+@pytest.mark.only_in("slow")
 def test_many_writers_lose_no_rows(lake):
     def append(number):
         while True:

@@ -185,6 +185,7 @@ def gateways_of(server):
     return [pid for pid in found if b"storage.gateway" in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_a_server_outlasts_its_gateway_and_has_no_credentials(lake, wide, runtime, minio):
     server = server_for(lake, runtime)
     server.add_user("ana", "analyst")

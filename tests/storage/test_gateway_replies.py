@@ -91,6 +91,7 @@ def outcome(runtime):
 
 @pytest.mark.parametrize("request_kind", ["open", "read"])
 @pytest.mark.only_in("slow", runtime="direct")
+@pytest.mark.only_in("slow", request_kind="open")
 def test_each_lie_is_an_error_that_names_the_file(liar, runtime, request_kind):
     status, output = outcome(runtime)
     assert (status, RIGHT in output) == (0, True), output

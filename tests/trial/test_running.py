@@ -74,6 +74,7 @@ def test_each_printed_way_in_works_and_nothing_outlives_a_kill(runtime):
     assert "Removed masked" in ok("owner", "remove-user", "masked", cwd=FOLDER)
 
 
+@pytest.mark.only_in("slow")
 def test_changes_take_effect_while_it_runs_and_stay():
     with trying("people.csv", "--mask", "email") as trial:
         assert "already running" in refused("try")

@@ -11,9 +11,7 @@ from duckseal.base.quoting import shown_name, shown_value
 from duckseal.base.text_tables import counted
 from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.cli import json_output
-from duckseal.client import remote_shell
 from duckseal.owner import policy_check
-from duckseal.owner import preview as previews
 from duckseal.owner.folder import Owner
 from duckseal.owner.migrations import meaning_changes, policy_version
 from duckseal.owner.policy.model import Policy
@@ -103,6 +101,9 @@ def check(arguments: argparse.Namespace) -> None:
 
 
 def preview(arguments: argparse.Namespace) -> None:
+    from duckseal.client import remote_shell
+    from duckseal.owner import preview as previews
+
     owner = Owner(arguments.folder)
     policy_version.migrate(owner.folder)
     policy = Policy.load(owner.folder)
