@@ -92,6 +92,14 @@ def test_a_large_hash_table_lands_in_the_chosen_allocator(allocator, runtime):
     assert int(large["served"]) > 6_000_000 * 24
 
 
+def test_a_large_block_gives_its_address_space_back():
+    """In an arena, small blocks would take its place, and the next large one would need as much again."""
+    sizes = ".shell awk '/VmPeak|VmSize/ { print $2 }' /proc/$PPID/status"
+    output = ok("sql", "--memory", "2G", "-c", "SELECT len(range(30000000))", "-c", sizes)
+    peak, present = (int(kib) for kib in output.split()[-2:])
+    assert peak - present > 200 << 10
+
+
 def test_an_allocator_that_is_not_loaded_is_an_error(con):
     with pytest.raises(duckdb.InvalidInputException, match='runs on glibc, not "mimalloc"'):
         con.execute("SET duckseal_allocator = 'mimalloc'")

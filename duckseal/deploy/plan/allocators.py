@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.base import installed, toml_files
+from duckseal.base.sizes import MIB
 
 NAMES = ("glibc", "jemalloc", "mimalloc")
 DEFAULT = "mimalloc"
@@ -24,5 +25,6 @@ class Allocator:
         profile = toml_files.parse(installed.share(f"allocators/{name}.toml").read_text())
         return cls(name, installed.share(profile["library"]), profile["environment"])
 
-    def environment(self, threads: int) -> dict[str, str]:
-        return {name: template.format(arenas=(threads + 3) // 4) for name, template in self.settings.items()}
+    def environment(self, threads: int, memory_limit: int) -> dict[str, str]:
+        values = {"arenas": (threads + 3) // 4, "large_block_mib": max(memory_limit // MIB // 20, 32)}
+        return {name: template.format(**values) for name, template in self.settings.items()}

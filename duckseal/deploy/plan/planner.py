@@ -73,7 +73,7 @@ class Plan:
 
     def environment(self) -> dict[str, str]:
         return {
-            **self.allocator.environment(self.settings.threads or self.threads),
+            **self.allocator.environment(self.settings.threads or self.threads, self.memory_limit),
             # DuckDB starts five threads for each CPU it sees before any setting applies. This is the one way to tell
             # it a number beforehand.
             "SLURM_CPUS_ON_NODE": "1",

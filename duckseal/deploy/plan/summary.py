@@ -92,7 +92,7 @@ def describe(plan: Plan, data_size: int | None = None) -> str:
         ("allocator", plan.allocator.name, "allocator"),
     ]
     rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
-    tuning = plan.allocator.environment(settings.threads or 1)
+    tuning = plan.allocator.environment(settings.threads or 1, plan.memory_limit)
     return "\n".join(
         [
             f"Plan for a {settings.kind}:",
