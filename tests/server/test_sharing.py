@@ -66,10 +66,15 @@ def test_busy_roles_divide_the_threads(server):
         assert len(shares_of_threads(server)) == 2
         with busy(server, "study1"):
             assert len(shares_of_threads(server)) == 2  # The worker has left, as each has its connection's.
-            with busy(server, "study1"), busy(server, "study1"):
-                lone, *taking_turns = shares_of_threads(server)
-                assert (len(taking_turns), lone > 1.5 * max(taking_turns)) == (3, True)
         assert len(shares_of_threads(server)) == 2
+
+
+@pytest.mark.only_in("memory")
+def test_a_role_gains_no_cpu_time_by_more_connections(server):
+    """It needs the machine to itself, since a connection waits only so long for its turn."""
+    with busy(server, "study0"), busy(server, "study1"), busy(server, "study1"), busy(server, "study1"):
+        lone, *taking_turns = shares_of_threads(server)
+        assert (len(taking_turns), lone > 1.5 * max(taking_turns)) == (3, True)
 
 
 def test_a_lone_role_has_the_memory_until_another_needs_it(server):
