@@ -75,6 +75,12 @@ class Binder:
         """It reads text as DuckDB does."""
         return duckdb.connect(config=_SETTINGS | {"enable_external_access": False}).execute("SET TimeZone = 'UTC'")
 
+    @functools.cached_property
+    def functions(self) -> list[tuple[str, str, str]]:
+        """The name and the kind of each, and the definition of a macro."""
+        query = "SELECT function_name, function_type, macro_definition FROM duckdb_functions()"
+        return self.engine.execute(query).fetchall()
+
     def show(self, tables: Mapping[str, Columns]) -> None:
         """From now on those tables have these columns. One without any is not there."""
         for name, columns in tables.items():

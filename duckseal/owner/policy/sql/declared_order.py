@@ -26,15 +26,10 @@ _JOINS_BY_PLACE = {"ASOF": "an ASOF JOIN", "POSITIONAL": "a POSITIONAL JOIN"}
 
 def _aggregates_by_place(binder: Binder) -> set[str]:
     """With the macros that call one, such as json_group_array()."""
-    functions = binder.engine.execute("SELECT function_name, function_type, macro_definition FROM duckdb_functions()")
-    listed = functions.fetchall()
+    listed = binder.functions
     names = {name for name, kind, _ in listed if kind == "aggregate" and not _IN_ANY_ORDER.fullmatch(name)}
     calls_one = re.compile(rf'\b({"|".join(names)})"?\(')
     return names | {name for name, kind, body in listed if kind == "macro" and calls_one.search(body)}
-
-
-def _shown_name(call: Json) -> str:
-    return f"{call['function_name'].removeprefix('_pg_')}()"
 
 
 def _sorts_its_values(call: Json, orders: list[Json]) -> bool:
@@ -50,8 +45,9 @@ def _goes_by_place(window: Json) -> bool:
     name = fold(window["function_name"])
     if name in function_ties.BY_PEERS or function_ties.takes_more_terms(window):
         return False
-    counts_rows = window["start"].endswith("_ROWS") or window["end"].endswith("_ROWS")
-    return counts_rows or not (_IN_ANY_ORDER.fullmatch(name) or _sorts_its_values(window, window["arg_orders"]))
+    if trees.has_rows_frame(window):
+        return True
+    return not (_IN_ANY_ORDER.fullmatch(name) or _sorts_its_values(window, window["arg_orders"]))
 
 
 def _in_query(query: Json, by_place: set[str]) -> Iterator[tuple[str, str]]:
@@ -60,9 +56,9 @@ def _in_query(query: Json, by_place: set[str]) -> Iterator[tuple[str, str]]:
     for call in trees.outside_queries(own, lambda part: trees.nodes(part, "FUNCTION")):
         is_harmless = id(call) in harmless or _sorts_its_values(call, call["order_bys"]["orders"])
         if fold(call["function_name"]) in by_place and not is_harmless:
-            yield _shown_name(call), "Use min(), max(), or an aggregate with an ORDER BY in its call"
+            yield trees.shown_call(call), "Use min(), max(), or an aggregate with an ORDER BY in its call"
     for window in filter(_goes_by_place, trees.outside_queries(own, trees.windows)):
-        yield f"{_shown_name(window)} OVER", "Give its window an ORDER BY and a ROWS frame"
+        yield f"{trees.shown_call(window)} OVER", "Give its window an ORDER BY and a ROWS frame"
 
 
 def _queries_over_tables(statement: Statement) -> list[Json]:
@@ -81,7 +77,7 @@ def _by_place(statement: Statement) -> Iterator[tuple[str, str]]:
     for pivot in trees.nodes(statement.tree, "PIVOT"):
         for call in trees.nodes(pivot["aggregates"], "FUNCTION"):
             if fold(call["function_name"]) in by_place:
-                yield f"{_shown_name(call)} in a PIVOT", "Use min() or max()"
+                yield f"{trees.shown_call(call)} in a PIVOT", "Use min() or max()"
     if any(query["key_targets"] for query in trees.nodes(statement.tree, "RECURSIVE_CTE_NODE")):
         yield "USING KEY", "Use GROUP BY"
     for join in trees.nodes(statement.tree, "JOIN"):

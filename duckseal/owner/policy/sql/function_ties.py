@@ -39,7 +39,7 @@ def takes_more_terms(window: Json) -> bool:
         return bool(window["orders"]) or name in _NUMBERING
     if not window["orders"]:
         return False
-    if start.endswith("_ROWS") or end.endswith("_ROWS"):
+    if trees.has_rows_frame(window):
         return True
     if name not in ("first_value", "last_value", "nth_value") or start != "UNBOUNDED_PRECEDING":
         return False
@@ -61,7 +61,7 @@ def _must_break(statement: Statement, query: Json, call: Json, rows: RowOrder) -
         return False
     # Distinct values have no order to keep, unless the owner has tried to give them one.
     if call["class"] == "WINDOW" or not call["distinct"] or rows.is_sorted:
-        row_orders.require_own_order(statement, f"{call['function_name'].removeprefix('_pg_')}()", rows, terms, advice)
+        row_orders.require_own_order(statement, trees.shown_call(call), rows, terms, advice)
     return True
 
 

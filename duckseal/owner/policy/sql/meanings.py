@@ -36,7 +36,7 @@ def _keywords_used(statement: Statement) -> list[Json]:
 
 
 def _name_of(use: Json) -> str:
-    return f"{use['function_name'].removeprefix('_pg_')}()" if "function_name" in use else str(use["column_names"][-1])
+    return trees.shown_call(use) if "function_name" in use else str(use["column_names"][-1])
 
 
 def refuse_session(statement: Statement) -> None:

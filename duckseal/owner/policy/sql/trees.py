@@ -44,6 +44,16 @@ def windows(tree: Any) -> list[Json]:
     return [value for value in _values(tree) if isinstance(value, dict) and value.get("class") == "WINDOW"]
 
 
+def shown_call(call: Json) -> str:
+    """For a message: the function as it was written, before it was translated."""
+    return f"{call['function_name'].removeprefix('_pg_')}()"
+
+
+def has_rows_frame(window: Json) -> bool:
+    """Whether its frame begins or ends at a number of rows from the current one."""
+    return bool(window["start"].endswith("_ROWS") or window["end"].endswith("_ROWS"))
+
+
 def has_sample(tree: Any) -> bool:
     return any(isinstance(value, dict) and value.get("sample") for value in _values(tree))
 
