@@ -79,7 +79,9 @@ set(DUCKDB_HEADERS src/include tools/cpp third_party/fmt/include third_party/utf
 list(TRANSFORM DUCKDB_HEADERS PREPEND "${DUCKDB}/")
 
 add_library(duckdb_parts STATIC "${DUCKDB}/tools/cpp/duckdb_cpp.cpp" "${DUCKDB}/src/common/encryption_state.cpp"
-  "${DUCKDB}/src/common/encryption_types.cpp" "${DUCKDB}/third_party/utf8proc/utf8proc.cpp")
+  "${DUCKDB}/src/common/encryption_types.cpp" "${DUCKDB}/src/main/extension_callback_manager.cpp"
+  "${DUCKDB}/src/planner/expression_iterator.cpp" "${DUCKDB}/src/planner/logical_operator_visitor.cpp"
+  "${DUCKDB}/third_party/utf8proc/utf8proc.cpp")
 target_include_directories(duckdb_parts SYSTEM PUBLIC ${DUCKDB_HEADERS})
 target_compile_definitions(duckdb_parts PUBLIC DUCKDB_CPP_API_LOADABLE DUCKDB_EXTENSION_API_VERSION_UNSTABLE=${DUCKDB_VERSION})
 target_compile_options(duckdb_parts PRIVATE -w -O1)
@@ -103,7 +105,7 @@ target_link_libraries(engine_and_stores PUBLIC core duckdb_parts ${CMAKE_DL_LIBS
 target_compile_definitions(engine_and_stores PUBLIC DUCKSEAL_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(engine/catalog_file_list.cpp engine/confine.cpp engine/filter_conditions.cpp
   engine/charged_buffers.cpp engine/database_controls.cpp engine/mixed_scans.cpp engine/shared_catalog.cpp engine/transactions.cpp
-  engine/type_rules.cpp engine/typed_calls.cpp
+  engine/plan_reads.cpp engine/type_rules.cpp engine/typed_calls.cpp
   PROPERTIES COMPILE_OPTIONS -fno-access-control)
 
 # Adds the target <folder>_extension. DuckDB finds an extension's entry point by the name of its file.

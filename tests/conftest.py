@@ -15,7 +15,7 @@ from tests.harness.options import IN_BUCKET
 from tests.harness.servers import RUNTIMES, deploy, proxy
 
 # Their files take longest. They come first, so that no worker begins one while the others have nothing left to do.
-LONG_AREAS = {"answers", "bench", "dataset", "deploy", "owner", "server", "stories", "trial"}
+LONG_AREAS = {"answers", "bench", "cleanroom", "dataset", "deploy", "owner", "server", "stories", "trial"}
 
 
 def pytest_collection_modifyitems(items):

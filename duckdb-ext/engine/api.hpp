@@ -19,6 +19,19 @@ inline cxx::VectorView FlatView(const cxx::Vector& vector) {
   return vector.GetView();
 }
 
+/// `text_at` gives each row's `std::optional<std::string>`.
+template <class TextAt>
+void FillWithTexts(cxx::Vector& vector, size_t rows, const TextAt& text_at) {
+  vector.SetSize(rows);
+  for (size_t row = 0; row < rows; row++) {
+    if (const std::optional<std::string>& text = text_at(row)) {
+      vector.AssignString(row, *text);
+    } else {
+      vector.SetNull(row);
+    }
+  }
+}
+
 /// A small result, with each value as text.
 std::vector<std::vector<std::string>> TextRows(cxx::Connection& connection, const std::string& sql);
 

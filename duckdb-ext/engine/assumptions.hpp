@@ -138,6 +138,14 @@ bool IsFromSql(Opener opener) {
 // SQL. Test: test_harmless_sql_checks.
 // RESTS ON src/main/capi/v2/capi_v2_connection.cpp 219386661490e139
 
+// A planner's extension sees each statement's plan once it is bound, and a step uses only the columns that its
+// expressions name. The build compiles the last three of these files. Otherwise the audit log could lack a column that
+// was read. Test: test_the_log_has_the_columns_that_each_statement_reads.
+// RESTS ON src/planner/planner.cpp 9f90bc9b7583d50a
+// RESTS ON src/main/extension_callback_manager.cpp e2edbee18855670a
+// RESTS ON src/planner/expression_iterator.cpp ee65f07e9f03248b
+// RESTS ON src/planner/logical_operator_visitor.cpp 6d8a866348da28ff
+
 // Only a cast, variant_bytes_to_variant and variant_group_object make a VARIANT deeper than their input. It is a struct
 // of keys, children, values and data. Test: test_a_variant_cannot_be_made_too_deep.
 // RESTS ON src/include/duckdb/common/types/variant.hpp 97f803936cd64d24

@@ -94,7 +94,7 @@ void FinalizeVariant(duckdb::Vector& states, duckdb::AggregateFinalizeInputData&
 
 }  // namespace
 
-void Confine(void* factory, const FunctionNames& allowed) {
+void RefuseOtherFunctions(void* factory, const FunctionNames& allowed) {
   // The function itself refuses, so it does not matter how SQL spells it, or which macro or string leads there.
   ForEachOverload<duckdb::TableFunctionCatalogEntry>(factory, [&](const std::string& name, auto& function) {
     if (allowed.table.count(name) > 0) return;
@@ -113,7 +113,10 @@ void Confine(void* factory, const FunctionNames& allowed) {
   };
   ForEachOverload<duckdb::AggregateFunctionCatalogEntry>(factory, refuse_unlisted);
   ForEachOverload<duckdb::WindowFunctionCatalogEntry>(factory, refuse_unlisted);
+}
 
+void Confine(void* factory, const FunctionNames& allowed) {
+  RefuseOtherFunctions(factory, allowed);
   for (const auto& database : Unwrap(factory).GetDatabase().db_manager->databases) {
     database.second->type = duckdb::AttachedDatabaseType::READ_ONLY_DATABASE;
   }

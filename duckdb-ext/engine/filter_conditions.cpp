@@ -13,6 +13,7 @@
 #include "duckdb/planner/filter/expression_filter.hpp"
 #include "duckdb/planner/filter/table_filter_functions.hpp"
 #include "duckdb/planner/table_filter_set.hpp"
+#include "engine/value_text.hpp"
 
 namespace duckseal {
 namespace {
@@ -26,13 +27,6 @@ using Expressions = duckdb::vector<duckdb::unique_ptr<Expression>>;
 
 /// What is nested more deeply skips no file.
 constexpr int kMostDepth = 16;
-
-/// DuckDB's StringValueInfo, which no header declares.
-struct TextOfValue {
-  const void* virtual_table;
-  uint8_t kind;
-  std::string text;
-};
 
 std::optional<Bound> IfItFits(int64_t upper, uint64_t lower) {
   const auto narrow = static_cast<int64_t>(lower);
@@ -60,7 +54,7 @@ std::optional<Bound> BoundOf(const duckdb::Value& value) {
     case PhysicalType::UINT64: return IfItFits(0, held.ubigint);
     case PhysicalType::FLOAT: return IfOrdered(held.float_);
     case PhysicalType::DOUBLE: return IfOrdered(held.double_);
-    case PhysicalType::VARCHAR: return reinterpret_cast<const TextOfValue*>(value.value_info_.get())->text;
+    case PhysicalType::VARCHAR: return TextOf(value);
     default: return std::nullopt;
   }
   // clang-format on

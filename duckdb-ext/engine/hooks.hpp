@@ -110,9 +110,11 @@ bool DefineWithoutBinding(void* factory, void* statement, const std::string& dat
 /// database stays read-only to all SQL meanwhile. A copy takes the place, and the number, of one with the same name.
 void ShareTemporaryObjects(void* factory, const std::string& database, const std::string& schema);
 
-// No query may be running during the next four.
+// No query may be running during the next five.
 
-/// Makes all that the database has attached read-only, and every function that is not named refuse to run.
+/// Makes every function that is not named refuse to run.
+void RefuseOtherFunctions(void* factory, const FunctionNames& allowed);
+/// Does that, and makes all that the database has attached read-only.
 void Confine(void* factory, const FunctionNames& allowed);
 
 /// Gets the `duckdb_v2_vector_handle` of each argument, and throws to refuse the call.

@@ -27,9 +27,9 @@ Machine::Machine(const Size& size) : size_(size), workers_(size.threads - 1) {
   std::thread([this] { Watch(); }).detach();
 }
 
-void Machine::ExpectRoles(size_t count) {
+void Machine::ExpectRoles(size_t before, size_t now) {
   const std::lock_guard lock(mutex_);
-  roles_expected_ = count;
+  roles_expected_ = roles_expected_ - before + now;
   Divide();
 }
 

@@ -48,8 +48,8 @@ class Machine {
   explicit Machine(const Size& size);
 
   const Size& ItsSize() const { return size_; }
-  /// No memory is held back for roles that do not exist.
-  void ExpectRoles(size_t count);
+  /// No memory is held back for roles that do not exist. Each party says how many it had, and has now.
+  void ExpectRoles(size_t before, size_t now);
   /// Whether the plan has memory for another role's database, and whether some can be found at all.
   bool HasPlannedRoom() const;
   bool HasRoom() const;

@@ -1,5 +1,6 @@
 #include "server/config.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.hpp"
@@ -9,7 +10,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kVersion = 3;
+constexpr int kVersion = 4;
 
 }  // namespace
 
@@ -22,7 +23,10 @@ Config Config::Parse(Bytes json) try {
   Config config;
   config.host = values.at("host");
   config.port = values.at("port");
-  config.owner = values.at("owner");
+  for (const Json& party : values.at("parties")) {
+    config.parties.push_back({party.at("name"), party.at("certificate"), party.at("dataset")});
+  }
+  config.is_preview = values.at("is_preview");
   config.audit_folder = values.at("audit");
   config.owner_threads = values.at("owner_threads");
   config.heap_to_commit = values.at("heap_to_commit");
@@ -33,7 +37,6 @@ Config Config::Parse(Bytes json) try {
   config.capacity.max_connections = values.at("max_connections");
 
   roles::Resources& resources = config.capacity.resources;
-  resources.dataset_folder = values.at("dataset");
   resources.spill_folder = values.at("spill");
   if (!values.at("role_spill").is_null()) resources.spill_limit = values.at("role_spill").get<uint64_t>();
   if (!values.at("store_limit").is_null()) resources.store_limit = values.at("store_limit").get<uint64_t>();
@@ -53,7 +56,33 @@ void Config::MoveTo(const std::string& address) {
   if (host.size() > 2 && host.front() == '[' && host.back() == ']') host = host.substr(1, host.size() - 2);
 }
 
-bool Config::IsInBucket() const { return StartsWith(capacity.resources.dataset_folder, "gateway://"); }
+std::vector<std::string> Config::PartyNames() const {
+  std::vector<std::string> names;
+  for (const Party& party : parties) {
+    if (!party.name.empty()) names.push_back(party.name);
+  }
+  return names;
+}
+
+custody::Capacity Config::CapacityOf(const Party& party) const {
+  const size_t shares = PartyNames().size() + 1;
+  custody::Capacity share = capacity;
+  roles::Resources& resources = share.resources;
+  share.max_connections /= shares;
+  if (resources.store_limit) *resources.store_limit /= shares;
+  resources.dataset_folder = party.dataset_folder;
+  resources.store_folder = resources.spill_folder + "/stores" + (party.name.empty() ? "" : "-" + party.name);
+  return share;
+}
+
+std::string Config::AuditFolderOf(const Party& party) const {
+  return party.name.empty() ? audit_folder : audit_folder + "/" + party.name;
+}
+
+bool Config::IsInBucket() const {
+  return std::any_of(parties.begin(), parties.end(),
+                     [](const Party& party) { return StartsWith(party.dataset_folder, "gateway://"); });
+}
 
 std::string Config::TicketPath(const char* gateway_port) const {
   const auto number = ParseUnsigned(gateway_port != nullptr ? gateway_port : "");

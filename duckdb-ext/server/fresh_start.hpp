@@ -12,19 +12,29 @@
 #include "server/audit/audit_log.hpp"
 #include "server/custody/restriction.hpp"
 #include "server/custody/revisions.hpp"
-#include "server/net/issued_certificate.hpp"
 
 namespace duckseal::server {
 
-/// All that outlasts a lock. It has no data, no key to data, and nothing that opens an earlier TLS session.
-struct KeptAcrossLock {
-  int listener = -1;
-  attestation::InstanceKey instance;
+/// What outlasts a lock of one party's.
+struct KeptParty {
   custody::Revisions seen;
   custody::OwnersNotes notes;
   audit::Position audit;
   /// So that its clients are told that the server is locked, and not that it is a stranger.
   std::string issued_certificate;
+  /// Negative, unless the lock was another party's: see carried_release.hpp.
+  int carried_release = -1;
+};
+
+/// All that outlasts a lock. It has no data, no key of a party that is locked, and nothing that opens an earlier TLS
+/// session.
+struct KeptAcrossLock {
+  int listener = -1;
+  attestation::InstanceKey instance;
+  /// In the order of the configuration.
+  std::vector<KeptParty> parties;
+  /// That of the carried releases.
+  Secret carrying_key;
 
   /// What the previous program in this process left, if there was one.
   static std::optional<KeptAcrossLock> Receive();
@@ -38,9 +48,8 @@ class FreshStart {
   FreshStart& operator=(const FreshStart&) = delete;
 
   /// If that fails, the process exits, which wipes it just as well.
-  [[noreturn]] void Begin(int listener, const attestation::InstanceKey& instance, const custody::Revisions& seen,
-                          const custody::OwnersNotes& notes, const audit::Position& audit,
-                          const IssuedCertificate& issued) noexcept;
+  [[noreturn]] void Begin(int listener, const attestation::InstanceKey& instance, const std::vector<KeptParty>& parties,
+                          const Secret& carrying_key) noexcept;
 
  private:
   std::string program_;

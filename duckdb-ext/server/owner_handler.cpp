@@ -7,6 +7,7 @@
 #include "allocators/allocation_guard.hpp"
 #include "core/base/host_log.hpp"
 #include "core/keys/packed_keys.hpp"
+#include "server/audit/log_files.hpp"
 #include "server/dialect/backend.hpp"
 #include "server/pgwire/wire.hpp"
 
@@ -33,9 +34,21 @@ OwnerAnswer Outcome(const char* outcome, std::vector<std::string> warnings = {})
 
 }  // namespace
 
-void OwnerHandler::Serve(ClientConnection& client, const std::string& version) {
+void OwnerHandler::RequireNotRemoved(const Member& member) const {
+  if (member.kind == Member::Kind::kOwner || !custodian_.HasRemoved(member.certificate)) return;
+  throw SqlError("42501", "the data owner has removed you");
+}
+
+void OwnerHandler::Admit(const Member& member) {
+  RequireNotRemoved(member);
+  if (member.kind == Member::Kind::kAuditor && has_auditor_.exchange(true)) {
+    throw SqlError("53300", "another auditor is reading the log. Try again in a moment");
+  }
+}
+
+void OwnerHandler::Serve(ClientConnection& client, const Member& member, const std::string& version) {
   open_connections_++;
-  Caller caller{client, std::nullopt, false, false, ""};
+  Caller caller{client, member, std::nullopt, false, false, ""};
   client.Serve([&] {
     for (;;) {
       try {
@@ -43,12 +56,14 @@ void OwnerHandler::Serve(ClientConnection& client, const std::string& version) {
       } catch (const postgres::ProtocolViolation&) {
         throw;
       } catch (const SqlError& error) {
+        RequireNotRemoved(member);  // That ends the connection, which would otherwise keep a thread.
         postgres::AppendError(client.out, "ERROR", error.state, error.what());
         client.Flush();
       }
     }
   });
   EndWatch(caller);
+  if (member.kind == Member::Kind::kAuditor) has_auditor_ = false;
   open_connections_--;
 }
 
@@ -74,6 +89,10 @@ void OwnerHandler::EndWatch(const Caller& caller) {
 void OwnerHandler::AnswerNext(Caller& caller, const std::string& version) {
   caller.client.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
   const ClientConnection::Frame frame = caller.client.ReadFrame(kLargestPackedKeys);
+  RequireNotRemoved(caller.member);
+  if (caller.member.kind == Member::Kind::kAuditor && frame.type != 'G') {
+    throw SqlError("42501", "an auditor can only read the log");
+  }
   caller.client.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
   using allocation_guard::Purpose;
   const allocation_guard::ScopedPurpose purpose(frame.type == 'U' ? Purpose::kUnlock : Purpose::kOwner);
@@ -88,11 +107,18 @@ void OwnerHandler::AnswerNext(Caller& caller, const std::string& version) {
 }
 
 void OwnerHandler::Send(Caller& caller, OwnerAnswer answer) {
-  const bool has_stopped = has_stopped_;  // First, so that the head of the log is the last one.
-  answer.health = custodian_.Report();
-  answer.health.is_draining = is_draining_;
-  if (has_stopped) answer.health.state = "stopped";
-  answer.health.has_other_service = HasOtherService(caller);
+  const bool has_stopped = has_stopped_;       // First, so that the head of the log is the last one.
+  while (custodian_.HasHandedOver()) pause();  // The connection breaks, and the request is made again.
+  custody::Health health = custodian_.Report();
+  health.is_draining = is_draining_;
+  if (has_stopped) health.state = "stopped";
+  health.has_other_service = HasOtherService(caller);
+  if (clean_room_ != nullptr) clean_room_->Report(health);
+  if (caller.member.kind == Member::Kind::kAuditor) {
+    answer.health.audit = health.audit;
+  } else {
+    answer.health = std::move(health);
+  }
   postgres::Message(caller.client.out, 'C').AddBytes(answer.Body());
   caller.client.Flush();
 }
@@ -100,7 +126,9 @@ void OwnerHandler::Send(Caller& caller, OwnerAnswer answer) {
 /// Only the next program can tell the owner that this one has ended.
 OwnerAnswer OwnerHandler::Do(Caller& caller, custody::LockRequest request) {
   try {
-    OwnerAnswer answer = Outcome("locked", custodian_.Lock(custody::Custodian::Cause::kRequest, std::move(request.id)));
+    OwnerAnswer answer =
+        Outcome("locked", custodian_.Lock({{"by", caller.member.title}}, kBeingLocked, std::move(request.id)));
+    if (clean_room_ != nullptr) clean_room_->DismissRecipients();
     LogToHost("the owner locked the server");
     Send(caller, std::move(answer));
   } catch (...) {  // NOLINT(bugprone-empty-catch): the keys go whether or not the owner hears of it
@@ -111,9 +139,10 @@ OwnerAnswer OwnerHandler::Do(Caller& caller, custody::LockRequest request) {
 
 OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::StatusRequest /*request*/) {
   OwnerAnswer answer = Outcome("status");
-  answer.resident = custodian_.ResidentTables();
-  answer.queries = postgres::Backend::RunningQueries();
-  answer.users = custodian_.UserNames();
+  const custody::ServedRoles& own = custodian_.ItsRoles();
+  answer.resident = own.ResidentTables();
+  answer.queries = postgres::Backend::RunningQueries([&](const custody::Login& login) { return own.Has(login); });
+  answer.users = own.UserNames();
   return answer;
 }
 
@@ -141,8 +170,11 @@ OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::RecordRequest /*reques
   return answer;
 }
 
-OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::TakeAwayRequest request) {
-  return Outcome("restricted", custodian_.Restrict(request.restriction, std::move(request.update)));
+OwnerAnswer OwnerHandler::Do(Caller& caller, custody::TakeAwayRequest request) {
+  std::vector<std::string> warnings =
+      custodian_.Restrict(request.restriction, std::move(request.update), caller.member.title);
+  if (clean_room_ != nullptr) clean_room_->DismissRecipients();
+  return Outcome("restricted", std::move(warnings));
 }
 
 OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::CatalogRequest /*request*/) {
@@ -151,8 +183,8 @@ OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::CatalogRequest /*reque
   return answer;
 }
 
-OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::CancelRequest request) {
-  if (!custodian_.CancelByOwner(request.id)) throw Error("no connection has that id. It may have ended");
+OwnerAnswer OwnerHandler::Do(Caller& caller, custody::CancelRequest request) {
+  if (!custodian_.Cancel(request.id, caller.member.title)) throw Error("no connection has that id. It may have ended");
   return Outcome("cancelled");
 }
 
@@ -169,13 +201,26 @@ OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::PermitAnswer permit) {
   return Outcome("status");
 }
 
-OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, custody::UnlockRequest unlock) {
+OwnerAnswer OwnerHandler::Do(Caller& caller, const custody::UnlockRequest& unlock) {
   if (!custodian_.ItsLease().Left()) throw Error("the server takes keys only under a lease");
   const custody::Health before = custodian_.Report();
-  OwnerAnswer answer = Outcome("unlocked", custodian_.Unlock(std::move(unlock)));
+  OwnerAnswer answer = Outcome("unlocked", custodian_.Unlock(unlock, caller.member.title));
+  if (clean_room_ != nullptr) clean_room_->Reconcile();
+  custodian_.Load();
   const custody::Revisions after = custodian_.Seen();
   if (std::string_view(before.state) == "locked" || !after.HasNumbersOf(before.seen)) {
     LogToHost("the owner unlocked the server");
+  }
+  return answer;
+}
+
+OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, const custody::LogRequest& request) {
+  const std::string& folder = custodian_.AsSupervisor().log->Folder();
+  OwnerAnswer answer = Outcome("log");
+  if (request.file.empty()) {
+    answer.log_files = audit::ListLogFiles(folder);
+  } else {
+    answer.log_piece = audit::ReadLogFile(folder, request.file, request.offset);
   }
   return answer;
 }

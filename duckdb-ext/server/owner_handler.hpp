@@ -4,19 +4,27 @@
 #include <mutex>
 #include <optional>
 
+#include "server/custody/clean_room.hpp"
 #include "server/custody/owner_protocol.hpp"
 #include "server/net/client_connection.hpp"
 #include "server/net/issued_certificate.hpp"
+#include "server/net/party_certificate.hpp"
 
 namespace duckseal::server {
 
-/// Carries out the owner's requests. Each connection has a thread.
+constexpr const char* kBeingLocked = "terminating connection because the server is being locked";
+
+/// Carries out the requests of one party's owner, administrators and auditors. Each connection has a thread.
 class OwnerHandler {
  public:
   OwnerHandler(custody::Custodian& custodian, IssuedCertificate& certificate)
       : custodian_(custodian), certificate_(certificate) {}
 
-  void Serve(ClientConnection& client, const std::string& version);
+  /// For a server that has parties by name, before it listens.
+  void Join(custody::CleanRoom& clean_room) { clean_room_ = &clean_room; }
+  /// Throws unless they may connect, and `Serve` then has to follow.
+  void Admit(const Member& member);
+  void Serve(ClientConnection& client, const Member& member, const std::string& version);
   /// Whether the owner has locked the server, and been told so.
   bool IsLocked() const { return is_locked_; }
   /// Tells the owner's service that its open connection is the last way in.
@@ -28,6 +36,7 @@ class OwnerHandler {
   /// One connection's.
   struct Caller {
     ClientConnection& client;
+    const Member& member;
     std::optional<custody::Lease::Challenge> challenge;
     bool has_watched = false;
     /// Whether the lease was running low at the last challenge.
@@ -43,6 +52,7 @@ class OwnerHandler {
     ClientConnection::Clock::time_point last;
   };
 
+  void RequireNotRemoved(const Member& member) const;
   bool HasOtherService(const Caller& caller);
   void BeginWatch(const Caller& caller);
   void EndWatch(const Caller& caller);
@@ -58,10 +68,14 @@ class OwnerHandler {
   custody::OwnerAnswer Do(Caller& caller, custody::CancelRequest request);
   custody::OwnerAnswer Do(Caller& caller, const custody::Renewal& renewal);
   custody::OwnerAnswer Do(Caller& caller, custody::PermitAnswer permit);
-  custody::OwnerAnswer Do(Caller& caller, custody::UnlockRequest unlock);
+  custody::OwnerAnswer Do(Caller& caller, const custody::UnlockRequest& unlock);
+  custody::OwnerAnswer Do(Caller& caller, const custody::LogRequest& request);
 
   custody::Custodian& custodian_;
   IssuedCertificate& certificate_;
+  custody::CleanRoom* clean_room_ = nullptr;
+  /// One at a time, so that auditors leave the owner threads for a lock.
+  std::atomic<bool> has_auditor_{false};
   std::mutex watch_mutex_;
   Watch watch_;
   std::atomic<bool> is_locked_{false};

@@ -14,6 +14,7 @@
 #include "engine/row_function.hpp"
 #include "server/config.hpp"
 #include "server/dialect/pg_catalog/pg_catalog.hpp"
+#include "server/dialect/settings.hpp"
 #include "server/dialect/typing/install.hpp"
 #include "server/fresh_start.hpp"
 #include "server/heap_commit.hpp"
@@ -22,7 +23,7 @@
 #include "server/net/client_connection.hpp"
 #include "server/net/handshakes.hpp"
 #include "server/net/tls_context.hpp"
-#include "server/owner_handler.hpp"
+#include "server/parties.hpp"
 #include "server/spill_share.hpp"
 #include "server/thread_pool.hpp"
 
@@ -54,76 +55,80 @@ class Server {
       : config_(config),
         listener_(start.listener),
         instance_(std::move(start.instance)),
-        owner_(attestation::ParseCertificate(config.owner)),
-        tls_(MakeTlsContext(instance_, owner_.get())),
-        audit_(config.audit_folder, instance_.Name(), std::move(start.audit)),
-        custodian_(config.capacity, audit_, std::move(start.seen), std::move(start.notes)),
-        certificate_(instance_),
-        owner_handler_(custodian_, certificate_),
+        tls_(MakeTlsContext(instance_)),
+        parties_(config, instance_, std::move(start.parties), start.carrying_key),
         heap_commit_(config.heap_to_commit),
-        analyst_threads_(config.capacity.max_connections + heap_commit_.ThreadsNeeded(), BeginAnalystThread),
-        owner_threads_(config.owner_threads, BeginOwnerThread) {
-    certificate_.Set(start.issued_certificate);
-    certificate_.OfferIn(tls_.get());
+        analyst_threads_(config.capacity.max_connections + heap_commit_.ThreadsNeeded(), BeginAnalystThread) {
+    parties_.OfferCertificatesIn(tls_.get());
   }
 
   [[noreturn]] void Run() {
     PrepareForWorkers(kStartUpThreads);
     OpenReserves(config_.capacity.max_connections, config_.machine.memory);
-    audit_.CatchUp();
+    parties_.Start();
     LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
               instance_.Name().substr(0, 16));
     if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
 
     Handshakes handshakes(listener_, tls_.get(),
                           [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
-    while (!must_stop && !IsLocked()) {
+    while (!must_stop && !parties_.HasLock()) {
       Work(handshakes, kTick);
       heap_commit_.Tick(analyst_threads_);
     }
     // The next program would not know of a request that comes from here on, so that ends this one at once.
     if (!must_stop) OnRequestToStop(SIG_DFL);
-    if (!must_stop) {
-      fresh_start_.Begin(listener_, instance_, custodian_.Seen(), custodian_.Notes(), audit_.Close(), certificate_);
-    }
-    owner_handler_.AnnounceDrain();
+    if (!must_stop) StartAfresh();
+    parties_.AnnounceDrain();
     handshakes.StopListening();
     Drain(handshakes);
-    custodian_.Lock(custody::Custodian::Cause::kRequest);
-    audit_.CatchUp();
-    owner_handler_.AnnounceStop();
+    parties_.Stop();
     ScratchSpace::LeaveNothingBehind();
     LogToHost("stopped; the keys are wiped");
     _exit(0);
   }
 
  private:
+  [[noreturn]] void StartAfresh() noexcept {
+    try {
+      const Secret carrying_key = RandomKey();
+      fresh_start_.Begin(listener_, instance_, parties_.HandOver(carrying_key), carrying_key);
+    } catch (const std::exception&) {
+      _exit(1);  // That wipes the keys just as well.
+    }
+  }
+
   void Receive(std::unique_ptr<Socket>& socket, const Startup& startup) {
     if (startup.kind == Startup::Kind::kCancel) {
-      if (!custodian_.Cancel(startup.cancel_key) && !startup.was_passed_on) relay_.PassOn(socket, startup.cancel_key);
+      if (!parties_.Cancel(startup.cancel_key) && !startup.was_passed_on) relay_.PassOn(socket, startup.cancel_key);
       return;
     }
     if (must_stop) throw SqlError("57P03", "the server is shutting down");
-    const std::string peer = socket->PeerFingerprint();
-    if (startup.kind != Startup::Kind::kSession || peer.empty()) {
+    if (startup.kind != Startup::Kind::kSession || socket->PeerCertificate() == nullptr) {
       // pg_isready and load balancers tell the two apart.
-      custodian_.RequireReady();
+      if (!parties_.IsAnyReady()) throw SqlError("57P03", "the server is locked, or still loading");
       throw SqlError("28000",
                      "this server needs TLS with a client certificate. `duckseal attest` prints the connection string");
     }
+    const Parties::Peer peer = parties_.Recognise(*socket);
     const auto owner_version = startup.parameters.find(custody::kOwnerParameter);
-    const bool is_for_owner = owner_version != startup.parameters.end();
-    if (is_for_owner && peer != attestation::FingerprintOf(owner_.get())) {
-      throw SqlError("42501", "only the data owner may do that");
+    if (owner_version == startup.parameters.end()) return LogInAnalyst(socket, peer, startup);
+    if (peer.party == nullptr || peer.member.kind == Member::Kind::kUser) {
+      throw SqlError("42501", "only the data owner may do that. This server may have another owner");
     }
-    if (!is_for_owner) return LogInAnalyst(socket, peer, startup);
     const auto client = std::make_shared<ClientConnection>(std::move(socket));
     owner_clients_.push_back(client);
-    owner_threads_.Run([this, client, version = owner_version->second] { owner_handler_.Serve(*client, version); });
+    try {
+      peer.party->handler.Admit(peer.member);
+    } catch (const SqlError& error) {
+      return client->Refuse(error);
+    }
+    peer.party->threads.Run(
+        [peer, client, version = owner_version->second] { peer.party->handler.Serve(*client, peer.member, version); });
   }
 
   /// There is a thread for each login, so an analyst who gets one does not wait.
-  void LogInAnalyst(std::unique_ptr<Socket>& socket, const std::string& certificate, const Startup& startup) {
+  void LogInAnalyst(std::unique_ptr<Socket>& socket, const Parties::Peer& peer, const Startup& startup) {
     if (socket->IsInReserve()) throw SqlError("53200", "the server is short of memory. Try again later");
     const ScopedPurpose for_analyst(Purpose::kAnalyst);
     allocation_guard::RenewAllowance();
@@ -131,37 +136,23 @@ class Server {
     clients_.push_back(client);
     std::shared_ptr<const custody::Login> login;
     try {
-      login = custodian_.LogIn(*client, certificate);
+      login = parties_.LogIn(*client, peer, postgres::Settings::WantedAtStart(startup.parameters)["role"]);
     } catch (const SqlError& error) {
       return client->Refuse(error);
     }
     analyst_threads_.Run([this, client, login = std::move(login), startup]() mutable {
       client->Serve([&] {
         const auto taken = std::move(login);
-        postgres::ServeAnalyst(*client, startup, *taken, audit_, config_.time_limits);
+        postgres::ServeAnalyst(*client, startup, *taken, config_.time_limits);
       });
       login.reset();
       routed_heap::GiveUpThreadsPages();
     });
   }
 
-  void LockIfLeaseLapsed() {
-    if (has_lapsed_ || !custodian_.ItsLease().HasLapsed()) return;
-    has_lapsed_ = true;
-    LogToHost("locking, as the owner has not renewed the lease");
-    try {
-      custodian_.Lock(custody::Custodian::Cause::kLease);
-      audit_.CatchUp();
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the keys go all the same
-    }
-  }
-
-  bool IsLocked() const { return has_lapsed_ || owner_handler_.IsLocked(); }
-
   void Work(Handshakes& handshakes, std::chrono::milliseconds time) {
     AttendConnections(handshakes, time);
-    custodian_.EndExpired();
-    LockIfLeaseLapsed();
+    parties_.EndWhatHasRunOut();
   }
 
   void AttendConnections(Handshakes& handshakes, std::chrono::milliseconds time) {
@@ -183,7 +174,7 @@ class Server {
   /// Lets running queries end, but does not wait for one that has been cut off.
   void Drain(Handshakes& handshakes) {
     const auto deadline = Clock::now() + kDrainTime;
-    for (bool is_busy = true; is_busy && !IsLocked();) {
+    for (bool is_busy = true; is_busy && !parties_.HasLock();) {
       is_busy = false;
       for (const std::weak_ptr<ClientConnection>& watched : clients_) {
         const std::shared_ptr<ClientConnection> client = watched.lock();
@@ -202,21 +193,15 @@ class Server {
   const Config& config_;
   const int listener_;
   const attestation::InstanceKey instance_;
-  const attestation::Certificate owner_;
   const TlsContext tls_;
   FreshStart fresh_start_;
-  audit::AuditLog audit_;
-  custody::Custodian custodian_;
-  IssuedCertificate certificate_;
-  OwnerHandler owner_handler_;
-  bool has_lapsed_ = false;
+  Parties parties_;
   /// Only the main thread touches these lists. The owner's service stays connected, so a drain does not wait for it.
   std::list<std::weak_ptr<ClientConnection>> clients_;
   std::list<std::weak_ptr<ClientConnection>> owner_clients_;
   CancelRelay relay_;
   HeapCommit heap_commit_;
   ThreadPool analyst_threads_;
-  ThreadPool owner_threads_;
 };
 
 [[noreturn]] void Serve(Config config) {
@@ -231,7 +216,8 @@ class Server {
     ScrubFreeMemory(config.memory_to_scrub);
   } else {
     start.emplace();
-    start->instance = attestation::InstanceKey::Generate(attestation::FindAttester().get());
+    start->instance = attestation::InstanceKey::Generate(attestation::FindAttester().get(), config.PartyNames());
+    start->parties.resize(config.parties.size());
     start->listener = Listen(config.host, config.port);
   }
   config.capacity.resources.machine = new Machine(config.machine);  // Its threads end only with the program.

@@ -86,6 +86,8 @@ def connect_server(
     address: str,
     identity: StrPath = ".",
     *,
+    role: str | None = None,
+    agreement: StrPath | None = None,
     mrenclave: str | None = None,
     allow_tcb: Iterable[str] = (),
     allow_advisories: Iterable[str] = (),
@@ -105,6 +107,7 @@ def connect_server(
     from duckseal.attest.identifiers import check_advisories
     from duckseal.attest.trust import Trust
     from duckseal.client import analyst
+    from duckseal.owner.policy.agreement_file import chosen_role
 
     trust = Trust(
         mrenclave,
@@ -117,7 +120,8 @@ def connect_server(
         allow_unattested=allow_unattested,
         tcb_update=tcb_update,
     )
-    return analyst.connect(address, identity, trust, **options)
+    role = chosen_role(role, None if agreement is None else Path(agreement))
+    return analyst.connect(address, identity, trust, role, **options)
 
 
 def _writable_temp_directory(database: str) -> dict[str, str]:

@@ -23,7 +23,8 @@ from duckseal.base.errors import DucksealError, warn
 TLS_REQUEST = struct.pack("!II", 8, 80877103)
 PROTOCOL = 3 << 16
 # Asked for under this name, a server shows the certificate with its quote, and not the one that the owner issued.
-ATTESTATION_NAME = "attestation.duckseal.invalid"
+_DOMAIN = ".duckseal.invalid"
+ATTESTATION_NAME = f"attestation{_DOMAIN}"
 CONNECT_SECONDS = 30
 # Raises unless the server with that certificate may be told anything.
 Check = Callable[[bytes], object]
@@ -35,6 +36,16 @@ class AnotherServer(DucksealError):
 
 class Unreachable(DucksealError):
     """Nothing answers, or the connection broke."""
+
+
+def name_of_party(party: str) -> str:
+    """In a clean room, a client that asks for this name is shown the certificate that this party has issued."""
+    return party + _DOMAIN
+
+
+def _names_in(certificate: x509.Certificate) -> list[str]:
+    names = (each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName))
+    return [str(name.value) for listed in names for name in listed]
 
 
 def join_address(host: str, port: int) -> str:
@@ -128,15 +139,22 @@ class Attested:
     def pem(self) -> str:
         return ssl.DER_cert_to_PEM_cert(self.certificate)
 
+    @property
+    def parties(self) -> list[str]:
+        """Those of a clean room."""
+        names = _names_in(x509.load_der_x509_certificate(self.certificate))
+        return [name.removesuffix(_DOMAIN) for name in names if name.endswith(_DOMAIN) and name != ATTESTATION_NAME]
+
+    def certificate_for(self, name: str) -> x509.Certificate:
+        """The one that a client is shown who asks for that host."""
+        with open_tls(self.ip, self.port, _unverifying_context(), name) as tls:
+            return x509.load_der_x509_certificate(tls.getpeercert(binary_form=True) or b"")
+
     @functools.cached_property
     def certified_hosts(self) -> list[str]:
         """The names and IP addresses in the certificate from the owner's service, if ordinary clients are shown one."""
-        with open_tls(self.ip, self.port, _unverifying_context(), None) as tls:
-            shown = x509.load_der_x509_certificate(tls.getpeercert(binary_form=True) or b"")
-        if shown.issuer == shown.subject:
-            return []
-        names = (each.value for each in shown.extensions if isinstance(each.value, x509.SubjectAlternativeName))
-        return [str(name.value) for listed in names for name in listed]
+        shown = self.certificate_for(self.host)
+        return [] if shown.issuer == shown.subject else _names_in(shown)
 
     @property
     def is_certified(self) -> bool:

@@ -48,9 +48,12 @@ class InvalidTomlError(ValueError):
         return int(found[1]) if found else None
 
 
-def read_text(path: Path) -> str:
-    raw = path.read_bytes()
+def _decoded(raw: bytes) -> str:
     return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+
+
+def read_text(path: Path) -> str:
+    return _decoded(path.read_bytes())
 
 
 def _advice(problem: str, text: str) -> str:
@@ -94,12 +97,17 @@ class TomlFile:
 
     @classmethod
     def read(cls, path: Path, newest: int = 1) -> "TomlFile":
-        """Every such file may say its `version`, which is 1 otherwise."""
         try:
-            text = read_text(path)
-            values = parse(text)
+            return cls.of(path, path.read_bytes(), newest)
         except FileNotFoundError:
             raise DucksealError(f"{path} does not exist. Check the path.") from None
+
+    @classmethod
+    def of(cls, path: Path, content: bytes, newest: int = 1) -> "TomlFile":
+        """Every such file may say its `version`, which is 1 otherwise."""
+        try:
+            text = _decoded(content)
+            values = parse(text)
         except UnicodeDecodeError:
             raise DucksealError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         except InvalidTomlError as error:

@@ -12,7 +12,7 @@ from duckseal.bench.sweep import Setup
 from duckseal.deploy.plan import runtimes
 from duckseal.deploy.plan.host import Host
 from duckseal.deploy.plan.planner import Plan, make_plan
-from duckseal.deploy.plan.settings import ServerSettings, Settings
+from duckseal.deploy.plan.settings import SOLE_OWNER, ServerSettings, Settings
 from duckseal.storage.locations import Location
 
 PR_GET_SPECULATION_CTRL, PR_SET_SPECULATION_CTRL = 52, 53
@@ -34,7 +34,7 @@ def empty_spill_folder(parent: Path) -> AbstractContextManager[Path]:
 def server_settings(setup: Setup, owner: str = "") -> ServerSettings:
     """The defaults, except that no connection ends while other configurations have their turn."""
     return ServerSettings(
-        owner, max_connections=max(setup.streams, ServerSettings.max_connections), idle_seconds=86_400
+        {SOLE_OWNER: owner}, max_connections=max(setup.streams, ServerSettings.max_connections), idle_seconds=86_400
     )
 
 

@@ -15,6 +15,7 @@ from duckseal.cli import (
     client,
     completion,
     data,
+    identity,
     interrupts,
     keys,
     owner,
@@ -39,7 +40,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"duckseal {installed.version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (trial, sql, keys, data, tables, push, planning, building, running, owner, client, bench):
+    for module in (trial, sql, keys, data, tables, push, planning, building, running, owner, identity, client, bench):
         module.add_commands(commands)
     completion.add_commands(commands, parser)
     return parser

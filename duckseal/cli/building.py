@@ -22,7 +22,9 @@ def _plan_from_settings(arguments: argparse.Namespace, runtime: str) -> Plan:
         settings.Settings([arguments.folder.resolve()]) if arguments.defaults else settings.load(arguments.settings)
     )
     if arguments.data and chosen.server:
-        raise DucksealError(f"A server has one dataset. Set data in {arguments.settings} instead of --data.")
+        raise DucksealError(
+            f"A server has one dataset for each owner. Set data in {arguments.settings} instead of --data."
+        )
     chosen = dataclasses.replace(chosen, data=[*chosen.data, *map(locations.absolute, arguments.data)])
     return planning.plan_for(arguments, chosen, planning.host_to_plan_for(arguments), runtime)
 
@@ -62,7 +64,7 @@ def _build(arguments: argparse.Namespace) -> None:
             print(f"Create the {name} folder {folder} on the host before you start the systemd unit.")
     audit = plan.settings.audit_folder(arguments.folder)
     for earlier in dict.fromkeys((arguments.folder / "audit", earlier_audit)):
-        if audit.resolve() != earlier.resolve() and any(earlier.glob("*.log")):
+        if audit.resolve() != earlier.resolve() and any(earlier.rglob("*.log")):
             print(f"New audit logs go to {audit}. The earlier ones stay in {earlier}, and the owner needs those too.")
     by_hand = "" if plan.settings.buckets else f", or with `gramine-{runtime} duckdb` in that folder"
     print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")

@@ -17,6 +17,8 @@ from duckseal.cli import arguments as shared
 # Those that take a value.
 CLIENT_OPTIONS = {
     "--identity",
+    "--role",
+    "--agreement",
     "--mrenclave",
     "--allow-tcb",
     "--allow-advisory",
@@ -67,12 +69,20 @@ def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
     return trust
 
 
+def _role_of(arguments: argparse.Namespace) -> str | None:
+    if arguments.role is None and arguments.agreement is None:  # The models take a while to load.
+        return None
+    from duckseal.owner.policy.agreement_file import chosen_role
+
+    return chosen_role(arguments.role, arguments.agreement)
+
+
 def _attest(arguments: argparse.Namespace) -> None:
     from duckseal.client import analyst
 
-    access = analyst.attest(arguments.address, arguments.identity, trust_of(arguments))
+    access = analyst.attest(arguments.address, arguments.identity, trust_of(arguments), role=_role_of(arguments))
     print(f"Reached {access.server}. Its certificate is saved as {access.pinned}.")
-    if access.server.is_certified:
+    if access.server.is_certified and not arguments.agreement:
         print(f"This string reaches that instance only:\n\npinned:   psql {shlex.quote(access.conninfo())}\n")
         strings: analyst.Access | analyst.Strings = access.lasting_strings()
         print("These reach every instance that the data owner's service has attested, also after a restart:\n")
@@ -91,6 +101,9 @@ def _attest(arguments: argparse.Namespace) -> None:
     print(f"JDBC:     {strings.jdbc_url()}")
     print(f"Node.js:  {strings.node_url()}")
     print(f"URL:      {strings.url()}")
+    if strings is access and not arguments.agreement and (lasting := access.lasting_in_clean_room()):
+        print("\nThis one reaches every instance that the data owner's service has attested, also after a restart:\n")
+        print(f"lasting:  psql {shlex.quote(lasting.conninfo())}")
     print("\nFor a tool that takes no certificates, or to attest each new instance yourself, run `duckseal proxy`.")
 
 
@@ -104,7 +117,8 @@ def _proxy(arguments: argparse.Namespace) -> None:
         tcb = endpoint.verify(address, certificate, load_trust(identity, trust_of(arguments)))
         print(f"Reached {endpoint.verdict(certificate, tcb)}.", file=sys.stderr)
 
-    with proxy.Proxy(arguments.listen, address, identity, attest) as door, suppress(KeyboardInterrupt):
+    role = _role_of(arguments)
+    with proxy.Proxy(arguments.listen, address, identity, attest, role) as door, suppress(KeyboardInterrupt):
         print("Give this URL to your tool. It works until you stop the proxy with Ctrl-C.", file=sys.stderr)
         print(door.url, flush=True)
         door.serve_forever()
@@ -140,7 +154,8 @@ def remote_sql(arguments: argparse.Namespace) -> int:
     ):
         raise DucksealError("With --server, the server has the keys and the data. Give only --identity.")
     options = remote_shell.parse_arguments(arguments.for_duckdb)
-    with analyst.connect(arguments.server, arguments.identity, trust_of(arguments), autocommit=True) as connection:
+    trust, role = trust_of(arguments), _role_of(arguments)
+    with analyst.connect(arguments.server, arguments.identity, trust, role, autocommit=True) as connection:
         remote_shell.run(connection, options)
     return 0
 
@@ -195,6 +210,10 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
             default=Path(),
             metavar="DIR",
             help="the folder from the data owner (default: .)",
+        )
+        group.add_argument("--role", help="one of your roles (default: the first)")
+        group.add_argument(
+            "--agreement", type=shared.local_path, metavar="FILE", help="connect as a recipient of this agreement"
         )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
     add_platform_options(group)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from duckseal.base import durable
@@ -9,9 +10,10 @@ from duckseal.base.errors import DucksealError
 from duckseal.cli import arguments as shared
 from duckseal.dataset import aside
 from duckseal.deploy.fleet import numa
-from duckseal.deploy.plan import doctor, host, settings, summary
+from duckseal.deploy.plan import doctor, host, party_names, settings, summary
 from duckseal.deploy.plan.planner import Plan, make_plan
 from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
 SETTINGS = Path("duckseal.toml")
 
@@ -20,16 +22,33 @@ def _doctor(arguments: argparse.Namespace) -> None:
     print((doctor.as_json if arguments.json else doctor.as_text)(host.probe()))
 
 
+def _check_parties(arguments: argparse.Namespace, names: Collection[str]) -> None:
+    if arguments.data:
+        raise DucksealError("Each --party has its own data. Leave out --data.")
+    if len(names) != len(arguments.party) or not 2 <= len(names) <= party_names.MOST_PARTIES:
+        raise DucksealError(f"Give --party 2 to {party_names.MOST_PARTIES} times, each with another name.")
+    for name in names:
+        if problem := party_names.problem_with(name):
+            raise DucksealError(problem)
+
+
 def _init(arguments: argparse.Namespace) -> None:
     if arguments.settings.exists():
         raise DucksealError(f"{arguments.settings} already exists. Edit it, or remove it first.")
     beside = arguments.settings.absolute().parent
-    data = [
-        str(folder) if folder == locations.from_root(folder) else locations.as_written_in(beside, folder)
-        for folder in arguments.data
-    ]
-    owner = os.path.relpath(arguments.owner, beside)
-    durable.write_file(arguments.settings.absolute(), settings.template(arguments.kind, data or ["data"], owner))
+
+    def as_written(data: Location) -> str:
+        return str(data) if data == locations.from_root(data) else locations.as_written_in(beside, data)
+
+    parties = {
+        name: (os.path.relpath(certificate, beside), as_written(locations.parse(data)))
+        for name, certificate, data in arguments.party
+    }
+    if arguments.party:
+        _check_parties(arguments, parties)
+    data, owner = list(map(as_written, arguments.data)) or ["data"], os.path.relpath(arguments.owner, beside)
+    text = settings.template("server" if parties else arguments.kind, data, owner, parties)
+    durable.write_file(arguments.settings.absolute(), text)
     print(f"Wrote {arguments.settings}. Next: duckseal plan")
 
 
@@ -102,5 +121,13 @@ def add_commands(commands: shared.Commands) -> None:
     add_data(parser)
     parser.add_argument("--kind", choices=settings.KINDS, default="shell")
     parser.add_argument("--owner", default="owner.crt", metavar="FILE", help="for a server: the owner's certificate")
+    parser.add_argument(
+        "--party",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("NAME", "CERTIFICATE", "DATA"),
+        help="for a server of several owners: one of them, with its owner.crt and its dataset",
+    )
 
     add_options(shared.command(commands, "plan", _plan, "show every figure of a deployment, with its reason"))

@@ -88,6 +88,8 @@ def _sql(arguments: argparse.Namespace) -> int:
         raise DucksealError("--revision names one of a dataset's. Give --dataset too, once, and no --server.")
     if arguments.server:
         return client.remote_sql(arguments)
+    if arguments.role is not None or arguments.agreement is not None:
+        raise DucksealError("--role and --agreement say how to connect to a server. Give --server too.")
     if arguments.digest is not None and len(arguments.dataset) != 1:
         raise DucksealError("--digest pins a dataset's catalog. Give --dataset too, once.")
     facts = host.probe(with_gramine=arguments.runtime != "native")

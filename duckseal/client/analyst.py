@@ -1,6 +1,8 @@
 """An analyst's way in: attest, then connect an ordinary client to that one enclave."""
 
+import dataclasses
 import os
+import re
 import shutil
 import ssl
 import tempfile
@@ -15,7 +17,7 @@ from urllib.parse import quote, urlencode
 import psycopg
 from cryptography import x509
 from cryptography.x509.oid import NameOID
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
@@ -23,7 +25,6 @@ from duckseal.attest.trust import SERVERS_CA, Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 
-# The CA of the owner's service, in a user's folder.
 # Each round tries twice as often as the last to reach the replica that it attested.
 _ROUNDS = 7
 
@@ -49,11 +50,15 @@ class Strings:
     sslrootcert: Path
     # With it, `host` is only the name that TLS asks for. Only libpq has this.
     hostaddr: str | None = None
+    # One of the user's roles, or an agreement's id.
+    role: str | None = None
 
     def _settings(self, key_file: str) -> dict[str, Any]:
         files = {"sslrootcert": self.sslrootcert, "sslcert": self.identity / "user.crt"}
         files["sslkey"] = self.identity / key_file
         settings = {"user": self.user, "sslmode": self.sslmode, **{name: str(path) for name, path in files.items()}}
+        if self.role is not None:
+            settings["options"] = "-c role=" + re.sub(r"[\s\\]", r"\\\g<0>", self.role)
         return settings | ({"hostaddr": self.hostaddr} if self.hostaddr else {})
 
     def _place(self) -> str:
@@ -89,10 +94,11 @@ class Access:
     user: str
     # The server's certificate: the only one that the connection strings trust.
     pinned: Path
+    role: str | None = None
 
     def _strings(self, *, asks_for_quote: bool) -> Strings:
         host, ip = (endpoint.ATTESTATION_NAME, self.server.ip) if asks_for_quote else (self.server.host, None)
-        return Strings(host, self.server.port, self.user, self.identity, "verify-ca", self.pinned, ip)
+        return Strings(host, self.server.port, self.user, self.identity, "verify-ca", self.pinned, ip, self.role)
 
     def conninfo(self) -> str:
         return self._strings(asks_for_quote=self.server.is_certified).conninfo()
@@ -110,15 +116,28 @@ class Access:
 
     def lasting_strings(self) -> Strings:
         """These reach any instance that the owner's service has attested."""
-        server = self.server
-        return Strings(server.host, server.port, self.user, self.identity, "verify-full", self.identity / SERVERS_CA)
+        host, port, authority = self.server.host, self.server.port, self.identity / SERVERS_CA
+        return Strings(host, port, self.user, self.identity, "verify-full", authority, role=self.role)
+
+    def lasting_in_clean_room(self) -> Strings | None:
+        """The same for libpq, by the name of the party that has issued the user's servers.crt. That party alone vouches
+        for them, so they are not for an agreement."""
+        with suppress(OSError, ValueError):
+            authority = x509.load_pem_x509_certificate((self.identity / SERVERS_CA).read_bytes())
+            for name in map(endpoint.name_of_party, self.server.parties):
+                if self.server.certificate_for(name).issuer == authority.subject:
+                    return dataclasses.replace(self.lasting_strings(), host=name, hostaddr=self.server.ip)
+        return None
 
     def session(self, parameters: dict[str, str]) -> AbstractContextManager[ssl.SSLSocket]:
         return self.server.session(self.identity / "user.crt", self.identity / "user.key", parameters)
 
     def connect(self, **options: Any) -> psycopg.Connection[Any]:
+        conninfo = self._strings(asks_for_quote=True).conninfo()
+        if self.role is not None and "options" in options:  # The keyword would replace the setting that has the role.
+            options["options"] = f"{options['options']} {conninfo_to_dict(conninfo)['options']}"
         try:
-            return _Connection.connect(self._strings(asks_for_quote=True).conninfo(), **options)
+            return _Connection.connect(conninfo, **options)
         except psycopg.OperationalError as error:
             if "certificate verify failed" in str(error):
                 raise endpoint.AnotherServer(
@@ -135,14 +154,16 @@ def user_name(folder: Path) -> str:
     return str(certificate.subject.get_attributes_for_oid(NameOID.COMMON_NAME)[0].value)
 
 
-def attest(address: str, identity: str | os.PathLike[str], trust: Trust, pin_in: Path | None = None) -> Access:
+def attest(
+    address: str, identity: str | os.PathLike[str], trust: Trust, pin_in: Path | None = None, role: str | None = None
+) -> Access:
     """Saves the server's certificate in the folder `pin_in`, or else with the identity."""
     folder = Path(identity).absolute()
     user = user_name(folder)
     server = endpoint.attest(address, load_trust(folder, trust))
     pinned = Path(pin_in or folder).absolute() / f"server-{server.host}-{server.port}.crt"
     durable.write_file(pinned, server.pem)
-    return Access(server, folder, user, pinned)
+    return Access(server, folder, user, pinned, role)
 
 
 def _connect_through_balancer(attest_one: Callable[[], Access], options: dict[str, Any]) -> psycopg.Connection[Any]:
@@ -155,10 +176,12 @@ def _connect_through_balancer(attest_one: Callable[[], Access], options: dict[st
     return access.connect(**options)
 
 
-def connect(address: str, identity: str | os.PathLike[str], trust: Trust, **options: Any) -> psycopg.Connection[Any]:
+def connect(
+    address: str, identity: str | os.PathLike[str], trust: Trust, role: str | None = None, **options: Any
+) -> psycopg.Connection[Any]:
     pins = Path(tempfile.mkdtemp(prefix="duckseal-"))
     try:
-        connection = _connect_through_balancer(lambda: attest(address, identity, trust, pins), options)
+        connection = _connect_through_balancer(lambda: attest(address, identity, trust, pins, role), options)
     except BaseException:
         shutil.rmtree(pins)
         raise

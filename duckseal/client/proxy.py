@@ -77,7 +77,10 @@ class Proxy(socketserver.ThreadingTCPServer):
     allow_reuse_address = True
     request_queue_size = socket.SOMAXCONN
 
-    def __init__(self, listen: str, address: str, identity: Path, attest: endpoint.Check) -> None:
+    def __init__(
+        self, listen: str, address: str, identity: Path, attest: endpoint.Check, role: str | None = None
+    ) -> None:
+        self._chosen = {} if role is None else {"role": role}
         host, port = endpoint.split_address(listen)
         host = "127.0.0.1" if host == "localhost" else host
         try:
@@ -131,7 +134,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         if not hmac.compare_digest(answer, f"p{self._password}\0".encode()):
             raise Refusal("28P01", "password authentication failed. Use the URL that `duckseal proxy` printed")
         with ExitStack() as stack:
-            relay.between(client, self._connect(stack, parameters))
+            relay.between(client, self._connect(stack, parameters | self._chosen))
 
     def _connect(self, stack: ExitStack, parameters: dict[str, str]) -> ssl.SSLSocket:
         try:

@@ -21,6 +21,10 @@ _NONCE_SIZE = 12
 _LARGEST_RECORD = 64 << 20
 # How many records wait behind a query whose outcome has not come.
 _MOST_WAITING = 10_000
+# By table: the columns that a plan names, and those beneath the views and queries among them.
+COLUMN_FIELDS = ("reads", "beneath")
+# A record holds these as JSON within a text.
+_NESTED = (*COLUMN_FIELDS, "changes")
 
 
 def _open(cipher: AESGCM, header: bytes, sealed: bytes) -> dict[str, Any] | None:
@@ -29,7 +33,7 @@ def _open(cipher: AESGCM, header: bytes, sealed: bytes) -> dict[str, Any] | None
         record: dict[str, Any] = json.loads(cipher.decrypt(rest[:_NONCE_SIZE], rest[_NONCE_SIZE:], header + link))
     except (InvalidTag, ValueError):
         return None
-    return record
+    return record | {name: json.loads(record[name]) for name in _NESTED if name in record}
 
 
 def _is_unfinished(sealed: bytes, number: int, previous: bytes) -> bool:
@@ -84,17 +88,28 @@ def read(
         yield from _lost_tail(instance, expected[0], head)
 
 
+def _add_columns(query: dict[str, Any], record: dict[str, Any]) -> None:
+    for name in COLUMN_FIELDS:
+        for table, columns in record.get(name, {}).items():
+            known = query.setdefault(name, {})
+            known[table] = sorted({*known.get(table, ()), *columns})
+
+
 def with_outcomes(records: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Adds each outcome to its query's record. One that comes very much later stays a record of its own."""
+    """Adds what a query has read, and its outcome, to its record. What comes very much later stays by itself."""
     waiting: deque[dict[str, Any]] = deque()
     running: dict[int, dict[str, Any]] = {}
     for record in records:
         query = None
+        if record["event"] == "reads":
+            record["of"] = int(record["of"])
+            query = running.get(record["of"])
         if record["event"] == "outcome":
             record |= {name: int(record[name]) for name in ("of", "rows")}
             record["seconds"] = int(record.pop("microseconds")) / 1e6
             query = running.pop(record["of"], None)
         if query:
+            _add_columns(query, record)
             query |= {name: record[name] for name in ("outcome", "sqlstate", "rows", "seconds") if name in record}
         else:
             waiting.append(record)

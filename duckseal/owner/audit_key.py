@@ -23,3 +23,7 @@ def for_stores(folder: Path) -> bytes:
 def for_revocations(folder: Path) -> bytes:
     """For the record that servers keep. An instance's name is a hash, and so is never this text."""
     return _derived(folder, "revocations")
+
+
+def for_auditor(folder: Path, certificate: str) -> bytes:
+    return _derived(folder, f"auditor {certificate}")

@@ -15,7 +15,7 @@ from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.base.toml_files import TomlFile
 from duckseal.dataset import catalog, local_copies
 from duckseal.keys.ring import KeyRing
-from duckseal.owner import catalog_copies, owner_state, platforms
+from duckseal.owner import catalog_copies, identities, owner_state, platforms
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import VERSION, Damaged, StoredModel, as_json, read_stored
 from duckseal.owner.migrations import first_revocations, meaning_changes
@@ -76,7 +76,7 @@ def _require_replaceable(owner: Owner, target: Path) -> None:
 
 def _require_whole(owner: Owner) -> None:
     """A backup of a damaged folder could take the place of the last good one."""
-    needed = (policy_file.NAME, "owner.key", "owner.crt", "audit.key")
+    needed = (policy_file.NAME, identities.credentials(owner.folder)[1].name, "owner.crt", "audit.key")
     missing = [name for name in needed if not (owner.folder / name).is_file()]
     if (owner.folder / "pseudonym.made").exists() and not (owner.folder / "pseudonym.key").exists():
         missing.append("pseudonym.key")
@@ -134,7 +134,8 @@ def _open(path: Path) -> Backup:
                 raise UnknownVersion(path)
             manifest = _Manifest.model_validate(values)
             times = manifest.files
-            if not all(map(_is_inside, times)) or not {"owner.key", "owner.crt", policy_file.NAME} <= times.keys():
+            is_whole = {"owner.crt", policy_file.NAME} <= times.keys() and {"owner.key", "user.key"} & times.keys()
+            if not all(map(_is_inside, times)) or not is_whole:
                 raise ValueError
             return Backup(manifest.made, {name: archive.read(name) for name in times}, times)
     except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, KeyError, RuntimeError, TypeError, ValueError):

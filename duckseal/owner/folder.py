@@ -12,6 +12,7 @@ from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
 from duckseal.attest.trust import Trust, load_trust, save_trust
 from duckseal.base import durable
+from duckseal.base.certificates import fingerprint_of
 from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.toml_files import FileMistakes, PlacedMistake
 from duckseal.dataset.catalog import load as load_catalog
@@ -21,7 +22,7 @@ from duckseal.keys.ring import KeyRing
 from duckseal.owner import audit_key, identities, leases, preparing, protocol
 from duckseal.owner.machine_copy import MachineCopy
 from duckseal.owner.owner_state import Instances, OwnerState, Revisions
-from duckseal.owner.policy import policy_file
+from duckseal.owner.policy import policy_file, staff, users
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.revocation import files as revocation_files
@@ -38,8 +39,11 @@ _POLL_SECONDS = 0.1
 
 class Owner:
     def __init__(self, folder: Path, *, is_temporary: bool = False) -> None:
-        """A temporary one leaves nothing outside its folder."""
-        if not (folder / "owner.key").is_file():
+        """It may be an administrator's copy. A temporary one leaves nothing outside its folder."""
+        office = None if identities.is_owners(folder) else identities.office_of(folder)
+        if office == staff.AUDITOR:
+            raise DucksealError(f"{folder} is an auditor's folder, which serves only for `duckseal owner log`.")
+        if office is None and not identities.is_owners(folder):
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
         machine = None if is_temporary else MachineCopy.of_owner(folder)
@@ -87,11 +91,16 @@ class Owner:
         settings = expected.plan.settings
         if settings.server is None or settings.debug:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
-        if settings.server.owner.split() != (self.folder / "owner.crt").read_text().split():
+        if (self.folder / "owner.crt").read_text().split() not in [party.owner.split() for party in settings.parties]:
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
         builder.require_gramine()
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
             return builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
+
+    @property
+    def certificate(self) -> str:
+        """The fingerprint by which an agreement names this party."""
+        return fingerprint_of((self.folder / "owner.crt").read_text())
 
     def user_folders(self) -> list[Path]:
         return sorted((self.folder / "users").glob("*/"))
@@ -100,29 +109,36 @@ class Owner:
         for folder in (self.folder, *self.user_folders()):
             save_trust(folder, trust)
 
-    def add_user(self, name: str, role: str, expires: datetime.date | None = None) -> Path:
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}", name):
-            raise DucksealError(f'"{name}" cannot name a user. Use letters, digits, and any of _ . @ -')
+    def add_user(
+        self, name: str, *roles: str, expires: datetime.date | None = None, request: Path | None = None
+    ) -> Path:
+        """Without a `request`, it makes their key too."""
+        if not re.fullmatch(users.PERSON_NAME, name):
+            raise DucksealError(f'"{name}" cannot name a user. {users.PERSON_NAME_ADVICE}')
+        requested = identities.read_request(request) if request else None
         with durable.locked(self.folder):
             current = Policy.load(self.folder)
             path = self.folder / policy_file.NAME
-            if role not in current.roles:
-                raise DucksealError(f'{path} has no role "{role}". {suggest(role, current.roles)}')
+            for role in roles:
+                if role not in current.roles:
+                    raise DucksealError(f'{path} has no role "{role}". {suggest(role, current.roles)}')
             if name in current.users:
                 raise DucksealError(
                     f'"{name}" is already a user. To issue a new certificate, run `duckseal owner remove-user` first.'
                 )
             folder = self.folder / "users" / name
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            fingerprint = identities.make_user(self.folder, name, folder)
+            fingerprint = fingerprint_of(identities.issue(self.folder, name, folder, requested))
             save_trust(folder, load_trust(self.folder, Trust()))
             ServersCa(self.folder).copy_to(folder)
-            durable.write_file(path, policy_file.with_user(path, name, role, fingerprint, expires))
+            entry = {"role": roles[0] if len(roles) == 1 else list(roles), "certificate": fingerprint}
+            ending = {"expires": expires} if expires else {}
+            durable.write_file(path, policy_file.with_entry(path, "users", name, entry | ending))
         return folder
 
     def remove_user(self, name: str) -> removal.Removal:
         """It tells no server yet."""
-        return removal.remove(self.folder, self.revoker, name)
+        return removal.remove(self.folder, self.revoker, "user", name)
 
     def prepare_parts(
         self, *, is_trial: bool = False, grants_again: bool = False, can_count: bool = True

@@ -13,7 +13,7 @@ from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.readable import visible_columns
-from duckseal.owner.policy.resolved import ResolvedParameter, ResolvedPolicy, ResolvedSql
+from duckseal.owner.policy.resolved import ResolvedApproval, ResolvedParameter, ResolvedPolicy, ResolvedSql
 from duckseal.owner.policy.sql import fields
 
 
@@ -44,6 +44,9 @@ class CheckedView:
     # Those that it does not take until it names them, as TABLE.COLUMN.
     later_columns: list[str]
     description: str | None
+    min_group: int | None
+    # As TABLE.COLUMN.
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -64,11 +67,24 @@ class CheckedRole:
 
 
 @dataclass(frozen=True)
+class CheckedAgreement:
+    id: str
+    expires: str
+    recipients: list[str]
+    # The owner's own, as TABLE.COLUMN.
+    columns: list[str]
+    column_keys: list[str]
+
+
+@dataclass(frozen=True)
 class PolicyCheck:
     dataset_revision: int
     roles: list[CheckedRole]
     # Whether some query has max_calls.
     needs_service: bool
+    agreements: list[CheckedAgreement]
+    # Each as "admin NAME" or "auditor NAME".
+    staff: list[str]
 
 
 def _table(name: str, table: Table, keys: list[str]) -> CheckedTable:
@@ -93,14 +109,17 @@ def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:
         for field in sorted(fields.types(catalog.tables[table].schema.types).keys() - fields.types(dict(shown)).keys())
     ]
     columns = [CheckedColumn(column, _shown_type(kind)) for column, kind in resolved.columns]
-    return CheckedView(name, columns, resolved.tables, resolved.keys, later, resolved.description or None)
+    description = resolved.description or None
+    return CheckedView(
+        name, columns, resolved.tables, resolved.keys, later, description, resolved.min_group, resolved.unit
+    )
 
 
 def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog) -> CheckedRole:
     role, limits = resolved.roles[name], policy.max_calls()
     return CheckedRole(
         name=name,
-        users=sorted(user.name for user in resolved.users.values() if user.role == name),
+        users=sorted(user.name for user in resolved.users.values() if name in user.roles),
         tables=[_table(table, catalog.tables[table], role.keys) for table in role.tables],
         hidden_tables=role.still_hidden,
         views=[_view(view, sql, catalog) for view, sql in role.views.items()],
@@ -113,6 +132,14 @@ def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog)
     )
 
 
+def _agreement(approval: ResolvedApproval, owner: Owner) -> CheckedAgreement:
+    agreement = approval.agreement
+    tables = agreement.parties[agreement.party_with(owner.certificate)].tables
+    columns = [f"{shown_name(table)}.{shown_name(column)}" for table in tables for column in tables[table]]
+    expires = agreement.expires.isoformat()
+    return CheckedAgreement(agreement.id, expires, list(agreement.recipients), columns, approval.keys)
+
+
 def check(owner: Owner) -> PolicyCheck:
     """Raises unless all of the policy can be granted."""
     prepared, _ = owner.prepare_parts(is_trial=True)
@@ -122,4 +149,6 @@ def check(owner: Owner) -> PolicyCheck:
         raise FileMistakes(mistakes)
     catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]
     roles = [_role(name, policy, prepared.resolved, catalog) for name in prepared.resolved.roles]
-    return PolicyCheck(prepared.revision, roles, prepared.counts_calls)
+    agreements = [_agreement(approval, owner) for approval in prepared.resolved.approvals.values()]
+    staff = list(map(str, prepared.resolved.staff))
+    return PolicyCheck(prepared.revision, roles, prepared.counts_calls, agreements, staff)

@@ -7,8 +7,9 @@ import dataclasses
 import io
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from duckseal.client import analyst
 from duckseal.dataset.catalog import load as load_catalog
 from duckseal.deploy.plan import host
 from duckseal.deploy.plan.planner import make_plan
-from duckseal.deploy.plan.settings import ServerSettings, Settings
+from duckseal.deploy.plan.settings import SOLE_OWNER, ServerSettings, Settings
 from duckseal.deploy.run import child, launch
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import audit, leases, preparing, unlocking
@@ -31,8 +32,9 @@ from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedUser
 from duckseal.owner.unlock_request import UnlockRequest
 from duckseal.storage import locations
+from duckseal.storage.locations import Location
 
-_USER = "preview"
+USER = "preview"
 _UNATTESTED = Trust(allow_unattested=True)
 
 
@@ -41,7 +43,8 @@ def _request_for(policy: Policy, role: str) -> UnlockRequest:
     if role not in policy.roles:
         raise DucksealError(f'The policy has no role "{role}". {suggest(role, policy.roles)}')
     uncounted = [dataclasses.replace(each, max_calls=None) for each in policy.roles[role].definitions]
-    alone = dataclasses.replace(policy, roles={role: dataclasses.replace(policy.roles[role], definitions=uncounted)})
+    roles = {role: dataclasses.replace(policy.roles[role], definitions=uncounted)}
+    alone = dataclasses.replace(policy, roles=roles, approvals={})
     ring = KeyRing(policy.keys)
     prepared = preparing.prepare(alone, *load_catalog(policy.dataset, ring), ring, lambda *_: frozenset())
     if prepared.mistakes:
@@ -62,31 +65,56 @@ def _tell_failures(stand_in: Owner, logs: Path) -> None:
                 warn(f"{record['query']} failed, for a reason that an analyst is not told: {record['error']}")
 
 
+@dataclass(frozen=True)
+class StandInParty:
+    owner: Owner
+    dataset: Location
+    request: UnlockRequest
+
+
+def stand_in_owner(folder: Path, dataset: Location, keys: Path) -> Owner:
+    Owner.create(folder, locations.resolved(dataset), keys)
+    return Owner(folder, is_temporary=True)
+
+
 @contextmanager
-def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
-    prepared, address = _request_for(policy, role), f"127.0.0.1:{child.free_port()}"
-    dataset = locations.resolved(policy.dataset)
+def served(
+    parties: Mapping[str, StandInParty], identity: Path, role: str | None, folder: Path, spill: Path
+) -> Iterator[psycopg.Connection[Any]]:
+    """A connection to a server that all of the parties have unlocked. Its logs go to `folder`."""
+    address = f"127.0.0.1:{child.free_port()}"
+    owners = {name: (party.owner.folder / "owner.crt").read_text() for name, party in parties.items()}
+    server = ServerSettings(owners, address, max_roles=1, max_connections=2 * (len(parties) + 1))
+    data = [locations.resolved(party.dataset) for party in parties.values()]
     spill.mkdir(parents=True, exist_ok=True)
     # No later server could open the stores of this one, so they go with it.
-    with tempfile.TemporaryDirectory(prefix="duckseal-") as name, durable.staging_folder(spill) as own_spill:
-        folder = Path(name)
-        Owner.create(folder / "owner", dataset, policy.keys)
-        stand_in = Owner(folder / "owner", is_temporary=True)
-        identity = stand_in.add_user(_USER, "analyst")
-        users = {Policy.load(stand_in.folder).users[_USER].certificate: ResolvedUser(_USER, role)}
-        prepared = dataclasses.replace(prepared, resolved=ResolvedPolicy([], prepared.resolved.roles, users))
-
-        server = ServerSettings((stand_in.folder / "owner.crt").read_text(), address, max_roles=1, max_connections=2)
-        settings = Settings(data=[dataset], numa_node="off", spill=own_spill, server=server)
-        plan = make_plan(settings, host.probe(), runtime="native")
-        with launch.native_server(plan, folder) as started, child.listening(started, _in_own_session):
+    with durable.staging_folder(spill) as own_spill:
+        plan = make_plan(
+            Settings(data, numa_node="off", spill=own_spill, server=server), host.probe(), runtime="native"
+        )
+        with launch.native_server(plan, folder, is_preview=True) as started, child.listening(started, _in_own_session):
             with redirect_stderr(io.StringIO()):  # They warn that it is not attested.
-                unlocked = unlocking.unlock_with(stand_in, prepared, address, _UNATTESTED)
-                access = analyst.attest(address, identity, _UNATTESTED)
-            for problem in stand_in.await_views(unlocked.server):
+                for party in parties.values():
+                    unlocking.unlock_with(party.owner, party.request, address, _UNATTESTED)
+                access = analyst.attest(address, identity, _UNATTESTED, role=role)
+            name, first = next(iter(parties.items()))
+            for problem in first.owner.await_views(access.server):
                 warn(problem)
             try:
                 with access.connect(autocommit=True) as connection:
                     yield connection
             finally:
-                _tell_failures(stand_in, folder / "audit")
+                _tell_failures(first.owner, folder / "audit" / name)
+
+
+@contextmanager
+def connected(policy: Policy, role: str, spill: Path) -> Iterator[psycopg.Connection[Any]]:
+    prepared = _request_for(policy, role)
+    with tempfile.TemporaryDirectory(prefix="duckseal-") as name:
+        owner = stand_in_owner(Path(name) / "owner", policy.dataset, policy.keys)
+        identity = owner.add_user(USER, "analyst")
+        users = {Policy.load(owner.folder).users[USER].certificate: ResolvedUser(USER, (role,))}
+        prepared = dataclasses.replace(prepared, resolved=ResolvedPolicy([], prepared.resolved.roles, users))
+        parties = {SOLE_OWNER: StandInParty(owner, policy.dataset, prepared)}
+        with served(parties, identity, None, Path(name), spill) as connection:
+            yield connection

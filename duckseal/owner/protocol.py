@@ -1,5 +1,6 @@
 """The owner's requests to a server. docs/reference/formats.md describes them."""
 
+import base64
 import hashlib
 import json
 import re
@@ -15,8 +16,10 @@ from typing import Any
 from duckseal.attest.endpoint import Attested, Unreachable
 from duckseal.base.errors import DucksealError
 from duckseal.base.secret import Secret
+from duckseal.owner import identities
+from duckseal.owner.policy.agreement_file import ID_PATTERN
 
-VERSION = 5
+VERSION = 6
 ANSWER_SECONDS = 30
 _LARGEST_ANSWER = 1 << 24
 
@@ -93,6 +96,8 @@ class Fault:
     problem: str
 
     def __str__(self) -> str:
+        if not self.name and re.fullmatch(ID_PATTERN, self.role):
+            return f"agreement {self.role} is not approved: {' '.join(self.problem.split()).rstrip('.')}."
         what = f'cannot read "{self.name}"' if self.name else "gets nothing"
         return f'role "{self.role}" {what}: {" ".join(self.problem.split()).rstrip(".")}.'
 
@@ -105,6 +110,16 @@ class CountedCall:
     user: str
     role: str
     query: str
+
+
+@dataclass(frozen=True)
+class AgreementState:
+    """Of one that names this party, and that some party has approved."""
+
+    id: str
+    # The parties that have not approved it, or are locked.
+    waiting_for: list[str]
+    is_served: bool
 
 
 @dataclass(frozen=True)
@@ -145,6 +160,9 @@ class Health:
     faults: tuple[Fault, ...] = ()
     # The earliest revision of the dataset that a role reads.
     reached: int | None = None
+    # The owner's name in a clean room.
+    party: str = ""
+    agreements: tuple[AgreementState, ...] = ()
 
     @property
     def is_loading_views(self) -> bool:
@@ -187,6 +205,8 @@ class Answer:
     record: str
     # The names of those whom it admits, by their certificates.
     users: dict[str, str]
+    log_files: list[str]
+    log_piece: bytes
 
     @property
     def record_digest(self) -> str:
@@ -207,6 +227,7 @@ def _parse(details: bytes) -> Answer:
     health = parsed["health"]
     health["views"] = tuple(Views(**each) for each in health["views"])
     health["faults"] = tuple(Fault(**each) for each in health["faults"])
+    health["agreements"] = tuple(AgreementState(**each) for each in health["agreements"])
     return Answer(
         parsed["warnings"],
         Health(**health),
@@ -217,6 +238,8 @@ def _parse(details: bytes) -> Answer:
         parsed["stored_catalog"],
         parsed["record"],
         parsed["users"],
+        parsed["log_files"],
+        base64.b64decode(parsed["log_piece"]),
     )
 
 
@@ -295,6 +318,13 @@ class Line:
     def permit(self, call: CountedCall, verdict: int) -> None:
         self._ask(b"P", struct.pack("!QB", call.id, verdict))
 
+    def list_logs(self) -> Answer:
+        return self._ask(b"G", struct.pack("!Q", 0))
+
+    def read_log(self, name: str, offset: int) -> bytes:
+        """Empty at its end."""
+        return self._ask(b"G", struct.pack("!Q", offset) + name.encode()).log_piece
+
     def hang_up(self) -> None:
         """For another thread, to end a wait."""
         with suppress(OSError):
@@ -304,5 +334,5 @@ class Line:
 @contextmanager
 def call(server: Attested, folder: Path, *, seconds: float = ANSWER_SECONDS) -> Iterator[Line]:
     """`seconds` is how long an answer may take."""
-    with server.session(folder / "owner.crt", folder / "owner.key", {"duckseal_owner": str(VERSION)}) as tls:
+    with server.session(*identities.credentials(folder), {"duckseal_owner": str(VERSION)}) as tls:
         yield Line(tls, seconds)

@@ -14,7 +14,7 @@ from duckseal.owner import leases, service_report, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.owner_state import InstanceEntry
 from duckseal.owner.policy.shared_settings import Lease
-from duckseal.owner.protocol import Answer, Fault, ResidentTable, Views
+from duckseal.owner.protocol import AgreementState, Answer, Fault, ResidentTable, Views
 from duckseal.owner.service_report import Report
 from duckseal.owner.times import utc
 
@@ -69,6 +69,9 @@ class InstanceStatus:
     resident_tables: list[ResidentTable] | None = field(default_factory=list)
     views: list[ViewsStatus] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
+    # The owner's name in a clean room.
+    party: str | None = None
+    agreements: list[AgreementState] = field(default_factory=list)
 
     @property
     def is_history(self) -> bool:
@@ -152,6 +155,8 @@ def _as_answered(known: InstanceStatus, answer: Answer) -> InstanceStatus:
         resident_tables=list(answer.resident),
         views=list(map(_views, health.views)),
         faults=list(health.faults),
+        party=health.party or None,
+        agreements=list(health.agreements),
     )
 
 

@@ -1,6 +1,7 @@
 """Locks and removals, which go straight to each instance. They need no policy, key, dataset or service."""
 
 import dataclasses
+import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError, warn
 from duckseal.owner import addresses, leases, protocol, service_report
 from duckseal.owner.folder import Owner
+from duckseal.owner.policy.agreement_file import ID_PATTERN
 from duckseal.owner.protocol import Answer, Line
 from duckseal.owner.revocation.exchange import Exchange
 
@@ -37,7 +39,7 @@ def _if_the_folder_allows() -> Iterator[None]:
         warn(f"the server has done it, but the owner's folder has no record of that: {error}")
 
 
-def _addresses(owner: Owner) -> set[str]:
+def known_addresses(owner: Owner) -> set[str]:
     """A copy of the folder knows nothing of the instances that have started since, but it knows where they would be."""
     entries = sorted(owner.state.instances().values(), key=lambda entry: entry.since, reverse=True)
     latest = list(dict.fromkeys(entry.address for entry in entries))[:_AT_ONCE]
@@ -46,6 +48,16 @@ def _addresses(owner: Owner) -> set[str]:
         with suppress(DucksealError):
             found |= addresses.resolve(name)
     return found
+
+
+def _despite_restart(act: Callable[[Attested], object], server: Attested) -> None:
+    """Another party's lock starts the program afresh, which breaks the connection and keeps this party's keys."""
+    try:
+        act(server)
+    except Unreachable:
+        if not server.parties:
+            raise
+        act(endpoint.find_again(_address_of(server), server.instance, _USUAL_RESTART_SECONDS))
 
 
 def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Collection[str] = ()) -> list[str]:
@@ -60,7 +72,7 @@ def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Coll
         try:
             server = endpoint.look_at(address, PROBE_SECONDS)
             if reached.setdefault(server.instance, address) == address:
-                act(server)
+                _despite_restart(act, server)
         except protocol.Refused as error:
             refused.append(address)
             warn(f"{address}: {error}")
@@ -69,7 +81,7 @@ def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Coll
                 warn(str(error))
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        list(pool.map(attempt, {*given, *_addresses(owner)}))
+        list(pool.map(attempt, {*given, *known_addresses(owner)}))
     return refused
 
 
@@ -127,12 +139,26 @@ class Told:
     was_admitted: bool = False
 
 
-def remove_everywhere(owner: Owner, name: str, trust: Trust, given: Collection[str]) -> Told:
-    """It also removes a certificate that another copy of the folder has issued under that name."""
+def approved_on_servers(owner: Owner, given: Collection[str]) -> set[str]:
+    """The ids of agreements, with those that another copy of the folder has approved."""
+    found = set[str]()
+
+    def ask(server: Attested) -> None:
+        health = restrict(owner, server).health
+        ids = (each.id for each in health.agreements if health.party not in each.waiting_for)
+        found.update(each for each in ids if re.fullmatch(ID_PATTERN, each))
+
+    at_each_address(owner, ask, given)
+    return found
+
+
+def tell_everywhere(owner: Owner, trust: Trust, given: Collection[str], *, removed_user: str | None = None) -> Told:
+    """All that has been taken away. It also removes a certificate that another copy has issued under that name."""
     told = Told()
 
     def tell(server: Attested) -> None:
-        namesakes = [certificate for certificate, user in restrict(owner, server).users.items() if user == name]
+        users = restrict(owner, server).users
+        namesakes = [certificate for certificate, user in users.items() if user == removed_user]
         if not _is_genuine(owner, server, trust):
             told.has_doubt = True
             return

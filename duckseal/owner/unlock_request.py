@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from duckseal.base.secret import Secret
 from duckseal.base.toml_files import PlacedMistake
 from duckseal.owner import policy_json
-from duckseal.owner.policy import expiries, policy_file, rights
+from duckseal.owner.policy import expiries, policy_file
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import ResolvedPolicy
 from duckseal.owner.policy.rights import Right
@@ -30,7 +30,7 @@ class UnlockRequest:
     placed_mistakes: tuple[PlacedMistake, ...]
     withheld: frozenset[Right]
     packed_keys: Secret
-    # Empty unless some role has a view or a query.
+    # Empty unless it has a view, a query or an agreement.
     pseudonym_key: bytes = field(repr=False)
 
     @functools.cached_property
@@ -47,7 +47,9 @@ class UnlockRequest:
 
     @property
     def counts_calls(self) -> bool:
-        return any(query.is_counted for role in self.resolved.roles.values() for query in role.queries.values())
+        queries = [role.queries for role in self.resolved.roles.values()]
+        queries += [approval.sql.queries for approval in self.resolved.approvals.values()]
+        return any(query.is_counted for named in queries for query in named.values())
 
     def revival(self, policy: Policy) -> str | None:
         """What to tell an owner whose policy has users that they have removed."""
@@ -77,15 +79,13 @@ class UnlockRequest:
             "back with `duckseal owner unlock --grant-again`."
         )
 
-    def policy_text(self, number: int, health: Health, restriction: Restriction, *, awaits_files: bool) -> str:
+    def policy_text(
+        self, number: int, health: Health, restriction: Restriction, auditors_keys: str, *, awaits_files: bool
+    ) -> str:
         """`restriction` has to be read after `health`, so that nothing which was taken in between is given back."""
         values = policy_json.for_server(self.resolved)
         roles = [{"name": name, "rights": ids, **values["roles"][name]} for name, ids in self.role_rights.items()]
-        users = {
-            certificate: user | {"rights": rights.ids_of_user(certificate, user["role"])}
-            for certificate, user in values["users"].items()
-        }
         names = {"revision": number, "hash": self.policy_hash, "catalog_digest": self.catalog_digest}
         order = {"after_restrictions": health.restrictions, "restriction": restriction.to_json()}
         moment = {"now": expiries.now(), "awaits_files": awaits_files}
-        return json.dumps(values | {"roles": roles, "users": users} | names | order | moment)
+        return json.dumps(values | {"roles": roles, "auditors_keys": auditors_keys} | names | order | moment)

@@ -11,8 +11,9 @@ from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
 from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
-from duckseal.owner import platforms, protocol, taking_away
+from duckseal.owner import auditor_keys, platforms, protocol, taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.revocation.exchange import Exchange
 from duckseal.owner.unlock_request import UnlockRequest
@@ -70,7 +71,10 @@ def send_over(
     if owner.revoker.lock_id:
         raise DucksealError("The owner's lock is in force. `duckseal owner unlock` lifts it.")
     number = owner.state.before_unlock(prepared, instance, address, health, is_leased=is_leased)
-    text = prepared.policy_text(number, health, owner.revoker.restriction(), awaits_files=awaits_files)
+    restriction = owner.revoker.restriction()
+    staff = [each for each in prepared.resolved.staff if Right("staff", each.certificate).id not in restriction.denied]
+    for_auditors = auditor_keys.sealed_for(staff, owner.folder, owner.state.instances())
+    text = prepared.policy_text(number, health, restriction, for_auditors, awaits_files=awaits_files)
     answer = line.unlock(
         text, owner.audit_key(instance), owner.store_secret(), prepared.packed_keys, prepared.pseudonym_key
     )

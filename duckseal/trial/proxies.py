@@ -27,7 +27,7 @@ class UserProxies:
 
     def follow(self, policy: Policy) -> list[TrialUser]:
         """Returns the users who are new. One whose folder has been handed over and deleted gets no proxy."""
-        users = {(name, user.certificate): user.role for name, user in policy.users.items()}
+        users = {(name, user.certificate): user.roles[0] for name, user in policy.users.items()}
         for key in [key for key in self._proxies if key not in users and key[0] in policy.users]:
             self._close(key)
         added = []

@@ -13,7 +13,7 @@ from duckseal.base.sizes import GIB
 from duckseal.deploy.build import binaries
 from duckseal.deploy.plan import host
 from duckseal.deploy.plan.planner import make_plan
-from duckseal.deploy.plan.settings import ServerSettings, Settings
+from duckseal.deploy.plan.settings import SOLE_OWNER, ServerSettings, Settings
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build/release"
@@ -23,7 +23,7 @@ OURS = [ROOT / "duckdb-ext", ROOT / "allocators", BUILD / "generated"]
 
 def measured_files() -> dict[str, Path]:
     """Those of a server with the default settings, by their names in its deployment."""
-    settings = Settings(data=[ROOT], memory=2 * GIB, threads=1, server=ServerSettings(owner=""))
+    settings = Settings(data=[ROOT], memory=2 * GIB, threads=1, server=ServerSettings({SOLE_OWNER: ""}))
     return binaries.find(make_plan(settings, host.probe(), runtime="direct", force=True))
 
 

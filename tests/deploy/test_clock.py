@@ -12,7 +12,7 @@ from tests.deploy.hosts import TWO_SOCKETS
 
 
 def test_units_start_after_the_clock_is_set():
-    plan = make_plan(Settings(data=[Path("/data")], server=ServerSettings("")), TWO_SOCKETS)
+    plan = make_plan(Settings(data=[Path("/data")], server=ServerSettings({"": ""})), TWO_SOCKETS)
     replica = systemd.replica_unit(Path("/srv"), plan, Path("/srv/fleet.toml"), "a", native=False)
     for unit in (systemd.unit(Path("/srv"), plan), replica):
         assert "time-sync.target" in re.search(r"(?m)^After=(.*)", unit)[1].split()

@@ -70,7 +70,9 @@ def test_cgroups_and_small_enclaves_lower_the_threads():
 
 def test_roles_share_a_server_and_only_its_connections_need_further_threads():
     few, many = (
-        make_plan(Settings(server=ServerSettings("", max_roles=roles, max_connections=100)), TWO_SOCKETS)
+        make_plan(
+            Settings([Path()], server=ServerSettings({"": ""}, max_roles=roles, max_connections=100)), TWO_SOCKETS
+        )
         for roles in (1, 40)
     )
     assert (few.threads, few.memory_limit, few.max_threads) == (16, many.memory_limit, many.max_threads)
@@ -81,8 +83,8 @@ def test_roles_share_a_server_and_only_its_connections_need_further_threads():
 
 @pytest.mark.parametrize("described", [FOUR_NODES, TWO_SOCKETS, CLOUD_VM, machine(1, 32, 64 * GIB, 4 * GIB)])
 def test_a_default_server_has_room_for_three_roles(described):
-    plan = make_plan(Settings(server=ServerSettings("")), described)
-    config = startup.server_config(plan, startup.ServerFolders(Path(), Path(), Path()), in_gramine=True)
+    plan = make_plan(Settings([Path()], server=ServerSettings({"": ""})), described)
+    config = startup.server_config(plan, startup.ServerFolders(Path(), Path()), in_gramine=True)
     assert (json.loads(config)["max_roles"], plan.warnings) == (3, [])
     assert plan.threads == len(plan.cpus)
     assert plan.threads * 125 * MIB <= plan.memory_limit < 0.6 * plan.enclave_size
@@ -91,7 +93,7 @@ def test_a_default_server_has_room_for_three_roles(described):
 
 def test_settings_that_hold_only_two_roles_still_give_a_plan():
     def plan_with(max_roles):
-        server = ServerSettings("", max_roles=max_roles, max_connections=100)
+        server = ServerSettings({"": ""}, max_roles=max_roles, max_connections=100)
         return make_plan(Settings(memory=2 * GIB, threads=2, server=server), TWO_SOCKETS)
 
     assert plan_with(None) == plan_with(2)
@@ -116,7 +118,7 @@ def test_a_host_with_several_nodes_is_offered_a_replica_on_each(listen, name):
     offered = offered_fleet(plan_a_server(FOUR_NODES, f'listen = "{listen}:5433"'))
     assert str(offered.listen) == f"{listen}:5433"
     assert [str(replica.address) for replica in offered.replicas] == [f"{name}:{port}" for port in range(5434, 5438)]
-    plan = make_plan(Settings(server=ServerSettings("")), FOUR_NODES)
+    plan = make_plan(Settings([Path()], server=ServerSettings({"": ""})), FOUR_NODES)
     for node, replica in enumerate(offered.replicas):
         placed = numa.place(plan, offered, replica, FOUR_NODES, "sgx")
         assert (placed.settings.numa_node, placed.warnings) == (node, [])
@@ -142,7 +144,7 @@ def test_replicas_on_one_node_get_different_cores_and_hear_of_a_shortage():
     two = replicas.load(Path("fleet.toml"))
 
     def placed(memory):
-        plan = make_plan(Settings(memory=memory, threads=8, server=ServerSettings("")), TWO_SOCKETS)
+        plan = make_plan(Settings(memory=memory, threads=8, server=ServerSettings({"": ""})), TWO_SOCKETS)
         return [numa.place(plan, two, replica, TWO_SOCKETS, "sgx") for replica in two.replicas]
 
     assert [(each.cpus, each.warnings) for each in placed(32 * GIB)] == [([*range(16, 24)], []), ([*range(24, 32)], [])]
@@ -151,8 +153,8 @@ def test_replicas_on_one_node_get_different_cores_and_hear_of_a_shortage():
 
 def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm():
     def config_and_notes(described, **settings):
-        plan = make_plan(Settings(server=ServerSettings(""), **settings), described)
-        config = startup.server_config(plan, startup.ServerFolders(Path(), Path(), Path()), in_gramine=True)
+        plan = make_plan(Settings([Path()], server=ServerSettings({"": ""}), **settings), described)
+        config = startup.server_config(plan, startup.ServerFolders(Path(), Path()), in_gramine=True)
         return plan, json.loads(config), " ".join(summary.left_open(plan))
 
     plan, config, notes = config_and_notes(TWO_SOCKETS)

@@ -44,7 +44,7 @@ ROLES = '[roles.hr]\ntables = ["*"]\nkeys = ["pii"]\n\n[roles.analyst]\ntables =
 
 
 @functools.cache
-def _user_key(_number):
+def user_key(_number):
     """Making one takes longer than most tests do, so every deployment's n-th user has the same."""
     return rsa.generate_private_key(65537, 3072)
 
@@ -68,7 +68,10 @@ class Deployment:
         text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
         text += "" if "threads =" in settings else "threads = 2\n"
         (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\n{settings}\n')
-        self.environment, self.home = dict(os.environ), self.folder
+        self._prepare_runtime(is_measured)
+
+    def _prepare_runtime(self, is_measured):
+        runtime, self.environment, self.home = self.runtime, dict(os.environ), self.folder
         if runtime == "native":
             stand_in = StandIn(self.folder)
             self.environment |= stand_in.serve(self.folder / "attestation", MRENCLAVE)
@@ -148,10 +151,10 @@ class Deployment:
         """From now on the owner reads another dataset than the server's `set`."""
         self.edit_policy(*(f'"{as_written_in(self.owner, located(self.folder / each))}"' for each in ("set", name)))
 
-    def add_user(self, name, role):
-        key = _user_key(len(list(self.owner.glob("users/*"))))
+    def add_user(self, name, *roles):
+        key = user_key(len(list(self.owner.glob("users/*"))))
         with mock.patch.object(rsa, "generate_private_key", return_value=key):
-            Owner(self.owner).add_user(name, role)
+            Owner(self.owner).add_user(name, *roles)
 
     def remove_user(self, name):
         path = self.owner / "policy.toml"
@@ -177,11 +180,11 @@ class Deployment:
         output = ok("owner", "log", self.home / "audit", "--json", "--folder", self.owner)
         return [json.loads(line) for line in output.splitlines()]
 
-    def access(self, user):
-        return analyst.attest(self.address, self.owner / "users" / user, self.trust)
+    def access(self, user, role=None):
+        return analyst.attest(self.address, self.owner / "users" / user, self.trust, role=role)
 
-    def connect(self, user, **options):
-        return self.access(user).connect(**{"autocommit": True, **options})
+    def connect(self, user, role=None, **options):
+        return self.access(user, role).connect(**{"autocommit": True, **options})
 
 
 def deploy(folder, runtime, settings="", **options):

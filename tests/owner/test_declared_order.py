@@ -4,7 +4,6 @@ import pytest
 
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.order import OrderTerm
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.table import Table
@@ -59,7 +58,7 @@ BY_PLACE = [
 
 
 def checker_with(order):
-    return Checker(Catalog("id", 1, "footer", {"t": Table("t", Schema(TYPES), {}, (), order=order)}), ColumnMemory())
+    return Checker({"t": Table("t", Schema(TYPES), {}, (), order=order)}, ColumnMemory())
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,6 @@ import pytest
 
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.table import Table
 from duckseal.owner.policy import roles
@@ -105,7 +104,7 @@ def compare():
         engine.execute(f"CREATE TABLE {name} AS {sql}")
         types = {column: kind for column, kind, *_ in engine.execute(f"DESCRIBE {name}").fetchall()}
         tables[name] = Table(name, Schema(types), {}, ())
-    checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
+    checker = Checker(tables, ColumnMemory())
 
     def compared(sql):
         (definition,) = roles.read({"views": {"v": sql}}, TablePlace("policy"), Mistakes(None)).definitions

@@ -7,7 +7,6 @@ import pytest
 
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.table import Table
 from duckseal.owner.policy import roles
@@ -26,7 +25,7 @@ LOGINS = {"person": "BIGINT", "user": "VARCHAR", "mail": "VARCHAR"}
 @pytest.fixture(scope="module")
 def resolve():
     tables = {name: Table(name, Schema(types), {}, ()) for name, types in (("people", PEOPLE), ("logins", LOGINS))}
-    checker = Checker(Catalog("id", 1, "footer", tables), ColumnMemory())
+    checker = Checker(tables, ColumnMemory())
 
     def resolved(sql, *, is_view=False, **settings):
         declared = {name: {"type": kind} for name, kind in (("v", "VARCHAR"), ("n", "INTEGER")) if f"${name}" in sql}

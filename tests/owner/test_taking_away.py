@@ -216,7 +216,7 @@ def test_an_unlock_that_was_held_back_undoes_no_removal_and_no_lock(fresh):
     for take_away in (lambda: as_owner(fresh, "remove-user", "ana"), fresh.lock):
         with protocol.call(server, fresh.owner) as line:
             health = line.status().health
-        text = prepared.policy_text(health.policy, health, protocol.Restriction(), awaits_files=True)
+        text = prepared.policy_text(health.policy, health, protocol.Restriction(), "", awaits_files=True)
         take_away()
         with protocol.call(server, fresh.owner) as line:
             line.renew(line.watch().challenge, 300, 1000, b"")

@@ -6,7 +6,6 @@ import pytest
 
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
-from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.schema import Schema
 from duckseal.dataset.table import Table
 from duckseal.owner.policy import roles
@@ -38,7 +37,7 @@ class Dataset:
 
     def answer(self, sql):
         (definition,) = roles.read({"views": {"v": sql}}, TablePlace("policy"), Mistakes(None)).definitions
-        resolved = Checker(Catalog("id", 1, "footer", self._tables), self._memory).resolve(definition)
+        resolved = Checker(self._tables, self._memory).resolve(definition)
         for name, table in self._tables.items():
             shown = resolved.shown.get(name, table.schema.types.items())
             listed = ", ".join(f'"{column}"::{kind} AS "{column}"' for column, kind in shown)

@@ -48,18 +48,29 @@ void HostFile::Read(char* out, uint64_t size, uint64_t offset) {
   }
 }
 
-std::string HostFile::ReadWhole(uint64_t largest) {
-  constexpr size_t kPieceSize = size_t{64} << 10U;
-  std::string whole;
-  for (ssize_t count = -1; count != 0;) {
-    const size_t size = whole.size();
-    if (size > largest) throw Damaged(Quoted(shown_name_) + " is too large to be that kind of file");
-    whole.resize(size + kPieceSize);
-    count = pread(descriptor_, whole.data() + size, kPieceSize, static_cast<off_t>(size));
+std::string HostFile::ReadUpTo(uint64_t size, uint64_t offset) {
+  constexpr uint64_t kPieceSize = uint64_t{64} << 10U;
+  std::string bytes;
+  for (ssize_t count = -1; count != 0 && bytes.size() < size;) {
+    const size_t done = bytes.size();
+    bytes.resize(std::min(size, done + kPieceSize));
+    count = pread(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
     if (count < 0 && errno != EINTR) Fail("read");
-    whole.resize(size + std::max<ssize_t>(count, 0));
+    bytes.resize(done + std::max<ssize_t>(count, 0));
   }
+  return bytes;
+}
+
+std::string HostFile::ReadWhole(uint64_t largest) {
+  std::string whole = ReadUpTo(largest + 1, 0);
+  if (whole.size() > largest) throw Damaged(Quoted(shown_name_) + " is too large to be that kind of file");
   return whole;
+}
+
+int HostFile::Duplicate() const {
+  const int duplicate = dup(descriptor_);  // NOLINT(android-cloexec-dup)
+  if (duplicate < 0) Fail("keep");
+  return duplicate;
 }
 
 void HostFile::WriteAt(Bytes bytes, uint64_t offset) {

@@ -14,6 +14,8 @@ class HostFile final : public ByteSource, public ByteSink {
 
   /// `flags` and `mode` are those of open(2).
   HostFile(std::string path, int flags, unsigned mode = 0666, Shown shown = Shown::kPath);
+  /// Takes over an open descriptor.
+  HostFile(int descriptor, const std::string& name) : path_(name), shown_name_(name), descriptor_(descriptor) {}
   ~HostFile() override;
   HostFile(const HostFile&) = delete;
   HostFile& operator=(const HostFile&) = delete;
@@ -22,10 +24,14 @@ class HostFile final : public ByteSource, public ByteSink {
   void Read(char* out, uint64_t size, uint64_t offset) override;
   /// It does not go by the size, which Gramine remembers from the first time that it saw the path.
   std::string ReadWhole(uint64_t largest);
+  /// Neither does this. It gives less than `size` only at the end of the file.
+  std::string ReadUpTo(uint64_t size, uint64_t offset);
   void Write(Bytes bytes) override;
   void WriteAt(Bytes bytes, uint64_t offset);
   void Truncate(uint64_t size);
   void Sync();
+  /// A further descriptor, which stays open through `exec`.
+  int Duplicate() const;
   /// Gives a name to a file that was opened with O_TMPFILE.
   void Link(const std::string& path);
   const std::string& Path() const { return path_; }

@@ -45,6 +45,9 @@ struct Catalog {
   struct Table {
     /// Below the dataset's folder. Only the catalog with which a command tries new files has a whole path or URL.
     std::string folder;
+    /// Not stored: in an agreement's catalog, whose table it is, and the folder of that party's dataset.
+    std::string party;
+    std::string dataset_folder;
     std::vector<std::string> columns;
     /// The SQL type of each column, and of each that is stored in the paths.
     std::map<std::string, std::string> types;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/json_depth.hpp"
 #include "core/base/text.hpp"
 #include "core/dataset/catalog.hpp"
 
@@ -66,7 +67,7 @@ void MigrateFromVersion1(Json& document) {
 }  // namespace
 
 Json OpenCatalogDocument(Bytes stored, const KeySet& keys) try {
-  Json document = Json::parse(UnsealCatalog(stored, keys));
+  Json document = Json::parse(ShallowJson(UnsealCatalog(stored, keys)));
   if (CatalogVersion(stored) == 1) MigrateFromVersion1(document);
   Check(document);
   document.erase("padding");

@@ -117,8 +117,9 @@ std::array<std::string, 2> Datasets::PathsOf(const std::string& folder, const Ca
                                              const std::string& file) {
   const std::string below = (table.folder == "." ? "/" : "/" + table.folder + "/") + file;
   const bool stands_alone = StartsWith(table.folder, "/") || table.folder.find("://") != std::string::npos;
-  return {stands_alone ? table.folder + "/" + file : folder + below,
-          folder + "/_duckseal_aside/" + std::to_string(table.created) + below};
+  const std::string& dataset = table.party.empty() ? folder : table.dataset_folder;
+  return {stands_alone ? table.folder + "/" + file : dataset + below,
+          dataset + "/_duckseal_aside/" + std::to_string(table.created) + below};
 }
 
 std::vector<Datasets::Open> Datasets::Add(std::string folder, std::shared_ptr<const Catalog> catalog) {

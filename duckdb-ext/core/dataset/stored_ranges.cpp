@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/base/json_depth.hpp"
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 
@@ -65,7 +66,7 @@ Range Unseal(const std::string& name, const Json& stored, DataKeys& keys, Catalo
   const auto json = key.secret && sealed ? Gcm(*key.secret).Open(sealed->Reveal(), keys.AadOf(name)) : std::nullopt;
   if (!json) return {};
   if (stored.at("key") != kFooterKey) column.key_ids.insert(key.material.id);
-  return ParseRange(Json::parse(*json));
+  return ParseRange(Json::parse(ShallowJson(*json)));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 
 namespace duckseal::attestation {
@@ -48,6 +49,13 @@ void AddQuotes(X509* certificate, EVP_PKEY* key, const Attester& attester) {
   AddExtension(certificate, kEvidenceOid, evidence + quote + '\x58' + static_cast<char>(claims.size()) + claims);
 }
 
+void AddParties(X509* certificate, const std::vector<std::string>& parties) {
+  const std::string names = "DNS:" + Join(parties, ".duckseal.invalid,DNS:") + ".duckseal.invalid";
+  const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509V3_EXT_nconf_nid(nullptr, nullptr, NID_subject_alt_name, names.c_str()));
+  Check(extension && X509_add_ext(certificate, extension.get(), -1) == 1, "name the parties in the certificate");
+}
+
 Certificate NewCertificate(EVP_PKEY* key) {
   Certificate certificate(X509_new());
   Check(certificate != nullptr, "make a certificate");
@@ -77,11 +85,12 @@ Certificate ParseCertificate(Bytes pem) {
   return certificate;
 }
 
-InstanceKey InstanceKey::Generate(const Attester* attester) {
+InstanceKey InstanceKey::Generate(const Attester* attester, const std::vector<std::string>& parties) {
   InstanceKey made;
   made.key.reset(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   Check(made.key != nullptr, "make a TLS key");
   made.certificate = NewCertificate(made.key.get());
+  if (!parties.empty()) AddParties(made.certificate.get(), parties);
   if (attester != nullptr) AddQuotes(made.certificate.get(), made.key.get(), *attester);
   Check(X509_sign(made.certificate.get(), made.key.get(), EVP_sha256()), "sign the certificate");
   return made;

@@ -3,6 +3,7 @@
 #include <openssl/x509.h>
 
 #include <string>
+#include <vector>
 
 #include "core/crypto/openssl.hpp"
 #include "server/attestation/attester.hpp"
@@ -16,8 +17,8 @@ struct InstanceKey {
   Owned<EVP_PKEY, EVP_PKEY_free> key;
   Certificate certificate;
 
-  /// Without an attester, the certificate has no quote.
-  static InstanceKey Generate(const Attester* attester);
+  /// Without an attester, the certificate has no quote. It tells clients the `parties`, if there are any by name.
+  static InstanceKey Generate(const Attester* attester, const std::vector<std::string>& parties);
 
   /// The key and the certificate as PEM, for the program that takes this one's place after a lock.
   Secret Export() const;

@@ -9,10 +9,20 @@
 #include "core/crypto/aes.hpp"
 
 namespace duckseal::audit {
+namespace {
+
+std::string Dumped(const nlohmann::json& json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace
+
+std::string AsField(const std::vector<std::string>& texts) { return Dumped(texts); }
+std::string AsField(const std::map<std::string, std::set<std::string>>& names) { return Dumped(names); }
 
 AuditLog::AuditLog(const std::string& folder, const std::string& instance, Position position)
     : folder_(folder),
-      path_(folder + "/" + instance + ".log"),
+      path_(folder + "/" + instance),
       header_("duckseal audit 1 " + instance + "\n"),
       position_(std::move(position)),
       reserve_(folder) {}
@@ -22,11 +32,20 @@ void AuditLog::SetKey(SharedSecret key) {
   key_ = std::move(key);
 }
 
+std::optional<std::string> AuditLog::LeaveForAuditors(Bytes sealed_keys) const try {
+  HostFile file(path_ + ".keys", O_WRONLY | O_CREAT | O_TRUNC, 0666, HostFile::Shown::kNameOnly);
+  file.Write(sealed_keys);
+  file.Sync();
+  return std::nullopt;
+} catch (const Error& error) {
+  return error.what();
+}
+
 Position AuditLog::Extended(const Fields& fields) const {
   if (!key_) throw Error("the server is locked");
   nlohmann::json record = fields;
   record["host_time"] = std::time(nullptr);
-  const std::string plain = record.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string plain = Dumped(record);
 
   Position next = position_;
   if (next.records == 0) {
@@ -47,7 +66,7 @@ Position AuditLog::Extended(const Fields& fields) const {
 void AuditLog::Write(Position& position) {
   if (!file_) {
     const int flags = position.file_size == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY;
-    file_.emplace(path_, flags, 0666, HostFile::Shown::kNameOnly);
+    file_.emplace(path_ + ".log", flags, 0666, HostFile::Shown::kNameOnly);
     SyncFolder(folder_);  // Under Gramine it is the first record's sync that stores the name; see lasting_name.hpp.
   }
   reserve_.Refill();

@@ -4,7 +4,9 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "core/base/host_file.hpp"
 #include "core/crypto/secret.hpp"
@@ -13,6 +15,10 @@
 namespace duckseal::audit {
 
 using Fields = std::map<std::string, std::string>;
+
+/// For a field that is a list, or names by table. It stands in the record as JSON text.
+std::string AsField(const std::vector<std::string>& texts);
+std::string AsField(const std::map<std::string, std::set<std::string>>& names);
 
 /// How far a log has come. It holds nothing secret.
 struct Position {
@@ -36,6 +42,9 @@ class AuditLog {
   AuditLog(const std::string& folder, const std::string& instance, Position position);
 
   void SetKey(SharedSecret key);
+  /// Puts the log's key beside it, as the owner has sealed that for auditors. Returns why it could not.
+  std::optional<std::string> LeaveForAuditors(Bytes sealed_keys) const;
+  const std::string& Folder() const { return folder_; }
   /// Returns the record's number once it is on disk. Throws otherwise, so that what it records does not happen.
   uint64_t Record(const Fields& fields);
   /// For what must happen whatever the disk does: taking access away, or what has happened already. It does not wait
@@ -53,6 +62,7 @@ class AuditLog {
   void Sync(uint64_t size);
 
   const std::string folder_;
+  /// Without its suffix.
   const std::string path_;
   const std::string header_;
 

@@ -2,6 +2,7 @@
 
 #include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
+#include "server/roles/pinned_rows.hpp"
 
 namespace duckseal::custody {
 namespace {
@@ -15,9 +16,32 @@ void CheckCancelled(const Calls::Call& call) {
 audit::Fields RecordOf(const char* event, const Calls::Call& call) {
   audit::Fields fields = {{"event", event}, {"user", call.user.name}, {"role", call.user.role}, {"query", call.name}};
   for (size_t i = 0; i < call.arguments.size(); i++) {
-    fields["$" + call.query.definition.parameters.at(i).name] = call.arguments[i].value_or("NULL");
+    const roles::Parameter& parameter = call.query.definition.parameters.at(i);
+    const roles::CallArgument& argument = call.arguments[i];
+    fields["$" + parameter.name] = parameter.IsList()
+                                       ? std::to_string(argument.size() / parameter.columns.size()) + " rows"
+                                       : argument.at(0).value_or("NULL");
   }
   return fields;
+}
+
+void Evaluate(const Calls::Call& call, roles::Evaluator& evaluator) try {
+  evaluator.Call(call.take);
+} catch (const roles::NotAsPinned& error) {
+  throw SqlError("55000", std::string(error.what()) + ". Ask the parties for a new agreement");
+} catch (const std::exception& error) {
+  CheckCancelled(call);
+  const std::string failure = "the approved query " + Quoted(call.name) + " has failed. ";
+  audit::Fields record = RecordOf("call_failed", call);
+  const std::string reason = stores::ReasonOf(error);
+  // Only its kind, such as "Conversion Error", since the rest may quote the caller's list.
+  record["error"] = call.query.definition.TakesList() ? reason.substr(0, reason.find(':')) : reason;
+  call.supervision.RecordEnd({}, record);
+  if (!call.supervision.IsDiscreet()) {
+    throw SqlError("38000", failure + "Ask the data owner, who has the reason in the audit log");
+  }
+  throw SqlError("38000", failure + "Nobody is told why, since that could quote a party's values. Ask each party " +
+                              "to try it with `duckseal owner preview`");
 }
 
 }  // namespace
@@ -52,20 +76,11 @@ void Calls::Run(const Call& call) {
   const Turn turn(*this, call);
   roles::Evaluator evaluator(call.query, resources_, [&](double /*done*/) { CheckCancelled(call); });
   evaluator.Accept(call.arguments);
-  if (call.query.definition.is_counted) permits_.Obtain(call.user, call.name, [&] { CheckCancelled(call); });
-  audit_.Record(RecordOf("call", call));
+  if (call.query.definition.is_counted) {
+    call.supervision.ObtainPermits(call.user, call.name, [&] { CheckCancelled(call); });
+  }
+  call.supervision.Record(RecordOf("call", call), call.query.definition.columns_read);
   Evaluate(call, evaluator);
-}
-
-void Calls::Evaluate(const Call& call, roles::Evaluator& evaluator) try {
-  evaluator.Call(call.take);
-} catch (const std::exception& error) {
-  CheckCancelled(call);
-  audit::Fields record = RecordOf("call_failed", call);
-  record["error"] = stores::ReasonOf(error);
-  audit_.RecordWhenPossible(record);
-  throw SqlError("38000", "the approved query " + Quoted(call.name) +
-                              " has failed. Ask the data owner, who has the reason in the audit log");
 }
 
 }  // namespace duckseal::custody

@@ -6,8 +6,7 @@
 #include <set>
 #include <string>
 
-#include "server/audit/audit_log.hpp"
-#include "server/custody/permits.hpp"
+#include "server/custody/supervision.hpp"
 #include "server/roles/evaluator.hpp"
 
 namespace duckseal::custody {
@@ -17,6 +16,7 @@ class Calls {
  public:
   struct Call {
     const User& user;
+    const Supervision& supervision;
     const std::string& name;
     const roles::GrantedSql& query;
     const roles::CallArguments& arguments;
@@ -25,20 +25,15 @@ class Calls {
     std::function<void(const cxx::DataChunk&)> take;
   };
 
-  Calls(stores::JobResources resources, audit::AuditLog& audit) : resources_(std::move(resources)), audit_(audit) {}
+  explicit Calls(stores::JobResources resources) : resources_(std::move(resources)) {}
 
   /// No error that it throws has anything from the data.
   void Run(const Call& call);
-  Permits& ItsPermits() { return permits_; }
 
  private:
   class Turn;
 
-  void Evaluate(const Call& call, roles::Evaluator& evaluator);
-
   const stores::JobResources resources_;
-  audit::AuditLog& audit_;
-  Permits permits_;
 
   std::mutex mutex_;
   std::condition_variable turn_ended_;

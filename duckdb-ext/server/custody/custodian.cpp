@@ -1,167 +1,186 @@
 #include "server/custody/custodian.hpp"
 
-#include <algorithm>
-
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
 #include "core/crypto/openssl.hpp"
 #include "core/dataset/stored_files.hpp"
-#include "core/gateway/reply.hpp"
-#include "server/custody/connection_limits.hpp"
 
 namespace duckseal::custody {
 namespace {
 
-Catalog ReadCatalog(const std::string& dataset, const KeySet& keys, const std::string& digest) try {
-  Catalog catalog = Catalog::Open(ReadStoredCatalog(dataset), keys, digest);
-  DropCachedBeforePurge(dataset, catalog);
-  return catalog;
-} catch (const gateway::Failure& error) {
+std::string ReadCatalog(const std::string& dataset) try {
+  return ReadStoredCatalog(dataset);
+} catch (const Error& error) {
   throw Error(std::string("the server cannot read its copy of the catalog: ") + error.what());
+}
+
+Catalog OpenCatalog(Bytes stored, const UnlockRequest& unlock) try {
+  return Catalog::Open(stored, unlock.keys, unlock.policy.catalog_digest);
 } catch (const Error& error) {
   throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
 }
 
-roles::Grants GrantsOf(const Policy& policy, const roles::Grant::Whole& whole, std::vector<Fault>& left_out) {
-  roles::Grants grants;
-  for (const PolicyRole& role : policy.roles) {
-    try {
-      auto grant = std::make_shared<roles::Grant>(whole, role.name, role.rights);
-      grants[role.name] = std::move(grant);
-    } catch (const Error& error) {
-      left_out.push_back({role.name, "", error.what()});
-    }
+/// The names in an agreement mean whom its file says, whatever the operator has called the parties.
+void RequireParties(const Agreement& agreement, const PartyList& all_parties, const std::string& own) {
+  for (const auto& [name, party] : agreement.parties) {
+    const auto listed = all_parties.find(name);
+    if (listed != all_parties.end() && listed->second == party.certificate) continue;
+    throw Error("this deployment has no party " + Quoted(name) + " with the certificate that the agreement names");
   }
-  return grants;
+  if (own.empty() || agreement.parties.count(own) == 0) throw Error("you are no party to that agreement");
 }
 
 }  // namespace
 
-Custodian::Custodian(const Capacity& capacity, audit::AuditLog& audit, Revisions seen, OwnersNotes notes)
-    : capacity_(capacity),
+Custodian::Custodian(std::string party, PartyList all_parties, Capacity capacity, roles::RecentEngines& engines,
+                     audit::AuditLog& audit, Revisions seen, OwnersNotes notes)
+    : all_parties_(std::move(all_parties)),
+      dataset_folder_(capacity.resources.dataset_folder),
       audit_(audit),
-      engines_(capacity.resources.machine->ItsSize().roles),
-      stores_(
-          capacity.resources, [this] { NoteReadiness(); }, [this] { RefreshAfterDamage(); }),
-      calls_(stores_.ResourcesOfEachCall(), audit),
+      supervisor_{std::move(party), &lease_, &permits_, &audit},
+      supervision_(std::make_shared<Supervision>(supervisor_)),
+      roles_(std::move(capacity), engines),
       seen_(std::move(seen)),
       notes_(std::move(notes)) {}
 
-/// An unlock that was prepared before a restriction or a lock must not undo it. The caller holds `mutex_`.
+/// An unlock that was prepared before a restriction or a lock must not undo it.
 void Custodian::RequireNotOvertaken(const Policy& policy) const {
-  if (state_ == State::kLockedForGood) throw Error("the server is being locked. Try again");
+  if (state_ == State::kLockedForGood || state_ == State::kHandedOver) {
+    throw Error("the server is being locked. Try again");
+  }
   if (policy.after_restrictions != notes_.restrictions) {
     throw SqlError("40001", "something was taken away while this unlock was under way. Try again");
   }
 }
 
-std::vector<std::string> Custodian::Unlock(UnlockRequest unlock) {  // NOLINT(performance-unnecessary-value-param)
-  const Policy& policy = unlock.policy;
-  std::unique_lock one_at_a_time(unlock_mutex_);
-  const Catalog catalog = ReadCatalog(capacity_.resources.dataset_folder, unlock.keys, policy.catalog_digest);
-  const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
-  std::vector<Fault> left_out;
-  const stores::StoreKeys store_keys(unlock.store_secret);
-  const roles::Grant::Whole whole{catalog, unlock.keys, unlock.pseudonym_key, store_keys, policy.resident};
-  roles::Grants grants = GrantsOf(policy, whole, left_out);
+std::vector<std::string> Custodian::Unlock(const UnlockRequest& unlock, const std::string& by) {
+  const std::lock_guard one_at_a_time(unlock_mutex_);
+  return Accept(unlock, ReadCatalog(dataset_folder_), {{"event", "unlock"}, {"by", by}});
+}
 
-  std::vector<std::string> warnings;
-  RecordUnlock(next, unlock, warnings);
-  awaits_files_ = policy.awaits_files;
-  Apply(next, policy, grants, std::move(left_out), warnings);
-  capacity_.resources.machine->ExpectRoles(grants.size());
-  stores_.Expect(grants, whole);
-  one_at_a_time.unlock();
+void Custodian::Resume(UnlockRequest unlock, const CarriedRelease& carried) {
+  const std::lock_guard one_at_a_time(unlock_mutex_);
+  lease_.Renew({"", carried.at, 0}, carried.lease);
+  unlock.policy.clock = OwnersClock(carried.owners_time, carried.at);
+  unlock.policy.restriction = carried.restriction;
+  unlock.policy.after_restrictions = Notes().restrictions;
+  Accept(unlock, carried.stored_catalog, {{"event", "resume"}, {"reason", "another party has locked the server"}});
+}
 
-  std::vector<std::string> failures;
-  for (const auto& [name, grant] : grants) {
+Admission Custodian::AdmissionOf(const Policy& policy, const roles::Grant::Whole& whole, Release& release) const {
+  Admission admission{{}, policy.users, policy.clock, policy.restriction, policy.awaits_files};
+  for (const PolicyRole& role : policy.roles) {
     try {
-      Refresh(name);
-    } catch (const std::exception& error) {
-      failures.push_back("role " + Quoted(name) + " " + error.what());
+      auto grant = std::make_shared<roles::Grant>(whole, role.name, role.rights);
+      admission.roles[role.name] = {std::move(grant), supervision_, role.right_ids};
+    } catch (const Error& error) {
+      release.left_out.push_back({role.name, "", error.what()});
     }
   }
-  // Only now, so that a role which can move on at once is never without its tables.
-  for (const auto& role : grants) WithdrawPurged(role.first);
-  NoteReadiness();
-  if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
+  release.has_roles = !admission.roles.empty();
+  return admission;
+}
+
+void Custodian::AddApprovals(const UnlockRequest& unlock, const Catalog& catalog, Release& release) const {
+  const Approval::Source source{Party(),     dataset_folder_,      catalog,
+                                unlock.keys, unlock.pseudonym_key, unlock.store_secret};
+  for (const PolicyApproval& approved : unlock.policy.approvals) {
+    try {
+      RequireParties(approved.agreement, all_parties_, Party());
+      auto approval = std::make_shared<const Approval>(approved, source);
+      release.approvals[approved.agreement.id] = std::move(approval);
+    } catch (const Error& error) {
+      release.left_out.push_back({approved.agreement.id, "", error.what()});
+    }
+  }
+}
+
+std::vector<std::string> Custodian::Accept(const UnlockRequest& unlock, std::string stored_catalog,
+                                           audit::Fields record) {
+  const Policy& policy = unlock.policy;
+  const Catalog catalog = OpenCatalog(stored_catalog, unlock);
+  DropCachedBeforePurge(dataset_folder_, catalog);
+  const Revisions next{catalog.id, {catalog.revision, catalog.digest}, {policy.revision, policy.digest}};
+  const stores::StoreKeys store_keys(unlock.store_secret);
+  const roles::Grant::Whole whole{catalog, unlock.keys, unlock.pseudonym_key, store_keys, policy.resident};
+
+  Release release;
+  release.clock = policy.clock;
+  release.outline = OutlineOf(policy);
+  release.staff = policy.staff;
+  Admission admission = AdmissionOf(policy, whole, release);
+  AddApprovals(unlock, catalog, release);
+  if (all_parties_.size() > 1) {
+    release.request = Secret(unlock.body);
+    release.stored_catalog = std::move(stored_catalog);
+  }
+
+  std::vector<std::string> warnings;
+  RecordUnlock(next, unlock, release, std::move(record), warnings);
+  ServedRoles::Replacement replacement;
+  {
+    const std::lock_guard lock(mutex_);
+    RequireNotOvertaken(policy);
+    replacement = roles_.Replace(std::move(admission));
+    release_ = std::move(release);
+    release_.is_narrowed = !NarrowRelease(policy.restriction).empty() || replacement.is_narrowed;
+    seen_ = next;
+    notes_.lock.clear();
+    state_ = State::kUnlocked;
+  }
+  DismissAfterChange(warnings);
+  replacement.ended.clear();
+  roles_.ExpectStores(&whole);
   return warnings;
 }
 
-void Custodian::RecordUnlock(const Revisions& next, const UnlockRequest& unlock, std::vector<std::string>& warnings) {
+void Custodian::Load() {
+  const std::vector<std::string> failures = roles_.Load();
+  if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
+}
+
+void Custodian::RecordUnlock(const Revisions& next, const UnlockRequest& unlock, const Release& release,
+                             audit::Fields record, std::vector<std::string>& warnings) {
   std::unique_lock lock(mutex_);
   RequireNotOvertaken(unlock.policy);
   seen_.RequireForward(next);
   const bool is_first = state_ == State::kAwaitingOwner;
-  if (!is_first && next.HasNumbersOf(seen_) && !is_narrowed_) return;  // It only has the server try its faults again.
+  // It only has the server try its faults again.
+  if (!is_first && next.HasNumbersOf(seen_) && !release_.is_narrowed) return;
+  const std::vector<std::string> changes = Changes(release_.outline, release.outline);
   lock.unlock();
 
   audit_.SetKey(unlock.audit_key);
-  const audit::Fields record = {
-      {"event", "unlock"}, {"catalog", next.dataset.digest}, {"policy", std::to_string(next.policy.number)}};
+  record.insert({{"catalog", next.dataset.digest}, {"policy", std::to_string(next.policy.number)}});
+  if (record.count("by") > 0 && !changes.empty()) record["changes"] = audit::AsField(changes);
   if (is_first) {
     audit_.Record(record);
   } else if (const auto problem = audit_.RecordWhenPossible(record)) {  // It may be removing a user.
     warnings.push_back(NotRecorded(*problem));
   }
+  if (unlock.policy.auditors_keys.empty()) return;
+  if (const auto problem = audit_.LeaveForAuditors(unlock.policy.auditors_keys)) {
+    warnings.push_back("your auditors cannot read its log yet (" + *problem + ")");
+  }
 }
 
-/// Puts the policy in force. A grant that is the same as its role's is replaced by that one.
-void Custodian::Apply(const Revisions& next, const Policy& policy, roles::Grants& grants, std::vector<Fault> left_out,
-                      std::vector<std::string>& warnings) {
-  Users users = policy.users;
-  std::map<std::string, std::set<RightId>> role_rights;
-  for (const PolicyRole& role : policy.roles) role_rights[role.name] = role.right_ids;
-  std::map<std::string, Role> roles;
-  for (const auto& [name, grant] : grants) roles[name] = {grant, grant->Digest(), 0, 0, nullptr, 0, 0, 0};
+std::map<std::string, std::shared_ptr<const Approval>> Custodian::ItsApprovals() const {
+  const std::lock_guard lock(mutex_);
+  if (state_ != State::kUnlocked) return {};
+  return release_.approvals;
+}
 
-  // A role that loses anything goes before its successor is built, since the plan has no memory for both. Ending an
-  // database takes time, so this outlives the lock below.
-  std::vector<std::shared_ptr<roles::RoleDatabase>> replaced;
-  std::unique_lock lock(mutex_);
-  RequireNotOvertaken(policy);
-  for (auto& role : roles) role.second.lineage = role.second.number = ++last_number_;
-  for (const auto& [name, current] : roles_) {
-    const auto successor = roles.find(name);
-    const bool stays = successor != roles.end();
-    if (stays && successor->second.digest == current.digest) {
-      successor->second = current;
-      grants[name] = current.grant;
-    } else if (stays && successor->second.grant->Continues(*current.grant)) {
-      successor->second.lineage = current.lineage;
-      successor->second.database = current.database;
-      successor->second.served_number = current.served_number;
-      successor->second.served_revision = current.served_revision;
-      const bool has_new_purge = successor->second.grant->ItsPurges() != current.grant->ItsPurges();
-      successor->second.purged_number = has_new_purge ? successor->second.number : current.purged_number;
-    } else if (current.database) {
-      replaced.push_back(current.database);
-    }
-  }
-  roles_ = std::move(roles);
-  users_ = std::move(users);
-  role_rights_ = std::move(role_rights);
-  left_out_ = std::move(left_out);
-  owners_clock_ = policy.clock;
-  suspended_.clear();
-  is_narrowed_ = false;
-  Narrow(policy.restriction);
-  seen_ = next;
-  notes_.lock.clear();
-  state_ = State::kUnlocked;
-  DismissAfterChange(lock, warnings);
+bool Custodian::Approves(const std::string& id, const std::string& digest) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = release_.approvals.find(id);
+  if (state_ != State::kUnlocked || found == release_.approvals.end()) return false;
+  const Agreement& agreement = found->second->agreement;
+  return agreement.digest == digest && release_.clock.Now() < agreement.expires && !lease_.HasLapsed();
 }
 
 OwnersNotes Custodian::Notes() const {
   const std::lock_guard lock(mutex_);
   return notes_;
-}
-
-std::map<std::string, std::string> Custodian::UserNames() const {
-  std::map<std::string, std::string> names;
-  const std::lock_guard lock(mutex_);
-  for (const auto& [certificate, user] : users_) names[certificate] = user.name;
-  return names;
 }
 
 Revisions Custodian::Seen() const {
@@ -171,101 +190,47 @@ Revisions Custodian::Seen() const {
 
 Health Custodian::Report() {
   Health health;
+  health.party = Party();
   health.audit = audit_.CatchUp();
   health.lease = lease_.Left();
   health.statements = lease_.Spent();
-  health.views = stores_.StatusOfViews();
   const std::lock_guard lock(mutex_);
-  if (state_ == State::kUnlocked) health.state = is_ready_ ? "ready" : "loading";
+  if (state_ == State::kUnlocked) health.state = IsReadyLocked() ? "ready" : "loading";
   health.seen = seen_;
-  health.is_narrowed = is_narrowed_;
+  health.is_narrowed = release_.is_narrowed;
   health.restrictions = notes_.restrictions;
   health.lock = notes_.lock;
   health.record_digest = Hex(Sha256(notes_.record));
   health.run = notes_.run;
-  health.faults.insert(health.faults.end(), left_out_.begin(), left_out_.end());
-  const auto is_served = [](const auto& role) { return role.second.served_number == role.second.number; };
-  health.is_whole = state_ != State::kAwaitingOwner && std::all_of(roles_.begin(), roles_.end(), is_served);
-  health.connections = logins_.size();
-  for (const auto& [name, role] : roles_) {
-    if (!role.database) continue;
-    health.bytes_decrypted += role.database->BytesDecrypted();
-    for (const auto& [part, problem] : role.database->Faults()) health.faults.push_back({name, part, problem});
-    health.reached = std::min(role.served_revision, health.reached.value_or(role.served_revision));
-  }
+  health.faults = release_.left_out;
+  roles_.Report(health);
+  health.is_whole = health.is_whole && state_ != State::kAwaitingOwner;
   return health;
 }
 
-std::string Custodian::StoredCatalogDigest() const try {
-  return Hex(Sha256(ReadStoredCatalog(capacity_.resources.dataset_folder)));
-} catch (const Error& error) {
-  throw Error(std::string("the server cannot read its copy of the catalog: ") + error.what());
-}
+std::string Custodian::StoredCatalogDigest() const { return Hex(Sha256(ReadCatalog(dataset_folder_))); }
 
-std::shared_ptr<const Login> Custodian::LogIn(Interruptible& connection, const std::string& certificate) {
-  // Made before the lock is taken, since giving up a login takes it too.
-  const std::shared_ptr<Login> login(
-      new Login{connection, lease_, calls_, stores_, certificate, {}, 0, nullptr, '\1' + RandomBytes(7)},
-      [this](Login* vacated) { LogOut(vacated); });
-  const std::lock_guard lock(mutex_);
-  if (state_ != State::kUnlocked) {
+std::shared_ptr<const Login> Custodian::LogIn(Interruptible& connection, const std::string& certificate,
+                                              const std::string& role) {
+  if (const std::lock_guard lock(mutex_); state_ != State::kUnlocked) {
     throw SqlError("57P03", "the server is locked. Try again in a moment, or ask the data owner to unlock it");
   }
-  EndExpiredLocked();
-  const auto user = users_.find(certificate);
-  if (user == users_.end()) {
-    throw SqlError("28000", "your certificate is not in the policy. Ask the data owner for access");
-  }
-  const auto role = roles_.find(user->second.role);
-  if (role == roles_.end()) {
-    throw SqlError("57P03", "your role could not be granted. Ask the data owner to run `duckseal owner check`");
-  }
-  if (!role->second.database || suspended_.count(role->first) > 0) {
-    throw SqlError("57P03", "your role's data are not loaded. Try again in a moment, or ask the data owner");
-  }
-  std::vector<const User*> logged_in;
-  logged_in.reserve(logins_.size());
-  for (const Login* other : logins_) logged_in.push_back(&other->user);
-  RequireRoom(capacity_.max_connections, users_, logged_in, user->second);
-
-  login->user = user->second;
-  login->lineage = role->second.lineage;
-  login->database = role->second.database;
-  logins_.insert(login.get());
-  return login;
+  return roles_.LogIn(connection, certificate, role);
 }
 
-void Custodian::LogOut(Login* login) {
-  const std::unique_ptr<Login> owned(login);
-  owned->database.reset();
+bool Custodian::Cancel(int32_t id, const std::string& by) {
+  const std::optional<User> user = roles_.CancelById(id);
+  if (user) audit_.RecordWhenPossible({{"event", "cancel"}, {"user", user->name}, {"role", user->role}, {"by", by}});
+  return user.has_value();
+}
+
+bool Custodian::IsReadyLocked() const {
+  return state_ == State::kUnlocked && (release_.has_roles ? roles_.IsReady() : !release_.approvals.empty());
+}
+
+bool Custodian::IsReady() const {
   const std::lock_guard lock(mutex_);
-  logins_.erase(login);
-  logged_out_.notify_all();
-}
-
-bool Custodian::Cancel(Bytes cancel_key) {
-  const std::lock_guard lock(mutex_);
-  const auto has_key = [&](const Login* login) { return Secret(cancel_key) == Secret(Bytes(login->cancel_key)); };
-  const auto login = std::find_if(logins_.begin(), logins_.end(), has_key);
-  if (login != logins_.end()) (*login)->connection.CancelQuery();
-  return login != logins_.end();
-}
-
-bool Custodian::CancelByOwner(int32_t id) {
-  std::unique_lock lock(mutex_);
-  const auto has_id = [&](const Login* login) { return LoadBigEndian<int32_t>(login->cancel_key) == id; };
-  const auto login = std::find_if(logins_.begin(), logins_.end(), has_id);
-  if (login == logins_.end()) return false;
-  (*login)->connection.CancelQuery();
-  const audit::Fields record = {{"event", "cancel"}, {"user", (*login)->user.name}, {"role", (*login)->user.role}};
-  lock.unlock();
-  audit_.RecordWhenPossible(record);
-  return true;
-}
-
-void Custodian::RequireReady() const {
-  const std::lock_guard lock(mutex_);
-  if (state_ != State::kUnlocked || !is_ready_) throw SqlError("57P03", "the server is locked, or still loading");
+  return IsReadyLocked();
 }
 
 }  // namespace duckseal::custody

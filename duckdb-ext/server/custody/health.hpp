@@ -30,7 +30,18 @@ struct Fault {
   std::string problem;
 };
 
+/// Of an agreement that names the party, and that some party has approved.
+struct AgreementStatus {
+  std::string id;
+  /// Those that have not approved it, or have withdrawn it, or are locked.
+  std::vector<std::string> waiting_for;
+  /// Whether recipients can connect.
+  bool is_served = false;
+};
+
 struct Health {
+  /// Empty on a server with one owner.
+  std::string party;
   /// "locked", "loading", "ready", or "stopped" once it serves nobody and is about to end.
   const char* state = "locked";
   Revisions seen;
@@ -54,6 +65,7 @@ struct Health {
   std::optional<audit::Head> audit;
   std::vector<stores::ViewsStatus> views;
   std::vector<Fault> faults;
+  std::vector<AgreementStatus> agreements;
   /// The earliest revision of the dataset that a role reads.
   std::optional<uint64_t> reached;
 };

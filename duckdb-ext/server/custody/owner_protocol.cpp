@@ -21,18 +21,6 @@ Bytes Take(Bytes& rest, size_t size) {
   return taken;
 }
 
-UnlockRequest ParseUnlock(Bytes rest) {
-  UnlockRequest unlock;
-  unlock.policy = Policy::Parse(Take(rest, rest.find('\0')));
-  Take(rest, 1);
-  unlock.audit_key = Share(Secret(Take(rest, kKeySize)));
-  unlock.store_secret = Share(Secret(Take(rest, kKeySize)));
-  const auto size = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
-  unlock.keys = UnpackKeys(Take(rest, size));
-  if (!rest.empty()) unlock.pseudonym_key = Share(Secret(Take(rest, kKeySize)));
-  return unlock;
-}
-
 TakeAwayRequest ParseTakeAway(Bytes rest) {
   TakeAwayRequest request;
   const Bytes restriction = Take(rest, rest.find('\0'));
@@ -52,6 +40,11 @@ TakeAwayRequest ParseTakeAway(Bytes rest) {
 PermitAnswer ParsePermitAnswer(Bytes rest) {
   const auto id = LoadBigEndian<uint64_t>(Take(rest, sizeof(uint64_t)));
   return {id, static_cast<Permits::Verdict>(Take(rest, 1)[0])};
+}
+
+LogRequest ParseLogRequest(Bytes rest) {
+  const auto offset = LoadBigEndian<uint64_t>(Take(rest, sizeof(uint64_t)));
+  return {offset, std::string(rest)};
 }
 
 Renewal ParseRenewal(Bytes rest) {
@@ -101,6 +94,10 @@ nlohmann::json Describe(const Permits::Request& call) {
   return {{"id", call.id}, {"user", call.user.name}, {"role", call.user.role}, {"query", call.query}};
 }
 
+nlohmann::json Describe(const AgreementStatus& status) {
+  return {{"id", status.id}, {"waiting_for", status.waiting_for}, {"is_served", status.is_served}};
+}
+
 template <class Item>
 nlohmann::json DescribeAll(const std::vector<Item>& items) {
   nlohmann::json list = nlohmann::json::array();
@@ -110,6 +107,8 @@ nlohmann::json DescribeAll(const std::vector<Item>& items) {
 
 nlohmann::json Describe(const Health& health) {
   nlohmann::json json = {{"state", health.state},
+                         {"party", health.party},
+                         {"agreements", DescribeAll(health.agreements)},
                          {"dataset_id", health.seen.dataset_id},
                          {"dataset", health.seen.dataset.number},
                          {"policy", health.seen.policy.number},
@@ -141,6 +140,19 @@ nlohmann::json Describe(const Health& health) {
 
 }  // namespace
 
+UnlockRequest ParseUnlock(Bytes body) {
+  UnlockRequest unlock;
+  Bytes rest = unlock.body = body;
+  unlock.policy = Policy::Parse(Take(rest, rest.find('\0')));
+  Take(rest, 1);
+  unlock.audit_key = Share(Secret(Take(rest, kKeySize)));
+  unlock.store_secret = Share(Secret(Take(rest, kKeySize)));
+  const auto size = LoadBigEndian<uint32_t>(Take(rest, sizeof(uint32_t)));
+  unlock.keys = UnpackKeys(Take(rest, size));
+  if (!rest.empty()) unlock.pseudonym_key = Share(Secret(Take(rest, kKeySize)));
+  return unlock;
+}
+
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body) {
   if (type == 'L') return LockRequest{body.size() == kIdSize ? Hex(body) : Hex(RandomBytes(kIdSize))};
   if (version != std::to_string(kOwnerVersion)) {
@@ -154,6 +166,7 @@ OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body
   if (type == 'D') return CatalogRequest{};
   if (type == 'X') return CancelRequest{LoadBigEndian<int32_t>(Take(body, sizeof(int32_t)))};
   if (type == 'P') return ParsePermitAnswer(body);
+  if (type == 'G') return ParseLogRequest(body);
   if (type == 'R') return ParseRenewal(body);
   if (type != 'U') throw Error("this server does not know that request. Ask the operator to upgrade duckseal");
   return ParseUnlock(body);
@@ -169,7 +182,9 @@ std::string OwnerAnswer::Body() const {
                                   {"challenge", challenge},
                                   {"stored_catalog", stored_catalog},
                                   {"record", record},
-                                  {"users", users}};
+                                  {"users", users},
+                                  {"log_files", log_files},
+                                  {"log_piece", Base64(log_piece)}};
   return outcome + '\0' + details.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

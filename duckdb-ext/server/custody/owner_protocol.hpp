@@ -13,7 +13,7 @@ namespace duckseal::custody {
 /// The startup parameter that marks the owner's connection. Its value is the version of the protocol.
 constexpr const char* kOwnerParameter = "duckseal_owner";
 
-constexpr int kOwnerVersion = 5;
+constexpr int kOwnerVersion = 6;
 
 struct LockRequest {
   std::string id;
@@ -43,11 +43,17 @@ struct PermitAnswer {
   uint64_t id = 0;
   Permits::Verdict verdict = Permits::Verdict::kNotNow;
 };
+/// For a piece of a file in the party's audit folder, or without a name for the list of those.
+struct LogRequest {
+  uint64_t offset = 0;
+  std::string file;
+};
 using OwnerRequest = std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal,
-                                  PermitAnswer, RecordRequest, TakeAwayRequest, UnlockRequest>;
+                                  PermitAnswer, RecordRequest, TakeAwayRequest, UnlockRequest, LogRequest>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);
+UnlockRequest ParseUnlock(Bytes body);
 
 /// To a request that was carried out.
 struct OwnerAnswer {
@@ -61,6 +67,8 @@ struct OwnerAnswer {
   std::string stored_catalog;
   std::string record;
   std::map<std::string, std::string> users;
+  std::vector<std::string> log_files;
+  std::string log_piece;
 
   std::string Body() const;
 };

@@ -9,18 +9,18 @@ namespace duckseal::custody {
 /// The host can still slow it or stop it.
 class OwnersClock {
  public:
-  OwnersClock() = default;
-  explicit OwnersClock(int64_t now) : told_(now) {}
+  using Clock = std::chrono::steady_clock;
+
+  OwnersClock() : OwnersClock(0) {}
+  explicit OwnersClock(int64_t told, Clock::time_point heard = Clock::now()) : told_(told), heard_(heard) {}
 
   int64_t Now() const {
     return told_ + std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - heard_).count();
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  int64_t told_ = 0;
-  Clock::time_point heard_ = Clock::now();
+  int64_t told_;
+  Clock::time_point heard_;
 };
 
 }  // namespace duckseal::custody

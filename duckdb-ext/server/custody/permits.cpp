@@ -12,6 +12,13 @@ namespace {
 /// The waiting is counted, and not timed, since the clock may stand still.
 constexpr int kMostWaits = 2000;
 constexpr std::chrono::milliseconds kOneWait{5};
+constexpr std::chrono::seconds kLongestPause{1};
+
+[[noreturn]] void RefuseForNow(const std::string& query) {
+  throw SqlError("57P03", Quoted(query) +
+                              " did not run, because the data owner's service has not permitted the call. "
+                              "Try again, or ask the data owner");
+}
 
 }  // namespace
 
@@ -31,9 +38,18 @@ void Permits::Obtain(const User& user, const std::string& query, const std::func
   if (verdict == Verdict::kUsedUp) {
     throw SqlError("53400", "you have used all your calls of " + Quoted(query) + ". Ask the data owner for more");
   }
-  throw SqlError("57P03", Quoted(query) +
-                              " did not run, because the data owner's service has not permitted the call. "
-                              "Try again, or ask the data owner");
+  RefuseForNow(query);
+}
+
+void Permits::AwaitService(const std::string& query, const std::function<void()>& while_waiting) const {
+  for (int waits = 0; waits < kMostWaits; waits++) {
+    while_waiting();
+    std::unique_lock lock(mutex_);
+    if (last_asked_ && std::chrono::steady_clock::now() - *last_asked_ < kLongestPause) return;
+    lock.unlock();
+    std::this_thread::sleep_for(kOneWait);
+  }
+  RefuseForNow(query);
 }
 
 Permits::Verdict Permits::Await(uint64_t id, const std::function<void()>& while_waiting) const {
@@ -46,9 +62,10 @@ Permits::Verdict Permits::Await(uint64_t id, const std::function<void()>& while_
   return Verdict::kNotNow;
 }
 
-std::vector<Permits::Request> Permits::Unanswered() const {
+std::vector<Permits::Request> Permits::Unanswered() {
   std::vector<Request> requests;
   const std::lock_guard lock(mutex_);
+  last_asked_ = std::chrono::steady_clock::now();
   for (const auto& [id, waiting] : waiting_) {
     if (!waiting.verdict) requests.push_back(waiting.request);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -27,7 +28,11 @@ class Permits {
   /// Throws unless the call may run. `while_waiting` may throw too.
   void Obtain(const User& user, const std::string& query, const std::function<void()>& while_waiting);
 
-  std::vector<Request> Unanswered() const;
+  /// Throws unless a service has lately asked for calls, or does so soon.
+  void AwaitService(const std::string& query, const std::function<void()>& while_waiting) const;
+
+  /// For the owner's service, which asks many times a second.
+  std::vector<Request> Unanswered();
   /// One for a call that has stopped waiting is ignored.
   void Answer(uint64_t id, Verdict verdict);
 
@@ -42,6 +47,7 @@ class Permits {
   mutable std::mutex mutex_;
   std::map<uint64_t, Waiting> waiting_;
   uint64_t last_id_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> last_asked_;
 };
 
 }  // namespace duckseal::custody

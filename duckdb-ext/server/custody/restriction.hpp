@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -18,6 +19,14 @@ struct Restriction {
   std::set<RightId> denied;
   /// A user who has one of these ends by then, in the owner's milliseconds.
   std::map<RightId, int64_t> expires;
+
+  void Add(const Restriction& other) {
+    denied.insert(other.denied.begin(), other.denied.end());
+    for (const auto& [right, end] : other.expires) {
+      int64_t& earliest = expires.try_emplace(right, end).first->second;
+      earliest = std::min(earliest, end);
+    }
+  }
 };
 
 /// What the server keeps so that each copy of the owner's folder learns what the others did. It outlasts a lock.
@@ -30,6 +39,8 @@ struct OwnersNotes {
   std::string record;
   /// How many programs have ended in this process, which shows that a lock has wiped one.
   uint64_t run = 0;
+  /// The certificates of administrators and auditors who have been removed.
+  std::set<std::string> removed_staff;
 };
 
 /// The owner's new record, for a server that still has the one from which it was made.

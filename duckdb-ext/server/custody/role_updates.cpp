@@ -1,13 +1,13 @@
-// How the custodian brings each role's database to its latest grant.
+// How each role's database is brought to its latest grant.
 
 #include <algorithm>
 
 #include "core/base/host_log.hpp"
-#include "server/custody/custodian.hpp"
+#include "server/custody/served_roles.hpp"
 
 namespace duckseal::custody {
 
-std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) const {
+std::optional<ServedRoles::Role> ServedRoles::LatestOf(const std::string& name) const {
   const std::lock_guard lock(mutex_);
   if (roles_.count(name) == 0) return std::nullopt;
   Role role = roles_.at(name);
@@ -17,21 +17,21 @@ std::optional<Custodian::Role> Custodian::LatestOf(const std::string& name) cons
 
 /// A later unlock may have changed the role again. If that only added to it, the work goes on, so that frequent appends
 /// do not keep views from ever being loaded. The caller holds `mutex_`.
-bool Custodian::MayServe(const std::string& name, const Role& wanted) const {
+bool ServedRoles::MayServe(const std::string& name, const Role& wanted) const {
   const auto role = roles_.find(name);
   return role != roles_.end() && role->second.lineage == wanted.lineage &&
          std::max(role->second.served_number, role->second.purged_number) <= wanted.number;
 }
 
 /// Null if the role has none yet, or has lost something since.
-std::shared_ptr<roles::RoleDatabase> Custodian::DatabaseFor(const std::string& name, const Role& wanted) const {
+std::shared_ptr<roles::RoleDatabase> ServedRoles::DatabaseFor(const std::string& name, const Role& wanted) const {
   const std::lock_guard lock(mutex_);
   return MayServe(name, wanted) ? roles_.at(name).database : nullptr;
 }
 
 /// A role gets a grant at once: its tables wait until each view has loaded or failed, so that a transaction reads one
 /// revision of both.
-void Custodian::Refresh(const std::string& name) {
+void ServedRoles::Refresh(const std::string& name) {
   const std::optional<Role> wanted = LatestOf(name);
   if (!wanted) return;
   if (const auto database = DatabaseFor(name, *wanted)) database->CheckFailedTables();
@@ -40,14 +40,9 @@ void Custodian::Refresh(const std::string& name) {
   stores_.Serve(name, DatabaseFor(name, *wanted));
 }
 
-void Custodian::RefreshAfterDamage() {
+void ServedRoles::RefreshAfterDamage() {
   LogToHost("a store on the disk was changed or cut short, and is loaded again");
-  std::vector<std::string> names;
-  {
-    const std::lock_guard lock(mutex_);
-    for (const auto& role : roles_) names.push_back(role.first);
-  }
-  for (const std::string& name : names) {
+  for (const std::string& name : Names()) {
     try {
       Refresh(name);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it was behind before, and the owner knows
@@ -56,7 +51,7 @@ void Custodian::RefreshAfterDamage() {
 }
 
 /// This does not wait for the role's views or files, so the role may have nothing newer to read for a while.
-void Custodian::WithdrawPurged(const std::string& name) {
+void ServedRoles::WithdrawPurged(const std::string& name) {
   std::unique_lock lock(mutex_);
   if (roles_.count(name) == 0) return;
   const Role role = roles_.at(name);
@@ -64,7 +59,7 @@ void Custodian::WithdrawPurged(const std::string& name) {
   if (role.database) role.database->Withdraw(role.grant->ItsPurges());
 }
 
-std::optional<roles::RoleStores::ViewRequest> Custodian::ViewsWantedBy(const std::string& name) {
+std::optional<roles::RoleStores::ViewRequest> ServedRoles::ViewsWantedBy(const std::string& name) {
   const std::optional<Role> latest = LatestOf(name);
   if (!latest) return std::nullopt;
   const auto is_allowed = [this, name, wanted = *latest] {
@@ -76,7 +71,7 @@ std::optional<roles::RoleStores::ViewRequest> Custodian::ViewsWantedBy(const std
 }
 
 /// A load balancer is kept away until every role has had its first chance to load.
-void Custodian::NoteReadiness() {
+void ServedRoles::NoteReadiness() {
   const auto serves = [](const auto& role) { return role.second.database != nullptr; };
   const auto awaits_views = [&](const auto& role) { return !serves(role) && stores_.IsLoadingViews(role.first); };
   const std::lock_guard lock(mutex_);
@@ -85,7 +80,7 @@ void Custodian::NoteReadiness() {
 }
 
 /// Moves the role's database on to the grant, or builds one. Its errors follow the role's name.
-void Custodian::Serve(const std::string& name, const Role& wanted, const stores::ViewStores& views) {
+void ServedRoles::Serve(const std::string& name, const Role& wanted, const stores::ViewStores& views) {
   const std::lock_guard one_at_a_time(load_mutex_);
   std::unique_lock lock(mutex_);
   if (!MayServe(name, wanted)) return;

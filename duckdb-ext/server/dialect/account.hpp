@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "engine/memory_meter.hpp"
-#include "server/custody/custodian.hpp"
+#include "server/custody/login.hpp"
 
 namespace duckseal::postgres {
 

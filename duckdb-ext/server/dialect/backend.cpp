@@ -3,6 +3,7 @@
 #include "core/base/host_clock.hpp"
 #include "core/base/text.hpp"
 #include "server/dialect/sql_state.hpp"
+#include "server/dialect/syntax/tokens.hpp"
 
 namespace duckseal::postgres {
 namespace {
@@ -21,9 +22,16 @@ Registry& TheRegistry() {
   return registry;
 }
 
+Backend* BackendAt(const void* connection) {
+  const std::lock_guard lock(TheRegistry().connections_mutex);
+  const auto found = TheRegistry().connections.find(connection);
+  return found == TheRegistry().connections.end() ? nullptr : found->second;
+}
+
 roles::RoleEngine::TableSource TablesOf(Backend& backend) {
   return [&backend](const std::string& table) {
     try {
+      backend.With([&](Backend::State& state) { state.columns_read[table]; });
       std::string query = backend.Snapshot()->QueryOf(table, backend.Selection());
       backend.With([&](Backend::State& state) { state.reads.relations.insert(table); });
       return query;
@@ -36,7 +44,7 @@ roles::RoleEngine::TableSource TablesOf(Backend& backend) {
 }  // namespace
 
 Backend::Backend(const custody::Login& login, roles::RoleEngine& engine, Account& account, Settings settings)
-    : login_(login), engine_(engine), account_(account), state_{std::move(settings), {}, {}, {}, {}, {}} {
+    : login_(login), engine_(engine), account_(account), state_{std::move(settings), {}, {}, {}, {}, {}, {}} {
   state_.activity.backend_start = state_.activity.state_change = HostMicros();
   const std::lock_guard lock(TheRegistry().backends_mutex);
   TheRegistry().backends.insert(this);
@@ -48,10 +56,24 @@ Backend::~Backend() {
 }
 
 Backend* Backend::Find(cxx::Context& context) {
-  const void* address = WatchConnection(RawHandle(context.GetFactory())).address;
-  const std::lock_guard lock(TheRegistry().connections_mutex);
-  const auto found = TheRegistry().connections.find(address);
-  return found == TheRegistry().connections.end() ? nullptr : found->second;
+  return BackendAt(WatchConnection(RawHandle(context.GetFactory())).address);
+}
+
+void Backend::NotePlan(const void* connection, const ColumnsByTable& reads) {
+  Backend* const backend = BackendAt(connection);
+  if (backend != nullptr) backend->With([&](State& state) { AddColumns(state.columns_read, reads); });
+}
+
+std::string Backend::ForOwner(const std::string& sql) const {
+  if (!KeepsValuesToItself()) return sql;
+  const Tokens tokens(sql);
+  std::string words;
+  for (size_t at = 0; at < tokens.Size(); at++) {
+    const bool is_value = tokens.KindAt(at) == Tokens::Kind::kString || tokens.KindAt(at) == Tokens::Kind::kNumber;
+    words += is_value ? "?" : tokens.Text(at);
+    if (at + 1 < tokens.Size() && !tokens.Between(at).empty()) words += ' ';
+  }
+  return words;
 }
 
 Backend& Backend::Of(cxx::Context& context) {
@@ -67,14 +89,15 @@ void Backend::ForEachOfUser(const std::function<void(Backend&)>& visit) const {
   }
 }
 
-std::vector<custody::RunningQuery> Backend::RunningQueries() {
+std::vector<custody::RunningQuery> Backend::RunningQueries(const std::function<bool(const custody::Login&)>& is_own) {
   std::vector<custody::RunningQuery> running;
   const std::lock_guard lock(TheRegistry().backends_mutex);
   for (Backend* backend : TheRegistry().backends) {
+    if (!is_own(backend->login_)) continue;
     const Activity activity = backend->With([](State& state) { return state.activity; });
     if (activity.state != std::string_view("active")) continue;
-    running.push_back(
-        {backend->ProcessId(), backend->login_.user, activity.query, HostMicros() - activity.query_start});
+    running.push_back({backend->ProcessId(), backend->login_.user, backend->ForOwner(activity.query),
+                       HostMicros() - activity.query_start});
   }
   return running;
 }

@@ -4,7 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "server/custody/custodian.hpp"
+#include "server/custody/health.hpp"
+#include "server/custody/login.hpp"
 #include "server/dialect/account.hpp"
 #include "server/dialect/settings.hpp"
 
@@ -54,6 +55,8 @@ class Backend {
     std::shared_ptr<const roles::Snapshot> snapshot;
     /// What the statement that is being planned has taken from it.
     roles::Reads reads;
+    /// For the audit log: of all the plans of the running statement.
+    ColumnsByTable columns_read;
   };
 
   Backend(const custody::Login& login, roles::RoleEngine& engine, Account& account, Settings settings);
@@ -68,8 +71,16 @@ class Backend {
   /// Visits this user's connections, and nobody else's. None of them ends meanwhile.
   void ForEachOfUser(const std::function<void(Backend&)>& visit) const;
 
-  /// Of all users, for the owner.
-  static std::vector<custody::RunningQuery> RunningQueries();
+  /// For an owner: of all users whose logins are theirs.
+  static std::vector<custody::RunningQuery> RunningQueries(const std::function<bool(const custody::Login&)>& is_own);
+  /// A `PlanWatcher` for the databases of roles.
+  static void NotePlan(const void* connection, const ColumnsByTable& reads);
+
+  /// Whether its role can pass a list to an approved query. The owner then sees no value of any of its statements,
+  /// since an INSERT or a mistyped command could hold that list.
+  bool KeepsValuesToItself() const { return login_.database->Latest()->TakesLists(); }
+  /// A statement as the owner may read it.
+  std::string ForOwner(const std::string& sql) const;
 
   const custody::Login& Login() const { return login_; }
   roles::RoleEngine& Engine() const { return engine_; }

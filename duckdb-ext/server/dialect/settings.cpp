@@ -134,10 +134,16 @@ std::string Settings::Spelling(const std::string& name) {
   return known == SettingDefinitions().end() ? name : known->second.spelling;
 }
 
-Settings::Settings(const ZoneNames& zones, const std::string& user, const Values& startup) : zones_(zones) {
-  at_start_["session_authorization"] = user;
+Settings::Values Settings::WantedAtStart(const Values& startup) {
   Values wanted = startup.count("options") > 0 ? ParseOptions(startup.at("options")) : Values();
   for (const auto& [name, value] : startup) wanted[Lower(name)] = value;
+  return wanted;
+}
+
+Settings::Settings(const ZoneNames& zones, const std::string& user, const Values& startup) : zones_(zones) {
+  at_start_["session_authorization"] = user;
+  const Values wanted = WantedAtStart(startup);
+  if (wanted.count("role") > 0) at_start_["role"] = wanted.at("role");  // The login has checked it.
   for (const auto& [name, value] : wanted) {
     // psql sends its locale's encoding, and takes the one that it is told.
     if (name == "client_encoding") continue;
@@ -167,7 +173,8 @@ std::string Settings::Checked(const std::string& name, const std::string& value)
   if ((name == "role" || name == "session_authorization") && value != AtStart("session_authorization") &&
       value != AtStart(name) && value != "none") {
     throw SqlError("42501",
-                   "SET ROLE and SET SESSION AUTHORIZATION are not allowed: your certificate says who you are");
+                   "SET ROLE and SET SESSION AUTHORIZATION are not allowed: your certificate says who you are, "
+                   "and you choose a role as you connect");
   }
   const auto known = SettingDefinitions().find(name);
   if (known == SettingDefinitions().end()) return value;

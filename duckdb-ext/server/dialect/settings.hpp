@@ -38,6 +38,8 @@ class Settings {
 
   /// Whether that is one of PostgreSQL's settings, or has a dot, as an application's own do.
   static bool CouldHave(const std::string& name);
+  /// The settings of a startup message, with those in its `options`.
+  static Values WantedAtStart(const Values& startup);
   static std::string Spelling(const std::string& name);
 
   /// `startup` has the parameters of the startup message. Throws if one of them has a bad value.

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <optional>
 
-#include "server/custody/custodian.hpp"
+#include "server/custody/login.hpp"
 #include "server/net/socket.hpp"
 #include "server/pgwire/channel.hpp"
 

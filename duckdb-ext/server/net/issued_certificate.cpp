@@ -1,5 +1,7 @@
 #include "server/net/issued_certificate.hpp"
 
+#include "core/base/text.hpp"
+
 namespace duckseal::server {
 namespace {
 
@@ -25,14 +27,12 @@ std::string IssuedCertificate::Pem() const {
   return pem_;
 }
 
-void IssuedCertificate::OfferIn(SSL_CTX* context) { SSL_CTX_set_cert_cb(context, Choose, this); }
-
-int IssuedCertificate::Choose(SSL* connection, void* self) {
-  const auto& issued = *static_cast<IssuedCertificate*>(self);
-  const char* name = SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name);
-  const std::lock_guard lock(issued.mutex_);
-  if (!issued.certificate_ || (name != nullptr && name == kAttestationName)) return 1;
-  return SSL_use_certificate(connection, issued.certificate_.get());
+bool IssuedCertificate::OfferIfMeant(SSL* connection) const {
+  const char* asked = SSL_get_servername(connection, TLSEXT_NAMETYPE_host_name);
+  const std::string name = Lower(asked != nullptr ? asked : "");
+  const std::lock_guard lock(mutex_);
+  if (!certificate_ || name == kAttestationName || !StartsWith(name, prefix_)) return true;
+  return SSL_use_certificate(connection, certificate_.get()) == 1;
 }
 
 }  // namespace duckseal::server

@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "server/attestation/instance_key.hpp"
 #include "server/pgwire/channel.hpp"
 #include "server/pgwire/wire.hpp"
 
@@ -95,12 +94,6 @@ bool Socket::AcceptTls(SSL_CTX* context) {
 
 void Socket::SetBlocking(bool blocks) const {
   if (fcntl(descriptor_, F_SETFL, blocks ? 0 : O_NONBLOCK) != 0) throw postgres::Disconnected{};
-}
-
-std::string Socket::PeerFingerprint() const {
-  const X509* peer = tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr;
-  if (peer == nullptr || SSL_get_verify_result(tls_.get()) != X509_V_OK) return "";
-  return attestation::FingerprintOf(peer);
 }
 
 void Socket::SendFatal(const char* state, const char* message) noexcept {

@@ -36,8 +36,10 @@ class Socket {
   bool HasTls() const { return tls_ != nullptr; }
   /// Whether the client asked for PostgreSQL's protocol in its TLS handshake.
   bool HasAgreedOnProtocol() const;
-  /// Of a certificate that the owner issued, or empty.
-  std::string PeerFingerprint() const;
+  /// Null unless the client has shown a certificate, and that it has its key. Anybody may have issued it.
+  X509* PeerCertificate() const { return tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr; }
+  /// The further certificates that it has sent with that.
+  STACK_OF(X509) * PeerChain() const { return SSL_get_peer_cert_chain(tls_.get()); }
 
   /// Whether part of it may lie in the reserve for handshakes, which only the owner's connections may keep.
   bool IsInReserve() const { return is_in_reserve_; }

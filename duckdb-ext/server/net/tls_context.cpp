@@ -15,18 +15,16 @@ int ChooseProtocol(SSL* /*connection*/, const unsigned char** chosen, unsigned c
 
 }  // namespace
 
-TlsContext MakeTlsContext(const attestation::InstanceKey& instance, X509* owner) {
+TlsContext MakeTlsContext(const attestation::InstanceKey& instance) {
   TlsContext made(SSL_CTX_new(TLS_server_method()));
   SSL_CTX* context = made.get();
   Check(context != nullptr && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1 &&
             SSL_CTX_use_certificate(context, instance.certificate.get()) == 1 &&
-            SSL_CTX_use_PrivateKey(context, instance.key.get()) == 1 && SSL_CTX_set_num_tickets(context, 0) == 1 &&
-            X509_STORE_add_cert(SSL_CTX_get_cert_store(context), owner) == 1 &&
-            SSL_CTX_add_client_CA(context, owner) == 1 &&
-            X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_NO_CHECK_TIME) == 1,
+            SSL_CTX_use_PrivateKey(context, instance.key.get()) == 1 && SSL_CTX_set_num_tickets(context, 0) == 1,
         "set up TLS");
   // A client without a certificate gets through the handshake: to attest the server, or to cancel a query.
   SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_cert_verify_callback(context, [](X509_STORE_CTX* /*chain*/, void* /*argument*/) { return 1; }, nullptr);
   SSL_CTX_set_alpn_select_cb(context, ChooseProtocol, nullptr);
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_CLEANSE_PLAINTEXT);

@@ -8,7 +8,8 @@ namespace duckseal::server {
 
 using TlsContext = Owned<SSL_CTX, SSL_CTX_free>;
 
-/// TLS 1.3 under the instance's key. A client's certificate has to be the owner's, or one that the owner issued.
-TlsContext MakeTlsContext(const attestation::InstanceKey& instance, X509* owner);
+/// TLS 1.3 under the instance's key. The handshake shows only that a client has its certificate's key. What that
+/// certificate counts for is for each `PartyCertificate` and each agreement to say.
+TlsContext MakeTlsContext(const attestation::InstanceKey& instance);
 
 }  // namespace duckseal::server

@@ -100,14 +100,7 @@ class Inserter {
     const cxx::DataChunk chunk(connection_.GetFactory(), types_);
     for (size_t column = 0; column < columns_.size(); column++) {
       cxx::Vector vector = chunk.GetVector(column);
-      vector.SetSize(rows_.size());
-      for (size_t row = 0; row < rows_.size(); row++) {
-        if (const std::optional<std::string>& text = rows_[row][column]) {
-          vector.AssignString(row, *text);
-        } else {
-          vector.SetNull(row);
-        }
-      }
+      FillWithTexts(vector, rows_.size(), [&](size_t row) -> auto& { return rows_[row][column]; });
     }
     batch_.Append(chunk);
     rows_.clear();

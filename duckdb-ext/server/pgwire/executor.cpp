@@ -50,10 +50,10 @@ RowStream::Source SourceOf(const Statement& statement, Backend& backend) {
 
 }  // namespace
 
-Executor::Executor(Channel& channel, Backend& backend, audit::AuditLog& audit)
+Executor::Executor(Channel& channel, Backend& backend)
     : channel_(channel),
       backend_(backend),
-      audit_(audit),
+      supervision_(*backend.Login().supervision),
       transaction_(backend, portals),
       planning_(channel, backend.Login().database->ItsResources().MemoryOfOneRole()) {}
 
@@ -94,7 +94,7 @@ std::shared_ptr<Prepared> Executor::Prepare(const std::string& text, std::vector
     }
     return std::make_shared<Prepared>(std::move(statement), std::move(parameter_types));
   } catch (const std::exception&) {
-    audit_.Record(AuditFields("refused", backend_.Login().user, text));
+    supervision_.Record(AuditFields("refused", backend_, text));
     throw;
   }
 }
@@ -110,8 +110,8 @@ std::optional<ResultColumns> Executor::Describe(Prepared& prepared) {
   if (!statement.HasSql()) return std::nullopt;
   StartClock();
   // Binding reads statistics, and can evaluate constants.
-  backend_.Login().lease.Spend();
-  audit_.Record(AuditFields("describe", backend_.Login().user, statement.text));
+  supervision_.Spend();
+  supervision_.Record(AuditFields("describe", backend_, statement.text));
   Watch(transaction_.Connection());
   BeforeBinding(statement);
   return planning_.Run([&] {
@@ -176,13 +176,20 @@ void Executor::Start(const std::shared_ptr<Portal>& portal, bool is_alone) {
   const Statement& statement = portal->ItsStatement();
   BeginStatement(portal);
   if (IsAudited(statement)) {
-    backend_.Login().lease.Spend();
+    supervision_.Spend();
     const std::vector<std::string> parameters = portal->prepared->ForAudit(portal->arguments);
-    portal->audited.emplace(audit_, AuditFields("query", backend_.Login().user, statement.text, parameters));
+    portal->audited.emplace(supervision_, AuditFields("query", backend_, statement.text, parameters));
   }
   portal->is_started = true;
   is_alone_ = is_alone;
-  std::visit([&](const auto& command) { Do(command, *portal); }, statement.command);
+  backend_.With([](Backend::State& state) { state.columns_read.clear(); });
+  try {
+    std::visit([&](const auto& command) { Do(command, *portal); }, statement.command);
+  } catch (const std::exception&) {  // An error can quote a value too.
+    if (portal->audited) portal->audited->RecordReads(backend_);
+    throw;
+  }
+  if (portal->audited) portal->audited->RecordReads(backend_);
 }
 
 void Executor::BeforeRunning(const Statement& statement) {

@@ -11,7 +11,7 @@ namespace duckseal::postgres {
 /// Carries out one connection's statements, and keeps what they leave behind.
 class Executor {
  public:
-  Executor(Channel& channel, Backend& backend, audit::AuditLog& audit);
+  Executor(Channel& channel, Backend& backend);
   ~Executor();
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
@@ -103,7 +103,7 @@ class Executor {
 
   Channel& channel_;
   Backend& backend_;
-  audit::AuditLog& audit_;
+  const custody::Supervision& supervision_;
   Transaction transaction_;
   Planning planning_;
   bool is_clock_running_ = false;

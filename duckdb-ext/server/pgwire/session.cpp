@@ -18,11 +18,11 @@ constexpr uint32_t kProtocolVersion = 3U << 16U;
 class Session {
  public:
   Session(Channel& channel, const Startup& startup, const custody::Login& login, roles::RoleEngine& engine,
-          Account& account, audit::AuditLog& audit, const TimeLimits& limits)
+          Account& account, const TimeLimits& limits)
       : channel_(channel),
         limits_(limits),
         backend_(login, engine, account, Settings(BuiltinNames::Get().zones, login.user.name, startup.parameters)),
-        executor_(channel, backend_, audit) {}
+        executor_(channel, backend_) {}
 
   void Run(const Startup& startup) {
     Greet(startup);
@@ -268,12 +268,11 @@ class Session {
 
 }  // namespace
 
-void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Login& login, audit::AuditLog& audit,
-                  const TimeLimits& limits) {
+void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Login& login, const TimeLimits& limits) {
   const std::shared_ptr<roles::RoleEngine> engine = login.database->Engine();
   Account account(login);
   const MemoryMeter::Scope everything(*account.Own());
-  Session(channel, startup, login, *engine, account, audit, limits).Run(startup);
+  Session(channel, startup, login, *engine, account, limits).Run(startup);
 }
 
 }  // namespace duckseal::postgres

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/custody/custodian.hpp"
+#include "server/custody/login.hpp"
 #include "server/pgwire/channel.hpp"
 #include "server/pgwire/wire.hpp"
 
@@ -12,7 +12,6 @@ struct TimeLimits {
 };
 
 /// Serves an analyst's queries until either side ends the connection.
-void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Login& login, audit::AuditLog& audit,
-                  const TimeLimits& limits);
+void ServeAnalyst(Channel& channel, const Startup& startup, const custody::Login& login, const TimeLimits& limits);
 
 }  // namespace duckseal::postgres

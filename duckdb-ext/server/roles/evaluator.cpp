@@ -2,44 +2,17 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/base/sql_error.hpp"
 #include "core/base/text.hpp"
 #include "engine/api.hpp"
+#include "server/roles/functions.hpp"
 #include "server/roles/names.hpp"
+#include "server/roles/pinned_rows.hpp"
 #include "server/roles/pseudonym.hpp"
 #include "server/roles/row_order.hpp"
 #include "server/roles/value_limits.hpp"
 
 namespace duckseal::roles {
 namespace {
-
-constexpr size_t kMostChoicesShown = 20;
-
-/// On `value`, which has the parameter's type, and on the `$text` that it was cast from.
-std::string ConditionOf(const Parameter& parameter) {
-  const auto constant = [&](const std::string& text) { return SqlString(text) + "::" + parameter.type; };
-  std::vector<std::string> conditions = {"value IS NOT NULL"};
-  if (parameter.IsExactNumber()) conditions.emplace_back("value::VARCHAR::DOUBLE = TRY_CAST($text AS DOUBLE)");
-  // DuckDB takes NaN for the largest number.
-  if (parameter.min && (parameter.type == "FLOAT" || parameter.type == "DOUBLE")) {
-    conditions.emplace_back("NOT isnan(value)");
-  }
-  if (parameter.min) conditions.push_back("value >= " + constant(*parameter.min));
-  if (parameter.max) conditions.push_back("value <= " + constant(*parameter.max));
-  std::vector<std::string> choices;
-  choices.reserve(parameter.choices.size());
-  for (const std::string& choice : parameter.choices) choices.push_back(constant(choice));
-  if (!choices.empty()) conditions.push_back("value IN (" + Join(choices, ", ") + ")");
-  return Join(conditions, " AND ");
-}
-
-std::string WhatItTakes(const Parameter& parameter) {
-  std::string text = "the parameter " + Quoted(parameter.name) + " takes a value of type " + parameter.type;
-  if (parameter.min) text += ", at least " + *parameter.min;
-  if (parameter.max) text += ", at most " + *parameter.max;
-  if (parameter.choices.size() > kMostChoicesShown) return text + ", among those that the data owner has listed";
-  return parameter.choices.empty() ? text : text + ", one of: " + Join(parameter.choices, ", ");
-}
 
 /// The table as the owner's SQL sees it. A cast to a struct with fewer fields drops the others.
 std::string ShownQuery(const GrantedSql& granted, const std::string& table) {
@@ -54,6 +27,20 @@ std::string ShownQuery(const GrantedSql& granted, const std::string& table) {
   return "SELECT " + Join(columns, ", ") + " FROM (" + whole + ")";
 }
 
+/// That of an agreement's table is its party's name, a dot, and its own.
+std::string NameInSql(const std::string& name, const Catalog::Table& table) {
+  if (table.party.empty()) return SqlName(name);
+  return SqlName(table.party) + "." + SqlName(name.substr(table.party.size() + 1));
+}
+
+std::string AsOneList(const std::string& query, const std::vector<Column>& columns) {
+  std::vector<std::string> fields;
+  fields.reserve(columns.size());
+  for (const Column& column : columns) fields.push_back(SqlString(column.name) + ": " + SqlName(column.name));
+  return "SELECT list(fields ORDER BY place) FROM (SELECT {" + Join(fields, ", ") +
+         "} AS fields, row_number() OVER () AS place FROM (" + query + "))";
+}
+
 }  // namespace
 
 Evaluator::Evaluator(const GrantedSql& granted, const stores::JobResources& resources, stores::OnProgress on_progress)
@@ -61,6 +48,10 @@ Evaluator::Evaluator(const GrantedSql& granted, const stores::JobResources& reso
       add_meaning_(resources.add_meaning),
       database_(resources, granted.data->keys, std::move(on_progress)) {
   LimitValues(database_.Connection());
+  // One party's SQL runs in the same process as another's keys.
+  FunctionNames allowed = AllowedFunctions();
+  allowed.table.insert("checkpoint");  // For a view's store.
+  RefuseOtherFunctions(RawHandle(database_.Connection().GetFactory()), allowed);
 }
 
 cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cxx::NamedParam>& parameters) {
@@ -69,23 +60,35 @@ cxx::QueryResult Evaluator::Execute(const std::string& sql, const std::vector<cx
 
 std::string Evaluator::Prepare() {
   const Catalog& catalog = granted_.data->catalog;
-  // Only now, since arguments arrive as DuckDB writes them, and 2.0 is a good INTEGER.
-  add_meaning_(database_.Connection());
-  database_.Show({granted_.data, &catalog});
-  Run(database_.Connection(), std::string("CREATE SCHEMA ") + kSchema);
-  Run(database_.Connection(), std::string("USE ") + kSchema);
-  AddPseudonym(database_.Connection(), granted_.pseudonym_key);
-  for (const auto& [table, entry] : catalog.tables) {
-    Run(database_.Connection(), "CREATE VIEW " + SqlName(table) + " AS " + ShownQuery(granted_, table));
-  }
   const OwnerSql& definition = granted_.definition;
+  cxx::Connection& connection = database_.Connection();
+  database_.Show({granted_.data, &catalog});
+  for (const auto& [name, table] : catalog.tables) {
+    if (!table.party.empty()) Run(connection, "CREATE SCHEMA IF NOT EXISTS " + SqlName(table.party));
+  }
+  for (const auto& [name, pin] : definition.pins) {
+    const std::string relation = NameInSql(name, catalog.tables.at(name));
+    database_.Complete("CREATE TABLE " + relation + " AS " + ShownQuery(granted_, name));
+    if (DigestOfRows(database_, relation, definition.shown.at(name), *pin.salt) != pin.digest) throw NotAsPinned(name);
+  }
+  // Only now, since arguments and pinned rows are written as DuckDB writes them, and 2.0 is a good INTEGER.
+  add_meaning_(connection);
+  Run(connection, std::string("CREATE SCHEMA ") + kSchema);
+  Run(connection, std::string("USE ") + kSchema);
+  AddPseudonym(connection, granted_.pseudonym_key);
+  for (const auto& [name, table] : catalog.tables) {
+    if (definition.pins.count(name) > 0) continue;
+    Run(connection, "CREATE VIEW " + NameInSql(name, table) + " AS " + ShownQuery(granted_, name));
+  }
   std::vector<std::string> columns;
   columns.reserve(definition.columns.size());
   for (const Column& column : definition.columns) {
     columns.push_back("CAST(#" + std::to_string(columns.size() + 1) + " AS " + column.type + ") AS " +
                       SqlName(column.name));
   }
-  return "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)";
+  std::string query = "SELECT " + Join(columns, ", ") + " FROM (" + definition.sql + "\n)";
+  if (definition.min_group == 0) return query;
+  return query + " WHERE #" + std::to_string(columns.size() + 1) + " >= " + std::to_string(definition.min_group);
 }
 
 /// By the plan before it is optimized, which does not depend on the rows.
@@ -106,25 +109,8 @@ bool Evaluator::IsRowByRow() {
   return false;
 }
 
-cxx::Value Evaluator::Checked(const Parameter& parameter, const std::optional<std::string>& argument) {
-  std::optional<cxx::Value> value;
-  if (argument) {
-    std::vector<cxx::NamedParam> text;
-    text.push_back({"text", TextValue(database_.Connection().GetFactory(), *argument)});
-    const std::string cast = "SELECT TRY_CAST($text AS " + parameter.type + ") AS value";
-    database_.Complete(Execute("FROM (" + cast + ") WHERE " + ConditionOf(parameter), text),
-                       [&](const cxx::DataChunk& chunk) { value = chunk.GetVector(0).GetValue(0); });
-  }
-  if (!value) throw SqlError("22023", WhatItTakes(parameter));
-  return std::move(*value);
-}
-
 void Evaluator::Accept(const CallArguments& arguments) {
-  const std::vector<Parameter>& parameters = granted_.definition.parameters;
-  if (arguments.size() != parameters.size()) throw SqlError("42883", "the query takes other parameters than these");
-  for (size_t i = 0; i < parameters.size(); i++) {
-    accepted_.push_back({parameters[i].name, Checked(parameters[i], arguments[i])});
-  }
+  accepted_ = AcceptArguments(database_, granted_.definition.parameters, arguments);
 }
 
 void Evaluator::Call(const std::function<void(const cxx::DataChunk&)>& take) {
@@ -133,6 +119,7 @@ void Evaluator::Call(const std::function<void(const cxx::DataChunk&)>& take) {
   if (!definition.is_ordered) {
     query = "FROM (" + query + ")" + OrderByAll(definition.columns, TieBreakerOf(definition.columns));
   }
+  if (definition.TakesList()) query = AsOneList(query, definition.columns);
   database_.Complete(Execute(query, accepted_), take);
 }
 

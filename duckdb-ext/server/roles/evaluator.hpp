@@ -1,16 +1,13 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "server/roles/arguments.hpp"
 #include "server/roles/granted_sql.hpp"
 #include "stores/job_database.hpp"
 
 namespace duckseal::roles {
-
-/// What an analyst gives an approved query, in the order of its parameters.
-using CallArguments = std::vector<std::optional<std::string>>;
 
 /// Runs the owner's SQL once, in a database that has the tables beneath it. Nothing of an analyst's gets in but
 /// checked values, and nothing gets out but the result. Its errors may quote hidden data, so they are for the owner.
@@ -27,12 +24,10 @@ class Evaluator {
 
   /// Throws an SqlError unless the policy allows these. That error depends on no data, and is for the analyst.
   void Accept(const CallArguments& arguments);
-  /// With the accepted arguments.
+  /// With the accepted arguments. A query that takes a list gives one value: the list of its rows.
   void Call(const std::function<void(const cxx::DataChunk&)>& take);
 
  private:
-  cxx::Value Checked(const Parameter& parameter, const std::optional<std::string>& argument);
-
   const GrantedSql& granted_;
   const std::function<void(cxx::Connection&)> add_meaning_;
   stores::JobDatabase database_;

@@ -40,6 +40,11 @@ Grant::Grant(const Whole& whole, const std::string& role, const Rights& rights)
   }
 }
 
+Grant::Grant(const std::string& agreement, GrantedSqlByName its_views, GrantedSqlByName its_queries)
+    : views(std::move(its_views)), queries(std::move(its_queries)) {
+  own.catalog.id = agreement;
+}
+
 std::string Grant::Digest() const {
   std::string text = own.Digest() + Outline();
   for (const GrantedSqlByName* kind : {&views, &queries}) {

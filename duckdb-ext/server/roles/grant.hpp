@@ -34,6 +34,8 @@ struct Grant {
   GrantedSqlByName queries;
 
   Grant(const Whole& whole, const std::string& role, const Rights& rights);
+  /// An agreement's, which has no table of its own.
+  Grant(const std::string& agreement, GrantedSqlByName its_views, GrantedSqlByName its_queries);
 
   /// Changes whenever what the role can read does, be it only a description.
   std::string Digest() const;

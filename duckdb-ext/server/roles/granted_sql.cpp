@@ -15,12 +15,15 @@ std::string TermsOf(const OwnerSql& definition, const Secret& pseudonym_key) {
   AppendField(text, definition.written);
   AppendField(text, Fingerprint(pseudonym_key));
   Append(text, definition.is_counted);
+  Append(text, definition.min_group);
   for (const Parameter& parameter : definition.parameters) {
     AppendField(text, parameter.name);
     AppendField(text, parameter.type);
     for (const auto& bound : {parameter.min, parameter.max}) AppendField(text, bound ? "=" + *bound : "");
     Append(text, parameter.choices.size());
     for (const std::string& choice : parameter.choices) AppendField(text, choice);
+    Append(text, parameter.min_rows);
+    for (const Column& column : parameter.columns) AppendField(text, column.name + '\0' + column.type);
   }
   return Sha256(text);
 }

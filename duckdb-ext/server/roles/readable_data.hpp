@@ -20,6 +20,7 @@ struct ReadableData {
   Catalog catalog;
   KeySet keys;
 
+  ReadableData() = default;
   /// `role` is for errors.
   ReadableData(const Catalog& whole, const KeySet& all_keys, const std::string& role, const Access& access,
                Others others);

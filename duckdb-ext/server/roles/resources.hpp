@@ -12,6 +12,8 @@ namespace duckseal::roles {
 struct Resources {
   std::string dataset_folder;
   std::string spill_folder;
+  /// Right below that.
+  std::string store_folder;
   Machine* machine = nullptr;
   /// Of the database that has loaded the extension.
   DatabaseState* host_state = nullptr;

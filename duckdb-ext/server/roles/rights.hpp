@@ -2,6 +2,7 @@
 
 // What a policy says of one role. docs/reference/formats.md describes how it arrives.
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,6 +10,8 @@
 #include <vector>
 
 #include "core/base/text.hpp"
+#include "core/crypto/secret.hpp"
+#include "engine/plan_reads.hpp"
 
 namespace duckseal::roles {
 
@@ -33,11 +36,23 @@ struct Parameter {
   std::vector<std::string> choices;
   std::optional<std::string> min;
   std::optional<std::string> max;
+  /// Only for a list: a table that the caller brings, with at least so many different rows.
+  std::vector<Column> columns;
+  uint64_t min_rows = 0;
 
-  /// Whether a cast to its type rounds a number.
-  bool IsExactNumber() const {
-    return EndsWith(type, "INT") || EndsWith(type, "INTEGER") || StartsWith(type, "DECIMAL");
-  }
+  bool IsList() const { return !columns.empty(); }
+};
+
+/// Whether a cast to that type rounds a number.
+inline bool IsExactNumber(const std::string& type) {
+  return EndsWith(type, "INT") || EndsWith(type, "INTEGER") || StartsWith(type, "DECIMAL");
+}
+
+/// The rows that an agreement holds a party's table to.
+struct Pin {
+  /// That party's, so that nobody else can test a guess of the rows against the digest.
+  SharedSecret salt;
+  std::string digest;
 };
 
 /// A view or an approved query, as the owner has checked it against the catalog.
@@ -60,6 +75,16 @@ struct OwnerSql {
   std::vector<Parameter> parameters;
   /// Whether each call needs a permit from the owner's service.
   bool is_counted = false;
+  /// Unless it is 0, `sql` has one more column than the result: the size of each row's group. Smaller ones are dropped.
+  uint64_t min_group = 0;
+  /// For the audit log.
+  ColumnsByTable columns_read;
+  /// By table.
+  std::map<std::string, Pin> pins;
+
+  bool TakesList() const {
+    return std::any_of(parameters.begin(), parameters.end(), [](const Parameter& each) { return each.IsList(); });
+  }
 };
 
 struct Rights {

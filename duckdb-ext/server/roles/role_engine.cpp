@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.hpp"
+#include "server/roles/call_macro.hpp"
 #include "server/roles/functions.hpp"
 #include "server/roles/names.hpp"
 #include "server/roles/snapshot.hpp"
@@ -28,26 +29,6 @@ void AskSource(cxx::ReplacementScan::Input& input) {
   const std::string query = input.GetUserData<RoleEngine::TableSource>()(last.substr(kSourcePrefix.size()));
   // The optimizer removes the filter. It keeps a prepared statement from reusing its plan.
   input.SetSubquery(query + " WHERE system.main.now() IS NOT NULL");
-}
-
-/// The cast tells a client the type of its statement's parameter, and reads a time in the caller's zone. A number goes
-/// on as it was written, so that the evaluator notices if it would be rounded.
-std::string ArgumentText(const Parameter& parameter) {
-  const std::string cast = "TRY_CAST(" + SqlName(parameter.name) + " AS " + parameter.type + ")";
-  if (!parameter.IsExactNumber()) return "CAST(" + cast + " AS VARCHAR)";
-  return "CASE WHEN " + cast + " IS NOT NULL THEN system.main.concat(" + SqlName(parameter.name) + ") END";
-}
-
-/// A macro gives the query its name and its named parameters.
-std::string MacroFor(const std::string& name, const OwnerSql& query) {
-  std::vector<std::string> parameters;
-  std::vector<std::string> arguments = {SqlString(name)};
-  for (const Parameter& parameter : query.parameters) {
-    parameters.push_back(SqlName(parameter.name));
-    arguments.push_back(ArgumentText(parameter));
-  }
-  return "CREATE TEMP MACRO " + SqlName(name) + "(" + Join(parameters, ", ") + ") AS TABLE FROM system.main." +
-         kCallFunction + "(" + Join(arguments, ", ") + ")";
 }
 
 /// A query with these columns that reads nothing.
@@ -118,7 +99,7 @@ cxx::Connection RoleEngine::Stage(const Snapshot& next, const Snapshot* earlier)
   }
   for (const auto& [name, query] : next.ApprovedQueries()) {
     if (earlier == nullptr || earlier->ApprovedQueries().count(name) == 0)
-      Run(connection, MacroFor(name, query.definition));
+      Run(connection, CallMacro(name, query.definition));
   }
   Run(connection, "BEGIN");
   ShareTemporaryObjects(RawHandle(connection.GetFactory()), kDatabase, kSchema);

@@ -7,7 +7,7 @@ namespace duckseal::roles {
 RoleStores::RoleStores(const Resources& resources, std::function<void()> on_views_tried,
                        std::function<void()> on_damage)
     : on_damage_(std::move(on_damage)),
-      folder_(std::make_shared<StoreFolder>(resources.spill_folder + "/stores", [this] { NoteDamage(); })),
+      folder_(std::make_shared<StoreFolder>(resources.store_folder, [this] { NoteDamage(); })),
       for_loads_(JobResourcesOf(resources, Machine::Use::kLoad)),
       for_calls_(JobResourcesOf(resources, Machine::Use::kCall)),
       tables_(for_loads_),
@@ -51,19 +51,22 @@ stores::ViewJobs RoleStores::ViewJobsOf(const Grant& grant) {
   return jobs;
 }
 
-void RoleStores::Expect(const Grants& grants, const Grant::Whole& whole) {
+void RoleStores::Expect(const Grants& grants, const Grant::Whole* whole) {
   std::map<std::string, std::vector<stores::TableJob>> tables;
   std::map<std::string, stores::ViewJobs> views;
-  Wanted wanted{whole.store_keys.RealmOf(whole.catalog), {}, ByTag(whole.catalog.id, whole.catalog.purges)};
+  Wanted wanted;
+  if (whole != nullptr) {
+    wanted = {whole->store_keys.RealmOf(whole->catalog), {}, ByTag(whole->catalog.id, whole->catalog.purges)};
+  }
   for (const auto& [role, grant] : grants) {
     const std::shared_ptr<const Catalog> catalog(grant, &grant->own.catalog);
     const std::shared_ptr<const KeySet> keys(grant, &grant->own.keys);
     for (const std::string& table : grant->resident) {
-      tables[role].emplace_back(catalog, keys, table, whole.store_keys, !whole.resident);
+      if (whole != nullptr) tables[role].emplace_back(catalog, keys, table, whole->store_keys, !whole->resident);
     }
     views[role] = ViewJobsOf(*grant);
     for (const auto& [name, view] : grant->views) {
-      wanted.subjects.insert(whole.store_keys.SubjectOf(OriginOfView(name, view)));
+      wanted.subjects.insert(view.store_keys.SubjectOf(OriginOfView(name, view)));
     }
   }
   // Before any is opened, in case the limit was lowered.
@@ -87,8 +90,8 @@ void RoleStores::Expect(const Grants& grants, const Grant::Whole& whole) {
 void RoleStores::RemoveUnwanted() {
   const std::lock_guard lock(mutex_);
   folder_->Remove([&](const StoreLabel& label) {
-    return label.IsFromBefore(wanted_.purges) ||
-           (label.realm == wanted_.realm && wanted_.subjects.count(label.subject) == 0);
+    const bool is_ours = !wanted_.realm || label.realm == wanted_.realm;
+    return label.IsFromBefore(wanted_.purges) || (is_ours && wanted_.subjects.count(label.subject) == 0);
   });
 }
 

@@ -29,7 +29,8 @@ class RoleStores {
   RoleStores(const Resources& resources, std::function<void()> on_views_tried, std::function<void()> on_damage);
 
   /// Replaces all earlier grants, and removes the stores that these have no use for or that have erased rows.
-  void Expect(const Grants& grants, const Grant::Whole& whole);
+  /// `whole` is null for agreements, which have a folder to themselves.
+  void Expect(const Grants& grants, const Grant::Whole* whole);
   void NoteQueried(const std::string& role, const std::string& table) { tables_.NoteQueried(role, table); }
   /// `database` runs that role's queries from now on.
   void Serve(const std::string& role, const std::shared_ptr<RoleDatabase>& database) { tables_.Serve(role, database); }
@@ -46,7 +47,7 @@ class RoleStores {
 
  private:
   struct Wanted {
-    std::string realm;
+    std::optional<std::string> realm;
     std::set<std::string> subjects;
     PurgesByTag purges;
   };

@@ -34,6 +34,7 @@ Snapshot::Snapshot(DatabaseState& state, const std::string& folder, const Grant&
     view.columns = granted.definition.columns;
     view.description = granted.definition.description;
     view.tables_beneath = granted.definition.reads.tables;
+    view.columns_beneath = granted.definition.columns_read;
   }
   if (earlier != nullptr) {
     outline_number_ = earlier->outline_number_ + (earlier->outline_ == outline_ ? 0 : 1);
@@ -129,7 +130,27 @@ std::vector<std::string> Snapshot::Names() const {
   return names;
 }
 
+/// Its revision stays 0, since a party's would tell of changes to that party's other tables.
+bool Snapshot::IsOfAgreement() const { return catalog_->revision == 0; }
+
+bool Snapshot::TakesLists() const {
+  return std::any_of(queries_.begin(), queries_.end(),
+                     [](const auto& query) { return query.second.definition.TakesList(); });
+}
+
+ColumnsByTable Snapshot::Beneath(const ColumnsByTable& reads) const {
+  ColumnsByTable beneath;
+  for (const auto& [name, view] : views_) {
+    if (reads.count(name) > 0) AddColumns(beneath, view.columns_beneath);
+  }
+  return beneath;
+}
+
 void Snapshot::Require(const Selection& selection) const {
+  // Without a revision's number, parts could be of different rows.
+  if (IsOfAgreement() && (selection.revision || selection.shard)) {
+    throw SqlError("0A000", "an agreement has no revisions and no shards. Reset duckseal_revision and duckseal_shard");
+  }
   if (selection.revision > catalog_->revision) {
     throw SqlError("57P03", "duckseal_revision is " + std::to_string(*selection.revision) +
                                 ", and this transaction has only revision " + std::to_string(catalog_->revision) +
@@ -216,7 +237,10 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
   const View& view = views_.at(name);
   if (withdrawn_.relations.count(name) > 0) RefuseWithdrawn(name, catalog_->revision);
   if (!view.store) {
-    throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. Ask the data owner, who has the reason");
+    const char* const advice = IsOfAgreement() ? "Nobody is told why. A pinned table may have changed; if not, ask "
+                                                 "each party to try it with `duckseal owner preview`"
+                                               : "Ask the data owner, who has the reason";
+    throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. " + advice);
   }
   if (view.store->IsDamaged()) {
     throw SqlError("58030", "the host has changed the store of view " + Quoted(name) +

@@ -55,6 +55,10 @@ class Snapshot {
   /// nothing of what is said of the tables beneath it.
   std::string DescriptionOf(const std::string& name, size_t column) const;
   const GrantedSqlByName& ApprovedQueries() const { return queries_; }
+  /// Whether one of those takes a list of the caller's.
+  bool TakesLists() const;
+  /// What the views among these tables and views read.
+  ColumnsByTable Beneath(const ColumnsByTable& reads) const;
   /// Throws if there is no such query, or it cannot run at that revision.
   const GrantedSql& ApprovedQuery(const std::string& name, const Selection& selection) const;
   /// Throws unless this snapshot has the revision and the table.
@@ -96,6 +100,7 @@ class Snapshot {
     std::vector<Column> columns;
     std::string description;
     std::set<std::string> tables_beneath;
+    ColumnsByTable columns_beneath;
     /// Null while it has a problem, and once it is withdrawn. `mutex_` guards these four.
     std::shared_ptr<AttachedStore> store;
     uint64_t rows = 0;
@@ -103,6 +108,7 @@ class Snapshot {
     std::string problem;
   };
 
+  bool IsOfAgreement() const;
   void RequireOwnRevision(const std::string& what, const Selection& selection) const;
   std::string QueryOfView(const std::string& name, const Selection& selection) const;
   bool LacksRows(const std::string& view) const;

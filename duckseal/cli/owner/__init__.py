@@ -2,7 +2,7 @@
 
 import argparse
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from duckseal.cli import arguments as shared
@@ -14,8 +14,15 @@ _COMMANDS = (
     ("accept-platform", "platforms", "let a machine that is new to you get keys"),
     ("add-user", "users", "issue a client certificate"),
     ("remove-user", "users", "take a user out of the policy, and off each server"),
+    ("add-admin", "staff", "let someone run these commands with a key of their own"),
+    ("remove-admin", "staff", "shut an administrator out of each server"),
+    ("add-auditor", "staff", "let someone read the audit log, and nothing else"),
+    ("remove-auditor", "staff", "shut an auditor out of each server"),
+    ("offer", "agreements", "write your columns into an agreement's file"),
+    ("approve", "agreements", "show what an agreement reads of your data, and consent to it"),
+    ("withdraw", "agreements", "end an agreement on each server"),
     ("check", "granting", "check the policy, and show what each role gets"),
-    ("preview", "granting", "run SQL as a role would, on your own copy of the dataset"),
+    ("preview", "granting", "run SQL as a role or a recipient would, on your own copy of the dataset"),
     ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
     ("unlock", "locking", "attest a server, then send it the keys, the catalog's digest and the policy"),
     ("lock", "locking", "have servers wipe their keys and data"),
@@ -24,7 +31,7 @@ _COMMANDS = (
     ("forget", "instances", "stop warning about an instance"),
     ("backup", "backups", "write the owner's folder to one file"),
     ("restore", "backups", "bring the folder back from that file, without what was taken away since"),
-    ("log", "audit_log", "decrypt and check the audit log"),
+    ("log", "audit_log", "fetch, decrypt and check the audit log, and find who read what"),
 )
 
 
@@ -77,11 +84,72 @@ def _add_service_options(serve: argparse.ArgumentParser) -> None:
 
 
 def _add_preview_options(preview: argparse.ArgumentParser) -> None:
-    preview.add_argument("--role", required=True)
+    subject = preview.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--role")
+    subject.add_argument("--agreement", type=shared.local_path, metavar="FILE")
+    preview.add_argument(
+        "--sample",
+        action="append",
+        default=[],
+        metavar="PARTY.TABLE=FILE",
+        help="made-up rows in place of another party's table; one for each",
+    )
     preview.add_argument("-c", dest="scripts", action="append", default=[], metavar="SQL", help="default: a prompt")
     for form in ("csv", "json"):
         preview.add_argument(f"-{form}", f"--{form}", action="store_true", help=f"print {form.upper()}")
     preview.set_defaults(noheader=False)
+
+
+def _add_people_options(parsers: Mapping[str, argparse.ArgumentParser]) -> None:
+    for kind in ("user", "admin", "auditor"):
+        add, remove = parsers[f"add-{kind}"], parsers[f"remove-{kind}"]
+        for parser in (add, remove):
+            parser.add_argument("name", metavar="NAME")
+        add.add_argument(
+            "--request",
+            type=shared.local_path,
+            metavar="FILE",
+            help="from their `duckseal identity new`; without it, you make their key",
+        )
+        _add_servers_to_tell(remove)
+    parsers["add-user"].add_argument(
+        "--role", action="append", required=True, help="repeat it for several; the first is their default"
+    )
+    parsers["add-user"].add_argument("--expires", metavar="DAY", help="the last day, in UTC, or a time with its zone")
+
+
+def _add_servers_to_tell(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "addresses", nargs="*", metavar="HOST:PORT", help="servers to tell, besides those that this folder knows"
+    )
+    client.add_client_options(parser, for_owner=True)
+
+
+def _add_agreement_options(parsers: Mapping[str, argparse.ArgumentParser]) -> None:
+    offer, approve, withdraw = parsers["offer"], parsers["approve"], parsers["withdraw"]
+    offer.add_argument("file", type=shared.local_path, metavar="FILE", help="it is made unless it exists")
+    offer.add_argument("--as", dest="party", required=True, metavar="PARTY", help="your name in the deployment")
+    offer.add_argument(
+        "--columns", type=shared.some_names, action="extend", required=True, metavar="TABLE.COLUMN,...", help="to offer"
+    )
+    offer.add_argument("--pin", action="store_true", help="commit to the rows that they have now")
+    approve.add_argument("file", type=shared.local_path, metavar="FILE")
+    approve.add_argument("--yes", metavar="ID", help="do not ask, if the file has this id")
+    withdraw.add_argument("agreement", metavar="AGREEMENT", help="its file, its id, or its name for all of that name")
+    _add_servers_to_tell(withdraw)
+
+
+def _add_log_options(log: argparse.ArgumentParser) -> None:
+    log.add_argument(
+        "sources",
+        nargs="*",
+        metavar="SOURCE",
+        help="a server's HOST:PORT, a log file or an audit folder (default: the servers that this folder knows)",
+    )
+    log.add_argument("--column", metavar="TABLE.COLUMN", help="only the statements that read it; TABLE.* for any")
+    log.add_argument("--user", metavar="NAME", help="only what this user, recipient or administrator did")
+    log.add_argument("--since", metavar="DAY", help="only from this day in UTC, or from a time with its zone")
+    log.add_argument("--json", action="store_true", help="one object a line")
 
 
 def add_commands(commands: shared.Commands) -> None:
@@ -102,14 +170,9 @@ def add_commands(commands: shared.Commands) -> None:
     _add_platform_options(parsers["accept-platform"])
     _add_service_options(parsers["serve"])
     _add_preview_options(parsers["preview"])
-    for name in ("add-user", "remove-user"):
-        parsers[name].add_argument("name", metavar="NAME")
-    parsers["remove-user"].add_argument(
-        "addresses", nargs="*", metavar="HOST:PORT", help="servers to tell, besides those that this folder knows"
-    )
-    client.add_client_options(parsers["remove-user"], for_owner=True)
-    parsers["add-user"].add_argument("--role", required=True)
-    parsers["add-user"].add_argument("--expires", metavar="DAY", help="the last day, in UTC, or a time with its zone")
+    _add_people_options(parsers)
+    _add_agreement_options(parsers)
+    _add_log_options(parsers["log"])
     for name in ("unlock", "lock"):
         parsers[name].add_argument(
             "address", nargs="?", metavar="HOST:PORT", help="under `owner serve`, all of its servers are meant"
@@ -128,7 +191,3 @@ def add_commands(commands: shared.Commands) -> None:
         json_output.add_option(parsers[name])
     parsers["cancel"].add_argument("query", metavar="INSTANCE/ID", help="as `duckseal owner status` shows it")
     parsers["forget"].add_argument("instance", metavar="INSTANCE")
-    parsers["log"].add_argument(
-        "paths", nargs="+", type=shared.local_path, metavar="PATH", help="a log file, or a deployment's audit folder"
-    )
-    parsers["log"].add_argument("--json", action="store_true", help="one object a line")

@@ -2,26 +2,19 @@
 
 import argparse
 import datetime
-import functools
 import json
+import tempfile
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from duckseal.base.errors import DucksealError, warn
+from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.text_tables import counted
-from duckseal.owner import audit, leases
-from duckseal.owner.folder import Owner
+from duckseal.dataset.names import fold
+from duckseal.owner.log_search import LogSearch
+from duckseal.owner.log_sources import Logs
 
 _FAULTS = ("gap", "unfinished", "lost")
-
-
-def _records(owner: Owner, paths: list[Path]) -> Iterator[dict[str, Any]]:
-    head_of = functools.partial(leases.load, owner.folder)
-    for path in paths:
-        for file in sorted(path.glob("*.log"), key=lambda file: file.stat().st_mtime) if path.is_dir() else [path]:
-            yield from audit.with_outcomes(audit.read(file, owner.audit_key, head_of))
 
 
 def _print_line(record: dict[str, Any]) -> None:
@@ -30,11 +23,18 @@ def _print_line(record: dict[str, Any]) -> None:
     print(start, *(f"{name}={json.dumps(value)}" for name, value in record.items()))  # SQL stays one inert line.
 
 
-def log(arguments: argparse.Namespace) -> None:
-    owner = Owner(arguments.folder)
+def _warn_of_unknown_names(arguments: argparse.Namespace, search: LogSearch) -> None:
+    """A slip of the pen must not pass for proof that nobody has read it."""
+    for name, known in ((arguments.column, search.columns), (arguments.user, search.people)):
+        if name is not None and name not in known and fold(name) not in map(fold, search.columns):
+            warn(f"no record at all has {json.dumps(name)}. {suggest(name, list(filter(str.isprintable, known)))}")
+
+
+def _show(logs: Logs, search: LogSearch, arguments: argparse.Namespace) -> None:
+    """What is wrong with a log is shown whatever the search, since it may hide a match."""
     events: Counter[str] = Counter()
     seen, losses = set(), []
-    for record in _records(owner, arguments.paths):
+    for record in logs.records():
         events[record["event"]] += 1
         seen.add(record["instance"])
         if record["event"] == "unfinished":
@@ -44,16 +44,18 @@ def log(arguments: argparse.Namespace) -> None:
             )
         if record["event"] == "lost":
             losses.append(f"The log of {record['instance'][:16]} has lost its tail: {record['problem']}.")
+        if record["event"] not in _FAULTS and not search.matches(record):
+            continue
         if arguments.json:
             print(json.dumps(record))
         else:
             _print_line(record)
-    unlocked = {name for name, instance in owner.state.read().instances.items() if instance.confirmed}
-    if any(path.is_dir() for path in arguments.paths) and (missing := sorted(unlocked - seen)):
+    _warn_of_unknown_names(arguments, search)
+    if logs.is_complete and (missing := sorted(logs.expected - seen)):
         warn(f"there is no log here of these instances that you unlocked: {', '.join(name[:16] for name in missing)}")
     if events["gap"] and events.keys() <= set(_FAULTS):
         raise DucksealError(
-            f"No record opens with the key in {owner.folder}. Check that --folder is the right owner's."
+            f"No record opens with the key in {arguments.folder}. Check that --folder is the right owner's."
         )
     if events["gap"]:
         raise DucksealError(
@@ -63,3 +65,11 @@ def log(arguments: argparse.Namespace) -> None:
         raise DucksealError(
             f"{' '.join(losses)} If your copy is older than that, copy it again; if not, the host cut it."
         )
+
+
+def log(arguments: argparse.Namespace) -> None:
+    search = LogSearch(arguments.column, arguments.user, arguments.since)
+    with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
+        logs = Logs(arguments.folder, Path(scratch))
+        logs.gather(arguments.sources)
+        _show(logs, search, arguments)

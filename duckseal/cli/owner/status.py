@@ -13,7 +13,7 @@ from duckseal.cli import json_output
 from duckseal.cli.owner import confirmations
 from duckseal.owner import service_report
 from duckseal.owner.folder import Owner
-from duckseal.owner.protocol import ResidentTable
+from duckseal.owner.protocol import AgreementState, ResidentTable
 from duckseal.owner.service.service_log import one_line
 from duckseal.owner.status import (
     LEASE_ENDED,
@@ -67,6 +67,12 @@ def _state_of_views(views: ViewsStatus) -> str:
     return state
 
 
+def agreement_state(agreement: AgreementState) -> str:
+    if agreement.waiting_for:
+        return f"waiting for {', '.join(agreement.waiting_for)} to approve it and unlock"
+    return "in force" if agreement.is_served else "approved by all, and loading"
+
+
 def _details(instance: InstanceStatus) -> Iterator[str]:
     name = instance.instance[:16]
     if instance.resident_tables is None:
@@ -76,6 +82,8 @@ def _details(instance: InstanceStatus) -> Iterator[str]:
         yield f"\nResident tables of {name}{why}:\n{format_table([('role', 'table', 'state'), *tables], indent='  ')}"
     if views := [(each.role, _state_of_views(each)) for each in instance.views]:
         yield f"\nViews of {name}:\n{format_table([('role', 'state'), *views], indent='  ')}"
+    if agreements := [(each.id, agreement_state(each)) for each in instance.agreements]:
+        yield f"\nAgreements on {name}, where you are {instance.party}:\n{format_table(agreements, indent='  ')}"
     yield from (f"\nOn {name}, {one_line(str(fault))}" for fault in instance.faults)
 
 

@@ -17,7 +17,7 @@ from duckseal.deploy.plan.planner import Plan
 
 NAME = "duckseal.lock"
 # It rises whenever the same record would give another manifest, or would name other files.
-VERSION = 4
+VERSION = 5
 REBUILD_FROM_SETTINGS = (
     "This duckseal cannot run or check what an earlier release built. The operator runs `duckseal build` again, from "
     "duckseal.toml and into the same folder, which keeps its audit logs. The owner then needs the new lock file."
@@ -74,14 +74,18 @@ class BuildRecord:
 def _as_written(chosen: settings.Settings) -> dict[str, Any]:
     """As duckseal.toml would have them."""
     values = {"kind": chosen.kind, **vars(chosen), **(vars(chosen.server) if chosen.server else {})}
-    values = {name: value for name, value in values.items() if value is not None and name != "server"}
+    values = {
+        name: value for name, value in values.items() if value is not None and name not in ("server", "owners", "data")
+    }
     values |= {
         name: f"{values[name] // MIB}M"
         for name in ("memory", "spill_limit", "store_limit", "cache_size")
         if name in values
     }
     values |= {name: str(values[name]) for name in ("spill", "audit") if name in values}
-    return values | {"data": list(map(str, chosen.data))}
+    if len(parties := chosen.parties) > 1:
+        return values | {"parties": {party.name: {"owner": party.owner, "data": str(party.data)} for party in parties}}
+    return values | {"data": list(map(str, chosen.data))} | ({"owner": parties[0].owner} if parties else {})
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -15,12 +15,13 @@ from duckseal.deploy.build import startup
 from duckseal.deploy.build.binaries import LIBOS, SGX_PAL, preloaded
 from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.settings import Party
 
 RUNTIME = "runtime"
 INSIDE = Path("/.duckseal")
 # A server's manifest reaches the operator's folders through the links in here, so none of their paths is in it.
 LINKS = "mounts"
-SERVER_FOLDERS = startup.ServerFolders(Path("/.data"), Path("/.spill"), Path("/.audit"))
+SERVER_FOLDERS = startup.ServerFolders(Path("/.spill"), Path("/.audit"))
 REPORT_INSIDE = Path("/.report")
 SEEN_INSIDE = Path("/.seen")
 
@@ -58,13 +59,17 @@ def _startup_file(plan: Plan, shell_run: ShellRun | None) -> tuple[str, str]:
     return "init.sql", "\n".join(sql) + "\n"
 
 
+def parties_on_disk(plan: Plan) -> list[Party]:
+    return [party for party in plan.settings.parties if isinstance(party.data, Path)]
+
+
 def _mounts(plan: Plan, shell_run: ShellRun | None) -> dict[str, str]:
     """From the path inside to the path on the host."""
     if plan.settings.server:
         # Gramine does not check these files. At a path of the operator's choice, they could be libraries.
         inside = SERVER_FOLDERS
         return {
-            **({} if plan.settings.buckets else {str(inside.dataset): f"{LINKS}/data/"}),
+            **{startup.mount_of(party): f"{LINKS}/{party.data_name}/" for party in parties_on_disk(plan)},
             str(inside.spill): f"{LINKS}/spill/",
             str(inside.audit): f"{LINKS}/audit/",
         }
@@ -119,8 +124,8 @@ def render(
     start_dir = shell_run.start_dir if shell_run else next(iter(plan.settings.folders), Path("/"))
     if plan.settings.server:
         (folder / LINKS).mkdir()
-        for data in plan.settings.folders:
-            (folder / LINKS / "data").symlink_to(data)
+        for party in parties_on_disk(plan):
+            (folder / LINKS / party.data_name).symlink_to(str(party.data))
         (folder / LINKS / "spill").symlink_to(plan.settings.spill or "../spill")
         (folder / LINKS / "audit").symlink_to(plan.settings.server.audit or "../audit")
         if plan.settings.server.audit is None:

@@ -40,6 +40,15 @@ def _is_plain_and_absolute(path: object) -> bool:
     return is_plain and (str(path).startswith("/") or locations.is_url(str(path)))
 
 
+def _require_whole(values: dict[str, Any], *table: str) -> None:
+    for name in ("data", "spill", "audit"):
+        paths = values.get(name, [])
+        if not all(map(_is_plain_and_absolute, paths if isinstance(paths, list) else [paths])):
+            raise RefusedValueError(f"It takes absolute paths without control characters. {BUILD_AGAIN}", *table, name)
+    if "owner" in values and not str(values["owner"]).startswith("-----BEGIN"):
+        raise RefusedValueError(f"It takes the certificate itself. {BUILD_AGAIN}", *table, "owner")
+
+
 class _RecordedSettings(SettingsFile):
     """Unlike duckseal.toml, a record leaves nothing to be worked out, and refers to no file of its reader's."""
 
@@ -49,12 +58,10 @@ class _RecordedSettings(SettingsFile):
         """Before any of them is followed."""
         if not isinstance(values, dict):
             return values
-        for name in ("data", "spill", "audit"):
-            paths = values.get(name, [])
-            if not all(map(_is_plain_and_absolute, paths if isinstance(paths, list) else [paths])):
-                raise RefusedValueError(f"It takes absolute paths without control characters. {BUILD_AGAIN}", name)
-        if "owner" in values and not str(values["owner"]).startswith("-----BEGIN"):
-            raise RefusedValueError(f"It takes the certificate itself. {BUILD_AGAIN}", "owner")
+        _require_whole(values)
+        if isinstance(parties := values.get("parties"), dict):
+            for name, party in parties.items():
+                _require_whole(party if isinstance(party, dict) else {}, "parties", name)
         return values
 
     @model_validator(mode="after")

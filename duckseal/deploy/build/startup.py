@@ -7,24 +7,36 @@ from pathlib import Path
 from duckseal.base.quoting import sql_string
 from duckseal.base.sizes import MIB
 from duckseal.deploy.plan.planner import OWNER_THREADS, Plan
-from duckseal.storage.locations import Location
+from duckseal.deploy.plan.settings import Party
 
-SERVER_CONFIG_VERSION = 3
+SERVER_CONFIG_VERSION = 4
 # Our `malloc` and `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
 ALLOCATION_GUARD = "liballocation_guard.so"
 # It holds the gateway's port, which names its ticket.
 GATEWAY = "DUCKSEAL_GATEWAY"
-# How a server knows a dataset in a bucket, whichever bucket that is.
-DATASET_AT_GATEWAY = "gateway://data"
 
 
 @dataclass(frozen=True)
 class ServerFolders:
     """As the server sees them."""
 
-    dataset: Location
     spill: Path
     audit: Path
+
+
+def at_gateway(party: Party) -> str:
+    """How a server knows a dataset in a bucket, whichever bucket that is."""
+    return f"gateway://{party.data_name}"
+
+
+def mount_of(party: Party) -> str:
+    return f"/.{party.data_name}"
+
+
+def _dataset_of(party: Party, *, in_gramine: bool) -> str:
+    if not isinstance(party.data, Path):
+        return at_gateway(party)
+    return mount_of(party) if in_gramine else str(party.data)
 
 
 def quietly(table_function: str) -> str:
@@ -74,8 +86,8 @@ def server_environment() -> dict[str, str]:
     return {"GLIBC_TUNABLES": f"glibc.pthread.stack_cache_size={1 << 40}"}
 
 
-def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool) -> str:
-    """Read by duckdb-ext/server/config.cpp."""
+def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, is_preview: bool = False) -> str:
+    """Read by duckdb-ext/server/config.cpp. A preview logs why an agreement's SQL has failed."""
     server = plan.settings.server
     assert server is not None
     host, _, port = server.listen.rpartition(":")
@@ -83,8 +95,11 @@ def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool) -> st
         "version": SERVER_CONFIG_VERSION,
         "host": host.strip("[]"),
         "port": int(port),
-        "owner": server.owner,
-        "dataset": DATASET_AT_GATEWAY if plan.settings.buckets else str(folders.dataset),
+        "parties": [
+            {"name": party.name, "certificate": party.owner, "dataset": _dataset_of(party, in_gramine=in_gramine)}
+            for party in plan.settings.parties
+        ],
+        "is_preview": is_preview,
         "spill": str(folders.spill),
         "audit": str(folders.audit),
         "max_roles": plan.roles,

@@ -27,9 +27,7 @@ BUFFER_SHARE = 0.6
 GRAMINE_THREADS = 3
 # DuckDB starts with one worker and four async threads, which may not have ended when the planned ones begin.
 START_UP_THREADS = 4
-# One loads the stores, and one has the roles' shares follow what they use.
-SERVER_THREADS = 2
-# Enough that a lock or a removal does not wait for an unlock that is still loading tables.
+# For each party. Enough that a lock or a removal does not wait for an unlock that is still loading tables.
 OWNER_THREADS = 4
 # The reserves and the spare address space of allocators/allocation_guard.hpp.
 SERVER_MEMORY = 40 * MIB
@@ -120,7 +118,10 @@ class _Planner:
         self.warnings: list[str] = []
         self.nodes, self.pinned, self.reasons["numa_node"] = choose_nodes(settings.numa_node, host)
         self.roles = (settings.server.max_roles or FEWEST_AUTO_ROLES) if settings.server else 1
-        self.connections = settings.server.max_connections + OWNER_THREADS if settings.server else 0
+        parties = len(settings.server.owners) if settings.server else 0
+        self.connections = settings.server.max_connections + parties * OWNER_THREADS if settings.server else 0
+        # One loads the stores of each party, one those of agreements, and one has the roles' shares follow their use.
+        self.server_threads = parties + (parties > 1) + 1
 
     def refuse(self, problem: str) -> None:
         if not self.force:
@@ -191,7 +192,7 @@ class _Planner:
         if not self.settings.server:
             return BASE_MEMORY + stacks * WORKER_MEMORY
         serving = self.connections * CONNECTION_MEMORY + SERVER_MEMORY
-        return BASE_MEMORY + (stacks + SERVER_THREADS) * WORKER_MEMORY + serving
+        return BASE_MEMORY + (stacks + self.server_threads) * WORKER_MEMORY + serving
 
     def holds(self, memory: int, threads: int) -> bool:
         """Each busy role has at least the thread of its connection."""
@@ -257,7 +258,7 @@ class _Planner:
         heap = memory - self.overhead(threads)
         if self.settings.server:
             # Each statement runs on its connection's thread, which the workers join. The main thread is the last one.
-            own = self.connections + threads - 1 + SERVER_THREADS + 1
+            own = self.connections + threads - 1 + self.server_threads + 1
         else:
             own = 2 * threads + self.async_threads(threads)  # Resident tables are loaded by a database of their own.
         self.reasons |= {

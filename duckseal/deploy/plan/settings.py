@@ -1,5 +1,6 @@
 """duckseal.toml: what an operator asks for. None stands for "auto"."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,12 +15,27 @@ if TYPE_CHECKING:
     from duckseal.deploy.plan.settings_file import SettingsFile
 
 KINDS = ("shell", "server")
+# The name of the one party of a server that has a single owner.
+SOLE_OWNER = ""
+
+
+@dataclass(frozen=True)
+class Party:
+    name: str
+    # Its owner's certificate, as PEM.
+    owner: str
+    data: Location
+
+    @property
+    def data_name(self) -> str:
+        """What its dataset is called among the server's mounts, or at the gateway."""
+        return "data" if self.name == SOLE_OWNER else f"data-{self.name}"
 
 
 @dataclass(frozen=True)
 class ServerSettings:
-    # The owner's certificate, as PEM.
-    owner: str
+    # Each party's certificate by its name, in the order of `Settings.data`.
+    owners: dict[str, str]
     listen: str = "127.0.0.1:5433"
     max_roles: int | None = None
     max_connections: int = 64
@@ -60,6 +76,13 @@ class Settings:
         return "server" if self.server else "shell"
 
     @property
+    def parties(self) -> list[Party]:
+        if self.server is None:
+            return []
+        owners = self.server.owners.items()
+        return [Party(name, owner, data) for (name, owner), data in zip(owners, self.data, strict=True)]
+
+    @property
     def folders(self) -> list[Path]:
         """The data that are on the host's disks."""
         return [place for place in self.data if isinstance(place, Path)]
@@ -80,7 +103,14 @@ def from_model(model: "SettingsFile") -> Settings:
 
     given = {name: value for name, value in model if value is not None and name != "kind"}
     of_server = {name: given.pop(name) for name in SERVER_NAMES if name in given}
-    return Settings(**given, server=ServerSettings(**of_server) if model.is_server else None)
+    if not model.is_server:
+        return Settings(**given)
+    if parties := of_server.pop("parties", None):
+        names = sorted(parties)
+        owners, given["data"] = {name: parties[name].owner for name in names}, [parties[name].data for name in names]
+    else:
+        owners = {SOLE_OWNER: of_server.pop("owner")}
+    return Settings(**given, server=ServerSettings(owners, **of_server))
 
 
 def load(path: Path) -> Settings:
@@ -92,7 +122,8 @@ def load(path: Path) -> Settings:
     return from_model(settings_models.load(SettingsFile, path, context=path.parent))
 
 
-def template(kind: str, data: list[str], owner: str) -> str:
+def template(kind: str, data: list[str], owner: str, parties: Mapping[str, tuple[str, str]] | None = None) -> str:
+    """`parties` has each one's certificate and data, which then take the place of `owner` and `data`."""
     import tomlkit
 
     rows: list[tuple[str, object, str]] = [
@@ -105,7 +136,7 @@ def template(kind: str, data: list[str], owner: str) -> str:
         ("edmm", AUTO, "true gives stacks guard pages, and grows the enclave on demand"),
         ("spill", AUTO, "the folder for encrypted spill files"),
     ]
-    if any(map(locations.is_url, data)):
+    if any(map(locations.is_url, [*data, *(place for _, place in (parties or {}).values())])):
         rows.append(("cache_size", AUTO, 'the disk space for ciphertext from the bucket; "auto" is 10G'))
     if kind == "server":
         rows += [
@@ -115,5 +146,9 @@ def template(kind: str, data: list[str], owner: str) -> str:
             ("max_roles", AUTO, "so many busy roles are each sure of some memory; a policy may have any number"),
             ("max_connections", ServerSettings.max_connections, "each has a thread in the enclave"),
         ]
+    if parties:
+        rows = [row for row in rows if row[0] not in ("data", "owner")]
     lines = [f"{tomlkit.dumps({name: value}).rstrip():<28} # {comment}\n" for name, value, comment in rows]
+    for name, (certificate, place) in (parties or {}).items():
+        lines.append("\n" + tomlkit.dumps({"parties": {name: {"owner": certificate, "data": place}}}))
     return '# `duckseal plan` shows what each "auto" becomes, and why.\nversion = 1\n' + "".join(lines)

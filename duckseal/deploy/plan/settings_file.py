@@ -23,7 +23,7 @@ from duckseal.base.settings_models import (
     whole_number,
 )
 from duckseal.base.toml_files import AUTO
-from duckseal.deploy.plan import addresses, allocators
+from duckseal.deploy.plan import addresses, allocators, party_names
 from duckseal.storage import locations
 from duckseal.storage.location_settings import location_of
 from duckseal.storage.locations import Location
@@ -33,6 +33,7 @@ _ServerCount = Annotated[int, whole_number(1, 2**31 - 1), OR_AUTO]
 _CERTIFICATE = r"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/= \t\r\n]+-----END CERTIFICATE-----\s*"
 SERVER_NAMES = (
     "owner",
+    "parties",
     "listen",
     "max_roles",
     "max_connections",
@@ -78,6 +79,15 @@ def _certificate(owner: str, info: ValidationInfo) -> str:
     return "\n".join(owner.strip().splitlines()) + "\n"
 
 
+def _public_key(party: str, certificate: str) -> object:
+    from cryptography import x509
+
+    try:
+        return x509.load_pem_x509_certificate(certificate.encode()).public_key()
+    except ValueError:
+        raise RefusedValueError("That certificate is damaged. Ask for it again.", "parties", party, "owner") from None
+
+
 def _listen(text: str) -> str:
     if addresses.parse_ip(text) is None:
         raise RefusedValueError('It takes an IP address and a port, such as "0.0.0.0:5433".')
@@ -89,6 +99,11 @@ _Folder = Annotated[Path, read_as(Text, _folder), OR_AUTO]
 _Node = Annotated[
     Annotated[int, Field(ge=0)] | Literal["off"], takes('It takes a node\'s number, "auto" or "off".'), OR_AUTO
 ]
+
+
+class PartySettings(SettingsModel):
+    owner: Annotated[Text, AfterValidator(_certificate)]
+    data: Annotated[Location, read_as(Text, lambda text, info: _data([text], info)[0])]
 
 
 class SettingsFile(SettingsModel):
@@ -106,6 +121,7 @@ class SettingsFile(SettingsModel):
     cache_size: Size | None = None
 
     owner: Annotated[Text, AfterValidator(_certificate)] | None = None
+    parties: dict[Annotated[str, AfterValidator(party_names.checked)], PartySettings] | None = None
     listen: Annotated[Text, AfterValidator(_listen)] | None = None
     max_roles: _ServerCount | None = None
     max_connections: _ServerCount | None = None
@@ -117,10 +133,15 @@ class SettingsFile(SettingsModel):
 
     @property
     def is_server(self) -> bool:
-        return self.kind == "server" if self.kind else self.owner is not None
+        return self.kind == "server" if self.kind else self.owner is not None or self.parties is not None
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
+        for name in SERVER_NAMES:
+            if not self.is_server and name in self.model_fields_set:
+                raise RefusedValueError('Only a server has this setting. Remove it, or set kind = "server".', name)
+        if self.parties is not None:
+            return self
         if self.data is None:
             raise RefusedValueError("Name the folder that holds the encrypted Parquet files.", "data")
         if self.is_server and len(self.data) != 1:
@@ -128,15 +149,33 @@ class SettingsFile(SettingsModel):
         if self.is_server and self.owner is None:
             needed = "A server needs the data owner's certificate: the owner.crt from `duckseal owner init`."
             raise RefusedValueError(needed, "owner")
-        for name in SERVER_NAMES:
-            if not self.is_server and name in self.model_fields_set:
-                raise RefusedValueError('Only a server has this setting. Remove it, or set kind = "server".', name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_parties(self) -> Self:
+        if self.parties is None:
+            return self
+        for name in ("owner", "data"):
+            if getattr(self, name) is not None:
+                raise UnquotedValueError(f"with [parties], each party has its own {name}. Take this one out.", name)
+        if not 2 <= len(self.parties) <= party_names.MOST_PARTIES:
+            problem = f"it takes 2 to {party_names.MOST_PARTIES} parties. For a single one, set owner and data instead."
+            raise UnquotedValueError(problem, "parties")
+        keys = [_public_key(name, party.owner) for name, party in self.parties.items()]
+        places = [party.data for party in self.parties.values()]
+        for number, name in enumerate(self.parties):
+            if keys[number] in keys[:number]:
+                problem = "another party has the same certificate. Each runs `duckseal owner init` for itself."
+                raise UnquotedValueError(problem, "parties", name, "owner")
+            if places[number] in places[:number]:
+                raise RefusedValueError("That is another party's. Each has its own dataset.", "parties", name, "data")
         return self
 
     @model_validator(mode="after")
     def _check_folders(self) -> Self:
+        places = self.data or [party.data for party in (self.parties or {}).values()]
         for name, folder in (("spill", self.spill), ("audit", self.audit)):
-            if folder and any(place in (folder, *folder.parents) for place in self.data or ()):
+            if folder and any(place in (folder, *folder.parents) for place in places):
                 raise RefusedValueError("That is inside a data folder. Choose a folder of its own.", name)
         if self.audit and self.spill and self.audit.is_relative_to(self.spill):
             problem = "That is inside the spill folder, whose files may be thrown away. Choose a folder of its own."

@@ -1,5 +1,6 @@
 """A plan in words."""
 
+from duckseal.base.certificates import fingerprint_of
 from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import format_table
 from duckseal.deploy.plan.diagnosis import BANNER_NOTE
@@ -69,6 +70,14 @@ def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
     return f"Disk for resident tables, in {folder}: {size}.{each}"
 
 
+def _parties(plan: Plan) -> list[str]:
+    """Each owner compares the others' fingerprints with what those have told it."""
+    if len(parties := plan.settings.parties) < 2:
+        return []
+    rows = [(party.name, fingerprint_of(party.owner), party.data) for party in parties]
+    return ["Parties:", format_table([("name", "certificate", "data"), *rows], indent="  "), ""]
+
+
 def describe(plan: Plan, data_size: int | None = None) -> str:
     settings = plan.settings
     size = format_size(plan.enclave_size)
@@ -98,6 +107,7 @@ def describe(plan: Plan, data_size: int | None = None) -> str:
             f"Plan for a {settings.kind}:",
             format_table(rows, indent="  "),
             "",
+            *_parties(plan),
             _disk_for_resident_tables(plan, data_size),
             "",
             "Allocator settings, which keep freed memory because Gramine zeroes every new mapping:",

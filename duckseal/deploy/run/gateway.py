@@ -10,6 +10,7 @@ from duckseal.dataset import catalog
 from duckseal.deploy.build import startup
 from duckseal.deploy.plan.settings import Settings
 from duckseal.storage.gateway.process import Gateway
+from duckseal.storage.locations import BucketUrl
 
 
 @contextmanager
@@ -17,10 +18,10 @@ def running(settings: Settings, spill: Path) -> Iterator[int]:
     """Yields its port. Its ticket and its cache are in the spill folder."""
     roots = {str(folder): folder for folder in settings.buckets}
     if settings.server:
-        (dataset,) = settings.buckets
-        roots = {startup.DATASET_AT_GATEWAY: dataset}
-        if not catalog.is_dataset(dataset):  # Wrong credentials end the start here, where the operator looks.
-            warn(f"{dataset} has no dataset yet, so the server cannot be unlocked.")
+        roots = {startup.at_gateway(each): each.data for each in settings.parties if isinstance(each.data, BucketUrl)}
+        for dataset in roots.values():
+            if not catalog.is_dataset(dataset):  # Wrong credentials end the start here, where the operator looks.
+                warn(f"{dataset} has no dataset yet, so the server cannot be unlocked.")
     spill.mkdir(parents=True, exist_ok=True)
     with closing(Gateway(spill, settings.cache_size)) as gateway:
         gateway.serve(roots)

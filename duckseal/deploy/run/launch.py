@@ -101,7 +101,7 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager
     _require_data(plan)
     if plan.settings.server:
         plan.settings.audit_folder(folder).mkdir(parents=True, exist_ok=True)
-        for name in ("spill", "audit") if plan.settings.buckets else ("data", "spill", "audit"):
+        for name in (*(party.data_name for party in manifest.parties_on_disk(plan)), "spill", "audit"):
             if not (folder / manifest.LINKS / name).is_dir():
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
     launch = Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
@@ -169,14 +169,14 @@ def shell(runtime: str, plan: Plan, shell_run: manifest.ShellRun, *, stock: bool
 
 
 @contextmanager
-def native_server(plan: Plan, folder: Path) -> Iterator[Launch]:
+def native_server(plan: Plan, folder: Path, *, is_preview: bool = False) -> Iterator[Launch]:
     """`folder` takes the audit logs and the spill files, unless the settings name other places."""
     _require_data(plan)
     audit = plan.settings.audit_folder(folder)
     audit.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
-        folders = startup.ServerFolders(plan.settings.data[0], plan.settings.spill_folder(folder), audit)
-        config.write(startup.server_config(plan, folders, in_gramine=False))
+        folders = startup.ServerFolders(plan.settings.spill_folder(folder), audit)
+        config.write(startup.server_config(plan, folders, in_gramine=False, is_preview=is_preview))
         config.flush()
         arguments = startup.server_arguments(plan, installed.server_extension(), Path(config.name))
         with _with_gateway(natively(plan, arguments, folder), folders.spill) as launch:

@@ -24,7 +24,7 @@ class Disks:
     def measure(cls, launch: Launch) -> "Disks":
         audit, logs = launch.plan.settings.audit_folder(launch.folder), None
         with suppress(OSError):
-            logs = sum(log.stat().st_size for log in audit.glob("*.log"))
+            logs = sum(log.stat().st_size for log in audit.rglob("*.log"))
         return cls(logs, _free(audit), _free(launch.plan.settings.spill_folder(launch.folder)))
 
 

@@ -144,7 +144,7 @@ class _Comparer:
     def __init__(self, policy: Policy) -> None:
         self._catalog = catalog = catalogs.load(policy.dataset, KeyRing(policy.keys))[0]
         memory = ColumnMemory.load(policy.folder) or first_column_memory.first_memory(policy, catalog)
-        self._checker, self._both = Checker(catalog, memory), TwoMeanings(policy)
+        self._checker, self._both = Checker(catalog.tables, memory), TwoMeanings(policy)
         self._path = policy.folder / policy_file.NAME
 
     def _bound_before(self, definition: Definition) -> bool:

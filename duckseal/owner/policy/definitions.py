@@ -4,11 +4,11 @@ import datetime
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from duckseal.base.quoting import shown_name
+from duckseal.base.quoting import shown_name, shown_value
 from duckseal.base.settings_models import RefusedValueError, SettingsModel, TablePlace, Text, whole_number
 from duckseal.base.toml_files import AUTO, SettingError
 from duckseal.dataset.names import TABLE_NAME, fold
@@ -16,6 +16,10 @@ from duckseal.owner.policy import sql_lines
 from duckseal.owner.policy.mistakes import Mistakes
 
 LONGEST_DESCRIPTION = 4096
+# The type of a parameter that is the caller's own list.
+TABLE = "TABLE"
+# As in duckdb-ext/server/roles/arguments.hpp.
+MOST_LIST_ROWS = 1_000_000
 MAY_SHOW_MORE = "it could show more than before the upgrade"
 _PLAIN_NAME = "[A-Za-z][A-Za-z0-9_]{0,62}"
 _PLAIN_NAME_ADVICE = "Use a letter, and then up to 62 letters, digits or _."
@@ -49,17 +53,56 @@ class ParameterSettings(SettingsModel):
     choices: Annotated[list[SingleValue], PlainValidator(_choices)] = Field(default_factory=list)
     min: Annotated[SingleValue | None, PlainValidator(_bound)] = None
     max: Annotated[SingleValue | None, PlainValidator(_bound)] = None
+    columns: dict[str, Text] = Field(default_factory=dict)
+    min_rows: Annotated[int, whole_number(1, MOST_LIST_ROWS)] | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.type.strip().upper() == TABLE
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        of_table, of_value = ("columns", "min_rows"), ("choices", "min", "max")
+        for name in of_value if self.is_table else of_table:
+            if name in self.model_fields_set:
+                raise RefusedValueError(f"A parameter of type {shown_value(self.type)} has no such setting.", name)
+        if self.is_table and not self.columns:
+            raise RefusedValueError('It takes the names and types, such as { email = "VARCHAR" }.', "columns")
+        if self.is_table and self.min_rows is None:
+            raise RefusedValueError("It takes the least number of different rows, such as 100.", "min_rows")
+        return self
 
 
 class _ViewSettings(SettingsModel):
     sql: Text
     # It is checked apart, so that a mistake in it costs no right.
     description: object = ""
+    min_group: Annotated[int, whole_number(2, 2**31 - 1)] | None = None
+    unit: Text | None = None
+
+    @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if self.min_group is None and self.unit is not None:
+            raise RefusedValueError("It takes the least number of units in a group, such as 20.", "min_group")
+        if self.min_group is not None and self.unit is None:
+            raise RefusedValueError('It takes the column whose values min_group counts, such as "o.customer".', "unit")
+        return self
+
+    @property
+    def least_group(self) -> "LeastGroup | None":
+        return LeastGroup(self.min_group, self.unit) if self.min_group and self.unit is not None else None
 
 
 class _QuerySettings(_ViewSettings):
     parameters: dict[str, object] = Field(default_factory=dict)
     max_calls: Annotated[int | None, whole_number(0), BeforeValidator(_not_auto)] = None
+
+
+@dataclass(frozen=True)
+class LeastGroup:
+    size: int
+    # A column, as the outermost SELECT would name it.
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -84,6 +127,7 @@ class Definition:
     # Whether it is in a policy that has yet to be migrated, and so was written for DuckDB's meaning.
     is_before_version_3: bool = False
     description: str = ""
+    least_group: LeastGroup | None = None
 
     def fault(self, problem: str, position: int | None = None, within: str | None = None) -> SettingError:
         """`position` counts the bytes of the SQL, or of `within`, which was made from it."""
@@ -132,9 +176,8 @@ def _query(name: str, values: object, queries: TablePlace, mistakes: Mistakes) -
     if len(parameters := list(filter(None, checked))) < len(declared):
         return None
     description = _description(settings, queries.table(name), mistakes)
-    return Definition(
-        name, settings.sql, queries.table(name), "sql", False, parameters, settings.max_calls, description=description
-    )
+    query = Definition(name, settings.sql, queries.table(name), "sql", False, parameters, settings.max_calls)
+    return replace(query, description=description, least_group=settings.least_group)
 
 
 def queries(entries: Mapping[str, object], place: TablePlace, mistakes: Mistakes) -> list[Definition]:
@@ -153,8 +196,8 @@ def _view(name: str, value: object, views: TablePlace, mistakes: Mistakes) -> De
     if isinstance(value, dict):
         if (settings := mistakes.checked(_ViewSettings, value, place := views.table(name))) is None:
             return None
-        description = _description(settings, place, mistakes)
-        return Definition(name, settings.sql, place, "sql", is_view=True, description=description)
+        view = Definition(name, settings.sql, place, "sql", is_view=True, least_group=settings.least_group)
+        return replace(view, description=_description(settings, place, mistakes))
     if not isinstance(value, str) or "\0" in value:
         raise views.refusal(name, value, 'A view is its SQL in quotes, such as: NAME = "SELECT ..."')
     return Definition(name, value, views, name, is_view=True)

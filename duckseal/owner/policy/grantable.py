@@ -1,4 +1,4 @@
-"""Takes out of a resolved policy each table, view and query that a server could not be given."""
+"""Takes out of a resolved policy each table, view, query and agreement that a server could not be given."""
 
 import dataclasses
 from collections.abc import Collection
@@ -11,11 +11,11 @@ from duckseal.base.settings_models import TablePlace
 from duckseal.dataset.catalog import Catalog
 from duckseal.keys.kms.interface import KmsRefusal
 from duckseal.keys.ring import KeyRing
-from duckseal.owner.policy import pseudonyms
+from duckseal.owner.policy import approvals, pseudonyms
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.readable import NeededKey, needed_keys, visible_columns
-from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql
+from duckseal.owner.policy.resolved import ResolvedApproval, ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql
 
 _NEEDS_SERVICE = (
     "it sets max_calls, and only `duckseal owner serve` can count calls across replicas and restarts. Run that "
@@ -110,4 +110,14 @@ def part_of(
         name: _of_role(role, policy.roles[name].place, catalog, finder, mistakes, can_count=can_count)
         for name, role in resolved.roles.items()
     }
-    return dataclasses.replace(resolved, roles=roles), finder.keys
+
+    def can_grant(agreement_id: str, approval: ResolvedApproval) -> bool:
+        needs_service = not can_count and any(query.is_counted for query in approval.sql.queries.values())
+        problem = _NEEDS_SERVICE if needs_service else finder.find(approval.tables, approval.keys, is_derived=True)
+        if problem:
+            place = policy.place.table(approvals.NAME)
+            mistakes.add(place.fault(agreement_id, f"{agreement_id} cannot be granted: {problem}"))
+        return not problem
+
+    approved = {name: approval for name, approval in resolved.approvals.items() if can_grant(name, approval)}
+    return dataclasses.replace(resolved, roles=roles, approvals=approved), finder.keys

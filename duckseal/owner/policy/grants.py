@@ -4,14 +4,22 @@ import functools
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from duckseal.base.errors import suggest
+from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold
+from duckseal.owner.policy import approvals
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
-from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedQuery, ResolvedRole, ResolvedSql, ResolvedUser
+from duckseal.owner.policy.resolved import (
+    ResolvedApproval,
+    ResolvedPolicy,
+    ResolvedQuery,
+    ResolvedRole,
+    ResolvedSql,
+    ResolvedUser,
+)
 from duckseal.owner.policy.roles import Role
 from duckseal.owner.policy.sql import renames
 from duckseal.owner.policy.sql.memory import ColumnMemory
@@ -30,7 +38,7 @@ class _Resolver:
     def _checker(self) -> "Checker":
         from duckseal.owner.policy.sql.checker import Checker
 
-        return Checker(self._catalog, self._memory)
+        return Checker(self._catalog.tables, self._memory)
 
     def _names(self, listed: list[str], known: Collection[str], place: TablePlace, setting: str) -> list[str]:
         for name in sorted(set(listed) - {"*", *known}):
@@ -95,6 +103,23 @@ class _Resolver:
         return ResolvedRole(tables, keys, views, queries, still_hidden)
 
 
+def _approvals(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> dict[str, ResolvedApproval]:
+    from duckseal.owner.policy import own_part  # It loads DuckDB.
+
+    found = {}
+    for agreement_id, approval in policy.approvals.items():
+        if approval.agreement.has_expired:
+            continue
+        try:
+            party = approval.agreement.party_with(policy.owner_certificate)
+            resolved = own_part.resolve(approval.agreement, party, catalog)
+            own_part.require_as_consented(resolved, party, approval.consent, catalog)
+            found[agreement_id] = resolved
+        except DucksealError as error:
+            mistakes.add(policy.place.table(approvals.NAME).fault(agreement_id, f"{agreement_id} is paused. {error}"))
+    return found
+
+
 def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mistakes) -> ResolvedPolicy:
     """It brings `memory` up to date, and adds to `mistakes`."""
     memory.note_roles(list(policy.roles))
@@ -105,8 +130,10 @@ def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mi
         None if policy.resident is None else resolver.tables(policy.resident, policy.place, "resident"),
         {name: role for name, role in roles.items() if not policy.roles[name].is_unclear},
         {
-            user.certificate: ResolvedUser(name, user.role, user.end)
+            user.certificate: ResolvedUser(name, user.roles, user.end)
             for name, user in policy.users.items()
             if name not in expired
         },
+        _approvals(policy, catalog, mistakes) if policy.approvals else {},
+        policy.staff,
     )

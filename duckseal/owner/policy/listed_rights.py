@@ -30,6 +30,10 @@ def sql_of(view: object) -> object:
     return view.get("sql") if isinstance(view, dict) else view
 
 
+def _view_terms(view: object) -> object:
+    return view if _entries(view).keys() & {"min_group", "unit"} else sql_of(view)
+
+
 def _max_calls(query: object) -> str:
     limit = _entries(query).get("max_calls")
     return str(limit) if type(limit) is int else UNLIMITED
@@ -52,7 +56,7 @@ class ListedRights:
         return cls(
             _names(role.get("tables")),
             _names(role.get("keys")),
-            {name: _digest(sql_of(view)) for name, view in views.items()},
+            {name: _digest(_view_terms(view)) for name, view in views.items()},
             {name: _digest(query) for name, query in queries.items()},
             {name: _max_calls(query) for name, query in queries.items()},
         )

@@ -4,8 +4,10 @@ import re
 
 import duckdb
 
-from duckseal.base.quoting import shown_value, sql_string
-from duckseal.owner.policy.definitions import Parameter
+from duckseal.base.quoting import shown_name, shown_value, sql_string
+from duckseal.base.settings_models import TablePlace
+from duckseal.dataset.names import fold
+from duckseal.owner.policy.definitions import TABLE, Parameter
 from duckseal.owner.policy.resolved import ResolvedParameter
 
 # The types, each with a value that stands in for a parameter that has no limits.
@@ -23,19 +25,31 @@ def _sample_of(kind: str) -> str | None:
     return next((sample for pattern, sample in _SAMPLES.items() if re.fullmatch(pattern, kind)), None)
 
 
-def _type_of(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> str:
+def _type_of(engine: duckdb.DuckDBPyConnection, place: TablePlace, setting: str, written: str) -> str:
     try:
-        kind = str(engine.dtype(parameter.settings.type))
+        kind = str(engine.dtype(written))
     except duckdb.Error:
         kind = ""
     if not _sample_of(kind):
-        raise parameter.place.refusal("type", parameter.settings.type, _TYPES)
+        raise place.refusal(setting, written, _TYPES)
     return kind
+
+
+def _table(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> ResolvedParameter:
+    settings, place = parameter.settings, parameter.place.table("columns")
+    for name in settings.columns:
+        if not name or not name.isprintable() or list(map(fold, settings.columns)).count(fold(name)) > 1:
+            raise place.fault(name, f"{shown_name(name)} cannot name a column, or names two. Rename it.")
+    columns = tuple((name, _type_of(engine, place, name, kind)) for name, kind in settings.columns.items())
+    return ResolvedParameter(parameter.name, TABLE, columns=columns, min_rows=settings.min_rows)
 
 
 def resolve(engine: duckdb.DuckDBPyConnection, parameter: Parameter) -> ResolvedParameter:
     """`engine` is a plain DuckDB, as a server has when it checks arguments."""
-    settings, place, kind = parameter.settings, parameter.place, _type_of(engine, parameter)
+    settings, place = parameter.settings, parameter.place
+    if settings.is_table:
+        return _table(engine, parameter)
+    kind = _type_of(engine, place, "type", settings.type)
 
     def as_text(setting: str, value: object) -> str:
         written = str(value).lower() if isinstance(value, bool) else str(value)

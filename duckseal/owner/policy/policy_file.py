@@ -1,10 +1,9 @@
 """policy.toml as text, for what has to work even while that is no valid policy."""
 
 import codecs
-import datetime
 import functools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,7 +42,7 @@ class PolicyFile:
         return self.content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
     @functools.cached_property
-    def _without_comment_lines(self) -> str:
+    def without_comment_lines(self) -> str:
         return re.sub(r"(?m)^[ \t]*#.*", "", self.text)
 
     @functools.cached_property
@@ -51,9 +50,9 @@ class PolicyFile:
         """An empty or foreign file is a slip, and does not mean that everybody is to go."""
         return re.search(r"(?m)^\s*(dataset\s*=|\[\s*(roles|users)\b)", self.text) is not None
 
-    def mentions(self, certificate: str) -> bool:
-        """Outside a comment."""
-        return certificate in self._without_comment_lines
+    def mentions(self, holder: str) -> bool:
+        """A certificate or an agreement's id, outside a comment."""
+        return holder in self.without_comment_lines
 
 
 def read_values(folder: Path) -> tuple[dict[str, Any], int]:
@@ -89,15 +88,14 @@ hide_beneath_views = true  # it loses a listed table as soon as one of its views
 """
 
 
-def with_user(path: Path, name: str, role: str, fingerprint: str, expires: datetime.date | None = None) -> str:
-    """The file's text with one more user, and all its comments."""
+def with_entry(path: Path, table: str, name: str, values: Mapping[str, object]) -> str:
+    """The file's text with [TABLE.NAME], and all its comments."""
     document = tomlkit.parse(read_text(path))
-    users = document.setdefault("users", tomlkit.table(is_super_table=True))
-    users[name] = {"role": role, "certificate": fingerprint} | ({"expires": expires} if expires else {})
+    document.setdefault(table, tomlkit.table(is_super_table=True))[name] = values
     return tomlkit.dumps(document)
 
 
-def without_user(path: Path, name: str) -> str:
+def without_entry(path: Path, table: str, name: str) -> str:
     document: Any = tomlkit.parse(read_text(path))
-    del document["users"][name]
+    del document[table][name]
     return tomlkit.dumps(document)

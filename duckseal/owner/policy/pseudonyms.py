@@ -7,12 +7,13 @@ from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.keys.key_file import random_key
 
+KEY, MARKER = "pseudonym.key", "pseudonym.made"
 _SIZE = 32
 
 
 def key_of(folder: Path) -> bytes:
     """It is made when it is first needed. A second file says so, lest a lost key be replaced unnoticed."""
-    path, marker = folder / "pseudonym.key", folder / "pseudonym.made"
+    path, marker = folder / KEY, folder / MARKER
     with durable.locked(folder):
         if not marker.exists():
             if not path.exists():

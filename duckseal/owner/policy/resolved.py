@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from duckseal.owner.policy.agreement_file import Agreement
+from duckseal.owner.policy.staff import StaffMember
+
 # The name and the type of each.
 TypedColumns = list[tuple[str, str]]
 
@@ -16,6 +19,9 @@ class ResolvedParameter:
     choices: tuple[str, ...] = ()
     min: str | None = None
     max: str | None = None
+    # Of a table that the caller gives.
+    columns: tuple[tuple[str, str], ...] = ()
+    min_rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,11 @@ class ResolvedSql:
     description: str
     # Whether it is a view that may read the clock.
     has_frozen_clock: bool
+    # By table: the columns that its result can depend on.
+    reads: dict[str, list[str]]
+    # With these, `sql` gives one more column than `columns`: how many values of that table's column each row is about.
+    min_group: int | None
+    unit: str | None
 
 
 @dataclass(frozen=True)
@@ -58,9 +69,26 @@ class ResolvedRole:
 @dataclass(frozen=True)
 class ResolvedUser:
     name: str
-    role: str
+    roles: tuple[str, ...]
     # When their access ends, in milliseconds.
     expires: int | None = None
+
+
+@dataclass(frozen=True)
+class AgreedSql:
+    """Its tables are named PARTY.TABLE. It follows from the agreement's file alone, so each party finds the same."""
+
+    views: dict[str, ResolvedSql]
+    queries: dict[str, ResolvedQuery]
+
+
+@dataclass(frozen=True)
+class ResolvedApproval:
+    agreement: Agreement
+    sql: AgreedSql
+    # This party's own, which it opens for the agreement.
+    tables: list[str]
+    keys: list[str]
 
 
 @dataclass(frozen=True)
@@ -71,3 +99,6 @@ class ResolvedPolicy:
     roles: dict[str, ResolvedRole]
     # By their certificates.
     users: dict[str, ResolvedUser]
+    # By the agreements' ids.
+    approvals: dict[str, ResolvedApproval] = field(default_factory=dict)
+    staff: list[StaffMember] = field(default_factory=list)

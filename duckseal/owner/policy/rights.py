@@ -14,20 +14,27 @@ from duckseal.owner.policy.resolved import ResolvedPolicy, ResolvedRole
 from duckseal.owner.policy.salvage import SalvagedPolicy
 from duckseal.owner.policy.users import User
 
-# These belong to a certificate, and all other kinds to a role.
 USER_KINDS = ("certificate", "user", "expiry")
+# Their holders are such that the policy's text shows whether it still has them, even if it is not valid TOML.
+UNMISTAKABLE_KINDS = (*USER_KINDS, "agreement", "staff")
+# Once taken, these are never given back.
+FINAL_KINDS = ("certificate", "staff")
+# As in duckdb-ext/server/custody/taking_away.cpp.
+STAFF_PREFIX = "staff "
 
 
 class Right(NamedTuple):
     """
     | kind        | holder      | name       | terms                             |
     | certificate | certificate |            |                                   |
-    | user        | certificate | their role |                                   |
+    | user        | certificate | a role     |                                   |
     | expiry      | certificate |            | when they end, in milliseconds    |
     | role        | role        |            |                                   |
     | table, key  | role        | or "*"     |                                   |
     | view, query | role        | its name   | a digest of its SQL and arguments |
     | calls       | role        | a query's  | max_calls                         |
+    | agreement   | its id      |            |                                   |
+    | staff       | certificate |            |                                   |
     """
 
     kind: str
@@ -37,19 +44,28 @@ class Right(NamedTuple):
 
     @property
     def id(self) -> str:
+        if self.kind == "staff":
+            return STAFF_PREFIX + self.holder
         return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:16]
 
     def describe(self, policy: Policy) -> str:
         if self.kind in USER_KINDS:
-            user = shown_name(policy.user_with(self.holder) or self.holder[:16])
+            name = policy.user_with(self.holder)
+            user = shown_name(name or self.holder[:16])
+            if self.kind == "user" and name and len(policy.users[name].roles) > 1:
+                return f"role {shown_name(self.name)} of user {user}"
             return f"the later expiry of user {user}" if self.kind == "expiry" else f"user {user}"
+        if self.kind == "agreement":
+            return f"agreement {self.holder}"
+        if self.kind == "staff":
+            return next(str(member) for member in policy.staff if member.certificate == self.holder)
         what = {"calls": "the higher max_calls of query"}.get(self.kind, self.kind)
         return f"{what} {shown_name(self.name)} of role {shown_name(self.holder)}"
 
 
 def _of_user(user: User) -> Iterator[Right]:
     yield Right("certificate", user.certificate)
-    yield Right("user", user.certificate, user.role)
+    yield from (Right("user", user.certificate, role) for role in user.roles)
     yield Right("expiry", user.certificate, terms=UNLIMITED if user.end is None else str(user.end))
 
 
@@ -75,7 +91,8 @@ def of_policy(policy: Policy, resolved: ResolvedPolicy) -> list[Right]:
     rights = [right for user in policy.users.values() for right in _of_user(user)]
     for name, role in resolved.roles.items():
         rights += _of_role(name, policy.roles[name].listed, role)
-    return rights
+    rights += [Right("agreement", agreement_id) for agreement_id in policy.approvals]
+    return rights + [Right("staff", member.certificate) for member in policy.staff]
 
 
 def is_by_wildcard(right: Right, policy: Policy) -> bool:
@@ -88,14 +105,18 @@ def _user_has_lost(right: Right, policy: Policy) -> bool:
     name = policy.user_with(right.holder)
     if name is None:  # An entry that is there but has a mistake grants nothing, and is not meant to take anything.
         return not policy.file.mentions(right.holder)
-    now = {each.kind: each for each in _of_user(policy.users[name])}[right.kind]
-    return float(now.terms) < float(right.terms) if right.kind == "expiry" else now != right
+    now = list(_of_user(policy.users[name]))
+    if right.kind == "expiry":
+        return any(float(each.terms) < float(right.terms) for each in now if each.kind == "expiry")
+    return right not in now
 
 
 def is_given_up(right: Right, policy: Policy) -> bool:
     """Whether the file itself shows that the owner has taken it away, whatever the dataset holds."""
     if right.kind in USER_KINDS:
         return _user_has_lost(right, policy)
+    if right.kind in UNMISTAKABLE_KINDS:
+        return not policy.file.mentions(right.holder)
     if (role := policy.roles.get(right.holder)) is None:
         return not policy.may_hide_roles
     if right.kind == "role" or role.is_unclear:
@@ -111,7 +132,7 @@ def is_given_up(right: Right, policy: Policy) -> bool:
 def is_missing_from(right: Right, salvaged: SalvagedPolicy) -> bool:
     """Whether the readable parts of a broken file show that it is gone. What is not among them may still be there."""
     if right.kind == "user":
-        return any(role != right.name for role in salvaged.roles_by_certificate.get(right.holder, ()))
+        return any(right.name not in roles for roles in salvaged.roles_by_certificate.get(right.holder, ()))
     if (listed := salvaged.roles.get(right.holder)) is None:
         return False
     if right.kind in ("table", "key"):
@@ -132,6 +153,8 @@ def is_in_abeyance(right: Right, policy: Policy) -> bool:
     """Whether its holder has a mistake, or has expired."""
     if right.kind == "role":
         return right.holder not in policy.roles or policy.roles[right.holder].is_unclear
+    if right.kind == "agreement":
+        return right.holder not in policy.approvals
     if right.kind != "certificate":
         return False
     name = policy.user_with(right.holder)
@@ -150,9 +173,15 @@ def without(resolved: ResolvedPolicy, withheld: Collection[Right]) -> ResolvedPo
         )
         for name, role in resolved.roles.items()
     }
-    gone = {right.holder for right in withheld if right.kind in USER_KINDS}
-    users = {certificate: user for certificate, user in resolved.users.items() if certificate not in gone}
-    return dataclasses.replace(resolved, roles=roles, users=users)
+    gone = {right.holder for right in withheld if right.kind in UNMISTAKABLE_KINDS and right.kind != "user"}
+    users = {}
+    for certificate, user in resolved.users.items():
+        kept = tuple(role for role in user.roles if ("user", certificate, role) not in names)
+        if kept and certificate not in gone:
+            users[certificate] = dataclasses.replace(user, roles=kept)
+    approvals = {name: approval for name, approval in resolved.approvals.items() if name not in gone}
+    staff = [member for member in resolved.staff if member.certificate not in gone]
+    return dataclasses.replace(resolved, roles=roles, users=users, approvals=approvals, staff=staff)
 
 
 def ids_of_user(certificate: str, role: str) -> list[str]:

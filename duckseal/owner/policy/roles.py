@@ -1,5 +1,6 @@
 """The entries of [roles]."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -65,7 +66,7 @@ def read(values: object, place: TablePlace, mistakes: Mistakes, *, is_before_ver
     return Role(place, settings, defined, ListedRights.of(values), is_unclear)
 
 
-def misspelt(entries: Mapping[str, Role | None], place: TablePlace, mistakes: Mistakes) -> set[str]:
+def _misspelt(entries: Mapping[str, Role | None], place: TablePlace, mistakes: Mistakes) -> set[str]:
     """Views and queries alone, under another role's name in another case, may have been meant to hide its tables.
 
     Who has the roles plays no part, so that removing one user never shuts out another.
@@ -83,3 +84,11 @@ def misspelt(entries: Mapping[str, Role | None], place: TablePlace, mistakes: Mi
             mistakes.add(place.fault(name, problem))
             found.update((*others, name))
     return found
+
+
+def misnamed(entries: Mapping[str, Role | None], place: TablePlace, mistakes: Mistakes) -> set[str]:
+    """Those that get nothing because of their names."""
+    like_agreements = {name for name in entries if re.fullmatch(".*_[0-9a-f]{24}", name, re.DOTALL)}
+    for name in like_agreements:
+        mistakes.add(place.fault(name, f"{shown_name(name)} has the form of an agreement's id. Rename the role."))
+    return like_agreements | _misspelt(entries, place, mistakes)

@@ -19,7 +19,7 @@ _BROKEN_HEADER = re.compile(r"[^=#]*\b(roles|users)\.")
 class SalvagedUser:
     certificate: str
     # Each is None if no line of the entry says it.
-    role: str | None
+    roles: frozenset[str] | None
     end: int | None
 
 
@@ -29,11 +29,12 @@ class SalvagedPolicy:
     users: list[SalvagedUser]
 
     @functools.cached_property
-    def roles_by_certificate(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
+    def roles_by_certificate(self) -> dict[str, list[frozenset[str]]]:
+        """Those of each entry that has the certificate."""
+        found: dict[str, list[frozenset[str]]] = {}
         for user in self.users:
-            if user.role is not None:
-                found.setdefault(user.certificate, set()).add(user.role)
+            if user.roles is not None:
+                found.setdefault(user.certificate, []).append(user.roles)
         return found
 
 
@@ -82,8 +83,9 @@ def _tables_in(values: Json, name: str) -> dict[str, Json]:
 
 
 def _user(values: Json) -> SalvagedUser:
-    role = str(values["role"]) if "role" in values else None
-    return SalvagedUser(str(values.get("certificate")), role, expiries.end_of(values.get("expires")))
+    listed = values.get("role")
+    roles = None if listed is None else frozenset(map(str, listed if isinstance(listed, list) else [listed]))
+    return SalvagedUser(str(values.get("certificate")), roles, expiries.end_of(values.get("expires")))
 
 
 def _rights(role: Json) -> ListedRights:

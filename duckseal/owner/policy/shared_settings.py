@@ -82,6 +82,9 @@ class TopLevel(SharedSettings):
     # Each entry is checked by itself.
     roles: dict[str, object] = Field(default_factory=dict)
     users: dict[str, object] = Field(default_factory=dict)
+    agreements: dict[str, object] = Field(default_factory=dict)
+    admins: dict[str, object] = Field(default_factory=dict)
+    auditors: dict[str, object] = Field(default_factory=dict)
 
     def shared(self) -> dict[str, Any]:
         return self.model_dump(include=set(SharedSettings.model_fields))
@@ -110,7 +113,8 @@ def read(values: dict[str, Any], place: TablePlace, folder: Path, mistakes: Mist
     last_good = _last_good(folder)
     if has_unknown(values) and not last_good:
         return None
-    mended: dict[str, Any] = {name: values[name] for name in ("roles", "users") if name in values}
+    lists = TopLevel.model_fields.keys() - SharedSettings.model_fields.keys()
+    mended: dict[str, Any] = {name: values[name] for name in lists if name in values}
     for name in SharedSettings.model_fields:
         may_be_misspelt = name not in values and has_unknown(values)
         source = last_good if mistakes.touch(name) or may_be_misspelt else values

@@ -3,35 +3,40 @@
 import datetime
 from collections import Counter
 from collections.abc import Collection, Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import PlainValidator, ValidationInfo
+from pydantic import Field, PlainValidator, ValidationInfo
 
+from duckseal.base.certificates import FINGERPRINT
 from duckseal.base.errors import suggest
 from duckseal.base.settings_models import RefusedValueError, SettingsModel, TablePlace, Text, matching
 from duckseal.owner.policy import expiries
 from duckseal.owner.policy.mistakes import Mistakes
 
-FINGERPRINT = "[0-9a-f]{64}"
+PERSON_NAME = r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,62}"
+PERSON_NAME_ADVICE = "Use letters, digits, and any of _ . @ -"
 
 
-def _role(value: object, info: ValidationInfo) -> str:
-    roles: Collection[str] = info.context or ()
-    if not isinstance(value, str) or value not in roles:
-        raise RefusedValueError(suggest(value if isinstance(value, str) else "", roles))
-    return value
+def _roles(value: object, info: ValidationInfo) -> tuple[str, ...]:
+    known: Collection[str] = info.context or ()
+    listed: list[Any] = value if isinstance(value, list) and value else [value]
+    for role in listed:
+        if not isinstance(role, str) or role not in known:
+            raise RefusedValueError(suggest(role if isinstance(role, str) else "", known))
+    return tuple(dict.fromkeys(listed))
 
 
-def _expiry(value: object) -> datetime.date:
+def checked_expiry(value: object) -> datetime.date:
     if (expiry := expiries.parse(value)) is None:
         raise RefusedValueError(f"It takes {expiries.FORMS}.")
     return expiry
 
 
 class User(SettingsModel):
-    role: Annotated[str, PlainValidator(_role)]
+    # A connection that names none has the first.
+    roles: Annotated[tuple[str, ...], PlainValidator(_roles), Field(alias="role")]
     certificate: Annotated[Text, matching(FINGERPRINT, "Add users with `duckseal owner add-user`.")]
-    expires: Annotated[datetime.date | None, PlainValidator(_expiry)] = None
+    expires: Annotated[datetime.date | None, PlainValidator(checked_expiry)] = None
 
     @property
     def end(self) -> int | None:

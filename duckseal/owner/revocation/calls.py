@@ -17,8 +17,8 @@ class CallVerdict(enum.IntEnum):
 
 def count(files: RevocationFiles, policy: Policy, call: CountedCall) -> CallVerdict:
     """A call is on the disk before it is granted, so a crash can only count one too many."""
-    limit, user = policy.max_calls().get((call.role, call.query)), policy.users.get(call.user)
-    if limit is None or user is None or user.role != call.role or policy.has_expired(call.user):
+    limit = policy.max_calls().get((call.role, call.query))
+    if limit is None or not policy.admits(call.user, call.role):
         return CallVerdict.NOT_NOW  # The server has yet to get this policy.
     with files.changing() as record:
         counts, key = record.revocations.calls, (call.user, call.role, fold(call.query))

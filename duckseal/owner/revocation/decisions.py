@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from duckseal.base.errors import DucksealError
 from duckseal.owner.json_files import VERSION, StoredModel, as_json
 from duckseal.owner.policy import expiries
+from duckseal.owner.policy.rights import STAFF_PREFIX
 
 _LOCK = "lock "
 # As in duckdb-ext/server/custody/restriction.hpp.
@@ -63,7 +64,9 @@ class Revocations:
 
     def merge(self, other: "Revocations") -> None:
         for subject, decision in other.decisions.items():
-            self.decisions[subject] = max(decision, self.decisions.get(subject, decision))
+            # A removed administrator still has the key of the servers' record, and could write one that lets them in.
+            if decision.is_taken or not subject.startswith(STAFF_PREFIX):
+                self.decisions[subject] = max(decision, self.decisions.get(subject, decision))
         self.calls |= other.calls
 
     def decide(self, subject: str, *, is_taken: bool) -> None:
@@ -101,7 +104,8 @@ class Revocations:
 
     def _most_needed(self, count: int) -> "Revocations":
         def need(subject: str) -> tuple[bool, int, str]:
-            return subject.startswith(_LOCK) and self.is_taken(subject), self.decisions[subject].milliseconds, subject
+            is_urgent = subject.startswith((_LOCK, STAFF_PREFIX)) and self.is_taken(subject)
+            return is_urgent, self.decisions[subject].milliseconds, subject
 
         decisions = {subject: self.decisions[subject] for subject in sorted(self.decisions, key=need)[-count:]}
         return Revocations(decisions, Counter(dict(sorted(self.calls.items(), key=lambda each: each[::-1])[-count:])))

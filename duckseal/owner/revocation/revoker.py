@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +57,7 @@ def _follow(
     """
     revocations = record.revocations
     for right in held:
-        if right.kind != "certificate" and revocations.is_taken(right.id):
+        if right.kind not in rights.FINAL_KINDS and revocations.is_taken(right.id):
             taken_at = revocations.decisions[right.id].milliseconds
             has_followed = record.followed.pop(right.id, None) == taken_at
             if grants_again or (has_followed and policy.file.changed > taken_at - _FILE_CLOCK_LAG):
@@ -130,7 +130,7 @@ class Revoker:
         def is_given_up(right: Right) -> bool:
             if policy:
                 return rights.is_given_up(right, policy)
-            return right.kind in rights.USER_KINDS and file.is_recognisable and not file.mentions(right.holder)
+            return right.kind in rights.UNMISTAKABLE_KINDS and file.is_recognisable and not file.mentions(right.holder)
 
         def follow(record: RevocationRecord) -> None:
             if file == PolicyFile.read(self._folder):
@@ -200,12 +200,21 @@ class Revoker:
         policy.keep_shared_settings()
         return withheld
 
-    def remove(self, certificates: Collection[str]) -> bool:
-        """For good. Returns whether the folder has recorded it."""
+    def take(self, taken: Iterable[Right]) -> bool:
+        """Whatever the policy says. Returns whether the folder has recorded it."""
         revocations = self.files.known()
-        for certificate in certificates:
-            revocations.decide(Right("certificate", certificate).id, is_taken=True)
+        for right in taken:
+            revocations.decide(right.id, is_taken=True)
         return self.files.take_in(revocations)
+
+    def remove(self, certificates: Collection[str]) -> bool:
+        """Users, for good."""
+        return self.take(Right("certificate", certificate) for certificate in certificates)
+
+    def give_back(self, right: Right) -> None:
+        with self.files.changing() as record:
+            if record.revocations.is_taken(right.id):
+                record.revocations.decide(right.id, is_taken=False)
 
     @property
     def lock_id(self) -> str | None:

@@ -19,7 +19,7 @@ from duckseal.owner import catalog_copies, preparing
 from duckseal.owner.catalog_copies import CatalogCopy
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
-from duckseal.owner.policy import policy_file
+from duckseal.owner.policy import approvals, policy_file
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.protocol import Health
 from duckseal.owner.revocation import files as revocation_files
@@ -201,7 +201,7 @@ class FileFollower:
             self._policy_stamp = policy_stamp
             return
         folder = self._owner.folder
-        others = (policy.keys, folder / revocation_files.RECORD, folder / "pseudonym.key")
+        others = (policy.keys, folder / revocation_files.RECORD, folder / "pseudonym.key", folder / approvals.NAME)
         stamps = (policy_stamp, self._catalog_stamp, *map(stamp_of, others))
         is_amiss = self.problem is not None or self._dataset.ring.has_been_refused
         must_retry = is_amiss and time.time() > self._tried + _RETRY_SECONDS

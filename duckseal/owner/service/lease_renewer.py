@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import suppress
 
+from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
 from duckseal.base.errors import DucksealError
 from duckseal.owner import leases
@@ -72,7 +73,8 @@ class LeaseRenewer:
 
     def _grant(self, line: Line, watched: Answer, policy: Policy, terms: Lease) -> None:
         record = self._record
-        certificate = self._authority.certify(self._server, [*self._hosts, *policy.names], terms.seconds)
+        of_party = [endpoint.name_of_party(watched.health.party)] if watched.health.party else []
+        certificate = self._authority.certify(self._server, [*self._hosts, *policy.names, *of_party], terms.seconds)
         # Written first, and never as shorter than the lease before it: the host may drop the request or its answer.
         with self._mutex:
             seconds_left = int(record.ends - time.time()) + 1

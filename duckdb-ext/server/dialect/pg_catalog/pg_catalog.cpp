@@ -24,6 +24,8 @@ FunctionNames AddPgCatalogFunctions(cxx::Connection& connection) {
   }
   AddCallFunction(connection);
   added.table.insert(roles::kCallFunction);
+  added.other.insert(roles::kListCallFunction);
+  WatchPlans(RawHandle(connection.GetFactory()), Backend::NotePlan);
   return added;
 }
 

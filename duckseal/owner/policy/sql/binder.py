@@ -55,8 +55,14 @@ def pseudonym_argument(bound: Json) -> Json | None:
     return dict(row["children"][0])
 
 
+def _listed(columns: Columns) -> str:
+    return ", ".join(f"{sql_name(column)} {kind}" for column, kind in columns.items())
+
+
 class Binder:
-    def __init__(self, *, has_postgres_meaning: bool = True) -> None:
+    def __init__(self, *, has_postgres_meaning: bool = True, is_joint: bool = False) -> None:
+        """The tables of a joint one are named PARTY.TABLE, and each party is a schema."""
+        self.is_joint = is_joint
         self.engine = engine = duckdb.connect(config=_SETTINGS)
         if has_postgres_meaning:
             engine.execute(f"LOAD {sql_string(installed.server_extension())}")
@@ -69,6 +75,7 @@ class Binder:
         self._disabled_optimizers = ",".join(optimizers - set(_OPTIMIZERS))
         engine.execute("SET disabled_optimizers = ?", [self._disabled_optimizers])
         self._shown: dict[str, list[tuple[str, str]]] = {}
+        self._lists: dict[str, Columns] = {}
 
     @functools.cached_property
     def plain_engine(self) -> duckdb.DuckDBPyConnection:
@@ -87,10 +94,19 @@ class Binder:
             if self._shown.get(name) == list(columns.items()):
                 continue
             self._shown.pop(name, None)
-            self.engine.execute(f"DROP TABLE IF EXISTS {sql_name(name)}")
-            if listed := ", ".join(f"{sql_name(column)} {kind}" for column, kind in columns.items()):
-                self.engine.execute(f"CREATE TABLE {sql_name(name)} ({listed})")
+            schema, table = map(sql_name, name.split(".", 1) if self.is_joint else (trees.OWN_SCHEMA, name))
+            self.engine.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}; DROP TABLE IF EXISTS duckseal.{schema}.{table}")
+            if columns:
+                self.engine.execute(f"CREATE TABLE duckseal.{schema}.{table} ({_listed(columns)})")
             self._shown[name] = list(columns.items())
+
+    def show_lists(self, lists: Mapping[str, Columns]) -> None:
+        """A query's table parameters, in place of the last one's. They are temporary tables, as in an evaluator."""
+        while self._lists:
+            self.engine.execute(f"DROP TABLE temp.main.{sql_name(self._lists.popitem()[0])}")
+        for name, columns in lists.items():
+            self.engine.execute(f"CREATE TEMP TABLE {sql_name(name)} ({_listed(columns)})")
+            self._lists[name] = columns
 
     def lacks_all_columns(self, table: str) -> bool:
         return any(fold(name) == fold(table) and not columns for name, columns in self._shown.items())

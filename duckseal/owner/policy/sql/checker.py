@@ -1,14 +1,14 @@
 """Checks the owner's SQL against a catalog, to learn what it gives and which keys it needs."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import duckdb
 
 from duckseal.base.errors import suggest
 from duckseal.base.toml_files import SettingError
-from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold, is_within
 from duckseal.dataset.table import Table
 from duckseal.owner.json_files import Json
@@ -25,6 +25,7 @@ from duckseal.owner.policy.sql import (
     places,
     reversal,
     row_orders,
+    small_groups,
     ties,
     trees,
     typed_calls,
@@ -32,6 +33,7 @@ from duckseal.owner.policy.sql import (
     wildcards,
 )
 from duckseal.owner.policy.sql.binder import Binder, BindError, plain_message
+from duckseal.owner.policy.sql.fields import Columns
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from duckseal.owner.policy.sql.statement import Statement, scans
 
@@ -40,7 +42,7 @@ def _tables_read(statement: Statement) -> list[str]:
     found = scans(statement.plan())
     if not all(trees.function_of(scan) == "seq_scan" for scan in found):
         raise statement.definition.fault("it reads one of DuckDB's own views. Only the dataset's tables are allowed.")
-    return sorted({scan["function_data"]["table"] for scan in found})
+    return sorted(set(map(trees.table_of, found)))
 
 
 def _types(statement: Statement) -> list[str]:
@@ -78,9 +80,10 @@ def _without_ties(statement: Statement) -> Statement:
 
 
 class Checker:
-    def __init__(self, catalog: Catalog, memory: ColumnMemory) -> None:
-        self._tables, self._memory = catalog.tables, memory
-        self._binder = Binder()
+    def __init__(self, tables: Mapping[str, Table], memory: ColumnMemory, *, is_joint: bool = False) -> None:
+        """An agreement's is joint, and its tables are named PARTY.TABLE."""
+        self._tables, self._memory = tables, memory
+        self._binder = Binder(is_joint=is_joint)
 
     @contextmanager
     def _as_faults(self, definition: Definition) -> Iterator[None]:
@@ -88,7 +91,10 @@ class Checker:
             yield
         except BindError as error:
             problem = str(error)
-            if (error.answer.get("error_subtype"), error.answer.get("type")) == ("MISSING_ENTRY", "Table"):
+            lacks_table = (error.answer.get("error_subtype"), error.answer.get("type")) == ("MISSING_ENTRY", "Table")
+            if self._binder.is_joint and (lacks_table or re.search("schema .* does not exist", problem, re.IGNORECASE)):
+                problem = f"it names a table that no party has offered. It can read: {', '.join(self._tables)}"
+            elif lacks_table:
                 name = error.answer["name"]
                 problem = f'the dataset has no table "{name}". {suggest(name, self._tables)}'
                 if self._binder.lacks_all_columns(name):
@@ -111,7 +117,7 @@ class Checker:
             raise definition.fault("it is nested too deeply. Simplify it.") from None
 
     def _named_in(self, tree: Json) -> dict[str, Table]:
-        names = trees.table_names(tree)
+        names = trees.qualified_table_names(tree) if self._binder.is_joint else trees.table_names(tree)
         return {name: table for name, table in self._tables.items() if fold(name) in names}
 
     def meant_to_read(self, definition: Definition) -> list[str] | None:
@@ -122,7 +128,8 @@ class Checker:
         except SettingError:
             return None
         named = self._named_in(tree)
-        is_clear = trees.table_names(tree) <= set(map(fold, named)) | {name for name, _ in trees.clauses(tree)}
+        own = [*(name for name, _ in trees.clauses(tree)), *(each.name for each in definition.parameters)]
+        is_clear = trees.table_names(tree) <= set(map(fold, (*named, *own)))
         return list(named) if is_clear else None
 
     def _require_free_name(self, query: Definition) -> None:
@@ -130,10 +137,15 @@ class Checker:
         if fold(query.name).startswith("pg_") or self._binder.engine.execute(taken, [query.name]).fetchall():
             raise query.fault(f'DuckDB or PostgreSQL has a function named "{query.name}". Rename the query.')
 
-    def _keys_for(self, statement: Statement) -> list[str]:
+    def _require_free_list_names(self, statement: Statement) -> None:
+        for parameter in statement.declared:
+            if parameter.columns and fold(parameter.name) in map(fold, self._tables):
+                raise statement.definition.fault(f'its parameter "{parameter.name}" has a table\'s name. Rename it.')
+
+    def _keys_for(self, reads: set[tuple[str, str]]) -> list[str]:
         """A struct needs the keys of all its fields."""
         keys = set[str]()
-        for table, column in statement.reads():
+        for table, column in reads:
             keys |= {key for path, key in self._tables[table].column_keys.items() if is_within(path, column)}
         return sorted(keys)
 
@@ -142,17 +154,8 @@ class Checker:
         with self._as_faults(definition):
             return self._resolve(definition)
 
-    def _resolve(self, definition: Definition) -> ResolvedSql:
-        written = Statement.of(self._binder, definition)
-        shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
-        earlier_meaning.require_same(written)
-        meanings.refuse_session(written)
-        tables, columns = _tables_read(written), _columns(written)
-        meanings.require_clear(written)
-        if divisions.calls_in(written.tree):
-            widening.note_types(self._memory.types, shown)
-            divisions.require_clear(written, shown, self._memory.types)
-        reversal.require_none(written)
+    def _fitted(self, written: Statement, tables: list[str], shown: Mapping[str, Columns]) -> Statement:
+        """To the types that its tables have had, and so that their rows' places do not show."""
         final = written
         if trees.calls(written.tree, "pseudonym"):
             widening.note_types(self._memory.types, shown)
@@ -160,17 +163,46 @@ class Checker:
         if tables:
             final = _without_ties(final)
             declared_order.require_unseen(final, {name: self._tables[name] for name in tables})
+            if self._binder.is_joint:
+                declared_order.require_unseen_by_others(final)
         if final is not written:
             _require_faithful(written, final)
+        return final
+
+    def _resolve(self, definition: Definition) -> ResolvedSql:
+        plain = Statement.of(self._binder, definition)
+        self._require_free_list_names(plain)
+        written = small_groups.with_sizes(plain) if definition.least_group else plain
+        shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
+        earlier_meaning.require_same(written)
+        meanings.refuse_session(written)
+        tables, columns = _tables_read(plain), _columns(plain)
+        unit = small_groups.checked_unit(plain, written) if definition.least_group else None
+        meanings.require_clear(written)
+        if divisions.calls_in(written.tree):
+            widening.note_types(self._memory.types, shown)
+            divisions.require_clear(written, shown, self._memory.types)
+        reversal.require_none(written)
+        final = self._fitted(written, tables, shown)
 
         narrowed = {
             name: [*shown[name].items()]
             for name in tables
             if [*shown[name].items()] != [*self._tables[name].schema.types.items()]
         }
-        keys = self._keys_for(final)
+        reads = final.reads()
         resolved = ResolvedSql(
-            final.sql, tables, keys, columns, narrowed, written.sql, definition.description, definition.has_frozen_clock
+            sql=final.sql,
+            tables=tables,
+            keys=self._keys_for(reads),
+            columns=columns,
+            shown=narrowed,
+            written=written.sql,
+            description=definition.description,
+            has_frozen_clock=definition.has_frozen_clock,
+            reads={name: sorted(column for table, column in reads if table == name) for name in tables},
+            min_group=definition.least_group.size if definition.least_group else None,
+            unit=unit,
         )
         if not definition.is_view:
             self._require_free_name(definition)

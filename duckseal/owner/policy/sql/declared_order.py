@@ -98,3 +98,11 @@ def require_unseen(statement: Statement, tables: Mapping[str, Table]) -> None:
             f'{what} takes rows as they are stored, and "{ordered}" is stored by {columns}. '
             f"The result could show how its rows rank in that. {advice}."
         )
+
+
+def require_unseen_by_others(statement: Statement) -> None:
+    """For an agreement. Any party may declare an order later, and the others would not know."""
+    for what, advice in _by_place(statement):
+        raise statement.definition.fault(
+            f"{what} takes rows as they are stored, which could show how a party has sorted its table. {advice}."
+        )

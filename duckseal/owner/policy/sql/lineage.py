@@ -126,7 +126,12 @@ class Lineage:
         # What a parameter is combined with, and each set of origins that are compared with each other.
         self._met: set[Origin] = set()
         self._compared: set[Origins] = set()
-        self._row(plan)
+        self._result = self._row(plan)
+
+    def unchanged_column(self, number: int) -> str | None:
+        """TABLE.COLUMN, if that column of the result is nothing else."""
+        origins = self._result[number]
+        return next(origin.name for origin in origins - {_UNCHANGED}) if _UNCHANGED in origins else None
 
     def steered(self) -> set[Origin]:
         """Those of which a caller can learn whether they have a value of the caller's choice."""
@@ -196,8 +201,10 @@ class Lineage:
         return [self._value(each, row) for each in _inner(part)]
 
     def _scan(self, scan: Json, given: Row) -> Row:
+        if trees.reads_list(scan):
+            return [frozenset({PARAMETER})] * len(scan["column_indexes"])
         if trees.function_of(scan) == "seq_scan":
-            table, names = scan["function_data"]["table"], dict(enumerate(scan["names"]))
+            table, names = trees.table_of(scan), dict(enumerate(scan["names"]))
             read = (names.get(column["index"]) for column in scan["column_indexes"])
             return [
                 frozenset({Origin(COLUMN, f"{table}.{name}"), _UNCHANGED} if name else {GENERATED}) for name in read

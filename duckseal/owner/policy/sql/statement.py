@@ -67,7 +67,10 @@ def _parse(binder: Binder, definition: Definition, sql: str) -> Json:
 
 
 def _require_declared(definition: Definition, sql: str, tree: Json) -> None:
-    declared = {fold(parameter.name) for parameter in definition.parameters}
+    lists = {fold(parameter.name) for parameter in definition.parameters if parameter.settings.is_table}
+    declared = {fold(parameter.name) for parameter in definition.parameters} - lists
+    if unused := lists - trees.table_names(tree):
+        raise definition.fault(f"it does not read {min(unused)}. Name that as a table, without $, or take it out.")
     uses = trees.nodes(tree, "VALUE_PARAMETER")
     for use in uses:
         if fold(use["identifier"]) not in declared:
@@ -78,8 +81,9 @@ def _require_declared(definition: Definition, sql: str, tree: Json) -> None:
 
 
 def scans(plan: Json) -> list[Json]:
-    """Of tables."""
-    return [scan for scan in trees.nodes(plan, "LOGICAL_GET") if trees.function_of(scan) not in TABLE_FUNCTIONS]
+    """Of tables, but not of a caller's own."""
+    found = trees.nodes(plan, "LOGICAL_GET")
+    return [scan for scan in found if trees.function_of(scan) not in TABLE_FUNCTIONS and not trees.reads_list(scan)]
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,7 @@ class Statement:
     @classmethod
     def _of_text(cls, binder: Binder, definition: Definition, sql: str) -> "Statement":
         declared = [parameters.resolve(binder.plain_engine, parameter) for parameter in definition.parameters]
+        binder.show_lists({each.name: dict(each.columns) for each in declared if each.columns})
         tree = _parse(binder, definition, sql)
         _require_declared(definition, sql, tree)
         return cls(binder, definition, declared, _without_semicolon(sql), tree)
@@ -120,7 +125,7 @@ class Statement:
 
     def filled(self, stand_in: Callable[[ResolvedParameter], str] = parameters.stand_in) -> str:
         """With a constant, or other SQL, in place of each parameter."""
-        constants = {fold(each.name): stand_in(each) for each in self.declared}
+        constants = {fold(each.name): stand_in(each) for each in self.declared if not each.columns}
         # The parser repeats some expressions, such as the x of CASE x WHEN.
         uses = {use["query_location"]: use for use in trees.nodes(self.tree, "VALUE_PARAMETER")}
         filled = bytearray(self.sql.encode())
@@ -138,7 +143,7 @@ class Statement:
     def reads(self) -> set[tuple[str, str]]:
         """The tables' columns that its result can depend on."""
         return {
-            (scan["function_data"]["table"], scan["names"][column["index"]])
+            (trees.table_of(scan), scan["names"][column["index"]])
             for scan in scans(self.binder.plan(self.filled(), is_pruned=True))
             for column in scan["column_indexes"]
             if column["index"] < len(scan["names"])

@@ -7,6 +7,8 @@ from duckseal.dataset.names import fold
 from duckseal.owner.json_files import Json
 
 QUERIES = ("SELECT_NODE", "SET_OPERATION_NODE")
+# Where the tables of the owner's own dataset are.
+OWN_SCHEMA = "public"
 _PLACES = ("query_location", "query_location_length")
 
 
@@ -114,6 +116,11 @@ def table_names(tree: Json) -> set[str]:
     return {fold(source["table_name"]) for source in nodes(tree, "BASE_TABLE")}
 
 
+def qualified_table_names(tree: Json) -> set[str]:
+    """Folded, as SCHEMA.TABLE."""
+    return {fold(f"{source['schema_name']}.{source['table_name']}") for source in nodes(tree, "BASE_TABLE")}
+
+
 def clauses(tree: Json) -> list[tuple[str, Json]]:
     """The folded name and the query of each WITH clause."""
     holders = (value for value in _values(tree) if isinstance(value, dict) and "cte_map" in value)
@@ -149,6 +156,17 @@ def expressions(plan: Json) -> list[Json]:
 def function_of(bound: Json) -> str:
     """The name of what a node of a plan calls, if it calls anything."""
     return str(bound["qname"]["path"][-1]) if "qname" in bound else ""
+
+
+def reads_list(scan: Json) -> bool:
+    """Whether a scan of a plan is of a table parameter."""
+    return function_of(scan) == "seq_scan" and scan["function_data"]["catalog"] == "temp"
+
+
+def table_of(scan: Json) -> str:
+    """With its party, if it is an agreement's."""
+    schema, table = scan["function_data"]["schema"], scan["function_data"]["table"]
+    return str(table) if schema == OWN_SCHEMA else f"{schema}.{table}"
 
 
 def is_text(bound: Json, text: str) -> bool:

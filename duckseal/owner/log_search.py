@@ -1,0 +1,50 @@
+"""Picks the records of an audit log that answer who read what."""
+
+import datetime
+from typing import Any
+
+from duckseal.base.errors import DucksealError
+from duckseal.dataset.names import fold, overlap
+from duckseal.owner import audit
+from duckseal.owner.policy import expiries
+
+# Stands for any table or column: in a search, and in a record whose plan does not tell which it is.
+_ANY = "*"
+
+
+def _start_of(text: str) -> float:
+    since = expiries.parse(text)
+    if since is None:
+        raise DucksealError("--since takes a day, such as 2027-03-31, or a time with its zone: 2027-03-31T18:00:00Z")
+    if isinstance(since, datetime.datetime):
+        return since.timestamp()
+    return datetime.datetime.combine(since, datetime.time(), datetime.UTC).timestamp()
+
+
+def _is_meant(wanted: str, table: str, columns: list[str]) -> bool:
+    """A struct counts for its fields."""
+    if table == _ANY or wanted == fold(f"{table}.{_ANY}"):
+        return True
+    return any(overlap(wanted, table if column == _ANY else f"{table}.{column}") for column in columns)
+
+
+class LogSearch:
+    def __init__(self, column: str | None, user: str | None, since: str | None) -> None:
+        if column is not None and "." not in column:
+            raise DucksealError(f"--column takes TABLE.COLUMN. For any column of a table, write '{column}.*'")
+        self._column, self._user = column and fold(column), user
+        self._since = None if since is None else _start_of(since)
+        # All that the records have had, by which a misspelt search can be told from one that finds nothing.
+        self.columns: set[str] = set()
+        self.people: set[str] = set()
+
+    def matches(self, record: dict[str, Any]) -> bool:
+        reads = [each for name in audit.COLUMN_FIELDS for each in record.get(name, {}).items()]
+        person = record.get("user") or record.get("by", "").rpartition(" ")[2]
+        self.columns.update(f"{table}.{column}" for table, columns in reads for column in (_ANY, *columns))
+        self.people.update(filter(None, [person]))
+        if self._column is not None and not any(_is_meant(self._column, *each) for each in reads):
+            return False
+        if self._user is not None and person != self._user:
+            return False
+        return self._since is None or record["host_time"] >= self._since

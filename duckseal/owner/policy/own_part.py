@@ -1,0 +1,69 @@
+"""Holds what an agreement says of this party's tables against one revision of its dataset."""
+
+from collections.abc import Collection
+
+from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.quoting import shown_name
+from duckseal.dataset.catalog import Catalog
+from duckseal.dataset.names import fold, is_within
+from duckseal.dataset.table import Table
+from duckseal.owner.policy import agreed_sql
+from duckseal.owner.policy.agreement_file import Agreement
+from duckseal.owner.policy.approvals import Consent
+from duckseal.owner.policy.resolved import ResolvedApproval
+
+_NEW_AGREEMENT = "Run `duckseal owner offer` again, and have all parties approve the new file."
+
+
+def keys_of(table: Table, columns: Collection[str]) -> set[str]:
+    return {key for path, key in table.column_keys.items() if any(is_within(path, column) for column in columns)}
+
+
+def _require_columns(name: str, table: Table, declared: dict[str, str]) -> None:
+    types = table.schema.types
+    for column, kind in declared.items():
+        label = f"{shown_name(name)}.{shown_name(column)}"
+        if column not in types:
+            raise DucksealError(f"It reads {label}, which your dataset lacks. {suggest(column, types)}")
+        if types[column] != kind:
+            raise DucksealError(f"It has {label} as {kind}, and yours is {types[column]}. {_NEW_AGREEMENT}")
+
+
+def _require_pinned(name: str, table: Table, revision: int, catalog: Catalog) -> None:
+    if revision > catalog.revision:
+        raise DucksealError(f"It pins revision {revision}, and your dataset has {catalog.revision}. Use a later copy.")
+    if table.since > revision:
+        raise DucksealError(
+            f"It pins revision {revision}, and {shown_name(name)} has since been changed by more than appends. "
+            f"{_NEW_AGREEMENT}"
+        )
+
+
+def resolve(agreement: Agreement, party: str, catalog: Catalog) -> ResolvedApproval:
+    """Raises unless the dataset has what the agreement declares."""
+    sql, own, keys = agreed_sql.of(agreement), agreement.parties[party], set[str]()
+    for name in own.tables:
+        if (table := catalog.tables.get(name)) is None:
+            raise DucksealError(
+                f"It reads {shown_name(name)}, which your dataset lacks. {suggest(name, catalog.tables)}"
+            )
+        _require_columns(name, table, agreed_sql.declared_columns(agreement, party, name))
+        if own.revision:
+            _require_pinned(name, table, own.revision, catalog)
+        keys |= keys_of(table, own.tables[name])
+    return ResolvedApproval(agreement, sql, sorted(own.tables), sorted(keys))
+
+
+def require_as_consented(approval: ResolvedApproval, party: str, consent: Consent, catalog: Catalog) -> None:
+    """A column that has since got a key, or another's name, is not the one that the owner was shown."""
+    again = "To go on with that, approve it again."
+    allowed = {*consent.keys, *(catalog.retired[key] for key in consent.keys if key in catalog.retired)}
+    if later := [key for key in approval.keys if key not in allowed]:
+        raise DucksealError(f"Its columns now need keys that you did not approve: {', '.join(later)}. {again}")
+    tables = approval.agreement.parties[party].tables
+    declared = {(fold(table), fold(column)) for table, columns in tables.items() for column in columns}
+    for renaming in catalog.renamings:
+        for old, new in renaming.names.items():
+            if renaming.revision > consent.revision and (fold(renaming.table), fold(new)) in declared:
+                label = f"{shown_name(renaming.table)}.{shown_name(new)}"
+                raise DucksealError(f"{label} is now the column that was {shown_name(old)}. {again}")

@@ -1,0 +1,3 @@
+def pytest_itemcollected(item):
+    """`make test-buckets` runs every test of this folder again."""
+    item.add_marker("any_storage")

@@ -1,0 +1,164 @@
+"""A server of several owners, each with a folder, keys and a dataset of its own."""
+
+import copy
+import dataclasses
+import json
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+import pyarrow as pa
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+import duckseal
+from duckseal.attest.trust import load_trust
+from duckseal.base.certificates import fingerprint_of
+from duckseal.base.errors import DucksealError
+from duckseal.client import analyst
+from duckseal.keys.key_file import add_keys
+from duckseal.owner import approving, identities, offering
+from duckseal.owner.folder import Owner
+from duckseal.owner.policy.agreement_file import Agreement
+from tests.harness.commands import ok
+from tests.harness.dataset_storage import located
+from tests.harness.network import free_port
+from tests.harness.servers import OPERATOR, Deployment, user_key
+from tests.harness.waiting import wait_until
+
+OVERLAP = """
+[queries.revenue]
+sql = '''
+SELECT r.campaign, count(DISTINCT o.email) AS buyers, sum(o.amount) AS revenue
+FROM shop.orders o JOIN press.readers r USING (email) WHERE o.amount >= $least GROUP BY 1 ORDER BY 1'''
+parameters = { least = { type = "INTEGER", min = 0 } }
+min_group = 20
+unit = "o.email"
+
+[views]
+overlap = "SELECT count(*) AS people FROM shop.orders JOIN press.readers USING (email)"
+"""
+COLUMNS = {"shop": ["orders.email", "orders.amount"], "press": ["readers.email", "readers.campaign"]}
+# Campaign "tiny" has 5 buyers.
+REVENUE = [("autumn", 22, 1958), ("spring", 23, 2047)]
+
+
+def orders(numbers=range(100)):
+    return pa.table(
+        {
+            "email": [f"person{n}@example.test" for n in numbers],
+            "amount": pa.array([n + 12 for n in numbers], pa.int32()),
+            "card": [f"shop-secret-{n}" for n in numbers],
+        }
+    )
+
+
+def readers(numbers=range(50, 150)):
+    return pa.table(
+        {
+            "email": [f"person{n}@example.test" for n in numbers],
+            "campaign": ["tiny" if n < 55 else ("autumn", "spring")[n % 2] for n in numbers],
+            "note": [f"press-secret-{n}" for n in numbers],
+        }
+    )
+
+
+class Party(Deployment):
+    """One owner's side of the room's server. Both parties name their keys alike, and each has other ones."""
+
+    def store(self, table, rows, **options):
+        options = {"key": "footer", "table": table, **options}
+        duckseal.encrypt(rows, self.dataset, keys=self.folder / "keys.toml", **options)
+
+    def approve(self, file):
+        owner = Owner(self.owner)
+        approving.approve(owner, approving.examine(owner, file))
+
+    def command(self, *arguments, command=ok):
+        return command("owner", *arguments, "--folder", self.owner)
+
+    def records(self, *options):
+        return [json.loads(line) for line in self.command("log", self.address, "--json", *options).splitlines()]
+
+
+class Room(Deployment):
+    def __init__(self, folder, runtime="native", tables=None, settings="", is_measured=False):
+        """`tables` has each party's, by name. A column `email` gets the key "pii"."""
+        self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
+        self.operator, self.parties = OPERATOR, {}
+        text = f'listen = "{self.address}"\nmemory = "2G"\nthreads = 2\n{settings}\n'
+        for name, own in (tables or {"shop": {"orders": orders()}, "press": {"readers": readers()}}).items():
+            party = self.parties[name] = self._make_party(name, own)
+            text += f'[parties.{name}]\nowner = "{name}/owner/owner.crt"\ndata = "{party.dataset}"\n'
+        (self.folder / "duckseal.toml").write_text(text)
+        self.owner = next(iter(self.parties.values())).owner
+        self._prepare_runtime(is_measured)
+        for party in self.parties.values():
+            party.options, party.trust, party.home = self.options, self.trust, self.home
+            Owner(party.owner).expect(load_trust(self.owner, dataclasses.replace(self.trust, file=None)))
+            party.add_user("own", "analyst")
+        self.recipient = self.new_identity("rita")
+
+    def _make_party(self, name, tables):
+        party = Party.__new__(Party)
+        party.name, party.folder, party.address = name, self.folder / name, self.address
+        party.owner, party.dataset = party.folder / "owner", located(party.folder / "set")
+        party.folder.mkdir()
+        add_keys(party.folder / "keys.toml", ["footer", "pii"])
+        for table, rows in tables.items():
+            party.store(table, rows, column_keys={"pii": "email"} if "email" in rows.column_names else {})
+        Owner.create(party.owner, party.dataset, party.folder / "keys.toml", ["*"])
+        party.edit_policy("# resident = []", "resident = []")
+        return party
+
+    def _build(self, is_measured):
+        """The first party repeats the build, from its own folder."""
+        if is_measured:
+            (self.folder / "owner").symlink_to(self.owner)
+        super()._build(is_measured)
+
+    def __getitem__(self, name):
+        return self.parties[name]
+
+    def new_identity(self, name):
+        (folder := self.folder / name).mkdir()
+        with mock.patch.object(rsa, "generate_private_key", return_value=user_key(7)):
+            identities.make_own(folder, name)
+        (folder / "trust.toml").write_bytes((self.owner / "trust.toml").read_bytes())
+        return folder
+
+    def draft(self, sql=OVERLAP, columns=COLUMNS, pinned=(), name="deal", expires="2099-01-01"):
+        """Returns its file."""
+        file, recipient = self.folder / f"{name}.toml", fingerprint_of((self.recipient / "user.crt").read_text())
+        file.write_text(f'name = "{name}"\nexpires = {expires}\n\n[recipients]\nrita = "{recipient}"\n{sql}\n')
+        for party, own in columns.items():
+            offering.offer(Owner(self[party].owner), file, party, own, pins=party in pinned)
+        return file
+
+    def agree(self, *arguments, **options):
+        """Drafts it, and has each of its parties approve it and unlock."""
+        file = self.draft(*arguments, **options)
+        for name in Agreement.load(file).parties:
+            self[name].approve(file)
+            self[name].unlock()
+        return file
+
+    def unlock(self):
+        for party in self.parties.values():
+            party.unlock()
+
+    def as_recipient(self, file, identity=None):
+        access = analyst.attest(self.address, identity or self.recipient, self.trust, role=Agreement.load(file).id)
+        return access.connect(autocommit=True)
+
+    def once_served(self, file, identity=None):
+        def attempt():
+            with suppress(DucksealError):
+                return self.as_recipient(file, identity)
+
+        return wait_until(attempt)
+
+    def with_folder(self, name, folder):
+        """That party, as the holder of another folder acts for it."""
+        party = copy.copy(self[name])
+        party.owner = Path(folder)
+        return party
