@@ -17,7 +17,7 @@ CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/build/fetch_*.py) \
   $(wildcard duckdb-ext/server/dialect/pg_catalog/*.sql) $(shell find allocators manifests tpch -type f)
 
-.PHONY: all demo demo-server demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
+.PHONY: all demo demo-server demo-cleanroom demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
   test-answers test-dialect test-stories test-values test-slow test-memory test-clients test-spark test-fleet test-buckets \
   check-sgx clean
 
@@ -42,6 +42,9 @@ demo: all
 
 demo-server: all
 	@$(BIN)/python -m scripts.demos.server
+
+demo-cleanroom: all
+	@$(BIN)/python -m scripts.demos.cleanroom
 
 with-spark: all
 	@scripts/build/system_packages.sh default-jdk-headless libpostgresql-jdbc-java

@@ -48,6 +48,15 @@ bool NamesWhatItUses(Step step) {
   return kSteps.count(step) > 0;
 }
 
+/// Whether its own columns are a count or a text about its input. DuckDB gives those the number 0, which a scan may
+/// have.
+bool OnlyReports(Step step) {
+  static const std::set<Step> kSteps = {Step::LOGICAL_CREATE_TABLE, Step::LOGICAL_INSERT,     Step::LOGICAL_UPDATE,
+                                        Step::LOGICAL_DELETE,       Step::LOGICAL_MERGE_INTO, Step::LOGICAL_EXPLAIN,
+                                        Step::LOGICAL_SET,          Step::LOGICAL_PREPARE};
+  return kSteps.count(step) > 0;
+}
+
 /// Finds the columns of a plan that are returned, stored, compared or computed with. One that is only passed on, as
 /// by the `*` of a view, counts where it arrives at one of those. It does not recurse: DuckDB has yet to check the
 /// depth.
@@ -74,8 +83,9 @@ class UsedColumns {
 
  private:
   void AddWhole(LogicalOperator& step) {
-    for (const duckdb::ColumnBinding& binding : step.GetColumnBindings()) unfollowed_.push_back(ColumnOf(binding));
     unvisited_.push_back(&step);
+    if (OnlyReports(step.type)) return;
+    for (const duckdb::ColumnBinding& binding : step.GetColumnBindings()) unfollowed_.push_back(ColumnOf(binding));
   }
 
   /// The columns of the step with that number are those of `source`, in their order.

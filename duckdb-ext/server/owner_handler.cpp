@@ -34,19 +34,19 @@ OwnerAnswer Outcome(const char* outcome, std::vector<std::string> warnings = {})
 
 }  // namespace
 
-void OwnerHandler::RequireNotRemoved(const Member& member) const {
-  if (member.kind == Member::Kind::kOwner || !custodian_.HasRemoved(member.certificate)) return;
+void OwnerHandler::RequireNotRemoved(const PartyMember& member) const {
+  if (member.kind == PartyMember::Kind::kOwner || !custodian_.HasRemoved(member.certificate)) return;
   throw SqlError("42501", "the data owner has removed you");
 }
 
-void OwnerHandler::Admit(const Member& member) {
+void OwnerHandler::Admit(const PartyMember& member) {
   RequireNotRemoved(member);
-  if (member.kind == Member::Kind::kAuditor && has_auditor_.exchange(true)) {
+  if (member.kind == PartyMember::Kind::kAuditor && has_auditor_.exchange(true)) {
     throw SqlError("53300", "another auditor is reading the log. Try again in a moment");
   }
 }
 
-void OwnerHandler::Serve(ClientConnection& client, const Member& member, const std::string& version) {
+void OwnerHandler::Serve(ClientConnection& client, const PartyMember& member, const std::string& version) {
   open_connections_++;
   Caller caller{client, member, std::nullopt, false, false, ""};
   client.Serve([&] {
@@ -63,7 +63,7 @@ void OwnerHandler::Serve(ClientConnection& client, const Member& member, const s
     }
   });
   EndWatch(caller);
-  if (member.kind == Member::Kind::kAuditor) has_auditor_ = false;
+  if (member.kind == PartyMember::Kind::kAuditor) has_auditor_ = false;
   open_connections_--;
 }
 
@@ -90,7 +90,7 @@ void OwnerHandler::AnswerNext(Caller& caller, const std::string& version) {
   caller.client.EndAfter(std::chrono::minutes(1), {"08006", "the request took too long to arrive"});
   const ClientConnection::Frame frame = caller.client.ReadFrame(kLargestPackedKeys);
   RequireNotRemoved(caller.member);
-  if (caller.member.kind == Member::Kind::kAuditor && frame.type != 'G') {
+  if (caller.member.kind == PartyMember::Kind::kAuditor && frame.type != 'G') {
     throw SqlError("42501", "an auditor can only read the log");
   }
   caller.client.BeginQuery(std::chrono::hours(24));  // Reading the footers of many files takes what it takes.
@@ -114,7 +114,7 @@ void OwnerHandler::Send(Caller& caller, OwnerAnswer answer) {
   if (has_stopped) health.state = "stopped";
   health.has_other_service = HasOtherService(caller);
   if (clean_room_ != nullptr) clean_room_->Report(health);
-  if (caller.member.kind == Member::Kind::kAuditor) {
+  if (caller.member.kind == PartyMember::Kind::kAuditor) {
     answer.health.audit = health.audit;
   } else {
     answer.health = std::move(health);

@@ -23,8 +23,8 @@ class OwnerHandler {
   /// For a server that has parties by name, before it listens.
   void Join(custody::CleanRoom& clean_room) { clean_room_ = &clean_room; }
   /// Throws unless they may connect, and `Serve` then has to follow.
-  void Admit(const Member& member);
-  void Serve(ClientConnection& client, const Member& member, const std::string& version);
+  void Admit(const PartyMember& member);
+  void Serve(ClientConnection& client, const PartyMember& member, const std::string& version);
   /// Whether the owner has locked the server, and been told so.
   bool IsLocked() const { return is_locked_; }
   /// Tells the owner's service that its open connection is the last way in.
@@ -36,7 +36,7 @@ class OwnerHandler {
   /// One connection's.
   struct Caller {
     ClientConnection& client;
-    const Member& member;
+    const PartyMember& member;
     std::optional<custody::Lease::Challenge> challenge;
     bool has_watched = false;
     /// Whether the lease was running low at the last challenge.
@@ -52,7 +52,7 @@ class OwnerHandler {
     ClientConnection::Clock::time_point last;
   };
 
-  void RequireNotRemoved(const Member& member) const;
+  void RequireNotRemoved(const PartyMember& member) const;
   bool HasOtherService(const Caller& caller);
   void BeginWatch(const Caller& caller);
   void EndWatch(const Caller& caller);

@@ -84,9 +84,9 @@ void Parties::Start() {
 
 Parties::Peer Parties::Recognise(const Socket& socket) {
   for (Party& party : parties_) {
-    if (std::optional<Member> member = party.certificate.Recognise(socket)) return {&party, std::move(*member)};
+    if (std::optional<PartyMember> member = party.certificate.Recognise(socket)) return {&party, std::move(*member)};
   }
-  return {nullptr, {Member::Kind::kUser, attestation::FingerprintOf(socket.PeerCertificate()), ""}};
+  return {nullptr, {PartyMember::Kind::kUser, attestation::FingerprintOf(socket.PeerCertificate()), ""}};
 }
 
 /// Whoever asks for an agreement gets that or nothing, even if their own party has a role of its name.

@@ -41,7 +41,7 @@ class Parties {
   struct Peer {
     /// Null for a stranger, who may still be a recipient of an agreement.
     Party* party = nullptr;
-    Member member;
+    PartyMember member;
   };
 
   Parties(const Config& config, const attestation::InstanceKey& instance, std::vector<KeptParty> kept,

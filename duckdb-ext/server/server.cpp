@@ -113,7 +113,7 @@ class Server {
     const Parties::Peer peer = parties_.Recognise(*socket);
     const auto owner_version = startup.parameters.find(custody::kOwnerParameter);
     if (owner_version == startup.parameters.end()) return LogInAnalyst(socket, peer, startup);
-    if (peer.party == nullptr || peer.member.kind == Member::Kind::kUser) {
+    if (peer.party == nullptr || peer.member.kind == PartyMember::Kind::kUser) {
       throw SqlError("42501", "only the data owner may do that. This server may have another owner");
     }
     const auto client = std::make_shared<ClientConnection>(std::move(socket));

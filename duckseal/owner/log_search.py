@@ -37,14 +37,22 @@ class LogSearch:
         # All that the records have had, by which a misspelt search can be told from one that finds nothing.
         self.columns: set[str] = set()
         self.people: set[str] = set()
+        # The instances of releases that recorded no columns.
+        self._of_earlier_release: set[str] = set()
+        # Those of them that have records in the time that is searched.
+        self.without_columns: set[str] = set()
 
     def matches(self, record: dict[str, Any]) -> bool:
         reads = [each for name in audit.COLUMN_FIELDS for each in record.get(name, {}).items()]
         person = record.get("user") or record.get("by", "").rpartition(" ")[2]
         self.columns.update(f"{table}.{column}" for table, columns in reads for column in (_ANY, *columns))
         self.people.update(filter(None, [person]))
+        if record["event"] == "unlock" and "by" not in record:
+            self._of_earlier_release.add(record["instance"])
+        if self._since is not None and record["host_time"] < self._since:
+            return False
+        if record["instance"] in self._of_earlier_release:
+            self.without_columns.add(record["instance"])
         if self._column is not None and not any(_is_meant(self._column, *each) for each in reads):
             return False
-        if self._user is not None and person != self._user:
-            return False
-        return self._since is None or record["host_time"] >= self._since
+        return self._user is None or person == self._user

@@ -1,17 +1,14 @@
 """`make demo-server`: an owner, an operator and an analyst on loopback, each with the commands they would type."""
 
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from duckseal.deploy.build.build_record import BuildRecord
-from duckseal.deploy.plan import gramine, host, runtimes
 from duckseal.deploy.run.child import free_port
-from scripts.loopback.commands import DUCKSEAL, play
-from scripts.loopback.quoting_stand_in import StandIn
+from scripts.loopback import demo_server
+from scripts.loopback.commands import play
 
 ROLES = """
 [roles.north.views]
@@ -23,25 +20,14 @@ parameters = { region = { type = "VARCHAR", choices = ["north", "south"] } }
 """
 
 
-def prepare(address: str) -> str:
-    """Returns the MRENCLAVE that the owner expects."""
+def prepare(address: str) -> None:
     rows = (f"{n},{('north', 'south')[n % 2]},user{n}@example.test,{1000 + n}\n" for n in range(1000))
     Path("staff.csv").write_text("id,region,email,salary\n" + "".join(rows))
     play("owner", "keys", "new", "main", "pii", "--keys", "keys.toml")
     play("owner", "encrypt", "staff.csv", "data", "--keys", "keys.toml", "--key", "main", "--column-key", "pii=email")
     play("owner", "owner", "init", "--dataset", "data", "--keys", "keys.toml")
     play("operator", "init", "--kind", "server", "--data", "data", "--owner", "owner/owner.crt")
-    settings = Path("duckseal.toml")
-    settings.write_text(
-        settings.read_text().replace("127.0.0.1:5433", address).replace('memory = "auto"', 'memory = "2G"')
-    )
-    if not gramine.is_installed():
-        print(f"\nLeft out: building and measuring the enclave. The MRENCLAVE below is made up. {gramine.HOW_TO_GET}")
-        play("owner", "owner", "expect", "--mrenclave", "00" * 32)
-        return "00" * 32
-    play("operator", "build")
-    play("owner", "owner", "expect", "--lock", "deployment/duckseal.lock")
-    return BuildRecord.load(Path("deployment/duckseal.lock")).mrenclave or ""
+    play("owner", "owner", "expect", *demo_server.build(address))
 
 
 def grant() -> None:
@@ -77,52 +63,28 @@ def use_view_and_query(address: str, trust: list[str]) -> None:
 
 def main() -> None:
     address = f"127.0.0.1:{free_port()}"
-    mrenclave = prepare(address)
+    prepare(address)
     grant()
-    runtime = runtimes.choose("auto", host.probe())
-    run, audit, trust, environment = ["run", "--runtime", runtime], "deployment/audit", [], dict(os.environ)
-    if runtime == "direct":
-        print("\nThis machine has no SGX. The server runs under gramine-direct, which has no quote to check.")
-        trust = ["--allow-unattested"]
-    elif runtime == "native":
-        print("\nThe server runs natively, and its quote is minted under a test root.")
-        stand_in = StandIn(Path.cwd())
-        environment |= stand_in.serve(Path("attestation"), mrenclave)
-        run, audit, trust = (
-            [*run, "duckseal.toml"],
-            "audit",
-            ["--root-ca", "root.pem", "--collateral", "collateral.json"],
-        )
-
-    print(f"\noperator$ duckseal {shlex.join(run)} &", flush=True)
-    with subprocess.Popen([DUCKSEAL, *run], env=environment, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout is not None
-        try:
-            for line in server.stdout:
-                print(line, end="")
-                if "listening on" in line:
-                    break
-            identity = ["--identity", "owner/users/analyst1", *trust]
-            query = ["sql", "--server", address, *identity, "-c"]
-            if runtime == "direct":
-                play("owner", "owner", "unlock", address, must_fail=True)
-            play("analyst", *query, "SHOW TABLES", must_fail=True)
-            play("owner", "owner", "unlock", address, *trust)
-            strings = play("analyst", "attest", address, *identity)
-            if shutil.which("psql"):
-                print("\nanalyst$ psql '...' -c '\\d staff'", flush=True)
-                subprocess.run(
-                    ["psql", "-X", strings.partition("psycopg:")[2].splitlines()[0].strip(), "-c", "\\d staff"],
-                    check=True,
-                )
-            play("analyst", *query, "SELECT region, count(*), avg(salary) FROM staff GROUP BY ALL ORDER BY ALL")
-            play("analyst", *query, "SELECT email FROM staff", must_fail=True)
-            use_view_and_query(address, trust)
-            play("owner", "owner", "lock", address, *trust)
-            play("owner", "owner", "log", audit)
-        finally:
-            server.terminate()
-            print(f"\nThe rest of the host's log:\n{server.stdout.read()}", end="")
+    with demo_server.running() as server:
+        trust = server.trust
+        identity = ["--identity", "owner/users/analyst1", *trust]
+        query = ["sql", "--server", address, *identity, "-c"]
+        if server.runtime == "direct":
+            play("owner", "owner", "unlock", address, must_fail=True)
+        play("analyst", *query, "SHOW TABLES", must_fail=True)
+        play("owner", "owner", "unlock", address, *trust)
+        strings = play("analyst", "attest", address, *identity)
+        if shutil.which("psql"):
+            print("\nanalyst$ psql '...' -c '\\d staff'", flush=True)
+            subprocess.run(
+                ["psql", "-X", strings.partition("psycopg:")[2].splitlines()[0].strip(), "-c", "\\d staff"],
+                check=True,
+            )
+        play("analyst", *query, "SELECT region, count(*), avg(salary) FROM staff GROUP BY ALL ORDER BY ALL")
+        play("analyst", *query, "SELECT email FROM staff", must_fail=True)
+        use_view_and_query(address, trust)
+        play("owner", "owner", "lock", address, *trust)
+        play("owner", "owner", "log", server.audit)
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from pathlib import Path
 DUCKSEAL = str(Path(sys.executable).with_name("duckseal"))
 
 
-def play(who: str, *arguments: str, must_fail: bool = False) -> str:
+def play(who: str, *arguments: str, must_fail: bool = False, folder: str | None = None) -> str:
     print(f"\n{who}$ duckseal {shlex.join(arguments)}", flush=True)
     done = subprocess.run(
-        [DUCKSEAL, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
+        [DUCKSEAL, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, cwd=folder, check=False
     )
     print(done.stdout, end="", flush=True)
     if (done.returncode != 0) != must_fail:

@@ -23,6 +23,7 @@ from duckseal.storage import bucket as buckets
 from scripts.loopback.s3_server import BUCKET
 from tests.answers.cases import SET_ZONE, Answers
 from tests.answers.edits import edit
+from tests.harness import clean_room
 from tests.harness.commands import run
 from tests.harness.servers import Deployment
 from tests.harness.stores import blocks, is_on_parquet, settled
@@ -218,6 +219,31 @@ def computed_view(cases, native_server):
                 (found,) = _ask(connection, [shape.format(name, f"{table}_computed")]).values()
                 answers[shape.format(in_duckdb, table)] = found
             yield Answers(case, answers)
+
+
+@route
+def agreement(cases):
+    """Each view joins a table to another party's list of its ids. Every other table is pinned."""
+    (folder := cases.folder / "room").mkdir()
+    with duckseal.connect(cases.keys, dataset=cases.dataset) as connection:
+        every_id = " UNION ".join(f"SELECT id FROM {case.table.name}" for case in cases)
+        other = clean_room.Party(folder / "other", {"ids": connection.sql(every_id).to_arrow_table()})
+    server = Deployment(folder, "native", cases.dataset, cases.keys, other=other)
+    recipient, files = clean_room.new_identity(server, "rita"), {}
+    for case in cases:
+        name, names = case.table.name, case.table.names
+        sql = f"SELECT {', '.join(names)} FROM home.{name} JOIN other.ids USING (id) WHERE {case.view_condition}"
+        columns = {server: [f"{name}.{column}" for column in names], other: ["ids.id"]}
+        views, pinned = tomlkit.dumps({"views": {name: sql}}), ("home", "other") * (case.seed % 2)
+        files[case.seed] = clean_room.draft(recipient, columns, views, pinned, name=f"of_{case.seed}")
+        for party in (server, other):
+            clean_room.approve(party, files[case.seed])
+    with server.running():
+        server.unlock()
+        other.unlock()
+        for case in cases:
+            with clean_room.once_served(server, files[case.seed], recipient) as connection:
+                yield Answers(case, _ask(connection, case.queries), case.view_condition)
 
 
 @route

@@ -269,7 +269,7 @@ def test_a_column_that_gets_a_key_or_anothers_name_pauses_it(room):
     assert room.once_served(file).execute(CALL).fetchall() == REVENUE
 
     ok("alter", shop.dataset, "orders", "--rename", "email=address", *keys)
-    with pytest.raises(DucksealError, match="orders.email, which your dataset lacks"):
+    with pytest.raises(DucksealError, match="email, which your dataset lacks"):
         shop.unlock()
     ok("alter", shop.dataset, "orders", "--rename", "card=email", *keys)
     with pytest.raises(DucksealError, match="is now the column that was card"):
@@ -294,8 +294,9 @@ def test_a_joint_pseudonym_is_no_partys_own_and_lasts(room):
         (party.owner / "pseudonym.key").write_bytes(bytes(32))
         party.lock()
         party.unlock()
-        assert (now_seen := pseudonyms()).isdisjoint(seen)
-        seen |= now_seen
+        changed = pseudonyms()
+        assert changed.isdisjoint(seen)
+        seen |= changed
 
 
 def test_a_preview_runs_it_on_ones_own_data_and_a_sample(tmp_path):

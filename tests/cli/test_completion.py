@@ -14,7 +14,7 @@ from tests.harness.needs import require
 # What is typed, and what Tab makes of it.
 LINES = {
     "duckseal encr": "duckseal encrypt",
-    "duckseal owner add-": "duckseal owner add-user",
+    "duckseal owner add-u": "duckseal owner add-user",
     "duckseal owner status --al": "duckseal owner status --all",
     "duckseal try --runtime na": "duckseal try --runtime native",
     "duckseal try --mask email pe": "duckseal try --mask email people.csv",

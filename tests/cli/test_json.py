@@ -45,7 +45,8 @@ def test_check_says_what_each_role_gets(as_json):
     document, warnings = as_json("owner", "check")
     assert "needs `duckseal owner serve`" in warnings
     north, partner = document.pop("roles")
-    assert document == {"ok": True, "mistakes": [], "dataset_revision": 2, "needs_service": True}
+    lists = {name: [] for name in ("mistakes", "agreements", "staff")}
+    assert document == {"ok": True, "dataset_revision": 2, "needs_service": True, **lists}
     columns = [{"name": "id", "type": "BIGINT"}, {"name": "region", "type": "VARCHAR"}]
     table = {"name": "customers", "columns": columns, "hidden_columns": ["email", "salary"]}
     table |= {"description": None, "column_descriptions": {}}
@@ -65,10 +66,15 @@ def test_check_says_what_each_role_gets(as_json):
             "column_keys": ["pii"],
             "later_columns": [],
             "description": None,
+            "min_group": None,
+            "unit": None,
         }
     ]
     [query] = partner["queries"]
-    assert query["parameters"] == [{"name": "year", "type": "INTEGER", "choices": [], "min": "2025", "max": None}]
+    of_tables = {"columns": [], "min_rows": None}
+    assert query["parameters"] == [
+        {"name": "year", "type": "INTEGER", "choices": [], "min": "2025", "max": None, **of_tables}
+    ]
     assert query["max_calls"] == 3
 
 
@@ -114,7 +120,8 @@ def test_status_follows_an_instance_and_an_alarm(as_json, fresh):
             "policy_revision": 1,
             "connections": 0,
             "lease_statements_left": 100000,
-            **{name: [] for name in ("queries", "resident_tables", "views", "faults")},
+            **{name: [] for name in ("queries", "resident_tables", "views", "faults", "agreements")},
+            "party": None,
         }
         fresh.edit_policy('["people"]', '["people", "nothing"]')
         wait_until(lambda: main(["owner", "status"]))

@@ -1,8 +1,7 @@
 """A server of several owners, each with a folder, keys and a dataset of its own."""
 
-import copy
-import dataclasses
 import json
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from unittest import mock
@@ -11,7 +10,7 @@ import pyarrow as pa
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 import duckseal
-from duckseal.attest.trust import load_trust
+from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.certificates import fingerprint_of
 from duckseal.base.errors import DucksealError
 from duckseal.client import analyst
@@ -62,16 +61,69 @@ def readers(numbers=range(50, 150)):
     )
 
 
+def new_identity(server, name):
+    (folder := server.folder / name).mkdir()
+    with mock.patch.object(rsa, "generate_private_key", return_value=user_key(7)):
+        identities.make_own(folder, name)
+    shutil.copy(server.owner / "trust.toml", folder)
+    return folder
+
+
+def draft(recipient, columns, sql, pinned=(), name="deal", expires="2099-01-01"):
+    """`columns` has what each party offers. Returns the file, which is beside the recipient's folder."""
+    file, certificate = recipient.with_name(f"{name}.toml"), fingerprint_of((recipient / "user.crt").read_text())
+    file.write_text(f'name = "{name}"\nexpires = {expires}\n\n[recipients]\nrita = "{certificate}"\n{sql}\n')
+    for party, own in columns.items():
+        offering.offer(Owner(party.owner), file, party.name, own, pins=party.name in pinned)
+    return file
+
+
+def approve(party, file):
+    owner = Owner(party.owner)
+    approving.approve(owner, approving.examine(owner, file))
+
+
+def as_recipient(server, file, identity):
+    access = analyst.attest(server.address, identity, server.trust, role=Agreement.load(file).id)
+    return access.connect(autocommit=True)
+
+
+def once_served(server, file, identity):
+    def attempt():
+        with suppress(DucksealError):
+            return as_recipient(server, file, identity)
+
+    return wait_until(attempt)
+
+
 class Party(Deployment):
     """One owner's side of the room's server. Both parties name their keys alike, and each has other ones."""
+
+    def __init__(self, folder, tables):
+        """It has the folder's name. A column `email` gets the key "pii"."""
+        self.folder = Path(folder).absolute()
+        self.name, self.owner, self.dataset = self.folder.name, self.folder / "owner", located(self.folder / "set")
+        self.folder.mkdir()
+        add_keys(self.folder / "keys.toml", ["footer", "pii"])
+        for table, rows in tables.items():
+            self.store(table, rows, column_keys={"pii": "email"} if "email" in rows.column_names else {})
+        Owner.create(self.owner, self.dataset, self.folder / "keys.toml", ["*"])
+        self.edit_policy("# resident = []", "resident = []")
+
+    def as_settings(self):
+        return f'[parties.{self.name}]\nowner = "{self.owner}/owner.crt"\ndata = "{self.dataset}"\n'
+
+    def join(self, server):
+        self.address, self.options, self.trust, self.home = server.address, server.options, server.trust, server.home
+        Owner(self.owner).expect(load_trust(server.owner, Trust()))
+        self.add_user("own", "analyst")
 
     def store(self, table, rows, **options):
         options = {"key": "footer", "table": table, **options}
         duckseal.encrypt(rows, self.dataset, keys=self.folder / "keys.toml", **options)
 
     def approve(self, file):
-        owner = Owner(self.owner)
-        approving.approve(owner, approving.examine(owner, file))
+        approve(self, file)
 
     def command(self, *arguments, command=ok):
         return command("owner", *arguments, "--folder", self.owner)
@@ -82,33 +134,17 @@ class Party(Deployment):
 
 class Room(Deployment):
     def __init__(self, folder, runtime="native", tables=None, settings="", is_measured=False):
-        """`tables` has each party's, by name. A column `email` gets the key "pii"."""
+        """`tables` has each party's, by name."""
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
-        self.operator, self.parties = OPERATOR, {}
-        text = f'listen = "{self.address}"\nmemory = "2G"\nthreads = 2\n{settings}\n'
-        for name, own in (tables or {"shop": {"orders": orders()}, "press": {"readers": readers()}}).items():
-            party = self.parties[name] = self._make_party(name, own)
-            text += f'[parties.{name}]\nowner = "{name}/owner/owner.crt"\ndata = "{party.dataset}"\n'
-        (self.folder / "duckseal.toml").write_text(text)
+        tables = tables or {"shop": {"orders": orders()}, "press": {"readers": readers()}}
+        self.operator, self.parties = OPERATOR, {name: Party(self.folder / name, own) for name, own in tables.items()}
+        text = f'listen = "{self.address}"\nmemory = "2G"\n{settings or "threads = 2"}\n'
+        (self.folder / "duckseal.toml").write_text(text + "".join(map(Party.as_settings, self.parties.values())))
         self.owner = next(iter(self.parties.values())).owner
         self._prepare_runtime(is_measured)
         for party in self.parties.values():
-            party.options, party.trust, party.home = self.options, self.trust, self.home
-            Owner(party.owner).expect(load_trust(self.owner, dataclasses.replace(self.trust, file=None)))
-            party.add_user("own", "analyst")
+            party.join(self)
         self.recipient = self.new_identity("rita")
-
-    def _make_party(self, name, tables):
-        party = Party.__new__(Party)
-        party.name, party.folder, party.address = name, self.folder / name, self.address
-        party.owner, party.dataset = party.folder / "owner", located(party.folder / "set")
-        party.folder.mkdir()
-        add_keys(party.folder / "keys.toml", ["footer", "pii"])
-        for table, rows in tables.items():
-            party.store(table, rows, column_keys={"pii": "email"} if "email" in rows.column_names else {})
-        Owner.create(party.owner, party.dataset, party.folder / "keys.toml", ["*"])
-        party.edit_policy("# resident = []", "resident = []")
-        return party
 
     def _build(self, is_measured):
         """The first party repeats the build, from its own folder."""
@@ -120,19 +156,10 @@ class Room(Deployment):
         return self.parties[name]
 
     def new_identity(self, name):
-        (folder := self.folder / name).mkdir()
-        with mock.patch.object(rsa, "generate_private_key", return_value=user_key(7)):
-            identities.make_own(folder, name)
-        (folder / "trust.toml").write_bytes((self.owner / "trust.toml").read_bytes())
-        return folder
+        return new_identity(self, name)
 
-    def draft(self, sql=OVERLAP, columns=COLUMNS, pinned=(), name="deal", expires="2099-01-01"):
-        """Returns its file."""
-        file, recipient = self.folder / f"{name}.toml", fingerprint_of((self.recipient / "user.crt").read_text())
-        file.write_text(f'name = "{name}"\nexpires = {expires}\n\n[recipients]\nrita = "{recipient}"\n{sql}\n')
-        for party, own in columns.items():
-            offering.offer(Owner(self[party].owner), file, party, own, pins=party in pinned)
-        return file
+    def draft(self, sql=OVERLAP, columns=COLUMNS, **options):
+        return draft(self.recipient, {self[party]: own for party, own in columns.items()}, sql, **options)
 
     def agree(self, *arguments, **options):
         """Drafts it, and has each of its parties approve it and unlock."""
@@ -147,18 +174,7 @@ class Room(Deployment):
             party.unlock()
 
     def as_recipient(self, file, identity=None):
-        access = analyst.attest(self.address, identity or self.recipient, self.trust, role=Agreement.load(file).id)
-        return access.connect(autocommit=True)
+        return as_recipient(self, file, identity or self.recipient)
 
     def once_served(self, file, identity=None):
-        def attempt():
-            with suppress(DucksealError):
-                return self.as_recipient(file, identity)
-
-        return wait_until(attempt)
-
-    def with_folder(self, name, folder):
-        """That party, as the holder of another folder acts for it."""
-        party = copy.copy(self[name])
-        party.owner = Path(folder)
-        return party
+        return once_served(self, file, identity or self.recipient)

@@ -56,7 +56,11 @@ class Deployment:
     tests do, and under gramine-direct only `is_measured` brings them.
     """
 
-    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR, is_measured=False):
+    # The owner's, in a clean room.
+    name = ""
+
+    def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR, is_measured=False, other=None):
+        """With another party, it is a clean room in which this owner is "home"."""
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
         self.owner, self.operator = self.folder / "owner", operator
         dataset = located(Path(dataset).absolute())
@@ -65,10 +69,15 @@ class Deployment:
         text = re.sub(r"(?m)^hide_beneath_views =.*\n", "", policy.read_text())
         # Most tests are about what is read from the files. `choose_resident` gives a server its default.
         policy.write_text(text.replace("# resident = []", "resident = []"))
-        text = f'kind = "server"\ndata = "{dataset}"\nowner = "owner/owner.crt"\nlisten = "{self.address}"\n'
+        own = f'data = "{dataset}"\nowner = "owner/owner.crt"\n'
+        if other:
+            self.name, own, settings = "home", "", f"{settings}\n[parties.home]\n{own}{other.as_settings()}"
+        text = f'kind = "server"\n{own}listen = "{self.address}"\n'
         text += "" if "threads =" in settings else "threads = 2\n"
         (self.folder / "duckseal.toml").write_text(f'{text}memory = "2G"\n{settings}\n')
         self._prepare_runtime(is_measured)
+        if other:
+            other.join(self)
 
     def _prepare_runtime(self, is_measured):
         runtime, self.environment, self.home = self.runtime, dict(os.environ), self.folder

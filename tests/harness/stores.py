@@ -9,7 +9,7 @@ from tests.harness.waiting import wait_until
 
 
 def folder_of(server):
-    return server.home / "spill/stores"
+    return server.home / "spill" / (f"stores-{server.name}" if server.name else "stores")
 
 
 def indexes(folder):

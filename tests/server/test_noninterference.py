@@ -1,19 +1,17 @@
 """Two datasets that differ only outside a role's views look the same to it, whatever it asks."""
 
-import json
 import random
-import re
 import shutil
 from pathlib import Path
 
 import duckdb
-import psycopg
 import pytest
 
 from duckseal.dataset.seen import SeenRevision
 from tests.harness.dataset_storage import copy_dataset, located, on_disk
 from tests.harness.datasets import store
 from tests.harness.master_keys import KEYS, write_keys
+from tests.harness.noninterference import ABOUT_THE_CATALOG, answer
 from tests.harness.options import seeds
 from tests.harness.views import deploy_with, unlock
 
@@ -52,23 +50,6 @@ QUERIES = [
     "SELECT salary FROM {table}",
     "FROM {table} USING SAMPLE 5 ROWS (reservoir, {number})",
     "SELECT column_name, min, max, approx_unique, count FROM (SUMMARIZE FROM {table})",
-]
-ABOUT_THE_CATALOG = [
-    *(
-        f"FROM duckdb_{kind}() ORDER BY ALL"
-        for kind in ("tables", "views", "columns", "databases", "schemas", "settings")
-    ),
-    "FROM duckdb_functions() WHERE database_name = 'duckseal' ORDER BY ALL",
-    *(
-        f"FROM pg_catalog.{name} ORDER BY ALL"
-        for name in ("pg_class", "pg_attribute", "pg_stats", "pg_stat_user_tables")
-    ),
-    *(f"FROM information_schema.{name} ORDER BY ALL" for name in ("tables", "columns", "views")),
-    "SELECT pg_total_relation_size('customers'), duckseal_revision()",
-    "FROM orders",
-    "FROM order",
-    "SET duckseal_revision = 2; FROM customers LIMIT 1",
-    "RESET duckseal_revision; SET duckseal_shard = 'customers 1/3'; SELECT min(id), count(*) FROM customers",
 ]
 
 
@@ -110,25 +91,6 @@ def questions(seed):
         query = template.format(table=table, column=chance.choice(COLUMNS[table]), number=chance.randrange(1000))
         yield from (query, f"EXPLAIN {query}", f"EXPLAIN (ANALYZE, FORMAT json) {query}")
     yield from ABOUT_THE_CATALOG
-
-
-def without_measurements(profile):
-    """Time and memory are not promised."""
-    if isinstance(profile, dict):
-        measured = "time|timing|latency|optimizer|planner|parser|memory|bytes|_size"
-        return {name: without_measurements(value) for name, value in profile.items() if not re.search(measured, name)}
-    return list(map(without_measurements, profile)) if isinstance(profile, list) else profile
-
-
-def answer(connection, query):
-    try:
-        cursor = connection.execute(query.encode())
-        while cursor.nextset():
-            pass
-        rows = cursor.fetchall()
-    except psycopg.Error as error:
-        return error.sqlstate, str(error)
-    return without_measurements(json.loads(rows[0][-1])) if "ANALYZE" in query else repr((cursor.description, rows))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

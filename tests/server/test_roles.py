@@ -191,7 +191,7 @@ def test_every_function_is_either_listed_or_refused(shared):
             "WHERE function_type IN ('scalar', 'aggregate', 'window') AND function_name NOT ILIKE 'is %distinct from'"
         ).fetchall()
         duckdbs = {re.sub("^(icu_)?collate_", "", name) for (name,) in names if not name.startswith("_pg_")}
-        assert duckdbs - listed == set(left_out)
+        assert duckdbs - listed == {*left_out, "_duckseal_call_with_list"}
         del left_out["duckseal_check_json_structure"]  # It has no overload that takes arguments.
         for name, arguments in left_out.items():
             with pytest.raises(psycopg.errors.InsufficientPrivilege, match="not available to analysts"):

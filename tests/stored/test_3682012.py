@@ -93,5 +93,5 @@ def test_its_settings_build_again_in_its_folder_and_the_audit_log_stays():
     records = ok("owner", "log", "audit", "--json")
     ok("build", "--unsigned")
     assert BuildRecord.load(Path("deployment/duckseal.lock")).plan.settings.folders == [Path("dataset").absolute()]
-    assert json.loads(Path("deployment/runtime/server.json").read_text())["dataset"] == "/.data"
+    assert json.loads(Path("deployment/runtime/server.json").read_text())["parties"][0]["dataset"] == "/.data"
     assert ok("owner", "log", "deployment/audit", "--json") == records

@@ -16,7 +16,7 @@ import pytest
 
 import duckseal
 from duckseal.base.errors import DucksealError
-from tests.harness.commands import ok, refused
+from tests.harness.commands import ok, refused, run
 from tests.harness.owner_service import Service, connect_once_ready
 from tests.harness.queries import info, one
 from tests.harness.servers import Deployment
@@ -102,6 +102,7 @@ def test_the_audit_log_is_checked_against_its_lease():
     records = [json.loads(line) for line in ok("owner", "log", "audit", "--json").splitlines()]
     assert [record["$year"] for record in records if record["event"] == "call"] == ["2025", "2026"]
     assert (records[-1]["event"], records[-1]["number"]) == ("lock", 63)
+    assert "have no columns to search" in run("owner", "log", "audit", "--column", "customers.email").stderr
     (log,) = Path("audit").iterdir()
     log.write_bytes(log.read_bytes()[:3000])
     assert "lost its tail" in refused("owner", "log", "audit")

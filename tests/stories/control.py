@@ -51,7 +51,9 @@ def restore_a_backup(world):
     world.unlock()
     world.check_nothing_was_gained()
     # The owner brings back their later users, columns and policy. Nothing in that needs to be granted again.
-    shutil.copytree(since / "users", "owner/users", dirs_exist_ok=True)
+    for name in ("users", "agreements"):
+        if (since / name).exists():
+            shutil.copytree(since / name, Path("owner", name), dirs_exist_ok=True)
     for name in ("columns.json", "pseudonym.key", "pseudonym.made", "policy.toml"):
         if (since / name).exists():
             shutil.copy(since / name, "owner")
@@ -70,6 +72,22 @@ def lock_from_another_copy(world):
         wait_until(lambda: "lock is in force" in world.as_owner("status")[1])
     assert world.health().state == "locked"
     world.expect_an_outage()
+
+
+@step(1)
+def let_an_administrator_lock_and_go(world):
+    """Before that, they find the steady user's last statement in the log."""
+    name = f"admin{len(world.told)}"
+    world.owner_succeeds("add-admin", name)
+    folder = shutil.move(f"owner/admins/{name}", name)
+    world.session_of(STEADY).execute(f"SELECT name AS {name} FROM {STEADY}")
+    assert name in world.as_owner("log", world.server.address, "--column", f"{STEADY}.name", "--folder", folder)[1]
+    assert (
+        "wiped its keys" in world.as_owner("lock", world.server.address, *world.server.options, "--folder", folder)[1]
+    )
+    world.expect_an_outage()
+    assert "1 server confirmed" in world.as_owner("remove-admin", name)[1]
+    world.former_admins.append(Path(folder))
 
 
 SLIPS = [

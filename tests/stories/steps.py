@@ -11,6 +11,7 @@ import pytest
 
 import duckseal
 from tests.harness.dataset_storage import at, copy_dataset, on_disk
+from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY, Table, View, new_rows
 
 # All steps, and those that need no server.
@@ -307,4 +308,24 @@ def restart(world):
     else:
         os.kill(world.server.pid, signal.SIGKILL)
         world.server.stop()
-        world.server.start()
+        world.start_process()
+
+
+@step(3)
+def agree_or_withdraw(world):
+    if world.neighbour and world.rng.random() < 0.8:
+        world.neighbour.agree(some_table(world)[0])
+    elif world.neighbour:
+        world.neighbour.withdraw()
+
+
+@step(1)
+def have_the_neighbour_lock(world):
+    """The story's owner does nothing, and is served again."""
+    if world.neighbour:
+        world.expect_an_outage()
+        world.neighbour.party.lock()
+        wait_until(lambda: world.health().is_whole)
+        for role in world.model.roles:
+            world.check_role(role)
+        world.neighbour.party.unlock()

@@ -19,7 +19,9 @@ def tell_with_a_server(seed, length, runtime, has_service):
         steps.create_table(world)
         world.start_server()
         steps.grant_or_take_away(world)
-        _go_through(world, [control.back_up, *world.rng.choices(steps.STEPS, k=length)], world.check)
+        _go_through(
+            world, [control.back_up, steps.agree_or_withdraw, *world.rng.choices(steps.STEPS, k=length)], world.check
+        )
         world.check_the_host()
 
 

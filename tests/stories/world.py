@@ -30,6 +30,7 @@ from tests.harness.owner_service import Service, is_cut_off
 from tests.harness.servers import Deployment
 from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY, Model, computed_from, marks_in
+from tests.stories.neighbour import Neighbour
 
 STORY_KEYS = {f"{name}{number}": os.urandom(32) for name in ("footer", "pii", "finance") for number in range(100)}
 # Runs a command, and dies as it is about to rename or remove a file, or to change a bucket, for the n-th time.
@@ -65,9 +66,12 @@ class World:
         self.read_folder = read_folder
         # Otherwise all is read from the files.
         self._has_stores = seed % 3 != 1
+        self._is_clean_room, self.neighbour = seed % 5 in (1, 2), None
         self.rng, self.model, self.told = random.Random(seed), Model(), []
         write_keys("keys.toml", STORY_KEYS)
         self.server, self.service, self._runtime, self._has_service = None, None, runtime, has_service
+        # The folders of administrators who have been removed.
+        self.former_admins = []
         self.users, self._removed, self._greedy = {}, [], []
         # The tables that were last pushed to the folder `mirror`.
         self.mirrored = None
@@ -116,17 +120,24 @@ class World:
     # The server
 
     def start_server(self):
-        self.server = Deployment(Path(), self._runtime, "set", "keys.toml")
+        self.neighbour = Neighbour(self) if self._is_clean_room else None
+        other = self.neighbour and self.neighbour.party
+        self.server = Deployment(Path(), self._runtime, "set", "keys.toml", other=other)
         if self._has_stores:
             self.server.choose_resident()
         self._head = Path("owner/policy.toml").read_text().partition("[roles.")[0]
         self._write_policy()
         for role in self.model.roles:
             self.add_user(role)
-        self.server.start()
+        self.start_process()
         if self._has_service:
             self.service = Service(self.server)
             self.service.start()
+
+    def start_process(self):
+        self.server.start()
+        if self.neighbour:
+            self.neighbour.party.unlock()
 
     def health(self):
         return Owner(self.server.owner).health(self.server.address, self.server.trust)
@@ -189,6 +200,8 @@ class World:
 
     def give_to_server(self):
         self.model.settle()
+        if self.neighbour:
+            self.neighbour.follow_the_model()
         self._write_policy()
         assert self.unlock() == 0, self._output
 
@@ -253,10 +266,15 @@ class World:
         for user in self._removed:
             with pytest.raises(duckseal.DucksealError, match="not in the policy"):
                 self._connect(user)
+        for folder in self.former_admins[-2:]:
+            with pytest.raises(duckseal.DucksealError, match="has removed you"):
+                Owner(folder).health(self.server.address, self.server.trust)
 
     def check_nothing_was_gained(self):
         """While the policy is not the model's. The other roles may have less than it says."""
         self._check_removed_users()
+        if self.neighbour:
+            self.neighbour.check_nothing_was_gained()
         self.check_role(STEADY)
         for name, role in self.model.roles.items():
             seen = []
@@ -288,6 +306,8 @@ class World:
         self._check_removed_users()
         for name in self.model.roles:
             self.check_role(name)
+        if self.neighbour:
+            self.neighbour.check()
 
     def check_the_host(self):
         """At the end: all is whole, and nothing that the host has shows a marked value."""

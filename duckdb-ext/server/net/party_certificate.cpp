@@ -29,9 +29,9 @@ PartyCertificate::PartyCertificate(Bytes pem)
         "trust a party's certificate");
 }
 
-std::optional<Member> PartyCertificate::Recognise(const Socket& socket) const {
+std::optional<PartyMember> PartyCertificate::Recognise(const Socket& socket) const {
   X509* const peer = socket.PeerCertificate();
-  Member member{Member::Kind::kOwner, attestation::FingerprintOf(peer), "owner"};
+  PartyMember member{PartyMember::Kind::kOwner, attestation::FingerprintOf(peer), "owner"};
   if (member.certificate == fingerprint_) return member;
 
   const Owned<X509_STORE_CTX, X509_STORE_CTX_free> check(X509_STORE_CTX_new());
@@ -42,9 +42,9 @@ std::optional<Member> PartyCertificate::Recognise(const Socket& socket) const {
   }
   const bool is_from_owner = sk_X509_num(X509_STORE_CTX_get0_chain(check.get())) == 2;
   const std::string office = is_from_owner ? PartOfSubject(peer, NID_organizationalUnitName) : "";
-  member.kind = office == "admin"     ? Member::Kind::kAdmin
-                : office == "auditor" ? Member::Kind::kAuditor
-                                      : Member::Kind::kUser;
+  member.kind = office == "admin"     ? PartyMember::Kind::kAdmin
+                : office == "auditor" ? PartyMember::Kind::kAuditor
+                                      : PartyMember::Kind::kUser;
   member.title = office + " " + PartOfSubject(peer, NID_commonName);
   return member;
 }

@@ -9,7 +9,7 @@
 namespace duckseal::server {
 
 /// Someone whose certificate is a party's own, or goes back to it.
-struct Member {
+struct PartyMember {
   enum class Kind : uint8_t { kOwner, kAdmin, kAuditor, kUser };
 
   Kind kind = Kind::kUser;
@@ -27,7 +27,7 @@ class PartyCertificate {
 
   const std::string& Fingerprint() const { return fingerprint_; }
   /// `socket` has a certificate. The owner issues all kinds, and an administrator only users.
-  std::optional<Member> Recognise(const Socket& socket) const;
+  std::optional<PartyMember> Recognise(const Socket& socket) const;
 
  private:
   const attestation::Certificate certificate_;

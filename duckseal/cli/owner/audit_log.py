@@ -23,8 +23,11 @@ def _print_line(record: dict[str, Any]) -> None:
     print(start, *(f"{name}={json.dumps(value)}" for name, value in record.items()))  # SQL stays one inert line.
 
 
-def _warn_of_unknown_names(arguments: argparse.Namespace, search: LogSearch) -> None:
-    """A slip of the pen must not pass for proof that nobody has read it."""
+def _warn_of_blind_spots(arguments: argparse.Namespace, search: LogSearch) -> None:
+    """A slip of the pen, or an old log, must not pass for proof that nobody has read it."""
+    if arguments.column is not None and search.without_columns:
+        names = ", ".join(name[:16] for name in sorted(search.without_columns))
+        warn(f"these logs are of an earlier release, and have no columns to search. Read their SQL: {names}")
     for name, known in ((arguments.column, search.columns), (arguments.user, search.people)):
         if name is not None and name not in known and fold(name) not in map(fold, search.columns):
             warn(f"no record at all has {json.dumps(name)}. {suggest(name, list(filter(str.isprintable, known)))}")
@@ -50,7 +53,7 @@ def _show(logs: Logs, search: LogSearch, arguments: argparse.Namespace) -> None:
             print(json.dumps(record))
         else:
             _print_line(record)
-    _warn_of_unknown_names(arguments, search)
+    _warn_of_blind_spots(arguments, search)
     if logs.is_complete and (missing := sorted(logs.expected - seen)):
         warn(f"there is no log here of these instances that you unlocked: {', '.join(name[:16] for name in missing)}")
     if events["gap"] and events.keys() <= set(_FAULTS):

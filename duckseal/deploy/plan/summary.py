@@ -5,6 +5,7 @@ from duckseal.base.sizes import format_size
 from duckseal.base.text_tables import format_table
 from duckseal.deploy.plan.diagnosis import BANNER_NOTE
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.settings import SOLE_OWNER
 from duckseal.storage.gateway.process import DEFAULT_CACHE_SIZE
 
 # TPC-H's store is 0.83 times its files with Snappy. Other codecs make smaller files.
@@ -72,9 +73,9 @@ def _disk_for_resident_tables(plan: Plan, data_size: int | None) -> str:
 
 def _parties(plan: Plan) -> list[str]:
     """Each owner compares the others' fingerprints with what those have told it."""
-    if len(parties := plan.settings.parties) < 2:
+    if plan.settings.server is None or SOLE_OWNER in plan.settings.server.owners:
         return []
-    rows = [(party.name, fingerprint_of(party.owner), party.data) for party in parties]
+    rows = [(party.name, fingerprint_of(party.owner), party.data) for party in plan.settings.parties]
     return ["Parties:", format_table([("name", "certificate", "data"), *rows], indent="  "), ""]
 
 
