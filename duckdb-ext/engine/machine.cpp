@@ -22,7 +22,10 @@ thread_local Machine::Tenant* busy_in = nullptr;
 
 }  // namespace
 
-Machine::Machine(const Size& size) : size_(size), workers_(size.threads - 1) {
+thread_local Machine::Worker* Machine::this_worker_ = nullptr;
+
+/// A statement has its connection's thread, so one worker is a spare.
+Machine::Machine(const Size& size) : size_(size), workers_(size.threads) {
   for (Worker& worker : workers_) std::thread([this, &worker] { Work(worker); }).detach();
   std::thread([this] { Watch(); }).detach();
 }
@@ -48,6 +51,7 @@ bool Machine::HasRoom() const {
 }
 
 void Machine::Work(Worker& worker) {
+  this_worker_ = &worker;
   std::unique_lock lock(mutex_);
   for (;;) {
     for_workers_.wait(lock, [&] { return worker.sent_to != nullptr; });
@@ -65,6 +69,17 @@ void Machine::Work(Worker& worker) {
     worker.stay.reset();
     std::exchange(worker.host, nullptr)->visitors_--;
     tenant_left_.notify_all();
+  }
+}
+
+/// DuckDB may give a worker the task that calls an approved query. It then takes the part of the connection's thread,
+/// which only waits for it.
+void Machine::Worker::Lend(bool lends) {
+  is_lent = lends;
+  if (lends) {
+    host->stalled_threads_++;
+  } else {
+    host->stalled_threads_--;
   }
 }
 
@@ -135,19 +150,22 @@ void Machine::SendWorkers() {
   for (size_t each = 0; each < running.size(); each++) {
     running[each]->turns_at_once_ = running.size() > 1 && own_threads[each] > fair ? fair : 0;
   }
+  size_t free_workers = size_.threads - 1;
   for (Worker& worker : workers_) {
     const size_t place = std::find(running.begin(), running.end(), worker.sent_to) - running.begin();
-    if (place < running.size() && lacking[place] > 0) {
+    if (!worker.is_lent && place < running.size() && lacking[place] > 0 && free_workers > 0) {
       lacking[place]--;
+      free_workers--;
     } else {
       worker.sent_to = nullptr;
     }
   }
   for (Worker& worker : workers_) {
     const size_t place = std::find_if(lacking.begin(), lacking.end(), [](size_t n) { return n > 0; }) - lacking.begin();
-    if (worker.sent_to != nullptr || place == running.size()) continue;
+    if (worker.is_lent || worker.sent_to != nullptr || place == running.size() || free_workers == 0) continue;
     worker.sent_to = running[place];
     lacking[place]--;
+    free_workers--;
     for_workers_.notify_all();
   }
 }
@@ -156,7 +174,7 @@ void Machine::SendWorkers() {
 /// quick thread has taken twice.
 void Machine::RecallWorkers() {
   for (Worker& worker : workers_) {
-    if (worker.host == nullptr || worker.host == worker.sent_to) continue;
+    if (worker.is_lent || worker.host == nullptr || worker.host == worker.sent_to) continue;
     for (size_t signal = 0; signal < worker.host->visitors_; signal++) worker.stay->End();
   }
 }
@@ -229,6 +247,7 @@ Machine::Busy::Busy(Tenant* tenant) : outer_(std::exchange(busy_in, tenant)), te
   const std::lock_guard lock(machine.mutex_);
   tenant_->busy_threads_++;
   tenant_->stuck_ = 0;
+  if (this_worker_ != nullptr && outer_ == nullptr) this_worker_->Lend(true);
   std::list<Tenant*>& tenants = machine.tenants_;
   tenants.splice(tenants.begin(), tenants, std::find(tenants.begin(), tenants.end(), tenant_));
   machine.Divide();
@@ -240,6 +259,7 @@ Machine::Busy::~Busy() {
   Machine& machine = *tenant_->terms_.machine;
   const std::lock_guard lock(machine.mutex_);
   tenant_->busy_threads_--;
+  if (this_worker_ != nullptr && outer_ == nullptr) this_worker_->Lend(false);
   machine.Divide();
 }
 

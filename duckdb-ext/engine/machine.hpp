@@ -60,7 +60,13 @@ class Machine {
     Tenant* sent_to = nullptr;
     Tenant* host = nullptr;
     std::optional<DatabaseControls::Stay> stay;
+    /// Whether its task is busy in another database, so that it cannot go anywhere.
+    bool is_lent = false;
+
+    void Lend(bool lends);
   };
+
+  static thread_local Worker* this_worker_;
 
   void Work(Worker& worker);
   void Watch();

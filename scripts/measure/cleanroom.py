@@ -24,14 +24,14 @@ from duckseal.keys.key_file import add_keys
 from duckseal.owner.policy.agreement_file import Agreement
 from scripts.loopback.commands import DUCKSEAL
 
-ROWS, ROUNDS, MEMORY = 10_000_000, 7, "4G"
+ROWS, ROUNDS, MEMORY = 10_000_000, 11, "4G"
 TABLES = {
     "shop": ("orders", "hash(range) % {rows} AS person, (5 + hash(range, 1) % 200)::INT AS amount", "amount"),
     "press": ("readers", "(range * 7919) % {rows} + {rows} // 2 AS person, (range % 40)::INT AS campaign", "campaign"),
 }
 QUERY = """
-sql = "SELECT campaign, count(*) AS orders, sum(amount) AS revenue FROM {0}orders o JOIN {1}readers USING (email) \\
-GROUP BY 1"
+sql = '''
+SELECT campaign, count(*) AS orders, sum(amount) AS revenue FROM {0}orders o JOIN {1}readers USING (email) GROUP BY 1'''
 min_group = 20
 unit = "o.email"
 """

@@ -74,7 +74,7 @@ def lines(proposal: Proposal) -> Iterator[str]:
     yield f"Agreement {agreement.id}, until {agreement.expires}\n"
     yield from _parties(proposal)
     yield from _own_data(proposal)
-    yield "These get the results, and no party does:"
+    yield "Only these get the results:"
     yield format_table(list(agreement.recipients.items()), indent="  ")
     yield "They get:"
     for definition in agreement.definitions:

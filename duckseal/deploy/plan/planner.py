@@ -258,7 +258,7 @@ class _Planner:
         heap = memory - self.overhead(threads)
         if self.settings.server:
             # Each statement runs on its connection's thread, which the workers join. The main thread is the last one.
-            own = self.connections + threads - 1 + self.server_threads + 1
+            own = self.connections + threads + self.server_threads + 1
         else:
             own = 2 * threads + self.async_threads(threads)  # Resident tables are loaded by a database of their own.
         self.reasons |= {
