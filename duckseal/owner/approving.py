@@ -57,15 +57,23 @@ def approve(owner: Owner, proposal: Proposal) -> None:
     owner.revoker.give_back(Right("agreement", agreement.id))
 
 
+def listed_ids(owner: Owner) -> list[str]:
+    """Even if the policy is not valid TOML."""
+    return sorted(set(re.findall(rf"\b{ID_PATTERN}\b", PolicyFile.read(owner.folder).without_comment_lines)))
+
+
+def name_in(agreement_id: str) -> str:
+    return agreement_id.rpartition("_")[0]
+
+
 def ids_meant(owner: Owner, given: str, on_servers: Collection[str]) -> list[str]:
     """By an id, by a name, which means all of that name, or by a file.
 
     A file that has been edited since has another id, and the owner must not believe the approved one to be gone.
     """
-    listed = re.findall(rf"\b{ID_PATTERN}\b", PolicyFile.read(owner.folder).without_comment_lines)
     kept = (path.stem for path in (owner.folder / approvals.NAME).glob("*.toml"))
-    approved = sorted({*listed, *kept, *on_servers})
-    if named := [each for each in approved if given in (each, each.rpartition("_")[0])]:
+    approved = sorted({*listed_ids(owner), *kept, *on_servers})
+    if named := [each for each in approved if given in (each, name_in(each))]:
         return named
     if Path(given).is_file() and (own := Agreement.load(Path(given)).id) in approved:
         return [own]

@@ -115,8 +115,8 @@ def _view(name: str, resolved: ResolvedSql, catalog: Catalog) -> CheckedView:
     )
 
 
-def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog) -> CheckedRole:
-    role, limits = resolved.roles[name], policy.max_calls()
+def _role(name: str, resolved: ResolvedPolicy, catalog: Catalog) -> CheckedRole:
+    role = resolved.roles[name]
     return CheckedRole(
         name=name,
         users=sorted(user.name for user in resolved.users.values() if name in user.roles),
@@ -124,9 +124,7 @@ def _role(name: str, policy: Policy, resolved: ResolvedPolicy, catalog: Catalog)
         hidden_tables=role.still_hidden,
         views=[_view(view, sql, catalog) for view, sql in role.views.items()],
         queries=[
-            CheckedQuery(
-                **vars(_view(query, sql, catalog)), parameters=sql.parameters, max_calls=limits.get((name, query))
-            )
+            CheckedQuery(**vars(_view(query, sql, catalog)), parameters=sql.parameters, max_calls=sql.max_calls)
             for query, sql in role.queries.items()
         ],
     )
@@ -148,7 +146,7 @@ def check(owner: Owner) -> PolicyCheck:
     if mistakes := [*prepared.placed_mistakes, *(PlacedMistake(None, message) for message in others)]:
         raise FileMistakes(mistakes)
     catalog = load_catalog(policy.dataset, KeyRing(policy.keys))[0]
-    roles = [_role(name, policy, prepared.resolved, catalog) for name in prepared.resolved.roles]
+    roles = [_role(name, prepared.resolved, catalog) for name in prepared.resolved.roles]
     agreements = [_agreement(approval, owner) for approval in prepared.resolved.approvals.values()]
     staff = list(map(str, prepared.resolved.staff))
     return PolicyCheck(prepared.revision, roles, prepared.counts_calls, agreements, staff)

@@ -37,7 +37,8 @@ def _of_sql(sql: ResolvedSql) -> Json:
 
 def _of_query(query: ResolvedQuery) -> Json:
     parameters = list(map(_of_parameter, query.parameters))
-    return _of_sql(query) | {"parameters": parameters, "is_ordered": query.is_ordered, "is_counted": query.is_counted}
+    flags = {"is_ordered": query.is_ordered, "is_counted": query.is_counted}
+    return _of_sql(query) | _present(parameters=parameters, max_calls=query.max_calls) | flags
 
 
 def _of_role(role: ResolvedRole) -> Json:

@@ -110,8 +110,8 @@ class Party(Deployment):
         Owner.create(self.owner, self.dataset, self.folder / "keys.toml", ["*"])
         self.edit_policy("# resident = []", "resident = []")
 
-    def as_settings(self):
-        return f'[parties.{self.name}]\nowner = "{self.owner}/owner.crt"\ndata = "{self.dataset}"\n'
+    def as_settings(self, hosted=None):
+        return f'[parties.{self.name}]\nowner = "{self.owner}/owner.crt"\ndata = "{hosted or self.dataset}"\n'
 
     def join(self, server):
         self.address, self.options, self.trust, self.home = server.address, server.options, server.trust, server.home
@@ -133,13 +133,14 @@ class Party(Deployment):
 
 
 class Room(Deployment):
-    def __init__(self, folder, runtime="native", tables=None, settings="", is_measured=False):
-        """`tables` has each party's, by name."""
+    def __init__(self, folder, runtime="native", hosts=None, settings="", is_measured=False):
+        """`hosts` has where the server finds a party's dataset, unless that is the party's own copy."""
         self.folder, self.runtime, self.address = Path(folder).absolute(), runtime, f"127.0.0.1:{free_port()}"
-        tables = tables or {"shop": {"orders": orders()}, "press": {"readers": readers()}}
+        tables = {"shop": {"orders": orders()}, "press": {"readers": readers()}}
         self.operator, self.parties = OPERATOR, {name: Party(self.folder / name, own) for name, own in tables.items()}
         text = f'listen = "{self.address}"\nmemory = "2G"\n{settings or "threads = 2"}\n'
-        (self.folder / "duckseal.toml").write_text(text + "".join(map(Party.as_settings, self.parties.values())))
+        text += "".join(party.as_settings((hosts or {}).get(name)) for name, party in self.parties.items())
+        (self.folder / "duckseal.toml").write_text(text)
         self.owner = next(iter(self.parties.values())).owner
         self._prepare_runtime(is_measured)
         for party in self.parties.values():

@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import re
 import shutil
 import signal
 import ssl
@@ -25,12 +24,12 @@ from tests.harness.dataset_storage import at, copy_dataset, located, on_disk
 from tests.harness.master_keys import KEYS
 from tests.harness.mounts import on_small_disk
 from tests.harness.options import RUNTIME
+from tests.harness.process_memory import secrets_in
 from tests.harness.pyarrow_files import LocalKms
 from tests.harness.raw_client import last_message, start_query
 from tests.harness.servers import STUCK, deploy
 from tests.harness.waiting import wait_until
 
-PIECE = 64 << 20
 ENDLESS = "SELECT id FROM people, range(1000000000000)"
 
 
@@ -82,18 +81,6 @@ def test_a_policy_that_makes_no_sense_can_be_mended(fresh):
     fresh.add_user("third", "third")
     fresh.unlock()
     assert fresh.connect("third").execute("SELECT count(*) FROM people").fetchone() == (500,)
-
-
-def secrets_in(pid, secrets):
-    """Which of them are anywhere in a process's memory."""
-    found = set()
-    with Path(f"/proc/{pid}/mem").open("rb", 0) as memory, Path(f"/proc/{pid}/smaps").open() as maps:
-        regions = re.findall(r"(?ms)^(\w+)-(\w+) .*?^Anonymous: +(\d+)", maps.read())
-        for start, end in ((int(start, 16), int(end, 16)) for start, end, used in regions if used != "0"):
-            for offset in range(start, end, PIECE):
-                piece = os.pread(memory.fileno(), min(PIECE + 100, end - offset), offset)
-                found |= {name for name, secret in secrets.items() if secret in piece}
-    return found
 
 
 def data_keys(dataset):

@@ -1,6 +1,7 @@
 """The audit log has the columns that each statement reads, and who changed what."""
 
 import json
+import re
 import shutil
 from contextlib import suppress
 
@@ -8,6 +9,7 @@ import psycopg
 import pytest
 
 from tests.harness.commands import ok, refused, run
+from tests.harness.owner_service import Service, connect_once_ready, is_cut_off
 from tests.harness.stores import settled
 from tests.harness.views import ROLES, deploy_with, store_dataset, unlock
 
@@ -112,6 +114,17 @@ def test_the_owner_asks_the_server_who_read_a_column():
         with latest.open("r+b") as log:
             log.truncate(latest.stat().st_size - 10)
         assert "lost its tail" in refused("owner", "log", "--user", "north")
+
+
+def test_a_change_of_max_calls_is_logged_and_ends_no_session():
+    store_dataset()
+    with deploy_with(f"{ROLES}max_calls = 1").running() as server, Service(server):
+        partner = connect_once_ready(server, "partner")
+        server.edit_policy("max_calls = 1", "max_calls = 7")
+        ok("owner", "unlock")
+        assert not is_cut_off(partner)
+        (change,) = [each for each in server.records() if each["event"] == "unlock"][-1]["changes"]
+    assert re.fullmatch(r"query revenue of partner changed: SQL \w+, reads orders \[.*\], max_calls 7", change)
 
 
 def test_each_change_is_logged_with_who_made_it(fresh):

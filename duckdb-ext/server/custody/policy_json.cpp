@@ -62,9 +62,11 @@ roles::Rights ParseOwnerSql(const Json& holder) {
     view.has_frozen_clock = values.value("has_frozen_clock", false);
   }
   for (const auto& [name, values] : queries.items()) {
-    roles::OwnerSql& query = rights.queries[name] = ParseSql(values, {"is_ordered", "is_counted", "parameters"});
+    roles::OwnerSql& query = rights.queries[name] =
+        ParseSql(values, {"is_ordered", "is_counted", "max_calls", "parameters"});
     query.is_ordered = values.at("is_ordered");
     query.is_counted = values.at("is_counted");
+    query.max_calls = values.value("max_calls", uint64_t{0});
     for (const Json& parameter : values.at("parameters")) query.parameters.push_back(ParseParameter(parameter));
   }
   return rights;

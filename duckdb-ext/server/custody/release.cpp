@@ -25,11 +25,26 @@ std::string InWords(const PolicyRole& role) {
          "], queries [" + Join(NamesIn(role.rights.queries), ", ") + "], terms " + Hex(rights).substr(0, kShownDigits);
 }
 
+std::string InWords(const roles::OwnerSql& sql) {
+  std::string words = "SQL " + Hex(Sha256(sql.written)).substr(0, kShownDigits);
+  for (const auto& [table, columns] : sql.columns_read) {
+    words += ", reads " + table + " [" + Join({columns.begin(), columns.end()}, ", ") + "]";
+  }
+  if (sql.min_group > 0) words += ", min_group " + std::to_string(sql.min_group);
+  if (sql.is_counted) words += ", max_calls " + std::to_string(sql.max_calls);
+  return words;
+}
+
 }  // namespace
 
 PolicyOutline OutlineOf(const Policy& policy) {
   PolicyOutline outline;
-  for (const PolicyRole& role : policy.roles) outline["role " + role.name] = InWords(role);
+  for (const PolicyRole& role : policy.roles) {
+    outline["role " + role.name] = InWords(role);
+    for (const auto& [name, view] : role.rights.views) outline["view " + name + " of " + role.name] = InWords(view);
+    for (const auto& [name, query] : role.rights.queries)
+      outline["query " + name + " of " + role.name] = InWords(query);
+  }
   for (const auto& [certificate_and_role, user] : policy.users) {
     std::string& words = outline["user " + user.name];
     if (words.empty()) {

@@ -75,6 +75,8 @@ struct OwnerSql {
   std::vector<Parameter> parameters;
   /// Whether each call needs a permit from the owner's service.
   bool is_counted = false;
+  /// For the audit log. That service does the counting.
+  uint64_t max_calls = 0;
   /// Unless it is 0, `sql` has one more column than the result: the size of each row's group. Smaller ones are dropped.
   uint64_t min_group = 0;
   /// For the audit log.

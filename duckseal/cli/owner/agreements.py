@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 
 from duckseal.base.errors import DucksealError, warn
@@ -12,6 +13,7 @@ from duckseal.owner import approving, offering, service_report, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.migrations import policy_version
 from duckseal.owner.revocation import removal
+from duckseal.owner.revocation.removal import Removal
 
 
 def offer(arguments: argparse.Namespace) -> None:
@@ -49,6 +51,14 @@ def _report_from_servers(owner: Owner, agreement_id: str) -> int:
     return status
 
 
+def _warn_of_namesakes(owner: Owner, agreement_id: str) -> None:
+    """An edited file is another agreement, and does not take the earlier one's place."""
+    name = approving.name_in(agreement_id)
+    for other in approving.listed_ids(owner):
+        if other != agreement_id and approving.name_in(other) == name:
+            warn(f"you still approve another file of that name. To end that, run: duckseal owner withdraw {other}")
+
+
 def approve(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
     policy_version.migrate(owner.folder)
@@ -58,6 +68,7 @@ def approve(arguments: argparse.Namespace) -> int:
     _require_consent(agreement_id, arguments.yes)
     approving.approve(owner, proposal)
     print(f"Approved {agreement_id}. `duckseal owner withdraw` ends it.", flush=True)
+    _warn_of_namesakes(owner, agreement_id)
     if service_report.is_running(owner.folder):
         return _report_from_servers(owner, agreement_id)
     if any(query.is_counted for query in proposal.approval.sql.queries.values()):
@@ -68,9 +79,17 @@ def approve(arguments: argparse.Namespace) -> int:
 
 
 def withdraw(arguments: argparse.Namespace) -> int:
-    owner = removals.owner_of(arguments)
-    ids = approving.ids_meant(owner, arguments.agreement, taking_away.approved_on_servers(owner, arguments.addresses))
-    each = [removal.withdraw(owner.folder, owner.revoker, agreement_id) for agreement_id in ids]
-    worst = min(each, key=lambda removed: (removed.is_recorded, removed.leftover is None))
+    owner, given, done = removals.owner_of(arguments), arguments.agreement, dict[str, Removal]()
+
+    def withdraw_each(on_servers: Collection[str]) -> None:
+        for agreement_id in approving.ids_meant(owner, given, on_servers):
+            if agreement_id not in done:
+                done[agreement_id] = removal.withdraw(owner.folder, owner.revoker, agreement_id)
+
+    with suppress(DucksealError):  # What this folder knows of does not wait for a server that is slow to answer.
+        withdraw_each(())
+    withdraw_each(taking_away.approved_on_servers(owner, arguments.addresses))
+    worst = min(done.values(), key=lambda removed: (removed.is_recorded, removed.leftover is None))
     told = removals.tell(owner, arguments)
-    return removals.report(owner, arguments, worst, told, f"Withdrew {', '.join(ids)}", f"withdraw {ids[0]}")
+    _warn_of_namesakes(owner, min(done))
+    return removals.report(owner, arguments, worst, told, f"Withdrew {', '.join(done)}", f"withdraw {min(done)}")

@@ -16,7 +16,7 @@ _REQUIRED = {
     "query": "the SELECT that each task runs",
     "table": "the table to divide among the tasks, usually the query's largest",
 }
-_OPTIONAL = ("shards", "revision", "wait_seconds", "check_split")
+_OPTIONAL = ("role", "shards", "revision", "wait_seconds", "check_split")
 _TRUST = (
     "mrenclave",
     "allow_tcb",
@@ -44,6 +44,8 @@ class Options:
     revision: int | None
     wait_seconds: int
     check_split: bool
+    # None is the user's first.
+    role: str | None = None
 
 
 def _words(text: str) -> tuple[str, ...]:
@@ -118,4 +120,5 @@ def parse_options(given: Mapping[str, str]) -> Options:
         revision=_number(given, "revision", 1),
         wait_seconds=_WAIT_SECONDS if wait_seconds is None else wait_seconds,
         check_split=_flag(given, "check_split", True),
+        role=given.get("role"),
     )

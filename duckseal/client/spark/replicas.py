@@ -42,7 +42,7 @@ def attested_url(address: str, options: Options) -> Iterator[str]:
         )
     with tempfile.TemporaryDirectory(prefix="duckseal-") as folder:
         try:
-            url = analyst.attest(address, options.identity, options.trust, pin_in=Path(folder)).url()
+            url = analyst.attest(address, options.identity, options.trust, Path(folder), options.role).url()
         except DucksealError as error:
             raise Unavailable(str(error)) from None
         yield f"{url}&{urlencode(_LIBPQ_SETTINGS)}"

@@ -52,8 +52,11 @@ class ResolvedSql:
 class ResolvedQuery(ResolvedSql):
     parameters: list[ResolvedParameter]
     is_ordered: bool
-    # Whether it has max_calls.
-    is_counted: bool
+    max_calls: int | None
+
+    @property
+    def is_counted(self) -> bool:
+        return self.max_calls is not None
 
 
 @dataclass(frozen=True)

@@ -206,9 +206,11 @@ class Checker:
         )
         if not definition.is_view:
             self._require_free_name(definition)
-            is_ordered, is_counted = ties.is_ordered(final), definition.max_calls is not None
             resolved = ResolvedQuery(
-                **vars(resolved), parameters=written.declared, is_ordered=is_ordered, is_counted=is_counted
+                **vars(resolved),
+                parameters=written.declared,
+                is_ordered=ties.is_ordered(final),
+                max_calls=definition.max_calls,
             )
         wildcards.note_age(written, self._named_in(written.tree), self._memory)
         return resolved
