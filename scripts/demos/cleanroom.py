@@ -67,7 +67,7 @@ def prepare(address: str) -> None:
     Path("host").mkdir()
     for party, (table, _, rows) in TABLES.items():
         Path(party).mkdir()
-        duckdb.sql(rows).write_csv(f"{party}/{table}.csv")
+        duckdb.execute(f"COPY ({rows}) TO '{party}/{table}.csv'")
         at(party, "keys", "new", "main", "pii", "--keys", "keys.toml")
         at(
             party,
@@ -102,7 +102,7 @@ def draft() -> None:
     text = file.read_text().replace("[recipients]", f'[recipients]\nanalyst = "{fingerprint}"')
     file.write_text(text.replace('name = "agreement"', 'name = "campaigns"') + SQL)
     sample = "SELECT 'person' || range || '@example.test' AS email, 'made up' AS campaign, DATE '2026-10-01' AS seen"
-    duckdb.sql(f"{sample} FROM range(500)").write_csv("shop/sample.csv")
+    duckdb.execute(f"COPY ({sample} FROM range(500)) TO 'shop/sample.csv'")
     options = ["--agreement", AGREEMENT, "--sample", "press.readers=sample.csv"]
     at("shop", "owner", "preview", *options, "-c", "FROM revenue(days := 30)")
 

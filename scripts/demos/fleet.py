@@ -10,7 +10,7 @@ import psycopg
 
 from duckseal.deploy.plan import host, runtimes
 from scripts.demos.server import prepare
-from scripts.loopback import spark_cluster
+from scripts.loopback import demo_server, spark_cluster
 from scripts.loopback.commands import play
 from scripts.loopback.replicas import LoopbackFleet, wait_until
 
@@ -111,7 +111,8 @@ def lapse_and_lock(fleet: LoopbackFleet) -> None:
 
 
 def main() -> None:
-    mrenclave, runtime = prepare("127.0.0.1:5433"), runtimes.choose("auto", host.probe())
+    prepare("127.0.0.1:5433")
+    runtime = runtimes.choose("auto", host.probe())
     policy = Path("owner/policy.toml")
     policy.write_text(policy.read_text().replace("seconds = 300", f"seconds = {LEASE_SECONDS}"))
     for user in ("analyst1", "analyst2"):
@@ -120,7 +121,7 @@ def main() -> None:
         print("\nThis machine has no SGX. The replicas run under gramine-direct, which has no quote to check.")
     elif runtime == "native":
         print("\nThe replicas run natively, and their quotes are minted under a test root.")
-    with LoopbackFleet(runtime, mrenclave, 3) as fleet:
+    with LoopbackFleet(runtime, demo_server.mrenclave(), 3) as fleet:
         for step in (start, change_data_and_users, survive_a_kill, split_a_query, lapse_and_lock):
             step(fleet)
 

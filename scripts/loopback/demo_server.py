@@ -37,6 +37,11 @@ def build(address: str) -> list[str]:
     return ["--lock", str(_LOCK_FILE.absolute())]
 
 
+def mrenclave() -> str:
+    """The one that the owner expects after `build`."""
+    return (BuildRecord.load(_LOCK_FILE).mrenclave if _LOCK_FILE.exists() else None) or _MADE_UP
+
+
 @contextmanager
 def running() -> Iterator[DemoServer]:
     runtime = runtimes.choose("auto", host.probe())
@@ -51,8 +56,7 @@ def running() -> Iterator[DemoServer]:
     elif runtime == "native":
         print("\nThe server runs natively, and its quote is minted under a test root.")
         stand_in = StandIn(Path.cwd())
-        mrenclave = BuildRecord.load(_LOCK_FILE).mrenclave if _LOCK_FILE.exists() else None
-        environment |= stand_in.serve(Path("attestation"), mrenclave or _MADE_UP)
+        environment |= stand_in.serve(Path("attestation"), mrenclave())
         run, server = [*run, "duckseal.toml"], DemoServer(runtime, list(map(str, stand_in.client_options())), "audit")
 
     print(f"\noperator$ duckseal {shlex.join(run)} &", flush=True)
