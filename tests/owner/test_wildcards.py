@@ -59,6 +59,8 @@ def dataset():
         "SELECT b FROM (FROM people) t(a, b)",
         "WITH t(a, b) AS (FROM people) SELECT b FROM t",
         "SELECT #2 FROM people",
+        "SELECT #2 FROM (FROM (FROM people))",
+        "SELECT b FROM (FROM (FROM people)) t(a, b)",
         "SELECT id FROM (FROM people ORDER BY 2 LIMIT 1)",
         "SELECT concat(*COLUMNS('name|email')) AS n FROM people",
     ],
@@ -75,11 +77,22 @@ def test_sql_that_goes_by_places_is_refused_once_they_change(dataset, sql):
     assert "a@b" in dataset.answer("FROM people UNION ALL BY NAME FROM others")
 
 
+@pytest.mark.parametrize(
+    "test", ["IN (SELECT id FROM people)", ">= ALL (SELECT id FROM people)", "= ANY (ARRAY(SELECT id FROM people))"]
+)
+def test_a_subquery_that_names_its_columns_outlasts_a_change_of_places(dataset, test):
+    sql = f"SELECT id FROM people WHERE id {test}"
+    assert dataset.answer(sql) == "[(1,)]"
+    dataset.store("people", "'a@b' AS email, 1 AS id")
+    assert dataset.answer(sql) == "[(1,)]"
+
+
 def test_the_places_of_a_structs_fields_count_too(dataset):
     dataset.store("people", FIRST.replace("'city': 'Bonn', 'zip': '53'", "'zip': '53', 'city': 'Bonn'"))
     for spread in ("home.*", "unnest(home)"):
-        with pytest.raises(SettingError, match="have moved"):
-            dataset.answer(f"SELECT a FROM (SELECT {spread} FROM people) t(a, b)")
+        for source in ("people", "(SELECT home FROM people)"):
+            with pytest.raises(SettingError, match="have moved"):
+                dataset.answer(f"SELECT a FROM (SELECT {spread} FROM {source}) t(a, b)")
 
 
 @pytest.mark.parametrize(

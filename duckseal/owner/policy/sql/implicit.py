@@ -1,5 +1,7 @@
 """Finds the ways in which SQL takes columns other than by their names."""
 
+import copy
+
 from duckseal.dataset.names import fold
 from duckseal.owner.json_files import Json
 from duckseal.owner.policy.sql import trees
@@ -41,6 +43,28 @@ def goes_by_place(tree: Json) -> bool:
         if each.get("column_name_alias") or each.get("subquery_type") == "ANY":
             by_place.append(each["subquery"]["node"])
     return any(map(_has_wildcard, by_place))
+
+
+def _takes_named_columns(query: Json) -> bool:
+    """Whether it reads only a subquery that lists its columns, and spreads no struct among them."""
+    source, selected = query["from_table"], query["select_list"]
+    if source["type"] != "SUBQUERY" or _has_wildcard(source["subquery"]["node"]):
+        return False
+    return not trees.calls(selected, "unnest") and not any(s["relation_name"] for s in trees.nodes(selected, "STAR"))
+
+
+def goes_by_places_in_table(tree: Json) -> bool:
+    """As `goes_by_place`, apart from the places in a subquery's own list. IN (SELECT x ...) is translated to that."""
+    tree = copy.deepcopy(tree)
+    for query in reversed(trees.nodes(tree, "SELECT_NODE")):
+        if _takes_named_columns(query):
+            for each in trees.outside_queries(query["select_list"], _stars_and_numbers):
+                each["type"] = "COLUMN_REF"
+    return goes_by_place(tree)
+
+
+def _stars_and_numbers(part: object) -> list[Json]:
+    return trees.nodes(part, "STAR", "POSITIONAL_REFERENCE")
 
 
 def has_natural_join(tree: Json) -> bool:

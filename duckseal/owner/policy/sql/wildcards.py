@@ -144,7 +144,7 @@ class _Narrowing:
         late, unsettled = self._guarded()
         named = self._named(late, unsettled)
         late, unsettled = late - named, unsettled - named
-        if implicit.goes_by_place(tree):
+        if implicit.goes_by_places_in_table(tree):
             self._require_same_places(late)
 
         # Leaving out a column that it already has could change what the SQL means.
