@@ -16,10 +16,15 @@ from duckseal.owner.policy.sql.lineage import Lineage, UnknownOperator
 from duckseal.owner.policy.sql.statement import Statement
 
 # The others give the value of one row, or of each.
-_ADDING = re.compile("(_pg_)?(avg|mean|sum)")
+_COUNTING = re.compile("(_pg_)?(approx_count_distinct|count|count_star|regr_count)")
 _ALLOWED = re.compile(
-    rf"{_ADDING.pattern}|(_pg_)?(approx_count_distinct|corr|count|count_star|covar_(pop|samp)|decimal_average|regr_\w+"
-    "|stddev(_pop|_samp)?|sum_no_overflow|var_(pop|samp)|variance)"
+    rf"{_COUNTING.pattern}|(_pg_)?(avg|corr|covar_(pop|samp)|decimal_average|mean|regr_\w+|stddev(_pop|_samp)?"
+    "|sum(_no_overflow)?|var_(pop|samp)|variance)"
+)
+# Among zeros, one other value can be worked out from a sum, a mean or a spread.
+_IS_NOT_ZERO = (
+    "x IS NOT NULL AND TRY_CAST(x AS DOUBLE) IS DISTINCT FROM 0 "
+    "AND TRY_CAST(x AS INTERVAL) IS DISTINCT FROM CAST('0 days' AS INTERVAL)"
 )
 # What may stand between the result and the grouping.
 _ROW_BY_ROW = ("LOGICAL_FILTER", "LOGICAL_MATERIALIZED_CTE", "LOGICAL_ORDER_BY", "LOGICAL_PROJECTION")
@@ -73,7 +78,10 @@ def _conditions(statement: Statement, call: Json) -> list[Json]:
         raise statement.fault(f"{problem} Use count(), sum(), avg(), stddev() or their kin.", call)
     if trees.nodes(call, "STAR"):
         raise statement.fault("with min_group, an aggregate has to name its column.", call)
-    test = "x IS NOT NULL AND TRY_CAST(x AS DOUBLE) IS DISTINCT FROM 0" if _ADDING.fullmatch(name) else "x IS NOT NULL"
+    if call["schema"]:  # In x.sum(), only the binder can tell that x is an argument.
+        advice = f"Write {name.removesuffix('_star')}(x), with all its arguments inside."
+        raise statement.fault(f"with min_group, an aggregate cannot follow a dot. {advice}", call)
+    test = "x IS NOT NULL" if _COUNTING.fullmatch(name) else _IS_NOT_ZERO
     arguments = (_as_written(each["expression"]) for each in call["arguments"])
     template = statement.binder.expression(test)
     tests = [trees.substituted(template, each) for each in arguments if each["type"] != "VALUE_CONSTANT"]
