@@ -35,19 +35,27 @@ Json Encode(const custody::Revision& revision) { return {revision.number, Hex(re
 custody::Revision DecodeRevision(const Json& json) { return {json.at(0), Unhex(json.at(1))}; }
 
 Json Encode(const KeptParty& party) {
-  return {{"dataset_id", party.seen.dataset_id},        {"dataset", Encode(party.seen.dataset)},
-          {"policy", Encode(party.seen.policy)},        {"records", party.audit.records},
-          {"last_hash", Hex(party.audit.last_hash)},    {"file_size", party.audit.file_size},
-          {"unwritten", Hex(party.audit.unwritten)},    {"issued", party.issued_certificate},
-          {"restrictions", party.notes.restrictions},   {"lock", party.notes.lock},
-          {"owners_record", party.notes.record},        {"run", party.notes.run + 1},
-          {"removed_staff", party.notes.removed_staff}, {"carried", party.carried_release}};
+  return {{"dataset_id", party.seen.dataset_id},
+          {"dataset", Encode(party.seen.dataset)},
+          {"policy", Encode(party.seen.policy)},
+          {"records", party.audit.records},
+          {"last_hash", Hex(party.audit.last_hash)},
+          {"file_size", party.audit.file_size},
+          {"unwritten", Hex(party.audit.unwritten)},
+          {"issued", party.issued_certificate},
+          {"restrictions", party.notes.restrictions},
+          {"lock", party.notes.lock},
+          {"owners_record", party.notes.record},
+          {"run", party.notes.run + 1},
+          {"removed_staff", party.notes.removed_staff},
+          {"carried", party.carried_release},
+          {"unlogged_commands", party.notes.unlogged_commands}};
 }
 
 KeptParty DecodeParty(const Json& state) {
   return {{state.at("dataset_id"), DecodeRevision(state.at("dataset")), DecodeRevision(state.at("policy"))},
           {state.at("restrictions"), state.at("lock"), state.at("owners_record"), state.at("run"),
-           state.at("removed_staff")},
+           state.at("removed_staff"), state.at("unlogged_commands")},
           {state.at("records"), Unhex(state.at("last_hash")), state.at("file_size"), Unhex(state.at("unwritten"))},
           state.at("issued"),
           state.at("carried")};

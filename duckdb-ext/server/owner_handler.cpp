@@ -129,7 +129,7 @@ OwnerAnswer OwnerHandler::Do(Caller& caller, custody::LockRequest request) {
     OwnerAnswer answer =
         Outcome("locked", custodian_.Lock({{"by", caller.member.title}}, kBeingLocked, std::move(request.id)));
     if (clean_room_ != nullptr) clean_room_->DismissRecipients();
-    LogToHost("the owner locked the server");
+    LogToHost(custodian_.Title() + " locked the server");
     Send(caller, std::move(answer));
   } catch (...) {  // NOLINT(bugprone-empty-catch): the keys go whether or not the owner hears of it
   }
@@ -209,7 +209,7 @@ OwnerAnswer OwnerHandler::Do(Caller& caller, const custody::UnlockRequest& unloc
   custodian_.Load();
   const custody::Revisions after = custodian_.Seen();
   if (std::string_view(before.state) == "locked" || !after.HasNumbersOf(before.seen)) {
-    LogToHost("the owner unlocked the server");
+    LogToHost(custodian_.Title() + " unlocked the server");
   }
   return answer;
 }
@@ -223,6 +223,10 @@ OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, const custody::LogRequest& requ
     answer.log_piece = audit::ReadLogFile(folder, request.file, request.offset);
   }
   return answer;
+}
+
+OwnerAnswer OwnerHandler::Do(Caller& caller, const custody::CommandNotice& notice) {
+  return Outcome("noted", custodian_.LogCommand(notice.command, caller.member.title));
 }
 
 void OwnerHandler::AnnounceStop() {

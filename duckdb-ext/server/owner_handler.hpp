@@ -70,6 +70,7 @@ class OwnerHandler {
   custody::OwnerAnswer Do(Caller& caller, custody::PermitAnswer permit);
   custody::OwnerAnswer Do(Caller& caller, const custody::UnlockRequest& unlock);
   custody::OwnerAnswer Do(Caller& caller, const custody::LogRequest& request);
+  custody::OwnerAnswer Do(Caller& caller, const custody::CommandNotice& notice);
 
   custody::Custodian& custodian_;
   IssuedCertificate& certificate_;

@@ -115,7 +115,7 @@ void Parties::EndWhatHasRunOut() {
   for (Party& party : parties_) {
     if (has_lapsed_ || !party.custodian.ItsLease().HasLapsed()) continue;
     has_lapsed_ = true;
-    LogToHost("locking, as the owner has not renewed the lease");
+    LogToHost("locking, as " + party.custodian.Title() + " has not renewed the lease");
     try {
       party.custodian.Lock({{"reason", "the lease lapsed"}}, kLeaseLapsed);
       party.audit.CatchUp();

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,8 @@ class Proposal:
     revision: int
     # By table and column: the keys of the party's own that it opens.
     column_keys: dict[str, dict[str, list[str]]]
+    # Each of those columns that had another name at the last approval, or else at first, with that name.
+    renamed: list[tuple[str, str]]
 
 
 def examine(owner: Owner, path: Path) -> Proposal:
@@ -41,7 +44,9 @@ def examine(owner: Owner, path: Path) -> Proposal:
         table: {column: sorted(own_part.keys_of(catalog.tables[table], [column])) for column in columns}
         for table, columns in agreement.parties[party].tables.items()
     }
-    return Proposal(approval, party, catalog.revision, column_keys)
+    earlier = policy.approvals.get(agreement.id)
+    renamed = own_part.renamed_since(earlier.consent.revision if earlier else 0, agreement, party, catalog)
+    return Proposal(approval, party, catalog.revision, column_keys, renamed)
 
 
 def approve(owner: Owner, proposal: Proposal) -> None:
@@ -62,6 +67,16 @@ def listed_ids(owner: Owner) -> list[str]:
     return sorted(set(re.findall(rf"\b{ID_PATTERN}\b", PolicyFile.read(owner.folder).without_comment_lines)))
 
 
+def _kept_ids(owner: Owner) -> set[str]:
+    return {path.stem for path in (owner.folder / approvals.NAME).glob("*.toml")}
+
+
+def withdrawn_ids(owner: Owner) -> set[str]:
+    with suppress(DucksealError, OSError):
+        return _kept_ids(owner).difference(listed_ids(owner))
+    return set()
+
+
 def name_in(agreement_id: str) -> str:
     return agreement_id.rpartition("_")[0]
 
@@ -71,8 +86,7 @@ def ids_meant(owner: Owner, given: str, on_servers: Collection[str]) -> list[str
 
     A file that has been edited since has another id, and the owner must not believe the approved one to be gone.
     """
-    kept = (path.stem for path in (owner.folder / approvals.NAME).glob("*.toml"))
-    approved = sorted({*listed_ids(owner), *kept, *on_servers})
+    approved = sorted({*listed_ids(owner), *_kept_ids(owner), *on_servers})
     if named := [each for each in approved if given in (each, name_in(each))]:
         return named
     if Path(given).is_file() and (own := Agreement.load(Path(given)).id) in approved:

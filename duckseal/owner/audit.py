@@ -24,7 +24,7 @@ _MOST_WAITING = 10_000
 # By table: the columns that a plan names, and those beneath the views and queries among them.
 COLUMN_FIELDS = ("reads", "beneath")
 # A record holds these as JSON within a text.
-_NESTED = (*COLUMN_FIELDS, "changes")
+_NESTED = (*COLUMN_FIELDS, "outline", "whole_outline", "renamed_columns")
 
 
 def _open(cipher: AESGCM, header: bytes, sealed: bytes) -> dict[str, Any] | None:
@@ -104,6 +104,8 @@ def with_outcomes(records: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]
         if record["event"] == "reads":
             record["of"] = int(record["of"])
             query = running.get(record["of"])
+        if "given_at" in record:
+            record["given_at"] = utc(int(record["given_at"]))
         if record["event"] == "outcome":
             record |= {name: int(record[name]) for name in ("of", "rows")}
             record["seconds"] = int(record.pop("microseconds")) / 1e6

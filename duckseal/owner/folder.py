@@ -44,6 +44,11 @@ class Owner:
         if office == staff.AUDITOR:
             raise DucksealError(f"{folder} is an auditor's folder, which serves only for `duckseal owner log`.")
         if office is None and not identities.is_owners(folder):
+            if (folder / "request.crt").is_file() and not (folder / "owner.crt").exists():
+                raise DucksealError(
+                    f"{folder} has only a request, or a user's certificate. Copy into it the files that the owner's "
+                    "`add-admin` or `add-auditor` has made for that request."
+                )
             raise DucksealError(f"{folder} is not an owner's folder. Run `duckseal owner init`, or give --folder.")
         self.folder = folder
         machine = None if is_temporary else MachineCopy.of_owner(folder)

@@ -13,6 +13,7 @@ from duckseal.base.errors import DucksealError, warn
 from duckseal.owner import audit, auditor_keys, identities, leases, protocol, taking_away
 from duckseal.owner.folder import Owner
 from duckseal.owner.leases import LeaseRecord
+from duckseal.owner.log_changes import ChangeFinder
 from duckseal.owner.policy.staff import AUDITOR
 
 _FILE_NAME = r"[0-9a-f]{64}\.(log|keys)"
@@ -126,10 +127,23 @@ class Logs:
         return 0, 0
 
     def records(self) -> Iterator[dict[str, Any]]:
+        changes = ChangeFinder()
         for file in sorted(self._files, key=self._start_of):
             try:
-                yield from audit.with_outcomes(audit.read(file, self._key_for, self._head_of))
+                for record in audit.with_outcomes(audit.read(file, self._key_for, self._head_of)):
+                    changes.explain(record)
+                    yield record
             except _NoKey as instance:
                 warn(
-                    f"you have no key for the log of {str(instance)[:16]}. The copy that unlocked it did not list you."
+                    f"you have no key for the log of {str(instance)[:16]}: the unlock of that instance did not list "
+                    "you. Ask the owner whether you are still an auditor."
                 )
+
+    def renamed_columns(self) -> set[tuple[str, str, str]]:
+        """Each with its table, its old name and its new one. It reads all the logs once more."""
+        renamed = set[tuple[str, str, str]]()
+        for file in self._files:
+            with suppress(_NoKey):
+                for record in audit.read(file, self._key_for):
+                    renamed.update(map(tuple, record.get("renamed_columns", ())))
+        return renamed

@@ -12,7 +12,7 @@ import tomlkit
 from duckseal import engine
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, suggest
-from duckseal.base.quoting import sql_name
+from duckseal.base.quoting import shown_name, sql_name
 from duckseal.base.toml_files import TomlFile
 from duckseal.dataset import history
 from duckseal.dataset.catalog import Catalog
@@ -22,6 +22,7 @@ from duckseal.deploy.plan import party_names
 from duckseal.keys.ring import KeyRing
 from duckseal.owner.folder import Owner
 from duckseal.owner.policy import agreement_file
+from duckseal.owner.policy.agreement_file import Agreement
 from duckseal.owner.policy.model import Policy
 from duckseal.storage.gateway import shared as gateway
 
@@ -72,6 +73,21 @@ def _digests(owner: Owner, policy: Policy, catalog_digest: str, offered: Offered
                 digest.update("".join(line for (line,) in lines).encode())
             digests[table] = digest.hexdigest()
     return digests
+
+
+def require_own_pin(owner: Owner, agreement: Agreement, party: str) -> None:
+    """A wrong one would fail each call. It is checked only for the tables that have not changed since."""
+    own, policy = agreement.parties[party], Policy.read(owner.folder)
+    if not own.revision:
+        return
+    catalog, digest = load_catalog(policy.dataset, KeyRing(policy.keys))
+    unchanged = {name: own.tables[name] for name in own.tables if catalog.tables[name].last_change <= own.revision}
+    for table, found in _digests(owner, policy, digest, unchanged).items():
+        if found != own.digests[table]:
+            raise DucksealError(
+                f"Nothing was approved: what it pins for {shown_name(table)} is not the digest of your rows. Your part "
+                "of the file has been edited, or is from another dataset. Run `duckseal owner offer --pin` again."
+            )
 
 
 def _document(path: Path) -> Any:

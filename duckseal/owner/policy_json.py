@@ -44,7 +44,8 @@ def _of_query(query: ResolvedQuery) -> Json:
 def _of_role(role: ResolvedRole) -> Json:
     views = {name: _of_sql(view) for name, view in role.views.items()}
     queries = {name: _of_query(query) for name, query in role.queries.items()}
-    return _present(tables=role.tables, keys=role.keys, views=views or None, queries=queries or None)
+    optional = _present(views=views or None, queries=queries or None, expects_lists=role.expects_lists or None)
+    return {"tables": role.tables, "keys": role.keys, **optional}
 
 
 def _of_user(user: ResolvedUser) -> Json:

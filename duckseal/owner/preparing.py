@@ -49,6 +49,7 @@ def prepare(
         dataset_id=catalog.id,
         revision=catalog.revision,
         catalog_digest=digest,
+        renamings=tuple(catalog.renamings),
         resolved=resolved,
         former_hashes=policy_hash.former_hashes(resolved, meant),
         role_rights={name: rights.ids_of_role(name, policy, role, catalog) for name, role in resolved.roles.items()},

@@ -22,6 +22,7 @@ from duckseal.owner.policy.agreement_file import ID_PATTERN
 VERSION = 6
 ANSWER_SECONDS = 30
 _LARGEST_ANSWER = 1 << 24
+_LONGEST_COMMAND = 120
 
 
 class Refused(DucksealError):
@@ -90,6 +91,7 @@ class Views:
 class Fault:
     """A table or view that a role has, and cannot read."""
 
+    # Empty for a table that this party's agreements read.
     role: str
     # Empty if the whole role was left out.
     name: str
@@ -98,8 +100,9 @@ class Fault:
     def __str__(self) -> str:
         if not self.name and re.fullmatch(ID_PATTERN, self.role):
             return f"agreement {self.role} is not approved: {' '.join(self.problem.split()).rstrip('.')}."
+        who = f'role "{self.role}"' if self.role else "your agreements"
         what = f'cannot read "{self.name}"' if self.name else "gets nothing"
-        return f'role "{self.role}" {what}: {" ".join(self.problem.split()).rstrip(".")}.'
+        return f"{who} {what}: {' '.join(self.problem.split()).rstrip('.')}."
 
 
 @dataclass(frozen=True)
@@ -294,6 +297,9 @@ class Line:
         """The server keeps `record` only if it still has the one that this replaces."""
         body = (json.dumps(restriction.to_json()) if restriction else "") + "\0"
         return self._ask(b"T", (body if record is None else f"{body}{replaced_digest}\0{record}").encode())
+
+    def log_command(self, command: str) -> Answer:
+        return self._ask(b"M", command.encode("unicode_escape")[:_LONGEST_COMMAND])
 
     def record(self) -> Answer:
         return self._ask(b"N")

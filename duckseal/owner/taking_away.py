@@ -152,8 +152,21 @@ def approved_on_servers(owner: Owner, given: Collection[str]) -> set[str]:
     return found
 
 
-def tell_everywhere(owner: Owner, trust: Trust, given: Collection[str], *, removed_user: str | None = None) -> Told:
-    """All that has been taken away. It also removes a certificate that another copy has issued under that name."""
+def _log_command(owner: Owner, server: Attested, command: str) -> None:
+    try:
+        with protocol.call(server, owner.folder, seconds=PROBE_SECONDS) as line:
+            warn_of(line.log_command(command))
+    except DucksealError as error:
+        warn(f"{_address_of(server)} has done it, but its log may not name you for it. {error}")
+
+
+def tell_everywhere(
+    owner: Owner, trust: Trust, given: Collection[str], *, command: str | None, removed_user: str | None = None
+) -> Told:
+    """All that has been taken away. It also removes a certificate that another copy has issued under that name.
+
+    `command` is for the audit log. None only asks whether some server admits that user.
+    """
     told = Told()
 
     def tell(server: Attested) -> None:
@@ -167,6 +180,8 @@ def tell_everywhere(owner: Owner, trust: Trust, given: Collection[str], *, remov
             owner.revoker.remove(namesakes)
             restrict(owner, server)
         told.confirmed.add(server.instance)
+        if command is not None:
+            _log_command(owner, server, command)
 
     if at_each_address(owner, tell, given):
         told.has_doubt = True

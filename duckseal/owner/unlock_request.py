@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from duckseal.base.secret import Secret
 from duckseal.base.toml_files import PlacedMistake
+from duckseal.dataset.table import Renaming
 from duckseal.owner import policy_json
 from duckseal.owner.policy import expiries, policy_file
 from duckseal.owner.policy.model import Policy
@@ -21,6 +22,7 @@ class UnlockRequest:
     dataset_id: str
     revision: int
     catalog_digest: str
+    renamings: tuple[Renaming, ...]
     resolved: ResolvedPolicy
     # Other hashes that state.json may have for this policy.
     former_hashes: frozenset[str]
@@ -88,4 +90,6 @@ class UnlockRequest:
         names = {"revision": number, "hash": self.policy_hash, "catalog_digest": self.catalog_digest}
         order = {"after_restrictions": health.restrictions, "restriction": restriction.to_json()}
         moment = {"now": expiries.now(), "awaits_files": awaits_files}
-        return json.dumps(values | {"roles": roles, "auditors_keys": auditors_keys} | names | order | moment)
+        renamed = [(each.table, old, new) for each in self.renamings for old, new in each.names.items()]
+        for_log = {"auditors_keys": auditors_keys, "renamed_columns": json.dumps(renamed) if renamed else ""}
+        return json.dumps(values | {"roles": roles} | for_log | names | order | moment)

@@ -10,9 +10,11 @@ from typing import NamedTuple
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
 from duckseal.attest.trust import Trust
-from duckseal.base.errors import DucksealError
+from duckseal.base.errors import DucksealError, warn
+from duckseal.base.quoting import shown_name
 from duckseal.owner import auditor_keys, platforms, protocol, taking_away
 from duckseal.owner.folder import Owner
+from duckseal.owner.policy.policy_file import PolicyFile
 from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Answer, Health, Line
 from duckseal.owner.revocation.exchange import Exchange
@@ -118,6 +120,17 @@ def _deliver(owner: Owner, line: Line, server: Attested, address: str, prepared:
     return answer
 
 
+def _warn_of_unlisted(owner: Owner, admitted: dict[str, str], prepared: UnlockRequest) -> None:
+    """Those that this copy has taken away were gone before, so these came from another copy."""
+    listed = PolicyFile.read(owner.folder)
+    gone = admitted.keys() - prepared.resolved.users.keys()
+    if names := sorted(admitted[certificate] for certificate in gone if not listed.mentions(certificate)):
+        warn(
+            f"users that the server admitted, and that this policy does not list, are now shut out: "
+            f"{', '.join(map(shown_name, names))}. If another copy of the folder has added them, copy their entries."
+        )
+
+
 def _unlock(
     owner: Owner, address: str, trust: Trust, terms: Terms, prepare: Callable[[], tuple[UnlockRequest, list[str]]]
 ) -> Unlocked:
@@ -131,12 +144,16 @@ def _unlock(
     was_locked = owner.revoker.lock_id is not None
     owner.revoker.lift_locks()
     with protocol.call(server, owner.folder) as line:
-        if (health := line.status().health).has_other_service:
-            Exchange(owner.revoker).settle(line, health)
+        status = line.status()
+        if status.health.has_other_service:
+            if was_locked:  # The service's unlock will have the service's name.
+                taking_away.warn_of(line.log_command("unlock"))
+            Exchange(owner.revoker).settle(line, status.health)
             raise HasOtherService(has_lifted_lock=was_locked)
         lease_ends = time.time() + terms.lease_seconds
         answer = _deliver(owner, line, server, address, prepared, terms.lease_seconds)
     taking_away.warn_of(answer)
+    _warn_of_unlisted(owner, status.users, prepared)
     return Unlocked(server, prepared, answer.health.policy, lease_ends, problems)
 
 

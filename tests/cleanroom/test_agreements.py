@@ -209,7 +209,7 @@ def test_a_withdrawal_and_a_lapsed_lease_end_it_and_leave_the_other_party_served
             recipient = room.once_served(file)
             for _ in range(2):
                 assert recipient.execute(CALL).fetchall() == REVENUE
-            with pytest.raises(psycopg.Error, match="calls"):
+            with pytest.raises(psycopg.Error, match=r"calls.*new agreement"):
                 recipient.execute(CALL)
 
 
@@ -228,7 +228,9 @@ def test_it_ends_when_it_expires(room):
 def test_a_pin_keeps_later_rows_out_and_other_rows_cannot_take_its_number(room):
     shop, press = room["shop"], room["press"]
     pinned, loose = room.agree(pinned=("shop", "press")), room.agree(name="loose")
-    shop.store("orders", orders(range(100, 120)), append=True)
+    shop.store("orders", orders(range(100, 110)), append=True)
+    wider = orders(range(110, 120)).append_column("voucher", [["v"] * 10])
+    shop.store("orders", wider, append=True, column_keys={"pii": "voucher"})
     shop.unlock()
     assert room.once_served(pinned).execute(CALL).fetchall() == REVENUE
     assert room.once_served(pinned).execute("FROM overlap").fetchall() == [(50,)]
@@ -245,6 +247,7 @@ def test_a_pin_keeps_later_rows_out_and_other_rows_cannot_take_its_number(room):
     file = room.draft(pinned=("press",), name="forged")
     digest = Agreement.load(file).parties["press"].digests["readers"]
     file.write_text(file.read_text().replace(digest, hashlib.sha256(b"the rows of before").hexdigest()))
+    assert "not the digest of your rows" in press.command("approve", file, command=refused)
     for party in (shop, press):
         party.approve(file)
         unlocking.unlock(Owner(party.owner), room.address, room.trust)
@@ -275,6 +278,38 @@ def test_a_column_that_gets_a_key_or_anothers_name_pauses_it(room):
     with pytest.raises(DucksealError, match="is now the column that was card"):
         shop.unlock()
     assert list(waiting_for(shop).values()) == [["shop"]]
+    assert "orders.email is the column that was named card" in shop.command("approve", file, command=refused)
+    for renaming in ("email=card", "address=email"):
+        ok("alter", shop.dataset, "orders", "--rename", renaming, *keys)
+    shop.edit_policy("keys = []", 'keys = ["pii"]')
+    shop.unlock()
+    assert room.once_served(file).execute(CALL).fetchall() == REVENUE
+
+
+def test_a_party_without_roles_hears_of_its_lost_file_and_the_other_does_not(room):
+    shop, press = room["shop"], room["press"]
+    shop.edit_policy('tables = ["*"]', "tables = []")
+    file = room.agree()
+    (lost,) = Path(shop.dataset).rglob("*.parquet")
+    lost.rename("aside")
+    said = shop.command("unlock", room.address, *room.options, command=refused)
+    assert re.search(f'your agreements cannot read "orders".*{lost.name}', said)
+    press.unlock()
+    assert lost.name in shop.command("status", command=refused)
+    assert lost.name not in press.command("status")
+    Path("aside").rename(lost)
+    shop.unlock()
+    assert room.once_served(file).execute(CALL).fetchall() == REVENUE
+
+
+def test_a_withdrawal_by_name_reports_only_what_was_approved(room):
+    shop = room["shop"]
+    first = Agreement.load(room.agree()).id
+    shop.command("withdraw", first, *room.options)
+    second = Agreement.load(room.agree(expires="2098-01-01")).id
+    said = shop.command("withdraw", "deal", *room.options)
+    assert second in said and first not in said
+    assert "1 server confirmed" in shop.command("withdraw", "deal", *room.options)
 
 
 def test_a_joint_pseudonym_is_no_partys_own_and_lasts(room):

@@ -64,6 +64,7 @@ def test_a_user_keeps_their_key_and_chooses_among_their_roles(fresh):
 
 def test_only_a_request_is_taken_as_one(fresh):
     ok("identity", "new", "bea")
+    assert "has only a request" in refused("owner", "log", "--folder", "bea", fresh.address)
     assert "never overwritten" in refused("identity", "new", "bea")
     for file, problem in (
         ("bea/user.key", "is a private key"),
@@ -85,6 +86,7 @@ def test_an_administrator_works_without_the_owners_key_until_removed(fresh):
     as_bob("add-user", "new", "--role", "hr")
     as_bob("unlock", fresh.address, *fresh.options)
     assert "email" in columns(analyst.connect(fresh.address, bob / "users/new", fresh.trust))
+    assert "does not list, are now shut out: new" in run("owner", "unlock", fresh.address, *fresh.options).stderr
     assert "Only the holder of owner.key" in as_bob("add-admin", "eve", command=refused)
     as_bob("backup", "bob.zip")
     ok("owner", "restore", "bob.zip", "--folder", "bob2", **elsewhere)

@@ -26,7 +26,7 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
     with deploy_with(ROLES, runtime).running() as server:
         unlock(server)
         partner = server.connect("partner")
-        partner.execute("CREATE TEMP TABLE own (note TEXT, score BIGINT, email TEXT)")
+        partner.execute('CREATE TEMP TABLE own (note TEXT, "SCORE" BIGINT, email TEXT)')
         partner.execute("INSERT INTO own VALUES ('callers-note', 7000001, 'user0@example.test')")
         partner.execute("INSERT INTO own VALUES (%s, %s, %s)", ["callers-note", 7000002, "user1@example.test"])
 
@@ -37,7 +37,7 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
         for table in ("own", "repeated"):
             with pytest.raises(psycopg.errors.InvalidParameterValue, match="at least 10 different rows, and has 2"):
                 matches(table)
-        with partner.cursor().copy("COPY own (email, score) FROM STDIN") as copy:
+        with partner.cursor().copy('COPY own (email, "SCORE") FROM STDIN') as copy:
             for n in range(2, 5000):
                 copy.write_row([f"user{n}@example.test", n])
         assert matches() == [("south", 50, 7000002 + sum(range(3, 100, 2))), ("north", 50, 7000001 + 2450)]
@@ -56,6 +56,17 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
             matches("customers")
         with pytest.raises(psycopg.Error):
             partner.execute("INSERT INTO own VALUS ('callers-note', 7000003, 'user2@example.test')")
+        for mistyped in (
+            """INSERT INTO own VALUES ("callers-note", 7000004, "user3@example.test")""",
+            "INSERT INTO own VALUES ('O'Neil', 1, 'user4@example.test'), ('callers-note', 2, 'x')",
+            "user5@example.test",
+            'FROM "duckseal:user6@example.test"',
+        ):
+            with pytest.raises(psycopg.Error):
+                partner.execute(mistyped)
+        partner.execute("CREATE TEMP VIEW lacking AS SELECT email FROM own")
+        with pytest.raises(psycopg.Error, match="score"):
+            matches("lacking")
         for arguments in (
             "[]",
             "[['0'], NULL]",
@@ -68,8 +79,21 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
                 partner.execute(f"SELECT _duckseal_call_with_list('matches', {arguments})")
         records = server.records()
     assert next(each for each in records if each["event"] == "call")["$mine"] == "5000 rows"
-    for value in ("example.test", "700000", "callers-note"):
+    assert {"INSERT ...", "COPY ...", "FROM ...", "..."} <= {each.get("sql") for each in records}
+    for value in ("example", "user5", "700000", "callers"):
         assert value not in repr(records)
+
+
+def test_a_list_stays_out_of_the_log_while_its_query_has_a_mistake():
+    store_dataset()
+    with deploy_with(ROLES.replace("FROM mine", "FROM mien")).running() as server:
+        with pytest.raises(DucksealError, match="does not read mine"):
+            unlock(server)
+        partner = server.connect("partner")
+        partner.execute("CREATE TEMP TABLE own AS SELECT 'user0@example.test' AS email, %s AS note", ["callers-note"])
+        (record,) = [each for each in server.records() if each["event"] == "query"]
+    assert record["sql"] == "CREATE ..."
+    assert "callers-note" not in repr(record)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,13 @@ from contextlib import suppress
 import psycopg
 import pytest
 
+from duckseal.base.errors import DucksealError
 from tests.harness.commands import ok, refused, run
+from tests.harness.dataset_storage import at
 from tests.harness.owner_service import Service, connect_once_ready, is_cut_off
 from tests.harness.stores import settled
-from tests.harness.views import ROLES, deploy_with, store_dataset, unlock
+from tests.harness.views import ROLES, deploy_with, health, store_dataset, unlock
+from tests.harness.waiting import wait_until
 
 WHOLE = '[roles.whole]\ntables = ["*"]\nkeys = ["*"]\n'
 ALL = ["email", "id", "region", "salary"]
@@ -106,6 +109,7 @@ def test_the_owner_asks_the_server_who_read_a_column():
         assert who("--column", "customers.email", "--since", "2099-01-01T00:00:00+02:00") == []
         assert who("--column", "orders.*") == who("--column", "orders.amount") == ["partner"]
         assert 'Did you mean "customers.email"' in run("owner", "log", "--column", "customers.emial").stderr
+        assert who("--column", 'public."customers"."email"') == ["whole", "north"]
         assert "TABLE.COLUMN" in refused("owner", "log", "--column", "email")
 
         first, latest = sorted((server.home / "audit").glob("*.log"), key=lambda log: log.stat().st_mtime)
@@ -114,6 +118,22 @@ def test_the_owner_asks_the_server_who_read_a_column():
         with latest.open("r+b") as log:
             log.truncate(latest.stat().st_size - 10)
         assert "lost its tail" in refused("owner", "log", "--user", "north")
+
+
+def test_a_search_for_a_column_finds_it_under_its_other_names():
+    store_dataset()
+    with deploy_with(WHOLE).running() as server:
+        unlock(server)
+        server.connect("whole").execute("SELECT email AS größe FROM customers")
+        server.connect("whole").execute("SELECT region FROM customers")
+        for renaming in ("email=address", "address=contact"):
+            ok("alter", at("set"), "customers", "--rename", renaming, "--keys", "keys.toml")
+        unlock(server)
+        server.connect("whole").execute("SELECT contact FROM customers")
+        for name in ("email", "address", "contact"):
+            done = run("owner", "log", "--column", f"customers.{name}")
+            assert re.findall(r'sql="SELECT (.*?) FROM', done.stdout) == ["email AS größe", "contact"]
+            assert "renamed" in done.stderr
 
 
 def test_a_change_of_max_calls_is_logged_and_ends_no_session():
@@ -152,3 +172,35 @@ def test_each_change_is_logged_with_who_made_it(fresh):
         ("owner", "restrict", "admin bob"),
     ]
     assert ok("owner", "log", "--user", "bob").count('by="admin bob"') >= 2
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_removal_that_a_locked_server_hears_of_is_logged(fresh, restarts):
+    ok("owner", "add-admin", "bob")
+    fresh.unlock()
+    if restarts:
+        fresh.stop()
+        fresh.start()
+    else:
+        fresh.lock()
+    run("owner", "remove-user", "ana", fresh.address, *fresh.options, "--folder", "owner/admins/bob")
+    fresh.lock()
+    with suppress(DucksealError):  # This copy still lists her, and is told so.
+        fresh.unlock()
+    records = fresh.records()
+    assert [each for each in records if each["event"] == "unlock"][-1]["changes"] == ["user ana removed"]
+    assert [(each["by"], each["command"]) for each in records if each["event"] == "command"] == [
+        ("admin bob", "remove-user ana")
+    ]
+
+
+def test_the_log_names_who_has_lifted_a_lock_under_the_service(fresh):
+    ok("owner", "add-admin", "bob")
+    with Service(fresh):
+        connect_once_ready(fresh, "hr")
+        ok("owner", "lock", *fresh.options)
+        as_bob = ["owner", "unlock", fresh.address, *fresh.options, "--folder", "owner/admins/bob"]
+        wait_until(lambda: health(fresh).has_other_service)
+        assert "Lifted the lock" in ok(*as_bob)
+        connect_once_ready(fresh, "hr")
+        assert "command" in ok("owner", "log", "--user", "bob")

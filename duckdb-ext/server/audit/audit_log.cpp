@@ -17,7 +17,7 @@ std::string Dumped(const nlohmann::json& json) {
 
 }  // namespace
 
-std::string AsField(const std::vector<std::string>& texts) { return Dumped(texts); }
+std::string AsField(const Fields& texts) { return Dumped(texts); }
 std::string AsField(const std::map<std::string, std::set<std::string>>& names) { return Dumped(names); }
 
 AuditLog::AuditLog(const std::string& folder, const std::string& instance, Position position)

@@ -16,8 +16,8 @@ namespace duckseal::audit {
 
 using Fields = std::map<std::string, std::string>;
 
-/// For a field that is a list, or names by table. It stands in the record as JSON text.
-std::string AsField(const std::vector<std::string>& texts);
+/// For a field that has texts by name, or names by table. It stands in the record as JSON text.
+std::string AsField(const Fields& texts);
 std::string AsField(const std::map<std::string, std::set<std::string>>& names);
 
 /// How far a log has come. It holds nothing secret.

@@ -41,7 +41,7 @@ void Evaluate(const Calls::Call& call, roles::Evaluator& evaluator) try {
     throw SqlError("38000", failure + "Ask the data owner, who has the reason in the audit log");
   }
   throw SqlError("38000", failure + "Nobody is told why, since that could quote a party's values. Ask each party " +
-                              "to try it with `duckseal owner preview`");
+                              "to look at `duckseal owner status`, and to try it with `duckseal owner preview`");
 }
 
 }  // namespace

@@ -84,8 +84,10 @@ std::shared_ptr<const Login> CleanRoom::LogIn(Interruptible& connection, const s
   const auto found = all.find(id);
   const Agreement* agreement = found == all.end() ? nullptr : &found->second.begin()->second->agreement;
   if (agreement == nullptr || agreement->recipients.count(certificate) == 0) {
-    throw SqlError("28000", "no agreement with that id names your certificate here. Your copy of its file may differ " +
-                                std::string("from the parties', it may have expired, or no party has approved it"));
+    throw SqlError(
+        "28000",
+        "no agreement with that id names your certificate here. Your copy of its file may differ " +
+            std::string("from the parties', it may have expired, or no party has approved it and unlocked the server"));
   }
   if (const std::vector<std::string> parties = WaitingFor(*agreement); !parties.empty()) {
     throw SqlError("57P03", "the agreement is not in force. It is waiting for " + Join(parties, ", "));

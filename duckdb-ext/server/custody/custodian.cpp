@@ -15,9 +15,14 @@ std::string ReadCatalog(const std::string& dataset) try {
 }
 
 Catalog OpenCatalog(Bytes stored, const UnlockRequest& unlock) try {
+  if (Hex(Sha256(stored)) != unlock.policy.catalog_digest) {
+    throw Error(
+        "if you have changed the dataset, `duckseal push` it to the host first. If not, the host's folder was rolled "
+        "back or replaced");
+  }
   return Catalog::Open(stored, unlock.keys, unlock.policy.catalog_digest);
 } catch (const Error& error) {
-  throw Error(std::string("the server's copy of the catalog is not yours: ") + error.what());
+  throw Error(std::string("the server's copy of the catalog is not the one that you have: ") + error.what());
 }
 
 /// The names in an agreement mean whom its file says, whatever the operator has called the parties.
@@ -39,6 +44,7 @@ Custodian::Custodian(std::string party, PartyList all_parties, Capacity capacity
       audit_(audit),
       supervisor_{std::move(party), &lease_, &permits_, &audit},
       supervision_(std::make_shared<Supervision>(supervisor_)),
+      agreed_files_(capacity.resources, engines),
       roles_(std::move(capacity), engines),
       seen_(std::move(seen)),
       notes_(std::move(notes)) {}
@@ -81,18 +87,23 @@ Admission Custodian::AdmissionOf(const Policy& policy, const roles::Grant::Whole
   return admission;
 }
 
-void Custodian::AddApprovals(const UnlockRequest& unlock, const Catalog& catalog, Release& release) const {
+roles::Access Custodian::AddApprovals(const UnlockRequest& unlock, const Catalog& catalog, Release& release) const {
   const Approval::Source source{Party(),     dataset_folder_,      catalog,
                                 unlock.keys, unlock.pseudonym_key, unlock.store_secret};
+  roles::Access agreed;
   for (const PolicyApproval& approved : unlock.policy.approvals) {
     try {
       RequireParties(approved.agreement, all_parties_, Party());
       auto approval = std::make_shared<const Approval>(approved, source);
       release.approvals[approved.agreement.id] = std::move(approval);
+      const auto& tables = approved.agreement.parties.at(Party()).tables;
+      agreed.tables.insert(tables.begin(), tables.end());
+      agreed.keys.insert(approved.keys.begin(), approved.keys.end());
     } catch (const Error& error) {
       release.left_out.push_back({approved.agreement.id, "", error.what()});
     }
   }
+  return agreed;
 }
 
 std::vector<std::string> Custodian::Accept(const UnlockRequest& unlock, std::string stored_catalog,
@@ -107,9 +118,12 @@ std::vector<std::string> Custodian::Accept(const UnlockRequest& unlock, std::str
   Release release;
   release.clock = policy.clock;
   release.outline = OutlineOf(policy);
+  release.renamed_columns = policy.renamed_columns;
   release.staff = policy.staff;
   Admission admission = AdmissionOf(policy, whole, release);
-  AddApprovals(unlock, catalog, release);
+  const roles::Rights agreed{AddApprovals(unlock, catalog, release), {}, {}};
+  auto agreed_tables =
+      agreed.own.tables.empty() ? nullptr : std::make_shared<roles::Grant>(whole, "agreements", agreed);
   if (all_parties_.size() > 1) {
     release.request = Secret(unlock.body);
     release.stored_catalog = std::move(stored_catalog);
@@ -118,6 +132,7 @@ std::vector<std::string> Custodian::Accept(const UnlockRequest& unlock, std::str
   std::vector<std::string> warnings;
   RecordUnlock(next, unlock, release, std::move(record), warnings);
   ServedRoles::Replacement replacement;
+  std::vector<audit::Fields> commands;
   {
     const std::lock_guard lock(mutex_);
     RequireNotOvertaken(policy);
@@ -126,16 +141,20 @@ std::vector<std::string> Custodian::Accept(const UnlockRequest& unlock, std::str
     release_.is_narrowed = !NarrowRelease(policy.restriction).empty() || replacement.is_narrowed;
     seen_ = next;
     notes_.lock.clear();
+    commands.swap(notes_.unlogged_commands);
     state_ = State::kUnlocked;
   }
+  for (const audit::Fields& command : commands) audit_.RecordWhenPossible(command);
   DismissAfterChange(warnings);
   replacement.ended.clear();
   roles_.ExpectStores(&whole);
+  agreed_files_.Expect(std::move(agreed_tables));
   return warnings;
 }
 
 void Custodian::Load() {
   const std::vector<std::string> failures = roles_.Load();
+  agreed_files_.Check();
   if (!failures.empty()) throw Error("the server has the keys and the new policy, but " + Join(failures, "; "));
 }
 
@@ -147,12 +166,15 @@ void Custodian::RecordUnlock(const Revisions& next, const UnlockRequest& unlock,
   const bool is_first = state_ == State::kAwaitingOwner;
   // It only has the server try its faults again.
   if (!is_first && next.HasNumbersOf(seen_) && !release_.is_narrowed) return;
-  const std::vector<std::string> changes = Changes(release_.outline, release.outline);
+  if (record.count("by") > 0) {
+    // The first one starts from nothing, so its reader has to compare it with the logs before.
+    record[is_first ? "whole_outline" : "outline"] = audit::AsField(Changes(release_.outline, release.outline));
+    if (release.renamed_columns != release_.renamed_columns) record["renamed_columns"] = release.renamed_columns;
+  }
   lock.unlock();
 
   audit_.SetKey(unlock.audit_key);
   record.insert({{"catalog", next.dataset.digest}, {"policy", std::to_string(next.policy.number)}});
-  if (record.count("by") > 0 && !changes.empty()) record["changes"] = audit::AsField(changes);
   if (is_first) {
     audit_.Record(record);
   } else if (const auto problem = audit_.RecordWhenPossible(record)) {  // It may be removing a user.
@@ -204,6 +226,7 @@ Health Custodian::Report() {
   health.run = notes_.run;
   health.faults = release_.left_out;
   roles_.Report(health);
+  agreed_files_.Report(health);
   health.is_whole = health.is_whole && state_ != State::kAwaitingOwner;
   return health;
 }

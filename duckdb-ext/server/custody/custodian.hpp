@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/custody/agreed_files.hpp"
 #include "server/custody/release.hpp"
 #include "server/custody/served_roles.hpp"
 
@@ -32,6 +33,9 @@ class Custodian {
   /// The restriction holds even if the update comes too late to be kept.
   std::vector<std::string> Restrict(const std::optional<Restriction>& restriction, std::optional<RecordUpdate> update,
                                     const std::string& by);
+  /// Logs what `by` says that they have done, since another may be the first to put that in force. A locked server
+  /// logs it after the next unlock.
+  std::vector<std::string> LogCommand(const std::string& command, const std::string& by);
   /// Ends every analyst's connection, and lets nobody and nothing in ever again. Keys and data are all over DuckDB's
   /// heap, so the caller wipes them by ending the program. `cause` goes into the record. Only an owner's lock has an
   /// id.
@@ -49,6 +53,8 @@ class Custodian {
   bool HasRemoved(const std::string& certificate) const;
 
   const std::string& Party() const { return supervisor_.party; }
+  /// For the host's log.
+  std::string Title() const { return Party().empty() ? "the owner" : Party(); }
   const Supervisor& AsSupervisor() const { return supervisor_; }
   Lease& ItsLease() { return lease_; }
   Permits& ItsPermits() { return permits_; }
@@ -72,7 +78,8 @@ class Custodian {
   static std::string NotRecorded(const std::string& problem);
   std::vector<std::string> Accept(const UnlockRequest& unlock, std::string stored_catalog, audit::Fields record);
   Admission AdmissionOf(const Policy& policy, const roles::Grant::Whole& whole, Release& release) const;
-  void AddApprovals(const UnlockRequest& unlock, const Catalog& catalog, Release& release) const;
+  /// Returns the tables and keys of this party's that they read.
+  roles::Access AddApprovals(const UnlockRequest& unlock, const Catalog& catalog, Release& release) const;
   void RecordUnlock(const Revisions& next, const UnlockRequest& unlock, const Release& release, audit::Fields record,
                     std::vector<std::string>& warnings);
   void DismissAfterChange(std::vector<std::string>& warnings);
@@ -88,6 +95,7 @@ class Custodian {
   Permits permits_;
   const Supervisor supervisor_;
   const std::shared_ptr<const Supervision> supervision_;
+  AgreedFiles agreed_files_;
   ServedRoles roles_;
 
   /// One unlock at a time is checked and applied. A lock does not wait for that.

@@ -24,6 +24,7 @@ struct RunningQuery {
 
 /// A table or view that a role has, and cannot read. The rest of the role goes on.
 struct Fault {
+  /// Empty for a table that the party's agreements read.
   std::string role;
   /// Empty if the whole role was left out.
   std::string name;

@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kIdSize = 8;
 constexpr size_t kKeySize = 32;
+constexpr size_t kLongestCommand = 120;
 
 Bytes Take(Bytes& rest, size_t size) {
   if (size > rest.size()) throw Error("the request is malformed. Use the same version of duckseal as the server");
@@ -45,6 +46,14 @@ PermitAnswer ParsePermitAnswer(Bytes rest) {
 LogRequest ParseLogRequest(Bytes rest) {
   const auto offset = LoadBigEndian<uint64_t>(Take(rest, sizeof(uint64_t)));
   return {offset, std::string(rest)};
+}
+
+CommandNotice ParseCommand(Bytes command) {
+  const auto is_printable = [](char character) { return character >= ' ' && character <= '~'; };
+  if (command.size() > kLongestCommand || !std::all_of(command.begin(), command.end(), is_printable)) {
+    throw Error("the command is malformed. Use the same version of duckseal as the server");
+  }
+  return {std::string(command)};
 }
 
 Renewal ParseRenewal(Bytes rest) {
@@ -167,6 +176,7 @@ OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body
   if (type == 'X') return CancelRequest{LoadBigEndian<int32_t>(Take(body, sizeof(int32_t)))};
   if (type == 'P') return ParsePermitAnswer(body);
   if (type == 'G') return ParseLogRequest(body);
+  if (type == 'M') return ParseCommand(body);
   if (type == 'R') return ParseRenewal(body);
   if (type != 'U') throw Error("this server does not know that request. Ask the operator to upgrade duckseal");
   return ParseUnlock(body);

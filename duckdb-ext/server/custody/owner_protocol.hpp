@@ -48,8 +48,13 @@ struct LogRequest {
   uint64_t offset = 0;
   std::string file;
 };
-using OwnerRequest = std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal,
-                                  PermitAnswer, RecordRequest, TakeAwayRequest, UnlockRequest, LogRequest>;
+/// For the audit log: what its sender has just done in their folder, such as "remove-user ana".
+struct CommandNotice {
+  std::string command;
+};
+using OwnerRequest =
+    std::variant<LockRequest, StatusRequest, WatchRequest, CatalogRequest, CancelRequest, Renewal, PermitAnswer,
+                 RecordRequest, TakeAwayRequest, UnlockRequest, LogRequest, CommandNotice>;
 
 /// A lock is the same in every version, so that any release can lock any server.
 OwnerRequest ParseOwnerRequest(const std::string& version, char type, Bytes body);

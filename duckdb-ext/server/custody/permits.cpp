@@ -3,9 +3,6 @@
 #include <memory>
 #include <thread>
 
-#include "core/base/sql_error.hpp"
-#include "core/base/text.hpp"
-
 namespace duckseal::custody {
 namespace {
 
@@ -14,15 +11,9 @@ constexpr int kMostWaits = 2000;
 constexpr std::chrono::milliseconds kOneWait{5};
 constexpr std::chrono::seconds kLongestPause{1};
 
-[[noreturn]] void RefuseForNow(const std::string& query) {
-  throw SqlError("57P03", Quoted(query) +
-                              " did not run, because the data owner's service has not permitted the call. "
-                              "Try again, or ask the data owner");
-}
-
 }  // namespace
 
-void Permits::Obtain(const User& user, const std::string& query, const std::function<void()>& while_waiting) {
+Permits::Verdict Permits::Ask(const User& user, const std::string& query, const std::function<void()>& while_waiting) {
   std::unique_lock lock(mutex_);
   const uint64_t id = ++last_id_;
   waiting_[id] = {{id, user, query}, std::nullopt};
@@ -32,24 +23,18 @@ void Permits::Obtain(const User& user, const std::string& query, const std::func
     self->waiting_.erase(id);
   };
   const std::unique_ptr<Permits, decltype(withdraw)> withdrawal(this, withdraw);
-
-  const Verdict verdict = Await(id, while_waiting);
-  if (verdict == Verdict::kGranted) return;
-  if (verdict == Verdict::kUsedUp) {
-    throw SqlError("53400", "you have used all your calls of " + Quoted(query) + ". Ask the data owner for more");
-  }
-  RefuseForNow(query);
+  return Await(id, while_waiting);
 }
 
-void Permits::AwaitService(const std::string& query, const std::function<void()>& while_waiting) const {
+bool Permits::AwaitService(const std::function<void()>& while_waiting) const {
   for (int waits = 0; waits < kMostWaits; waits++) {
     while_waiting();
     std::unique_lock lock(mutex_);
-    if (last_asked_ && std::chrono::steady_clock::now() - *last_asked_ < kLongestPause) return;
+    if (last_asked_ && std::chrono::steady_clock::now() - *last_asked_ < kLongestPause) return true;
     lock.unlock();
     std::this_thread::sleep_for(kOneWait);
   }
-  RefuseForNow(query);
+  return false;
 }
 
 Permits::Verdict Permits::Await(uint64_t id, const std::function<void()>& while_waiting) const {

@@ -25,11 +25,11 @@ class Permits {
   /// As in duckseal/owner/calls.py.
   enum class Verdict : uint8_t { kGranted, kUsedUp, kNotNow };
 
-  /// Throws unless the call may run. `while_waiting` may throw too.
-  void Obtain(const User& user, const std::string& query, const std::function<void()>& while_waiting);
+  /// Waits for the service's answer, but not for long. `while_waiting` may throw.
+  Verdict Ask(const User& user, const std::string& query, const std::function<void()>& while_waiting);
 
-  /// Throws unless a service has lately asked for calls, or does so soon.
-  void AwaitService(const std::string& query, const std::function<void()>& while_waiting) const;
+  /// Returns whether a service has lately asked for calls, or does so soon.
+  bool AwaitService(const std::function<void()>& while_waiting) const;
 
   /// For the owner's service, which asks many times a second.
   std::vector<Request> Unanswered();

@@ -9,9 +9,10 @@ namespace {
 using Json = nlohmann::json;
 
 PolicyRole ParseRole(const Json& role) {
-  RequireOnly(role, {"name", "rights", "tables", "keys", "views", "queries"});
+  RequireOnly(role, {"name", "rights", "tables", "keys", "views", "queries", "expects_lists"});
   roles::Rights rights = ParseOwnerSql(role);
   rights.own = {role.at("tables"), role.at("keys")};
+  rights.expects_lists = role.value("expects_lists", false);
   return {role.at("name"), std::move(rights), role.at("rights")};
 }
 
@@ -47,7 +48,7 @@ Restriction ParseRestriction(Bytes json) try {
 Policy Policy::Parse(Bytes json) try {
   const Json values = Json::parse(ShallowJson(json));
   RequireOnly(values, {"revision", "hash", "catalog_digest", "resident", "roles", "users", "agreements", "staff",
-                       "auditors_keys", "awaits_files", "now", "after_restrictions", "restriction"});
+                       "renamed_columns", "auditors_keys", "awaits_files", "now", "after_restrictions", "restriction"});
   Policy policy;
   policy.revision = values.at("revision");
   policy.digest = values.at("hash");
@@ -57,6 +58,7 @@ Policy Policy::Parse(Bytes json) try {
   policy.awaits_files = values.at("awaits_files");
   policy.catalog_digest = values.at("catalog_digest");
   policy.staff = values.at("staff");
+  policy.renamed_columns = values.at("renamed_columns");
   policy.auditors_keys = values.at("auditors_keys");
   if (!values.at("resident").is_null()) policy.resident = values.at("resident").get<std::set<std::string>>();
   for (const Json& role : values.at("roles")) policy.roles.push_back(ParseRole(role));

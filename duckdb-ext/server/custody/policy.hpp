@@ -54,6 +54,8 @@ struct Policy {
   std::vector<PolicyApproval> approvals;
   /// For the audit log: "admin NAME" or "auditor NAME", by certificate. It is the certificate that lets them in.
   std::map<std::string, std::string> staff;
+  /// For the audit log, so that a search finds a column under its earlier names. Only its reader parses this.
+  std::string renamed_columns;
   /// The keys of the audit logs, sealed for each auditor.
   std::string auditors_keys;
   /// Nothing if the server is to choose.

@@ -62,15 +62,14 @@ PolicyOutline OutlineOf(const Policy& policy) {
   return outline;
 }
 
-std::vector<std::string> Changes(const PolicyOutline& before, const PolicyOutline& now) {
-  std::vector<std::string> changes;
+PolicyOutline Changes(const PolicyOutline& before, const PolicyOutline& now) {
+  PolicyOutline changes;
   for (const auto& [subject, words] : now) {
     const auto earlier = before.find(subject);
-    if (earlier != before.end() && earlier->second == words) continue;
-    changes.push_back(subject + (earlier == before.end() ? " added: " : " changed: ") + words);
+    if (earlier == before.end() || earlier->second != words) changes[subject] = words;
   }
   for (const auto& earlier : before) {
-    if (now.count(earlier.first) == 0) changes.push_back(earlier.first + " removed");
+    if (now.count(earlier.first) == 0) changes[earlier.first] = "";
   }
   return changes;
 }

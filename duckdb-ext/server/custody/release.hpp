@@ -35,6 +35,7 @@ struct Release {
   std::vector<Fault> left_out;
   bool has_roles = false;
   PolicyOutline outline;
+  std::string renamed_columns;
   std::map<std::string, std::string> staff;
   /// All that was taken away since it was prepared, and whether that has changed its policy.
   Restriction restriction;
@@ -56,7 +57,7 @@ struct CarriedRelease {
 };
 
 PolicyOutline OutlineOf(const Policy& policy);
-/// For the audit log, such as "user ana added: role analyst, certificate 3fa9...".
-std::vector<std::string> Changes(const PolicyOutline& before, const PolicyOutline& now);
+/// For the audit log: each entry that is new or has changed, and with empty words each that is gone.
+PolicyOutline Changes(const PolicyOutline& before, const PolicyOutline& now);
 
 }  // namespace duckseal::custody

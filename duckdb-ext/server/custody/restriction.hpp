@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "core/base/bytes.hpp"
 
@@ -41,6 +42,8 @@ struct OwnersNotes {
   uint64_t run = 0;
   /// The certificates of administrators and auditors who have been removed.
   std::set<std::string> removed_staff;
+  /// Records of commands, which wait for the key of the log.
+  std::vector<std::map<std::string, std::string>> unlogged_commands;
 };
 
 /// The owner's new record, for a server that still has the one from which it was made.

@@ -25,9 +25,24 @@ void Supervision::ObtainPermits(const User& user, const std::string& query,
                                 const std::function<void()>& while_waiting) const {
   // Otherwise each attempt would use up a call with the parties whose services do answer.
   if (parties_.size() > 1) {
-    for (const Supervisor& party : parties_) party.permits->AwaitService(query, while_waiting);
+    for (const Supervisor& party : parties_) {
+      if (!party.permits->AwaitService(while_waiting)) RefuseForNow(query, party);
+    }
   }
-  for (const Supervisor& party : parties_) party.permits->Obtain(user, query, while_waiting);
+  for (const Supervisor& party : parties_) {
+    const Permits::Verdict verdict = party.permits->Ask(user, query, while_waiting);
+    if (verdict == Permits::Verdict::kUsedUp) {
+      const char* const advice = is_in_force_ ? "Ask the parties for a new agreement" : "Ask the data owner for more";
+      throw SqlError("53400", "you have used all your calls of " + Quoted(query) + ". " + advice);
+    }
+    if (verdict != Permits::Verdict::kGranted) RefuseForNow(query, party);
+  }
+}
+
+void Supervision::RefuseForNow(const std::string& query, const Supervisor& party) const {
+  const std::string who = is_in_force_ ? party.party : "the data owner";
+  throw SqlError("57P03", Quoted(query) + " did not run, because " + who +
+                              "'s service has not permitted the call. Try again, or ask " + who);
 }
 
 /// A party's own tables, by the names that it knows them by.

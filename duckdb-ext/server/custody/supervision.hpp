@@ -51,6 +51,7 @@ class Supervision {
   void RecordEnd(const Numbers& statement, audit::Fields fields) const;
 
  private:
+  [[noreturn]] void RefuseForNow(const std::string& query, const Supervisor& party) const;
   ColumnsByTable PartOf(const ColumnsByTable& beneath, const Supervisor& party) const;
 
   std::vector<Supervisor> parties_;

@@ -1,6 +1,7 @@
 // How a party takes back what it has released. None of this waits for a key, a catalog, a load or the disk.
 
 #include <algorithm>
+#include <ctime>
 
 #include "core/base/text.hpp"
 #include "core/crypto/encoding.hpp"
@@ -13,6 +14,8 @@ namespace {
 /// The id of an administrator's or an auditor's right is this and their certificate's SHA-256. They need no policy to
 /// get in, so no policy can tell the server what that id is.
 constexpr std::string_view kStaffPrefix = "staff ";
+/// They have to fit into the pipe through which a lock passes on the server's state.
+constexpr size_t kMostUnloggedCommands = 32;
 
 }  // namespace
 
@@ -68,6 +71,22 @@ std::vector<std::string> Custodian::Restrict(const std::optional<Restriction>& r
   const audit::Fields record = {{"event", "restrict"}, {"affected", Join(affected, ", ")}, {"by", by}};
   if (const auto problem = audit_.RecordWhenPossible(record)) warnings.push_back(NotRecorded(*problem));
   return warnings;
+}
+
+std::vector<std::string> Custodian::LogCommand(const std::string& command, const std::string& by) {
+  audit::Fields record = {{"event", "command"}, {"command", command}, {"by", by}};
+  std::unique_lock lock(mutex_);
+  if (state_ == State::kUnlocked) {
+    lock.unlock();
+    if (const auto problem = audit_.RecordWhenPossible(record)) return {NotRecorded(*problem)};
+    return {};
+  }
+  if (notes_.unlogged_commands.size() >= kMostUnloggedCommands) {
+    return {"its log will not name you for it, since it has had too many commands while it was locked"};
+  }
+  record["given_at"] = std::to_string(std::time(nullptr));
+  notes_.unlogged_commands.push_back(std::move(record));
+  return {};
 }
 
 std::vector<std::string> Custodian::Lock(audit::Fields cause, const char* why, std::string id) {

@@ -31,7 +31,8 @@ Backend* BackendAt(const void* connection) {
 roles::RoleEngine::TableSource TablesOf(Backend& backend) {
   return [&backend](const std::string& table) {
     try {
-      backend.With([&](Backend::State& state) { state.columns_read[table]; });
+      // SQL can ask for any name, which may be a value that the owner is not to see.
+      if (backend.Snapshot()->Has(table)) backend.With([&](Backend::State& state) { state.columns_read[table]; });
       std::string query = backend.Snapshot()->QueryOf(table, backend.Selection());
       backend.With([&](Backend::State& state) { state.reads.relations.insert(table); });
       return query;
@@ -67,13 +68,10 @@ void Backend::NotePlan(const void* connection, const ColumnsByTable& reads) {
 std::string Backend::ForOwner(const std::string& sql) const {
   if (!KeepsValuesToItself()) return sql;
   const Tokens tokens(sql);
-  std::string words;
-  for (size_t at = 0; at < tokens.Size(); at++) {
-    const bool is_value = tokens.KindAt(at) == Tokens::Kind::kString || tokens.KindAt(at) == Tokens::Kind::kNumber;
-    words += is_value ? "?" : tokens.Text(at);
-    if (at + 1 < tokens.Size() && !tokens.Between(at).empty()) words += ' ';
-  }
-  return words;
+  const bool has_keyword =
+      tokens.IsAny(0, {"copy", "create", "declare", "delete", "describe", "drop", "execute", "explain", "fetch", "from",
+                       "insert", "prepare", "select", "set", "show", "update", "with"});
+  return has_keyword ? std::string(tokens.Text(0)) + " ..." : "...";
 }
 
 Backend& Backend::Of(cxx::Context& context) {

@@ -76,9 +76,9 @@ class Backend {
   /// A `PlanWatcher` for the databases of roles.
   static void NotePlan(const void* connection, const ColumnsByTable& reads);
 
-  /// Whether its role can pass a list to an approved query. The owner then sees no value of any of its statements,
-  /// since an INSERT or a mistyped command could hold that list.
-  bool KeepsValuesToItself() const { return login_.database->Latest()->TakesLists(); }
+  /// Whether its role can pass a list to an approved query. The owner then sees only what kind each statement is,
+  /// since an INSERT could hold that list, and one quote too many makes its values look like names.
+  bool KeepsValuesToItself() const { return login_.database->Latest()->ExpectsLists(); }
   /// A statement as the owner may read it.
   std::string ForOwner(const std::string& sql) const;
 

@@ -17,11 +17,16 @@ std::string AsText(const std::string& value, const std::string& type) {
 /// The values of the table that the argument names, row after row. One row too many is enough to refuse it.
 std::string CellsOf(const Parameter& list) {
   std::vector<std::string> cells;
-  cells.reserve(list.columns.size());
-  for (const Column& column : list.columns)
+  std::vector<std::string> names;
+  for (const Column& column : list.columns) {
     cells.push_back(AsText("\"the list\"." + SqlName(column.name), column.type));
-  const std::string rows = "SELECT [" + Join(cells, ", ") + "] AS \"its row\" FROM system.main.query_table(" +
-                           SqlName(list.name) + ") AS \"the list\" LIMIT " + std::to_string(kMostListRows + 1);
+    names.push_back(SqlString(column.name));
+  }
+  // With COLUMNS, the error names a column that the table lacks.
+  const std::string table =
+      "SELECT COLUMNS([" + Join(names, ", ") + "]) FROM system.main.query_table(" + SqlName(list.name) + ")";
+  const std::string rows = "SELECT [" + Join(cells, ", ") + "] AS \"its row\" FROM (" + table +
+                           ") AS \"the list\" LIMIT " + std::to_string(kMostListRows + 1);
   return "(SELECT system.main.flatten(system.main.list(\"its row\")) FROM (" + rows + "))";
 }
 

@@ -33,7 +33,9 @@ bool KeepsTerms(const GrantedSqlByName& now, const GrantedSqlByName& earlier) {
 Grant::Grant(const Whole& whole, const std::string& role, const Rights& rights)
     : own(whole.catalog, whole.keys, role, rights.own, ReadableData::Others::kHidden),
       views(GrantEach(whole, role, rights.views)),
-      queries(GrantEach(whole, role, rights.queries)) {
+      queries(GrantEach(whole, role, rights.queries)),
+      expects_lists(rights.expects_lists) {
+  for (const auto& query : rights.queries) expects_lists = expects_lists || query.second.TakesList();
   for (const std::string& table : rights.own.tables) {
     if (!whole.resident || whole.resident->count(table) > 0) resident.insert(table);
     if (views.count(table) > 0) throw Error("role " + Quoted(role) + " has a table and a view named " + Quoted(table));
@@ -54,6 +56,7 @@ std::string Grant::Digest() const {
     }
   }
   for (const std::string& table : resident) AppendField(text, table);
+  if (expects_lists) text += "lists";
   return Sha256(text);
 }
 

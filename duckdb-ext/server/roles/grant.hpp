@@ -32,6 +32,8 @@ struct Grant {
   std::set<std::string> resident;
   GrantedSqlByName views;
   GrantedSqlByName queries;
+  /// Whether its users' statements may have the rows of a list for an approved query.
+  bool expects_lists = false;
 
   Grant(const Whole& whole, const std::string& role, const Rights& rights);
   /// An agreement's, which has no table of its own.

@@ -93,6 +93,8 @@ struct Rights {
   Access own;
   std::map<std::string, OwnerSql> views;
   std::map<std::string, OwnerSql> queries;
+  /// Whether the owner has written a query for it that takes a list, even if that is not among `queries` now.
+  bool expects_lists = false;
 };
 
 }  // namespace duckseal::roles

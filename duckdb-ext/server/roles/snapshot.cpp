@@ -22,7 +22,11 @@ namespace {
 }  // namespace
 
 Snapshot::Snapshot(DatabaseState& state, const std::string& folder, const Grant& grant, const Snapshot* earlier)
-    : state_(state), folder_(folder), outline_(grant.Outline()), queries_(grant.queries) {
+    : state_(state),
+      folder_(folder),
+      outline_(grant.Outline()),
+      queries_(grant.queries),
+      expects_lists_(grant.expects_lists) {
   auto catalog = std::make_shared<Catalog>(grant.own.catalog);
   catalog->digest = grant.Digest();  // Views of files are cached by it, and they depend on all of the grant.
   catalog_ = std::move(catalog);
@@ -133,11 +137,6 @@ std::vector<std::string> Snapshot::Names() const {
 /// Its revision stays 0, since a party's would tell of changes to that party's other tables.
 bool Snapshot::IsOfAgreement() const { return catalog_->revision == 0; }
 
-bool Snapshot::TakesLists() const {
-  return std::any_of(queries_.begin(), queries_.end(),
-                     [](const auto& query) { return query.second.definition.TakesList(); });
-}
-
 ColumnsByTable Snapshot::Beneath(const ColumnsByTable& reads) const {
   ColumnsByTable beneath;
   for (const auto& [name, view] : views_) {
@@ -237,9 +236,10 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
   const View& view = views_.at(name);
   if (withdrawn_.relations.count(name) > 0) RefuseWithdrawn(name, catalog_->revision);
   if (!view.store) {
-    const char* const advice = IsOfAgreement() ? "Nobody is told why. A pinned table may have changed; if not, ask "
-                                                 "each party to try it with `duckseal owner preview`"
-                                               : "Ask the data owner, who has the reason";
+    const char* const advice =
+        IsOfAgreement() ? "Nobody is told why. A pinned table may have changed; if not, ask "
+                          "each party to look at `duckseal owner status`, and to try it with `duckseal owner preview`"
+                        : "Ask the data owner, who has the reason";
     throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. " + advice);
   }
   if (view.store->IsDamaged()) {

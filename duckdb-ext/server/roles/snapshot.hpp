@@ -55,8 +55,7 @@ class Snapshot {
   /// nothing of what is said of the tables beneath it.
   std::string DescriptionOf(const std::string& name, size_t column) const;
   const GrantedSqlByName& ApprovedQueries() const { return queries_; }
-  /// Whether one of those takes a list of the caller's.
-  bool TakesLists() const;
+  bool ExpectsLists() const { return expects_lists_; }
   /// What the views among these tables and views read.
   ColumnsByTable Beneath(const ColumnsByTable& reads) const;
   /// Throws if there is no such query, or it cannot run at that revision.
@@ -120,6 +119,7 @@ class Snapshot {
   const std::string outline_;
   uint64_t outline_number_ = 0;
   const GrantedSqlByName queries_;
+  const bool expects_lists_;
   std::map<std::string, View> views_;
   uint64_t edition_ = 0;
   size_t views_taken_ = 0;

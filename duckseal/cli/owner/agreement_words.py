@@ -25,6 +25,7 @@ def _own_data(proposal: Proposal) -> Iterator[str]:
             rows.append((f"{shown_name(table)}.{shown_name(column)}", key, use))
     yield "Of your data it opens these columns, in all their rows:"
     yield format_table(rows, indent="  ")
+    yield from (f"  {label} is the column that was named {old}." for label, old in proposal.renamed)
 
 
 def _parties(proposal: Proposal) -> Iterator[str]:
@@ -45,7 +46,9 @@ def _definition(definition: Definition, sql: ResolvedSql) -> Iterator[str]:
     else:
         yield f"  view {shown_name(definition.name)}, which they can query freely"
     yield granting.listed("gives", [shown_name(name) for name, _ in sql.columns])
-    yield granting.listed("reads", [_label(table, column) for table in sql.reads for column in sql.reads[table]])
+    reads = [_label(table, column) for table, columns in sql.reads.items() for column in columns]
+    counts = [f"the number of rows of {shown_name(table)}" for table, columns in sql.reads.items() if not columns]
+    yield granting.listed("reads", [*reads, *counts] or ["no table"])
     if sql.min_group:
         yield granting.groups_line(sql.min_group, sql.unit)
     else:
@@ -64,7 +67,8 @@ def _risks(proposal: Proposal) -> Iterator[str]:
     if others:
         yield "A party can put one real person among made-up ones. min_group then counts those too."
     for name, each in (*sql.views.items(), *sql.queries.items()):
-        if each.unit and not each.unit.startswith(f"{proposal.party}."):
+        reads_own = any(table.startswith(f"{proposal.party}.") for table in each.tables)
+        if reads_own and each.unit and not each.unit.startswith(f"{proposal.party}."):
             yield f"The unit of {shown_name(name)} is not your column. Many of its values may be one person of yours."
     yield "Ask each party and recipient for their fingerprint yourself. Whoever has a recipient's key gets the results."
 

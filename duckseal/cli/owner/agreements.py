@@ -63,6 +63,7 @@ def approve(arguments: argparse.Namespace) -> int:
     owner = Owner(arguments.folder)
     policy_version.migrate(owner.folder)
     proposal = approving.examine(owner, arguments.file)
+    offering.require_own_pin(owner, proposal.approval.agreement, proposal.party)
     agreement_id = proposal.approval.agreement.id
     print(*agreement_words.lines(proposal), "", sep="\n", flush=True)
     _require_consent(agreement_id, arguments.yes)
@@ -80,6 +81,7 @@ def approve(arguments: argparse.Namespace) -> int:
 
 def withdraw(arguments: argparse.Namespace) -> int:
     owner, given, done = removals.owner_of(arguments), arguments.agreement, dict[str, Removal]()
+    earlier = approving.withdrawn_ids(owner)
 
     def withdraw_each(on_servers: Collection[str]) -> None:
         for agreement_id in approving.ids_meant(owner, given, on_servers):
@@ -90,6 +92,7 @@ def withdraw(arguments: argparse.Namespace) -> int:
         withdraw_each(())
     withdraw_each(taking_away.approved_on_servers(owner, arguments.addresses))
     worst = min(done.values(), key=lambda removed: (removed.is_recorded, removed.leftover is None))
-    told = removals.tell(owner, arguments)
+    ended = [each for each in done if each not in earlier] or list(done)
+    told = removals.tell(owner, arguments, f"withdraw {' '.join(ended)}")
     _warn_of_namesakes(owner, min(done))
-    return removals.report(owner, arguments, worst, told, f"Withdrew {', '.join(done)}", f"withdraw {min(done)}")
+    return removals.report(owner, arguments, worst, told, f"Withdrew {', '.join(ended)}", f"withdraw {min(ended)}")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from duckseal.base.errors import DucksealError, suggest, warn
+from duckseal.base.quoting import shown_value
 from duckseal.base.text_tables import counted
 from duckseal.dataset.names import fold
 from duckseal.owner.log_search import LogSearch
@@ -20,7 +21,11 @@ _FAULTS = ("gap", "unfinished", "lost")
 def _print_line(record: dict[str, Any]) -> None:
     time = datetime.datetime.fromtimestamp(record.pop("host_time"), datetime.UTC) if "host_time" in record else "-"
     start = f"{record.pop('instance')[:8]} {record.pop('number')} {time} {record.pop('event')}"
-    print(start, *(f"{name}={json.dumps(value)}" for name, value in record.items()))  # SQL stays one inert line.
+    print(start, *(f"{name}={shown_value(value)}" for name, value in record.items()))  # SQL stays one inert line.
+
+
+def _warn_of_no_record(name: str, known: set[str]) -> None:
+    warn(f"no record at all has {shown_value(name)}. {suggest(name, list(filter(str.isprintable, known)))}")
 
 
 def _warn_of_blind_spots(arguments: argparse.Namespace, search: LogSearch) -> None:
@@ -28,9 +33,10 @@ def _warn_of_blind_spots(arguments: argparse.Namespace, search: LogSearch) -> No
     if arguments.column is not None and search.without_columns:
         names = ", ".join(name[:16] for name in sorted(search.without_columns))
         warn(f"these logs are of an earlier release, and have no columns to search. Read their SQL: {names}")
-    for name, known in ((arguments.column, search.columns), (arguments.user, search.people)):
-        if name is not None and name not in known and fold(name) not in map(fold, search.columns):
-            warn(f"no record at all has {json.dumps(name)}. {suggest(name, list(filter(str.isprintable, known)))}")
+    if search.names and search.names.isdisjoint(map(fold, search.columns)):
+        _warn_of_no_record(arguments.column, search.columns)
+    if arguments.user is not None and arguments.user not in search.people:
+        _warn_of_no_record(arguments.user, search.people)
 
 
 def _show(logs: Logs, search: LogSearch, arguments: argparse.Namespace) -> None:
@@ -75,4 +81,6 @@ def log(arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
         logs = Logs(arguments.folder, Path(scratch))
         logs.gather(arguments.sources)
+        if search.names and (others := search.follow(logs.renamed_columns())):
+            warn(f"columns have been renamed, so this also shows each read of {', '.join(map(shown_value, others))}")
         _show(logs, search, arguments)

@@ -85,6 +85,8 @@ def _role(role: CheckedRole) -> Iterator[str]:
         yield f"  query {query.name}({', '.join(each.name for each in query.parameters)}), {calls}"
         yield from map(parameter_line, query.parameters)
         yield from _derived(query, role)
+    if any(each.columns for query in role.queries for each in query.parameters):
+        yield "  its users bring lists, so the audit log has only the first word of their SQL, and what it reads"
 
 
 def _agreement(agreement: CheckedAgreement) -> str:

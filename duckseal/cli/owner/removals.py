@@ -24,9 +24,9 @@ def owner_of(arguments: argparse.Namespace) -> Owner:
     return owner
 
 
-def tell(owner: Owner, arguments: argparse.Namespace, removed_user: str | None = None) -> Told:
+def tell(owner: Owner, arguments: argparse.Namespace, command: str | None, removed_user: str | None = None) -> Told:
     return taking_away.tell_everywhere(
-        owner, client.trust_of(arguments), arguments.addresses, removed_user=removed_user
+        owner, client.trust_of(arguments), arguments.addresses, command=command, removed_user=removed_user
     )
 
 

@@ -33,8 +33,9 @@ def add_auditor(arguments: argparse.Namespace) -> None:
 def _remove(arguments: argparse.Namespace, office: str, advice: str) -> int:
     owner, name = removals.owner_of(arguments), arguments.name
     removed = removal.remove(owner.folder, owner.revoker, office, name)
-    told = removals.tell(owner, arguments)
-    status = removals.report(owner, arguments, removed, told, f"Removed {name}", f"remove-{office} {name}")
+    command = f"remove-{office} {name}"
+    told = removals.tell(owner, arguments, command)
+    status = removals.report(owner, arguments, removed, told, f"Removed {name}", command)
     print(advice)
     return status
 

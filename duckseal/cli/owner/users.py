@@ -56,8 +56,10 @@ def remove_user(arguments: argparse.Namespace) -> int:
     try:
         removal = owner.remove_user(name)
     except NoSuchPerson as error:
-        if not removals.tell(owner, arguments, name).was_admitted:  # Another copy of the folder may have added them.
+        # Another copy of the folder may have added them.
+        if not removals.tell(owner, arguments, None, name).was_admitted:
             raise DucksealError(f"Nobody was removed. {error}") from None
         removal = Removal(is_recorded=owner.revoker.remove([]), leftover=None)
-    told = removals.tell(owner, arguments, name)
-    return removals.report(owner, arguments, removal, told, f"Removed {name}", f"remove-user {name}")
+    command = f"remove-user {name}"
+    told = removals.tell(owner, arguments, command, name)
+    return removals.report(owner, arguments, removal, told, f"Removed {name}", command)

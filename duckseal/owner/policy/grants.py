@@ -100,7 +100,7 @@ class _Resolver:
         tables, still_hidden = self._own_tables(name, role, beneath, is_unclear=is_unclear)
         key_ids = {key for table in self._catalog.tables.values() for key in table.column_keys.values()}
         keys = self._names(role.settings.keys, key_ids, role.place, "keys")
-        return ResolvedRole(tables, keys, views, queries, still_hidden)
+        return ResolvedRole(tables, keys, views, queries, still_hidden, role.listed.has_table_parameter)
 
 
 def _approvals(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> dict[str, ResolvedApproval]:

@@ -39,6 +39,12 @@ def _max_calls(query: object) -> str:
     return str(limit) if type(limit) is int else UNLIMITED
 
 
+def _takes_list(query: object) -> bool:
+    """Either setting is enough, since the other may be the mistake."""
+    parameters = map(_entries, _entries(_entries(query).get("parameters")).values())
+    return any("columns" in each or str(each.get("type")).strip().upper() == "TABLE" for each in parameters)
+
+
 @dataclass(frozen=True)
 class ListedRights:
     # None if the entry lacks the setting. Either may have "*".
@@ -49,6 +55,7 @@ class ListedRights:
     queries: dict[str, str]
     # For each query: a number, or UNLIMITED.
     max_calls: dict[str, str]
+    has_table_parameter: bool
 
     @classmethod
     def of(cls, role: Mapping[str, object]) -> "ListedRights":
@@ -59,4 +66,5 @@ class ListedRights:
             {name: _digest(_view_terms(view)) for name, view in views.items()},
             {name: _digest(query) for name, query in queries.items()},
             {name: _max_calls(query) for name, query in queries.items()},
+            any(map(_takes_list, queries.values())),
         )

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from duckseal.base.errors import DucksealError, suggest
 from duckseal.base.quoting import shown_name
+from duckseal.dataset import past
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold, is_within
 from duckseal.dataset.table import Table
@@ -13,6 +14,7 @@ from duckseal.owner.policy.approvals import Consent
 from duckseal.owner.policy.resolved import ResolvedApproval
 
 _NEW_AGREEMENT = "Run `duckseal owner offer` again, and have all parties approve the new file."
+_KEEPING_ROWS = {"append", "comment", "order"}
 
 
 def keys_of(table: Table, columns: Collection[str]) -> set[str]:
@@ -29,10 +31,18 @@ def _require_columns(name: str, table: Table, declared: dict[str, str]) -> None:
             raise DucksealError(f"It has {label} as {kind}, and yours is {types[column]}. {_NEW_AGREEMENT}")
 
 
+def _has_only_grown(name: str, table: Table, revision: int, catalog: Catalog) -> bool:
+    """An append that brings a new column moves `since` too. The server checks the rows themselves."""
+    if table.since <= revision:
+        return True
+    later = {event.action for event in catalog.log if event.revision > revision and fold(event.table) == fold(name)}
+    return bool(catalog.log) and catalog.log[0].revision <= revision and later <= _KEEPING_ROWS
+
+
 def _require_pinned(name: str, table: Table, revision: int, catalog: Catalog) -> None:
     if revision > catalog.revision:
         raise DucksealError(f"It pins revision {revision}, and your dataset has {catalog.revision}. Use a later copy.")
-    if table.since > revision:
+    if not _has_only_grown(name, table, revision, catalog):
         raise DucksealError(
             f"It pins revision {revision}, and {shown_name(name)} has since been changed by more than appends. "
             f"{_NEW_AGREEMENT}"
@@ -54,16 +64,21 @@ def resolve(agreement: Agreement, party: str, catalog: Catalog) -> ResolvedAppro
     return ResolvedApproval(agreement, sql, sorted(own.tables), sorted(keys))
 
 
+def renamed_since(revision: int, agreement: Agreement, party: str, catalog: Catalog) -> list[tuple[str, str]]:
+    """Each offered column that had another name at that revision, and that name. Both are for a message."""
+    renamed = []
+    for table, columns in agreement.parties[party].tables.items():
+        for new, old in past.names_back(past.renamings_after(catalog, table, revision)).items():
+            if fold(new) != fold(old) and fold(new) in map(fold, columns):
+                renamed.append((f"{shown_name(table)}.{shown_name(new)}", shown_name(old)))
+    return renamed
+
+
 def require_as_consented(approval: ResolvedApproval, party: str, consent: Consent, catalog: Catalog) -> None:
     """A column that has since got a key, or another's name, is not the one that the owner was shown."""
     again = "To go on with that, approve it again."
     allowed = {*consent.keys, *(catalog.retired[key] for key in consent.keys if key in catalog.retired)}
     if later := [key for key in approval.keys if key not in allowed]:
         raise DucksealError(f"Its columns now need keys that you did not approve: {', '.join(later)}. {again}")
-    tables = approval.agreement.parties[party].tables
-    declared = {(fold(table), fold(column)) for table, columns in tables.items() for column in columns}
-    for renaming in catalog.renamings:
-        for old, new in renaming.names.items():
-            if renaming.revision > consent.revision and (fold(renaming.table), fold(new)) in declared:
-                label = f"{shown_name(renaming.table)}.{shown_name(new)}"
-                raise DucksealError(f"{label} is now the column that was {shown_name(old)}. {again}")
+    for label, old in renamed_since(consent.revision, approval.agreement, party, catalog):
+        raise DucksealError(f"{label} is now the column that was {old}. {again}")

@@ -67,6 +67,8 @@ class ResolvedRole:
     queries: dict[str, ResolvedQuery]
     # The tables that it lacks only because of views or queries that it no longer has.
     still_hidden: list[str] = field(default_factory=list)
+    # Whether it lists a query with a table parameter, even one that is not granted. Its users' SQL is then not logged.
+    expects_lists: bool = False
 
 
 @dataclass(frozen=True)
