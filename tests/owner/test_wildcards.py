@@ -44,6 +44,9 @@ class Dataset:
             self._engine.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {listed} FROM stored.{name}")
         return str(self._engine.execute(resolved.sql).fetchall())
 
+    def as_after_an_upgrade(self):
+        self._memory.named.clear()
+
 
 @pytest.fixture
 def dataset():
@@ -85,6 +88,56 @@ def test_a_subquery_that_names_its_columns_outlasts_a_change_of_places(dataset, 
     assert dataset.answer(sql) == "[(1,)]"
     dataset.store("people", "'a@b' AS email, 1 AS id")
     assert dataset.answer(sql) == "[(1,)]"
+
+
+WITHOUT_ID = FIRST.replace("1 AS id, ", "")
+
+
+@pytest.mark.parametrize("is_upgraded", [False, True])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT email FROM people WHERE id IN (SELECT id FROM others)",
+        "SELECT email FROM people WHERE id = ANY (SELECT id FROM (FROM others))",
+        "SELECT email FROM people p WHERE EXISTS (SELECT 1 FROM others WHERE id = p.id)",
+        "SELECT email FROM people p WHERE EXISTS (SELECT 1 FROM others p WHERE p.id = 1)",
+        "SELECT (SELECT ID FROM others) AS n FROM people",
+        "SELECT p.email FROM people p, LATERAL (SELECT 1 FROM others WHERE id = 1)",
+        "SELECT 1 AS id, email FROM others WHERE id = 1",
+        "SELECT id.email FROM others id WHERE id IS NOT NULL",
+        "SELECT email FROM people NATURAL JOIN others",
+    ],
+)
+def test_a_name_whose_column_has_gone_means_nothing_else(dataset, sql, is_upgraded):
+    dataset.store("others", FIRST.replace("1 AS id", "2 AS id"))
+    before = dataset.answer(sql)
+    if is_upgraded:
+        dataset.as_after_an_upgrade()
+    dataset.store("others", WITHOUT_ID)
+    with pytest.raises(SettingError, match=r"written for others\.id"):
+        dataset.answer(sql)
+    dataset.store("others", FIRST.replace("1 AS id", "2 AS id"))
+    assert dataset.answer(sql) == before
+    dataset.store("others", WITHOUT_ID)
+    dataset.answer("SELECT name FROM others")
+    with pytest.raises(SettingError, match=r"written for others\.id"):
+        dataset.answer(sql)
+
+
+def test_nor_does_the_name_of_a_field_that_has_gone(dataset):
+    sql = "SELECT id FROM (SELECT id, home.* FROM people) WHERE zip IN (SELECT zip FROM (SELECT home.* FROM others))"
+    assert dataset.answer(sql) == "[(1,)]"
+    dataset.store("others", FIRST.replace(", 'zip': '53'", ""))
+    with pytest.raises(SettingError, match=r"written for others\.home\.zip"):
+        dataset.answer(sql)
+
+
+def test_sql_that_only_has_the_word_outlasts_its_column(dataset):
+    sql = "SELECT o.* EXCLUDE (home, phones) FROM people p JOIN others o ON o.name = p.name WHERE p.id = 1"
+    assert dataset.answer(sql) == "[(1, 'ann', 'a@b')]"
+    dataset.store("others", FIRST.replace("1 AS id, ", ""))
+    assert dataset.answer(sql) == "[('ann', 'a@b')]"
+    assert dataset.answer("SELECT 7 AS id FROM others WHERE id = 7") == "[(7,)]"
 
 
 def test_the_places_of_a_structs_fields_count_too(dataset):

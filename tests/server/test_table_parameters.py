@@ -84,6 +84,23 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
         assert value not in repr(records)
 
 
+def test_a_role_expects_lists_until_a_policy_without_mistakes_has_none():
+    store_dataset()
+    owner = owner_with(ROLES)
+    policy = owner.folder / "policy.toml"
+    right = policy.read_text()
+
+    def expects_lists(text):
+        policy.write_text(text)
+        return owner.prepare_parts()[0].resolved.roles["partner"].expects_lists
+
+    assert expects_lists(right)
+    for slip in (("parameters.mine", "parameter.mine"), (MINE, ""), ("partner.queries.", "partner.views.")):
+        assert expects_lists(right.replace(*slip))
+    assert not expects_lists(right.replace(ROLES, "[roles.partner]"))
+    assert not expects_lists(right.replace(ROLES, "[roles.partner]\ntables = ['absent']"))
+
+
 def test_a_list_stays_out_of_the_log_while_its_query_has_a_mistake():
     store_dataset()
     with deploy_with(ROLES.replace("FROM mine", "FROM mien")).running() as server:

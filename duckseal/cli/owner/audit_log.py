@@ -11,7 +11,7 @@ from typing import Any
 from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.quoting import shown_value
 from duckseal.base.text_tables import counted
-from duckseal.dataset.names import fold
+from duckseal.dataset.names import is_within
 from duckseal.owner.log_search import LogSearch
 from duckseal.owner.log_sources import Logs
 
@@ -33,7 +33,7 @@ def _warn_of_blind_spots(arguments: argparse.Namespace, search: LogSearch) -> No
     if arguments.column is not None and search.without_columns:
         names = ", ".join(name[:16] for name in sorted(search.without_columns))
         warn(f"these logs are of an earlier release, and have no columns to search. Read their SQL: {names}")
-    if search.names and search.names.isdisjoint(map(fold, search.columns)):
+    if search.names and not any(is_within(name, known) for name in search.names for known in search.columns):
         _warn_of_no_record(arguments.column, search.columns)
     if arguments.user is not None and arguments.user not in search.people:
         _warn_of_no_record(arguments.user, search.people)

@@ -1,5 +1,6 @@
 """What each role of a policy gets of one revision of the dataset."""
 
+import dataclasses
 import functools
 from collections.abc import Collection
 from typing import TYPE_CHECKING
@@ -100,7 +101,7 @@ class _Resolver:
         tables, still_hidden = self._own_tables(name, role, beneath, is_unclear=is_unclear)
         key_ids = {key for table in self._catalog.tables.values() for key in table.column_keys.values()}
         keys = self._names(role.settings.keys, key_ids, role.place, "keys")
-        return ResolvedRole(tables, keys, views, queries, still_hidden, role.listed.has_table_parameter)
+        return ResolvedRole(tables, keys, views, queries, still_hidden)
 
 
 def _approvals(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> dict[str, ResolvedApproval]:
@@ -120,12 +121,21 @@ def _approvals(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> dict[str
     return found
 
 
+def _note_lists(policy: Policy, memory: ColumnMemory, mistakes: Mistakes) -> None:
+    """A slip can make a query's table parameter unrecognisable, while its callers go on sending their lists."""
+    listing = {name for name, role in policy.roles.items() if role.listed.has_table_parameter}
+    memory.roles_with_lists = sorted(listing.union(memory.roles_with_lists if mistakes.found else ()))
+
+
 def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mistakes) -> ResolvedPolicy:
     """It brings `memory` up to date, and adds to `mistakes`."""
     memory.note_roles(list(policy.roles))
     renames.follow(catalog, memory)
     resolver, expired = _Resolver(catalog, memory, mistakes), policy.expired()
     roles = {name: resolver.role(name, role) for name, role in policy.roles.items()}
+    _note_lists(policy, memory, mistakes)
+    for name in roles.keys() & memory.roles_with_lists:
+        roles[name] = dataclasses.replace(roles[name], expects_lists=True)
     return ResolvedPolicy(
         None if policy.resident is None else resolver.tables(policy.resident, policy.place, "resident"),
         {name: role for name, role in roles.items() if not policy.roles[name].is_unclear},

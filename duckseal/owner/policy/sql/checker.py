@@ -21,6 +21,7 @@ from duckseal.owner.policy.sql import (
     earlier_meaning,
     function_ties,
     lineage,
+    lost_names,
     meanings,
     places,
     reversal,
@@ -174,6 +175,7 @@ class Checker:
         self._require_free_list_names(plain)
         written = small_groups.with_sizes(plain) if definition.least_group else plain
         shown = wildcards.narrow(written, self._named_in(written.tree), self._memory)
+        lost_names.require_none(written, shown, self._memory)
         earlier_meaning.require_same(written)
         meanings.refuse_session(written)
         tables, columns = _tables_read(plain), _columns(plain)
@@ -213,4 +215,5 @@ class Checker:
                 max_calls=definition.max_calls,
             )
         wildcards.note_age(written, self._named_in(written.tree), self._memory)
+        lost_names.note(written, shown, self._memory)
         return resolved

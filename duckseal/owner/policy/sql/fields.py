@@ -72,6 +72,11 @@ def types(columns: Columns) -> dict[Field, str]:
     return found
 
 
+def paths_to(field: Field) -> list[Field]:
+    """From its column to itself."""
+    return [field[:length] for length in range(1, len(field) + 1)]
+
+
 def keyed(table: Table) -> set[Field]:
     """Those under a column key, and all others of a list or map that has such a field."""
     # Which key does not matter here, and another writer may have given the fields of one list several.

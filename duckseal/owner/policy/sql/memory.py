@@ -49,6 +49,8 @@ class StoredColumnMemory(StoredModel):
     roles: list[str]
     first_names: dict[str, dict[str, str]] | None = None
     last_renames: dict[str, int] | None = None
+    named: dict[str, dict[str, list[list[str]]]] | None = None
+    roles_with_lists: list[str] | None = None
 
 
 @dataclass
@@ -68,14 +70,27 @@ class ColumnMemory:
     first_names: dict[str, dict[str, str]] = field(default_factory=dict)
     # By the dataset's id: the latest revision whose renames have been taken in.
     last_renames: dict[str, int] = field(default_factory=dict)
+    # By the digest of some SQL and by table: the columns and fields that it has seen, and whose names it has.
+    named: dict[str, dict[str, list[list[str]]]] = field(default_factory=dict)
+    # Those that have had a query with a table parameter since the last policy without mistakes.
+    roles_with_lists: list[str] = field(default_factory=list)
 
     @classmethod
     def load(cls, folder: Path) -> "ColumnMemory | None":
         if (stored := read_stored(folder / NAME, StoredColumnMemory)) is None:
             return None
         tables = {name: {tuple(path): known for path, known in table} for name, table in stored.tables.items()}
-        renames = (stored.first_names or {}, stored.last_renames or {})
-        return cls(tables, stored.ages, stored.types, stored.hidden, stored.roles, *renames)
+        return cls(
+            tables=tables,
+            ages=stored.ages,
+            types=stored.types,
+            hidden=stored.hidden,
+            roles=stored.roles,
+            first_names=stored.first_names or {},
+            last_renames=stored.last_renames or {},
+            named=stored.named or {},
+            roles_with_lists=stored.roles_with_lists or [],
+        )
 
     def save(self, folder: Path) -> None:
         tables = {
@@ -90,6 +105,8 @@ class ColumnMemory:
             roles=self.roles,
             first_names=self.first_names or None,
             last_renames=self.last_renames or None,
+            named=self.named or None,
+            roles_with_lists=self.roles_with_lists or None,
         )
         write_stored(folder / NAME, stored)
 

@@ -18,14 +18,16 @@ from duckseal.owner.policy.sql.statement import Statement
 # The others give the value of one row, or of each.
 _COUNTING = re.compile("(_pg_)?(approx_count_distinct|count|count_star|regr_count)")
 _ALLOWED = re.compile(
-    rf"{_COUNTING.pattern}|(_pg_)?(avg|corr|covar_(pop|samp)|decimal_average|mean|regr_\w+|stddev(_pop|_samp)?"
+    rf"{_COUNTING.pattern}|(_pg_)?(avg|corr|count_?if|covar_(pop|samp)|decimal_average|mean|regr_\w+|stddev(_pop|_samp)?"
     "|sum(_no_overflow)?|var_(pop|samp)|variance)"
 )
 # Among zeros, one other value can be worked out from a sum, a mean or a spread.
 _IS_NOT_ZERO = (
     "x IS NOT NULL AND TRY_CAST(x AS DOUBLE) IS DISTINCT FROM 0 "
-    "AND TRY_CAST(x AS INTERVAL) IS DISTINCT FROM CAST('0 days' AS INTERVAL)"
+    "AND (typeof(x) <> 'INTERVAL' OR TRY_CAST(x AS INTERVAL) <> CAST('0 days' AS INTERVAL))"
 )
+# The count of units would get other values than the aggregate.
+_BY_CHANCE = ("_pg_clock", "gen_random_uuid", "random", "uuid", "uuidv4", "uuidv7")
 # What may stand between the result and the grouping.
 _ROW_BY_ROW = ("LOGICAL_FILTER", "LOGICAL_MATERIALIZED_CTE", "LOGICAL_ORDER_BY", "LOGICAL_PROJECTION")
 _AFTERWARDS = "Leave that to those who read the result."
@@ -136,6 +138,10 @@ def _require_plain_grouping(plain: Statement, sized: Statement) -> None:
     )
     if not is_grouping or [kind for _, kind in sized.columns()[:-1]] != [kind for _, kind in plain.columns()]:
         raise plain.definition.fault("min_group cannot count the units of this SQL. End it with a plain GROUP BY.")
+    for bound in trees.expressions(step["expressions"]):
+        if trees.function_of(bound) in _BY_CHANCE:
+            advice = "Compute that value in a subquery in FROM."
+            raise plain.definition.fault(f"with min_group, an aggregate cannot take its rows by chance. {advice}")
 
 
 def checked_unit(plain: Statement, sized: Statement) -> str:

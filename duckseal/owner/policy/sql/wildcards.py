@@ -28,21 +28,18 @@ def _latest(seen: SeenTable) -> int:
     return max((each.arrival for each in seen.values()), default=-1)
 
 
-def _paths_to(field: Field) -> list[Field]:
-    """From its column to itself."""
-    return [field[:length] for length in range(1, len(field) + 1)]
-
-
 def _members(listed: Iterable[Field]) -> dict[Field, list[str]]:
     """The names in each struct, in their order. Those of the columns are under ()."""
     members: dict[Field, list[str]] = {}
-    for path in dict.fromkeys(path for field in listed for path in _paths_to(field)):
+    for path in dict.fromkeys(path for field in listed for path in fields.paths_to(field)):
         members.setdefault(path[:-1], []).append(path[-1])
     return members
 
 
 def _in_first_order(table: Table, seen: SeenTable) -> Columns:
-    places = {path: place for place, path in enumerate(dict.fromkeys(p for field in seen for p in _paths_to(field)))}
+    places = {
+        path: place for place, path in enumerate(dict.fromkeys(p for field in seen for p in fields.paths_to(field)))
+    }
 
     def arranged(parent: Field, members: Members) -> Members:
         return sorted(members, key=lambda member: places[(*parent, fold(member[0]))])
@@ -87,7 +84,9 @@ class _Narrowing:
     def _by_name(self, guarded: set[Part]) -> dict[Part, set[Part]]:
         """The fields that each name in the SQL could stand for. A struct's stands for those that came with it."""
         words, found = trees.words(self._statement.tree), {}
-        for table, path in {(name, path) for name, field in guarded for path in _paths_to(field) if path[-1] in words}:
+        for table, path in {
+            (name, path) for name, field in guarded for path in fields.paths_to(field) if path[-1] in words
+        }:
             inside = {
                 (table, f): (s.arrival, s.has_lapsed) for f, s in self._seen[table].items() if f[: len(path)] == path
             }

@@ -1,0 +1,73 @@
+"""Refuses SQL in which a name has lost its column, and would now mean something else.
+
+Without consent.id, `id IN (SELECT id FROM consent)` compares the outer id with itself, and so lets every row through.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from duckseal.dataset.names import fold
+from duckseal.owner.policy.sql import fields, implicit, trees
+from duckseal.owner.policy.sql.fields import Columns, Field, Members
+from duckseal.owner.policy.sql.memory import ColumnMemory, digest_of
+from duckseal.owner.policy.sql.statement import Statement
+from duckseal.owner.policy.sql.trials import Trial
+
+
+def _paths(listed: Iterable[Field]) -> set[Field]:
+    """With the structs that hold them."""
+    return {path for field in listed for path in fields.paths_to(field)}
+
+
+def _mentioned(statement: Statement, listed: Iterable[Field]) -> set[Field]:
+    names, is_natural = trees.column_names(statement.tree), implicit.has_natural_join(statement.tree)
+    return {path for path in _paths(listed) if path[-1] in names or (is_natural and len(path) == 1)}
+
+
+def _known(statement: Statement, memory: ColumnMemory) -> dict[str, list[list[str]]]:
+    """Earlier releases kept no such list. A column that has not lapsed was there when any SQL was written."""
+    digest = digest_of(statement.definition)
+    if digest in memory.ages and digest not in memory.named:
+        memory.named[digest] = {}
+        for table, age in memory.ages[digest].items():
+            had = (field for field, seen in memory.tables[table].items() if seen.arrival <= age and not seen.has_lapsed)
+            memory.named[digest][table] = sorted(map(list, _mentioned(statement, had)))
+    return memory.named.get(digest, {})
+
+
+def _with_member(columns: Columns, path: Field) -> Columns:
+    def arranged(parent: Field, members: Members) -> Members:
+        return [*members, (path[-1], "VARCHAR")] if parent == path[:-1] else members
+
+    return fields.changed(columns, lambda _, kind: kind, arranged)
+
+
+def _would_be_named(statement: Statement, shown: Mapping[str, Columns], table: str, path: Field) -> bool:
+    """It is put back, once under its name and once under another. If the SQL then binds alike, it only has the word."""
+    trial = Trial(statement, {**shown, table: _with_member(shown[table], path)})
+    try:
+        wiring = trial.wiring(())
+        return wiring is None or wiring != trial.wiring((), [(table, path)])
+    finally:
+        statement.binder.show(shown)
+
+
+def require_none(statement: Statement, shown: Mapping[str, Columns], memory: ColumnMemory) -> None:
+    """`shown` is what the SQL now sees, which lacks a column that has got another's name."""
+    known = _known(statement, memory)
+    for table, columns in shown.items():
+        present = {(), *_paths(fields.types(columns))}
+        for path in map(tuple, known.get(fold(table), ())):
+            if path not in present and path[:-1] in present and _would_be_named(statement, shown, table, path):
+                statement.plan()  # If it no longer binds at all, that error has its place.
+                raise statement.definition.fault(
+                    f"it was written for {table}.{fields.label(path)}, which has been renamed or dropped, and would "
+                    "mean something else without that. Mend the SQL; if it is meant, edit the SQL in any way."
+                )
+
+
+def note(statement: Statement, shown: Mapping[str, Columns], memory: ColumnMemory) -> None:
+    """Once it has checked."""
+    known = memory.named.setdefault(digest_of(statement.definition), {})
+    for table, columns in shown.items():
+        paths = _mentioned(statement, fields.types(columns)).union(map(tuple, known.get(fold(table), ())))
+        known[fold(table)] = sorted(map(list, paths))
