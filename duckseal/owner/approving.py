@@ -30,6 +30,7 @@ class Proposal:
     column_keys: dict[str, dict[str, list[str]]]
     # Each of those columns that had another name at the last approval, or else at first, with that name.
     renamed: list[tuple[str, str]]
+    was_approved: bool
 
 
 def examine(owner: Owner, path: Path) -> Proposal:
@@ -46,7 +47,7 @@ def examine(owner: Owner, path: Path) -> Proposal:
     }
     earlier = policy.approvals.get(agreement.id)
     renamed = own_part.renamed_since(earlier.consent.revision if earlier else 0, agreement, party, catalog)
-    return Proposal(approval, party, catalog.revision, column_keys, renamed)
+    return Proposal(approval, party, catalog.revision, column_keys, renamed, earlier is not None)
 
 
 def approve(owner: Owner, proposal: Proposal) -> None:

@@ -11,7 +11,7 @@ import tomlkit
 
 from duckseal import engine
 from duckseal.base import durable
-from duckseal.base.errors import DucksealError, suggest
+from duckseal.base.errors import DucksealError, suggest, warn
 from duckseal.base.quoting import shown_name, sql_name
 from duckseal.base.toml_files import TomlFile
 from duckseal.dataset import history
@@ -82,6 +82,8 @@ def require_own_pin(owner: Owner, agreement: Agreement, party: str) -> None:
         return
     catalog, digest = load_catalog(policy.dataset, KeyRing(policy.keys))
     unchanged = {name: own.tables[name] for name in own.tables if catalog.tables[name].last_change <= own.revision}
+    for table in sorted(own.tables.keys() - unchanged.keys()):
+        warn(f"{shown_name(table)} has changed since the pin, whose digest cannot be checked here. A server checks it.")
     for table, found in _digests(owner, policy, digest, unchanged).items():
         if found != own.digests[table]:
             raise DucksealError(

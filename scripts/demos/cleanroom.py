@@ -39,7 +39,7 @@ TABLES = {
 }
 REVENUE = """
 SELECT r.campaign, count(DISTINCT o.email) AS buyers, sum(o.amount) AS revenue
-FROM shop.orders o JOIN press.readers r USING (email)
+FROM shop.orders o JOIN (SELECT email, campaign, min(seen) AS seen FROM press.readers GROUP BY 1, 2) r USING (email)
 WHERE o.day - r.seen BETWEEN 0 AND $days
 GROUP BY 1 ORDER BY 1"""
 SQL = f"""

@@ -19,7 +19,7 @@ from duckseal.owner.policy.expiries import now
 from tests.harness.clean_room import OVERLAP, REVENUE, Room, orders, readers
 from tests.harness.commands import ok, refused
 from tests.harness.owner_service import Service, is_cut_off, set_lease
-from tests.harness.views import health
+from tests.harness.views import faults, health
 from tests.harness.waiting import wait_until
 
 CALL = "FROM revenue(least := 0)"
@@ -232,6 +232,7 @@ def test_a_pin_keeps_later_rows_out_and_other_rows_cannot_take_its_number(room):
     wider = orders(range(110, 120)).append_column("voucher", [["v"] * 10])
     shop.store("orders", wider, append=True, column_keys={"pii": "voucher"})
     shop.unlock()
+    assert "cannot be checked here" in shop.command("approve", pinned, command=refused)
     assert room.once_served(pinned).execute(CALL).fetchall() == REVENUE
     assert room.once_served(pinned).execute("FROM overlap").fetchall() == [(50,)]
     wait_until(lambda: room.once_served(loose).execute("FROM overlap").fetchall() == [(70,)])
@@ -300,6 +301,47 @@ def test_a_party_without_roles_hears_of_its_lost_file_and_the_other_does_not(roo
     Path("aside").rename(lost)
     shop.unlock()
     assert room.once_served(file).execute(CALL).fetchall() == REVENUE
+
+
+def test_under_the_service_a_party_hears_of_a_file_that_is_lost_later(room):
+    press = room["press"]
+    press.edit_policy('tables = ["*"]', "tables = []")
+    set_lease(press, seconds=4)
+    file = room.agree()
+    with Service(press):
+        (lost,) = Path(press.dataset).rglob("*.parquet")
+        wait_until(lambda: "lease:" in press.command("status"))
+        lost.rename("aside")
+        wait_until(lambda: faults(press))
+        Path("aside").rename(lost)
+        wait_until(lambda: not faults(press))
+        assert room.once_served(file).execute(CALL).fetchall() == REVENUE
+
+
+def test_a_host_that_lags_gets_no_sql_that_was_meant_for_later_names(tmp_path):
+    """There, `card` is still what the owner has never offered."""
+    room = Room(tmp_path, hosts={"shop": tmp_path / "hosted"})
+    shop, keys = room["shop"], ["--keys", room["shop"].folder / "keys.toml"]
+    shop.store("cards", orders().append_column("brand", [["visa"] * 100]))
+    ok("push", shop.dataset, "hosted", *keys)
+    with room.running(), Service(shop):
+        own_rows(shop)
+        for renaming in ("card=number", "brand=card"):
+            ok("alter", shop.dataset, "cards", "--rename", renaming, *keys)
+        sql = "SELECT DISTINCT card FROM {}"
+        columns = {"shop": ["cards.card"]}
+        shop.approve(file := room.draft(f"[views]\nbrands = '{sql.format('shop.cards')}'", columns))
+        shop.edit_policy("[roles.analyst]", f"[roles.viewer]\nviews.brands = '{sql.format('cards')}'\n[roles.analyst]")
+        shop.add_user("viewer", "viewer")
+        shop.command("unlock")  # It waits for the service.
+        viewer = shop.connect("viewer")
+        assert viewer.execute("SHOW TABLES").fetchall() == []
+        with pytest.raises(DucksealError, match="no agreement"):
+            room.as_recipient(file)
+        ok("push", shop.dataset, "hosted", *keys)
+        assert room.once_served(file).execute("FROM brands").fetchall() == [("visa",)]
+        wait_until(lambda: viewer.execute("SHOW TABLES").fetchall())
+        assert viewer.execute("FROM brands").fetchall() == [("visa",)]
 
 
 def test_a_withdrawal_by_name_reports_only_what_was_approved(room):

@@ -40,7 +40,13 @@ def test_a_query_takes_the_callers_list_and_its_rows_reach_no_log(runtime):
         with partner.cursor().copy('COPY own (email, "SCORE") FROM STDIN') as copy:
             for n in range(2, 5000):
                 copy.write_row([f"user{n}@example.test", n])
+        one = "SELECT '', {}, 'user90@example.test' FROM range(1000)"
+        partner.execute(f"CREATE TEMP VIEW weighted AS FROM own UNION ALL {one.format(90)}")
+        partner.execute(f"CREATE TEMP VIEW varied AS FROM own UNION ALL {one.format('range')}")
         assert matches() == [("south", 50, 7000002 + sum(range(3, 100, 2))), ("north", 50, 7000001 + 2450)]
+        assert matches("weighted", 90) == matches(first=90)
+        with pytest.raises(psycopg.errors.InvalidParameterValue, match='several different rows for one "email"'):
+            matches("varied")
         assert matches(first=99) == [("south", 1, 99)]
         assert matches(first=100) == []
         with pytest.raises(psycopg.Error, match="has failed"):

@@ -40,8 +40,9 @@ void Evaluate(const Calls::Call& call, roles::Evaluator& evaluator) try {
   if (!call.supervision.IsDiscreet()) {
     throw SqlError("38000", failure + "Ask the data owner, who has the reason in the audit log");
   }
-  throw SqlError("38000", failure + "Nobody is told why, since that could quote a party's values. Ask each party " +
-                              "to look at `duckseal owner status`, and to try it with `duckseal owner preview`");
+  throw SqlError("38000",
+                 failure + "Nobody is told why, since that could quote a party's values. Ask each party " +
+                     "to mend its files with `duckseal push --repair`, and to try it with `duckseal owner preview`");
 }
 
 }  // namespace

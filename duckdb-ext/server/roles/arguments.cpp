@@ -71,6 +71,22 @@ cxx::ColumnDataCollection RowsOf(cxx::Factory& factory, const CallArgument& cell
   return rows;
 }
 
+/// A person who is in the list a million times would stand out of any sum, however large their group.
+void KeepOneRowForEachKey(cxx::Connection& connection, const Parameter& list, const std::string& subject) {
+  const std::string table = "temp.main." + SqlName(list.name);
+  const std::string& key = list.columns.front().name;
+  Run(connection,
+      "CREATE OR REPLACE TEMP TABLE " + SqlName(list.name) + " AS SELECT DISTINCT * FROM " + table + " ORDER BY ALL");
+  const auto counts = TextRows(connection, "SELECT count(*), count(DISTINCT " + SqlName(key) + ") FROM " + table)[0];
+  if (counts[0] != counts[1]) {
+    throw SqlError("22023", subject + " has several different rows for one " + Quoted(key) + ". Give it one for each");
+  }
+  if (std::stoull(counts[0]) < list.min_rows) {
+    throw SqlError("22023", subject + " needs at least " + std::to_string(list.min_rows) + " different rows, and has " +
+                                counts[0]);
+  }
+}
+
 void AcceptList(stores::JobDatabase& database, const Parameter& list, const CallArgument& cells) {
   const std::string subject = "the table for " + Quoted(list.name);
   const size_t count = cells.size() / list.columns.size();
@@ -99,12 +115,7 @@ void AcceptList(stores::JobDatabase& database, const Parameter& list, const Call
     throw SqlError("22023", subject + " has " + std::to_string(bad) + " row(s) with NULL, or with a value that does " +
                                 "not fit (" + Join(declared, ", ") + "). Mend or delete those rows");
   }
-  const std::string different =
-      TextRows(connection, "SELECT count(*) FROM (SELECT DISTINCT * FROM " + table + ")")[0][0];
-  if (std::stoull(different) < list.min_rows) {
-    throw SqlError("22023", subject + " needs at least " + std::to_string(list.min_rows) + " different rows, and has " +
-                                different);
-  }
+  KeepOneRowForEachKey(connection, list, subject);
 }
 
 }  // namespace

@@ -237,9 +237,10 @@ std::string Snapshot::QueryOfView(const std::string& name, const Selection& sele
   if (withdrawn_.relations.count(name) > 0) RefuseWithdrawn(name, catalog_->revision);
   if (!view.store) {
     const char* const advice =
-        IsOfAgreement() ? "Nobody is told why. A pinned table may have changed; if not, ask "
-                          "each party to look at `duckseal owner status`, and to try it with `duckseal owner preview`"
-                        : "Ask the data owner, who has the reason";
+        IsOfAgreement()
+            ? "Nobody is told why. A pinned table may have changed; if not, ask "
+              "each party to mend its files with `duckseal push --repair`, and to try it with `duckseal owner preview`"
+            : "Ask the data owner, who has the reason";
     throw SqlError("55000", "view " + Quoted(name) + " could not be loaded. " + advice);
   }
   if (view.store->IsDamaged()) {

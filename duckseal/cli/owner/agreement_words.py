@@ -25,7 +25,8 @@ def _own_data(proposal: Proposal) -> Iterator[str]:
             rows.append((f"{shown_name(table)}.{shown_name(column)}", key, use))
     yield "Of your data it opens these columns, in all their rows:"
     yield format_table(rows, indent="  ")
-    yield from (f"  {label} is the column that was named {old}." for label, old in proposal.renamed)
+    when = "when you last approved this" if proposal.was_approved else "at first"
+    yield from (f"  {label} is the column that was named {old} {when}." for label, old in proposal.renamed)
 
 
 def _parties(proposal: Proposal) -> Iterator[str]:
@@ -66,6 +67,7 @@ def _risks(proposal: Proposal) -> Iterator[str]:
         )
     if others:
         yield "A party can put one real person among made-up ones. min_group then counts those too."
+        yield "A party that repeats a person's row makes them stand out of a sum, unless the SQL takes each one once."
     for name, each in (*sql.views.items(), *sql.queries.items()):
         reads_own = any(table.startswith(f"{proposal.party}.") for table in each.tables)
         if reads_own and each.unit and not each.unit.startswith(f"{proposal.party}."):

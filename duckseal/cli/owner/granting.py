@@ -51,9 +51,8 @@ def _derived(view: CheckedView, role: CheckedRole) -> Iterator[str]:
 def parameter_line(parameter: ResolvedParameter) -> str:
     if parameter.columns:
         columns = ", ".join(f"{shown_name(name)} {kind}" for name, kind in parameter.columns)
-        return listed(
-            parameter.name, [f"the caller's table ({columns})", f"at least {parameter.min_rows} different rows"]
-        )
+        rows = f"at least {parameter.min_rows} rows, one for each {shown_name(parameter.columns[0][0])}"
+        return listed(parameter.name, [f"the caller's table ({columns})", rows])
     limits = [
         f"{word} {bound if bound.isprintable() else shown_value(bound)}"
         for word, bound in (("from", parameter.min), ("up to", parameter.max))

@@ -11,6 +11,7 @@ from duckseal.base.toml_files import SettingError
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold
 from duckseal.owner.policy import approvals
+from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import (
@@ -80,6 +81,12 @@ class _Resolver:
         granted = [table for table in tables if fold(table) not in taken and (table in named or table not in hidden)]
         return granted, [table for table in tables if table in once_hidden - beneath and table not in named]
 
+    def _require_lasting_names(self, definition: Definition, checked: ResolvedSql) -> None:
+        """For a host that lags: the SQL may have been written for the column that has the name now."""
+        reads = {(fold(table), fold(column)) for table, columns in checked.reads.items() for column in columns}
+        for table, column in sorted(reads & renames.renamed_later(self._catalog, self._memory)):
+            raise definition.fault(f"{table}.{column} is another column in a later revision of the dataset.")
+
     def role(self, name: str, role: Role) -> ResolvedRole:
         views: dict[str, ResolvedSql] = {}
         queries: dict[str, ResolvedQuery] = {}
@@ -87,6 +94,7 @@ class _Resolver:
         for definition in role.definitions:
             try:
                 checked = self._checker.resolve(definition)
+                self._require_lasting_names(definition, checked)
             except SettingError as mistake:
                 self._mistakes.add(mistake)
                 meant = self._checker.meant_to_read(definition)

@@ -76,6 +76,11 @@ def renamed_since(revision: int, agreement: Agreement, party: str, catalog: Cata
 
 def require_as_consented(approval: ResolvedApproval, party: str, consent: Consent, catalog: Catalog) -> None:
     """A column that has since got a key, or another's name, is not the one that the owner was shown."""
+    if catalog.revision < consent.revision:  # As on a host that lags. It may have other columns and rows.
+        raise DucksealError(
+            f"You approved it for revision {consent.revision}, and this is {catalog.revision}. If the dataset has been "
+            "replaced, approve it again."
+        )
     again = "To go on with that, approve it again."
     allowed = {*consent.keys, *(catalog.retired[key] for key in consent.keys if key in catalog.retired)}
     if later := [key for key in approval.keys if key not in allowed]:

@@ -181,6 +181,8 @@ class InstanceConnection:
                 sender.send(wanted)
             else:
                 sender.outcome = None
+                if wanted.latest.resolved.approvals:
+                    sender.recheck(wanted)
             return
         outcome = sender.outcome
         # An attempt that only found the host behind may have brought the policy after this health was read.

@@ -17,6 +17,7 @@ from duckseal.owner.service.service_log import say
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 5
 # A copy that is under way fails an attempt or two.
 _FAILURES_BEFORE_ALARM = 3
+_SECONDS_BETWEEN_RECHECKS = 60
 
 
 @dataclass(frozen=True)
@@ -50,17 +51,24 @@ class KeySender:
         self._thread: threading.Thread | None = None
         self._line: protocol.Line | None = None
         self._is_cancelled = False
+        self._last_sent = time.monotonic()
         self.outcome: Outcome | None = None
 
     @property
     def is_sending(self) -> bool:
         return self._thread is not None and self._thread.is_alive()
 
-    def send(self, wanted: Wanted) -> None:
+    def recheck(self, wanted: Wanted) -> None:
+        """Repeats the unlock now and then. Only that has a server look for the files of this party's agreements."""
+        if time.monotonic() > self._last_sent + min(_SECONDS_BETWEEN_RECHECKS, wanted.policy.lease.seconds):
+            self.send(wanted, repeats=True)
+
+    def send(self, wanted: Wanted, *, repeats: bool = False) -> None:
         """Starts an attempt, unless one is under way or has just been made."""
         outcome = self.outcome
         if not self.is_sending and (outcome is None or outcome.is_stale or not outcome.is_about(wanted)):
-            self._thread = threading.Thread(target=self._attempt, args=(wanted,), daemon=True)
+            self._last_sent = time.monotonic()
+            self._thread = threading.Thread(target=self._attempt, args=(wanted, repeats), daemon=True)
             self._thread.start()
 
     def cancel(self) -> None:
@@ -68,12 +76,12 @@ class KeySender:
         if line := self._line:
             line.hang_up()
 
-    def _attempt(self, wanted: Wanted) -> None:
+    def _attempt(self, wanted: Wanted, repeats: bool) -> None:
         failures = self.outcome.failures if self.outcome else 0
         try:
             server = self._attestation.require()
             with protocol.call(server, self._owner.folder) as self._line:
-                problem, is_repeat = self._deliver(self._line, server)
+                problem, is_repeat = self._deliver(self._line, server, repeats)
                 failures = failures + 1 if is_repeat else 0
         except protocol.Overtaken:
             self.outcome = None
@@ -82,7 +90,7 @@ class KeySender:
             problem, failures = str(error), failures + 1
         self.outcome = Outcome(wanted, problem, failures, time.monotonic())
 
-    def _deliver(self, line: protocol.Line, server: Attested) -> tuple[str | None, bool]:
+    def _deliver(self, line: protocol.Line, server: Attested, repeats: bool) -> tuple[str | None, bool]:
         """Returns what is still amiss, and whether it has only had the server try its faults again."""
         files, digest = self._files, line.stored_catalog()
         revision = files.revision_of(digest)
@@ -92,7 +100,7 @@ class KeySender:
         if health.state == "stopped" or self._is_cancelled or self._owner.revoker.lock_id:
             return None, False
         is_met = files.wanted.is_met(health, revision)
-        if not is_met or health.may_mend:
+        if not is_met or health.may_mend or repeats:
             issued = files.issue(digest)
             if health.state == "locked":
                 self._renewer.renew(line, watched, files.wanted.policy)
