@@ -12,9 +12,9 @@ from tests.harness.paths import ROOT
 # From the top. Each part of a package may import only those after it.
 LAYERS = {
     "duckseal": "__main__ cli trial bench api spark owner client deploy attest ingest dataset engine keys storage base",
-    "duckseal.owner": "service agreement_preview preview status policy_check backup log_search log_sources approving "
-    "offering staffing unlocking taking_away folder preparing revocation migrations auditor_keys owner_state "
-    "unlock_request policy_json service_report audit leases platforms servers_ca addresses "
+    "duckseal.owner": "service agreement_preview preview status policy_check backup log_search log_sources "
+    "log_changes approving offering staffing unlocking taking_away folder preparing revocation migrations "
+    "auditor_keys owner_state unlock_request policy_json service_report audit leases platforms servers_ca addresses "
     "audit_key catalog_copies machine_copy protocol identities policy times json_files",
     "duckseal.owner.revocation": "calls removal exchange revoker files decisions",
     "duckseal.deploy": "fleet run build plan",
