@@ -1,15 +1,17 @@
 """What SQL that does not name its columns gets once its tables have changed."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
 from duckseal.base.settings_models import TablePlace
 from duckseal.base.toml_files import SettingError
 from duckseal.dataset.schema import Schema
-from duckseal.dataset.table import Table
+from duckseal.dataset.table import Renaming, Table
 from duckseal.owner.policy import roles
 from duckseal.owner.policy.mistakes import Mistakes
+from duckseal.owner.policy.sql import renames
 from duckseal.owner.policy.sql.checker import Checker
 from duckseal.owner.policy.sql.memory import ColumnMemory
 from tests.harness.views import engine_with_meaning
@@ -43,6 +45,11 @@ class Dataset:
             listed = ", ".join(f'"{column}"::{kind} AS "{column}"' for column, kind in shown)
             self._engine.execute(f"CREATE OR REPLACE VIEW {name} AS SELECT {listed} FROM stored.{name}")
         return str(self._engine.execute(resolved.sql).fetchall())
+
+    def swap_name_and_email(self):
+        self.store("people", FIRST.replace("'ann' AS name, 'a@b' AS email", "'ann' AS email, 'a@b' AS name"))
+        swap = Renaming(2, "people", {"name": "email", "email": "name"})
+        renames.follow(SimpleNamespace(id="set", renamings=[swap]), self._memory)
 
     def as_after_an_upgrade(self):
         self._memory.named.clear()
@@ -106,6 +113,9 @@ WITHOUT_ID = FIRST.replace("1 AS id, ", "")
         "SELECT 1 AS id, email FROM others WHERE id = 1",
         "SELECT id.email FROM others id WHERE id IS NOT NULL",
         "SELECT email FROM people NATURAL JOIN others",
+        "SELECT email FROM people WHERE EXISTS (FROM others WHERE id.abs() = 1)",
+        "SELECT email FROM others WHERE COLUMNS('^(id|name)$')::TEXT <> '2'",
+        "SELECT email FROM others WHERE (to_json(others) ->> 'id') IS DISTINCT FROM '2'",
     ],
 )
 def test_a_name_whose_column_has_gone_means_nothing_else(dataset, sql, is_upgraded):
@@ -130,6 +140,34 @@ def test_nor_does_the_name_of_a_field_that_has_gone(dataset):
     dataset.store("others", FIRST.replace(", 'zip': '53'", ""))
     with pytest.raises(SettingError, match=r"written for others\.home\.zip"):
         dataset.answer(sql)
+    dataset.store("others", FIRST)
+    sql = "SELECT (coalesce(home, {'city': '', 'zip': ''})).zip FROM people"
+    assert dataset.answer(sql) == "[('53',)]"
+    dataset.store("people", FIRST.replace(", 'zip': '53'", ""))
+    with pytest.raises(SettingError, match=r"written for people\.home\.zip"):
+        dataset.answer(sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT name FROM people",
+        "SELECT name.lower() AS n FROM people",
+        "SELECT p.name.lower() AS n FROM people p",
+        "SELECT n FROM people JOIN (VALUES ('ann', 'ann')) v(name, n) USING (name)",
+        "SELECT n FROM (SELECT * RENAME (name AS n) FROM people)",
+        "SELECT p['name'] AS n FROM people p",
+        "SELECT (p).name FROM people p",
+        "SELECT struct_extract(p, 'name') AS n FROM people p",
+    ],
+)
+def test_no_way_of_naming_a_column_gets_another_that_has_taken_its_name(dataset, sql):
+    assert dataset.answer(sql) == "[('ann',)]"
+    whole = dataset.answer("FROM people")
+    dataset.swap_name_and_email()
+    with pytest.raises(SettingError):
+        dataset.answer(sql)
+    assert sorted(dataset.answer("FROM people")) == sorted(whole)
 
 
 def test_sql_that_only_has_the_word_outlasts_its_column(dataset):

@@ -78,6 +78,15 @@ def has_pattern(tree: Json) -> bool:
     return is_matched or any(star["expr"] for star in trees.nodes(tree, "STAR"))
 
 
+def filters_by_pattern(tree: Json) -> bool:
+    """As in WHERE COLUMNS('^a') > 0, which lets more rows through with each column that goes."""
+    filters = [
+        query[part] for query in trees.nodes(tree, "SELECT_NODE") for part in ("where_clause", "having", "qualify")
+    ]
+    filters += [join["condition"] for join in trees.nodes(tree, "JOIN")]
+    return any(star["expr"] for star in trees.nodes(filters, "STAR"))
+
+
 def has_only_plain_stars(tree: Json) -> bool:
     """Whether each is a selected `*` that leaves nothing out and replaces nothing."""
     selected = {id(each) for query in trees.nodes(tree, "SELECT_NODE") for each in query["select_list"]}

@@ -19,8 +19,10 @@ def _paths(listed: Iterable[Field]) -> set[Field]:
 
 
 def _mentioned(statement: Statement, listed: Iterable[Field]) -> set[Field]:
-    names, is_natural = trees.column_names(statement.tree), implicit.has_natural_join(statement.tree)
-    return {path for path in _paths(listed) if path[-1] in names or (is_natural and len(path) == 1)}
+    """Those that it may have named. A NATURAL JOIN, or a pattern in a filter, can stand for any."""
+    tree, words = statement.tree, trees.words(statement.tree)
+    means_any = implicit.has_natural_join(tree) or implicit.filters_by_pattern(tree)
+    return {path for path in _paths(listed) if path[-1] in words or (means_any and len(path) == 1)}
 
 
 def _known(statement: Statement, memory: ColumnMemory) -> dict[str, list[list[str]]]:
@@ -46,7 +48,10 @@ def _would_be_named(statement: Statement, shown: Mapping[str, Columns], table: s
     trial = Trial(statement, {**shown, table: _with_member(shown[table], path)})
     try:
         wiring = trial.wiring(())
-        return wiring is None or wiring != trial.wiring((), [(table, path)])
+        if wiring is None or implicit.users_of(statement.plan(), path[-1]):  # As in to_json(t) ->> 'x'.
+            return True
+        is_read = (table, path[0]) in {(name, fold(column)) for name, column in statement.reads()}
+        return is_read and wiring != trial.wiring((), [(table, path)])
     finally:
         statement.binder.show(shown)
 
@@ -58,7 +63,8 @@ def require_none(statement: Statement, shown: Mapping[str, Columns], memory: Col
         present = {(), *_paths(fields.types(columns))}
         for path in map(tuple, known.get(fold(table), ())):
             if path not in present and path[:-1] in present and _would_be_named(statement, shown, table, path):
-                statement.plan()  # If it no longer binds at all, that error has its place.
+                if path[0] not in memory.first_names.get(fold(table), {}):
+                    statement.plan()  # If it no longer binds at all, that error is clear, and has its line.
                 raise statement.definition.fault(
                     f"it was written for {table}.{fields.label(path)}, which has been renamed or dropped, and would "
                     "mean something else without that. Mend the SQL; if it is meant, edit the SQL in any way."

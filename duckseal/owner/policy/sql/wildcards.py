@@ -61,6 +61,7 @@ class _Narrowing:
             for name, t in tables.items()
             for field in fields.types(t.schema.types)
         }
+        self._first_names = {name: memory.first_names.get(fold(name), {}) for name in tables}
         # SQL that is older than a column cannot have meant it, whatever names it has.
         ages = memory.ages.get(digest_of(statement.definition), {})
         self._unmeant = {
@@ -77,6 +78,9 @@ class _Narrowing:
         names = trees.column_names(self._statement.tree)
         aliases = names & trees.aliases(self._statement.tree)
         is_namesake = any(part[1][-1] in (names if part in self._unmeant else aliases) for part in later - late)
+        # USING, RENAME, x.f() and t['x'] name a column too, so for one that was renamed any word counts.
+        renamed = {field[0] for name, field in self._unmeant if field[0] in self._first_names[name]}
+        is_namesake |= not renamed.isdisjoint(trees.words(self._statement.tree))
         if later - late and (is_namesake or not self._trial.hides_nothing(late)):
             late = later
         return late, {part for part in keyed - late if not self._parts[part].is_approved}
