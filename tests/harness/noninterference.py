@@ -6,10 +6,9 @@ import re
 import psycopg
 
 ABOUT_THE_CATALOG = [
-    *(
-        f"FROM duckdb_{kind}() ORDER BY ALL"
-        for kind in ("tables", "views", "columns", "databases", "schemas", "settings")
-    ),
+    *(f"FROM duckdb_{kind}() ORDER BY ALL" for kind in ("tables", "databases", "schemas", "settings")),
+    # DuckDB numbers its own views on first use, and not always in the same order.
+    *(f"FROM duckdb_{kind}() WHERE database_name <> 'system' ORDER BY ALL" for kind in ("views", "columns")),
     "FROM duckdb_functions() WHERE database_name = 'duckseal' ORDER BY ALL",
     *(
         f"FROM pg_catalog.{name} ORDER BY ALL"
