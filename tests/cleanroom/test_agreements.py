@@ -343,6 +343,10 @@ def test_a_host_that_lags_gets_no_sql_that_was_meant_for_later_names(tmp_path):
         wait_until(lambda: viewer.execute("SHOW TABLES").fetchall())
         assert viewer.execute("FROM brands").fetchall() == [("visa",)]
 
+        recipient = room.once_served(file)
+        ok("alter", shop.dataset, "cards", "--rename", "card=brand", *keys)
+        wait_until(lambda: is_cut_off(recipient))  # The owner is told that it is paused, and so it is.
+
 
 def test_a_withdrawal_by_name_reports_only_what_was_approved(room):
     shop = room["shop"]

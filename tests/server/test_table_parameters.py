@@ -4,6 +4,7 @@ import psycopg
 import pytest
 
 from duckseal.base.errors import DucksealError
+from tests.harness.commands import ok
 from tests.harness.views import deploy_with, owner_with, store_dataset, unlock
 
 MINE = 'parameters.mine = { type = "TABLE", columns = { email = "VARCHAR", score = "INTEGER" }, min_rows = 10 }'
@@ -100,7 +101,8 @@ def test_a_role_expects_lists_until_a_policy_without_mistakes_has_none():
         policy.write_text(text)
         return owner.prepare_parts()[0].resolved.roles["partner"].expects_lists
 
-    assert expects_lists(right)
+    assert expects_lists(f"{right}\n[roles.other]")
+    ok("owner", "preview", "--role", "other", "-c", "SELECT 1")
     for slip in (("parameters.mine", "parameter.mine"), (MINE, ""), ("partner.queries.", "partner.views.")):
         assert expects_lists(right.replace(*slip))
     assert not expects_lists(right.replace(ROLES, "[roles.partner]"))

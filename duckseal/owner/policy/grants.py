@@ -11,7 +11,6 @@ from duckseal.base.toml_files import SettingError
 from duckseal.dataset.catalog import Catalog
 from duckseal.dataset.names import fold
 from duckseal.owner.policy import approvals
-from duckseal.owner.policy.definitions import Definition
 from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
 from duckseal.owner.policy.resolved import (
@@ -81,12 +80,6 @@ class _Resolver:
         granted = [table for table in tables if fold(table) not in taken and (table in named or table not in hidden)]
         return granted, [table for table in tables if table in once_hidden - beneath and table not in named]
 
-    def _require_lasting_names(self, definition: Definition, checked: ResolvedSql) -> None:
-        """For a host that lags: the SQL may have been written for the column that has the name now."""
-        reads = {(fold(table), fold(column)) for table, columns in checked.reads.items() for column in columns}
-        for table, column in sorted(reads & renames.renamed_later(self._catalog, self._memory)):
-            raise definition.fault(f"{table}.{column} is another column in a later revision of the dataset.")
-
     def role(self, name: str, role: Role) -> ResolvedRole:
         views: dict[str, ResolvedSql] = {}
         queries: dict[str, ResolvedQuery] = {}
@@ -94,7 +87,6 @@ class _Resolver:
         for definition in role.definitions:
             try:
                 checked = self._checker.resolve(definition)
-                self._require_lasting_names(definition, checked)
             except SettingError as mistake:
                 self._mistakes.add(mistake)
                 meant = self._checker.meant_to_read(definition)
@@ -132,7 +124,9 @@ def _approvals(policy: Policy, catalog: Catalog, mistakes: Mistakes) -> dict[str
 def _note_lists(policy: Policy, memory: ColumnMemory, mistakes: Mistakes) -> None:
     """A slip can make a query's table parameter unrecognisable, while its callers go on sending their lists."""
     listing = {name for name, role in policy.roles.items() if role.listed.has_table_parameter}
-    memory.roles_with_lists = sorted(listing.union(memory.roles_with_lists if mistakes.found else ()))
+    # A preview has only one of the roles.
+    unclear = (name for name in memory.roles_with_lists if mistakes.found or name not in policy.roles)
+    memory.roles_with_lists = sorted(listing.union(unclear))
 
 
 def resolve(policy: Policy, catalog: Catalog, memory: ColumnMemory, mistakes: Mistakes) -> ResolvedPolicy:

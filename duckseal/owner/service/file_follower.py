@@ -20,10 +20,14 @@ from duckseal.owner.catalog_copies import CatalogCopy
 from duckseal.owner.folder import Owner
 from duckseal.owner.json_files import stamp_of
 from duckseal.owner.policy import approvals, policy_file
+from duckseal.owner.policy.mistakes import Mistakes
 from duckseal.owner.policy.model import Policy
+from duckseal.owner.policy.resolved import ResolvedPolicy
+from duckseal.owner.policy.rights import Right
 from duckseal.owner.protocol import Health
 from duckseal.owner.revocation import files as revocation_files
 from duckseal.owner.revocation.revoker import PolicyChanged
+from duckseal.owner.service import late_grants
 from duckseal.owner.service_report import Standing
 from duckseal.owner.unlock_request import UnlockRequest
 
@@ -141,6 +145,7 @@ class FileFollower:
             judge = functools.partial(revoker.adopt, policy, dataset.catalog)
         prepared = preparing.prepare(policy, dataset.catalog, dataset.digest, dataset.ring, judge)
         self._owner.state.number(prepared)
+        self._first_granted = late_grants.note(policy, prepared)
         return prepared
 
     def _adopt(self, policy: Policy, dataset: _DatasetRevision, *, is_current: bool) -> None:
@@ -257,6 +262,13 @@ class FileFollower:
             ) from None
         return catalogs.unseal(stored, self._dataset.ring, kept.path)
 
+    def _judge_earlier(self, revision: int, resolved: ResolvedPolicy, mistakes: Mistakes) -> frozenset[Right]:
+        """An agreement that the owner knows to be paused is paused on every host."""
+        policy, latest = self.wanted.policy, self.wanted.latest.resolved
+        paused = (Right("agreement", each) for each in resolved.approvals if each not in latest.approvals)
+        late = late_grants.withheld_at(revision, policy, resolved, self._dataset.catalog, self._first_granted)
+        return self._owner.revoker.judge(policy, resolved, mistakes).union(paused, late)
+
     def issue(self, digest: str) -> UnlockRequest:
         """The current policy for that catalog."""
         with self._working:
@@ -265,7 +277,7 @@ class FileFollower:
             catalog, wanted = self._open(self._find_recent(digest)), self.wanted
             if digest == wanted.latest.catalog_digest:
                 return wanted.latest
-            judge = functools.partial(self._owner.revoker.judge, wanted.policy)
+            judge = functools.partial(self._judge_earlier, catalog.revision)
             issued = preparing.prepare(wanted.policy, catalog, digest, self._dataset.ring, judge)
             self.wanted = dataclasses.replace(wanted, hashes=wanted.hashes | {issued.policy_hash})
             return issued

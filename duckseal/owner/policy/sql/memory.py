@@ -51,6 +51,7 @@ class StoredColumnMemory(StoredModel):
     last_renames: dict[str, int] | None = None
     named: dict[str, dict[str, list[list[str]]]] | None = None
     roles_with_lists: list[str] | None = None
+    first_granted: dict[str, int] | None = None
 
 
 @dataclass
@@ -74,6 +75,8 @@ class ColumnMemory:
     named: dict[str, dict[str, list[list[str]]]] = field(default_factory=dict)
     # Those that have had a query with a table parameter since the last policy without mistakes.
     roles_with_lists: list[str] = field(default_factory=list)
+    # By a right's id: the dataset's revision when the owner's service first granted it.
+    first_granted: dict[str, int] = field(default_factory=dict)
 
     @classmethod
     def load(cls, folder: Path) -> "ColumnMemory | None":
@@ -90,6 +93,7 @@ class ColumnMemory:
             last_renames=stored.last_renames or {},
             named=stored.named or {},
             roles_with_lists=stored.roles_with_lists or [],
+            first_granted=stored.first_granted or {},
         )
 
     def save(self, folder: Path) -> None:
@@ -107,6 +111,7 @@ class ColumnMemory:
             last_renames=self.last_renames or None,
             named=self.named or None,
             roles_with_lists=self.roles_with_lists or None,
+            first_granted=self.first_granted or None,
         )
         write_stored(folder / NAME, stored)
 

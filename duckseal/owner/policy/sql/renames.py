@@ -33,19 +33,6 @@ def _note(memory: ColumnMemory, table: str, renamed: Mapping[str, str]) -> None:
         histories |= {shown_name(new) + rest: history for rest, history in types.items()}
 
 
-def renamed_later(catalog: Catalog, memory: ColumnMemory) -> set[tuple[str, str]]:
-    """The tables and names, folded, that a later revision than this gives to another column."""
-    if memory.last_renames.get(catalog.id, 0) <= catalog.revision:
-        return set()
-    follow(catalog, then := ColumnMemory())
-    return {
-        (table, name)
-        for table, first_names in memory.first_names.items()
-        for name, first_name in first_names.items()
-        if then.first_names.get(table, {}).get(name, name) != first_name
-    }
-
-
 def follow(catalog: Catalog, memory: ColumnMemory) -> None:
     known = memory.last_renames.get(catalog.id, 0)
     for renaming in catalog.renamings:
