@@ -77,9 +77,10 @@ def _digests(owner: Owner, policy: Policy, catalog_digest: str, offered: Offered
 
 def require_own_pin(owner: Owner, agreement: Agreement, party: str) -> None:
     """A wrong one would fail each call. It is checked only for the tables that have not changed since."""
-    own, policy = agreement.parties[party], Policy.read(owner.folder)
+    own = agreement.parties[party]
     if not own.revision:
         return
+    policy = Policy.read(owner.folder)
     catalog, digest = load_catalog(policy.dataset, KeyRing(policy.keys))
     unchanged = {name: own.tables[name] for name in own.tables if catalog.tables[name].last_change <= own.revision}
     for table in sorted(own.tables.keys() - unchanged.keys()):

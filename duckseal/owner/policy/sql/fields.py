@@ -1,7 +1,7 @@
 """A table's fields: its plain columns, and the innermost parts of its structs, lists and maps."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import duckdb
@@ -72,9 +72,9 @@ def types(columns: Columns) -> dict[Field, str]:
     return found
 
 
-def paths_to(field: Field) -> list[Field]:
-    """From its column to itself."""
-    return [field[:length] for length in range(1, len(field) + 1)]
+def with_holders(listed: Iterable[Field]) -> list[Field]:
+    """Each once and in their order, after the structs that hold it."""
+    return list(dict.fromkeys(field[:length] for field in listed for length in range(1, len(field) + 1)))
 
 
 def keyed(table: Table) -> set[Field]:

@@ -13,16 +13,11 @@ from duckseal.owner.policy.sql.statement import Statement
 from duckseal.owner.policy.sql.trials import Trial
 
 
-def _paths(listed: Iterable[Field]) -> set[Field]:
-    """With the structs that hold them."""
-    return {path for field in listed for path in fields.paths_to(field)}
-
-
 def _mentioned(statement: Statement, listed: Iterable[Field]) -> set[Field]:
     """Those that it may have named. A NATURAL JOIN, or a pattern in a filter, can stand for any."""
     tree, words = statement.tree, trees.words(statement.tree)
     means_any = implicit.has_natural_join(tree) or implicit.filters_by_pattern(tree)
-    return {path for path in _paths(listed) if path[-1] in words or (means_any and len(path) == 1)}
+    return {path for path in fields.with_holders(listed) if path[-1] in words or (means_any and len(path) == 1)}
 
 
 def _known(statement: Statement, memory: ColumnMemory) -> dict[str, list[list[str]]]:
@@ -60,7 +55,7 @@ def require_none(statement: Statement, shown: Mapping[str, Columns], memory: Col
     """`shown` is what the SQL now sees, which lacks a column that has got another's name."""
     known = _known(statement, memory)
     for table, columns in shown.items():
-        present = {(), *_paths(fields.types(columns))}
+        present = {(), *fields.with_holders(fields.types(columns))}
         for path in map(tuple, known.get(fold(table), ())):
             if path not in present and path[:-1] in present and _would_be_named(statement, shown, table, path):
                 if path[0] not in memory.first_names.get(fold(table), {}):

@@ -31,15 +31,13 @@ def _latest(seen: SeenTable) -> int:
 def _members(listed: Iterable[Field]) -> dict[Field, list[str]]:
     """The names in each struct, in their order. Those of the columns are under ()."""
     members: dict[Field, list[str]] = {}
-    for path in dict.fromkeys(path for field in listed for path in fields.paths_to(field)):
+    for path in fields.with_holders(listed):
         members.setdefault(path[:-1], []).append(path[-1])
     return members
 
 
 def _in_first_order(table: Table, seen: SeenTable) -> Columns:
-    places = {
-        path: place for place, path in enumerate(dict.fromkeys(p for field in seen for p in fields.paths_to(field)))
-    }
+    places = {path: place for place, path in enumerate(fields.with_holders(seen))}
 
     def arranged(parent: Field, members: Members) -> Members:
         return sorted(members, key=lambda member: places[(*parent, fold(member[0]))])
@@ -88,9 +86,8 @@ class _Narrowing:
     def _by_name(self, guarded: set[Part]) -> dict[Part, set[Part]]:
         """The fields that each name in the SQL could stand for. A struct's stands for those that came with it."""
         words, found = trees.words(self._statement.tree), {}
-        for table, path in {
-            (name, path) for name, field in guarded for path in fields.paths_to(field) if path[-1] in words
-        }:
+        mentioned = {(name, p) for name, field in guarded for p in fields.with_holders([field]) if p[-1] in words}
+        for table, path in mentioned:
             inside = {
                 (table, f): (s.arrival, s.has_lapsed) for f, s in self._seen[table].items() if f[: len(path)] == path
             }
