@@ -9,6 +9,8 @@ ABOUT_THE_CATALOG = [
     *(f"FROM duckdb_{kind}() ORDER BY ALL" for kind in ("tables", "databases", "schemas", "settings")),
     # DuckDB numbers its own views on first use, and not always in the same order.
     *(f"FROM duckdb_{kind}() WHERE database_name <> 'system' ORDER BY ALL" for kind in ("views", "columns")),
+    "SELECT * EXCLUDE (view_oid) FROM duckdb_views() WHERE database_name = 'system' ORDER BY ALL",
+    "SELECT * EXCLUDE (table_oid) FROM duckdb_columns() WHERE database_name = 'system' ORDER BY ALL",
     "FROM duckdb_functions() WHERE database_name = 'duckseal' ORDER BY ALL",
     *(
         f"FROM pg_catalog.{name} ORDER BY ALL"
