@@ -38,6 +38,10 @@ class Unreachable(DucksealError):
     """Nothing answers, or the connection broke."""
 
 
+class Silent(Unreachable):
+    """Nothing listens there, or it does not answer in time. No connection broke."""
+
+
 def name_of_party(party: str) -> str:
     """In a clean room, a client that asks for this name is shown the certificate that this party has issued."""
     return party + _DOMAIN
@@ -77,9 +81,8 @@ def open_tls(
             f"TLS with {host}:{port} failed ({error.reason}). The server has another owner, or has just restarted."
         ) from None
     except OSError as error:
-        raise Unreachable(
-            f"Cannot reach {host}:{port}: {error.strerror or error}. Check that the server runs."
-        ) from None
+        kind = Unreachable if isinstance(error, (ConnectionResetError, BrokenPipeError)) else Silent
+        raise kind(f"Cannot reach {host}:{port}: {error.strerror or error}. Check that the server runs.") from None
 
 
 def _unverifying_context() -> ssl.SSLContext:

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from duckseal.attest import endpoint
-from duckseal.attest.endpoint import AnotherServer, Attested, Unreachable
+from duckseal.attest.endpoint import AnotherServer, Attested, Silent, Unreachable
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError, warn
 from duckseal.owner import addresses, leases, protocol, service_report
@@ -24,6 +24,7 @@ _AT_ONCE = 32
 # How long a locked server may take to start its program afresh. A large enclave has to give up each of its pages.
 _USUAL_RESTART_SECONDS, _LONGEST_RESTART_SECONDS = 10, 600
 _MOST_BROKEN_CALLS = 5
+_SECONDS_BETWEEN_CALLS = 0.05
 
 
 def warn_of(answer: Answer | None) -> None:
@@ -50,14 +51,29 @@ def known_addresses(owner: Owner) -> set[str]:
     return found
 
 
-def _despite_restart(act: Callable[[Attested], object], server: Attested) -> None:
-    """Another party's lock starts the program afresh, which breaks the connection and keeps this party's keys."""
-    try:
-        act(server)
-    except Unreachable:
-        if not server.parties:
+def _look_despite_restarts(address: str) -> Attested:
+    """A program that starts afresh breaks the connections that it had taken."""
+    for _ in range(_MOST_BROKEN_CALLS - 1):
+        try:
+            return endpoint.look_at(address, PROBE_SECONDS)
+        except Silent:
             raise
-        act(endpoint.find_again(_address_of(server), server.instance, _USUAL_RESTART_SECONDS))
+        except Unreachable:
+            time.sleep(_SECONDS_BETWEEN_CALLS)
+    return endpoint.look_at(address, PROBE_SECONDS)
+
+
+def _despite_restarts(act: Callable[[Attested], object], server: Attested) -> None:
+    """Another party's lock starts the program afresh and keeps this party's keys. That party may lock without end."""
+    deadline = time.monotonic() + _USUAL_RESTART_SECONDS
+    while True:
+        try:
+            act(server)
+            return
+        except Unreachable:
+            if not server.parties or time.monotonic() > deadline:
+                raise
+        time.sleep(_SECONDS_BETWEEN_CALLS)
 
 
 def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Collection[str] = ()) -> list[str]:
@@ -70,9 +86,9 @@ def at_each_address(owner: Owner, act: Callable[[Attested], object], given: Coll
 
     def attempt(address: str) -> None:
         try:
-            server = endpoint.look_at(address, PROBE_SECONDS)
+            server = _look_despite_restarts(address)
             if reached.setdefault(server.instance, address) == address:
-                _despite_restart(act, server)
+                _despite_restarts(act, server)
         except protocol.Refused as error:
             refused.append(address)
             warn(f"{address}: {error}")
@@ -246,7 +262,7 @@ def _lock_whatever_answers(owner: Owner, address: str, lock_id: str) -> tuple[At
             broken += 1
             if broken == _MOST_BROKEN_CALLS or time.monotonic() > deadline:
                 raise
-        time.sleep(0.05)
+        time.sleep(_SECONDS_BETWEEN_CALLS)
 
 
 def lock_at(owner: Owner, address: str, trust: Trust) -> tuple[Attested, bool]:
@@ -271,7 +287,7 @@ def _await_next_run(owner: Owner, address: str, instance: str, locked_run: int, 
             return False
         except DucksealError:  # The old program may have taken the connection with it.
             broken += 1
-        time.sleep(0.05)
+        time.sleep(_SECONDS_BETWEEN_CALLS)
     return None
 
 

@@ -11,6 +11,7 @@ from duckseal.owner.folder import Owner
 from scripts.loopback.s3_server import BUCKET
 from tests.harness.clean_room import REVENUE, Room
 from tests.harness.commands import ok
+from tests.harness.network import Relay
 from tests.harness.options import IN_BUCKET, RUNTIME
 from tests.harness.process_memory import secrets_in
 from tests.harness.views import health
@@ -61,6 +62,18 @@ def test_what_a_party_takes_away_holds_while_another_locks_again_and_again(tmp_p
         status = Owner(shop.owner).status(instance)
         assert list(status.users.values()) == ["own"]
         assert [each.waiting_for for each in status.health.agreements] == [["shop"]]
+
+
+def test_a_removal_is_confirmed_whichever_of_its_connections_a_restart_breaks(tmp_path):
+    with Room(tmp_path).running() as room, Relay(room.address) as relay:
+        shop, all_fates = room["shop"], ["x", "xxx", ".xx", ".x.x.x", "." + "x" * 12]
+        shop.address = relay.address
+        for number in range(len(all_fates)):
+            shop.add_user(f"user{number}", "analyst")
+        shop.unlock()
+        for number, fates in enumerate(all_fates):
+            relay.break_some(fates)
+            assert "1 server confirmed" in shop.command("remove-user", f"user{number}", *room.options), fates
 
 
 @pytest.mark.skipif(IN_BUCKET, reason="both parties are in the bucket already")

@@ -19,6 +19,7 @@ class Relay:
     def __init__(self, target):
         self._target, self._is_open = split_address(target), threading.Event()
         self._is_open.set()
+        self._fates = iter(())
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -30,10 +31,17 @@ class Relay:
     def mend(self):
         self._is_open.set()
 
+    def break_some(self, fates):
+        """A character for each of the next connections: "x" is accepted and closed, and "." passes."""
+        self._fates = iter(fates)
+
     def _accept(self):
         with suppress(OSError):
             while True:
                 near, _ = self._listener.accept()
+                if next(self._fates, ".") == "x":
+                    near.close()
+                    continue
                 far = socket.create_connection(self._target)
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=self._pass_on, args=ends, daemon=True).start()
