@@ -6,7 +6,7 @@ SGX ?= 0
 DATA ?=
 SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= reader encryptor keys wire rewriter regex gateway
+FUZZ_TARGETS ?= reader encryptor keys wire rewriter regex gateway guest
 SEEDS ?= 200
 # A worker takes a whole file, so its shared servers start once. tests/conftest.py puts the long files first.
 BY_FILE := --dist loadfile --no-loadscope-reorder
@@ -19,7 +19,7 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
 
 .PHONY: all demo demo-server demo-cleanroom demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
   test-answers test-dialect test-stories test-values test-slow test-memory test-clients test-spark test-fleet test-buckets \
-  check-sgx clean
+  with-vm demo-vm test-vm check-sgx check-vm clean
 
 all: build/installed
 
@@ -54,6 +54,14 @@ with-spark: all
 demo-fleet: with-spark
 	@scripts/build/system_packages.sh haproxy
 	@$(BIN)/python -m scripts.demos.fleet
+
+with-vm: all
+	@scripts/build/system_packages.sh qemu-system-x86 swtpm
+	@$(BIN)/python -m scripts.build.fetch_debian
+
+demo-vm: with-vm
+	@scripts/build/system_packages.sh postgresql-client
+	@$(BIN)/python -m scripts.demos.vm
 
 test: all
 	$(BIN)/pytest -n 3 $(BY_FILE)
@@ -127,6 +135,16 @@ test-buckets: all
 	@command -v minio >/dev/null || { echo "MinIO is not on PATH. conda-forge has it as minio-server." >&2; exit 1; }
 	$(BIN)/pytest -n 2 $(BY_FILE) --in-bucket -m any_storage
 	$(BIN)/pytest -n 2 --suite buckets
+
+test-vm: with-vm
+	$(BIN)/pytest --suite vm
+	$(BIN)/pytest --runtime vm
+
+check-vm: with-vm
+	@test "$(VM)" = tdx -o "$(VM)" = snp || { echo "Name this host's hardware: make check-vm VM=tdx, or VM=snp" >&2; exit 1; }
+	$(BIN)/duckseal doctor
+	$(BIN)/python -m scripts.demos.vm $(VM)
+	$(BIN)/pytest --runtime $(VM)
 
 check-sgx: all
 	$(BIN)/duckseal doctor

@@ -1,4 +1,4 @@
-# Builds the shell's extension and the server's, Python's binding, the shell's entry point and the benchmark probe.
+# Builds the shell's extension and the server's, Python's binding, the shell's entry point, a virtual machine's init and the benchmark probe.
 cmake_minimum_required(VERSION 3.22)
 project(duckseal VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -53,7 +53,7 @@ execute_process(COMMAND "${Python_EXECUTABLE}" "${ROOT}/scripts/build/fetch_duck
   OUTPUT_VARIABLE DUCKDB OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 if(DUCKSEAL_FUZZ)
-  foreach(target reader encryptor keys wire rewriter regex gateway)
+  foreach(target reader encryptor keys wire rewriter regex gateway guest)
     add_executable(fuzz_${target} fuzz/${target}.cpp)
     target_link_libraries(fuzz_${target} core_not_in_server)
   endforeach()
@@ -63,6 +63,7 @@ if(DUCKSEAL_FUZZ)
   target_include_directories(syntax SYSTEM PRIVATE "${DUCKDB}/third_party/utf8proc/include" "${DUCKDB}/src/include")
   target_link_libraries(syntax PUBLIC core)
   target_compile_definitions(syntax PRIVATE DUCKSEAL_VERSION="${PROJECT_VERSION}")
+  target_sources(fuzz_guest PRIVATE guest/dhcp.cpp guest/file_table.cpp)
   target_link_libraries(fuzz_wire syntax)
   target_link_libraries(fuzz_rewriter syntax)
   target_link_libraries(fuzz_regex syntax)
@@ -144,12 +145,15 @@ add_library(keep_heap MODULE "${ROOT}/allocators/keep_heap.c")
 add_library(thread_cpu MODULE start/thread_cpu.c start/free_space.c start/random_seeds.c)
 target_link_libraries(thread_cpu PRIVATE ${CMAKE_DL_LIBS})
 add_executable(start start/start.cpp)
+file(GLOB GUEST CONFIGURE_DEPENDS guest/*.cpp)
+add_executable(init ${GUEST} core/base/text.cpp)
+target_link_libraries(init nlohmann_json::nlohmann_json Threads::Threads)
 add_executable(probe probe/probe.cpp)
 target_link_libraries(probe Threads::Threads)
 
 # Installed as plain files: stripping would cut off the extensions' stamps.
 install(PROGRAMS $<TARGET_FILE:shell_extension> $<TARGET_FILE:server_extension> $<TARGET_FILE:duckseal_binding>
-  $<TARGET_FILE:start> $<TARGET_FILE:probe> $<TARGET_FILE:allocation_guard>
+  $<TARGET_FILE:start> $<TARGET_FILE:init> $<TARGET_FILE:probe> $<TARGET_FILE:allocation_guard>
   $<TARGET_FILE:keep_heap> $<TARGET_FILE:thread_cpu> DESTINATION ${SHARE})
 install(DIRECTORY "${ROOT}/allocators" "${ROOT}/manifests" "${ROOT}/tpch" DESTINATION ${SHARE} REGEX "[.](c|cpp|hpp)$" EXCLUDE)
 install(DIRECTORY "${DUCKDB}/extension/tpch/dbgen/queries" "${DUCKDB}/extension/tpch/dbgen/answers" DESTINATION ${SHARE}/tpch)

@@ -6,16 +6,17 @@ import pytest
 
 import duckseal
 from duckseal.dataset import catalog
+from duckseal.deploy.build.vm import debian
 from duckseal.storage import environment
 from scripts.loopback import s3_server
 from tests.harness import postgresql
 from tests.harness.master_keys import KEYS, write_keys
-from tests.harness.needs import NEEDS, is_met, require
+from tests.harness.needs import DEBIAN_PACKAGES, NEEDS, is_met, require
 from tests.harness.options import IN_BUCKET
 from tests.harness.servers import RUNTIMES, deploy, proxy
 
 # Their files take longest. They come first, so that no worker begins one while the others have nothing left to do.
-LONG_AREAS = {"answers", "bench", "cleanroom", "dataset", "deploy", "owner", "server", "stories", "trial"}
+LONG_AREAS = {"answers", "bench", "cleanroom", "dataset", "deploy", "owner", "server", "stories", "trial", "vm"}
 
 
 def pytest_collection_modifyitems(items):
@@ -27,6 +28,7 @@ def private_home(tmp_path_factory):
     """Signing keys, spill files and history stay out of the user's own folders."""
     home = tmp_path_factory.mktemp("home")
     os.environ.update({f"XDG_{kind}_HOME": str(home / kind.lower()) for kind in ("CONFIG", "CACHE", "STATE")})
+    os.environ[debian.PACKAGES_VARIABLE] = str(DEBIAN_PACKAGES)
     os.environ["DUCKDB_AGENT_MODE"] = "0"
     os.environ.pop("VAULT_TOKEN", None)
     os.environ.pop("DUCKSEAL_KEYS", None)

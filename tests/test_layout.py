@@ -35,7 +35,7 @@ LAYERS = [
 # Each of these goes into a binary of its own, so none may include another.
 APART = {"server", "shell", "binding"}
 # Programs of their own, which no other folder uses.
-PROGRAMS = {"fuzz", "probe", "start"}
+PROGRAMS = {"fuzz", "guest", "probe", "start"}
 
 
 def layer_of(name):

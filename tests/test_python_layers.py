@@ -18,7 +18,8 @@ LAYERS = {
     "audit_key catalog_copies machine_copy protocol identities policy times json_files",
     "duckseal.owner.revocation": "calls removal exchange revoker files decisions",
     "duckseal.deploy": "fleet run build plan",
-    "duckseal.attest": "endpoint sgx trust trust_file identifiers minimum download untrusted",
+    "duckseal.attest": "endpoint verifiers intel amd collateral_cache verifier trust trust_file pins measurement "
+    "identifiers minimum download untrusted",
     "duckseal.ingest": "encrypt to_file to_table adopt decrypt edit write plan sources read_back request "
     "working_database",
 }

@@ -10,7 +10,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kVersion = 4;
+constexpr int kVersion = 5;
 
 }  // namespace
 
@@ -28,6 +28,7 @@ Config Config::Parse(Bytes json) try {
   }
   config.is_preview = values.at("is_preview");
   config.audit_folder = values.at("audit");
+  config.ticket_folder = values.at("tickets");
   config.owner_threads = values.at("owner_threads");
   config.heap_to_commit = values.at("heap_to_commit");
   config.memory_to_scrub = values.at("memory_to_scrub");
@@ -79,7 +80,7 @@ std::string Config::AuditFolderOf(const Party& party) const {
   return party.name.empty() ? audit_folder : audit_folder + "/" + party.name;
 }
 
-bool Config::IsInBucket() const {
+bool Config::NeedsGateway() const {
   return std::any_of(parties.begin(), parties.end(),
                      [](const Party& party) { return StartsWith(party.dataset_folder, "gateway://"); });
 }
@@ -87,7 +88,7 @@ bool Config::IsInBucket() const {
 std::string Config::TicketPath(const char* gateway_port) const {
   const auto number = ParseUnsigned(gateway_port != nullptr ? gateway_port : "");
   if (!number) throw Error("this server's data are in a bucket. Start it with `duckseal run`, which starts a gateway");
-  return capacity.resources.spill_folder + "/duckseal-" + std::to_string(*number) + ".gateway";
+  return ticket_folder + "/duckseal-" + std::to_string(*number) + ".gateway";
 }
 
 }  // namespace duckseal::server

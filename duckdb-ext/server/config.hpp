@@ -23,6 +23,8 @@ struct Config {
   /// Only `duckseal owner preview` sets it, for a server whose parties are all one person.
   bool is_preview = false;
   std::string audit_folder;
+  /// Where the launcher leaves the gateway's ticket.
+  std::string ticket_folder;
   Machine::Size machine;
   /// Of the whole server.
   custody::Capacity capacity;
@@ -44,7 +46,7 @@ struct Config {
   custody::Capacity CapacityOf(const Party& party) const;
   std::string AuditFolderOf(const Party& party) const;
 
-  bool IsInBucket() const;
+  bool NeedsGateway() const;
   /// Takes the gateway's port, which may be null. The host gets to choose a number, and no other part of the path.
   std::string TicketPath(const char* gateway_port) const;
 };

@@ -7,7 +7,6 @@
 #include "allocators/allocation_guard.hpp"
 #include "core/base/host_log.hpp"
 #include "core/keys/packed_keys.hpp"
-#include "server/audit/log_files.hpp"
 #include "server/dialect/backend.hpp"
 #include "server/pgwire/wire.hpp"
 
@@ -215,12 +214,12 @@ OwnerAnswer OwnerHandler::Do(Caller& caller, const custody::UnlockRequest& unloc
 }
 
 OwnerAnswer OwnerHandler::Do(Caller& /*caller*/, const custody::LogRequest& request) {
-  const std::string& folder = custodian_.AsSupervisor().log->Folder();
+  const audit::LogFolder& folder = custodian_.AsSupervisor().log->Folder();
   OwnerAnswer answer = Outcome("log");
   if (request.file.empty()) {
-    answer.log_files = audit::ListLogFiles(folder);
+    answer.log_files = folder.List();
   } else {
-    answer.log_piece = audit::ReadLogFile(folder, request.file, request.offset);
+    answer.log_piece = folder.Read(request.file, request.offset);
   }
   return answer;
 }

@@ -1,7 +1,6 @@
 #include "server/parties.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "allocators/allocation_guard.hpp"
 #include "core/base/host_log.hpp"
@@ -30,8 +29,6 @@ Parties::Parties(const Config& config, const attestation::InstanceKey& instance,
   }
   std::vector<custody::Custodian*> custodians;
   for (const Config::Party& listed : config.parties) {
-    std::error_code ignored;  // The log's first record reports what is wrong with the folder.
-    if (!listed.name.empty()) std::filesystem::create_directory(config.AuditFolderOf(listed), ignored);
     KeptParty& own = kept.at(parties_.size());
     const int descriptor = own.carried_release;
     Party& party = parties_.emplace_back(config, listed, all_parties, instance, engines_, std::move(own));

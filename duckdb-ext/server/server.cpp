@@ -68,7 +68,8 @@ class Server {
     parties_.Start();
     LogToHost("listening on " + config_.host + ":" + std::to_string(config_.port) + ", locked, as instance " +
               instance_.Name().substr(0, 16));
-    if (!instance_.IsAttested()) LogToHost("NOT ATTESTED: there is no SGX here, so the host can read everything");
+    if (!instance_.IsAttested())
+      LogToHost("NOT ATTESTED: there is no SGX, TDX or SEV-SNP here, so the host can read everything");
 
     Handshakes handshakes(listener_, tls_.get(),
                           [this](auto& socket, const Startup& startup) { Receive(socket, startup); });
@@ -232,7 +233,7 @@ void RegisterServe(cxx::Extension& extension, cxx::Factory& factory, const std::
                              const RowFunction::Arguments& arguments) -> std::vector<RowFunction::Row> {
     Config config = Config::Parse(ReadWholeFile(context, arguments[0], kLargestConfig).Reveal());
     if (const char* address = std::getenv("DUCKSEAL_LISTEN")) config.MoveTo(address);
-    if (config.IsInBucket()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
+    if (config.NeedsGateway()) UseGateway(context, config.TicketPath(std::getenv("DUCKSEAL_GATEWAY")));
     roles::Resources& resources = config.capacity.resources;
     resources.host_state = state.get();
     resources.add_pg_catalog_functions = postgres::AddPgCatalogFunctions;

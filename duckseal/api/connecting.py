@@ -94,6 +94,7 @@ def connect_server(
     collateral: StrPath | None = None,
     pccs: str | None = None,
     pccs_ca: StrPath | None = None,
+    kds: str | None = None,
     root_ca: StrPath | None = None,
     allow_unattested: bool = False,
     tcb_update: str = "early",
@@ -105,16 +106,18 @@ def connect_server(
     to `psycopg.connect`.
     """
     from duckseal.attest.identifiers import check_advisories
+    from duckseal.attest.measurement import given_as
     from duckseal.attest.trust import Trust
     from duckseal.client import analyst
     from duckseal.owner.policy.agreement_file import chosen_role
 
     trust = Trust(
-        mrenclave,
+        given_as(mrenclave or None),
         tuple(allow_tcb),
         allow_advisories=check_advisories(allow_advisories),
         collateral=None if collateral is None else Path(collateral),
         pccs=pccs,
+        kds=kds,
         pccs_ca=None if pccs_ca is None else Path(pccs_ca),
         root_ca=None if root_ca is None else Path(root_ca),
         allow_unattested=allow_unattested,

@@ -1,19 +1,28 @@
 """HTTP requests of bounded size, whose failures say what went wrong."""
 
 import http.client
+import re
 import socket
 import ssl
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from duckseal.attest.untrusted import printable
+from duckseal.base.errors import DucksealError
 
 # Intel's largest documents have tens of kilobytes.
 LARGEST = 1 << 20
 # OpenSSL's X509_V_ERR_ numbers.
 _OUT_OF_DATE, _OTHER_NAME = (9, 10), (62, 64)
+_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>\d{1,5}))?(/[\w.~%/-]*)?", re.ASCII)
+
+
+class FetchError(DucksealError):
+    """The source gave no collateral, so nothing new is known of the platform."""
 
 
 class DownloadError(Exception):
@@ -23,7 +32,7 @@ class DownloadError(Exception):
 class StatusError(DownloadError):
     def __init__(self, status: int) -> None:
         if 300 <= status < 400:
-            advice = "Redirects are not followed: give --pccs the final address."
+            advice = "Redirects are not followed: give --pccs or --kds the final address."
         elif status == 429 or status >= 500:
             advice = "The service is busy or failing: try again later."
         elif status in (401, 403):
@@ -39,6 +48,11 @@ class Download:
     # Their names ignore letter case.
     headers: Mapping[str, str]
     body: bytes
+
+
+def is_plain_url(url: str) -> bool:
+    match = _URL.fullmatch(url)
+    return match is not None and int(match["port"] or 0) <= 65535
 
 
 def no_answer(seconds: float) -> DownloadError:
@@ -115,3 +129,20 @@ def get(url: str, context: ssl.SSLContext, seconds: float) -> Download:
             return Download(response.headers, body)
     except (OSError, ValueError, urllib3.exceptions.HTTPError) as error:
         raise _explain(error, seconds) from None
+
+
+def within(seconds: float, requests: Callable[[], str]) -> str:
+    """A socket's timeout covers neither DNS nor an answer that trickles in. A daemon thread can be left behind."""
+    result = Future[str]()
+
+    def work() -> None:
+        try:
+            result.set_result(requests())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return result.result(seconds)
+    except TimeoutError:
+        raise no_answer(seconds) from None

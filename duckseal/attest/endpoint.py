@@ -14,10 +14,9 @@ from pathlib import Path
 
 from cryptography import x509
 
-from duckseal.attest.sgx import dcap
-from duckseal.attest.sgx.collateral import Verified
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest import verifiers
 from duckseal.attest.trust import Trust
+from duckseal.attest.verifier import Finding, Verified
 from duckseal.base.errors import DucksealError, warn
 
 TLS_REQUEST = struct.pack("!II", 8, 80877103)
@@ -112,7 +111,7 @@ def open_session(
         yield tls
 
 
-def verdict(certificate: bytes, found: Tcb | None) -> str:
+def verdict(certificate: bytes, found: Finding | None) -> str:
     state = f"attested, {found}" if found else "NOT ATTESTED"
     return f"instance {hashlib.sha256(certificate).hexdigest()[:16]} ({state})"
 
@@ -123,7 +122,7 @@ class Attested:
     port: int
     certificate: bytes
     # None if the server has no quote.
-    tcb: Tcb | None
+    tcb: Finding | None
     # Where `host` led.
     ip: str
 
@@ -185,13 +184,13 @@ def _certificate(host: str, port: int, seconds: float = CONNECT_SECONDS) -> tupl
 
 def _warn_of_test_root(trust: Trust) -> None:
     if trust.root_ca is not None:
-        warn(f"the quote was verified under {trust.root_ca}, not Intel's root. It does not show a real enclave.")
+        warn(f"the quote was verified under {trust.root_ca}, not the maker's root. It does not show real hardware.")
 
 
-def verify(address: str, certificate: bytes, trust: Trust) -> Tcb | None:
+def verify(address: str, certificate: bytes, trust: Trust) -> Finding | None:
     if trust.only_instance not in (None, hashlib.sha256(certificate).hexdigest()):
         raise AnotherServer(f"Another program than the server that was started here answers at {address}.")
-    found = dcap.verify_certificate(certificate, trust)
+    found = verifiers.verify_certificate(certificate, trust)
     if found is not None:
         _warn_of_test_root(trust)
     elif trust.only_instance is None:  # Whoever started it has said so.
@@ -220,8 +219,8 @@ def find_again(address: str, instance: str, seconds: float = CONNECT_SECONDS) ->
     return found
 
 
-def fetch_collateral(address: str, trust: Trust) -> Verified:
+def fetch_collateral(address: str, trust: Trust) -> Verified[Finding]:
     """Fetches the collateral for the server's platform, without attesting the server."""
-    verified = dcap.fetch_collateral(look_at(address).certificate, trust)
+    verified = verifiers.fetch_collateral(look_at(address).certificate, trust)
     _warn_of_test_root(trust)
     return verified

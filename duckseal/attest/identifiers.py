@@ -1,4 +1,4 @@
-"""The ids of enclaves, platforms and advisories, as people write them."""
+"""The ids of platforms and advisories, as people write them."""
 
 import re
 from collections.abc import Iterable
@@ -9,12 +9,6 @@ from duckseal.base.errors import DucksealError
 NO_ADVISORY = "none"
 # In place of a list of platforms, for a fleet whose machines change.
 ANY_PLATFORM = "any"
-
-
-def check_mrenclave(text: str) -> str:
-    if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise DucksealError("An MRENCLAVE is 64 hex digits, as `duckseal build` prints it.")
-    return text.lower()
 
 
 def check_ppid(text: str) -> str:

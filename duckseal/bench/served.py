@@ -66,7 +66,7 @@ class ServerEngine(Engine):
             key = manifest.default_signing_key() if setup.runtime == "sgx" else None
             built = builder.build(plan, folder / "deployment", key)
             # The data are the benchmark's own, so any platform will do.
-            self.trust = Trust(built.mrenclave, any_tcb=True, allow_unattested=key is None)
+            self.trust = Trust(built.measurements, any_tcb=True, allow_unattested=key is None)
             self._launch = functools.partial(launch.in_gramine, setup.runtime, plan, folder / "deployment")
 
     def _start(self, *, has_stores: bool) -> None:

@@ -70,11 +70,14 @@ class Tpch(Workload):
         (path,) = folder.rglob("*.parquet")
         return path
 
-    def reference(self, query: str, sf: float) -> Rows | None:
+    @staticmethod
+    def known_answer(query: str, sf: float) -> Rows | None:
+        """To the query as it is at SF1."""
         path = installed.share("tpch/answers") / f"sf{sf:g}" / f"{query}.csv"
-        if not path.exists() or (query == "q11" and sf != 1):  # Those answers use the fraction of SF1.
-            return None
-        return list(csv.reader(path.read_text().splitlines()[1:], delimiter="|"))
+        return list(csv.reader(path.read_text().splitlines()[1:], delimiter="|")) if path.exists() else None
+
+    def reference(self, query: str, sf: float) -> Rows | None:
+        return None if query == "q11" and sf != 1 else self.known_answer(query, sf)
 
 
 class Operators(Workload):

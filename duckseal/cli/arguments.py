@@ -3,7 +3,7 @@
 import argparse
 import csv
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -54,10 +54,10 @@ def settle_keys(arguments: argparse.Namespace) -> None:
         arguments.keys = key_path.from_environment() or arguments.keys_otherwise
 
 
-def add_runtime(parser: argparse.ArgumentParser, default: str) -> None:
+def add_runtime(parser: argparse.ArgumentParser, default: str, others: Sequence[str] = ()) -> None:
     parser.add_argument(
         "--runtime",
-        choices=[*runtimes.NAMES, "auto"],
+        choices=[*runtimes.NAMES, *others, "auto"],
         default=default,
         help=f"auto takes the best one present (default: {default})",
     )

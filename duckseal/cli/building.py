@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 
 from duckseal.base.errors import DucksealError
+from duckseal.base.sizes import format_size
 from duckseal.cli import arguments as shared
 from duckseal.cli import planning
 from duckseal.deploy.build import build_record, builder, manifest
@@ -42,22 +43,35 @@ def _audit_folder_of(deployment: Path) -> Path:
         return deployment / "audit"
 
 
+def _signing_key(arguments: argparse.Namespace, plan: Plan) -> Path | None:
+    if plan.settings.vm:
+        if arguments.unsigned or arguments.signing_key:
+            raise DucksealError("A virtual machine's image is never signed. Leave out --unsigned and --signing-key.")
+        return None
+    builder.require_gramine()
+    return None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
+
+
 def _build(arguments: argparse.Namespace) -> None:
     runtime = "direct" if arguments.unsigned else "sgx"
     expected = build_record.BuildRecord.load(arguments.lock) if arguments.lock else None
     if expected is not None and (arguments.data or arguments.host or arguments.defaults):
         raise DucksealError("--lock repeats a build exactly, so it takes no --data, --host or --defaults.")
-    builder.require_gramine()
     plan = expected.plan if expected else _plan_from_settings(arguments, runtime)
-    key = None if arguments.unsigned else arguments.signing_key or manifest.default_signing_key()
+    key = _signing_key(arguments, plan)
     earlier_audit = _audit_folder_of(arguments.folder)
     built = builder.build(plan, arguments.folder, key, expected, arguments.binaries)
     if expected is None and not arguments.host:  # A lock file may be someone else's, so its folders are not made.
         for folder in _named_folders(plan).values():
             folder.mkdir(parents=True, exist_ok=True)
     print(f"{summary.describe(plan)}\n")
-    print(f"MRENCLAVE {built.mrenclave}" if built.mrenclave else "Not signed, so it runs under gramine-direct only.")
-    if expected is not None and expected.mrenclave and built.mrenclave:
+    for name, sha256 in built.image.items():
+        print(f"{name}: {format_size((arguments.folder / name).stat().st_size)}, SHA-256 {sha256}")
+    if built.measurement is None:
+        print("Not signed, so it runs under gramine-direct only.")
+    else:
+        print(f"{built.measurement.name} {built.measurement}")
+    if expected is not None and expected.measurement and built.measurement:
         print("It matches the lock file.")
     for name, folder in _named_folders(plan).items():
         if plan.settings.server and not folder.is_dir():
@@ -66,12 +80,16 @@ def _build(arguments: argparse.Namespace) -> None:
     for earlier in dict.fromkeys((arguments.folder / "audit", earlier_audit)):
         if audit.resolve() != earlier.resolve() and any(earlier.rglob("*.log")):
             print(f"New audit logs go to {audit}. The earlier ones stay in {earlier}, and the owner needs those too.")
-    by_hand = "" if plan.settings.buckets else f", or with `gramine-{runtime} duckdb` in that folder"
+    by_hand = (
+        "" if plan.settings.buckets or plan.settings.vm else f", or with `gramine-{runtime} duckdb` in that folder"
+    )
     print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")
 
 
 def add_commands(commands: shared.Commands) -> None:
-    parser = shared.command(commands, "build", _build, "render, check and sign a deployment folder")
+    parser = shared.command(
+        commands, "build", _build, "write a deployment folder: a signed enclave, or a virtual machine's image"
+    )
     parser.add_argument("folder", nargs="?", type=shared.local_path, default=FOLDER, help=f"default: {FOLDER}")
     planning.add_options(parser)
     planning.add_data(parser)

@@ -8,7 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from duckseal.attest.identifiers import check_advisories, check_mrenclave
+from duckseal.attest.identifiers import check_advisories
+from duckseal.attest.measurement import Measurement, given_as
 from duckseal.attest.trust import EARLY, SERVERS_CA, TCB_UPDATES, Trust, load_trust
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
@@ -23,6 +24,7 @@ CLIENT_OPTIONS = {
     "--allow-tcb",
     "--allow-advisory",
     "--collateral",
+    "--kds",
     "--pccs",
     "--pccs-ca",
     "--root-ca",
@@ -32,11 +34,12 @@ CLIENT_OPTIONS = {
 
 def trust_of(arguments: argparse.Namespace) -> Trust:
     return Trust(
-        arguments.mrenclave and check_mrenclave(arguments.mrenclave),
+        given_as(arguments.mrenclave or None),
         tuple(arguments.allow_tcb),
         allow_advisories=check_advisories(arguments.allow_advisory),
         collateral=arguments.collateral,
         pccs=arguments.pccs,
+        kds=arguments.kds,
         pccs_ca=arguments.pccs_ca,
         root_ca=arguments.root_ca,
         allow_unattested=arguments.allow_unattested,
@@ -48,7 +51,8 @@ def options_of(trust: Trust) -> list[str]:
     """The options from which `trust_of` would make it, wherever they are given."""
     paths = {"collateral": trust.collateral, "pccs-ca": trust.pccs_ca, "root-ca": trust.root_ca}
     return [
-        *(f"--{name}={text}" for name, text in (("mrenclave", trust.mrenclave), ("pccs", trust.pccs)) if text),
+        *(f"--mrenclave={measurement}" for measurement in trust.measurements),
+        *(f"--{name}={url}" for name, url in (("pccs", trust.pccs), ("kds", trust.kds)) if url),
         *(f"--{name}={path.absolute()}" for name, path in paths.items() if path),
         *(f"--allow-tcb={status}" for status in trust.allow_tcb),
         *(f"--allow-advisory={advisory}" for advisory in trust.allow_advisories),
@@ -57,10 +61,10 @@ def options_of(trust: Trust) -> list[str]:
     ]
 
 
-def trust_to_save(arguments: argparse.Namespace, mrenclave: str) -> Trust:
+def trust_to_save(arguments: argparse.Namespace, measurement: Measurement) -> Trust:
     """What `owner expect` writes to trust.toml."""
     pins = check_advisories(arguments.allow_advisory)
-    trust = Trust(check_mrenclave(mrenclave), tuple(arguments.allow_tcb), allow_advisories=pins)
+    trust = Trust((measurement,), tuple(arguments.allow_tcb), allow_advisories=pins)
     if set(trust.allow_tcb) - {"UpToDate"} and not pins:
         raise DucksealError(
             "--allow-tcb needs --allow-advisory, with the advisories that you accept, or `none`. "
@@ -131,7 +135,11 @@ def _collateral(arguments: argparse.Namespace) -> None:
     if file.is_dir() or not file.parent.is_dir():
         raise DucksealError(f"Cannot write {file}. Name a file in a folder that exists.")
     trust = Trust(
-        pccs=arguments.pccs, pccs_ca=arguments.pccs_ca, root_ca=arguments.root_ca, tcb_update=arguments.tcb_update
+        pccs=arguments.pccs,
+        pccs_ca=arguments.pccs_ca,
+        kds=arguments.kds,
+        root_ca=arguments.root_ca,
+        tcb_update=arguments.tcb_update,
     )
     verified = endpoint.fetch_collateral(arguments.address, trust)
     durable.write_file(file, verified.text + "\n")
@@ -182,6 +190,7 @@ def _add_source_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
         "--pccs-ca", type=shared.local_path, metavar="FILE", help="the PCCS's own CA, or its own certificate"
     )
+    parser.add_argument("--kds", metavar="URL", help="for SEV-SNP: fetch it from this mirror instead of AMD")
     parser.add_argument(
         "--tcb-update",
         choices=TCB_UPDATES,
@@ -189,7 +198,7 @@ def _add_source_options(parser: argparse._ActionsContainer) -> None:
         help="which of Intel's collateral to fetch; standard is up to a year behind (default: early)",
     )
     parser.add_argument(
-        "--root-ca", type=shared.local_path, metavar="FILE", help="for tests: trust this root instead of Intel's"
+        "--root-ca", type=shared.local_path, metavar="FILE", help="for tests: trust this root instead of the maker's"
     )
 
 
@@ -217,7 +226,7 @@ def add_client_options(parser: argparse.ArgumentParser, *, for_owner: bool = Fal
         )
     group.add_argument("--mrenclave", metavar="HEX", help="instead of the one in trust.toml")
     add_platform_options(group)
-    group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without SGX")
+    group.add_argument("--allow-unattested", action="store_true", help="for trials: accept a server without a quote")
 
 
 def add_commands(commands: shared.Commands) -> None:

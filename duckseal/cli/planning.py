@@ -10,7 +10,7 @@ from duckseal.base.errors import DucksealError
 from duckseal.cli import arguments as shared
 from duckseal.dataset import aside
 from duckseal.deploy.fleet import numa
-from duckseal.deploy.plan import doctor, host, party_names, settings, summary
+from duckseal.deploy.plan import doctor, host, party_names, settings, summary, virtual_machines
 from duckseal.deploy.plan.planner import Plan, make_plan
 from duckseal.storage import locations
 from duckseal.storage.locations import Location
@@ -47,7 +47,9 @@ def _init(arguments: argparse.Namespace) -> None:
     if arguments.party:
         _check_parties(arguments, parties)
     data, owner = list(map(as_written, arguments.data)) or ["data"], os.path.relpath(arguments.owner, beside)
-    text = settings.template("server" if parties else arguments.kind, data, owner, parties)
+    text = settings.template(
+        "server" if parties or arguments.vm else arguments.kind, data, owner, parties, arguments.vm
+    )
     durable.write_file(arguments.settings.absolute(), text)
     print(f"Wrote {arguments.settings}. Next: duckseal plan")
 
@@ -58,7 +60,7 @@ def host_to_plan_for(arguments: argparse.Namespace) -> host.Host:
 
 def plan_for(arguments: argparse.Namespace, chosen: settings.Settings, facts: host.Host, runtime: str = "sgx") -> Plan:
     plan = make_plan(chosen, facts, runtime=runtime, force=arguments.force)
-    if facts.confidential_vm:
+    if facts.confidential_vm and not chosen.vm:
         plan.warnings.append(
             f"This is a {facts.confidential_vm} guest. `duckseal run` uses the native runtime here, which no client "
             "can attest."
@@ -120,6 +122,7 @@ def add_commands(commands: shared.Commands) -> None:
     _add_settings(parser)
     add_data(parser)
     parser.add_argument("--kind", choices=settings.KINDS, default="shell")
+    parser.add_argument("--vm", choices=virtual_machines.HARDWARE, help="a server in a confidential virtual machine")
     parser.add_argument("--owner", default="owner.crt", metavar="FILE", help="for a server: the owner's certificate")
     parser.add_argument(
         "--party",

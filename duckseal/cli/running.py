@@ -4,8 +4,10 @@ import argparse
 import dataclasses
 import shlex
 import sys
+from contextlib import AbstractContextManager
 from pathlib import Path
 
+from duckseal.attest.measurement import HARDWARE_NAMES
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import arguments as shared
@@ -13,7 +15,7 @@ from duckseal.cli.building import FOLDER
 from duckseal.deploy.build import build_record, builder, manifest
 from duckseal.deploy.build.binaries import SGX_PAL
 from duckseal.deploy.fleet import generate, numa, replicas
-from duckseal.deploy.plan import addresses, gramine, host, runtimes, settings, summary
+from duckseal.deploy.plan import addresses, gramine, host, runtimes, settings, summary, virtual_machines
 from duckseal.deploy.plan.planner import Plan, make_plan
 from duckseal.deploy.run import interactive, launch
 
@@ -59,6 +61,53 @@ def _place(arguments: argparse.Namespace, plan: Plan, facts: host.Host, runtime:
     return placed, launch.Network(replica.listen, arguments.monitor or replica.monitor, described.peers_of(replica))
 
 
+def _runtime_of(arguments: argparse.Namespace, record: build_record.BuildRecord, facts: host.Host) -> str:
+    if (hardware := record.plan.settings.vm) is None:
+        return runtimes.choose(arguments.runtime, facts)
+    if arguments.attach is None:
+        return runtimes.choose_for_vm(arguments.runtime, hardware, facts)
+    if arguments.runtime != "auto" or arguments.for_duckdb:
+        raise DucksealError("--attach starts no machine, so it takes no --runtime and no arguments for QEMU.")
+    return virtual_machines.ORDINARY  # For all that this host knows.
+
+
+def _check_build(folder: Path, record: build_record.BuildRecord, runtime: str) -> None:
+    if runtime == "sgx" and record.measurement is None:
+        raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
+    if changed := builder.changed_files(folder, record):
+        raise DucksealError(
+            f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
+        )
+    if runtime == "sgx" and record.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
+        raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
+
+
+def _require_cpus(plan: Plan, facts: host.Host) -> None:
+    if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
+        raise DucksealError(
+            f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
+        )
+
+
+def _kept_from_builds(folder: Path) -> AbstractContextManager[None]:
+    """Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment."""
+    return durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True)
+
+
+def _run_vm(arguments: argparse.Namespace, plan: Plan, network: launch.Network, facts: host.Host, runtime: str) -> int:
+    folder, has_kvm = arguments.deployment.absolute(), facts.hypervisor.has_kvm
+    if arguments.attach:
+        network = dataclasses.replace(network, listen=arguments.attach)
+    else:
+        _require_cpus(plan, facts)
+        if runtime == virtual_machines.ORDINARY and arguments.runtime == "auto":
+            kind = "an ordinary" if has_kvm else "an emulated"
+            warn(f"running without {HARDWARE_NAMES[str(plan.settings.vm)]}, in {kind} virtual machine.")
+    choice = launch.VmChoice(runtime, has_kvm, arguments.for_duckdb, arguments.attach)
+    with _kept_from_builds(folder), launch.in_vm(plan, folder, choice) as started:
+        return interactive.run(started.on(network), [])
+
+
 def _run(arguments: argparse.Namespace) -> int:
     target = arguments.deployment.absolute()
     facts = host.probe(with_gramine=arguments.runtime != "native")
@@ -68,22 +117,16 @@ def _run(arguments: argparse.Namespace) -> int:
         runtime, folder = "native", target.parent
         plan = make_plan(settings.load(target), facts, runtime="native")
     else:
-        runtime, folder = runtimes.choose(arguments.runtime, facts), target
-        record = build_record.BuildRecord.load(folder / build_record.NAME)
-        plan = record.plan
-        if runtime == "sgx" and record.mrenclave is None:
-            raise DucksealError(f"{folder} is not signed. Build it again without --unsigned (make manifest SGX=1).")
-        if runtime != "native" and (changed := builder.changed_files(folder)):
-            raise DucksealError(
-                f"These trusted files changed after the build: {', '.join(changed)}. Run `duckseal build` again."
-            )
-        if runtime == "sgx" and record.binaries.get(SGX_PAL) != build_record.file_hash(gramine.find().sgx_pal):
-            raise DucksealError(f"{folder} was signed for another build of Gramine. Run `duckseal build` again.")
+        folder, record = target, build_record.BuildRecord.load(target / build_record.NAME)
+        plan, runtime = record.plan, _runtime_of(arguments, record, facts)
+        if runtime != "native" and not arguments.attach:
+            _check_build(folder, record, runtime)
+    if arguments.attach and runtime not in virtual_machines.RUNTIMES:
+        raise DucksealError('--attach is for a deployment that was built with vm = "tdx" or "snp". Leave it out.')
     plan, network = _place(arguments, plan, facts, runtime)
-    if not {cpu for node in facts.nodes for core in node.cores for cpu in core}.issuperset(plan.cpus):
-        raise DucksealError(
-            f"The plan pins CPUs {summary.cpu_ranges(plan.cpus)}, and this host lacks some. Build for this host."
-        )
+    if runtime in virtual_machines.RUNTIMES:
+        return _run_vm(arguments, plan, network, facts, runtime)
+    _require_cpus(plan, facts)
     if plan.settings.server and arguments.for_duckdb:
         raise DucksealError("A server's arguments are measured, so it takes none from the host.")
     if runtime != "sgx" and arguments.runtime == "auto":
@@ -98,11 +141,7 @@ def _run(arguments: argparse.Namespace) -> int:
     if runtime == "native":
         with launch.native_server(plan, folder) as started:
             return interactive.run(started.on(network), [])
-    # Gramine's file locks do not reach the host, so the launcher keeps a build away from a running deployment.
-    with (
-        durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True),
-        launch.in_gramine(runtime, plan, folder) as started,
-    ):
+    with _kept_from_builds(folder), launch.in_gramine(runtime, plan, folder) as started:
         return interactive.run(started.on(network), arguments.for_duckdb)
 
 
@@ -127,11 +166,19 @@ def add_commands(commands: shared.Commands) -> None:
     _add_deployment(parser)
     parser.add_argument("--fleet", type=shared.local_path, default=FLEET, metavar="FILE", help=f"default: {FLEET}")
 
-    parser = shared.command(commands, "run", _run, "start a deployment, pinned; a shell's arguments follow --")
+    parser = shared.command(
+        commands, "run", _run, "start a deployment, pinned; a shell's or QEMU's arguments follow --"
+    )
     _add_deployment(parser)
     parser.add_argument("--replica", metavar="NAME", help="run the server as this replica of the fleet")
     parser.add_argument("--fleet", type=shared.local_path, metavar="FILE", help=f"with --replica; default: {FLEET}")
     parser.add_argument(
         "--monitor", type=_ip_and_port, metavar="IP:PORT", help="serve /live, /ready and /metrics there, over HTTP"
     )
-    shared.add_runtime(parser, "auto")
+    parser.add_argument(
+        "--attach",
+        type=_ip_and_port,
+        metavar="IP:PORT",
+        help="serve the virtual machine whose server is to listen there, and start none; the port is 5433",
+    )
+    shared.add_runtime(parser, "auto", virtual_machines.RUNTIMES)

@@ -98,9 +98,11 @@ class Owner:
             raise DucksealError("That deployment is a shell or a debug enclave, and hides nothing from its host.")
         if (self.folder / "owner.crt").read_text().split() not in [party.owner.split() for party in settings.parties]:
             raise DucksealError("That deployment was built for another owner. Give the operator your owner.crt.")
-        builder.require_gramine()
+        if not settings.vm:
+            builder.require_gramine()
+        key = None if settings.vm else manifest.default_signing_key()
         with tempfile.TemporaryDirectory(prefix="duckseal-") as scratch:
-            return builder.build(expected.plan, Path(scratch), manifest.default_signing_key(), expected, binaries)
+            return builder.build(expected.plan, Path(scratch), key, expected, binaries)
 
     @property
     def certificate(self) -> str:

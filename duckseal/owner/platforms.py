@@ -83,7 +83,7 @@ def _judge(folder: Path, addresses: Collection[str], ppid: str) -> tuple[KnownPl
         elif ppid not in (known or ()):
             before = f"which had {', '.join(known)}" if known else f"of which {NAME} has no record since it was lost"
             raise NotAccepted(
-                f"Platform {ppid} is new at {address}, {before}. A key taken from any SGX machine can sign a quote, so "
+                f"Platform {ppid} is new at {address}, {before}. A key taken from any machine can sign a quote, so "
                 "ask the operator whether this one is theirs and in a safe place. If it is, run: "
                 f"{command_to_accept(folder, ppid, address)}"
             )

@@ -31,7 +31,7 @@ _POLL_SECONDS = 0.02
 
 def _require_still_a_trial(owner: Owner) -> None:
     """Its CA would vouch, under the real servers' names, for a server that the owner does not expect."""
-    if load_trust(owner.folder, Trust()).mrenclave is not None:
+    if load_trust(owner.folder, Trust()).measurements:
         raise DucksealError(
             f"{owner.folder} expects an enclave, so it now belongs to a real deployment, and gives no keys to a trial. "
             "`duckseal owner preview` runs SQL as a role. For a new trial, give files and another --folder. "
@@ -123,7 +123,7 @@ def started(folder: TrialFolder, runtime: str, facts: Host, given: Trust) -> Ite
         afterwards.callback(_forget_instance, owner, folder)
         folder.instance_file.write_text(server.instance)
         trust = dataclasses.replace(
-            given, mrenclave=server.mrenclave, allow_unattested=runtime != "sgx", only_instance=server.instance
+            given, measurements=server.measurements, allow_unattested=runtime != "sgx", only_instance=server.instance
         )
         if runtime == "sgx":
             try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.attest import endpoint
+from duckseal.attest.measurement import Measurement
 from duckseal.base import durable
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build import builder, manifest
@@ -41,7 +42,7 @@ class TrialServer:
     address: str
     instance: str
     # Of the build that was made for it on SGX.
-    mrenclave: str | None
+    measurements: tuple[Measurement, ...]
     pid: int
     log: deque[str]
 
@@ -69,14 +70,15 @@ def plan_for(folder: Path, runtime: str, facts: Host) -> Plan:
 @contextmanager
 def running(folder: Path, runtime: str, facts: Host) -> Iterator[TrialServer]:
     """The server is still locked. It ends with the block, or with this process."""
-    plan, deployment, mrenclave = plan_for(folder, runtime, facts), folder.absolute() / DEPLOYMENT, None
+    plan, deployment = plan_for(folder, runtime, facts), folder.absolute() / DEPLOYMENT
+    measurements: tuple[Measurement, ...] = ()
     deployment.mkdir(exist_ok=True)
     with ExitStack() as stack:
         if runtime == "native":
             started = stack.enter_context(launch.native_server(plan, deployment))
         else:
             key = manifest.default_signing_key() if runtime == "sgx" else None
-            mrenclave = builder.build(plan, deployment, key).mrenclave
+            measurements = builder.build(plan, deployment, key).measurements
             stack.enter_context(durable.locked(deployment, f"{deployment} is being built. Try again.", shared=True))
             started = stack.enter_context(launch.in_gramine(runtime, plan, deployment))
         started = started.on(launch.Network(listen=Address("127.0.0.1", child.free_port())))
@@ -91,6 +93,6 @@ def running(folder: Path, runtime: str, facts: Host) -> Iterator[TrialServer]:
         except child.EndedEarly as error:
             raise _failure("did not start", str(error), runtime) from None
         address = str(started.listen)
-        server = TrialServer(runtime, address, endpoint.look_at(address).instance, mrenclave, pid, log)
+        server = TrialServer(runtime, address, endpoint.look_at(address).instance, measurements, pid, log)
         server.require_running()  # It has held the port since it listened, so that instance is our child's.
         yield server

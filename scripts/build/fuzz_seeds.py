@@ -18,8 +18,11 @@ MATERIAL = (
 
 
 def main(corpus: Path) -> None:
-    for target in ("reader", "encryptor", "keys", "wire", "rewriter", "regex", "gateway"):
+    for target in ("reader", "encryptor", "keys", "wire", "rewriter", "regex", "gateway", "guest"):
         (corpus / target).mkdir(parents=True, exist_ok=True)
+    (corpus / "guest/table").write_text("stores a.blocks 5000000 0:4 1:7 \nstores b-1.store 10 0:5 \n")
+    offer = bytes(28) + b"duckdb".ljust(208, b"\0") + bytes.fromhex("63825363 350102 36040a000202 1a0205b4 00 ff")
+    (corpus / "guest/offer").write_bytes(struct.pack("!B8xB12xH4x", 0x45, 17, 68) + offer)
     table = duckdb.execute(TABLE).to_arrow_table()
     for target in ("reader", "encryptor"):
         duckdb.execute(f"COPY ({TABLE}) TO ? (FORMAT parquet)", [str(corpus / target / "duckdb")]).fetchall()

@@ -25,11 +25,16 @@ class DemoServer:
     audit: str
 
 
-def build(address: str) -> list[str]:
-    """From the duckseal.toml that `duckseal init` has written. Returns the options of `owner expect`."""
+def edit_settings(address: str) -> None:
+    """The duckseal.toml that `duckseal init` has written."""
     settings = Path("duckseal.toml")
     text = settings.read_text().replace("127.0.0.1:5433", address).replace('memory = "auto"', 'memory = "2G"')
     settings.write_text(text)
+
+
+def build(address: str) -> list[str]:
+    """Returns the options of `owner expect`."""
+    edit_settings(address)
     if not gramine.is_installed():
         print(f"\nLeft out: building and measuring the enclave. The MRENCLAVE below is made up. {gramine.HOW_TO_GET}")
         return ["--mrenclave", _MADE_UP]
@@ -39,17 +44,14 @@ def build(address: str) -> list[str]:
 
 def mrenclave() -> str:
     """The one that the owner expects after `build`."""
-    return (BuildRecord.load(_LOCK_FILE).mrenclave if _LOCK_FILE.exists() else None) or _MADE_UP
+    return str((BuildRecord.load(_LOCK_FILE).measurement if _LOCK_FILE.exists() else None) or _MADE_UP)
 
 
 @contextmanager
 def running() -> Iterator[DemoServer]:
     runtime = runtimes.choose("auto", host.probe())
-    run, server, environment = (
-        ["run", "--runtime", runtime],
-        DemoServer(runtime, [], "deployment/audit"),
-        dict(os.environ),
-    )
+    run, server = ["run", "--runtime", runtime], DemoServer(runtime, [], "deployment/audit")
+    environment: dict[str, str] = {}
     if runtime == "direct":
         print("\nThis machine has no SGX. The server runs under gramine-direct, which has no quote to check.")
         server = DemoServer(runtime, ["--allow-unattested"], server.audit)
@@ -58,7 +60,14 @@ def running() -> Iterator[DemoServer]:
         stand_in = StandIn(Path.cwd())
         environment |= stand_in.serve(Path("attestation"), mrenclave())
         run, server = [*run, "duckseal.toml"], DemoServer(runtime, list(map(str, stand_in.client_options())), "audit")
+    with started(run, environment):
+        yield server
 
+
+@contextmanager
+def started(run: list[str], added_environment: dict[str, str]) -> Iterator[None]:
+    """`run` has the arguments of `duckseal`."""
+    environment = os.environ | added_environment
     print(f"\noperator$ duckseal {shlex.join(run)} &", flush=True)
     with subprocess.Popen([DUCKSEAL, *run], env=environment, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout is not None
@@ -67,7 +76,7 @@ def running() -> Iterator[DemoServer]:
                 print(line, end="")
                 if "listening on" in line:
                     break
-            yield server
+            yield
         finally:
             process.terminate()
             print(f"\nThe rest of the host's log:\n{process.stdout.read()}", end="")

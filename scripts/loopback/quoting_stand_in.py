@@ -1,4 +1,4 @@
-"""Mints quotes in the real DCAP format under a root of its own, for tests and the demo on machines without SGX.
+"""Mints quotes in the real DCAP format under a root of its own, for tests and the demo on machines without SGX or TDX.
 
 No client trusts that root unless it is given with --root-ca.
 """
@@ -9,7 +9,7 @@ import json
 import os
 import struct
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cryptography import x509
@@ -21,6 +21,9 @@ INTEL_QE_VENDOR = bytes.fromhex("939a7233f79c4ca9940a0db3957f0607")
 SGX_OID = "1.2.840.113741.1.13.1"
 FMSPC, SVN, QE_SIGNER = bytes.fromhex("00a067110000"), 5, b"Q" * 32
 PPID = "01" * 16
+# A TDX machine's MRTD and RTMR0.
+FIRMWARE = f"{'f1' * 48}:{'f2' * 48}"
+_SEPT_VE_DISABLE = 1 << 28
 Key = ec.EllipticCurvePrivateKey
 
 
@@ -50,9 +53,33 @@ def _report(mrenclave: bytes, mrsigner: bytes, flags: int, data: bytes) -> bytes
     return struct.pack("<16s32xQQ32s32x32s96xHH60x64s", bytes([SVN] * 16), flags, 0, mrenclave, mrsigner, 1, SVN, data)
 
 
+def serve_quotes(folder: Path, quote: Callable[[bytes], bytes]) -> dict[str, str]:
+    """Makes `folder` behave as Gramine's /dev/attestation does. `quote` takes the report's data.
+
+    Returns the environment for a native server, or for the launcher of a virtual machine.
+    """
+    folder.mkdir()
+    (folder / "attestation_type").write_text("dcap")
+    (folder / "user_report_data").write_bytes(bytes(64))
+    os.mkfifo(folder / "quote")
+
+    def answer() -> None:
+        while True:
+            with (folder / "quote").open("wb") as pipe:
+                os.mkfifo(folder / "next")  # A fresh pipe for each reader, so that no two quotes run together.
+                (folder / "next").replace(folder / "quote")
+                pipe.write(quote((folder / "user_report_data").read_bytes()))
+
+    threading.Thread(target=answer, daemon=True).start()
+    return {"DUCKSEAL_ATTESTATION_DIR": str(folder.absolute())}
+
+
 class StandIn:
-    def __init__(self, folder: Path, tcb_status: str = "UpToDate", advisories: Sequence[str] = ()) -> None:
+    def __init__(
+        self, folder: Path, tcb_status: str = "UpToDate", advisories: Sequence[str] = (), *, is_tdx: bool = False
+    ) -> None:
         """Writes root.pem and collateral.json into `folder`."""
+        self._is_tdx = is_tdx
         self._now = datetime.datetime.now(datetime.UTC).replace(microsecond=0)
         self._valid = (self._now - datetime.timedelta(days=1), self._now + datetime.timedelta(days=30))
         self.ppid = PPID
@@ -119,15 +146,18 @@ class StandIn:
     ) -> dict[str, str]:
         issued, expires = (moment.strftime("%Y-%m-%dT%H:%M:%SZ") for moment in self._valid)
         common = {"issueDate": issued, "nextUpdate": expires}
+        tcb = {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN}
+        module = {"mrsigner": "00" * 48, "attributes": "00" * 8, "attributesMask": "FF" * 8}
         level = {
-            "tcb": {"sgxtcbcomponents": [{"svn": SVN}] * 16, "pcesvn": SVN},
+            "tcb": tcb | ({"tdxtcbcomponents": [{"svn": 0}] * 16} if self._is_tdx else {}),
             "tcbDate": issued,
             "tcbStatus": status,
             "advisoryIDs": list(advisories),
         }
         documents = {
             "tcb_info": {
-                "id": "SGX",
+                "id": "TDX" if self._is_tdx else "SGX",
+                **({"tdxModule": module} if self._is_tdx else {}),
                 "version": 3,
                 "fmspc": FMSPC.hex(),
                 "pceId": "0000",
@@ -135,7 +165,8 @@ class StandIn:
                 "tcbLevels": [level],
             },
             "qe_identity": {
-                **{"id": "QE", "version": 2, "miscselect": "00000000", "miscselectMask": "FFFFFFFF", "isvprodid": 1},
+                "id": "TD_QE" if self._is_tdx else "QE",
+                **{"version": 2, "miscselect": "00000000", "miscselectMask": "FFFFFFFF", "isvprodid": 1},
                 **{
                     "attributes": "11" + "00" * 15,
                     "attributesMask": "FB" + "FF" * 7 + "00" * 8,
@@ -156,33 +187,32 @@ class StandIn:
             collateral[f"{name}_issuer_chain"] = self._chain("TCB Signing", "root")
         return collateral
 
-    def quote(self, mrenclave: str, report_data: bytes, *, debug: bool = False) -> bytes:
+    def _signed(self, body: bytes) -> bytes:
         key = ec.generate_private_key(ec.SECP256R1())
         public = key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)[1:]
-        signed = struct.pack("<HHIHH16s20x", 3, 2, 0, SVN, SVN, INTEL_QE_VENDOR)
-        signed += _report(bytes.fromhex(mrenclave), b"operator".ljust(32), 0x07 if debug else 0x05, report_data)
+        version, kind = (4, 0x81) if self._is_tdx else (3, 0)
+        signed = struct.pack("<HHIHH16s20x", version, 2, kind, SVN, SVN, INTEL_QE_VENDOR) + body
         auth, chain = bytes(32), self._chain("PCK", "Processor CA", "root").encode()
         qe_report = _report(bytes(32), QE_SIGNER, 0x15, hashlib.sha256(public + auth).digest())
-        proof = _sign(key, signed) + public + qe_report + _sign(self._issued["PCK"][0], qe_report)
-        proof += struct.pack("<H32sHI", len(auth), auth, 5, len(chain)) + chain
+        of_qe = qe_report + _sign(self._issued["PCK"][0], qe_report)
+        of_qe += struct.pack("<H32sHI", len(auth), auth, 5, len(chain)) + chain
+        proof = _sign(key, signed) + public + (struct.pack("<HI", 6, len(of_qe)) if self._is_tdx else b"") + of_qe
         return signed + struct.pack("<I", len(proof)) + proof
 
+    def quote(self, mrenclave: str, report_data: bytes, *, debug: bool = False) -> bytes:
+        flags = 0x07 if debug else 0x05
+        return self._signed(_report(bytes.fromhex(mrenclave), b"operator".ljust(32), flags, report_data))
+
+    def tdx_quote(self, digests: str, report_data: bytes, *, debug: bool = False, rtmr3: bytes = b"") -> bytes:
+        """`digests` is RTMR1:RTMR2."""
+        mrtd, *registers = map(bytes.fromhex, f"{FIRMWARE}:{digests}".split(":"))
+        attributes = _SEPT_VE_DISABLE | debug
+        return self._signed(
+            struct.pack("<120xQ8x48s144x48s48s48s48s64s", attributes, mrtd, *registers, rtmr3, report_data)
+        )
+
     def serve(self, folder: Path, mrenclave: str) -> dict[str, str]:
-        """Makes `folder` behave as Gramine's /dev/attestation does. Returns the environment for a native server."""
-        folder.mkdir()
-        (folder / "attestation_type").write_text("dcap")
-        (folder / "user_report_data").write_bytes(bytes(64))
-        os.mkfifo(folder / "quote")
-
-        def answer() -> None:
-            while True:
-                with (folder / "quote").open("wb") as pipe:
-                    os.mkfifo(folder / "next")  # A fresh pipe for each reader, so that no two quotes run together.
-                    (folder / "next").replace(folder / "quote")
-                    pipe.write(self.quote(mrenclave, (folder / "user_report_data").read_bytes()))
-
-        threading.Thread(target=answer, daemon=True).start()
-        return {"DUCKSEAL_ATTESTATION_DIR": str(folder.absolute())}
+        return serve_quotes(folder, lambda report_data: self.quote(mrenclave, report_data))
 
     def client_options(self) -> list[str]:
         return ["--root-ca", str(self.root.absolute()), "--collateral", str(self.collateral.absolute())]

@@ -56,7 +56,9 @@ def fixtures_of(route):
 @pytest.mark.parametrize(
     "route",
     [
-        pytest.param(name, marks=pytest.mark.gramine) if "gramine_server" in fixtures_of(name) else name
+        pytest.param(name, marks=[pytest.mark.gramine, pytest.mark.any_runtime])
+        if "gramine_server" in fixtures_of(name)
+        else name
         for name in ROUTES
     ],
 )

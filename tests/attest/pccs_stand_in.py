@@ -56,12 +56,13 @@ def _answers(collateral, update):
         return {header: quote(collateral[f"{field}_issuer_chain"], safe="")}
 
     fmspc = json.loads(collateral["tcb_info"])["fmspc"].upper()
+    own_api = API.replace("sgx", json.loads(collateral["tcb_info"])["id"].lower())
     return {
-        f"{API}tcb?fmspc={fmspc}&update={update}": (
+        f"{own_api}tcb?fmspc={fmspc}&update={update}": (
             signed("tcbInfo", "tcb_info"),
             chain("TCB-Info-Issuer-Chain", "tcb_info"),
         ),
-        f"{API}qe/identity?update={update}": (
+        f"{own_api}qe/identity?update={update}": (
             signed("enclaveIdentity", "qe_identity"),
             chain("SGX-Enclave-Identity-Issuer-Chain", "qe_identity"),
         ),

@@ -2,7 +2,7 @@
 
 import datetime
 
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest.intel.tcb import Tcb
 
 WHEN_VALID = int(datetime.datetime(2025, 7, 1, tzinfo=datetime.UTC).timestamp())
 STATUS = "ConfigurationAndSWHardeningNeeded"

@@ -6,19 +6,21 @@ from pathlib import Path
 import pytest
 
 from duckseal.attest.identifiers import check_advisories
-from duckseal.attest.sgx.dcap import verify_quote
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest.intel.tcb import Tcb
+from duckseal.attest.measurement import given_as
 from duckseal.attest.trust import Trust, load_trust, save_trust
+from duckseal.attest.verifiers import verify_quote
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
 
 STATUS, MRENCLAVE = "ConfigurationAndSWHardeningNeeded", "ab" * 32
+EXPECTED = given_as(MRENCLAVE)
 A, B, C = "INTEL-SA-00289", "INTEL-SA-00615", "INTEL-SA-00828"
 
 
 def verify(status, advisories, allow_tcb=(STATUS,), pins=()):
     stand_in = StandIn(Path.cwd(), status, advisories)
-    trust = Trust(MRENCLAVE, allow_tcb, stand_in.collateral, root_ca=stand_in.root, allow_advisories=pins)
+    trust = Trust(EXPECTED, allow_tcb, stand_in.collateral, root_ca=stand_in.root, allow_advisories=pins)
     return verify_quote(stand_in.quote(MRENCLAVE, b"key"), b"key", trust)
 
 
@@ -79,17 +81,17 @@ def test_ids_are_repeated_or_joined_with_commas():
 
 
 def test_trust_without_pins_keeps_the_keys_that_every_release_knows():
-    save_trust(Path(), Trust(MRENCLAVE, (STATUS,)))
+    save_trust(Path(), Trust(EXPECTED, (STATUS,)))
     assert tomllib.loads(Path("trust.toml").read_text()) == {
         "version": 1,
         "mrenclave": MRENCLAVE,
         "allow_tcb": [STATUS],
     }
-    assert load_trust(Path(), Trust()) == Trust(MRENCLAVE, (STATUS,))
+    assert load_trust(Path(), Trust()) == Trust(EXPECTED, (STATUS,))
 
 
 def test_given_pins_add_to_the_saved_ones():
-    save_trust(Path(), Trust(MRENCLAVE, (STATUS,), allow_advisories=(A,)))
+    save_trust(Path(), Trust(EXPECTED, (STATUS,), allow_advisories=(A,)))
     assert load_trust(Path(), Trust()).allow_advisories == (A,)
     assert load_trust(Path(), Trust(allow_advisories=(B,))).allow_advisories == (A, B)
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import dcap_qvl
 import pytest
 
-from duckseal.attest.sgx.dcap import verify_quote
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest.intel.tcb import Tcb
+from duckseal.attest.measurement import given_as
 from duckseal.attest.trust import Trust
+from duckseal.attest.verifiers import verify_quote
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
 from tests.attest.real_quote import REAL, STATUS, WHEN_VALID
@@ -16,6 +17,7 @@ from tests.harness.network import free_port
 from tests.harness.options import PUBLIC
 
 MRENCLAVE, DATA = "ab" * 32, b"key hash"
+EXPECTED = given_as(MRENCLAVE)
 
 
 @pytest.fixture
@@ -26,7 +28,7 @@ def real():
         quote,
         report.report_data,
         Trust(
-            report.mr_enclave.hex(),
+            given_as(report.mr_enclave.hex()),
             (STATUS,),
             PUBLIC / "quotes/sgx_quote_collateral.json",
             allow_advisories=REAL.advisories,
@@ -47,10 +49,10 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
     for arguments, message in [
         ((quote, data, dataclasses.replace(trust, allow_tcb=()), WHEN_VALID), f"INTEL-SA-00615.*--allow-tcb {STATUS}"),
         (
-            (quote, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID),
+            (quote, data, dataclasses.replace(trust, measurements=EXPECTED), WHEN_VALID),
             "MRENCLAVE is .*, not the expected",
         ),
-        ((quote, data, dataclasses.replace(trust, mrenclave=None), WHEN_VALID), "No MRENCLAVE is expected"),
+        ((quote, data, dataclasses.replace(trust, measurements=()), WHEN_VALID), "No MRENCLAVE is expected"),
         (
             (quote, data, dataclasses.replace(trust, allow_advisories=("INTEL-SA-00615",)), WHEN_VALID),
             r"not pinned: INTEL-SA-00289\.",
@@ -60,11 +62,11 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
         ((quote, DATA, trust, WHEN_VALID), "for another TLS key"),
         ((quote, data, trust), "collateral has expired"),
         (
-            (forged, data, dataclasses.replace(trust, mrenclave=MRENCLAVE), WHEN_VALID),
+            (forged, data, dataclasses.replace(trust, measurements=EXPECTED), WHEN_VALID),
             "does not verify under Intel's root",
         ),
         ((quote[:500], data, trust, WHEN_VALID), "malformed"),
-        (((PUBLIC / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "not from an SGX enclave"),
+        (((PUBLIC / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "runs on TDX, and no build for that is expected"),
         ((quote, data, nowhere, WHEN_VALID), "could not be fetched"),
     ]:
         with pytest.raises(DucksealError, match=message):
@@ -73,7 +75,7 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
 
 def test_a_test_root_is_trusted_only_when_it_is_named():
     stand_in = StandIn(Path.cwd())
-    trust = Trust(MRENCLAVE, collateral=stand_in.collateral, root_ca=stand_in.root)
+    trust = Trust(EXPECTED, collateral=stand_in.collateral, root_ca=stand_in.root)
     assert verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, trust) == Tcb("UpToDate", (), 1, PPID)
     with pytest.raises(DucksealError, match="does not verify under Intel's root"):
         verify_quote(stand_in.quote(MRENCLAVE, DATA), DATA, dataclasses.replace(trust, root_ca=None))
@@ -88,5 +90,5 @@ def test_an_outdated_platform_is_refused(status):
         verify_quote(
             stand_in.quote(MRENCLAVE, DATA),
             DATA,
-            Trust(MRENCLAVE, (STATUS,), stand_in.collateral, root_ca=stand_in.root),
+            Trust(EXPECTED, (STATUS,), stand_in.collateral, root_ca=stand_in.root),
         )

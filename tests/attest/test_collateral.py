@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from duckseal.attest import download
-from duckseal.attest.sgx import collateral, pccs
-from duckseal.attest.sgx.collateral import HOUR
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest import collateral_cache, download
+from duckseal.attest.collateral_cache import HOUR
+from duckseal.attest.intel import collateral, pccs
+from duckseal.attest.intel.tcb import Tcb
 from duckseal.attest.trust import Trust
 from duckseal.base.errors import DucksealError
 from scripts.loopback.quoting_stand_in import PPID, StandIn
@@ -256,7 +256,7 @@ def test_a_bad_answer_says_why_and_is_not_cached(world, fault):
 
 
 def test_an_answer_that_trickles_in_times_out(world, monkeypatch):
-    monkeypatch.setattr(collateral, "FETCH_SECONDS", 0.5)
+    monkeypatch.setattr(collateral_cache, "FETCH_SECONDS", 0.5)
     world.pccs.trickles = True
     assert "did not answer within 0.5 seconds" in world.refusal()
 
@@ -286,7 +286,7 @@ def test_in_an_outage_a_copy_serves_for_a_day_and_a_lock_until_it_expires(world,
 
 def test_with_a_copy_at_hand_a_hanging_source_gets_the_short_wait(world, monkeypatch, capsys):
     world.tcb()
-    monkeypatch.setattr(collateral, "FETCH_SECONDS_WITH_FALLBACK", 0.25)
+    monkeypatch.setattr(collateral_cache, "FETCH_SECONDS_WITH_FALLBACK", 0.25)
     world.pccs.trickles = True
     assert world.tcb(2 * HOUR) == GOOD
     assert "did not answer within 0.25 seconds" in capsys.readouterr().err

@@ -11,21 +11,23 @@ from pathlib import Path
 import pytest
 
 from duckseal.attest import minimum
-from duckseal.attest.sgx.dcap import verify_quote
+from duckseal.attest.measurement import given_as
 from duckseal.attest.trust import Trust, load_trust, save_trust
+from duckseal.attest.verifiers import verify_quote
 from duckseal.base.errors import DucksealError
 from duckseal.owner.folder import Owner
 from scripts.loopback.quoting_stand_in import StandIn
 from tests.harness.commands import ok
 
 MRENCLAVE, FILE = "ab" * 32, Path("ana/trust.toml")
+EXPECTED = given_as(MRENCLAVE)
 
 
 @pytest.fixture
 def intel(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     FILE.parent.mkdir()
-    save_trust(FILE.parent, Trust(MRENCLAVE))
+    save_trust(FILE.parent, Trust(EXPECTED))
     return StandIn(tmp_path)
 
 
@@ -86,7 +88,7 @@ def test_an_older_file_from_the_owner_does_not_lower_it(intel):
 def test_expect_keeps_each_folders_minimum_and_hands_on_the_owners(intel):
     Owner.create(Path("owner"), Path("set").absolute(), Path("keys.toml").absolute())
     owner = Owner(Path("owner"))
-    owner.expect(Trust(MRENCLAVE))
+    owner.expect(Trust(EXPECTED))
     behind, ahead = (owner.add_user(name, "analyst") for name in ("behind", "ahead"))
     attest(intel, 19, folder=owner.folder)
     attest(intel, 20, folder=ahead)
@@ -103,14 +105,14 @@ def test_commands_at_once_lose_neither_the_highest_number_nor_a_setting(intel, m
     def change(number):
         together.wait()
         if number % 8 == 0:
-            save_trust(FILE.parent, Trust(f"{number:064}"))
+            save_trust(FILE.parent, Trust(given_as(f"{number:064}")))
         else:
             minimum.raise_to(FILE, number)
 
     with ThreadPoolExecutor(8) as pool:
         for first in range(8, 48, 8):
             list(pool.map(change, range(first, first + 8)))
-            assert (saved(), load_trust(FILE.parent, Trust()).mrenclave) == (first + 7, f"{first:064}")
+            assert (saved(), load_trust(FILE.parent, Trust()).measurements) == (first + 7, given_as(f"{first:064}"))
 
 
 def test_a_folder_that_cannot_be_written_attests_and_still_remembers(intel, monkeypatch, capsys):

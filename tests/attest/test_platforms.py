@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from duckseal.attest import verifiers
 from duckseal.attest.endpoint import Attested
-from duckseal.attest.sgx import dcap
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError
 from duckseal.owner import platforms
@@ -21,7 +21,7 @@ from tests.harness.commands import ok, refused, run
 from tests.harness.network import Relay
 from tests.harness.owner_service import Service, connect_once_ready, kill
 from tests.harness.queries import one
-from tests.harness.servers import MRENCLAVE, deploy
+from tests.harness.servers import EXPECTED, MRENCLAVE, deploy
 from tests.harness.waiting import wait_until
 
 OTHER, THIRD, NAME = "02" * 16, "03" * 16, "db.example.com:5433"
@@ -35,7 +35,7 @@ class Fleet:
         self.intel = StandIn(Path.cwd())
         self.trust = Trust(collateral=self.intel.collateral, root_ca=self.intel.root)
         Owner.create(FOLDER, Path("set").absolute(), Path("keys.toml").absolute())
-        Owner(FOLDER).expect(Trust(MRENCLAVE))
+        Owner(FOLDER).expect(Trust(EXPECTED))
 
     def instance(self, ppid):
         self.intel.move_to(ppid)
@@ -55,7 +55,9 @@ class Fleet:
 
 @pytest.fixture
 def fleet(monkeypatch):
-    monkeypatch.setattr(dcap, "verify_certificate", lambda quote, trust: dcap.verify_quote(quote, b"key", trust))
+    monkeypatch.setattr(
+        verifiers, "verify_certificate", lambda quote, trust: verifiers.verify_quote(quote, b"key", trust)
+    )
     return Fleet()
 
 
@@ -143,10 +145,10 @@ def test_a_list_holds_at_every_address_and_for_users_and_outlasts_an_upgrade(fle
     assert fleet.admits(OTHER)
     quote = fleet.instance(THIRD).certificate
     with pytest.raises(DucksealError, match=f"{THIRD} is not listed"):
-        dcap.verify_quote(quote, b"key", load_trust(ana, fleet.trust))
+        verifiers.verify_quote(quote, b"key", load_trust(ana, fleet.trust))
     obey(fleet.refusal(THIRD, names=["new:1"]))
     assert fleet.admits(THIRD)
-    assert dcap.verify_quote(quote, b"key", load_trust(ana, fleet.trust)).ppid == THIRD
+    assert verifiers.verify_quote(quote, b"key", load_trust(ana, fleet.trust)).ppid == THIRD
 
 
 def test_the_platform_is_the_one_whose_certificate_was_verified(fleet):
@@ -157,12 +159,12 @@ def test_the_platform_is_the_one_whose_certificate_was_verified(fleet):
     fleet.intel.collateral.write_text(json.dumps(collateral))
     size = int.from_bytes(signed[432:436], "little") + len(listed) - len(signed)
     quote = signed[:432] + size.to_bytes(4, "little") + signed[436 : at - 4] + listed[at - 4 :]
-    assert dcap.verify_quote(quote, b"key", load_trust(FOLDER, fleet.trust)).ppid == OTHER
+    assert verifiers.verify_quote(quote, b"key", load_trust(FOLDER, fleet.trust)).ppid == OTHER
 
 
 def test_a_fleet_that_changes_is_a_setting(fleet):
     fleet.admits(PPID)
-    assert "Any SGX platform" in expect("--platform", "any")
+    assert "Any genuine platform" in expect("--platform", "any")
     assert fleet.admits(OTHER)
     expect("--platform", "first")
     fleet.refusal(OTHER)

@@ -54,7 +54,7 @@ def test_each_party_repeats_the_measurement_and_it_covers_the_other_parties(tmp_
     room = Room(tmp_path, RUNTIME, is_measured=True)
     lock = Path("deployment/duckseal.lock")
     expect = ["expect", "--lock", lock, "--binaries", "deployment/runtime"]
-    assert f"Expecting MRENCLAVE {BuildRecord.load(lock).mrenclave}" in room["press"].command(*expect)
+    assert f"Expecting MRENCLAVE {BuildRecord.load(lock).measurement}" in room["press"].command(*expect)
 
     Owner.create(Path("third"), room["shop"].dataset, Path("shop/keys.toml"))
     assert "another owner" in refused("owner", *expect, "--folder", "third")

@@ -84,7 +84,7 @@ def test_roles_share_a_server_and_only_its_connections_need_further_threads():
 @pytest.mark.parametrize("described", [FOUR_NODES, TWO_SOCKETS, CLOUD_VM, machine(1, 32, 64 * GIB, 4 * GIB)])
 def test_a_default_server_has_room_for_three_roles(described):
     plan = make_plan(Settings([Path()], server=ServerSettings({"": ""})), described)
-    config = startup.server_config(plan, startup.ServerFolders(Path(), Path()), in_gramine=True)
+    config = startup.server_config(plan, startup.ServerPlaces("", ""), "gramine")
     assert (json.loads(config)["max_roles"], plan.warnings) == (3, [])
     assert plan.threads == len(plan.cpus)
     assert plan.threads * 125 * MIB <= plan.memory_limit < 0.6 * plan.enclave_size
@@ -154,7 +154,7 @@ def test_replicas_on_one_node_get_different_cores_and_hear_of_a_shortage():
 def test_a_server_gets_guard_pages_and_a_committed_heap_where_the_host_has_edmm():
     def config_and_notes(described, **settings):
         plan = make_plan(Settings([Path()], server=ServerSettings({"": ""}), **settings), described)
-        config = startup.server_config(plan, startup.ServerFolders(Path(), Path()), in_gramine=True)
+        config = startup.server_config(plan, startup.ServerPlaces("", ""), "gramine")
         return plan, json.loads(config), " ".join(summary.left_open(plan))
 
     plan, config, notes = config_and_notes(TWO_SOCKETS)
@@ -213,7 +213,7 @@ def test_probing_reads_linuxs_files():
 
 def test_no_client_can_attest_a_confidential_vm():
     guest = dataclasses.replace(TWO_SOCKETS, sgx=False, confidential_vm="TDX")
-    assert "no client of duckseal can attest" in doctor.as_text(guest)
+    assert "No client can attest a server here" in doctor.as_text(guest)
 
 
 @pytest.mark.parametrize("name", ["dev/isgx", "dev/sgx/enclave"])

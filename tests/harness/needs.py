@@ -14,8 +14,12 @@ from pathlib import Path
 import pytest
 
 from duckseal.base import installed
-from duckseal.deploy.plan import gramine
+from duckseal.deploy.build.vm import debian
+from duckseal.deploy.plan import gramine, virtual_machines
 from tests.harness import options
+
+# Tests get a cache folder of their own later.
+DEBIAN_PACKAGES = debian.folder()
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,13 @@ def _program(name, how_to_get):
 
 NEEDS = {
     "gramine": Need(gramine.is_installed, f"Gramine is not on PATH. {gramine.HOW_TO_GET}"),
+    "qemu": _program(virtual_machines.QEMU, virtual_machines.HOW_TO_GET_QEMU),
+    "swtpm": _program("swtpm", "Run: apt-get install swtpm"),
+    "fdisk": _program("sfdisk", "Run: apt-get install fdisk"),
+    "debian packages": Need(
+        lambda: all((DEBIAN_PACKAGES / package.name).exists() for package in debian.ALL),
+        "The packages of a virtual machine's image are missing. Run: make with-vm",
+    ),
     "vault": _program("vault", "Install conda-forge's package vault, as .ci/run does."),
     "minio": _program("minio", "Install conda-forge's package minio-server, as .ci/run does."),
     "azurite": _program("azurite-blob", "Run: npm install --global azurite"),
@@ -118,7 +129,7 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)  # Before the fixtures, which may start what is missing.
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gramine"):
-        require("gramine")
+        require(*(("qemu", "debian packages") if options.IN_VM else ("gramine",)))
     for mark in item.iter_markers("needs"):
         require(*mark.args)
     if options.SANITIZER and item.get_closest_marker("unsanitized"):

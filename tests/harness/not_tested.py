@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from duckseal.deploy.plan import virtual_machines
 from tests.harness import options
 from tests.harness.suites import LEFT_OUT, OTHER_TARGETS, SUITES
 
@@ -13,9 +14,14 @@ def _tests(count):
     return f"{count} test" if count == 1 else f"{count} tests"
 
 
+def _vm():
+    if options.RUNTIME not in virtual_machines.HARDWARE:
+        yield "Nothing ran on TDX or SEV-SNP. On a host with one of them, run: make check-vm"
+
+
 def _sgx(stats):
     ran = sum("gramine" in report.keywords for outcome in ("passed", "failed") for report in stats.get(outcome, []))
-    if not ran:
+    if not ran or options.IN_VM:
         yield "Nothing ran on SGX, or under Gramine. On a machine with both, run: make check-sgx"
     elif options.RUNTIME != "sgx":
         yield (
@@ -48,7 +54,7 @@ def pytest_terminal_summary(terminalreporter, config):
     result = yield
     if config.getoption("collectonly"):
         return result
-    causes = [*_sgx(terminalreporter.stats), *_skipped(terminalreporter.stats)]
+    causes = [*_sgx(terminalreporter.stats), *_vm(), *_skipped(terminalreporter.stats)]
     lines = [textwrap.fill(cause, 120, subsequent_indent="  ", break_on_hyphens=False) for cause in causes]
     if targets := [f"  make {target:<13} {adds}" for target, adds in _slower_targets(config)]:
         lines += ["Slower tests were left out:", *targets]

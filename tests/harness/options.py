@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from duckseal.deploy.plan import virtual_machines
 from tests.harness.paths import ROOT
 from tests.harness.suites import SUITES
 
 # For programs that start the harness's servers without pytest.
-RUNTIME, IN_BUCKET, SANITIZER = "direct", False, None
+RUNTIME, IN_BUCKET, SANITIZER, IN_VM = "direct", False, None, False
 
 
 def seed_range(text):
@@ -28,7 +29,12 @@ def _path(text):
 def pytest_addoption(parser):
     add = parser.getgroup("duckseal").addoption
     add("--suite", choices=SUITES, help="the tests of `make test-SUITE`, with those that are too slow for `make test`")
-    add("--runtime", choices=["direct", "sgx"], default="direct", help="what runs the tests that are marked gramine")
+    add(
+        "--runtime",
+        choices=["direct", "sgx", *virtual_machines.RUNTIMES],
+        default="direct",
+        help="what runs the tests that are marked gramine; a virtual machine takes only those of a server",
+    )
     add("--seeds", type=seed_range, help="for random tests: a count, or a range such as 100-200 with both ends")
     add("--in-bucket", action="store_true", help="keep the datasets in MinIO; for tests that are marked any_storage")
     add("--sanitizer", choices=["address", "thread"], help="servers load the extension in build/SANITIZER")
@@ -46,9 +52,10 @@ def pytest_addoption(parser):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config):
-    global RUNTIME, SEEDS, IN_BUCKET, SANITIZER, FLEET_SECONDS, SPARK_SCALE, CLIENTS, JDBC_JAR, PUBLIC
+    global IN_VM, RUNTIME, SEEDS, IN_BUCKET, SANITIZER, FLEET_SECONDS, SPARK_SCALE, CLIENTS, JDBC_JAR, PUBLIC
     given = early_config.known_args_namespace
     RUNTIME, SEEDS, IN_BUCKET, SANITIZER = given.runtime, given.seeds, given.in_bucket, given.sanitizer
+    IN_VM = RUNTIME in virtual_machines.RUNTIMES
     FLEET_SECONDS, SPARK_SCALE = given.fleet_seconds, given.spark_scale
     CLIENTS, JDBC_JAR, PUBLIC = given.clients, given.jdbc_jar, given.public_files
 

@@ -116,7 +116,7 @@ class Replica(Deployment):
     def start(self, stdin="", prefix=()):
         self.begin(prefix)
         self.await_start(1)
-        if self.runtime == "sgx":
+        if self.runtime in ("sgx", "tdx", "snp"):
             self.accept_this_platform()
 
     def begin(self, prefix=()):

@@ -1,6 +1,5 @@
 """A server with its owner, as the commands make them."""
 
-import dataclasses
 import functools
 import json
 import os
@@ -17,15 +16,19 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from duckseal.attest import endpoint
 from duckseal.attest.identifiers import NO_ADVISORY
+from duckseal.attest.measurement import SNP, TDX, given_as
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.client import analyst
+from duckseal.deploy.build.build_record import BuildRecord
+from duckseal.deploy.plan import virtual_machines
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import taking_away, unlocking
 from duckseal.owner.folder import Owner
 from duckseal.owner.unlocking import require_no_problem
 from duckseal.storage.locations import as_written_in
-from scripts.loopback.quoting_stand_in import StandIn
+from scripts.loopback import snp_stand_in
+from scripts.loopback.quoting_stand_in import StandIn, serve_quotes
 from tests.harness.commands import DUCKSEAL, ok
 from tests.harness.dataset_storage import located
 from tests.harness.master_keys import KEYS, write_keys
@@ -35,6 +38,7 @@ from tests.harness.paths import ROOT
 from tests.harness.tables import people
 
 MRENCLAVE = "ab" * 32
+EXPECTED = given_as(MRENCLAVE)
 RUNTIMES = ["native", pytest.param(RUNTIME, marks=pytest.mark.gramine)]
 # The command that takes the operator's `build` and `run`.
 OPERATOR = [sys.executable, str(ROOT / "scripts/build/run_sanitized.py"), SANITIZER] if SANITIZER else [DUCKSEAL]
@@ -50,7 +54,8 @@ def user_key(_number):
 
 
 class Deployment:
-    """Natively its quotes are minted under a test root. Under gramine-direct it has none.
+    """Natively its quotes are minted under a test root. So are those in the runtime "vm", as SEV-SNP's.
+    Under gramine-direct it has none.
 
     So only an enclave needs its true MRENCLAVE. Signing a build and repeating it as the owner take longer than most
     tests do, and under gramine-direct only `is_measured` brings them.
@@ -58,6 +63,8 @@ class Deployment:
 
     # The owner's, in a clean room.
     name = ""
+    # Further arguments of `duckseal run`.
+    run_options = ()
 
     def __init__(self, folder, runtime, dataset, keys, settings="", operator=OPERATOR, is_measured=False, other=None):
         """With another party, it is a clean room in which this owner is "home"."""
@@ -86,12 +93,29 @@ class Deployment:
             self.environment |= stand_in.serve(self.folder / "attestation", MRENCLAVE)
             self.options = stand_in.client_options()
             self.trust = Trust(root_ca=stand_in.root, collateral=stand_in.collateral)
-            Owner(self.owner).expect(Trust(MRENCLAVE))
+            Owner(self.owner).expect(Trust(EXPECTED))
+        elif runtime in virtual_machines.RUNTIMES:
+            self._prepare_vm()
         else:
             self.home = self.folder / "deployment"
             self._build(is_measured or runtime == "sgx")
             self.options = ["--allow-unattested"] if runtime == "direct" else []
             self.trust = Trust(allow_unattested=runtime == "direct")
+
+    def _prepare_vm(self):
+        """SEV-SNP's image needs no disk, and so boots sooner."""
+        settings, self.home = self.folder / "duckseal.toml", self.folder / "deployment"
+        if "vm =" not in settings.read_text():
+            settings.write_text(f'vm = "{TDX if self.runtime == TDX else SNP}"\n{settings.read_text()}')
+        subprocess.run([*self.operator, "build"], cwd=self.folder, capture_output=True, check=True)
+        (measurement,) = expected = BuildRecord.load(self.home / "duckseal.lock").measurements
+        Owner(self.owner).expect(Trust(expected, least_tcbs=(snp_stand_in.TCB,)))
+        self.options, self.trust = [], Trust()
+        if self.runtime == virtual_machines.ORDINARY and measurement.hardware == SNP:
+            stand_in, digest = snp_stand_in.SnpStandIn(self.folder), bytes.fromhex(measurement.digests)
+            self.environment |= serve_quotes(self.folder / "attestation", functools.partial(stand_in.report, digest))
+            self.options = stand_in.client_options()
+            self.trust = Trust(root_ca=stand_in.root, collateral=stand_in.collateral)
 
     def _build(self, is_measured):
         command = [*self.operator, "build", *([] if is_measured else ["--unsigned"])]
@@ -100,24 +124,36 @@ class Deployment:
             build = ["--lock", "deployment/duckseal.lock", "--binaries", "deployment/runtime"]
             ok("owner", "expect", *build, cwd=self.folder)
         else:
-            Owner(self.owner).expect(Trust(MRENCLAVE))
+            Owner(self.owner).expect(Trust(EXPECTED))
 
     def accept_this_platform(self):
         """The tests are of duckseal, so they take a real machine with whatever status and advisories it has."""
-        found = endpoint.attest(self.address, load_trust(self.owner, dataclasses.replace(self.trust, any_tcb=True))).tcb
-        pins = Trust(allow_tcb=(found.status,), allow_advisories=found.advisories or (NO_ADVISORY,))
+        found = endpoint.fetch_collateral(self.address, self.trust).tcb
+        if self.runtime == SNP:
+            pins = Trust(least_tcbs=(found.tcb,))
+        else:
+            advisories, firmware = found.advisories or (NO_ADVISORY,), (found.firmware,) if found.firmware else ()
+            pins = Trust(allow_tcb=(found.status,), allow_advisories=advisories, tdx_firmware=firmware)
         Owner(self.owner).expect(load_trust(self.owner, pins))
 
     def start(self, stdin="", prefix=()):
         target = "duckseal.toml" if self.runtime == "native" else "deployment"
-        command = [*prefix, *self.operator, "run", target, "--runtime", self.runtime]
+        command = [
+            *prefix,
+            *self.operator,
+            "run",
+            target,
+            "--runtime",
+            self.runtime,
+            *self.run_options,
+        ]
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         self.process = subprocess.Popen(command, cwd=self.folder, env=self.environment, text=True, **streams)
         self.process.stdin.write(stdin)
         self.process.stdin.flush()
         self.log = ""
         self.await_line("listening on")
-        if self.runtime == "sgx":
+        if self.runtime in ("sgx", TDX, SNP):
             self.accept_this_platform()
 
     def await_line(self, text):

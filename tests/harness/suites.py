@@ -8,6 +8,8 @@ from collections import Counter
 
 import pytest
 
+from duckseal.deploy.plan import virtual_machines
+
 # What `make test-NAME` adds to `make test`.
 SUITES = {
     "buckets": "datasets and servers in MinIO, and writers that are killed at each request",
@@ -17,6 +19,7 @@ SUITES = {
     "slow": "more kills, slips, sweeps and pushes, and more of the servers' tests under Gramine",
     "spark": "Spark reads files, and splits queries among replicas",
     "values": "deep and huge values in every function and cast",
+    "vm": "boots of changed images, and the tests of a server in an emulated virtual machine",
 }
 # These take the tests of whole folders, with other options or another build.
 OTHER_TARGETS = {
@@ -34,6 +37,8 @@ LEFT_OUT = pytest.StashKey[Counter]()
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_in(suite): `make test-SUITE` runs it, and `make test` does not")
     config.addinivalue_line("markers", "also_in(suite): `make test-SUITE` runs it, as `make test` does")
+    config.addinivalue_line("markers", "any_runtime: its server is in the runtime that --runtime names, whichever")
+    config.addinivalue_line("markers", "not_in_vm(reason): it looks at what a virtual machine does not have or show")
     config.stash[LEFT_OUT] = Counter()
 
 
@@ -46,12 +51,23 @@ def _suites(item, marker):
     return names
 
 
+def _is_for_vm(item, runtime):
+    """Those that take a server in any runtime, whatever their suite, unless they need more than a server."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    takes_runtime = item.get_closest_marker("any_runtime") or any(
+        isinstance(value, str) and value == runtime for value in values
+    )
+    return takes_runtime and not item.get_closest_marker("not_in_vm") and _suites(item, "only_in") <= {"slow"}
+
+
 @pytest.hookimpl(trylast=True)  # After -k and -m, so that only the tests that were asked for count as left out.
 def pytest_collection_modifyitems(config, items):
-    wanted, kept, dropped = config.getoption("suite"), [], []
+    wanted, runtime, kept, dropped = config.getoption("suite"), config.getoption("runtime"), [], []
     for item in items:
         only, also = _suites(item, "only_in"), _suites(item, "also_in")
         is_kept = wanted in only | also if wanted else not only
+        if runtime in virtual_machines.RUNTIMES and not wanted:
+            is_kept = _is_for_vm(item, runtime)
         (kept if is_kept else dropped).append(item)
         if not wanted:
             config.stash[LEFT_OUT].update(only)

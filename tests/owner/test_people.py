@@ -17,7 +17,7 @@ from duckseal.owner.policy.rights import Right
 from duckseal.owner.revocation.decisions import Revocations
 from tests.harness.commands import ok, refused, run
 from tests.harness.owner_service import Service, is_cut_off, on_another_machine
-from tests.harness.servers import MRENCLAVE, proxy
+from tests.harness.servers import EXPECTED, proxy
 from tests.harness.waiting import wait_until
 
 
@@ -141,7 +141,7 @@ def test_an_auditor_reads_the_logs_and_can_do_nothing_else(fresh):
             with pytest.raises(protocol.Refused, match="can only read the log"):
                 request()
     with pytest.raises(DucksealError, match="Cannot connect"):
-        analyst.connect(fresh.address, aud, dataclasses.replace(fresh.trust, mrenclave=MRENCLAVE))
+        analyst.connect(fresh.address, aud, dataclasses.replace(fresh.trust, measurements=EXPECTED))
 
     assert "1 server confirmed" in run("owner", "remove-auditor", "aud", *fresh.options).stdout
     assert "has removed you" in refused(*log, fresh.address)

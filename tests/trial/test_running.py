@@ -99,7 +99,7 @@ def test_changes_take_effect_while_it_runs_and_stay():
         assert "not attested" in refused("sql", "--server", address, "-c", "SELECT 1", cwd=FOLDER / "owner/users/bo")
         with pytest.raises(endpoint.AnotherServer):  # As the trial's service treats whatever else takes its port.
             endpoint.attest(address, Trust(allow_unattested=True, only_instance="0" * 64))
-    assert "No MRENCLAVE is expected" in refused("owner", "serve", address, cwd=FOLDER)
+    assert "No measurement is expected" in refused("owner", "serve", address, cwd=FOLDER)
     ok("owner", "expect", "--mrenclave", "ab" * 32, cwd=FOLDER)
     assert "real deployment" in refused("try", cwd=FOLDER)
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/base/text.hpp"
+#include "core/crypto/encoding.hpp"
 
 namespace duckseal::gateway {
 namespace {
@@ -38,11 +39,14 @@ std::shared_ptr<Client> Client::Serving(std::string_view path) {
   return std::any_of(roots.begin(), roots.end(), has_path) ? current : nullptr;
 }
 
-Opening Client::Open(const std::string& path, Mode mode) {
+std::string Client::AskForAtMost(Json request, uint64_t largest) {
   std::string body;
-  Ask({{"ask", "open"}, {"path", path}, {"mode", NameOf(mode)}},
-      [&](Stream& stream, uint64_t number) { body = ReceiveAtMost(stream, number, kLargestOpening); });
-  return Opening::Parse(body);
+  Ask(std::move(request), [&](Stream& stream, uint64_t number) { body = ReceiveAtMost(stream, number, largest); });
+  return body;
+}
+
+Opening Client::Open(const std::string& path, Mode mode) {
+  return Opening::Parse(AskForAtMost({{"ask", "open"}, {"path", path}, {"mode", NameOf(mode)}}, kLargestOpening));
 }
 
 void Client::Read(const std::string& path, Mode mode, uint64_t version, Span wanted, char* out,
@@ -53,20 +57,29 @@ void Client::Read(const std::string& path, Mode mode, uint64_t version, Span wan
       [&](Stream& stream, uint64_t number) { ReceiveExactly(stream, number, out, wanted.Size()); });
 }
 
-void Client::Expect(const std::vector<std::string>& paths) {
-  Ask({{"ask", "expect"}, {"paths", paths}}, [](Stream& stream, uint64_t number) { ReceiveAtMost(stream, number, 0); });
-}
+void Client::Expect(const std::vector<std::string>& paths) { AskForAtMost({{"ask", "expect"}, {"paths", paths}}, 0); }
 
 std::vector<std::string> Client::Glob(const std::string& pattern) {
-  std::string body;
-  Ask({{"ask", "list"}, {"path", pattern}},
-      [&](Stream& stream, uint64_t number) { body = ReceiveAtMost(stream, number, kLargestListing); });
-  return ParseListing(body);
+  return ParseListing(AskForAtMost({{"ask", "list"}, {"path", pattern}}, kLargestListing));
 }
 
 void Client::Purge(const std::string& path, uint64_t revision) {
-  Ask({{"ask", "purge"}, {"path", path}, {"revision", revision}},
-      [](Stream& stream, uint64_t number) { ReceiveAtMost(stream, number, 0); });
+  AskForAtMost({{"ask", "purge"}, {"path", path}, {"revision", revision}}, 0);
+}
+
+void Client::WriteLog(const std::string& path, uint64_t offset, Bytes bytes) {
+  const auto turn = Connection::Clock::now().time_since_epoch().count();  // Unlike a count, it outlasts a lock.
+  AskForAtMost({{"ask", "write_log"}, {"path", path}, {"offset", offset}, {"bytes", Base64(bytes)}, {"turn", turn}}, 0);
+}
+
+void Client::SyncLog(const std::string& path) { AskForAtMost({{"ask", "sync_log"}, {"path", path}}, 0); }
+
+std::vector<std::string> Client::ListLogs(const std::string& folder) {
+  return ParseListing(AskForAtMost({{"ask", "list_logs"}, {"path", folder}}, kLargestListing));
+}
+
+std::string Client::ReadLog(const std::string& path, uint64_t offset, uint64_t most) {
+  return AskForAtMost({{"ask", "read_log"}, {"path", path}, {"offset", offset}, {"size", most}}, most);
 }
 
 std::unique_ptr<Connection> Client::TakeIdle() {

@@ -45,10 +45,18 @@ class Client {
   /// Has it empty its cache, once for each revision of the catalog at `path`.
   void Purge(const std::string& path, uint64_t revision);
 
+  /// For a virtual machine's audit folder. After a write, the file ends with `bytes`.
+  void WriteLog(const std::string& path, uint64_t offset, Bytes bytes);
+  void SyncLog(const std::string& path);
+  std::vector<std::string> ListLogs(const std::string& folder);
+  std::string ReadLog(const std::string& path, uint64_t offset, uint64_t most);
+
  private:
   using Receiver = std::function<void(Stream&, uint64_t number)>;
 
   void Ask(nlohmann::json request, const Receiver& receive);
+  /// Returns the reply's body.
+  std::string AskForAtMost(nlohmann::json request, uint64_t largest);
   std::unique_ptr<Connection> TakeIdle();
 
   const Ticket ticket_;

@@ -24,6 +24,8 @@ enum class Status : uint8_t {
   kUnavailable,
   kNotServed,
   kUnusableName,
+  kDiskFull,
+  kDiskFault,
 };
 
 [[noreturn]] void Malformed(const std::string& what) {
@@ -32,7 +34,7 @@ enum class Status : uint8_t {
 
 void RequireDone(uint32_t status) {
   const std::string see_log = ". The gateway's log has the details";
-  if (status > static_cast<uint32_t>(Status::kUnusableName)) Malformed("has an unknown status");
+  if (status > static_cast<uint32_t>(Status::kDiskFault)) Malformed("has an unknown status");
   switch (static_cast<Status>(status)) {
     case Status::kDone:
       return;
@@ -55,6 +57,10 @@ void RequireDone(uint32_t status) {
     case Status::kUnusableName:
       throw Failure("an object there has //, a dot for a folder or a control character in its name. Rename it" +
                     see_log);
+    case Status::kDiskFull:
+      throw Failure("the host's disk is full. Have the operator free some space, and try again");
+    case Status::kDiskFault:
+      throw Failure("the gateway cannot use that file of the host's" + see_log);
   }
 }
 

@@ -25,7 +25,7 @@ class Failure : public Error {
 
 class Missing : public Failure {
  public:
-  Missing() : Failure("it is not in the bucket. Check the name, or restore it from a trusted copy") {}
+  Missing() : Failure("it is not in the bucket or folder. Check the name, or restore it from a trusted copy") {}
 };
 
 class Changed : public Failure {

@@ -10,7 +10,10 @@ namespace duckseal::attestation {
 /// Has the platform vouch for this process.
 class Attester {
  public:
+  enum class Hardware : uint8_t { kSgx, kTdx, kSnp };
+
   virtual ~Attester() = default;
+  virtual Hardware ItsHardware() const = 0;
   /// A quote that binds up to 64 bytes to the measurement of this process.
   virtual std::string Quote(Bytes report_data) const = 0;
 };

@@ -17,6 +17,9 @@ using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
 /// Gramine writes both: its first format, whose OID holds a stray tag and length, and TCG DICE's tagged evidence.
 constexpr const char* kQuoteOid = "0.6.9.42.840.113741.1337.6";
 constexpr const char* kEvidenceOid = "2.23.133.5.4.9";
+/// CBOR tags: 60000 is registered for Intel's quotes, and the one for AMD's reports is our own.
+constexpr Bytes kIntelTag = "\xd9\xea\x60";
+constexpr Bytes kSnpTag = "\xda\x64\x73\x6e\x70";
 
 Bio Reading(Bytes bytes) {
   Bio bio(BIO_new_mem_buf(bytes.data(), static_cast<int>(bytes.size())));
@@ -39,12 +42,14 @@ void AddQuotes(X509* certificate, EVP_PKEY* key, const Attester& attester) {
   unsigned char* end = Unsigned(der.data());
   Check(i2d_PUBKEY(key, nullptr) <= static_cast<int>(der.size()) && i2d_PUBKEY(key, &end) > 0, "encode the public key");
   const std::string key_hash = Sha256(Bytes(der.data(), end - Unsigned(der.data())));
-  AddExtension(certificate, kQuoteOid, attester.Quote(key_hash));
+  const Attester::Hardware hardware = attester.ItsHardware();
+  if (hardware == Attester::Hardware::kSgx) AddExtension(certificate, kQuoteOid, attester.Quote(key_hash));
 
-  // CBOR: {"pubkey-hash": <<[1, hash]>>}, and then 60000([quote, claims]).
+  // CBOR: {"pubkey-hash": <<[1, hash]>>}, and then TAG([quote, claims]).
   const std::string claims = "\xa1\x6bpubkey-hash\x58\x24\x82\x01\x58\x20"s + key_hash;
   const std::string quote = attester.Quote(Sha256(claims));
-  std::string evidence = "\xd9\xea\x60\x82\x59";
+  std::string evidence(hardware == Attester::Hardware::kSnp ? kSnpTag : kIntelTag);
+  evidence += "\x82\x59";
   AppendBigEndian<uint16_t>(evidence, quote.size());
   AddExtension(certificate, kEvidenceOid, evidence + quote + '\x58' + static_cast<char>(claims.size()) + claims);
 }

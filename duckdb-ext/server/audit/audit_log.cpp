@@ -1,7 +1,5 @@
 #include "server/audit/audit_log.hpp"
 
-#include <fcntl.h>
-
 #include <ctime>
 #include <nlohmann/json.hpp>
 
@@ -21,11 +19,9 @@ std::string AsField(const Fields& texts) { return Dumped(texts); }
 std::string AsField(const std::map<std::string, std::set<std::string>>& names) { return Dumped(names); }
 
 AuditLog::AuditLog(const std::string& folder, const std::string& instance, Position position)
-    : folder_(folder),
-      path_(folder + "/" + instance),
+    : folder_(LogFolder::Open(folder, instance)),
       header_("duckseal audit 1 " + instance + "\n"),
-      position_(std::move(position)),
-      reserve_(folder) {}
+      position_(std::move(position)) {}
 
 void AuditLog::SetKey(SharedSecret key) {
   const std::lock_guard lock(mutex_);
@@ -33,9 +29,7 @@ void AuditLog::SetKey(SharedSecret key) {
 }
 
 std::optional<std::string> AuditLog::LeaveForAuditors(Bytes sealed_keys) const try {
-  HostFile file(path_ + ".keys", O_WRONLY | O_CREAT | O_TRUNC, 0666, HostFile::Shown::kNameOnly);
-  file.Write(sealed_keys);
-  file.Sync();
+  folder_->WriteKeys(sealed_keys);
   return std::nullopt;
 } catch (const Error& error) {
   return error.what();
@@ -64,22 +58,7 @@ Position AuditLog::Extended(const Fields& fields) const {
 }
 
 void AuditLog::Write(Position& position) {
-  if (!file_) {
-    const int flags = position.file_size == 0 ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY;
-    file_.emplace(path_ + ".log", flags, 0666, HostFile::Shown::kNameOnly);
-    SyncFolder(folder_);  // Under Gramine it is the first record's sync that stores the name; see lasting_name.hpp.
-  }
-  reserve_.Refill();
-  for (;;) {
-    try {
-      file_->WriteAt(position.unwritten, position.file_size);
-      break;
-    } catch (const Error&) {
-      if (reserve_.GiveBack(position.unwritten.size())) continue;
-      file_->Truncate(position.file_size);  // No half record stays.
-      throw;
-    }
-  }
+  folder_->WriteLog(position.unwritten, position.file_size);
   position.file_size += position.unwritten.size();
   position.unwritten.clear();
   written_size_ = position.file_size;
@@ -89,7 +68,7 @@ void AuditLog::Sync(uint64_t size) {
   const std::lock_guard lock(sync_mutex_);
   if (synced_size_ >= size) return;
   const uint64_t written = written_size_;
-  file_->Sync();
+  folder_->SyncLog();
   synced_size_ = written;
 }
 

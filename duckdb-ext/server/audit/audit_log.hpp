@@ -8,9 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "core/base/host_file.hpp"
 #include "core/crypto/secret.hpp"
-#include "server/audit/disk_reserve.hpp"
+#include "server/audit/log_folder.hpp"
 
 namespace duckseal::audit {
 
@@ -44,7 +43,7 @@ class AuditLog {
   void SetKey(SharedSecret key);
   /// Puts the log's key beside it, as the owner has sealed that for auditors. Returns why it could not.
   std::optional<std::string> LeaveForAuditors(Bytes sealed_keys) const;
-  const std::string& Folder() const { return folder_; }
+  const LogFolder& Folder() const { return *folder_; }
   /// Returns the record's number once it is on disk. Throws otherwise, so that what it records does not happen.
   uint64_t Record(const Fields& fields);
   /// For what must happen whatever the disk does: taking access away, or what has happened already. It does not wait
@@ -61,16 +60,12 @@ class AuditLog {
   void Write(Position& position);
   void Sync(uint64_t size);
 
-  const std::string folder_;
-  /// Without its suffix.
-  const std::string path_;
+  const std::unique_ptr<LogFolder> folder_;
   const std::string header_;
 
   std::mutex mutex_;
   SharedSecret key_;
   Position position_;
-  DiskReserve reserve_;
-  std::optional<HostFile> file_;
   std::atomic<uint64_t> written_size_{0};
 
   /// Not `mutex_`, so that one sync serves all the records that came in meanwhile.

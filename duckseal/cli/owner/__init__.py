@@ -10,7 +10,7 @@ from duckseal.cli import client, json_output
 
 _COMMANDS = (
     ("init", "setup", "create the owner's identity and a policy.toml"),
-    ("expect", "setup", "set the MRENCLAVE to expect, from your own build"),
+    ("expect", "setup", "set the measurement to expect, from your own build"),
     ("accept-platform", "platforms", "let a machine that is new to you get keys"),
     ("add-user", "users", "issue a client certificate"),
     ("remove-user", "users", "take a user out of the policy, and off each server"),
@@ -55,10 +55,26 @@ def _add_setup_options(init: argparse.ArgumentParser, expect: argparse.ArgumentP
     source.add_argument(
         "--lock", type=shared.local_path, metavar="FILE", help="the operator's duckseal.lock, to build again here"
     )
-    source.add_argument("--mrenclave", metavar="HEX", help="the result of a build that you made yourself")
+    source.add_argument("--measurement", "--mrenclave", metavar="HEX", help="that of a build that you made yourself")
     expect.add_argument("--binaries", type=shared.local_path, metavar="DIR", help="as for `duckseal build`")
     expect.add_argument(
-        "--keep-previous", action="store_true", help="for a rolling upgrade: also accept the one expected so far"
+        "--keep-previous",
+        action="store_true",
+        help="for a rolling upgrade, or a fleet of several kinds: also accept those expected so far",
+    )
+    expect.add_argument(
+        "--firmware",
+        action="append",
+        default=[],
+        metavar="MRTD:RTMR0",
+        help="for TDX: accept this firmware, which you have from a machine of your own (default: as before)",
+    )
+    expect.add_argument(
+        "--least-tcb",
+        action="append",
+        default=[],
+        metavar="VERSIONS",
+        help="for SEV-SNP, once for each product: Milan:bootloader=N,tee=N,snp=N,microcode=N (default: as before)",
     )
     client.add_tcb_options(expect)
     expect.add_argument(

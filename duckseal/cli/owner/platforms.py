@@ -40,7 +40,7 @@ def with_choice(folder: Path, given: list[str], trust: Trust) -> Trust:
 
 def describe(trust: Trust) -> str:
     if trust.any_platform:
-        return "Any SGX platform gets keys, even one whose attestation key has been stolen."
+        return "Any genuine platform gets keys, even one whose attestation key has been stolen."
     if trust.platforms:
         return f"Only these platforms get keys: {', '.join(trust.platforms)}."
     return "The first platform at each address gets keys, and another needs your word."

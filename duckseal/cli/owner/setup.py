@@ -5,10 +5,11 @@ import dataclasses
 from pathlib import Path
 
 from duckseal.attest import minimum
+from duckseal.attest.measurement import Measurement
 from duckseal.attest.trust import TRUST, Trust, load_trust
 from duckseal.base.errors import DucksealError, warn
 from duckseal.cli import client
-from duckseal.cli.owner import platforms
+from duckseal.cli.owner import platforms, vm_pins
 from duckseal.dataset import catalog
 from duckseal.deploy.plan import summary
 from duckseal.keys.ring import KeyRing
@@ -34,26 +35,35 @@ def init(arguments: argparse.Namespace) -> None:
     print(f"Next: edit {policy}, and run `duckseal owner expect` on the operator's duckseal.lock.")
 
 
-def _previous(owner: Owner, mrenclave: str | None) -> tuple[str, ...]:
+def _previous(owner: Owner, latest: Measurement) -> tuple[Measurement, ...]:
     """All that are accepted now, so that a repeated or corrected command drops no running replica."""
-    saved = load_trust(owner.folder, Trust())
-    if saved.mrenclave is None:
-        raise DucksealError("No MRENCLAVE is expected yet, so there is none to keep. Leave out --keep-previous.")
-    return tuple(each for each in (saved.mrenclave, *saved.also_mrenclaves) if each != mrenclave)
+    saved = load_trust(owner.folder, Trust()).measurements
+    if not saved:
+        raise DucksealError("No measurement is expected yet, so there is none to keep. Leave out --keep-previous.")
+    return tuple(each for each in saved if each != latest)
 
 
 def expect(arguments: argparse.Namespace) -> None:
-    owner, mrenclave = Owner(arguments.folder), arguments.mrenclave
+    owner = Owner(arguments.folder)
+    firmware, least_tcbs = vm_pins.chosen(owner.folder, arguments.firmware, arguments.least_tcb)
     if arguments.lock:
         built = owner.measure(arguments.lock, arguments.binaries)
         print(f"{summary.describe(built.plan)}\n")
-        mrenclave = built.mrenclave
-    trust = client.trust_to_save(arguments, mrenclave)
-    if arguments.keep_previous:
-        trust = dataclasses.replace(trust, also_mrenclaves=_previous(owner, trust.mrenclave))
+        (latest,) = built.measurements
+    else:
+        latest = Measurement.parse(arguments.measurement)
+    previous = _previous(owner, latest) if arguments.keep_previous else ()
+    trust = dataclasses.replace(
+        client.trust_to_save(arguments, latest),
+        measurements=(latest, *previous),
+        tdx_firmware=firmware,
+        least_tcbs=least_tcbs,
+        min_evaluation=minimum.load(owner.folder / TRUST),
+    )
+    vm_pins.require_all(trust)
     trust = platforms.with_choice(owner.folder, arguments.platform, trust)
-    owner.expect(dataclasses.replace(trust, min_evaluation=minimum.load(owner.folder / TRUST)))
-    print(f"Expecting MRENCLAVE {mrenclave}. Send users who already have their folder its new trust.toml.")
-    print(platforms.describe(trust))
-    for other in trust.also_mrenclaves:
+    owner.expect(trust)
+    print(f"Expecting {latest.name} {latest}. Send users who already have their folder its new trust.toml.")
+    print(*vm_pins.describe(trust), platforms.describe(trust), sep="\n")
+    for other in previous:
         print(f"Also accepting {other}, until you run this again without --keep-previous.")

@@ -43,7 +43,7 @@ def add_user(arguments: argparse.Namespace) -> None:
     if not (owner.folder / "trust.toml").exists():
         # A service runs without one only for servers that are not attested, as a trial's is.
         advice = "Run `duckseal owner expect` on the operator's duckseal.lock before you hand the folder over."
-        warn(f"no MRENCLAVE is expected, so this user can attest no server.{'' if is_served else f' {advice}'}")
+        warn(f"no measurement is expected, so this user can attest no server.{'' if is_served else f' {advice}'}")
     if is_served:
         print(handover(arguments, folder), flush=True)
         confirmations.await_policy(owner)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.attest.endpoint import split_address
-from duckseal.attest.identifiers import check_advisories, check_mrenclave
+from duckseal.attest.identifiers import check_advisories
+from duckseal.attest.measurement import given_as
 from duckseal.attest.trust import EARLY, Trust
 from duckseal.base.errors import DucksealError, suggest
 
@@ -24,6 +25,7 @@ _TRUST = (
     "collateral",
     "pccs",
     "pccs_ca",
+    "kds",
     "root_ca",
     "allow_unattested",
     "tcb_update",
@@ -86,12 +88,13 @@ def _path(given: Mapping[str, str], name: str) -> Path | None:
 
 def _trust(given: Mapping[str, str]) -> Trust:
     return Trust(
-        check_mrenclave(given["mrenclave"]) if "mrenclave" in given else None,
+        given_as(given.get("mrenclave")),
         _words(given.get("allow_tcb", "")),
         allow_advisories=check_advisories(given["allow_advisories"]) if "allow_advisories" in given else (),
         collateral=_path(given, "collateral"),
         pccs=given.get("pccs"),
         pccs_ca=_path(given, "pccs_ca"),
+        kds=given.get("kds"),
         root_ca=_path(given, "root_ca"),
         allow_unattested=_flag(given, "allow_unattested", False),
         tcb_update=given.get("tcb_update", EARLY),

@@ -1,4 +1,4 @@
-"""The files that run in an enclave, by their names in a deployment's runtime folder."""
+"""The files that run in an enclave or a virtual machine, by their names in a deployment's runtime folder."""
 
 import re
 import subprocess
@@ -16,14 +16,21 @@ THREAD_CPU = "libthread_cpu.so"
 LIBOS = "libsysdb.so"
 # Measured too, but loaded from Gramine's installation.
 SGX_PAL = "libpal.so"
+_OPENSSL = ("libduckseal_crypto.so", "libduckseal_ssl.so")
 
 
 def preloaded(plan: Plan) -> list[str]:
-    return [*([ALLOCATION_GUARD] if plan.settings.server else []), ALLOCATOR, THREAD_CPU]
+    of_server = [ALLOCATION_GUARD] if plan.settings.server else []
+    return [*of_server, ALLOCATOR] if plan.settings.vm else [*of_server, ALLOCATOR, THREAD_CPU]
 
 
 def programs(plan: Plan) -> list[str]:
-    """Those that the manifest names. All the others are the libraries that these need."""
+    """Those that the manifest names. All the others are the libraries that these need.
+
+    A virtual machine has just these, and takes its other libraries from pinned packages.
+    """
+    if plan.settings.vm:
+        return ["init", "duckdb", installed.SERVER_EXTENSION, *_OPENSSL, *preloaded(plan)]
     if plan.settings.server:
         return ["duckdb", installed.SERVER_EXTENSION, *preloaded(plan)]
     return ["duckdb", installed.SHELL_EXTENSION, *preloaded(plan), "start"]
@@ -37,8 +44,10 @@ def _installed_program(plan: Plan, name: str) -> Path:
 
 def _installed(plan: Plan) -> dict[str, Path | None]:
     """This machine's copies, with None for one that it lacks."""
-    found = gramine.find()
     own = {name: _installed_program(plan, name) for name in programs(plan)}
+    if plan.settings.vm:
+        return {**own}
+    found = gramine.find()
     listing = subprocess.run(["ldd", *own.values()], capture_output=True, text=True, check=False).stdout
     files: dict[str, Path | None] = {**own, **dict.fromkeys(re.findall(r"(\S+) => not found", listing))}
     for path in map(Path, re.findall(r"(?m)^\t(?:\S+ => )?(/.*) \(0x", listing)):

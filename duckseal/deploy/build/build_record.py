@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
+from duckseal.attest.measurement import Measurement
 from duckseal.base import installed
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import MIB
@@ -17,7 +18,7 @@ from duckseal.deploy.plan.planner import Plan
 
 NAME = "duckseal.lock"
 # It rises whenever the same record would give another manifest, or would name other files.
-VERSION = 5
+VERSION = 6
 REBUILD_FROM_SETTINGS = (
     "This duckseal cannot run or check what an earlier release built. The operator runs `duckseal build` again, from "
     "duckseal.toml and into the same folder, which keeps its audit logs. The owner then needs the new lock file."
@@ -35,10 +36,17 @@ def file_hash(path: Path) -> str:
 class BuildRecord:
     plan: Plan
     binaries: dict[str, str]
-    gramine: str
-    # None if the deployment is not signed.
-    mrenclave: str | None
+    # None for a virtual machine.
+    gramine: str | None
+    # None if an enclave is not signed.
+    measurement: Measurement | None
+    # The hashes of the files that a virtual machine boots from.
+    image: dict[str, str] = dataclasses.field(default_factory=dict)
     duckseal: str = dataclasses.field(default_factory=installed.version)
+
+    @property
+    def measurements(self) -> tuple[Measurement, ...]:
+        return (self.measurement,) if self.measurement else ()
 
     def text(self) -> str:
         import tomlkit
@@ -48,11 +56,13 @@ class BuildRecord:
             "version": VERSION,
             "duckseal": self.duckseal,
             "gramine": self.gramine,
-            **({"mrenclave": self.mrenclave} if self.mrenclave else {}),
+            **{each.name.lower(): str(each) for each in self.measurements},
             "settings": _as_written(self.plan.settings),
             "plan": {name: getattr(self.plan, name) for name in figures},
             "binaries": self.binaries,
+            "image": self.image or None,
         }
+        values = {name: value for name, value in values.items() if value is not None}
         header = "# Written by `duckseal build`. To check it, run: duckseal build FOLDER --lock duckseal.lock\n"
         return header + tomlkit.dumps(values)
 
@@ -68,7 +78,9 @@ class BuildRecord:
             raise mistakes[0]
         plan = Plan(settings.from_model(model.settings), **dict(model.plan))
         _check_names(path, model.binaries, plan)
-        return cls(plan, model.binaries, model.gramine, model.mrenclave, model.duckseal)
+        written = model.mrenclave or model.measurement
+        measurement = Measurement.parse(written) if written else None
+        return cls(plan, model.binaries, model.gramine, measurement, model.image, model.duckseal)
 
 
 def _as_written(chosen: settings.Settings) -> dict[str, Any]:
@@ -109,11 +121,11 @@ def _check_names(path: Path, hashes: dict[str, str], plan: Plan) -> None:
     def refuse(name: str, problem: str) -> NoReturn:
         raise TablePlace(str(path)).table("binaries").refusal(name, hashes.get(name), problem)
 
-    required = {*binaries.programs(plan), binaries.LIBOS}
+    required = {*binaries.programs(plan), *([] if plan.settings.vm else [binaries.LIBOS])}
     for name in sorted(required - hashes.keys()):
         refuse(name, BUILD_AGAIN)
     for name in sorted(hashes.keys() - required):
-        if name == ALLOCATION_GUARD:
+        if name == ALLOCATION_GUARD or plan.settings.vm:
             refuse(name, f"That does not go with this kind of deployment. {BUILD_AGAIN}")
         if not is_library(name):
             refuse(name, f"That is not the name of a library. {BUILD_AGAIN}")

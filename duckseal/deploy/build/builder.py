@@ -3,15 +3,18 @@
 import shutil
 from pathlib import Path
 
+from duckseal.attest.measurement import SGX, Measurement
 from duckseal.base import durable, toml_files
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build import binaries, build_record, manifest, systemd
 from duckseal.deploy.build.binaries import SGX_PAL
 from duckseal.deploy.build.build_record import BuildRecord
+from duckseal.deploy.build.vm import image
 from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
 
-BUILT = (manifest.RUNTIME, "duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig", systemd.UNIT_NAME, build_record.NAME)
+_OF_GRAMINE = ("duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig")
+BUILT = (manifest.RUNTIME, *_OF_GRAMINE, systemd.UNIT_NAME, build_record.NAME)
 
 
 def require_gramine() -> None:
@@ -24,20 +27,28 @@ def require_gramine() -> None:
         )
 
 
+def _hashes(files: dict[str, Path], expected: BuildRecord | None) -> dict[str, str]:
+    hashes = {name: build_record.file_hash(path) for name, path in files.items()}
+    if expected is not None:
+        _check_binaries(expected, hashes)
+    return hashes
+
+
 def _check_binaries(expected: BuildRecord, hashes: dict[str, str]) -> None:
     if differing := [name for name in sorted(hashes) if expected.binaries[name] != hashes[name]]:
+        with_gramine = f" and Gramine {expected.gramine}" if expected.gramine else ""
         raise DucksealError(
             f"Your copies of these files differ from the lock file's: {', '.join(differing)}. It was built with "
-            f"duckseal {expected.duckseal} and Gramine {expected.gramine}. Get the same versions from sources that "
+            f"duckseal {expected.duckseal}{with_gramine}. Get the same versions from sources that "
             "you trust, and install them or put them in a folder given with --binaries."
         )
 
 
-def _check_mrenclave(expected: BuildRecord, built: BuildRecord) -> None:
-    if expected.mrenclave and built.mrenclave and expected.mrenclave != built.mrenclave:
+def _check_measurement(expected: BuildRecord, built: BuildRecord) -> None:
+    if expected.measurement and built.measurement and expected.measurement != built.measurement:
         raise DucksealError(
-            f"These settings and binaries give MRENCLAVE {built.mrenclave}, but the lock file claims "
-            f"{expected.mrenclave}. Do not trust that deployment; ask the operator to build it again."
+            f"These settings and binaries give {built.measurement.name} {built.measurement}, but the lock file claims "
+            f"{expected.measurement}. Do not trust that deployment; ask the operator to build it again."
         )
 
 
@@ -64,11 +75,15 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
             raise DucksealError(f"{path!r} has a control character or is not UTF-8. Rename it, or use a link to it.")
     if (folder / manifest.RUNTIME).exists() and not (folder / build_record.NAME).exists():
         raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
+    for name in image.FILES if chosen.vm else ():
+        if (folder / name).exists() and not (folder / build_record.NAME).exists():
+            raise DucksealError(f"{folder} has a file {name} that is not duckseal's. Choose another folder.")
 
 
 def _move_into_place(staged: Path, folder: Path) -> None:
+    was_vm = (folder / manifest.RUNTIME / "init").exists()
     shutil.rmtree(folder / manifest.RUNTIME, ignore_errors=True)
-    for stale in set(BUILT) - {manifest.RUNTIME, build_record.NAME}:
+    for stale in {*BUILT, *(image.FILES if was_vm else ())} - {manifest.RUNTIME, build_record.NAME}:
         (folder / stale).unlink(missing_ok=True)
     for link in staged.glob(f"{manifest.LINKS}/*"):
         (folder / manifest.LINKS).mkdir(exist_ok=True)
@@ -76,6 +91,29 @@ def _move_into_place(staged: Path, folder: Path) -> None:
     for path in sorted(staged.iterdir()):
         if not (folder / path.name).is_dir():
             path.replace(folder / path.name)
+
+
+def _build_enclave(
+    plan: Plan, staged: Path, files: dict[str, Path], expected: BuildRecord | None, signing_key: Path | None
+) -> BuildRecord:
+    manifest.render(plan, staged, files)
+    measured = {name: path if name == SGX_PAL else staged / manifest.RUNTIME / name for name, path in files.items()}
+    hashes = _hashes(measured, expected)
+    measurement = Measurement(SGX, manifest.sign(staged, signing_key, files.get(SGX_PAL))) if signing_key else None
+    return BuildRecord(plan, hashes, gramine.find().version, measurement)
+
+
+def _build_image(plan: Plan, staged: Path, files: dict[str, Path], expected: BuildRecord | None) -> BuildRecord:
+    """The runtime folder only serves an owner's --binaries."""
+    for name in (manifest.RUNTIME, "spill", "audit"):
+        (staged / name).mkdir()
+    copies = {name: Path(shutil.copy(path, staged / manifest.RUNTIME / name)) for name, path in files.items()}
+    hashes = _hashes(copies, expected)
+    if expected is None:
+        image.require_loadable(copies)
+    measurement = image.write(plan, staged, copies)
+    written = {name: staged / name for name in image.FILES if (staged / name).exists()}
+    return BuildRecord(plan, hashes, None, measurement, _hashes(written, None))
 
 
 def build(
@@ -94,15 +132,12 @@ def build(
     with durable.locked(folder, busy), durable.staging_folder(folder) as staging:
         staged = staging / "deployment"
         staged.mkdir()
-        manifest.render(plan, staged, files)
-        measured = {name: path if name == SGX_PAL else staged / manifest.RUNTIME / name for name, path in files.items()}
-        hashes = {name: build_record.file_hash(path) for name, path in measured.items()}
+        if plan.settings.vm:
+            built = _build_image(plan, staged, files, expected)
+        else:
+            built = _build_enclave(plan, staged, files, expected, signing_key)
         if expected is not None:
-            _check_binaries(expected, hashes)
-        mrenclave = manifest.sign(staged, signing_key, files.get(SGX_PAL)) if signing_key else None
-        built = BuildRecord(plan, hashes, gramine.find().version, mrenclave)
-        if expected is not None:
-            _check_mrenclave(expected, built)
+            _check_measurement(expected, built)
         (staged / build_record.NAME).write_text(built.text())
         if plan.settings.server:
             (staged / systemd.UNIT_NAME).write_text(systemd.unit(folder, plan))
@@ -110,9 +145,13 @@ def build(
     return built
 
 
-def changed_files(folder: Path) -> list[str]:
-    """The trusted files that no longer have the hashes in the manifest. Gramine would only say "permission denied"."""
+def _trusted_by_gramine(folder: Path) -> dict[str, str]:
     rendered = toml_files.parse((folder / "duckdb.manifest").read_text())
     trusted = [rendered["loader"]["entrypoint"], *rendered["sgx"]["trusted_files"]]
-    hashes = {folder / file["uri"].removeprefix("file:"): file["sha256"] for file in trusted}
+    return {file["uri"].removeprefix("file:"): file["sha256"] for file in trusted}
+
+
+def changed_files(folder: Path, record: BuildRecord) -> list[str]:
+    """Those that have lost the build's hashes. Gramine would only say "permission denied", and firmware nothing."""
+    hashes = {folder / name: sha256 for name, sha256 in (record.image or _trusted_by_gramine(folder)).items()}
     return [path.name for path, sha256 in hashes.items() if not path.exists() or build_record.file_hash(path) != sha256]

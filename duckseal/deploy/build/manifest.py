@@ -21,7 +21,7 @@ RUNTIME = "runtime"
 INSIDE = Path("/.duckseal")
 # A server's manifest reaches the operator's folders through the links in here, so none of their paths is in it.
 LINKS = "mounts"
-SERVER_FOLDERS = startup.ServerFolders(Path("/.spill"), Path("/.audit"))
+SERVER_FOLDERS = startup.ServerPlaces("/.spill", "/.audit")
 REPORT_INSIDE = Path("/.report")
 SEEN_INSIDE = Path("/.seen")
 
@@ -44,7 +44,7 @@ class ShellRun:
 
 def _startup_file(plan: Plan, shell_run: ShellRun | None) -> tuple[str, str]:
     if plan.settings.server:
-        return "server.json", startup.server_config(plan, SERVER_FOLDERS, in_gramine=True)
+        return "server.json", startup.server_config(plan, SERVER_FOLDERS, "gramine")
     sql = startup.resource_sql(plan, Path("/.spill")) + startup.extension_sql(plan, INSIDE / installed.SHELL_EXTENSION)
     sql += startup.gateway_sql(plan, Path("/.spill"))
     if shell_run is None:
@@ -70,8 +70,8 @@ def _mounts(plan: Plan, shell_run: ShellRun | None) -> dict[str, str]:
         inside = SERVER_FOLDERS
         return {
             **{startup.mount_of(party): f"{LINKS}/{party.data_name}/" for party in parties_on_disk(plan)},
-            str(inside.spill): f"{LINKS}/spill/",
-            str(inside.audit): f"{LINKS}/audit/",
+            inside.spill: f"{LINKS}/spill/",
+            inside.audit: f"{LINKS}/audit/",
         }
     folders = [
         *plan.settings.folders,

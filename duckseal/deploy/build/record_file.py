@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from duckseal.attest.measurement import SHA384, SNP
 from duckseal.base.settings_models import (
     Flag,
     RefusedValueError,
@@ -29,6 +30,7 @@ _LARGEST_ENCLAVE = 2048 * GIB
 _MOST_THREADS = 20_000
 _SHA256 = "[0-9a-f]{64}"
 _Version = Annotated[Text, matching(r"[\w.+~-]{1,64}", f"It takes a version. {BUILD_AGAIN}")]
+_FileHash = Annotated[Text, matching(_SHA256, f"It takes a SHA-256 in hex. {BUILD_AGAIN}")]
 
 
 def is_library(name: str) -> bool:
@@ -66,7 +68,8 @@ class _RecordedSettings(SettingsFile):
 
     @model_validator(mode="after")
     def _check_figures(self) -> Self:
-        of_server = ("max_roles", "max_connections") if self.is_server else ()
+        of_server: tuple[str, ...] = ("max_roles", "max_connections") if self.is_server else ()
+        of_server += ("cpu_type",) if self.vm == SNP else ()
         for name in ("kind", "memory", "threads", "allocator", "numa_node", "edmm", *of_server):
             if getattr(self, name) is None:
                 raise RefusedValueError(BUILD_AGAIN, name)
@@ -89,11 +92,26 @@ class _RecordedPlan(SettingsModel):
 
 class RecordFile(SettingsModel):
     duckseal: _Version
-    gramine: _Version
+    gramine: _Version | None = None
+    measurement: Annotated[Text, matching(f"tdx:{SHA384}:{SHA384}|snp:{SHA384}", BUILD_AGAIN)] | None = None
     mrenclave: Annotated[Text, matching(_SHA256, f"It takes 64 hex digits. {BUILD_AGAIN}")] | None = None
     settings: _RecordedSettings
     plan: _RecordedPlan
-    binaries: dict[str, Annotated[Text, matching(_SHA256, f"It takes a SHA-256 in hex. {BUILD_AGAIN}")]]
+    binaries: dict[str, _FileHash]
+    image: dict[Annotated[str, matching(r"[a-z][a-z.]{0,20}", BUILD_AGAIN)], _FileHash] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        vm = self.settings.vm
+        for name, fits in (
+            ("gramine", (self.gramine is None) == bool(vm)),
+            ("mrenclave", not (vm and self.mrenclave)),
+            ("measurement", (self.measurement and self.measurement.partition(":")[0]) == vm),
+            ("image", bool(self.image) == bool(vm)),
+        ):
+            if not fits:
+                raise RefusedValueError(f"That does not go with the settings. {BUILD_AGAIN}", name)
+        return self
 
     @model_validator(mode="after")
     def _check_plan_against_settings(self) -> Self:

@@ -3,29 +3,34 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from duckseal.base.quoting import sql_string
 from duckseal.base.sizes import MIB
 from duckseal.deploy.plan.planner import OWNER_THREADS, Plan
 from duckseal.deploy.plan.settings import Party
 
-SERVER_CONFIG_VERSION = 4
+SERVER_CONFIG_VERSION = 5
 # Our `malloc` and `operator new`, which a server preloads. allocators/allocation_guard.hpp says why.
 ALLOCATION_GUARD = "liballocation_guard.so"
 # It holds the gateway's port, which names its ticket.
 GATEWAY = "DUCKSEAL_GATEWAY"
+# What a server runs in.
+Inside = Literal["host", "gramine", "vm"]
 
 
 @dataclass(frozen=True)
-class ServerFolders:
-    """As the server sees them."""
+class ServerPlaces:
+    """Folders, as the server sees them."""
 
-    spill: Path
-    audit: Path
+    spill: str
+    audit: str
+    # For the gateway's ticket, unless that is in the spill folder.
+    tickets: str | None = None
 
 
 def at_gateway(party: Party) -> str:
-    """How a server knows a dataset in a bucket, whichever bucket that is."""
+    """How a server knows a dataset that the gateway serves, wherever that is."""
     return f"gateway://{party.data_name}"
 
 
@@ -33,10 +38,10 @@ def mount_of(party: Party) -> str:
     return f"/.{party.data_name}"
 
 
-def _dataset_of(party: Party, *, in_gramine: bool) -> str:
-    if not isinstance(party.data, Path):
+def _dataset_of(party: Party, inside: Inside) -> str:
+    if inside == "vm" or not isinstance(party.data, Path):
         return at_gateway(party)
-    return mount_of(party) if in_gramine else str(party.data)
+    return mount_of(party) if inside == "gramine" else str(party.data)
 
 
 def quietly(table_function: str) -> str:
@@ -86,22 +91,26 @@ def server_environment() -> dict[str, str]:
     return {"GLIBC_TUNABLES": f"glibc.pthread.stack_cache_size={1 << 40}"}
 
 
-def server_config(plan: Plan, folders: ServerFolders, *, in_gramine: bool, is_preview: bool = False) -> str:
+def server_config(
+    plan: Plan, places: ServerPlaces, inside: Inside, *, listen: str | None = None, is_preview: bool = False
+) -> str:
     """Read by duckdb-ext/server/config.cpp. A preview logs why an agreement's SQL has failed."""
     server = plan.settings.server
     assert server is not None
-    host, _, port = server.listen.rpartition(":")
+    host, _, port = (listen or server.listen).rpartition(":")
+    in_gramine = inside == "gramine"
     config = {
         "version": SERVER_CONFIG_VERSION,
         "host": host.strip("[]"),
         "port": int(port),
         "parties": [
-            {"name": party.name, "certificate": party.owner, "dataset": _dataset_of(party, in_gramine=in_gramine)}
+            {"name": party.name, "certificate": party.owner, "dataset": _dataset_of(party, inside)}
             for party in plan.settings.parties
         ],
         "is_preview": is_preview,
-        "spill": str(folders.spill),
-        "audit": str(folders.audit),
+        "spill": places.spill,
+        "audit": places.audit,
+        "tickets": places.tickets or places.spill,
         "max_roles": plan.roles,
         "max_connections": server.max_connections,
         "owner_threads": OWNER_THREADS,

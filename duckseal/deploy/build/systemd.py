@@ -29,13 +29,27 @@ def writable_folders(folder: Path, plan: Plan) -> list[Path]:
     return [plan.settings.spill_folder(folder), plan.settings.audit_folder(folder)]
 
 
+def _runtime(plan: Plan) -> str:
+    return plan.settings.vm or "sgx"
+
+
 def unit(folder: Path, plan: Plan) -> str:
-    return _unit(UNIT_NAME, "duckseal server", [folder, "--runtime", "sgx"], writable_folders(folder, plan), plan)
+    return _unit(
+        UNIT_NAME, "duckseal server", [folder, "--runtime", _runtime(plan)], writable_folders(folder, plan), plan
+    )
 
 
 def replica_unit(deployment: Path, plan: Plan, fleet_file: Path, replica: str, *, native: bool) -> str:
     """With `native`, `deployment` is a settings file."""
-    arguments = [deployment, "--runtime", "native" if native else "sgx", "--fleet", fleet_file, "--replica", replica]
+    arguments = [
+        deployment,
+        "--runtime",
+        "native" if native else _runtime(plan),
+        "--fleet",
+        fleet_file,
+        "--replica",
+        replica,
+    ]
     writable = writable_folders(deployment.parent if native else deployment, plan)
     if native:
         writable.append(Path("/tmp"))  # For the server's configuration, which no build has written.

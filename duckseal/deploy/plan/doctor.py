@@ -5,9 +5,10 @@ import json
 import re
 from typing import NamedTuple
 
+from duckseal.attest.measurement import HARDWARE_NAMES, TDX
 from duckseal.base.sizes import GIB, format_size
 from duckseal.base.text_tables import format_table
-from duckseal.deploy.plan import gramine, runtimes
+from duckseal.deploy.plan import gramine, runtimes, virtual_machines
 from duckseal.deploy.plan.host import Host
 
 
@@ -36,7 +37,11 @@ def _clock_check(host: Host) -> Check:
 
 def _sgx_checks(host: Host) -> list[Check]:
     if not host.sgx:
-        fix = "" if host.confidential_vm else "Turn SGX on in the BIOS, or use a machine that has it."
+        fix = (
+            ""
+            if host.confidential_vm or host.hypervisor.in_kernel
+            else "Turn SGX on in the BIOS, or use a machine that has it."
+        )
         return [
             Check("SGX", "no", fix),
             *(Check(name, "none without SGX") for name in ("SGX device", "EDMM", "EPC", "aesmd")),
@@ -58,6 +63,30 @@ def _sgx_checks(host: Host) -> list[Check]:
         _check("aesmd", host.aesmd, "running", "not running", "For quotes, install sgx-aesm-service and start aesmd."),
         _clock_check(host),
     ]
+
+
+def _vm_checks(host: Host) -> list[Check]:
+    """Only a server with `vm` needs any of it, so a fix is given only where the processor offers that."""
+    hypervisor = host.hypervisor
+    how = "with KVM" if hypervisor.has_kvm else "without KVM, so a virtual machine is emulated, and slow"
+    found = [Check("QEMU", "not on PATH; only a virtual machine needs it" if hypervisor.in_qemu is None else how)]
+    for hardware in virtual_machines.HARDWARE:
+        name, missing = f"{HARDWARE_NAMES[hardware]} host", hypervisor.what_is_missing(hardware)
+        if hardware in (hypervisor.in_kernel or ()):
+            found.append(
+                _check(name, not missing, f'yes, for a server with vm = "{hardware}"', "not ready", missing or "")
+            )
+        else:
+            found.append(Check(name, "no"))
+    if TDX in (hypervisor.in_kernel or ()):
+        fix = "For quotes, install Intel's tdx-qgs and start qgsd."
+        found.append(_check("Quote service", hypervisor.has_quote_service, "running", "not running", fix))
+    guest = (
+        f"{host.confidential_vm} guest. {virtual_machines.IN_OTHER_IMAGE[host.confidential_vm]}"
+        if host.confidential_vm
+        else "no"
+    )
+    return [*found, Check("Confidential VM", guest)]
 
 
 def checks(host: Host) -> list[Check]:
@@ -87,8 +116,7 @@ def checks(host: Host) -> list[Check]:
         _check("AES instructions", host.aes, "yes", "no", "Turn AES-NI on in the BIOS, or pass it to this VM."),
         Check("cgroup limits", ", ".join(limits) + "; plans stay within them" if limits else "none"),
     ]
-    guest = f"{host.confidential_vm} guest, which no client of duckseal can attest" if host.confidential_vm else "no"
-    return [*found, Check("Confidential VM", guest)]
+    return [*found, *_vm_checks(host)]
 
 
 def as_text(host: Host) -> str:

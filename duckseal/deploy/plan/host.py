@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from duckseal.base.errors import DucksealError, UnknownVersion
-from duckseal.deploy.plan import allocators, gramine
+from duckseal.deploy.plan import allocators, gramine, virtual_machines
+from duckseal.deploy.plan.virtual_machines import Hypervisor
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Host:
     confidential_vm: str | None = None
     # Whether time-sync.target waits until the clock is set. None without systemd.
     waits_for_clock: bool | None = None
+    hypervisor: Hypervisor = dataclasses.field(default_factory=Hypervisor)
 
     @property
     def hyperthreading(self) -> bool:
@@ -65,7 +67,8 @@ class Host:
                 raise UnknownVersion(path)
             known = {field.name for field in dataclasses.fields(cls)}
             facts = {name: value for name, value in report["host"].items() if name in known}
-            host = cls(**{**facts, "nodes": [Node(**node) for node in facts["nodes"]]})
+            nodes, hypervisor = [Node(**node) for node in facts["nodes"]], Hypervisor(**facts.get("hypervisor", {}))
+            host = cls(**{**facts, "nodes": nodes, "hypervisor": hypervisor})
             next(cpu for node in host.nodes for core in node.cores for cpu in core)
         except (ValueError, KeyError, TypeError, AttributeError, StopIteration):
             raise DucksealError(f"{path} does not describe a host. Make it with `duckseal doctor --json`.") from None
@@ -148,7 +151,7 @@ def _waits_for_clock(root: Path) -> bool | None:
 
 
 def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_gramine: bool = True) -> Host:
-    """Asking Gramine about itself takes half a second, which a native shell should not wait for."""
+    """Asking Gramine and QEMU about themselves takes half a second, which a native shell should not wait for."""
     cpuinfo = _read(root / "proc/cpuinfo")
 
     def cpu_field(name: str) -> str:
@@ -179,6 +182,7 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         cgroup_cpus=cpu_limit,
         confidential_vm=_confidential_vm(root, flags),
         waits_for_clock=_waits_for_clock(root),
+        hypervisor=virtual_machines.probe(root, flags) if with_gramine else Hypervisor(),
     )
 
 

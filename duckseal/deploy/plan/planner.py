@@ -4,10 +4,11 @@ import dataclasses
 import math
 from dataclasses import dataclass, field
 
+from duckseal.attest.measurement import SNP
 from duckseal.base.errors import DucksealError
 from duckseal.base.sizes import GIB, MIB, format_size
 from duckseal.base.text_tables import counted
-from duckseal.deploy.plan import allocators
+from duckseal.deploy.plan import allocators, virtual_machines
 from duckseal.deploy.plan.host import Host, Node
 from duckseal.deploy.plan.settings import ServerSettings, Settings
 
@@ -147,6 +148,9 @@ class _Planner:
         where = f"node {self.nodes[0].id}" if len(self.nodes) == 1 else "this host"
         memory = self.settings.memory
         if memory is None:
+            if self.settings.vm:
+                self.reasons["memory"] = f"3/4 of the memory of {where}"
+                return ram * 3 // 4 // MIB * MIB
             if not self.enclave:
                 self.reasons["memory"] = f"the memory of {where}"
                 return ram // MIB * MIB
@@ -237,6 +241,13 @@ class _Planner:
             self.reasons["max_roles"] = f"{format_size(memory)} holds no third; raise memory or lower threads for that"
         return dataclasses.replace(server, max_roles=self.roles)
 
+    def with_cpu_type(self, server: ServerSettings | None) -> ServerSettings | None:
+        self.reasons["cpu_type"] = "as asked"
+        if server is None or server.vm != SNP or server.cpu_type is not None:
+            return server
+        self.reasons["cpu_type"] = "every processor with SEV-SNP can run it"
+        return dataclasses.replace(server, cpu_type=virtual_machines.CPU_TYPES[0])
+
     def allocator(self) -> str:
         name = self.settings.allocator or allocators.DEFAULT
         asked = self.settings.allocator is not None
@@ -253,7 +264,7 @@ class _Planner:
     def plan(self) -> Plan:
         edmm = self.edmm()
         memory = self.memory(edmm)
-        server = self.server(memory)
+        server = self.with_cpu_type(self.server(memory))
         threads = self.threads(memory)
         heap = memory - self.overhead(threads)
         if self.settings.server:
@@ -300,6 +311,8 @@ def make_plan(
     settings: Settings, host: Host, *, runtime: str = "sgx", force: bool = False, one_run: bool = False
 ) -> Plan:
     """The native runtime has no fixed size, and only sgx uses the EPC. With `one_run`, a quick start matters most."""
+    if settings.vm:  # Inside it, the server runs as it does natively.
+        runtime = "native"
     if runtime != "sgx":
         nodes = [dataclasses.replace(node, epc=0) for node in host.nodes]
         host = dataclasses.replace(host, nodes=nodes, sgx=False, edmm=False)

@@ -1,7 +1,7 @@
-"""The three ways to run DuckDB, and which of them a host has."""
+"""The ways to run DuckDB, and which of them a host has."""
 
 from duckseal.base.errors import DucksealError
-from duckseal.deploy.plan import gramine
+from duckseal.deploy.plan import gramine, virtual_machines
 from duckseal.deploy.plan.host import Host
 
 NAMES = ("native", "direct", "sgx")
@@ -48,8 +48,26 @@ def what_is_missing(runtime: str, host: Host) -> str | None:
     return " ".join(missing) or None
 
 
+def choose_for_vm(runtime: str, hardware: str, host: Host) -> str:
+    """For a deployment that was built for that hardware."""
+    if runtime == "native":
+        return runtime
+    if runtime == "auto":
+        runtime = hardware if hardware in (host.hypervisor.in_kernel or ()) else virtual_machines.ORDINARY
+    if runtime not in (hardware, virtual_machines.ORDINARY):
+        raise DucksealError(
+            f'This deployment has vm = "{hardware}", so its runtime is {hardware}, or {virtual_machines.ORDINARY} '
+            "without that hardware. Leave out --runtime."
+        )
+    if missing := host.hypervisor.what_is_missing(runtime):
+        raise DucksealError(f"The {runtime} runtime is not available. {missing}")
+    return runtime
+
+
 def choose(runtime: str, host: Host) -> str:
     """Resolves "auto" to the best runtime present, and refuses one that is not."""
+    if runtime in virtual_machines.RUNTIMES:
+        raise DucksealError(f'The {runtime} runtime needs an image. Set vm = "tdx" or "snp", and run `duckseal build`.')
     if runtime == "auto":
         if host.confidential_vm:  # Such a guest has no SGX, and Gramine would add nothing to it.
             return "native"

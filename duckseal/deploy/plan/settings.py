@@ -47,6 +47,10 @@ class ServerSettings:
     store_limit: int | None = None
     # None is the folder "audit" in the deployment.
     audit: Path | None = None
+    # "tdx" or "snp" for a confidential virtual machine, in place of an enclave.
+    vm: str | None = None
+    # The processor that QEMU shows an SEV-SNP guest. It is measured.
+    cpu_type: str | None = None
 
     @property
     def address(self) -> addresses.Address:
@@ -74,6 +78,10 @@ class Settings:
     @property
     def kind(self) -> str:
         return "server" if self.server else "shell"
+
+    @property
+    def vm(self) -> str | None:
+        return self.server.vm if self.server else None
 
     @property
     def parties(self) -> list[Party]:
@@ -122,7 +130,9 @@ def load(path: Path) -> Settings:
     return from_model(settings_models.load(SettingsFile, path, context=path.parent))
 
 
-def template(kind: str, data: list[str], owner: str, parties: Mapping[str, tuple[str, str]] | None = None) -> str:
+def template(
+    kind: str, data: list[str], owner: str, parties: Mapping[str, tuple[str, str]] | None = None, vm: str | None = None
+) -> str:
     """`parties` has each one's certificate and data, which then take the place of `owner` and `data`."""
     import tomlkit
 
@@ -144,8 +154,15 @@ def template(kind: str, data: list[str], owner: str, parties: Mapping[str, tuple
             ("listen", ServerSettings.listen, '"0.0.0.0:5433" accepts other machines'),
             ("audit", AUTO, 'the folder for audit logs; "auto" is the folder audit in the deployment'),
             ("max_roles", AUTO, "so many busy roles are each sure of some memory; a policy may have any number"),
-            ("max_connections", ServerSettings.max_connections, "each has a thread in the enclave"),
+            ("max_connections", ServerSettings.max_connections, "each has a thread in the server"),
         ]
+    if vm:
+        of_vm = {
+            "memory": 'the server\'s, such as "16G"; the machine needs a little more',
+            "threads": "the machine's CPUs",
+        }
+        rows = [(name, value, of_vm.get(name, comment)) for name, value, comment in rows if name != "edmm"]
+        rows.insert(1, ("vm", vm, 'a confidential virtual machine in place of an enclave: "tdx" or "snp"'))
     if parties:
         rows = [row for row in rows if row[0] not in ("data", "owner")]
     lines = [f"{tomlkit.dumps({name: value}).rstrip():<28} # {comment}\n" for name, value, comment in rows]

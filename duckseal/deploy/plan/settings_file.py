@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
+from duckseal.attest.measurement import SNP
 from duckseal.base.settings_models import (
     OR_AUTO,
     Count,
@@ -23,7 +24,7 @@ from duckseal.base.settings_models import (
     whole_number,
 )
 from duckseal.base.toml_files import AUTO
-from duckseal.deploy.plan import addresses, allocators, party_names
+from duckseal.deploy.plan import addresses, allocators, party_names, virtual_machines
 from duckseal.storage import locations
 from duckseal.storage.location_settings import location_of
 from duckseal.storage.locations import Location
@@ -42,6 +43,8 @@ SERVER_NAMES = (
     "spill_limit",
     "store_limit",
     "audit",
+    "vm",
+    "cpu_type",
 )
 
 
@@ -130,6 +133,8 @@ class SettingsFile(SettingsModel):
     spill_limit: Size | None = None
     store_limit: Size | None = None
     audit: _Folder | None = None
+    vm: Annotated[str, one_of(*virtual_machines.HARDWARE)] | None = None
+    cpu_type: Annotated[str, one_of(*virtual_machines.CPU_TYPES, AUTO), OR_AUTO] | None = None
 
     @property
     def is_server(self) -> bool:
@@ -149,6 +154,15 @@ class SettingsFile(SettingsModel):
         if self.is_server and self.owner is None:
             needed = "A server needs the data owner's certificate: the owner.crt from `duckseal owner init`."
             raise RefusedValueError(needed, "owner")
+        return self
+
+    @model_validator(mode="after")
+    def _check_vm(self) -> Self:
+        if self.cpu_type is not None and self.vm != SNP:
+            raise RefusedValueError(f'Only a server with vm = "{SNP}" has this setting. Remove it.', "cpu_type")
+        for name in ("edmm", "debug"):
+            if self.vm and getattr(self, name):
+                raise RefusedValueError("That is for an enclave, and this is a virtual machine. Remove it.", name)
         return self
 
     @model_validator(mode="after")

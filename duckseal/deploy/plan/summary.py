@@ -1,8 +1,10 @@
 """A plan in words."""
 
+from duckseal.attest.measurement import HARDWARE_NAMES, TDX
 from duckseal.base.certificates import fingerprint_of
-from duckseal.base.sizes import format_size
-from duckseal.base.text_tables import format_table
+from duckseal.base.sizes import MIB, format_size
+from duckseal.base.text_tables import counted, format_table
+from duckseal.deploy.plan import virtual_machines
 from duckseal.deploy.plan.diagnosis import BANNER_NOTE
 from duckseal.deploy.plan.planner import Plan
 from duckseal.deploy.plan.settings import SOLE_OWNER
@@ -79,8 +81,56 @@ def _parties(plan: Plan) -> list[str]:
     return ["Parties:", format_table([("name", "certificate", "data"), *rows], indent="  "), ""]
 
 
+def _with_reasons(plan: Plan, figures: list[tuple[str, object, str]]) -> str:
+    rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
+    return format_table(rows, indent="  ")
+
+
+def _describe_vm(plan: Plan, data_size: int | None) -> str:
+    settings, server = plan.settings, plan.settings.server
+    assert server is not None and server.vm is not None
+    figures: list[tuple[str, object, str]] = [
+        ("server's memory", format_size(settings.memory or 0), "memory"),
+        ("memory_limit", format_size(plan.memory_limit), "memory_limit"),
+        ("busy roles", plan.roles, "max_roles"),
+        ("a role's minimum", format_size(plan.least_role_memory), "least_role_memory"),
+        ("worker threads", plan.threads, "threads"),
+        *([("CPU type", server.cpu_type, "cpu_type")] if server.cpu_type else []),
+        ("NUMA node", settings.numa_node, "numa_node"),
+        ("host's CPUs", cpu_ranges(plan.cpus) or "any", "cpus"),
+        ("allocator", plan.allocator.name, "allocator"),
+    ]
+    machine = f"{virtual_machines.memory_of_machine(settings) // MIB} MiB of memory and {counted(plan.threads, 'CPU')}"
+    notes = [
+        "The host chooses where the server listens, and can stop it at any time.",
+        f"A gateway on the host serves {', '.join(map(str, settings.data))}. Parquet's encryption protects the files.",
+        f"It writes the audit logs to {server.audit or 'the folder audit'}. They are encrypted, and gaps in them show.",
+        "The scratch disk is the host's. The extension encrypts what goes there.",
+        "The firmware is not part of the measurement, so the owner pins it."
+        if server.vm == TDX
+        else "AMD does not say which of its firmware is sound, so the owner sets a least TCB.",
+        "The host sees file sizes, access patterns and timing.",
+    ]
+    return "\n".join(
+        [
+            f"Plan for a server in a virtual machine with {HARDWARE_NAMES[server.vm]}:",
+            _with_reasons(plan, figures),
+            "",
+            f"The machine needs {machine}.",
+            *_parties(plan),
+            _disk_for_resident_tables(plan, data_size),
+            "",
+            "Left open by the image:",
+            *(f"  - {note}" for note in notes),
+            *(f"\nWarning: {warning}" for warning in plan.warnings),
+        ]
+    )
+
+
 def describe(plan: Plan, data_size: int | None = None) -> str:
     settings = plan.settings
+    if settings.vm:
+        return _describe_vm(plan, data_size)
     size = format_size(plan.enclave_size)
     if settings.memory != plan.enclave_size:
         size += f" (uses {format_size(settings.memory or 0)})"
@@ -101,12 +151,11 @@ def describe(plan: Plan, data_size: int | None = None) -> str:
         ("CPUs", cpu_ranges(plan.cpus) or "any", "cpus"),
         ("allocator", plan.allocator.name, "allocator"),
     ]
-    rows = [(label, value, plan.reasons.get(name, "from the lock file")) for label, value, name in figures]
     tuning = plan.allocator.environment(settings.threads or 1, plan.memory_limit)
     return "\n".join(
         [
             f"Plan for a {settings.kind}:",
-            format_table(rows, indent="  "),
+            _with_reasons(plan, figures),
             "",
             *_parties(plan),
             _disk_for_resident_tables(plan, data_size),

@@ -1,8 +1,10 @@
 """From a plan to the command line that starts DuckDB in a runtime."""
 
 import dataclasses
+import json
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -13,6 +15,7 @@ from duckseal.base import durable, installed
 from duckseal.base.errors import DucksealError
 from duckseal.base.quoting import dot_argument
 from duckseal.deploy.build import binaries, manifest, startup
+from duckseal.deploy.plan import virtual_machines
 from duckseal.deploy.plan.addresses import Address
 from duckseal.deploy.plan.planner import Plan
 from duckseal.deploy.plan.summary import cpu_ranges
@@ -35,6 +38,17 @@ class Network:
 
 
 @dataclass(frozen=True)
+class VmChoice:
+    """Which virtual machine a server runs in."""
+
+    runtime: str
+    has_kvm: bool = False
+    for_qemu: Sequence[str] = ()
+    # The address of a server whose machine something else has started. Its guest listens on the next port.
+    attach: Address | None = None
+
+
+@dataclass(frozen=True)
 class Launch:
     runtime: str
     plan: Plan
@@ -48,6 +62,11 @@ class Launch:
     def listen(self) -> Address:
         assert self.plan.settings.server is not None
         return self.network.listen or self.plan.settings.server.address
+
+    @property
+    def is_vm(self) -> bool:
+        """Its command is then only the process that stands for the server."""
+        return self.runtime in virtual_machines.RUNTIMES
 
     def on(self, network: Network) -> "Launch":
         added = {LISTEN: str(network.listen)} if network.listen else {}
@@ -106,6 +125,18 @@ def in_gramine(runtime: str, plan: Plan, folder: Path) -> AbstractContextManager
                 raise DucksealError(f"The link {folder / manifest.LINKS / name} is broken. Run `duckseal build` again.")
     launch = Launch(runtime, plan, [*pinning(plan), f"gramine-{runtime}", "duckdb"], _environment(), folder)
     return _with_free_space(launch, plan.settings.spill_folder(folder))
+
+
+@contextmanager
+def in_vm(plan: Plan, folder: Path, choice: VmChoice) -> Iterator[Launch]:
+    _require_data(plan)
+    spill, audit = plan.settings.spill_folder(folder), plan.settings.audit_folder(folder)
+    audit.mkdir(parents=True, exist_ok=True)
+    with gateway.running(plan.settings, spill, audit) as port:
+        given = dataclasses.asdict(choice) | {"gateway": port, "ticket": str(spill / startup.ticket_name(port))}
+        command = [sys.executable, "-P", "-m", "duckseal.deploy.run.vm", json.dumps(given)]
+        pinned = [] if choice.attach else pinning(plan)
+        yield Launch(choice.runtime, plan, [*pinned, *command], without_clouds(_environment()), folder)
 
 
 def natively(plan: Plan, arguments: Sequence[str], folder: Path, program: Path | None = None) -> Launch:
@@ -175,9 +206,10 @@ def native_server(plan: Plan, folder: Path, *, is_preview: bool = False) -> Iter
     audit = plan.settings.audit_folder(folder)
     audit.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile("w", prefix="duckseal-", suffix=".json") as config:
-        folders = startup.ServerFolders(plan.settings.spill_folder(folder), audit)
-        config.write(startup.server_config(plan, folders, in_gramine=False, is_preview=is_preview))
+        spill = plan.settings.spill_folder(folder)
+        places = startup.ServerPlaces(str(spill), str(audit))
+        config.write(startup.server_config(plan, places, "host", is_preview=is_preview))
         config.flush()
         arguments = startup.server_arguments(plan, installed.server_extension(), Path(config.name))
-        with _with_gateway(natively(plan, arguments, folder), folders.spill) as launch:
+        with _with_gateway(natively(plan, arguments, folder), spill) as launch:
             yield launch

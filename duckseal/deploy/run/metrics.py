@@ -39,7 +39,7 @@ def text(launch: Launch, state: State, restarts: int, usage: Usage | None, disks
     server = launch.plan.settings.server
     assert server is not None
     figures: list[tuple[str, float | None, str]] = [
-        (f'info{{runtime="{launch.runtime}"}}', 1, "The runtime; only sgx protects from the host."),
+        (f'info{{runtime="{launch.runtime}"}}', 1, "The runtime; only sgx, tdx and snp protect from the host."),
         ("up", int(state is not State.SILENT), "Whether the server answers."),
         ("ready", int(state is State.READY), "Whether the server is unlocked and takes analysts."),
         ("restarts_total", restarts, "How often the launcher has started the server again."),

@@ -29,11 +29,18 @@ def _state(launch: Launch, runs: Runs) -> State:
     return readiness.probe(launch.listen.from_this_host()) if runs.pid else State.SILENT
 
 
+def _usage(launch: Launch, pid: int | None) -> usage.Usage | None:
+    """A virtual machine's figures are QEMU's, so one that runs elsewhere has none."""
+    if pid and launch.is_vm:
+        pid = usage.child_of(pid)
+    return usage.of_process(pid, launch.listen.port) if pid else None
+
+
 def _answer(path: str, launch: Launch, runs: Runs) -> tuple[HTTPStatus, str, str]:
     """The status, the type of the content, and the content."""
     plain = "text/plain; charset=utf-8"
     if path == "/metrics":
-        used = usage.of_process(pid) if (pid := runs.pid) else None  # First, or it would count the probe's connection.
+        used = _usage(launch, runs.pid)  # First, or it would count the probe's connection.
         figures = metrics.text(launch, _state(launch, runs), runs.restarts, used, metrics.Disks.measure(launch))
         return HTTPStatus.OK, metrics.CONTENT_TYPE, figures
     if path not in ("/live", "/ready"):

@@ -69,7 +69,7 @@ def _watch(launch: Launch, process: subprocess.Popen[bytes], cancels: CancelRela
         if note := explain(log[-1]):
             print(f"duckseal: {note}", file=sys.stderr, flush=True)
     status = exit_status(process.wait())
-    if launch.runtime != "native" and status != 0 and (advice := diagnose("\n".join(log), status)):
+    if launch.runtime != "native" and not launch.is_vm and status != 0 and (advice := diagnose("\n".join(log), status)):
         print(f"duckseal: {advice}", file=sys.stderr, flush=True)
     return status, has_listened
 
@@ -97,8 +97,8 @@ def limit_server(launch: Launch) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     # DuckDB's memory_limit does not cover everything. In an enclave the rest fails cleanly at the enclave's size;
-    # elsewhere this limit does the same, where the kernel would kill the server instead.
-    if launch.runtime != "sgx" and (size := launch.plan.settings.memory):
+    # elsewhere this limit does the same, where the kernel would kill the server instead. A guest sets its own.
+    if launch.runtime != "sgx" and not launch.is_vm and (size := launch.plan.settings.memory):
         resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
 

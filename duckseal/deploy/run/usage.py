@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_ESTABLISHED, _LISTENING = "01", "0A"
+_ESTABLISHED = "01"
 
 
 @dataclass(frozen=True)
@@ -27,27 +27,33 @@ def _open_files(process: Path) -> dict[Path, str]:
     return targets
 
 
-def _connections(process: Path, targets: set[str]) -> int:
+def _connections(process: Path, targets: set[str], port: int) -> int:
     """Those that others have made, and not its own to a gateway."""
     tables = [path for path in (process / "net/tcp", process / "net/tcp6") if path.exists()]
     rows = [line.split() for table in tables for line in table.read_text().splitlines()[1:]]
-    own = [(row[3], row[1].rpartition(":")[2]) for row in rows if f"socket:[{row[9]}]" in targets]
-    listening = {port for state, port in own if state == _LISTENING}
-    return sum(state == _ESTABLISHED and port in listening for state, port in own)
+    own = [(row[3], int(row[1].rpartition(":")[2], 16)) for row in rows if f"socket:[{row[9]}]" in targets]
+    return own.count((_ESTABLISHED, port))
 
 
 def _scratch_bytes(files: dict[Path, str]) -> int:
     """By descriptor, since replicas that share a spill folder remove the names of each other's files."""
     total = 0
     for descriptor, target in files.items():
-        if re.search(r"/(duckseal-\w+\.scratch|stores/\w+\.blocks)( \(deleted\))?$", target):
+        if re.search(r"/(duckseal-[\w.-]+\.(scratch|disk)|stores/\w+\.blocks)( \(deleted\))?$", target):
             with suppress(FileNotFoundError):
                 total += descriptor.stat().st_blocks * 512
     return total
 
 
-def of_process(pid: int) -> Usage | None:
-    """None if it has ended."""
+def child_of(pid: int) -> int | None:
+    try:
+        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+    except (OSError, ValueError):
+        return None
+
+
+def of_process(pid: int, port: int = 0) -> Usage | None:
+    """None if it has ended. Its connections are those to `port`."""
     process = Path(f"/proc/{pid}")
     try:
         # Numbered as in proc(5). The second field is the program's name, which may hold anything.
@@ -58,7 +64,7 @@ def of_process(pid: int) -> Usage | None:
             cpu_seconds=(int(stat[14]) + int(stat[15])) / os.sysconf("SC_CLK_TCK"),
             resident_memory=int(stat[24]) * os.sysconf("SC_PAGE_SIZE"),
             threads=int(stat[20]),
-            connections=_connections(process, set(files.values())),
+            connections=_connections(process, set(files.values()), port),
             bytes_read=int(io["rchar"]),
             scratch_bytes=_scratch_bytes(files),
         )

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from duckseal.attest import endpoint
 from duckseal.attest.endpoint import Attested
-from duckseal.attest.sgx.tcb import UnlistedPlatform
 from duckseal.attest.trust import Trust, load_trust
+from duckseal.attest.verifier import UnlistedPlatform
 from duckseal.base.errors import DucksealError
 from duckseal.owner import platforms
 from duckseal.owner.service.service_log import say

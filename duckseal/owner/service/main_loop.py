@@ -33,8 +33,8 @@ _OWN_FOLDER = "your owner's folder"
 
 
 def require_expectation(owner: Owner, trust: Trust) -> None:
-    if load_trust(owner.folder, trust).mrenclave is None and not trust.allow_unattested:
-        raise DucksealError("No MRENCLAVE is expected yet, so every server would fail. Run `duckseal owner expect`.")
+    if not load_trust(owner.folder, trust).measurements and not trust.allow_unattested:
+        raise DucksealError("No measurement is expected yet, so every server would fail. Run `duckseal owner expect`.")
 
 
 def _authority(owner: Owner) -> ServersCa:

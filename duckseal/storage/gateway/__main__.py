@@ -8,10 +8,10 @@ import threading
 from pathlib import Path
 
 from duckseal.storage import locations
+from duckseal.storage.gateway.audit_folder import AuditFolder
 from duckseal.storage.gateway.cache import Cache
 from duckseal.storage.gateway.fetcher import Fetcher
 from duckseal.storage.gateway.server import Server
-from duckseal.storage.locations import BucketUrl
 
 
 def _end_with_launcher() -> None:
@@ -25,9 +25,9 @@ def main() -> None:
     roots = {name: locations.parse(url) for name, url in settings["roots"].items()}
     cache = Cache(Path(settings["cache"]), settings["cache_size"])
     cache.trim()
-    in_buckets = {name: root for name, root in roots.items() if isinstance(root, BucketUrl)}
     try:
-        Server(in_buckets, settings["pass"], Fetcher(cache)).run(socket.socket(fileno=settings["listener"]))
+        audit = AuditFolder(Path(settings["audit"])) if settings["audit"] else None
+        Server(roots, settings["pass"], Fetcher(cache), audit).run(socket.socket(fileno=settings["listener"]))
     except OSError as error:  # Such as too many open files. Its launcher starts it again.
         print(f"duckseal: gateway: {error}", file=sys.stderr, flush=True)
         os._exit(1)

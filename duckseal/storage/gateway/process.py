@@ -17,7 +17,8 @@ from pathlib import Path
 from duckseal.base.errors import warn
 from duckseal.base.sizes import GIB
 from duckseal.storage import environment
-from duckseal.storage.locations import BucketUrl
+from duckseal.storage.gateway import audit_folder
+from duckseal.storage.locations import Location
 
 DEFAULT_CACHE_SIZE = 10 * GIB
 # In a spill folder.
@@ -28,7 +29,8 @@ _SECONDS_BEFORE_A_RESTART = 0.2
 
 
 class Gateway:
-    def __init__(self, spill: Path, cache_size: int | None = None) -> None:
+    def __init__(self, spill: Path, cache_size: int | None = None, audit: Path | None = None) -> None:
+        """With `audit`, it takes a virtual machine's audit logs."""
         # It is ours, so connections wait in it while the process starts again.
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self.port: int = self._listener.getsockname()[1]
@@ -37,6 +39,7 @@ class Gateway:
             "pass": ssl.RAND_bytes(32).hex(),
             "cache": str(spill.absolute() / CACHE),
             "cache_size": cache_size or DEFAULT_CACHE_SIZE,
+            "audit": audit and str(audit.absolute()),
         }
         self._roots: dict[str, str] = {}
         self._clouds = environment.of_clouds()
@@ -44,7 +47,7 @@ class Gateway:
         self._process: subprocess.Popen[bytes] | None = None
         self._supervisor = threading.Thread(target=self._supervise, daemon=True)
 
-    def serve(self, roots: Mapping[str, BucketUrl]) -> None:
+    def serve(self, roots: Mapping[str, Location]) -> None:
         """Adds folders, each under the URL by which the extension is to know it. The credentials are today's."""
         with self._lock:
             served = tuple(f"{name}/" for name in self._roots)
@@ -56,8 +59,10 @@ class Gateway:
             if not self._supervisor.is_alive():
                 self._supervisor.start()
 
-    def ticket(self) -> bytes:
-        values = {"port": self.port, "pass": self._settings["pass"], "seconds": _SECONDS, "roots": list(self._roots)}
+    def ticket(self, port: int | None = None) -> bytes:
+        """`port` is where its holder finds the gateway, if that is behind a relay."""
+        roots = [*self._roots, *([audit_folder.ROOT] if self._settings["audit"] else [])]
+        values = {"port": port or self.port, "pass": self._settings["pass"], "seconds": _SECONDS, "roots": roots}
         return json.dumps({"version": 1, **values}).encode()
 
     def _stop(self) -> None:

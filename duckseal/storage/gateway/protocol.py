@@ -23,6 +23,8 @@ class Status(enum.IntEnum):
     UNAVAILABLE = 7
     NOT_SERVED = 8
     UNUSABLE_NAME = 9
+    DISK_FULL = 10
+    DISK_FAULT = 11
 
 
 def header(status: Status, number: int, length: int) -> bytes:

@@ -1,5 +1,7 @@
 """Answers the extension's requests, for the folders that it was given and to whoever has the ticket."""
 
+import base64
+import errno
 import functools
 import hmac
 import json
@@ -8,18 +10,20 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 from duckseal.base.sizes import GIB
 from duckseal.storage import locations, patterns
 from duckseal.storage.backends import BucketStorage, storage_at
-from duckseal.storage.failures import Cause, StorageError
-from duckseal.storage.gateway import protocol
+from duckseal.storage.failures import StorageError
+from duckseal.storage.gateway import folder_reads, protocol
+from duckseal.storage.gateway.audit_folder import AuditFolder
 from duckseal.storage.gateway.fetcher import Fetcher, Slice
 from duckseal.storage.gateway.protocol import Status
-from duckseal.storage.locations import BucketUrl
+from duckseal.storage.locations import BucketUrl, Location
 
 _SECONDS_FOR_A_STRANGER = 5
 _SECONDS_BETWEEN_LIKE_MESSAGES = 10
@@ -39,6 +43,12 @@ def _ranges(request: Any) -> list[tuple[int, int]]:
     return ranges if sum(sizes) <= _MOST_AHEAD else ranges[:1]
 
 
+def _status_of(error: StorageError | OSError) -> Status:
+    if isinstance(error, StorageError):
+        return Status[error.cause.name]
+    return Status.DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else Status.DISK_FAULT
+
+
 def _send_slice(connection: socket.socket, part: Slice) -> None:
     """`socket.sendfile` makes five more system calls."""
     offset, end = part.offset, part.offset + part.size
@@ -50,13 +60,15 @@ def _send_slice(connection: socket.socket, part: Slice) -> None:
 
 
 class Server:
-    def __init__(self, roots: Mapping[str, BucketUrl], ticket_pass: str, fetcher: Fetcher) -> None:
+    def __init__(
+        self, roots: Mapping[str, Location], ticket_pass: str, fetcher: Fetcher, audit: AuditFolder | None = None
+    ) -> None:
         """`roots` has each folder under the URL by which the extension knows it."""
-        self._roots, self._pass, self._fetcher = roots, ticket_pass.encode(), fetcher
-        self._last_told: dict[Cause, float] = {}
+        self._roots, self._pass, self._fetcher, self._audit = roots, ticket_pass.encode(), fetcher, audit
+        self._last_told: dict[Status, float] = {}
         self._locate = functools.lru_cache(_REMEMBERED_URLS)(self._find)
 
-    def _find(self, url: str) -> tuple[str, BucketUrl]:
+    def _find(self, url: str) -> tuple[str, Location]:
         """The root's URL, and the object."""
         for name, root in self._roots.items():
             below = url.removeprefix(f"{name}/")
@@ -67,6 +79,8 @@ class Server:
     def _list(self, url: str) -> bytes:
         name, pattern = self._locate(url)
         root, found = self._roots[name], []
+        if not isinstance(root, BucketUrl) or not isinstance(pattern, BucketUrl):
+            raise NotServed  # Only a shell lists files, and it reads folders itself.
         if patterns.has_wildcard(pattern.key):
             folder = max(patterns.before_wildcards(pattern), root, key=lambda path: len(path.parts))
             found = [path for path in BucketStorage(folder).files() if patterns.matches(pattern, path)]
@@ -74,28 +88,52 @@ class Server:
             found = [pattern]
         return b"".join(f"{name}/{locations.below(path, root)}\0".encode() for path in found)
 
-    def _answer(self, request: Any, open_files: ExitStack) -> list[bytes | Slice]:
-        if request["ask"] == "list":
-            return [self._list(request["path"])]
-        if request["ask"] == "expect":
-            for url in request["paths"]:
-                self._fetcher.expect(self._locate(url)[1])
-            return []
-        if request["ask"] == "purge":
-            self._fetcher.purge(self._locate(request["path"])[1], int(request["revision"]))
-            return []
-        path, mode = self._locate(request["path"])[1], request["mode"]
-        if mode not in protocol.MODES or request["ask"] not in ("open", "read"):
+    def _answer_of_logs(self, request: Any) -> bytes:
+        audit, ask, path = self._audit, request["ask"], request["path"]
+        if audit is None:
             raise NotServed
-        if request["ask"] == "open":
-            return [self._fetcher.open(path, mode)]
-        return self._fetcher.read(path, mode, int(request["version"]), _ranges(request), open_files)
+        if ask == "list_logs":
+            return audit.names(path)
+        if ask == "read_log":
+            return audit.read(path, int(request["offset"]), int(request["size"]))
+        if ask == "write_log":
+            audit.write(path, int(request["offset"]), base64.b64decode(request["bytes"]), int(request["turn"]))
+        else:
+            audit.sync(path)
+        return b""
 
-    def _tell_operator(self, error: StorageError) -> None:
-        """The extension is told only the cause."""
+    def _answer(self, request: Any, open_files: ExitStack) -> Sequence[bytes | Slice]:
+        ask = request["ask"]
+        if ask in ("write_log", "sync_log", "list_logs", "read_log"):
+            return [self._answer_of_logs(request)]
+        if ask == "list":
+            return [self._list(request["path"])]
+        if ask == "expect":
+            for url in request["paths"]:
+                if isinstance(expected := self._locate(url)[1], BucketUrl):
+                    self._fetcher.expect(expected)
+            return []
+        path = self._locate(request["path"])[1]
+        if ask == "purge":
+            if isinstance(path, BucketUrl):
+                self._fetcher.purge(path, int(request["revision"]))
+            return []
+        if (mode := request["mode"]) not in protocol.MODES or ask not in ("open", "read"):
+            raise NotServed
+        if ask == "open":
+            return [
+                folder_reads.opening(path, open_files) if isinstance(path, Path) else self._fetcher.open(path, mode)
+            ]
+        version, ranges = int(request["version"]), _ranges(request)
+        if isinstance(path, Path):
+            return [folder_reads.read(path, mode, version, *ranges[0], open_files)]
+        return self._fetcher.read(path, mode, version, ranges, open_files)
+
+    def _tell_operator(self, status: Status, error: Exception) -> None:
+        """The extension is told only the status."""
         now = time.monotonic()
-        if error.cause not in (Cause.MISSING, Cause.CHANGED) and now >= self._last_told.get(error.cause, now):
-            self._last_told[error.cause] = now + _SECONDS_BETWEEN_LIKE_MESSAGES
+        if status not in (Status.MISSING, Status.CHANGED) and now >= self._last_told.get(status, now):
+            self._last_told[status] = now + _SECONDS_BETWEEN_LIKE_MESSAGES
             with suppress(OSError):
                 print(f"duckseal: gateway: {error}", file=sys.stderr, flush=True)
 
@@ -103,9 +141,9 @@ class Server:
         with ExitStack() as open_files:
             try:
                 status, parts = Status.DONE, self._answer(request, open_files)
-            except StorageError as error:
-                self._tell_operator(error)
-                status, parts = Status[error.cause.name], []
+            except (StorageError, OSError) as error:
+                status, parts = _status_of(error), []
+                self._tell_operator(status, error)
             except NotServed:
                 status, parts = Status.NOT_SERVED, []
             length = sum(part.size if isinstance(part, Slice) else len(part) for part in parts)

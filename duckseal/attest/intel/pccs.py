@@ -4,10 +4,7 @@ dcap-qvl has a fetcher too, but it takes no CA and does not say why a request fa
 """
 
 import json
-import re
 import ssl
-import threading
-from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -17,21 +14,16 @@ from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from duckseal.attest import download
-from duckseal.attest.download import Download, DownloadError, StatusError
+from duckseal.attest.download import Download, DownloadError, FetchError, StatusError
 from duckseal.attest.trust import EARLY
 from duckseal.base.errors import DucksealError
 
 INTEL = "https://api.trustedservices.intel.com"
 # Intel's service has no `rootcacrl`. Its root certificate names this address.
 INTEL_ROOT_CRL = "https://certificates.trustedservices.intel.com/IntelSGXRootCA.der"
-_API = "/sgx/certification/v4"
-_URL = re.compile(r"https?://([\w.-]+|\[[0-9a-fA-F:.]+\])(:(?P<port>\d{1,5}))?(/[\w.~%/-]*)?", re.ASCII)
+_API = "/certification/v4"
 # A PCCS's "no cache data for this platform", and "the platform was not found in the cache".
 _UNKNOWN_PLATFORM = (404, 461)
-
-
-class FetchError(DucksealError):
-    """The source gave no collateral, so nothing new is known of the platform."""
 
 
 class NotHeld(FetchError):
@@ -48,6 +40,8 @@ class Platform:
 
     fmspc: str
     ca: str
+    # "sgx" or "tdx", as in the API's paths.
+    hardware: str = "sgx"
 
 
 @dataclass(frozen=True)
@@ -64,9 +58,8 @@ class Pccs:
 
 
 def source_of(pccs: str | None, pccs_ca: Path | None, update: str) -> Pccs:
-    url = (pccs or INTEL).rstrip("/").removesuffix(_API)
-    match = _URL.fullmatch(url)
-    if not match or int(match["port"] or 0) > 65535:
+    url = (pccs or INTEL).rstrip("/").removesuffix(f"/sgx{_API}")
+    if not download.is_plain_url(url):
         raise DucksealError("--pccs takes an address such as https://pccs.example.com:8081, with no user or query.")
     if pccs_ca is None:
         return Pccs(url, (), update)
@@ -138,9 +131,9 @@ def _get_update(source: Pccs, url: str, platform: Platform, context: ssl.SSLCont
 
 
 def _request_all(source: Pccs, platform: Platform, seconds: float) -> str:
-    api, context = source.url + _API, _context(source)
-    tcb = _get_update(source, f"{api}/tcb?fmspc={platform.fmspc}&", platform, context, seconds)
-    identity = _get_update(source, f"{api}/qe/identity?", platform, context, seconds)
+    api, own_api, context = f"{source.url}/sgx{_API}", f"{source.url}/{platform.hardware}{_API}", _context(source)
+    tcb = _get_update(source, f"{own_api}/tcb?fmspc={platform.fmspc}&", platform, context, seconds)
+    identity = _get_update(source, f"{own_api}/qe/identity?", platform, context, seconds)
     pck_crl = download.get(f"{api}/pckcrl?ca={platform.ca}&encoding=der", context, seconds)
     root_crl = download.get(INTEL_ROOT_CRL if source.url == INTEL else f"{api}/rootcacrl", context, seconds)
 
@@ -162,21 +155,8 @@ def _request_all(source: Pccs, platform: Platform, seconds: float) -> str:
 
 def fetch(source: Pccs, platform: Platform, seconds: float) -> str:
     """Returns collateral in dcap-qvl's JSON format, within `seconds` in all."""
-    result = Future[str]()
-
-    def work() -> None:
-        try:
-            result.set_result(_request_all(source, platform, seconds))
-        except Exception as error:
-            result.set_exception(error)
-
-    # A socket's timeout covers neither DNS nor an answer that trickles in. A daemon thread can be left behind.
-    threading.Thread(target=work, daemon=True).start()
     try:
-        return result.result(seconds)
-    except TimeoutError:
-        cause = download.no_answer(seconds)
+        return download.within(seconds, lambda: _request_all(source, platform, seconds))
     except DownloadError as error:
-        cause = error
-    kind = NotHeld if isinstance(cause, _Lacking) else FetchError
-    raise kind(f"The quote's collateral could not be fetched from {source.url}: {cause}")
+        kind = NotHeld if isinstance(error, _Lacking) else FetchError
+        raise kind(f"The quote's collateral could not be fetched from {source.url}: {error}") from None

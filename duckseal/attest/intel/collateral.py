@@ -2,38 +2,20 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import dcap_qvl
-from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 
-from duckseal.attest.sgx import pccs
-from duckseal.attest.sgx.collateral_cache import Entry
-from duckseal.attest.sgx.tcb import Tcb
+from duckseal.attest import collateral_cache
+from duckseal.attest.collateral_cache import Entry
+from duckseal.attest.download import FetchError
+from duckseal.attest.intel import pccs
+from duckseal.attest.intel.tcb import Tcb
 from duckseal.attest.trust import EARLY, STANDARD, TCB_UPDATES, Trust
 from duckseal.attest.untrusted import printable
-from duckseal.base.errors import DucksealError, warn
-from duckseal.base.text_tables import counted
-
-HOUR = 3600
-# Collateral is valid for about a month, too long to miss a revocation. A cached copy spares the fetch for this long,
-FRESH_FOR = HOUR
-# and replaces a failed one for this long, which is all that anyone gains by blocking the source.
-FALLBACK_FOR = 24 * HOUR
-FETCH_SECONDS = 60.0
-FETCH_SECONDS_WITH_FALLBACK = 5.0
-
-
-@dataclass(frozen=True)
-class Verified:
-    """Collateral under which a quote is genuine. Whether its TCB is acceptable is not decided yet."""
-
-    text: str
-    tcb: Tcb
-    # When its first part expires, in seconds since 1970.
-    expires: int
+from duckseal.attest.verifier import Verified
+from duckseal.base.errors import DucksealError
 
 
 class _Expired(DucksealError):
@@ -41,15 +23,11 @@ class _Expired(DucksealError):
 
 
 def _root(trust: Trust) -> bytes | None:
-    if trust.root_ca is None:
-        return None
-    try:
-        return x509.load_pem_x509_certificate(trust.root_ca.read_bytes()).public_bytes(Encoding.DER)
-    except ValueError:
-        raise DucksealError(f"{trust.root_ca} is not a PEM certificate.") from None
+    roots = trust.test_roots()
+    return roots[0].public_bytes(Encoding.DER) if roots else None
 
 
-def _verify(quote: bytes, text: str, trust: Trust, now: int) -> Verified:
+def _verify(quote: bytes, text: str, trust: Trust, now: int) -> Verified[Tcb]:
     verifier, policy = dcap_qvl.QuoteVerifier(_root(trust)), dcap_qvl.QuotePolicy.claims_only(now)
     try:
         collateral = dcap_qvl.QuoteCollateralV3.from_json(text)
@@ -75,11 +53,11 @@ def _verify(quote: bytes, text: str, trust: Trust, now: int) -> Verified:
     )
 
 
-def _is_superseded(verified: Verified, trust: Trust) -> bool:
+def _is_superseded(verified: Verified[Tcb], trust: Trust) -> bool:
     return verified.tcb.evaluation < trust.min_evaluation and not trust.only_locks
 
 
-def _superseded(origin: object, verified: Verified, trust: Trust) -> str:
+def _superseded(origin: object, verified: Verified[Tcb], trust: Trust) -> str:
     return (
         f"{origin} has Intel's TCB evaluation {verified.tcb.evaluation}, and the minimum has risen to "
         f"{trust.min_evaluation}. The older one may hide an advisory."
@@ -87,11 +65,9 @@ def _superseded(origin: object, verified: Verified, trust: Trust) -> str:
 
 
 def _read(path: Path) -> str:
+    text = collateral_cache.read_given(path)
     try:
-        text = path.read_text()
         dcap_qvl.QuoteCollateralV3.from_json(text)
-    except OSError as error:
-        raise DucksealError(f"Cannot read {path}: {error.strerror}. Check the path given to --collateral.") from None
     except ValueError:
         raise DucksealError(
             f"{path} is not collateral in dcap-qvl's JSON format. Save it with `duckseal collateral`."
@@ -102,7 +78,7 @@ def _read(path: Path) -> str:
 def platform_of(quote: bytes) -> pccs.Platform:
     try:
         parsed = dcap_qvl.parse_quote(quote)
-        return pccs.Platform(parsed.fmspc(), parsed.ca())
+        return pccs.Platform(parsed.fmspc(), parsed.ca(), "sgx" if parsed.is_sgx() else "tdx")
     except ValueError:
         raise DucksealError(
             "The server's quote has no readable PCK certificate, so its platform is unknown. "
@@ -114,45 +90,44 @@ def _source(trust: Trust) -> pccs.Pccs:
     return pccs.source_of(trust.pccs, trust.pccs_ca, trust.tcb_update)
 
 
-def fetch(quote: bytes, trust: Trust, now: int, seconds: float | None = None) -> Verified:
+def _entry(platform: pccs.Platform, trust: Trust) -> Entry:
+    source, kind = _source(trust), "" if platform.hardware == "sgx" else f"-{platform.hardware}"
+    origin = [source.url, source.pem, (_root(trust) or b"").hex()]
+    return Entry(f"{platform.fmspc}-{platform.ca}{kind}", origin, "-early" if source.update == EARLY else "")
+
+
+def fetch(quote: bytes, trust: Trust, now: int, seconds: float | None = None) -> Verified[Tcb]:
     """Asks the source, whatever is cached, and brings the cache up to date."""
     source, platform = _source(trust), platform_of(quote)
-    entry = Entry(source, _root(trust), platform)
-    text = pccs.fetch(source, platform, seconds or FETCH_SECONDS)
+    entry = _entry(platform, trust)
+    text = pccs.fetch(source, platform, seconds or collateral_cache.FETCH_SECONDS)
     try:
         verified = _verify(quote, text, trust, now)
     except _Expired as error:
-        raise pccs.FetchError(f"{source.url} is out of date. {error}") from None
+        raise FetchError(f"{source.url} is out of date. {error}") from None
     except DucksealError:
         entry.discard()  # This may be a revocation, which the older copy would hide.
         raise
     if _is_superseded(verified, trust):
         advice = "Have it refreshed with Intel's early update." if source.update == EARLY else "Leave out --tcb-update."
-        raise pccs.FetchError(f"{_superseded(source.url, verified, trust)} {advice}")
+        raise FetchError(f"{_superseded(source.url, verified, trust)} {advice}")
     entry.save(text, now)
     return verified
 
 
-def _cached(quote: bytes, trust: Trust, now: int) -> tuple[Verified, int] | None:
-    """A copy that may be used, and its age."""
-    copy = Entry(_source(trust), _root(trust), platform_of(quote)).load(now)
-    if copy is None or (copy.age >= FALLBACK_FOR and not trust.only_locks):
-        return None
-    try:
-        verified = _verify(quote, copy.text, trust, now)
-    except DucksealError:
-        return None  # It is damaged or has expired. If the quote is at fault, fresh collateral will say so.
-    return None if _is_superseded(verified, trust) else (verified, copy.age)
+def _cached(quote: bytes, trust: Trust, now: int) -> tuple[Verified[Tcb], int] | None:
+    cached = _entry(platform_of(quote), trust).verified(lambda text: _verify(quote, text, trust, now), trust, now)
+    return None if cached is None or _is_superseded(cached[0], trust) else cached
 
 
-def _from_file(quote: bytes, path: Path, trust: Trust, now: int) -> Verified:
+def _from_file(quote: bytes, path: Path, trust: Trust, now: int) -> Verified[Tcb]:
     verified = _verify(quote, _read(path), trust, now)
     if _is_superseded(verified, trust):
         raise DucksealError(f"{_superseded(path, verified, trust)} Save it again with `duckseal collateral`.")
     return verified
 
 
-def _for_lock(quote: bytes, trust: Trust, now: int) -> Verified:
+def _for_lock(quote: bytes, trust: Trust, now: int) -> Verified[Tcb]:
     """Either update will do, and a copy of any age."""
     for update in TCB_UPDATES:
         if cached := _cached(quote, dataclasses.replace(trust, tcb_update=update), now):
@@ -163,31 +138,19 @@ def _for_lock(quote: bytes, trust: Trust, now: int) -> Verified:
         return fetch(quote, dataclasses.replace(trust, tcb_update=STANDARD), now)
 
 
-def _from_cache_or_source(quote: bytes, trust: Trust, now: int) -> Verified:
+def _from_cache_or_source(quote: bytes, trust: Trust, now: int) -> Verified[Tcb]:
     cached = _cached(quote, trust, now)
-    if cached is None:
-        return fetch(quote, trust, now)
-    verified, age = cached
-    if age < FRESH_FOR:
-        return verified
-    try:
-        # The copy may have been fetched for another folder, whose minimum is higher.
-        no_older = dataclasses.replace(trust, min_evaluation=verified.tcb.evaluation)
-        return fetch(quote, no_older, now, FETCH_SECONDS_WITH_FALLBACK)
-    except pccs.FetchError as error:
-        warn(
-            f"using collateral cached {counted(age // HOUR, 'hour')} ago, which shows no later revocation or "
-            f"advisory. {error}"
-        )
-        return verified
+    if cached is not None:  # The copy may have been fetched for another folder, whose minimum is higher.
+        trust = dataclasses.replace(trust, min_evaluation=cached[0].tcb.evaluation)
+    return collateral_cache.fresh(cached, lambda seconds: fetch(quote, trust, now, seconds))
 
 
-def verify(quote: bytes, trust: Trust, now: int) -> Verified:
+def verify(quote: bytes, trust: Trust, now: int) -> Verified[Tcb]:
     if trust.collateral is not None:
         return _from_file(quote, trust.collateral, trust, now)
     try:
         return _for_lock(quote, trust, now) if trust.only_locks else _from_cache_or_source(quote, trust, now)
-    except pccs.FetchError as error:
+    except FetchError as error:
         raise DucksealError(
             f"{error} Or give another --pccs URL, or --collateral with a file from `duckseal collateral`."
         ) from None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from duckseal.attest.identifiers import NO_ADVISORY
 from duckseal.attest.trust import Trust
+from duckseal.attest.verifier import require_listed
 from duckseal.base.errors import DucksealError
 
 UP_TO_DATE = "UpToDate"
@@ -21,6 +22,8 @@ class Tcb:
     evaluation: int
     # Names the machine whose key signed the quote.
     ppid: str
+    # A TDX machine's MRTD:RTMR0, where the owner asks for it.
+    firmware: str = ""
 
     @property
     def finding(self) -> str:
@@ -29,13 +32,8 @@ class Tcb:
         return f"{self.status}, advisories: {', '.join(self.advisories) or 'none listed'}"
 
     def __str__(self) -> str:
-        return f"platform {self.ppid}, evaluation {self.evaluation}, TCB status {self.finding}"
-
-
-class UnlistedPlatform(DucksealError):
-    def __init__(self, message: str, ppid: str = "") -> None:
-        super().__init__(message)
-        self.ppid = ppid
+        firmware = f", firmware {self.firmware}" if self.firmware else ""
+        return f"platform {self.ppid}, evaluation {self.evaluation}, TCB status {self.finding}{firmware}"
 
 
 def _options(statuses: Iterable[str], advisories: Iterable[str]) -> str:
@@ -48,15 +46,6 @@ def _how_to_pin(tcb: Tcb, trust: Trust) -> str:
     # `owner expect` replaces trust.toml, so the options repeat what is accepted already.
     options = _options((*trust.allow_tcb, tcb.status), (*trust.allow_advisories, *tcb.advisories))
     return f"`{options}`, which the owner can save with `duckseal owner expect`"
-
-
-def _check_platform(tcb: Tcb, trust: Trust) -> None:
-    if trust.platforms and tcb.ppid not in trust.platforms:
-        raise UnlistedPlatform(
-            f"Platform {tcb.ppid} is not listed in trust.toml. Do not trust it until the data owner has added it, with "
-            "`duckseal owner accept-platform`.",
-            tcb.ppid,
-        )
 
 
 def _check_status(tcb: Tcb, trust: Trust) -> None:
@@ -79,6 +68,6 @@ def _check_status(tcb: Tcb, trust: Trust) -> None:
 def check(tcb: Tcb, trust: Trust) -> None:
     if trust.only_locks:
         return
-    _check_platform(tcb, trust)
+    require_listed(tcb.ppid, trust)
     if not trust.any_tcb:
         _check_status(tcb, trust)

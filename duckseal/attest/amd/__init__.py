@@ -1,0 +1,1 @@
+"""Verifies the reports of SEV-SNP against AMD's certificates."""

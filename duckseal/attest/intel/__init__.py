@@ -1,0 +1,1 @@
+"""Verifies the quotes of SGX and TDX against Intel's collateral."""

@@ -1,1 +1,0 @@
-"""Verifies SGX's quotes against Intel's collateral."""

@@ -1,0 +1,1 @@
+"""The image of a confidential virtual machine, and what its hardware will measure."""
