@@ -154,7 +154,7 @@ class StandIn:
             "tcbStatus": status,
             "advisoryIDs": list(advisories),
         }
-        documents = {
+        documents: dict[str, dict[str, object]] = {
             "tcb_info": {
                 "id": "TDX" if self._is_tdx else "SGX",
                 **({"tdxModule": module} if self._is_tdx else {}),

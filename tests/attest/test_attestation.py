@@ -66,7 +66,10 @@ def test_each_failure_of_a_real_quote_has_its_own_message(real):
             "does not verify under Intel's root",
         ),
         ((quote[:500], data, trust, WHEN_VALID), "malformed"),
-        (((PUBLIC / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID), "runs on TDX, and no build for that is expected"),
+        (
+            ((PUBLIC / "quotes/tdx_quote").read_bytes(), data, trust, WHEN_VALID),
+            "runs on TDX, and no build for that is expected",
+        ),
         ((quote, data, nowhere, WHEN_VALID), "could not be fetched"),
     ]:
         with pytest.raises(DucksealError, match=message):

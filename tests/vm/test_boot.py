@@ -1,9 +1,8 @@
 """Boots under QEMU, with real firmware and a software TPM. No test here has TDX or SEV-SNP."""
 
 import dataclasses
-import subprocess
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -11,13 +10,14 @@ import pytest
 from duckseal.attest.trust import Trust, load_trust
 from duckseal.base.errors import DucksealError
 from duckseal.deploy.build.build_record import BuildRecord
-from duckseal.deploy.build.vm import image, initrd, kernel
-from duckseal.deploy.run.vm import qemu
+from duckseal.deploy.build.vm import boot_disk, debian, image, initrd, kernel
+from duckseal.deploy.build.vm.pe import UefiProgram
 from duckseal.owner.folder import Owner
 from scripts.loopback.measured_boot import software_tpm
 from scripts.loopback.quoting_stand_in import FIRMWARE, StandIn, serve_quotes
 from tests.harness.servers import deploy
 from tests.harness.waiting import wait_until
+from tests.vm.machines import bare_qemu
 
 pytestmark = pytest.mark.needs("qemu", "swtpm", "debian packages", "pinned openssl")
 EXIT_EVENTS = 2
@@ -57,28 +57,6 @@ def test_a_kernel_argument_that_the_host_adds_is_measured_and_gets_no_keys(tmp_p
         server.unlock()
 
 
-@contextmanager
-def bare_qemu(server, for_qemu=()):
-    """Without a launcher, as in a cloud. The guest's two ports are forwarded from the server's address and the next."""
-    plan = BuildRecord.load(server.home / "duckseal.lock").plan
-    listen = plan.settings.server.address
-    with Path("blank").open("ab") as disk:
-        disk.truncate(1 << 30)
-    with ExitStack() as held:
-        placement = qemu.Placement("vm", False, listen, listen.port + 1, Path("blank").absolute())
-        command = qemu.command(plan, server.home, placement, held)
-        yield lambda: held.enter_context(started([*command, *for_qemu], server.home))
-
-
-@contextmanager
-def started(command, folder):
-    with subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as machine:
-        try:
-            yield machine
-        finally:
-            machine.kill()
-
-
 @pytest.mark.only_in("vm")
 @pytest.mark.parametrize("changed", ["initrd", "argument", "setting"])
 def test_a_changed_image_has_another_measurement_which_is_computed_too(tmp_path, changed):
@@ -90,23 +68,56 @@ def test_a_changed_image_has_another_measurement_which_is_computed_too(tmp_path,
     arguments = " ".join([*kernel.ARGUMENTS, *(["quiet"] if changed == "argument" else [])])
     computed = image.write_tdx_disk(server.home, kernel.load().program, ramdisk, arguments)
     assert computed != record.measurement
-    with software_tpm() as tpm, bare_qemu(server, tpm.for_qemu) as start:
-        start()
+    with software_tpm() as tpm, bare_qemu(server, lambda command: [*command, *tpm.for_qemu]):
         wait_until(lambda: time.sleep(0.5) or [pcr for pcr, _ in tpm.events()][-EXIT_EVENTS:] == [5, 5], 300)
         assert tpm.as_tdx() == computed
 
 
+def without(command, part):
+    (place,) = (number for number, word in enumerate(command) if part in word)
+    return command[: place - 1] + command[place + 1 :]
+
+
+def with_file(command, name, content):
+    Path(name).write_bytes(content)
+    return [*command, "-fw_cfg", f"name=etc/boot/{name},file={Path(name).absolute()}"]
+
+
+def replaced(command, name, content):
+    return with_file(without(command, f"etc/boot/{name}"), name, content)
+
+
+def unified(home):
+    sections = {".initrd": (home / image.INITRD).read_bytes(), ".linux": (home / image.KERNEL).read_bytes()}
+    return UefiProgram(debian.only_file_of(debian.STUB)).with_sections(sections).content
+
+
+def from_disk(command, home):
+    Path("other.raw").write_bytes(boot_disk.make(unified(home)).content)
+    for name in ("kernel", "initrd", "cmdline"):
+        command = without(command, f"etc/boot/{name}")
+    return [*command, "-drive", f"file={Path('other.raw').absolute()},format=raw,if=virtio"]
+
+
+SWAPS = {
+    "nothing": lambda command, home: command,
+    "initrd": lambda command, home: replaced(command, "initrd", (home / image.INITRD).read_bytes() + bytes(4)),
+    "kernel": lambda command, home: replaced(command, "kernel", (home / image.KERNEL).read_bytes() + bytes(4)),
+    "arguments": lambda command, home: replaced(command, "cmdline", b"quiet\0"),
+    "no arguments": lambda command, home: without(command, "etc/boot/cmdline"),
+    "a shim": lambda command, home: with_file(command, "shim", unified(home)),
+    "a disk": from_disk,
+}
+
+
 @pytest.mark.only_in("vm")
-@pytest.mark.parametrize("changed", [None, image.INITRD, image.KERNEL])
-def test_amds_firmware_boots_only_what_the_launch_digest_has(tmp_path, changed):
+@pytest.mark.parametrize("swap", SWAPS)
+def test_amds_firmware_boots_only_what_the_launch_digest_has(tmp_path, swap):
+    """The hashes, which the digest covers, stay the same in each case."""
     server, serial = deploy(tmp_path, "vm"), tmp_path / "serial"
     serial.touch()
-    with bare_qemu(server, ["-serial", f"file:{serial}"]) as start:
-        if changed:  # The hashes are fixed by now.
-            with (server.home / changed).open("ab") as file:
-                file.write(bytes(4))
-        start()
-        deadline = time.monotonic() + 60
+    with bare_qemu(server, lambda command: [*SWAPS[swap](command, server.home), "-serial", f"file:{serial}"]):
+        deadline = time.monotonic() + 45
         while b"EFI stub" not in serial.read_bytes() and time.monotonic() < deadline:
             time.sleep(0.5)
-        assert (b"EFI stub" in serial.read_bytes()) == (changed is None)
+        assert (b"EFI stub" in serial.read_bytes()) == (swap == "nothing")

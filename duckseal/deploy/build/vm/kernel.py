@@ -20,6 +20,8 @@ ARGUMENTS = (
     "lockdown=confidentiality",
     "sysctl.kernel.kexec_load_disabled=1",
     "nohibernate",
+    # The firmware keeps its variables with the host, and runs no more once the kernel does.
+    "efi=noruntime",
     # The host can inject the interrupt of 32-bit system calls.
     "ia32_emulation=0",
     # Randomness comes from the CPU, and none from the host.
