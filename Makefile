@@ -4,14 +4,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 SGX ?= 0
 DATA ?=
+DIST ?= dist
 SYSTEM_OPENSSL ?= 0
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= reader encryptor keys wire rewriter regex gateway guest
 SEEDS ?= 200
 # A worker takes a whole file, so its shared servers start once. tests/conftest.py puts the long files first.
 BY_FILE := --dist loadfile --no-loadscope-reorder
-INSTALL := $(BIN)/pip install --quiet --no-build-isolation --config-settings=build-dir=build/release \
-  --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL) --editable
+BUILD_OPTIONS := --quiet --no-build-isolation --config-settings=build-dir=build/release \
+  --config-settings=cmake.define.DUCKSEAL_SYSTEM_OPENSSL=$(SYSTEM_OPENSSL)
+INSTALL := $(BIN)/pip install $(BUILD_OPTIONS) --editable
 
 CXX_FILES := $(shell find duckdb-ext allocators -name '*.[ch]pp' -o -name '*.c')
 BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-ext/libraries.* scripts/build/fetch_*.py) \
@@ -19,7 +21,7 @@ BUILD_INPUTS := $(CXX_FILES) pyproject.toml $(wildcard duckdb-ext/*.txt duckdb-e
 
 .PHONY: all demo demo-server demo-cleanroom demo-fleet with-spark test lint format manifest fuzzers fuzz test-asan test-tsan \
   test-answers test-dialect test-stories test-values test-slow test-memory test-clients test-spark test-fleet test-buckets \
-  with-vm demo-vm test-vm check-sgx check-vm clean
+  test-packaging wheel with-vm demo-vm test-vm check-sgx check-vm clean
 
 all: build/installed
 
@@ -36,6 +38,11 @@ build/installed: .venv/ready $(BUILD_INPUTS)
 	@$(INSTALL) '.[dev]'
 	@$(BIN)/python -m compileall -q duckseal  # As pip does for a wheel, so that no command has to.
 	@touch $@
+
+wheel: all
+	@rm -rf build/wheel
+	@$(BIN)/pip wheel $(BUILD_OPTIONS) --no-deps --wheel-dir build/wheel .
+	@PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m scripts.build.repair_wheel build/wheel/*.whl '$(DIST)'
 
 demo: all
 	@$(BIN)/duckseal demo
@@ -145,6 +152,10 @@ check-vm: with-vm
 	$(BIN)/duckseal doctor
 	$(BIN)/python -m scripts.demos.vm $(VM)
 	$(BIN)/pytest --runtime $(VM)
+
+test-packaging: all
+	@scripts/build/system_packages.sh bubblewrap skopeo umoci
+	$(BIN)/pytest --suite packaging
 
 check-sgx: all
 	$(BIN)/duckseal doctor

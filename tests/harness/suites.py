@@ -16,6 +16,7 @@ SUITES = {
     "clients": "psql 18, node-postgres, pgx, dbplyr, psqlODBC, pg_dump, pgAdmin, Superset and others",
     "fleet": "replicas under load for minutes",
     "memory": "greedy analysts, with each allocator in each runtime",
+    "packaging": "the wheel, an install from git, the images, and the charts against Kubernetes' API server",
     "slow": "more kills, slips, sweeps and pushes, and more of the servers' tests under Gramine",
     "spark": "Spark reads files, and splits queries among replicas",
     "values": "deep and huge values in every function and cast",

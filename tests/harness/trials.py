@@ -36,8 +36,8 @@ class TrialProcess:
 
 
 @contextmanager
-def trying(*arguments, runtime="native", **options):
-    command = [DUCKSEAL, "try", *map(str, arguments), "--runtime", runtime]
+def trying(*arguments, runtime="native", program=DUCKSEAL, **options):
+    command = [program, "try", *map(str, arguments), "--runtime", runtime]
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, text=True, **streams, **options) as process:
         trial = TrialProcess(process)
