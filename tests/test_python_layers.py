@@ -17,9 +17,10 @@ LAYERS = {
     "auditor_keys owner_state unlock_request policy_json service_report audit leases platforms servers_ca addresses "
     "audit_key catalog_copies machine_copy protocol identities policy times json_files",
     "duckseal.owner.revocation": "calls removal exchange revoker files decisions",
-    "duckseal.deploy": "fleet run build plan",
     "duckseal.attest": "endpoint verifiers intel amd collateral_cache verifier trust trust_file pins measurement "
     "identifiers minimum download untrusted",
+    "duckseal.deploy": "image fleet run build plan",
+    "duckseal.deploy.image": "server_image owner_image installation system_files python_files oci",
     "duckseal.ingest": "encrypt to_file to_table adopt decrypt edit write plan sources read_back request "
     "working_database",
 }

@@ -86,9 +86,23 @@ def _build(arguments: argparse.Namespace) -> None:
     print(f"Start it with `duckseal run {arguments.folder}`{by_hand}.")
 
 
+def _build_with_image(arguments: argparse.Namespace) -> None:
+    if arguments.oci is None and not arguments.native:
+        _build(arguments)
+        return
+    from duckseal.cli import images  # No other command waits for its imports.
+
+    images.check(arguments)
+    if arguments.native:
+        images.write_native(arguments)
+    else:
+        _build(arguments)
+        images.write_built(arguments)
+
+
 def add_commands(commands: shared.Commands) -> None:
     parser = shared.command(
-        commands, "build", _build, "write a deployment folder: a signed enclave, or a virtual machine's image"
+        commands, "build", _build_with_image, "write a deployment folder: an enclave, or a virtual machine's image"
     )
     parser.add_argument("folder", nargs="?", type=shared.local_path, default=FOLDER, help=f"default: {FOLDER}")
     planning.add_options(parser)
@@ -107,3 +121,5 @@ def add_commands(commands: shared.Commands) -> None:
         "--signing-key", type=shared.local_path, metavar="FILE", help="default: Gramine's, made on first use"
     )
     parser.add_argument("--unsigned", action="store_true", help="for gramine-direct only")
+    parser.add_argument("--oci", type=shared.local_path, metavar="FILE", help="also write a server's container image")
+    parser.add_argument("--native", action="store_true", help="with --oci: only an image, without Gramine or SGX")

@@ -24,6 +24,7 @@ _COMMANDS = (
     ("check", "granting", "check the policy, and show what each role gets"),
     ("preview", "granting", "run SQL as a role or a recipient would, on your own copy of the dataset"),
     ("serve", "service", "keep servers attested, unlocked and up to date, under leases"),
+    ("image", "image", "write a container image for the service, without any key"),
     ("unlock", "locking", "attest a server, then send it the keys, the catalog's digest and the policy"),
     ("lock", "locking", "have servers wipe their keys and data"),
     ("status", "status", "list the instances that were sent keys, their queries and their resident tables"),
@@ -174,6 +175,7 @@ def add_commands(commands: shared.Commands) -> None:
         name: shared.command(owner, name, _loaded_when_run(module, name), summary)
         for name, module, summary in _COMMANDS
     }
+    parsers.pop("image").add_argument("file", type=shared.local_path, help="the OCI archive to write")
     for parser in parsers.values():
         parser.add_argument(
             "--folder",

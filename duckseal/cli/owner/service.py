@@ -1,6 +1,7 @@
 """`duckseal owner serve`."""
 
 import argparse
+import resource
 import shlex
 import shutil
 import signal
@@ -48,6 +49,7 @@ def serve(arguments: argparse.Namespace) -> None:
         durable.write_file(path, unit.text([*options, *addresses]))
         print(f"Wrote {path}. Start it with: sudo systemctl enable --now {shlex.quote(str(path))}")
         return
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold the keys, and a pod cannot forbid one.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         main_loop.serve(owner, addresses, trust, on_alarm)

@@ -181,6 +181,7 @@ def sign(folder: Path, key: Path, pal: Path | None = None) -> str:
     """Returns MRENCLAVE."""
     files = ["--manifest", "duckdb.manifest", "--output", "duckdb.manifest.sgx"]
     files += ["--libpal", str(pal.absolute())] if pal else []
-    gramine.run_tool("gramine-sgx-sign", "--quiet", *files, "--key", key.absolute(), folder=folder)
+    date = ["--date", "1970-01-01"]  # Nothing checks it, and today's would give an image another digest tomorrow.
+    gramine.run_tool("gramine-sgx-sign", "--quiet", *files, *date, "--key", key.absolute(), folder=folder)
     signature = gramine.run_tool("gramine-sgx-sigstruct-view", "--output-format", "json", folder / "duckdb.sig")
     return str(json.loads(signature)["mr_enclave"])

@@ -15,6 +15,8 @@ from duckseal.base import durable, toml_files
 from duckseal.base.errors import DucksealError
 
 HOW_TO_GET = "Install Gramine 1.9 from its makers' packages: https://gramine.readthedocs.io/en/stable/installation.html"
+# An image has Gramine's loaders without its tools. There, this variable names their folder.
+ONLY_LOADERS = "DUCKSEAL_GRAMINE_LOADERS"
 _MOST_REMEMBERED = 100
 
 
@@ -56,7 +58,7 @@ def remembered(run: Callable[[], str], files: Sequence[Path], arguments: Sequenc
 
 
 def is_installed() -> bool:
-    return all(shutil.which(tool) for tool in ("gramine-direct", "gramine-manifest"))
+    return bool(shutil.which("gramine-direct") and (os.environ.get(ONLY_LOADERS) or shutil.which("gramine-manifest")))
 
 
 @functools.cache
@@ -65,12 +67,16 @@ def version() -> str | None:
     return match[1] if match else None
 
 
-@functools.cache
-def find() -> Gramine:
-    """Has Gramine render its own paths, since its Python package is not in our environment."""
-    if not is_installed():
-        raise DucksealError(f"Gramine is not on PATH. {HOW_TO_GET}")
+def _rendered_folder() -> str:
+    """Has Gramine render its own path, since its Python package is not in our environment."""
     template = 'libos.entrypoint = "{{ gramine.pkglibdir }}"'
     rendered = remembered(lambda: run_tool("gramine-manifest", "--no-check", "-c", template), [])
-    folder = Path(toml_files.parse(rendered)["libos"]["entrypoint"])
+    return str(toml_files.parse(rendered)["libos"]["entrypoint"])
+
+
+@functools.cache
+def find() -> Gramine:
+    if not is_installed():
+        raise DucksealError(f"Gramine is not on PATH. {HOW_TO_GET}")
+    folder = Path(os.environ.get(ONLY_LOADERS) or _rendered_folder())
     return Gramine(version() or "unknown", folder / "libsysdb.so", folder / "runtime" / "glibc")
