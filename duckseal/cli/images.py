@@ -58,4 +58,4 @@ def write_native(arguments: argparse.Namespace) -> None:
 def write_built(arguments: argparse.Namespace) -> None:
     digest = server_image.write_built(arguments.oci, arguments.folder)
     record = build_record.BuildRecord.load(arguments.folder / build_record.NAME)
-    _report_server(arguments.oci, digest, "sgx" if record.mrenclave else "direct", record.plan.settings)
+    _report_server(arguments.oci, digest, "sgx" if record.measurement else "direct", record.plan.settings)

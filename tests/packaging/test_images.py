@@ -153,5 +153,5 @@ def test_an_image_is_the_same_from_anywhere_and_has_no_secret(tmp_path, from_whe
     if not options:
         Path("duckseal.lock").write_bytes(everything["deployment/duckseal.lock"])
         inside = BuildRecord.load(Path("duckseal.lock"))
-        assert (inside.mrenclave, inside.plan.cpus) == (BuildRecord.load(built / "duckseal.lock").mrenclave, [])
+        assert (inside.measurement, inside.plan.cpus) == (BuildRecord.load(built / "duckseal.lock").measurement, [])
         assert "It matches the lock file." in ok("build", "check", "--lock", "duckseal.lock")

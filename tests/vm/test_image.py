@@ -141,6 +141,7 @@ def test_a_run_refuses_what_does_not_go_with_the_image(built):
     assert "Leave out --runtime" in refused("run", "--runtime", "direct")
     assert "takes no --runtime" in refused("run", "--runtime", "vm", "--attach", "127.0.0.1:1")
     assert "never signed" in refused("build", "--settings", built / "tdx.toml", "--unsigned")
+    assert "not a container's" in refused("build", "--settings", built / "tdx.toml", "--oci", "image.tar")
     with Path("deployment", image.DISK).open("ab") as disk:
         disk.write(b"\0")
     assert "changed after the build: disk.raw" in refused("run")

@@ -25,6 +25,10 @@ _FLEET, _REPLICA = DEPLOYMENT / "fleet.toml", "alone"
 def require_server(chosen: Settings) -> None:
     if chosen.server is None:
         raise DucksealError('An image is for a server, and these are the settings of a shell. Set kind = "server".')
+    if chosen.vm:
+        raise DucksealError(
+            "A virtual machine's image is not a container's. Leave out --oci, or remove the setting vm."
+        )
 
 
 def in_container(chosen: Settings) -> Settings:
@@ -48,7 +52,7 @@ def native_layer(settings_file: Path) -> Layer:
 
 
 def gramine_layer(folder: Path, record: BuildRecord) -> Layer:
-    names = ["duckdb.manifest", *(["duckdb.manifest.sgx", "duckdb.sig"] if record.mrenclave else [])]
+    names = ["duckdb.manifest", *(["duckdb.manifest.sgx", "duckdb.sig"] if record.measurement else [])]
     names += [f"{manifest.RUNTIME}/{name}" for name in ("server.json", *record.binaries) if name != SGX_PAL]
     files: dict[str, LayerEntry] = {name: folder / name for name in names}
     plan = dataclasses.replace(record.plan, settings=in_container(record.plan.settings), cpus=[])
@@ -78,13 +82,13 @@ def write_built(path: Path, folder: Path) -> str:
     """Of the deployment that `duckseal build` has left in `folder`."""
     with durable.locked(folder, f"{folder} is being built. Try again when that ends.", shared=True):
         record, found = BuildRecord.load(folder / build_record.NAME), gramine.find()
-        if changed := builder.changed_files(folder):
+        if changed := builder.changed_files(folder, record):
             raise DucksealError(f"These files changed after the build: {', '.join(changed)}. Build again.")
-        if record.mrenclave and record.binaries.get(SGX_PAL) != build_record.file_hash(found.sgx_pal):
+        if record.measurement and record.binaries.get(SGX_PAL) != build_record.file_hash(found.sgx_pal):
             raise DucksealError(
                 f"{folder} was signed for another {SGX_PAL} than the installed Gramine's, which the image would get. "
                 "Install that build of Gramine, or leave the file out of --binaries."
             )
         software, deployment = installation.layer(system_files.gramine_loaders()), gramine_layer(folder, record)
         environment = {gramine.ONLY_LOADERS: str(found.libos.parent)}
-        return _write(path, software, deployment, DEPLOYMENT, "sgx" if record.mrenclave else "direct", **environment)
+        return _write(path, software, deployment, DEPLOYMENT, "sgx" if record.measurement else "direct", **environment)
