@@ -43,7 +43,7 @@ class AmdTcb:
         given = {name: int(number) for name, _, number in pairs if re.fullmatch("[0-9]{1,3}", number)}
         if not parts or len(pairs) != len(parts) or given.keys() != parts.keys() or max(given.values()) > 255:
             raise DucksealError(
-                "A least TCB is Milan, Genoa or Turin with each of its versions, as in "
+                "A least TCB is Milan, Genoa or Turin with each of its versions, from 0 to 255, as in "
                 "Milan:bootloader=N,tee=N,snp=N,microcode=N. Turin also has fmc=N."
             )
         return cls(product.capitalize(), tuple(given[name] for name in parts))

@@ -19,7 +19,7 @@ SETTINGS = Path("duckseal.toml")
 
 
 def _doctor(arguments: argparse.Namespace) -> None:
-    print((doctor.as_json if arguments.json else doctor.as_text)(host.probe()))
+    print((doctor.as_json if arguments.json else doctor.as_text)(host.probe(with_qemu=True)))
 
 
 def _check_parties(arguments: argparse.Namespace, names: Collection[str]) -> None:

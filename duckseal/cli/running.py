@@ -110,14 +110,20 @@ def _run_vm(arguments: argparse.Namespace, plan: Plan, network: launch.Network, 
 
 def _run(arguments: argparse.Namespace) -> int:
     target = arguments.deployment.absolute()
-    facts = host.probe(with_gramine=arguments.runtime != "native")
     if target.is_file():  # Without Gramine there is nothing to build.
         if arguments.runtime not in ("native", "auto"):
             raise DucksealError("Only the native runtime starts from settings. Run `duckseal build` first.")
-        runtime, folder = "native", target.parent
+        runtime, folder, facts = "native", target.parent, host.probe(with_gramine=False)
         plan = make_plan(settings.load(target), facts, runtime="native")
+        if plan.settings.vm and arguments.runtime == "auto":
+            raise DucksealError(
+                f"{target} is for a virtual machine. Run `duckseal build` and then `duckseal run`; or, to do without "
+                "the machine, add --runtime native."
+            )
     else:
         folder, record = target, build_record.BuildRecord.load(target / build_record.NAME)
+        is_vm = record.plan.settings.vm is not None
+        facts = host.probe(with_gramine=not is_vm and arguments.runtime != "native", with_qemu=is_vm)
         plan, runtime = record.plan, _runtime_of(arguments, record, facts)
         if runtime != "native" and not arguments.attach:
             _check_build(folder, record, runtime)

@@ -62,6 +62,10 @@ def plan_for(folder: Path, runtime: str, facts: Host) -> Plan:
     chosen = settings.load(folder / SETTINGS)
     if chosen.server is None:
         raise DucksealError(f'{folder / SETTINGS} is for a shell, and a trial is a server. Set kind = "server".')
+    if chosen.vm:
+        raise DucksealError(
+            f"{folder / SETTINGS} has the setting vm, and a trial boots no machine. Use `duckseal run`."
+        )
     if chosen.numa_node == "auto":  # Pinning would need numactl on every machine with hyperthreads.
         chosen = dataclasses.replace(chosen, numa_node="off")
     return make_plan(chosen, facts, runtime=runtime, one_run=True)

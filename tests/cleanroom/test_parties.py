@@ -26,7 +26,7 @@ def secrets_of(party):
     return {f"{party.name} {number}": secret for number, secret in enumerate(own)}
 
 
-@pytest.mark.skipif(RUNTIME == "sgx", reason="an enclave's memory cannot be read")
+@pytest.mark.skipif(RUNTIME in ("sgx", "tdx", "snp"), reason="the hardware lets nobody read its memory")
 @pytest.mark.unsanitized
 @pytest.mark.only_in("slow", runtime="direct")
 def test_a_lock_wipes_that_partys_keys_and_all_joint_rows_and_keeps_the_others_keys(tmp_path, runtime):
@@ -35,12 +35,12 @@ def test_a_lock_wipes_that_partys_keys_and_all_joint_rows_and_keeps_the_others_k
         of_shop, of_press = secrets_of(room["shop"]), secrets_of(room["press"])
         secrets = of_shop | of_press | {"value": b"person77@example.test"}
         assert len(of_shop) == 4
-        assert secrets_in(room.pid, secrets) == set(secrets)
+        assert secrets_in(room.memory_pid, secrets) == set(secrets)
         room["shop"].lock()
         wait_until(lambda: health(room["press"]).is_whole)
-        assert secrets_in(room.pid, secrets) == set(of_press)
+        assert secrets_in(room.memory_pid, secrets) == set(of_press)
         room["press"].lock()
-        assert secrets_in(room.pid, secrets) == set()
+        assert secrets_in(room.memory_pid, secrets) == set()
         assert list(room.home.glob("spill/*.carried")) == []
 
 

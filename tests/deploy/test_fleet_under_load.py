@@ -20,7 +20,7 @@ from tests.harness.queries import one
 from tests.harness.servers import deploy
 from tests.harness.waiting import wait_until
 
-pytestmark = [pytest.mark.any_storage, pytest.mark.also_in("fleet")]
+pytestmark = [pytest.mark.any_storage, pytest.mark.any_runtime, pytest.mark.also_in("fleet")]
 # `make test-fleet` runs it for five minutes.
 CLIENTS, BATCH = 32, 100
 TOTALS = "SELECT count(*), sum(n), sum(n * n) FROM numbers"

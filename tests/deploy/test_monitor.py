@@ -14,7 +14,7 @@ from tests.harness.replicas import Replica
 from tests.harness.servers import RUNTIMES, deploy
 from tests.harness.waiting import wait_until
 
-pytestmark = pytest.mark.any_storage
+pytestmark = [pytest.mark.any_storage, pytest.mark.any_runtime]
 # For what does not depend on the runtime.
 natively = pytest.mark.parametrize("server", ["native"], indirect=True)
 # Each comes from the plan, the launcher, the host's kernel, or the answer that pg_isready gets. Before adding one,

@@ -25,7 +25,7 @@ from tests.harness.paths import STORED
 from tests.harness.servers import RUNTIMES, deploy
 from tests.harness.waiting import wait_until
 
-pytestmark = [pytest.mark.any_storage, pytest.mark.only_in("slow", two="direct")]
+pytestmark = [pytest.mark.any_storage, pytest.mark.any_runtime, pytest.mark.only_in("slow", two="direct")]
 FLEET = """\
 listen = "127.0.0.1:5432"
 
@@ -106,6 +106,7 @@ def test_systemd_takes_the_units(units, tmp_path):
 
 
 @pytest.mark.gramine
+@pytest.mark.not_in_vm("it builds an enclave")
 def test_the_units_of_a_built_deployment_use_sgx():
     write_settings()
     ok("build", "--unsigned")

@@ -21,6 +21,7 @@ from duckseal.attest.trust import Trust, load_trust
 from duckseal.client import analyst
 from duckseal.deploy.build.build_record import BuildRecord
 from duckseal.deploy.plan import virtual_machines
+from duckseal.deploy.run import usage
 from duckseal.ingest.encrypt import Request, encrypt
 from duckseal.keys.ring import KeyRing
 from duckseal.owner import taking_away, unlocking
@@ -174,6 +175,11 @@ class Deployment:
     @property
     def pid(self):
         return int(Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text())
+
+    @property
+    def memory_pid(self):
+        """The process that has the server's memory and runs its code. A virtual machine's is QEMU."""
+        return usage.child_of(self.pid) if self.runtime in virtual_machines.RUNTIMES else self.pid
 
     @contextmanager
     def running(self, stdin="", prefix=()):

@@ -31,6 +31,7 @@ OTHER_TARGETS = {
     "test-tsan": "the server under ThreadSanitizer",
     "fuzz": "libFuzzer on each parser",
 }
+_AREAS_OF_SERVERS = {"cleanroom", "owner", "postgres", "server", "stories"}
 # How many tests of each suite this run has deselected.
 LEFT_OUT = pytest.StashKey[Counter]()
 
@@ -38,7 +39,7 @@ LEFT_OUT = pytest.StashKey[Counter]()
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_in(suite): `make test-SUITE` runs it, and `make test` does not")
     config.addinivalue_line("markers", "also_in(suite): `make test-SUITE` runs it, as `make test` does")
-    config.addinivalue_line("markers", "any_runtime: its server is in the runtime that --runtime names, whichever")
+    config.addinivalue_line("markers", "any_runtime: its cases that are marked gramine run in a virtual machine too")
     config.addinivalue_line("markers", "not_in_vm(reason): it looks at what a virtual machine does not have or show")
     config.stash[LEFT_OUT] = Counter()
 
@@ -53,12 +54,12 @@ def _suites(item, marker):
 
 
 def _is_for_vm(item, runtime):
-    """Those that take a server in any runtime, whatever their suite, unless they need more than a server."""
+    """The cases of a server in that runtime, whatever their suite. Other areas also run shells in it."""
     values = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    takes_runtime = item.get_closest_marker("any_runtime") or any(
-        isinstance(value, str) and value == runtime for value in values
-    )
-    return takes_runtime and not item.get_closest_marker("not_in_vm") and _suites(item, "only_in") <= {"slow"}
+    takes_runtime = any(isinstance(value, str) and value == runtime for value in values)
+    is_marked = item.get_closest_marker("any_runtime") and item.get_closest_marker("gramine")
+    is_of_server = is_marked or (takes_runtime and item.path.parent.name in _AREAS_OF_SERVERS)
+    return is_of_server and not item.get_closest_marker("not_in_vm") and _suites(item, "only_in") <= {"slow"}
 
 
 @pytest.hookimpl(trylast=True)  # After -k and -m, so that only the tests that were asked for count as left out.

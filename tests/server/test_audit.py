@@ -68,6 +68,7 @@ def test_nothing_runs_without_its_audit_record(fresh):
 
 @pytest.mark.needs("strace")
 @pytest.mark.unsanitized
+@pytest.mark.not_in_vm("it traces the server's own system calls")
 def test_a_record_is_on_the_disk_before_its_statement_runs(tmp_path, runtime):
     traced = "trace=pwrite64,pread64,fsync,fdatasync" + (",sendto,sendmsg" if IN_BUCKET else "")
     trace = ["strace", "-D", "-f", "-y", "-s", "200", "-e", traced, "-o", tmp_path / "trace"]
@@ -137,6 +138,7 @@ def test_a_full_disk_stops_queries_but_not_a_removal_or_a_lock(tmp_path, runtime
 
 
 @pytest.mark.only_in("slow", runtime="direct")
+@pytest.mark.not_in_vm("it looks for scratch files")
 def test_temporary_tables_cannot_take_the_logs_room_even_after_a_kill(tmp_path, runtime):
     # Under the default limit, a user's account would refuse the tables before they reach the disk.
     with on_a_disk_of("64m", tmp_path, runtime, 'spill_limit = "1G"') as (server, disk):

@@ -96,7 +96,7 @@ def data_keys(dataset):
             yield material["masterKeyID"], AESGCM(key).decrypt(wrapped[:12], wrapped[12:], aad)
 
 
-@pytest.mark.skipif(RUNTIME == "sgx", reason="an enclave's memory cannot be read")
+@pytest.mark.skipif(RUNTIME in ("sgx", "tdx", "snp"), reason="the hardware lets nobody read its memory")
 @pytest.mark.unsanitized
 def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtime):
     for name in KEYS:
@@ -112,13 +112,13 @@ def test_after_a_lock_no_key_or_value_is_in_memory(tmp_path, monkeypatch, runtim
         hr = server.connect("hr")
         hr.execute("CREATE TEMP TABLE t AS SELECT email || range, 'needle-in-a-query' FROM people, range(200)")
         assert len(hr.execute("FROM t ORDER BY 1").fetchall()) == 100_000
-        assert secrets_in(server.pid, secrets) == set(secrets)
+        assert secrets_in(server.memory_pid, secrets) == set(secrets)
 
         assert "wiped its keys" in ok(*server.as_owner("lock"))
         with pytest.raises(DucksealError, match="the server is locked"):
             server.connect("hr")
         secrets |= {f"{name} in hex": key.hex().encode() for name, key in KEYS.items()}
-        assert secrets_in(server.pid, secrets) == set()
+        assert secrets_in(server.memory_pid, secrets) == set()
         with pytest.raises(psycopg.OperationalError):
             hr.execute("SELECT 1")
 
@@ -138,8 +138,8 @@ def test_locks_and_unlocks_can_follow_each_other_and_keep_the_instance(tmp_path,
 
 def await_stuck(server):
     """The query still heeds an interrupt while it builds its strings, however long a busy machine takes for that."""
-    before = cpu_seconds([server.pid])
-    wait_until(lambda: cpu_seconds([server.pid]) > before + 1)
+    before = cpu_seconds([server.memory_pid])
+    wait_until(lambda: cpu_seconds([server.memory_pid]) > before + 1)
 
 
 @pytest.mark.parametrize("action", ["lock", "remove"])
@@ -195,6 +195,16 @@ def test_after_a_crash_it_comes_back_locked_and_the_owner_is_warned(tmp_path, ru
 
 def test_a_server_that_cannot_start_is_not_started_again(fresh):
     assert "already in use" in refused("run", "duckseal.toml", "--runtime", "native", timeout=60)
+
+
+def test_a_second_ctrl_c_does_not_wait_for_queries(fresh):
+    fresh.unlock()
+    with start_query(fresh, "ana", STUCK):
+        await_stuck(fresh)
+        fresh.process.send_signal(signal.SIGINT)
+        fresh.await_line("unless you press Ctrl-C again")
+        fresh.process.send_signal(signal.SIGINT)
+        assert fresh.stop() == 128 + signal.SIGKILL
 
 
 def test_under_nohup_a_server_outlasts_its_terminal(tmp_path):

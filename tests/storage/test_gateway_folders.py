@@ -18,24 +18,31 @@ NAME = f"{'a' * 64}.log"
 LOG = f"gateway://audit/{NAME}"
 
 
-@pytest.fixture
-def ask(tmp_path):
+def asking(gateway):
     """It gives the reply's status and body, or None if the gateway hangs up."""
-    for name in ("data", "audit"):
-        (tmp_path / name).mkdir()
 
     def ask(kind, path, **fields):
         request = {"pass": json.loads(gateway.ticket())["pass"], "number": 1, "ask": kind, "path": path, **fields}
-        with socket.create_connection(("127.0.0.1", gateway.port)) as connection, connection.makefile("rb") as reply:
+        with (
+            socket.create_connection(("127.0.0.1", gateway.port), 20) as connection,
+            connection.makefile("rb") as reply,
+        ):
             connection.sendall(json.dumps(request).encode() + b"\n")
             if not (header := reply.read(24)):
                 return None
             status, size = struct.unpack("<4xI8xQ", header)
             return Status(status), reply.read(size)
 
+    return ask
+
+
+@pytest.fixture
+def ask(tmp_path):
+    for name in ("data", "audit"):
+        (tmp_path / name).mkdir()
     with closing(Gateway(tmp_path, audit=tmp_path / "audit")) as gateway:
         gateway.serve({"gateway://data": tmp_path / "data"})
-        yield ask
+        yield asking(gateway)
 
 
 def write(ask, offset, content, turn, path=LOG):
@@ -71,6 +78,14 @@ def test_a_late_write_undoes_no_later_record_and_a_shortened_log_takes_none(ask)
     Path("audit", NAME).write_bytes(b"one")
     assert write(ask, 7, b"three", 4) == (Status.DISK_FAULT, b"")
     assert Path("audit", NAME).read_bytes() == b"one"
+
+
+def test_data_are_served_while_the_audit_folder_takes_nothing(tmp_path):
+    Path("f").write_bytes(b"x")
+    with closing(Gateway(tmp_path, audit=tmp_path / "missing")) as gateway:
+        gateway.serve({"gateway://data": tmp_path})
+        assert asking(gateway)("open", "gateway://data/f", mode="cached")[0] == Status.DONE
+        assert write(asking(gateway), 0, b"x", 1, f"gateway://audit/party/{NAME}") == (Status.DISK_FAULT, b"")
 
 
 ON_FULL_DISK = f"""

@@ -11,6 +11,7 @@ import pytest
 
 from duckseal.attest.endpoint import split_address
 from duckseal.deploy.build.vm import boot_disk
+from duckseal.deploy.run import usage
 from duckseal.owner.folder import Owner
 from tests.harness.commands import refused
 from tests.harness.servers import deploy
@@ -51,6 +52,9 @@ def test_the_scratch_disk_gets_only_ciphertext_and_its_stores_outlast_the_machin
         server.unlock()
         (disk,) = server.home.glob("spill/*.disk")
         assert files_read(server) == [1]
+        assert usage.of_process(usage.child_of(server.pid)).scratch_bytes == pytest.approx(
+            disk.stat().st_blocks * 512, 0.3
+        )
         with server.connect("hr") as connection:
             (email,) = connection.execute("SELECT max(email) FROM people").fetchone()
             cursor = connection.cursor("sorted", withhold=True)

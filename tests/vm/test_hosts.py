@@ -84,6 +84,7 @@ def test_qemu_is_asked_for_a_confidential_guest_that_reaches_nothing(hardware):
     [
         ('vm = "azure"', "tdx"),
         ('vm = "tdx"\ncpu_type = "EPYC-v4"', 'Only a server with vm = "snp"'),
+        ('vm = "tdx"\nlisten = "[::1]:5433"', "only IPv4"),
         ('vm = "tdx"\nedmm = true', "for an enclave"),
         ('vm = "tdx"\nkind = "shell"', "Only a server"),
     ],

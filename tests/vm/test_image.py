@@ -140,6 +140,7 @@ def test_a_run_refuses_what_does_not_go_with_the_image(built):
     shutil.copytree(built / "tdx", "deployment", ignore=shutil.ignore_patterns("runtime"))
     assert "Leave out --runtime" in refused("run", "--runtime", "direct")
     assert "takes no --runtime" in refused("run", "--runtime", "vm", "--attach", "127.0.0.1:1")
+    assert "is for a virtual machine" in refused("run", built / "tdx.toml")
     assert "never signed" in refused("build", "--settings", built / "tdx.toml", "--unsigned")
     assert "not a container's" in refused("build", "--settings", built / "tdx.toml", "--oci", "image.tar")
     with Path("deployment", image.DISK).open("ab") as disk:

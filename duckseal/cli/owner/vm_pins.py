@@ -31,8 +31,9 @@ def require_all(trust: Trust) -> None:
     if TDX in kinds and not trust.tdx_firmware:
         raise DucksealError(
             "A TDX server needs --firmware MRTD:RTMR0. Firmware can forge every other measurement, so do not take it "
-            "from the operator. Start this image on a machine of your own, of the same kind and size, and "
-            "`duckseal collateral HOST:PORT FILE` shows it."
+            "from the operator. Boot any duckseal image on a machine of your own, of the same kind and size, and "
+            "`duckseal collateral HOST:PORT FILE` shows it. For a trial without TDX, leave out this command, and "
+            "unlock with --allow-unattested."
         )
     if SNP in kinds and not trust.least_tcbs:
         raise DucksealError(

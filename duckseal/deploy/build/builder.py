@@ -105,7 +105,8 @@ def _build_enclave(
 
 def _build_image(plan: Plan, staged: Path, files: dict[str, Path], expected: BuildRecord | None) -> BuildRecord:
     """The runtime folder only serves an owner's --binaries."""
-    for name in (manifest.RUNTIME, "spill", "audit"):
+    assert plan.settings.server is not None
+    for name in (manifest.RUNTIME, "spill", *([] if plan.settings.server.audit else ["audit"])):
         (staged / name).mkdir()
     copies = {name: Path(shutil.copy(path, staged / manifest.RUNTIME / name)) for name, path in files.items()}
     hashes = _hashes(copies, expected)

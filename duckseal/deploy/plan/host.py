@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.deploy.plan import allocators, gramine, virtual_machines
@@ -65,14 +66,18 @@ class Host:
             report = json.loads(path.read_bytes())
             if report["version"] != 1:
                 raise UnknownVersion(path)
-            known = {field.name for field in dataclasses.fields(cls)}
-            facts = {name: value for name, value in report["host"].items() if name in known}
-            nodes, hypervisor = [Node(**node) for node in facts["nodes"]], Hypervisor(**facts.get("hypervisor", {}))
+            facts = _known_to(cls, report["host"])
+            nodes = [Node(**node) for node in facts["nodes"]]
+            hypervisor = Hypervisor(**_known_to(Hypervisor, facts.get("hypervisor", {})))
             host = cls(**{**facts, "nodes": nodes, "hypervisor": hypervisor})
             next(cpu for node in host.nodes for core in node.cores for cpu in core)
         except (ValueError, KeyError, TypeError, AttributeError, StopIteration):
             raise DucksealError(f"{path} does not describe a host. Make it with `duckseal doctor --json`.") from None
         return host
+
+
+def _known_to(model: type, facts: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: facts[field.name] for field in dataclasses.fields(model) if field.name in facts}
 
 
 def _read(path: Path) -> str:
@@ -150,8 +155,10 @@ def _waits_for_clock(root: Path) -> bool | None:
     return any(link.name in waiters for folder in folders for link in folder.glob("*.wants/*"))
 
 
-def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_gramine: bool = True) -> Host:
-    """Asking Gramine and QEMU about themselves takes half a second, which a native shell should not wait for."""
+def probe(
+    root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_gramine: bool = True, with_qemu: bool = False
+) -> Host:
+    """Asking Gramine or QEMU about itself takes a while, which a shell that needs neither should not wait for."""
     cpuinfo = _read(root / "proc/cpuinfo")
 
     def cpu_field(name: str) -> str:
@@ -182,7 +189,7 @@ def probe(root: Path = Path("/"), allowed_cpus: set[int] | None = None, *, with_
         cgroup_cpus=cpu_limit,
         confidential_vm=_confidential_vm(root, flags),
         waits_for_clock=_waits_for_clock(root),
-        hypervisor=virtual_machines.probe(root, flags) if with_gramine else Hypervisor(),
+        hypervisor=virtual_machines.probe(root, flags) if with_qemu else Hypervisor(),
     )
 
 

@@ -56,8 +56,8 @@ def choose_for_vm(runtime: str, hardware: str, host: Host) -> str:
         runtime = hardware if hardware in (host.hypervisor.in_kernel or ()) else virtual_machines.ORDINARY
     if runtime not in (hardware, virtual_machines.ORDINARY):
         raise DucksealError(
-            f'This deployment has vm = "{hardware}", so its runtime is {hardware}, or {virtual_machines.ORDINARY} '
-            "without that hardware. Leave out --runtime."
+            f'This deployment has vm = "{hardware}", so it runs in {hardware}, in {virtual_machines.ORDINARY} without '
+            "that hardware, or in native without a machine. Leave out --runtime."
         )
     if missing := host.hypervisor.what_is_missing(runtime):
         raise DucksealError(f"The {runtime} runtime is not available. {missing}")

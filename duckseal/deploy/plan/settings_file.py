@@ -160,6 +160,8 @@ class SettingsFile(SettingsModel):
     def _check_vm(self) -> Self:
         if self.cpu_type is not None and self.vm != SNP:
             raise RefusedValueError(f'Only a server with vm = "{SNP}" has this setting. Remove it.', "cpu_type")
+        if self.vm and (self.listen or "").startswith("["):
+            raise RefusedValueError("QEMU forwards only IPv4 to a virtual machine. Choose such an address.", "listen")
         for name in ("edmm", "debug"):
             if self.vm and getattr(self, name):
                 raise RefusedValueError("That is for an enclave, and this is a virtual machine. Remove it.", name)

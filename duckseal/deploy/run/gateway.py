@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from duckseal.base import durable
-from duckseal.base.errors import warn
+from duckseal.base.errors import DucksealError, warn
 from duckseal.dataset import catalog
 from duckseal.deploy.build import startup
 from duckseal.deploy.build.vm import initrd
@@ -28,7 +28,12 @@ def running(settings: Settings, spill: Path, audit: Path | None = None) -> Itera
     with closing(Gateway(spill, settings.cache_size, audit)) as gateway:
         gateway.serve(roots)
         ticket = spill / startup.ticket_name(gateway.port)
-        durable.write_file(ticket, gateway.ticket(initrd.GATEWAY_PORT if audit else None), 0o600)
+        try:
+            durable.write_file(ticket, gateway.ticket(initrd.GATEWAY_PORT if audit else None), 0o600)
+        except OSError as error:
+            raise DucksealError(
+                f"Cannot write to the spill folder {spill}: {error.strerror}. Check its disk."
+            ) from None
         try:
             yield gateway.port
         finally:

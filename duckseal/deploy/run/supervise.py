@@ -9,7 +9,7 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from duckseal.base.processes import die_with_parent, exit_status
 from duckseal.deploy.plan.diagnosis import diagnose, explain
@@ -108,11 +108,14 @@ def _run_server(launch: Launch, runs: monitor.Runs) -> int:
     is_stopping = False
     process: subprocess.Popen[bytes] | None = None
 
-    def stop(_number: int = 0) -> None:
+    def stop(number: int = 0) -> None:
         nonlocal is_stopping
-        is_stopping = True
+        is_impatient, is_stopping = is_stopping and number == signal.SIGINT, True
         if process is not None:
-            process.send_signal(signal.SIGTERM)
+            process.send_signal(signal.SIGKILL if is_impatient else signal.SIGTERM)
+        if number == signal.SIGINT and not is_impatient:
+            with suppress(OSError):  # Not `print`, which this may have interrupted.
+                os.write(2, b"duckseal: stopping. Running queries have 30 seconds, unless you press Ctrl-C again.\n")
 
     _on_signals(stop)
     while True:

@@ -37,12 +37,13 @@ def _connections(process: Path, targets: set[str], port: int) -> int:
 
 def _scratch_bytes(files: dict[Path, str]) -> int:
     """By descriptor, since replicas that share a spill folder remove the names of each other's files."""
-    total = 0
+    blocks = {}
     for descriptor, target in files.items():
         if re.search(r"/(duckseal-[\w.-]+\.(scratch|disk)|stores/\w+\.blocks)( \(deleted\))?$", target):
             with suppress(FileNotFoundError):
-                total += descriptor.stat().st_blocks * 512
-    return total
+                found = descriptor.stat()
+                blocks[found.st_ino] = found.st_blocks  # A file may be open twice.
+    return sum(blocks.values()) * 512
 
 
 def child_of(pid: int) -> int | None:

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from duckseal.base.sizes import MIB
 
@@ -33,17 +34,19 @@ class AuditFolder:
         self._folder, self._writing = folder, threading.Lock()
         self._turns: dict[Path, int] = {}
         # Space that is taken in advance, so that the logs outlast whatever else fills their disk.
-        self._reserve = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        self._reserve: IO[bytes] | None = None
         self._refill()
 
     def _refill(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError):  # A record reports what is wrong with the folder.
+            self._reserve = self._reserve or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             os.posix_fallocate(self._reserve.fileno(), 0, _RESERVE)
 
     def _give_back(self, size: int) -> bool:
-        held = os.fstat(self._reserve.fileno()).st_size
+        if self._reserve is None or (held := os.fstat(self._reserve.fileno()).st_size) == 0:
+            return False
         self._reserve.truncate(max(held - size - 64 * 1024, 0))
-        return held > 0
+        return True
 
     def _folder_at(self, url: str) -> Path:
         if (match := _FOLDER.fullmatch(url)) is None:

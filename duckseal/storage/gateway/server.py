@@ -10,8 +10,8 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,19 @@ def _ranges(request: Any) -> list[tuple[int, int]]:
     return ranges if sum(sizes) <= _MOST_AHEAD else ranges[:1]
 
 
-def _status_of(error: StorageError | OSError) -> Status:
-    if isinstance(error, StorageError):
-        return Status[error.cause.name]
-    return Status.DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else Status.DISK_FAULT
+class _DiskFault(Exception):
+    def __init__(self, error: OSError) -> None:
+        super().__init__(str(error))
+        self.status = Status.DISK_FULL if error.errno in (errno.ENOSPC, errno.EDQUOT) else Status.DISK_FAULT
+
+
+@contextmanager
+def _on_hosts_disk() -> Iterator[None]:
+    """A fault of the cache only ends the connection, so that the request is made again."""
+    try:
+        yield
+    except OSError as error:
+        raise _DiskFault(error) from None
 
 
 def _send_slice(connection: socket.socket, part: Slice) -> None:
@@ -57,6 +66,13 @@ def _send_slice(connection: socket.socket, part: Slice) -> None:
         if sent == 0:
             raise OSError("a file of the cache has been cut short")
         offset += sent
+
+
+@_on_hosts_disk()
+def _answer_of_folder(request: Any, path: Path, open_files: ExitStack) -> bytes | Slice:
+    if request["ask"] == "open":
+        return folder_reads.opening(path, open_files)
+    return folder_reads.read(path, request["mode"], int(request["version"]), *_ranges(request)[0], open_files)
 
 
 class Server:
@@ -88,6 +104,7 @@ class Server:
             found = [pattern]
         return b"".join(f"{name}/{locations.below(path, root)}\0".encode() for path in found)
 
+    @_on_hosts_disk()
     def _answer_of_logs(self, request: Any) -> bytes:
         audit, ask, path = self._audit, request["ask"], request["path"]
         if audit is None:
@@ -120,14 +137,11 @@ class Server:
             return []
         if (mode := request["mode"]) not in protocol.MODES or ask not in ("open", "read"):
             raise NotServed
-        if ask == "open":
-            return [
-                folder_reads.opening(path, open_files) if isinstance(path, Path) else self._fetcher.open(path, mode)
-            ]
-        version, ranges = int(request["version"]), _ranges(request)
         if isinstance(path, Path):
-            return [folder_reads.read(path, mode, version, *ranges[0], open_files)]
-        return self._fetcher.read(path, mode, version, ranges, open_files)
+            return [_answer_of_folder(request, path, open_files)]
+        if ask == "open":
+            return [self._fetcher.open(path, mode)]
+        return self._fetcher.read(path, mode, int(request["version"]), _ranges(request), open_files)
 
     def _tell_operator(self, status: Status, error: Exception) -> None:
         """The extension is told only the status."""
@@ -141,8 +155,8 @@ class Server:
         with ExitStack() as open_files:
             try:
                 status, parts = Status.DONE, self._answer(request, open_files)
-            except (StorageError, OSError) as error:
-                status, parts = _status_of(error), []
+            except (StorageError, _DiskFault) as error:
+                status, parts = error.status if isinstance(error, _DiskFault) else Status[error.cause.name], []
                 self._tell_operator(status, error)
             except NotServed:
                 status, parts = Status.NOT_SERVED, []

@@ -40,6 +40,8 @@ def _scratch_disk(path: Path) -> Iterator[int]:
     """
     with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "rb") as file:
         deadline = time.monotonic() + _SECONDS_TO_END
+        if not _has_locked(file.fileno()):
+            print(f"duckseal: waiting for the virtual machine that uses {path} to end.", flush=True)
         while not _has_locked(file.fileno()):
             if time.monotonic() > deadline:
                 raise DucksealError(f"Another virtual machine uses {path}. Stop it, or listen on another port.")
