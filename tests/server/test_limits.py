@@ -69,6 +69,8 @@ def variant_bytes(depth):
     ],
 )
 def test_a_variant_cannot_be_made_too_deep(shared, make, too_deep):
+    if shared.runtime == "vm" and "list_reduce" in make(1):
+        pytest.skip("QEMU's emulation faults on DuckDB's masked load from address 0, which a processor does not")
     with shared.connect("ana") as ana:
         with pytest.raises(psycopg.errors.StatementTooComplex, match="nested too deeply"):
             ana.execute(f"SELECT len(variant_normalize({make(too_deep)})::JSON)")

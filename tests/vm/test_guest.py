@@ -86,8 +86,8 @@ def test_no_query_runs_until_the_gateway_has_its_record(tmp_path):
             with pytest.raises(psycopg.Error, match="nothing was run, because the audit record could not be written"):
                 connection.execute("SELECT 'unrecorded'")
             Path("aside").rename(log)
-            long_text = "x" * 3_000_000
-            assert connection.execute(f"SELECT length('{long_text}')").fetchall() == [(3_000_000,)]
+            long_text = "\x01" * 400_000  # As JSON, its record takes several requests.
+            assert connection.execute(f"SELECT length('{long_text}')").fetchall() == [(400_000,)]
         server.lock()
         assert [each["sql"][:14] for each in server.records() if "sql" in each] == ["SELECT length("]
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from duckseal.base import durable
 from duckseal.base.sizes import MIB
 
 # How the server knows it. A party's folder is below that.
@@ -17,14 +18,6 @@ _FOLDER = re.compile(rf"{ROOT}(?:/(?P<party>\w+))?", re.ASCII)
 _FILE = re.compile(r"[0-9a-f]{64}\.(log|keys)")
 _RESERVE = 32 * MIB
 _LARGEST_PIECE = MIB
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class AuditFolder:
@@ -64,7 +57,7 @@ class AuditFolder:
             path.parent.mkdir(exist_ok=True)
             path.touch()
             for folder in {path.parent, self._folder}:
-                _sync(folder)
+                durable.sync(folder)
         if path.stat().st_size < offset:
             raise OSError(errno.EIO, "It has lost records that it had", str(path))
         os.truncate(path, offset)
@@ -90,7 +83,7 @@ class AuditFolder:
                         raise
 
     def sync(self, url: str) -> None:
-        _sync(self._file_at(url))
+        durable.sync(self._file_at(url))
         with self._writing:
             self._refill()
 
