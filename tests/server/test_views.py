@@ -14,6 +14,7 @@ from tests.harness.commands import ok, run
 from tests.harness.datasets import store
 from tests.harness.owner_service import Service, as_owner, connect_once_ready
 from tests.harness.queries import one
+from tests.harness.sparse_files import written_bytes
 from tests.harness.stores import folder_of, indexes
 from tests.harness.views import NORTH, ROLES, customers, deploy_with, faults, health, release, store_dataset, unlock
 from tests.harness.waiting import wait_until
@@ -67,7 +68,8 @@ def test_a_view_is_a_table_with_nothing_beneath_it(runtime):
         ):
             with pytest.raises(psycopg.Error):
                 north.execute(attempt)
-        spilled = b"".join(path.read_bytes() for path in folder_of(server).iterdir())
+        files = [*server.home.glob("spill/*.disk")] or folder_of(server).iterdir()
+        spilled = b"".join(map(written_bytes, files))
         assert (len(spilled) > 0, b"north" in spilled) == (True, False)
 
 

@@ -28,6 +28,7 @@ from tests.harness.master_keys import write_keys
 from tests.harness.options import IN_BUCKET
 from tests.harness.owner_service import Service, is_cut_off
 from tests.harness.servers import Deployment
+from tests.harness.sparse_files import written_bytes
 from tests.harness.waiting import wait_until
 from tests.stories.model import STEADY, Model, computed_from, marks_in
 from tests.stories.neighbour import Neighbour
@@ -319,4 +320,4 @@ class World:
         with on_disk("set", "mirror"):
             assert files_in("mirror") == files_in("set")
             files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
-            assert [path for path in files if marks_in(path.read_bytes())] == []
+            assert [path for path in files if marks_in(written_bytes(path))] == []

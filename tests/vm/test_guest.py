@@ -15,6 +15,7 @@ from duckseal.deploy.run import usage
 from duckseal.owner.folder import Owner
 from tests.harness.commands import refused
 from tests.harness.servers import deploy
+from tests.harness.sparse_files import written_bytes
 from tests.harness.views import health
 from tests.harness.waiting import wait_until
 from tests.vm.machines import bare_qemu
@@ -22,18 +23,6 @@ from tests.vm.machines import bare_qemu
 pytestmark = [pytest.mark.needs("qemu", "debian packages", "pinned openssl"), pytest.mark.only_in("vm")]
 MARKER = b"spilled-marker-"
 SPILLS = f"SELECT repeat('{MARKER.decode()}', 30) || range FROM range(1500000) ORDER BY hash(range)"
-
-
-def written_parts(path):
-    with path.open("rb") as disk:
-        end = 0
-        while True:
-            try:
-                start = os.lseek(disk.fileno(), end, os.SEEK_DATA)
-            except OSError:
-                return
-            end = os.lseek(disk.fileno(), start, os.SEEK_HOLE)
-            yield os.pread(disk.fileno(), end - start, start)
 
 
 def files_read(server):
@@ -61,7 +50,8 @@ def test_the_scratch_disk_gets_only_ciphertext_and_its_stores_outlast_the_machin
             cursor.execute(SPILLS)
             cursor.fetchone()
             wait_until(lambda: disk.stat().st_blocks * 512 > 100 << 20, 120)
-            assert not any(MARKER in part or email.encode() in part for part in written_parts(disk))
+            written = written_bytes(disk)
+            assert (len(written) > 100 << 20, MARKER in written, email.encode() in written) == (True, False, False)
         wait_until(lambda: disk.stat().st_blocks * 512 < 50 << 20)
 
         os.kill(server.pid, signal.SIGKILL)
