@@ -85,6 +85,7 @@ def test_every_dimension_runs_or_is_skipped_with_its_reason(folder):
     assert "\n'=sealed" in table
 
 
+@pytest.mark.only_in("slow")
 def test_a_wrong_answer_and_an_error_stay_in_the_results():
     arguments = command(f'only = ["q06", "q13", "q14"]\nrepeats = 1\n{PAIR}', "own")
     ok(*arguments)
@@ -143,6 +144,7 @@ def test_the_probe_gives_the_same_checksums_in_every_runtime(folder, runtime):
     assert "nanoseconds an operation" in Path("out/report.md").read_text()
 
 
+@pytest.mark.only_in("slow")
 def test_compare_tells_a_regression_from_noise(folder):
     ok(*command(f'only = ["q01", "q06"]\n{PAIR}', folder))
     run = Results.load(Path("out"))

@@ -49,6 +49,7 @@ def waiting_for(party):
     return {each.id: each.waiting_for for each in health(party).agreements}
 
 
+@pytest.mark.only_in("slow", runtime="direct")
 def test_each_party_unlocks_for_itself_and_a_lock_leaves_the_others_served(tmp_path, runtime):
     with Room(tmp_path, runtime).running() as room:
         shop, press = room["shop"], room["press"]

@@ -50,6 +50,7 @@ def test_parties_that_could_be_confused_are_refused(room, old, new, problem):
 
 
 @pytest.mark.gramine
+@pytest.mark.only_in("slow")
 def test_each_party_repeats_the_measurement_and_it_covers_the_other_parties(tmp_path):
     room = Room(tmp_path, RUNTIME, is_measured=True)
     lock = Path("deployment/duckseal.lock")

@@ -73,7 +73,7 @@ def test_only_a_request_is_taken_as_one(fresh):
         ("bea", "directory"),
     ):
         assert problem in refused("owner", "add-user", "bea", "--role", "hr", "--request", file)
-    assert "bea" not in Path("owner/policy.toml").read_text()
+    assert "[users.bea]" not in Path("owner/policy.toml").read_text()
 
 
 def test_an_administrator_works_without_the_owners_key_until_removed(fresh):

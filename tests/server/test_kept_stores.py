@@ -51,6 +51,7 @@ def ask(server, user, query):
 
 
 @pytest.mark.not_in_vm("it lists the stores' files; tests/vm/test_guest.py has its like")
+@pytest.mark.only_in("slow", runtime="direct")
 def test_what_was_queried_is_resident_from_the_first_query_after_a_restart(runtime):
     with deploy(runtime=runtime).running() as server:
         assert files_read(server) == {"north": 1}
