@@ -12,6 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding
 from sevsnpmeasure import guest, ovmf, sev_hashes
 
@@ -93,6 +94,17 @@ def test_a_real_report_that_allows_debugging_is_genuine_and_refused():
 def test_a_real_chain_needs_amds_own_revocation_list():
     with pytest.raises(DucksealError, match="under AMD's root: its revocation list has no valid signature"):
         verify_quote(*real("milan"), WHEN_VALID)
+
+
+def test_a_key_that_amd_has_not_signed_is_refused(without_revocations):
+    report, data, trust = real("milan")
+    genuine, own = AmdCollateral.from_json(trust.collateral.read_text()), SnpStandIn(Path()).publish()
+    vcek = genuine.vcek.public_bytes(Encoding.DER)
+    altered = x509.load_der_x509_certificate(vcek[:-1] + bytes([vcek[-1] ^ 1]))
+    for changes, name in (({"vcek": altered}, "VCEK"), ({"vcek": own.vcek, "ask": own.ask}, "ASK")):
+        trust.collateral.write_text(dataclasses.replace(genuine, **changes).to_json())
+        with pytest.raises(DucksealError, match=f"its {name} has no valid signature"):
+            verify_quote(report, data, trust, WHEN_VALID)
 
 
 def test_a_real_report_needs_its_own_chips_key_and_that_within_its_dates(without_revocations):
