@@ -54,7 +54,7 @@ def test_a_host_with_the_hardware_never_runs_without_it(facts, asked, outcome):
 def test_the_doctor_knows_a_tdx_host_and_its_report_is_read_again(tmp_path):
     (tmp_path / "sys/module/kvm_intel/parameters").mkdir(parents=True)
     (tmp_path / "sys/module/kvm_intel/parameters/tdx").write_text("Y\n")
-    assert virtual_machines.probe(tmp_path, set()).in_kernel == ["tdx"]
+    assert host.probe(tmp_path, with_gramine=False, with_qemu=True).hypervisor.in_kernel == ["tdx"]
     described = with_hypervisor(in_qemu=[], in_kernel=["tdx"], has_kvm=True)
     fixes = {check.name: check.fix for check in doctor.checks(described) if check.fix}
     assert fixes.keys() == {"TDX host", "Quote service"}

@@ -3,7 +3,6 @@
 import datetime
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from duckseal.attest import collateral_cache
 from duckseal.attest.amd import kds
@@ -125,9 +124,6 @@ class SnpVerifier:
         self._entry(trust).save(text, now)
         return verified
 
-    def _from_file(self, path: Path, trust: Trust, now: int) -> Verified[SnpPlatform]:
-        return self._verify(collateral_cache.read_given(path), trust, now)
-
     def _from_cache_or_source(self, trust: Trust, now: int) -> Verified[SnpPlatform]:
         cached = self._entry(trust).verified(lambda text: self._verify(text, trust, now), trust, now)
         if cached and trust.only_locks:
@@ -140,8 +136,10 @@ class SnpVerifier:
             ) from None
 
     def check_platform(self, trust: Trust, now: int) -> SnpPlatform:
-        path = trust.collateral
-        found = (self._from_file(path, trust, now) if path else self._from_cache_or_source(trust, now)).tcb
+        if trust.collateral:
+            found = self._verify(collateral_cache.read_given(trust.collateral), trust, now).tcb
+        else:
+            found = self._from_cache_or_source(trust, now).tcb
         if not trust.only_locks:
             require_listed(found.ppid, trust)
         if not (trust.only_locks or trust.any_tcb):

@@ -72,13 +72,13 @@ def _vm_checks(host: Host) -> list[Check]:
     found = [Check("QEMU", "not on PATH; only a virtual machine needs it" if hypervisor.in_qemu is None else how)]
     for hardware in virtual_machines.HARDWARE:
         name, missing = f"{HARDWARE_NAMES[hardware]} host", hypervisor.what_is_missing(hardware)
-        if hardware in (hypervisor.in_kernel or ()):
+        if hardware in hypervisor.in_kernel:
             found.append(
                 _check(name, not missing, f'yes, for a server with vm = "{hardware}"', "not ready", missing or "")
             )
         else:
             found.append(Check(name, "no"))
-    if TDX in (hypervisor.in_kernel or ()):
+    if TDX in hypervisor.in_kernel:
         fix = "For quotes, install Intel's tdx-qgs and start qgsd."
         found.append(_check("Quote service", hypervisor.has_quote_service, "running", "not running", fix))
     guest = (

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from duckseal.attest.measurement import SNP, TDX
 from duckseal.base.errors import DucksealError, UnknownVersion
 from duckseal.deploy.plan import allocators, gramine, virtual_machines
 from duckseal.deploy.plan.virtual_machines import Hypervisor
@@ -82,7 +83,7 @@ def _known_to(model: type, facts: dict[str, Any]) -> dict[str, Any]:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text().strip()
+        return path.read_text(errors="replace").strip()
     except OSError:
         return ""
 
@@ -147,6 +148,17 @@ def _confidential_vm(root: Path, flags: set[str]) -> str | None:
     return None
 
 
+def _hypervisor(root: Path, flags: set[str]) -> Hypervisor:
+    switches = {TDX: "kvm_intel/parameters/tdx", SNP: "kvm_amd/parameters/sev_snp"}
+    offered = [hardware for hardware, switch in switches.items() if _read(root / "sys/module" / switch) == "Y"]
+    return Hypervisor(
+        in_qemu=virtual_machines.hardware_in_qemu(),
+        has_kvm=bool(flags & {"vmx", "svm"}) and os.access(root / "dev/kvm", os.R_OK | os.W_OK),
+        in_kernel=offered,
+        has_quote_service=TDX in offered and "qgs" in map(_read, root.glob("proc/[0-9]*/comm")),
+    )
+
+
 def _waits_for_clock(root: Path) -> bool | None:
     if not (root / "run/systemd/system").is_dir():
         return None
@@ -189,7 +201,7 @@ def probe(
         cgroup_cpus=cpu_limit,
         confidential_vm=_confidential_vm(root, flags),
         waits_for_clock=_waits_for_clock(root),
-        hypervisor=virtual_machines.probe(root, flags) if with_qemu else Hypervisor(),
+        hypervisor=_hypervisor(root, flags) if with_qemu else Hypervisor(),
     )
 
 

@@ -53,7 +53,7 @@ def choose_for_vm(runtime: str, hardware: str, host: Host) -> str:
     if runtime == "native":
         return runtime
     if runtime == "auto":
-        runtime = hardware if hardware in (host.hypervisor.in_kernel or ()) else virtual_machines.ORDINARY
+        runtime = hardware if hardware in host.hypervisor.in_kernel else virtual_machines.ORDINARY
     if runtime not in (hardware, virtual_machines.ORDINARY):
         raise DucksealError(
             f'This deployment has vm = "{hardware}", so it runs in {hardware}, in {virtual_machines.ORDINARY} without '

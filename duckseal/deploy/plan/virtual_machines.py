@@ -1,9 +1,8 @@
 """What a confidential virtual machine needs of its host, and what it adds to a plan."""
 
-import os
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from duckseal.attest.measurement import HARDWARE_NAMES, SNP, TDX
@@ -26,7 +25,6 @@ IN_OTHER_IMAGE = {
     'run a server with vm = "snp" on bare metal.',
 }
 _QEMU_OBJECTS = {TDX: "tdx-guest", SNP: "sev-snp-guest"}
-_KVM_SWITCHES = {TDX: "kvm_intel/parameters/tdx", SNP: "kvm_amd/parameters/sev_snp"}
 _LEAST_VERSIONS = {TDX: ("6.16", "10.1"), SNP: ("6.11", "9.1")}
 # The kernel, the image's files and init.
 _GUEST_MEMORY = 256 * MIB
@@ -39,7 +37,7 @@ class Hypervisor:
     in_qemu: list[str] | None = None
     has_kvm: bool = False
     # The hardware that the kernel offers to guests.
-    in_kernel: list[str] | None = None
+    in_kernel: list[str] = field(default_factory=list)
     has_quote_service: bool = False
 
     def what_is_missing(self, runtime: str) -> str | None:
@@ -48,7 +46,7 @@ class Hypervisor:
         if runtime == ORDINARY:
             return None
         name, (linux, qemu) = HARDWARE_NAMES[runtime], _LEAST_VERSIONS[runtime]
-        if runtime not in (self.in_kernel or ()):
+        if runtime not in self.in_kernel:
             return (
                 f"This host offers no {name} to guests. That takes the processor, the BIOS's switch and Linux {linux}."
             )
@@ -57,30 +55,15 @@ class Hypervisor:
         return None if runtime in self.in_qemu else f"This QEMU has no {name}. Install QEMU {qemu} or later."
 
 
-def _in_qemu() -> list[str] | None:
+def hardware_in_qemu() -> list[str] | None:
     if shutil.which(QEMU) is None:
         return None
     objects = subprocess.run([QEMU, "-object", "help"], capture_output=True, text=True, check=False).stdout.split()
     return [hardware for hardware, name in _QEMU_OBJECTS.items() if name in objects]
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return b""
-
-
-def probe(root: Path, cpu_flags: set[str]) -> Hypervisor:
-    offered = [hardware for hardware, switch in _KVM_SWITCHES.items() if _read(root / "sys/module" / switch) == b"Y\n"]
-    has_kvm = bool(cpu_flags & {"vmx", "svm"}) and os.access(root / "dev/kvm", os.R_OK | os.W_OK)
-    return Hypervisor(
-        _in_qemu(), has_kvm, offered, TDX in offered and b"qgs\n" in map(_read, root.glob("proc/[0-9]*/comm"))
-    )
-
-
 def memory_of_machine(settings: Settings) -> int:
-    """The server's, and the guest's own. Linux takes a fiftieth to keep track of pages, and a sixteenth for its I/O."""
+    """The server's, and the guest's own: with some margin, what Linux takes to keep track of pages and for its I/O."""
     memory = settings.memory or 0
     own = _GUEST_MEMORY + memory // 40 + min(memory // 14, _LARGEST_BOUNCE_BUFFER)
     return memory + -(-own // (64 * MIB)) * 64 * MIB
