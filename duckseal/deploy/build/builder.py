@@ -9,9 +9,9 @@ from duckseal.base.errors import DucksealError
 from duckseal.deploy.build import binaries, build_record, manifest, systemd
 from duckseal.deploy.build.binaries import SGX_PAL
 from duckseal.deploy.build.build_record import BuildRecord
-from duckseal.deploy.build.vm import image
 from duckseal.deploy.plan import gramine
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.virtual_machines import IMAGE_FILES
 
 _OF_GRAMINE = ("duckdb.manifest", "duckdb.manifest.sgx", "duckdb.sig")
 BUILT = (manifest.RUNTIME, *_OF_GRAMINE, systemd.UNIT_NAME, build_record.NAME)
@@ -75,7 +75,7 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
             raise DucksealError(f"{path!r} has a control character or is not UTF-8. Rename it, or use a link to it.")
     if (folder / manifest.RUNTIME).exists() and not (folder / build_record.NAME).exists():
         raise DucksealError(f"{folder} has a {manifest.RUNTIME} folder that is not duckseal's. Choose another folder.")
-    for name in image.FILES if chosen.vm else ():
+    for name in IMAGE_FILES if chosen.vm else ():
         if (folder / name).exists() and not (folder / build_record.NAME).exists():
             raise DucksealError(f"{folder} has a file {name} that is not duckseal's. Choose another folder.")
 
@@ -83,7 +83,7 @@ def _check_places(plan: Plan, folder: Path, signing_key: Path | None) -> None:
 def _move_into_place(staged: Path, folder: Path) -> None:
     was_vm = (folder / manifest.RUNTIME / "init").exists()
     shutil.rmtree(folder / manifest.RUNTIME, ignore_errors=True)
-    for stale in {*BUILT, *(image.FILES if was_vm else ())} - {manifest.RUNTIME, build_record.NAME}:
+    for stale in {*BUILT, *(IMAGE_FILES if was_vm else ())} - {manifest.RUNTIME, build_record.NAME}:
         (folder / stale).unlink(missing_ok=True)
     for link in staged.glob(f"{manifest.LINKS}/*"):
         (folder / manifest.LINKS).mkdir(exist_ok=True)
@@ -105,6 +105,8 @@ def _build_enclave(
 
 def _build_image(plan: Plan, staged: Path, files: dict[str, Path], expected: BuildRecord | None) -> BuildRecord:
     """The runtime folder only serves an owner's --binaries."""
+    from duckseal.deploy.build.vm import image  # No other command waits for its imports.
+
     assert plan.settings.server is not None
     for name in (manifest.RUNTIME, "spill", *([] if plan.settings.server.audit else ["audit"])):
         (staged / name).mkdir()
@@ -113,7 +115,7 @@ def _build_image(plan: Plan, staged: Path, files: dict[str, Path], expected: Bui
     if expected is None:
         image.require_loadable(copies)
     measurement = image.write(plan, staged, copies)
-    written = {name: staged / name for name in image.FILES if (staged / name).exists()}
+    written = {name: staged / name for name in IMAGE_FILES if (staged / name).exists()}
     return BuildRecord(plan, hashes, None, measurement, _hashes(written, None))
 
 

@@ -15,6 +15,10 @@ ORDINARY = "vm"
 RUNTIMES = (ORDINARY, *HARDWARE)
 # QEMU's names. The first runs on every processor that has SEV-SNP.
 CPU_TYPES = ("EPYC-v4", "EPYC-Milan", "EPYC-Genoa", "EPYC-Turin")
+# Those that a deployment may have for its machine to boot from.
+IMAGE_FILES = ("firmware.fd", "disk.raw", "vmlinuz", "initrd", "cmdline")
+# A guest has these whatever `listen` says, which is where QEMU forwards from.
+SERVER_PORT, LINK_PORT, GATEWAY_PORT = 5433, 5434, 5435
 QEMU = "qemu-system-x86_64"
 HOW_TO_GET_QEMU = "Run: sudo apt-get install qemu-system-x86"
 QUOTE_SERVICE = Path("/var/run/tdx-qgs/qgs.socket")

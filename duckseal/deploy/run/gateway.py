@@ -8,8 +8,8 @@ from duckseal.base import durable
 from duckseal.base.errors import DucksealError, warn
 from duckseal.dataset import catalog
 from duckseal.deploy.build import startup
-from duckseal.deploy.build.vm import initrd
 from duckseal.deploy.plan.settings import Settings
+from duckseal.deploy.plan.virtual_machines import GATEWAY_PORT
 from duckseal.storage.gateway.process import Gateway
 from duckseal.storage.locations import BucketUrl, Location
 
@@ -29,7 +29,7 @@ def running(settings: Settings, spill: Path, audit: Path | None = None) -> Itera
         gateway.serve(roots)
         ticket = spill / startup.ticket_name(gateway.port)
         try:
-            durable.write_file(ticket, gateway.ticket(initrd.GATEWAY_PORT if audit else None), 0o600)
+            durable.write_file(ticket, gateway.ticket(GATEWAY_PORT if audit else None), 0o600)
         except OSError as error:
             raise DucksealError(
                 f"Cannot write to the spill folder {spill}: {error.strerror}. Check its disk."

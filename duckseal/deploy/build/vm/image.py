@@ -11,8 +11,9 @@ from duckseal.base.errors import DucksealError
 from duckseal.deploy.build.vm import boot_disk, debian, initrd, kernel, registers
 from duckseal.deploy.build.vm.pe import UefiProgram
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.virtual_machines import IMAGE_FILES
 
-FIRMWARE, DISK, KERNEL, INITRD, ARGUMENTS = FILES = ("firmware.fd", "disk.raw", "vmlinuz", "initrd", "cmdline")
+FIRMWARE, DISK, KERNEL, INITRD, ARGUMENTS = IMAGE_FILES
 # SNPActive, and no other feature.
 SNP_GUEST_FEATURES = 0x1
 

@@ -11,10 +11,9 @@ from duckseal.base import installed
 from duckseal.deploy.build import binaries, startup
 from duckseal.deploy.build.vm import debian, kernel
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.virtual_machines import GATEWAY_PORT, SERVER_PORT
 from duckseal.storage.gateway import audit_folder
 
-# A guest has these whatever `listen` says, which is where QEMU forwards from.
-SERVER_PORT, LINK_PORT, GATEWAY_PORT = 5433, 5434, 5435
 LOADER = "ld-linux-x86-64.so.2"
 _LIB, _CONFIG = Path("/lib"), Path("/etc/server.json")
 _PLACES = startup.ServerPlaces("/spill", audit_folder.ROOT, tickets="/run")

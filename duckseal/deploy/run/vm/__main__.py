@@ -20,9 +20,9 @@ from duckseal.base.errors import DucksealError
 from duckseal.base.processes import die_with_parent
 from duckseal.base.sizes import MIB
 from duckseal.deploy.build import build_record
-from duckseal.deploy.build.vm import initrd
 from duckseal.deploy.plan import addresses
 from duckseal.deploy.plan.addresses import Address
+from duckseal.deploy.plan.virtual_machines import LINK_PORT, SERVER_PORT
 from duckseal.deploy.run import child, launch
 from duckseal.deploy.run.vm import qemu
 from duckseal.deploy.run.vm.guest_link import GuestLink, HostServices
@@ -95,7 +95,7 @@ def _serve(address: Address, listen: Address, services: HostServices, is_running
         link.ask_to_stop()
 
     def log(line: str) -> None:
-        print(line.replace(f"listening on 0.0.0.0:{initrd.SERVER_PORT}", f"listening on {listen}"), flush=True)
+        print(line.replace(f"listening on 0.0.0.0:{SERVER_PORT}", f"listening on {listen}"), flush=True)
 
     signal.signal(signal.SIGTERM, stop)
     if not link.attach(lambda: not is_stopping and is_running() and time.monotonic() < deadline):
@@ -121,9 +121,7 @@ def _run(given: dict[str, Any]) -> int:
     services = HostServices(given["gateway"], ticket, passes_cancels, Path(stand_in) if stand_in else None)
     if given["attach"]:
         server = Address(**given["attach"])
-        return _serve(
-            Address(server.host, server.port + initrd.LINK_PORT - initrd.SERVER_PORT), server, services, lambda: True
-        )
+        return _serve(Address(server.host, server.port + LINK_PORT - SERVER_PORT), server, services, lambda: True)
     folder = Path.cwd()
     plan = build_record.BuildRecord.load(folder / build_record.NAME).plan
     assert plan.settings.server is not None

@@ -8,10 +8,11 @@ from pathlib import Path
 from duckseal.attest.measurement import SNP, TDX
 from duckseal.base.processes import in_memory
 from duckseal.base.sizes import MIB
-from duckseal.deploy.build.vm import image, initrd
+from duckseal.deploy.build.vm import image
 from duckseal.deploy.plan import virtual_machines
 from duckseal.deploy.plan.addresses import Address
 from duckseal.deploy.plan.planner import Plan
+from duckseal.deploy.plan.virtual_machines import LINK_PORT, SERVER_PORT
 
 # Where the quote generation service listens unless it has a Unix socket.
 _QUOTE_SERVICE_BY_VSOCK = {"type": "vsock", "cid": "2", "port": "4050"}
@@ -87,6 +88,6 @@ def command(plan: Plan, folder: Path, placement: Placement, held: ExitStack) -> 
     words += disk("scratch", placement.scratch_disk, discard="unmap")
     words += device("blk", drive="scratch", werror="report")
     # The guest reaches nothing. Only these two ports reach it.
-    forwards = {placement.listen: initrd.SERVER_PORT, Address("127.0.0.1", placement.link_port): initrd.LINK_PORT}
+    forwards = {placement.listen: SERVER_PORT, Address("127.0.0.1", placement.link_port): LINK_PORT}
     rules = "".join(f",hostfwd=tcp:{address}-:{port}" for address, port in forwards.items())
     return [*words, "-netdev", f"user,id=network,restrict=on,ipv6=off{rules}", *device("net", netdev="network")]
